@@ -1,0 +1,245 @@
+package ast
+
+// Definition is a statement that defines, alters, removes or maintains objects.
+type Definition interface {
+	Statement
+	definition()
+}
+
+type ddl struct{}
+
+func (ddl) statement()  {}
+func (ddl) definition() {}
+
+// StoredExpr is an expression whose text the catalog keeps.
+type StoredExpr struct {
+	Expr Expr
+	Text string
+}
+
+// ColumnDef defines a column. Its CHECK constraints join those of its table or action.
+type ColumnDef struct {
+	Name    Ident
+	Type    TypeName
+	NotNull bool
+	Default *StoredExpr
+}
+
+// CheckDef defines a CHECK constraint, whose Name may be empty.
+type CheckDef struct {
+	Name      string
+	Condition StoredExpr
+}
+
+// Distribution is PRIMARY INDEX (Columns) or DISTRIBUTE BY. NO PRIMARY INDEX is "roundrobin".
+type Distribution struct {
+	Pos
+	Kind    string // "hash", "replication" or "roundrobin".
+	Columns []Ident
+}
+
+// PartitionKey is an entry of PARTITION BY: a column, month(column) or bucket(16, column).
+type PartitionKey struct {
+	Transform string // "identity", "year", "month", "day", "hour", "bucket" or "truncate".
+	Width     int
+	Column    Ident
+}
+
+// SortKey is an entry of a table's ORDER BY.
+type SortKey struct {
+	Column     Ident
+	Descending bool
+}
+
+// ObjectKind is "table", "view", "schema" or "database".
+type ObjectKind string
+
+// The kinds of object.
+const (
+	TableObject    ObjectKind = "table"
+	ViewObject     ObjectKind = "view"
+	SchemaObject   ObjectKind = "schema"
+	DatabaseObject ObjectKind = "database"
+)
+
+type (
+	// CreateDatabase makes a database.
+	CreateDatabase struct {
+		ddl
+		Pos
+		Name        Ident
+		IfNotExists bool
+		Options     []Option
+	}
+	// CreateSchema makes a schema.
+	CreateSchema struct {
+		ddl
+		Pos
+		Name        Ident
+		IfNotExists bool
+	}
+	// CreateTable makes a table from Columns, from another table (Like), or from a Query, as
+	// SELECT INTO also does.
+	CreateTable struct {
+		ddl
+		Pos
+		Name         Name
+		IfNotExists  bool
+		Temporary    bool
+		OnCommit     string // "", "preserve rows", "delete rows" or "drop".
+		Columns      []ColumnDef
+		Checks       []CheckDef
+		Like         *LikeTable
+		Query        *Query
+		QueryColumns []Ident
+		NoData       bool
+		Storage      string // The value of STORAGE =, in lower case.
+		Options      []Option
+		Distribution *Distribution
+		PartitionBy  []PartitionKey
+		OrderBy      []SortKey
+	}
+	// LikeTable copies a table's columns, ahead of any others.
+	LikeTable struct {
+		Name                  Name
+		Defaults, Constraints bool
+	}
+	// CreateView makes a view.
+	CreateView struct {
+		ddl
+		Pos
+		Name      Name
+		OrReplace bool
+		Temporary bool
+		Columns   []Ident
+		Query     *Query
+		Text      string // The text of Query.
+	}
+	// Drop removes objects.
+	Drop struct {
+		ddl
+		Pos
+		Kind     ObjectKind
+		Names    []Name
+		IfExists bool
+		Cascade  bool
+		Force    bool
+	}
+	// Alter changes an object. Only a table takes actions other than renaming and moving.
+	Alter struct {
+		ddl
+		Pos
+		Kind     ObjectKind
+		Name     Name
+		IfExists bool
+		Actions  []AlterAction
+	}
+	// Truncate empties tables.
+	Truncate struct {
+		ddl
+		Pos
+		Tables []Name
+	}
+	// Restore is RESTORE TABLE Table TO AS OF.
+	Restore struct {
+		ddl
+		Pos
+		Table Name
+		AsOf  AsOf
+	}
+	// Undrop brings back the table last dropped under a name.
+	Undrop struct {
+		ddl
+		Pos
+		Table Name
+	}
+	// Analyze refreshes the statistics of Tables, or of all.
+	Analyze struct {
+		ddl
+		Pos
+		Tables []Name
+	}
+	// Vacuum merges, compacts and expires Tables, or all.
+	Vacuum struct {
+		ddl
+		Pos
+		Tables        []Name
+		Full, Analyze bool
+	}
+)
+
+// AlterAction is one change of an [Alter].
+type AlterAction interface{ alterAction() }
+
+type action struct{}
+
+func (action) alterAction() {}
+
+type (
+	// Rename is RENAME TO.
+	Rename struct {
+		action
+		To Ident
+	}
+	// SetSchema moves a table or view.
+	SetSchema struct {
+		action
+		Schema Ident
+	}
+	// AddColumn adds a column.
+	AddColumn struct {
+		action
+		Column      ColumnDef
+		Checks      []CheckDef
+		IfNotExists bool
+	}
+	// DropColumn removes a column.
+	DropColumn struct {
+		action
+		Column            Ident
+		IfExists, Cascade bool
+	}
+	// RenameColumn renames a column.
+	RenameColumn struct {
+		action
+		Column, To Ident
+	}
+	// SetColumnType changes a column's type; Using may be nil.
+	SetColumnType struct {
+		action
+		Column Ident
+		Type   TypeName
+		Using  Expr
+	}
+	// SetDefault sets a column's default, or drops it if Default is nil.
+	SetDefault struct {
+		action
+		Column  Ident
+		Default *StoredExpr
+	}
+	// SetNotNull sets or drops NOT NULL.
+	SetNotNull struct {
+		action
+		Column  Ident
+		NotNull bool
+	}
+	// AddCheck adds a CHECK constraint.
+	AddCheck struct {
+		action
+		Check CheckDef
+	}
+	// DropConstraint removes a constraint.
+	DropConstraint struct {
+		action
+		Name     Ident
+		IfExists bool
+	}
+	// SetOptions is SET (...), or RESET (...).
+	SetOptions struct {
+		action
+		Options []Option
+		Reset   bool
+	}
+	// Reorganize merges small objects and sorts them again.
+	Reorganize struct{ action }
+)

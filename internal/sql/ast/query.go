@@ -1,0 +1,164 @@
+package ast
+
+// Query is a SELECT, VALUES or set operation with the clauses that apply to all of it.
+// TABLE t is SELECT * FROM t.
+type Query struct {
+	Pos
+	With          *With
+	Body          QueryBody
+	OrderBy       []OrderItem
+	Limit, Offset Expr
+	WithTies      bool
+}
+
+// With is a WITH clause.
+type With struct {
+	Recursive bool
+	Tables    []CommonTable
+}
+
+// CommonTable is one entry of a WITH clause.
+type CommonTable struct {
+	Name         Ident
+	Columns      []Ident
+	Query        *Query
+	Materialized *bool // Nil if unstated.
+}
+
+// QueryBody is a [Select], [Values], [SetOp] or parenthesised [Query].
+type QueryBody interface {
+	Node
+	queryBody()
+}
+
+type (
+	// Select is one SELECT block.
+	Select struct {
+		Pos
+		Distinct        bool
+		DistinctOn      []Expr
+		Items           []SelectItem
+		From            []TableExpr
+		Where           Expr
+		GroupBy         []GroupItem
+		GroupByDistinct bool
+		Having          Expr
+		Windows         []NamedWindow
+		Qualify         Expr
+	}
+	// Values is a VALUES list.
+	Values struct {
+		Pos
+		Rows [][]Expr
+	}
+	// SetOp combines two queries; Op is "union", "intersect" or "except".
+	SetOp struct {
+		Pos
+		Op          string
+		All         bool
+		Left, Right QueryBody
+	}
+)
+
+// SelectItem is an entry of a select list or of RETURNING.
+type SelectItem struct {
+	Expr  Expr
+	Alias string
+}
+
+// NamedWindow is an entry of the WINDOW clause.
+type NamedWindow struct {
+	Name   Ident
+	Window *Window
+}
+
+// GroupKind is the form of a GROUP BY entry.
+type GroupKind uint8
+
+// The forms of a GROUP BY entry.
+const (
+	GroupExprs GroupKind = iota // One expression, a parenthesised list, or ().
+	GroupRollup
+	GroupCube
+	GroupSets
+)
+
+// GroupItem is a GROUP BY entry: Exprs for [GroupExprs], and Items for the other forms.
+type GroupItem struct {
+	Pos
+	Kind  GroupKind
+	Exprs []Expr
+	Items []GroupItem
+}
+
+// TableExpr is an entry of FROM.
+type TableExpr interface {
+	Node
+	tableExpr()
+}
+
+// Alias renames a table and its leading columns. Its Name is empty if there is none.
+type Alias struct {
+	Name    string
+	Columns []Ident
+}
+
+// AsOf picks a past state of a table by one of its two fields.
+type AsOf struct {
+	Pos
+	Version, Timestamp Expr
+}
+
+// JoinKind is the kind of a join.
+type JoinKind uint8
+
+// The kinds of join.
+const (
+	InnerJoin JoinKind = iota // A cross join if it has no condition.
+	LeftJoin
+	RightJoin
+	FullJoin
+)
+
+type (
+	// TableRef names a table, view or common table.
+	TableRef struct {
+		Name
+		AsOf  *AsOf
+		Alias Alias
+	}
+	// DerivedTable is a subquery in FROM.
+	DerivedTable struct {
+		Pos
+		Query   *Query
+		Lateral bool
+		Alias   Alias
+	}
+	// TableFunction is a function in FROM.
+	TableFunction struct {
+		Pos
+		Call       *Call
+		Ordinality bool
+		Alias      Alias
+	}
+	// Join joins two table expressions. Only a parenthesised one has an Alias.
+	Join struct {
+		Pos
+		Kind        JoinKind
+		Left, Right TableExpr
+		On          Expr
+		Using       []Ident
+		Natural     bool
+		Alias       Alias
+	}
+)
+
+func (*Select) queryBody() {}
+func (*Values) queryBody() {}
+func (*SetOp) queryBody()  {}
+func (*Query) queryBody()  {}
+
+func (*TableRef) tableExpr()      {}
+func (*DerivedTable) tableExpr()  {}
+func (*TableFunction) tableExpr() {}
+func (*Join) tableExpr()          {}

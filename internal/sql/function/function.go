@@ -1,0 +1,156 @@
+// Package function is the table of functions, operators, casts and aggregates.
+//
+// Each entry has a signature, the engine SQL that it becomes, and a Go body. An
+// entry without SQL runs its Go body in the worker as a vectorised callback; one
+// without a Go body never runs in the row executor. Both forms have PostgreSQL's
+// meaning, and a property test holds them equal.
+package function
+
+import "github.com/tarn-db/tarn/internal/sql/types"
+
+// Kind says how a function consumes and produces rows.
+type Kind uint8
+
+// The kinds of function.
+const (
+	Scalar       Kind = iota
+	Aggregate         // Also usable over a window.
+	OrderedSet        // Takes its direct arguments and then those of WITHIN GROUP.
+	Window            // Needs OVER.
+	SetReturning      // Its SQL is a list, of structs if it has Columns, with an element for each row.
+)
+
+// Volatility says when a function may be evaluated ahead of its rows.
+type Volatility uint8
+
+// The volatilities.
+const (
+	Immutable Volatility = iota
+	Stable               // Depends on [types.Env], which is fixed for a statement.
+	Volatile
+)
+
+// Param is what a function accepts in one place: a kind, or a pattern.
+type Param struct {
+	Name    string // For calls with named arguments.
+	Kind    types.Kind
+	Array   bool
+	Pattern Pattern
+	Default string // The text of the value that an omitted argument has; empty if it is required.
+}
+
+// Pattern matches more than one type.
+type Pattern uint8
+
+// The patterns. All Element and Array arguments of a call are cast to one element type.
+const (
+	Exact   Pattern = iota // The parameter's Kind. The argument keeps its modifiers.
+	Any                    // Any type, as it is; an untyped literal is text.
+	Element                // Any type, common to the call.
+	Array                  // An array of the common type.
+)
+
+// Body computes a scalar function. It must not keep args.
+type Body func(env *types.Env, args []types.Value) (types.Value, error)
+
+// Func is one overload.
+type Func struct {
+	Name       string // An operator's is its symbol.
+	Kind       Kind
+	Params     []Param
+	Variadic   bool // The last parameter repeats, zero or more times.
+	Volatility Volatility
+	SeesNulls  bool // Otherwise a NULL argument gives NULL, and the Go body is not called.
+	NeverFails bool // No input makes it raise an error.
+
+	// Result derives the result type, and may refine the types in call.Args. A
+	// set-returning function's result is the type of one row's value.
+	Result func(call *Call, args []Arg) (types.Type, error)
+	// Columns are those of a set-returning function that has more than one, or names its one.
+	Columns []Column
+
+	// SQL returns the engine's expression, safe to use as an operand without parentheses.
+	SQL func(site *Site) string
+	// Go returns the body for the call's types. The body may keep state, such as its last
+	// compiled pattern, and so is not shared between goroutines.
+	Go func(call *Call) Body
+}
+
+// Column is a result column of a set-returning function.
+type Column struct {
+	Name string
+	Type types.Type
+}
+
+// Arg is what the binder knows of an argument.
+type Arg struct {
+	Name     string // Set for a named argument.
+	Type     types.Type
+	Constant *types.Value // Nil unless the argument is a constant.
+}
+
+// Call is an overload resolved for particular arguments.
+type Call struct {
+	Func   *Func
+	Args   []types.Type // The binder casts each argument to this type.
+	Result types.Type
+}
+
+// Operand is an engine expression and what is known of it.
+//
+// A numeric's engine type always has the scale of its SQL type, but may have
+// another precision, so that arithmetic can stay in 64 bits.
+type Operand struct {
+	SQL      string
+	Type     types.Type
+	Constant *types.Value // Nil unless the operand is a constant.
+	Volatile bool
+	// Digits, if not 0, proves that an integer's or a numeric's unscaled value is below
+	// 10^Digits in magnitude. The proof comes from statistics.
+	Digits int
+	// Narrow says that a numeric's engine type has at most 18 digits.
+	Narrow bool
+}
+
+// Site is one use of a function in a step's SQL.
+type Site struct {
+	Call      *Call
+	Args      []Operand
+	Env       *types.Env
+	Callbacks *Callbacks // Collects the Go bodies that the step needs.
+
+	// The clauses of an aggregate or window call, as engine SQL without their keywords.
+	Distinct    bool
+	OrderBy     string
+	Descending  bool // The direction of WITHIN GROUP.
+	NullsFirst  bool
+	Filter      string
+	Over        string // In parentheses; empty if the call is not over a window.
+	IgnoreNulls bool
+
+	// Digits and Narrow may be set by [Func.SQL] to describe the result, as in [Operand].
+	Digits int
+	Narrow bool
+}
+
+// Callback names a Go body that a step's SQL calls. It is plain data, from which
+// a worker finds the body again.
+type Callback struct {
+	Name   string // The engine function; equal names mean equal callbacks.
+	Func   string // Identifies the overload.
+	Args   []types.Type
+	Result types.Type
+}
+
+// Callbacks is the set of Go bodies that a step needs.
+type Callbacks struct{ List []Callback }
+
+// Context says where a cast is asked for. Each allows the casts of those before it.
+type Context uint8
+
+// The contexts.
+const (
+	Implicit Context = iota
+	Assignment
+	Explicit
+)

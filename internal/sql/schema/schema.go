@@ -1,0 +1,133 @@
+// Package schema describes tables and views. The descriptions are plain data
+// that the catalog stores and shares: copy one before changing it.
+package schema
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// ID identifies a database, schema, table or view for its whole life.
+type ID uint64
+
+// FieldID identifies a column within its table, and is its Iceberg field id. It is never reused.
+type FieldID int32
+
+// RowIDField is the hidden, permanent bigint that identifies a row. The number
+// is the one that Iceberg reserves for the purpose, so other engines skip it.
+const RowIDField FieldID = 2147483540
+
+// The fields nested in a column have ids at these offsets from the column's.
+const (
+	ElementOffset FieldID = iota + 1
+	MonthsOffset
+	DaysOffset
+	MicrosOffset
+)
+
+// DefaultRetention is how far back time travel reaches unless a table says otherwise.
+const DefaultRetention = 30 * 24 * time.Hour
+
+// Relation is a table, or a view if View is set.
+type Relation struct {
+	ID        ID       `json:"id"`
+	Schema    ID       `json:"schema"`
+	Name      string   `json:"name"`
+	Columns   []Column `json:"columns"`
+	Temporary bool     `json:"temporary,omitempty"`
+	View      *View    `json:"view,omitempty"`
+
+	LastFieldID  FieldID        `json:"lastFieldId"`
+	Checks       []Check        `json:"checks,omitempty"`
+	Distribution Distribution   `json:"distribution"`
+	PartitionBy  []PartitionKey `json:"partitionBy,omitempty"`
+	OrderBy      []SortKey      `json:"orderBy,omitempty"`
+	Retention    time.Duration  `json:"retention"`
+}
+
+// Column is a column of a table or view.
+type Column struct {
+	ID      FieldID    `json:"id"`
+	Name    string     `json:"name"`
+	Type    types.Type `json:"type"`
+	NotNull bool       `json:"notNull,omitempty"`
+	Default string     `json:"default,omitempty"` // SQL text.
+}
+
+// Check is a CHECK constraint.
+type Check struct {
+	Name    string             `json:"name"`
+	SQL     string             `json:"sql"`
+	Columns map[string]FieldID `json:"columns"` // By the names in SQL, so that it survives a rename.
+}
+
+// View is a view's text and what the names in it meant when it was made, so
+// that later renames and new columns do not change it.
+type View struct {
+	SQL     string       `json:"sql"`
+	Sources []ViewSource `json:"sources"`
+}
+
+// ViewSource is one mention of a table or view in a view's text.
+type ViewSource struct {
+	Position int            `json:"position"`
+	Relation ID             `json:"relation"`
+	Columns  []SourceColumn `json:"columns"`
+}
+
+// SourceColumn is a column as a view first saw it.
+type SourceColumn struct {
+	ID   FieldID `json:"id"`
+	Name string  `json:"name"`
+	Used bool    `json:"used,omitempty"`
+}
+
+// Distribution says how rows are spread: by "hash" of Columns, "replication" or "roundrobin".
+type Distribution struct {
+	Kind    string    `json:"kind"`
+	Columns []FieldID `json:"columns,omitempty"`
+}
+
+// PartitionKey is an Iceberg transform of a column. Width belongs to bucket and truncate.
+type PartitionKey struct {
+	Column    FieldID `json:"column"`
+	Transform string  `json:"transform"`
+	Width     int     `json:"width,omitempty"`
+}
+
+// SortKey is a column by which loads are clustered.
+type SortKey struct {
+	Column     FieldID `json:"column"`
+	Descending bool    `json:"descending,omitempty"`
+}
+
+// IndexOf returns the place of the named column, or -1.
+func (r *Relation) IndexOf(name string) int {
+	return slices.IndexFunc(r.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// IndexOfField returns the place of the column with that id, or -1.
+func (r *Relation) IndexOfField(id FieldID) int {
+	return slices.IndexFunc(r.Columns, func(c Column) bool { return c.ID == id })
+}
+
+// Types returns the types of the columns, in order.
+func (r *Relation) Types() []types.Type {
+	result := make([]types.Type, len(r.Columns))
+	for i, c := range r.Columns {
+		result[i] = c.Type
+	}
+	return result
+}
+
+// AddColumn appends c under a new id, and reserves ids for any fields nested in it.
+func (r *Relation) AddColumn(c Column) {
+	r.LastFieldID++
+	c.ID = r.LastFieldID
+	if c.Type.Array || c.Type.Kind == types.Interval {
+		r.LastFieldID += MicrosOffset
+	}
+	r.Columns = append(r.Columns, c)
+}

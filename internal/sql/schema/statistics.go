@@ -1,0 +1,39 @@
+package schema
+
+import "github.com/tarn-db/tarn/internal/sql/types"
+
+// Statistics describe the rows that one snapshot of a table shows.
+type Statistics struct {
+	Rows    int64 // An estimate.
+	Columns map[FieldID]ColumnStatistics
+}
+
+// ColumnStatistics describe one column.
+type ColumnStatistics struct {
+	// Min and Max are NULL if unknown. Otherwise they bound every stored value but NaN,
+	// deleted rows included, and plans may rely on it.
+	Min, Max types.Value
+	Distinct int64 // An estimate; 0 if unknown.
+}
+
+// Comparison is the test that a [Predicate] makes.
+type Comparison uint8
+
+// The comparisons.
+const (
+	In Comparison = iota // Equal to one of the values.
+	Less
+	LessOrEqual
+	Greater
+	GreaterOrEqual
+	IsNull
+	IsNotNull
+)
+
+// Predicate is a condition that every wanted row meets. A store may use it to
+// skip data; the query still applies it.
+type Predicate struct {
+	Column     FieldID
+	Comparison Comparison
+	Values     []types.Value // Of the column's type, and not NULL.
+}

@@ -1,0 +1,100 @@
+package types
+
+import (
+	"math"
+	"time"
+)
+
+// Value is one SQL value. The zero Value is NULL.
+//
+//	bool, integers        Int
+//	real, double          Float
+//	numeric               Int128: the digits, at the scale of its type
+//	date                  Int: days since 1970-01-01
+//	time                  Int: microseconds since midnight
+//	timestamp[tz]         Int: microseconds since 1970-01-01 [UTC]
+//	interval              Interval
+//	uuid                  Int128: the bytes, big-endian
+//	strings, bytea, json  Str
+//	arrays                Elements
+type Value struct {
+	low, high int64
+	text      string
+	elements  *[]Value
+	valid     bool
+}
+
+// Null is the NULL of every type.
+var Null Value
+
+// Infinite dates and timestamps are these numbers and their negations.
+const (
+	InfiniteDate      = math.MaxInt32
+	InfiniteTimestamp = math.MaxInt64
+)
+
+// Span is an interval. Its parts do not convert into each other.
+type Span struct {
+	Months, Days int32
+	Micros       int64
+}
+
+// Env is what a value's meaning can depend on besides the value.
+type Env struct {
+	Zone *time.Location
+	Now  time.Time // The start of the transaction.
+}
+
+// NewBool returns a boolean.
+func NewBool(b bool) Value {
+	if b {
+		return NewInt(1)
+	}
+	return NewInt(0)
+}
+
+// NewInt returns an integer, date, time or timestamp, or the digits of a small numeric.
+func NewInt(n int64) Value { return Value{low: n, high: n >> 63, valid: true} }
+
+// NewFloat returns a real or a double.
+func NewFloat(f float64) Value { return Value{low: int64(math.Float64bits(f)), valid: true} }
+
+// NewInt128 returns a numeric or a uuid.
+func NewInt128(high int64, low uint64) Value { return Value{low: int64(low), high: high, valid: true} }
+
+// NewString returns a string, bytea or JSON value.
+func NewString(s string) Value { return Value{text: s, valid: true} }
+
+// NewInterval returns an interval.
+func NewInterval(s Span) Value {
+	return Value{low: s.Micros, high: int64(s.Months)<<32 | int64(uint32(s.Days)), valid: true}
+}
+
+// NewArray returns an array, which keeps elements.
+func NewArray(elements []Value) Value { return Value{elements: &elements, valid: true} }
+
+// IsNull reports whether v is NULL.
+func (v Value) IsNull() bool { return !v.valid }
+
+// Bool reads a boolean; NULL reads as false.
+func (v Value) Bool() bool { return v.low != 0 }
+
+// Int reads an integer, date, time or timestamp.
+func (v Value) Int() int64 { return v.low }
+
+// Float reads a real or a double.
+func (v Value) Float() float64 { return math.Float64frombits(uint64(v.low)) }
+
+// Int128 reads a numeric or a uuid.
+func (v Value) Int128() (high int64, low uint64) { return v.high, uint64(v.low) }
+
+// Str reads a string, bytea or JSON value.
+func (v Value) Str() string { return v.text }
+
+// Interval reads an interval.
+func (v Value) Interval() Span {
+	return Span{Months: int32(v.high >> 32), Days: int32(v.high), Micros: v.low}
+}
+
+// Elements reads an array that is not NULL.
+func (v Value) Elements() []Value { return *v.elements }
