@@ -1,0 +1,195 @@
+// Package objstore reads and writes whole objects in a bucket or a local folder.
+//
+// A write is atomic, and durable when it returns. A crash during a write to a
+// folder can leave a stray object whose key ends in ".tmp"; [Store.List] shows
+// it, so that the removal of orphans finds it. A failure is a *sqlerr.Error
+// (53100 for a full disk, otherwise 58030) or the cause of a canceled context,
+// and the failure to find an object also matches [fs.ErrNotExist].
+//
+// A scheme other than file works once its gocloud.dev/blob driver is linked in.
+// A Store is safe for concurrent use.
+package objstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+	"unicode"
+
+	"gocloud.dev/blob"
+	"gocloud.dev/blob/fileblob"
+	"gocloud.dev/gcerrors"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// Store is a set of objects. A key is a relative path with slashes.
+type Store struct {
+	bucket *blob.Bucket
+	base   string  // The URL of the empty key.
+	folder *folder // Nil unless the objects are local files.
+}
+
+// Entry describes a stored object.
+type Entry struct {
+	Key      string
+	Size     int64
+	Modified time.Time
+}
+
+// FolderURL returns the URL that opens a local folder, whatever characters its name holds.
+func FolderURL(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	return (&url.URL{Scheme: fileblob.Scheme, Path: dir}).String(), nil
+}
+
+// Open opens the store at a URL, and creates it if it is a folder.
+func Open(ctx context.Context, location string) (*Store, error) {
+	u, err := url.Parse(location)
+	if err != nil || u.Scheme == "" {
+		// The text stays out of the message, because it may hold a secret.
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the object store's location is not a URL").
+			WithHint("A local folder is written as file:///path/to/folder.")
+	}
+	if u.Scheme == fileblob.Scheme {
+		return openFolder(u)
+	}
+	if !blob.DefaultURLMux().ValidBucketScheme(u.Scheme) {
+		return nil, sqlerr.Unsupported("an object store with the scheme %q", u.Scheme)
+	}
+	bucket, err := blob.OpenBucket(ctx, location)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.IOError, "cannot open the object store %s://%s (%v)", u.Scheme, u.Host, gcerrors.Code(err))
+	}
+	return &Store{bucket: bucket, base: u.Scheme + "://" + u.Host + "/" + u.Query().Get("prefix")}, nil
+}
+
+// Close releases the store's connections.
+func (s *Store) Close() error { return s.bucket.Close() }
+
+// URL is the name by which other engines find an object. As in Iceberg's
+// metadata, its path is not percent-encoded.
+func (s *Store) URL(key string) string { return s.base + key }
+
+// LocalPath returns the file that holds an object, if the store is a folder.
+// The empty key gives the folder itself.
+func (s *Store) LocalPath(key string) (string, bool) {
+	if s.folder == nil || key != "" && checkKey(key) != nil {
+		return "", false
+	}
+	return filepath.Join(s.folder.root, key), true
+}
+
+// Read returns an object's content.
+func (s *Store) Read(ctx context.Context, key string) ([]byte, error) {
+	data, err := s.bucket.ReadAll(ctx, key)
+	return data, describe(ctx, err, "read", key)
+}
+
+// Open returns a reader of an object, which is valid while ctx is.
+func (s *Store) Open(ctx context.Context, key string) (io.ReadSeekCloser, error) {
+	r, err := s.bucket.NewReader(ctx, key, nil)
+	if err != nil {
+		return nil, describe(ctx, err, "read", key)
+	}
+	return r, nil
+}
+
+// Write stores data under key, replacing any object there.
+func (s *Store) Write(ctx context.Context, key string, data []byte) error {
+	return describe(ctx, s.put(ctx, key, bytes.NewReader(data)), "write", key)
+}
+
+// Upload stores the content of a local file under key. The caller may remove the
+// file afterwards but must not change it: a folder shares it by a hard link.
+func (s *Store) Upload(ctx context.Context, key, localPath string) error {
+	f, err := os.Open(localPath)
+	if err == nil {
+		defer f.Close()
+		err = s.put(ctx, key, f)
+	}
+	return describe(ctx, err, "write", key)
+}
+
+func (s *Store) put(ctx context.Context, key string, content io.Reader) error {
+	if err := errors.Join(checkKey(key), ctx.Err()); err != nil {
+		return err
+	}
+	if s.folder != nil {
+		return s.folder.put(key, content)
+	}
+	return s.bucket.Upload(ctx, key, content, &blob.WriterOptions{ContentType: "application/octet-stream"})
+}
+
+// Delete removes an object. It is no error if there is none.
+func (s *Store) Delete(ctx context.Context, key string) error {
+	err := checkKey(key)
+	if err == nil {
+		err = s.bucket.Delete(ctx, key)
+	}
+	if gcerrors.Code(err) == gcerrors.NotFound {
+		return nil
+	}
+	return describe(ctx, err, "delete", key)
+}
+
+// List yields the objects whose keys start with prefix, in no promised order. An error ends it.
+func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		list := s.listBucket
+		if s.folder != nil {
+			list = s.folder.list
+		}
+		if err := list(ctx, prefix, func(e Entry) bool { return yield(e, nil) }); err != nil {
+			yield(Entry{}, describe(ctx, err, "list", prefix))
+		}
+	}
+}
+
+func (s *Store) listBucket(ctx context.Context, prefix string, visit func(Entry) bool) error {
+	objects := s.bucket.List(&blob.ListOptions{Prefix: prefix})
+	for {
+		o, err := objects.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil || !visit(Entry{Key: o.Key, Size: o.Size, Modified: o.ModTime}) {
+			return err
+		}
+	}
+}
+
+// checkKey admits only keys that every driver stores under their own name.
+func checkKey(key string) error {
+	if !fs.ValidPath(key) || key == "." || strings.Contains(key, "../") || strings.ContainsFunc(key, unicode.IsControl) {
+		return errors.New("the key is not a plain relative path")
+	}
+	return nil
+}
+
+func describe(ctx context.Context, err error, verb, key string) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case gcerrors.Code(err) == gcerrors.NotFound:
+		return fmt.Errorf("%w: %w", sqlerr.New(sqlerr.IOError, "the object store has no object %q", key), fs.ErrNotExist)
+	case errors.Is(err, syscall.ENOSPC):
+		return sqlerr.New(sqlerr.DiskFull, "cannot %s object %q: the disk is full", verb, key)
+	}
+	return sqlerr.New(sqlerr.IOError, "cannot %s object %q: %v", verb, key, err)
+}

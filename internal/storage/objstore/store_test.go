@@ -1,0 +1,104 @@
+package objstore_test
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	_ "gocloud.dev/blob/memblob"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/objstore"
+)
+
+func open(t *testing.T, url string) *objstore.Store {
+	s, err := objstore.Open(t.Context(), url)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
+}
+
+func oddFolder(t *testing.T) string {
+	url, err := objstore.FolderURL(filepath.Join(t.TempDir(), "it's *new?", "50% #1"))
+	require.NoError(t, err)
+	return url
+}
+
+func TestFolderAndBucketBehaveAlike(t *testing.T) {
+	for name, url := range map[string]string{"folder": oddFolder(t), "bucket": "mem://"} {
+		t.Run(name, func(t *testing.T) {
+			s, ctx := open(t, url), t.Context()
+			source := filepath.Join(t.TempDir(), "source")
+			require.NoError(t, os.WriteFile(source, []byte("uploaded"), 0o600))
+			require.NoError(t, s.Upload(ctx, "t/1/data/a", source))
+			require.NoError(t, os.Remove(source))
+			for _, key := range []string{"t/1/b", "t/1/b", "t/12/c", "t/2/d", "top"} {
+				require.NoError(t, s.Write(ctx, key, []byte(key)))
+			}
+
+			r, err := s.Open(ctx, "t/1/data/a")
+			require.NoError(t, err)
+			defer r.Close()
+			_, err = r.Seek(2, io.SeekStart)
+			require.NoError(t, err)
+			rest, err := io.ReadAll(r)
+			require.NoError(t, err)
+			require.Equal(t, "loaded", string(rest))
+
+			for prefix, want := range map[string][]string{
+				"":      {"t/1/data/a", "t/1/b", "t/12/c", "t/2/d", "top"},
+				"t/1":   {"t/1/data/a", "t/1/b", "t/12/c"},
+				"t/1/":  {"t/1/data/a", "t/1/b"},
+				"none/": nil,
+			} {
+				var keys []string
+				for e, err := range s.List(ctx, prefix) {
+					require.NoError(t, err)
+					data, err := s.Read(ctx, e.Key)
+					require.NoError(t, err)
+					require.Len(t, data, int(e.Size))
+					keys = append(keys, e.Key)
+				}
+				require.ElementsMatch(t, want, keys, prefix)
+			}
+
+			require.NoError(t, s.Delete(ctx, "top"))
+			require.NoError(t, s.Delete(ctx, "top"))
+			_, err = s.Read(ctx, "top")
+			require.ErrorIs(t, err, fs.ErrNotExist)
+			require.True(t, sqlerr.Is(err, sqlerr.IOError))
+			for _, key := range []string{"", "../out", "/root", "a//b", "a\nb"} {
+				require.Error(t, s.Write(ctx, key, nil), key)
+			}
+		})
+	}
+}
+
+func TestUploadToFolderSharesTheFile(t *testing.T) {
+	s := open(t, oddFolder(t))
+	source := filepath.Join(t.TempDir(), "source")
+	require.NoError(t, os.WriteFile(source, []byte("x"), 0o600))
+	require.NoError(t, s.Upload(t.Context(), "a", source))
+	path, ok := s.LocalPath("a")
+	require.True(t, ok)
+	require.Equal(t, "file://"+path, s.URL("a"))
+	before, err := os.Stat(source)
+	require.NoError(t, err)
+	after, err := os.Stat(path)
+	require.NoError(t, err)
+	require.True(t, os.SameFile(before, after))
+}
+
+func TestBadLocations(t *testing.T) {
+	for url, code := range map[string]sqlerr.Code{
+		"some/folder":       sqlerr.InvalidParameterValue,
+		"file://relative/x": sqlerr.InvalidParameterValue,
+		"tape://drive":      sqlerr.FeatureNotSupported,
+	} {
+		_, err := objstore.Open(t.Context(), url)
+		require.True(t, sqlerr.Is(err, code), "%s: %v", url, err)
+	}
+}
