@@ -74,6 +74,8 @@ type Func struct {
 	// Go returns the body for the call's types. The body may keep state, such as its last
 	// compiled pattern, and so is not shared between goroutines.
 	Go func(call *Call) Body
+
+	result string // The result as the signature names it.
 }
 
 // Column is a result column of a set-returning function.
@@ -140,6 +142,8 @@ type Callback struct {
 	Func   string // Identifies the overload.
 	Args   []types.Type
 	Result types.Type
+
+	Volatile bool // Each row needs its own call, even with equal arguments.
 }
 
 // Callbacks is the set of Go bodies that a step needs.

@@ -1,0 +1,187 @@
+package function
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// EngineSettings are the statements that every worker runs first. The table's SQL relies on them.
+var EngineSettings = []string{
+	"SET ieee_floating_point_ops = true",
+}
+
+// Emit returns the engine's expression for a call.
+func Emit(site *Site) Operand {
+	f := site.Call.Func
+	result := Operand{Type: site.Call.Result, Volatile: f.Volatility == Volatile}
+	if f.SQL != nil {
+		result.SQL = f.SQL(site)
+	} else {
+		result.SQL = site.callback()
+	}
+	for _, arg := range site.Args {
+		result.Volatile = result.Volatile || arg.Volatile
+	}
+	result.Digits, result.Narrow = site.Digits, site.Narrow
+	return result
+}
+
+// longestRepeated is the length of the longest operand that an expansion may copy.
+// Beyond it operands are bound, so nested expansions grow by a constant for each level.
+const longestRepeated = 200
+
+// Once lets build mention an operand often, yet evaluates a volatile one once and
+// keeps a single copy of a long one. It may call build twice.
+func Once(operands []Operand, build func(sql []string) string) string {
+	sql := sqlOf(operands)
+	direct := build(sql)
+	if !slices.ContainsFunc(operands, func(o Operand) bool {
+		return (o.Volatile || o.Constant == nil && len(o.SQL) > longestRepeated) && strings.Count(direct, o.SQL) > 1
+	}) {
+		return direct
+	}
+	// The others are bound too: a lambda's body cannot hold a subquery or a window call.
+	variable := "v" + digest(strings.Join(sql, ","), 4)
+	var fields []string
+	for i, o := range operands {
+		if o.Constant == nil {
+			fields = append(fields, fmt.Sprintf("a%d := %s", i, o.SQL))
+			sql[i] = fmt.Sprintf("%s.a%d", variable, i)
+		}
+	}
+	return fmt.Sprintf("list_transform([struct_pack(%s)], lambda %s: %s)[1]", strings.Join(fields, ", "), variable, build(sql))
+}
+
+func sqlOf(operands []Operand) []string {
+	sql := make([]string, len(operands))
+	for i, o := range operands {
+		sql[i] = o.SQL
+	}
+	return sql
+}
+
+func digest(text string, bytes int) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:bytes])
+}
+
+// expand fills a template through [Once]. $1 to $9 are the arguments, $* is all of
+// them, $T is the result's engine type, $GO is a call of the Go body (for the rows
+// that the engine cannot do), and $$ is a dollar sign. A template must not hold
+// users' text.
+func (s *Site) expand(template string) string {
+	return Once(s.Args, func(args []string) string {
+		var out strings.Builder
+		for rest := template; ; {
+			before, after, found := strings.Cut(rest, "$")
+			out.WriteString(before)
+			if !found || after == "" {
+				return out.String()
+			}
+			rest = after[1:]
+			switch mark := after[0]; {
+			case mark >= '1' && mark <= '9':
+				out.WriteString(args[mark-'1'])
+			case mark == '*':
+				out.WriteString(strings.Join(args, ", "))
+			case mark == 'T':
+				out.WriteString(s.Call.Result.Engine())
+			case strings.HasPrefix(after, "GO"):
+				out.WriteString(s.callbackOn(args))
+				rest = after[2:]
+			case mark == '$':
+				out.WriteByte('$')
+			default:
+				out.WriteString("$" + after[:1])
+			}
+		}
+	})
+}
+
+// callback returns SQL that runs the Go body on the site's arguments.
+func (s *Site) callback() string { return s.callbackOn(sqlOf(s.Args)) }
+
+// callbackOn returns SQL that runs the Go body on args, which have the call's types.
+func (s *Site) callbackOn(args []string) string {
+	call := s.Call
+	c := Callback{Func: call.Func.signature(), Args: call.Args, Result: call.Result, Volatile: call.Func.Volatility == Volatile}
+	c.Name = "tarn_" + digest(fmt.Sprintf("%#v", c), 8)
+	if !slices.ContainsFunc(s.Callbacks.List, func(other Callback) bool { return other.Name == c.Name }) {
+		s.Callbacks.List = append(s.Callbacks.List, c)
+	}
+	exact := make([]string, len(args))
+	for i, arg := range args {
+		exact[i] = castSQL(arg, call.Args[i].Engine())
+	}
+	return c.Name + "(" + strings.Join(exact, ", ") + ")"
+}
+
+// aggregate calls the engine's aggregate or window function with the site's
+// DISTINCT, ORDER BY, IGNORE NULLS, FILTER and OVER.
+func (s *Site) aggregate(name string, args ...string) string {
+	return name + "(" + when(s.Distinct, "DISTINCT ") + strings.Join(args, ", ") +
+		when(s.OrderBy != "", " ORDER BY "+s.OrderBy) + when(s.IgnoreNulls, " IGNORE NULLS") + ")" +
+		when(s.Filter != "", " FILTER (WHERE "+s.Filter+")") + when(s.Over != "", " OVER "+s.Over)
+}
+
+func when(condition bool, sql string) string {
+	if condition {
+		return sql
+	}
+	return ""
+}
+
+func castSQL(sql, engineType string) string { return "CAST(" + sql + " AS " + engineType + ")" }
+
+// raise returns SQL that fails with code and a fixed message. It fits a CASE branch of any type.
+func raise(code sqlerr.Code, message string) string {
+	return raiseWith(code, "'"+strings.ReplaceAll(message, "'", "''")+"'")
+}
+
+// raiseWith is raise for a message that SQL computes. The marker is written in
+// pieces so that an error which quotes the statement is not taken for one of ours.
+func raiseWith(code sqlerr.Code, messageSQL string) string {
+	return fmt.Sprintf("error('TARN' || '%s' || ': ' || %s)", code, messageSQL)
+}
+
+// Body returns the Go body that c names, with its handling of NULL.
+func (c Callback) Body() (Body, error) {
+	f := bySignature[c.Func]
+	if f == nil || f.Go == nil {
+		return nil, sqlerr.New(sqlerr.InternalError, "this worker has no body for %s", c.Func)
+	}
+	return (&Call{Func: f, Args: c.Args, Result: c.Result}).Body(), nil
+}
+
+// Body returns a new Go body, with its handling of NULL, or nil if the function has none.
+func (c *Call) Body() Body {
+	if c.Func.Go == nil {
+		return nil
+	}
+	body := c.Func.Go(c)
+	if c.Func.SeesNulls || body == nil {
+		return body
+	}
+	return func(env *types.Env, args []types.Value) (types.Value, error) {
+		for i := range args {
+			if args[i].IsNull() {
+				return types.Null, nil
+			}
+		}
+		return body(env, args)
+	}
+}
+
+// CanFail reports whether some input makes the call raise an error.
+func (c *Call) CanFail() bool { return !c.Func.NeverFails }
+
+// SortKey returns what the engine must order by to order o as PostgreSQL does.
+func SortKey(o Operand) string { return o.SQL }
+
+// Comparable reports whether values of t can be compared, sorted and grouped.
+func Comparable(t types.Type) bool { return t.Kind != types.JSON }
