@@ -1,5 +1,130 @@
-// Package spool holds the rows that pass between steps.
+// Package spool holds the rows that pass between steps, and from the last step to the client.
+//
+// A spool is a sequence of batches with one writer and any number of readers, who
+// may follow the writer as it goes. Batches stay in memory while the [Store] has
+// room and otherwise go to files, so a writer never waits for a reader; past the
+// disk quota it fails with 53100. Nothing here outlives the process, so files are
+// not synced, and a new store removes those that a crash left.
 package spool
 
-// Spool is a sequence of batches.
-type Spool struct{}
+import (
+	"errors"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// ErrClosed is what writing or reading a closed spool gives.
+var ErrClosed = errors.New("the spool is closed")
+
+// Spool is a sequence of batches. It is safe for concurrent use.
+type Spool struct {
+	store *Store
+	types []types.Type
+
+	mu       sync.Mutex
+	entries  []entry
+	consumed int      // The batches that were freed from before entries[0].
+	tail     *segment // The file that takes the next overflow, if there is one.
+	rows     int64
+	size     int64
+	inMemory int64
+	finished bool
+	closed   bool
+	err      error
+	changed  chan struct{} // Made by a reader who has to wait, and closed to wake it.
+}
+
+// entry is a batch, either in memory or as a frame in a segment.
+type entry struct {
+	batch        arrow.RecordBatch
+	segment      *segment
+	offset, size int64
+}
+
+// Types returns the types of the columns.
+func (s *Spool) Types() []types.Type { return s.types }
+
+// Rows counts the rows appended so far.
+func (s *Spool) Rows() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.rows
+}
+
+// Size estimates the bytes appended so far.
+func (s *Spool) Size() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size
+}
+
+// Append adds a batch, which it may keep. A batch without rows is dropped.
+func (s *Spool) Append(b arrow.RecordBatch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return ErrClosed
+	case s.finished:
+		return errors.New("rows were appended to a finished spool")
+	case b.NumRows() == 0:
+		return nil
+	}
+	e := entry{batch: b, size: batch.Size(b)}
+	if s.store.reserveMemory(s.inMemory, e.size) {
+		s.inMemory += e.size
+	} else {
+		var err error
+		if e, err = s.overflow(b); err != nil {
+			return err
+		}
+	}
+	s.entries = append(s.entries, e)
+	s.rows += b.NumRows()
+	s.size += e.size
+	s.wake()
+	return nil
+}
+
+// Finish ends the spool. Readers get err, if it is not nil, after the last batch.
+// Only the first call counts.
+func (s *Spool) Finish(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.finished {
+		s.finished, s.err = true, err
+		s.wake()
+	}
+}
+
+// Close frees the spool's memory and disk. Batches that were read stay valid.
+func (s *Spool) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.entries {
+		s.free(e)
+	}
+	s.entries, s.closed = nil, true
+	s.wake()
+}
+
+func (s *Spool) free(e entry) {
+	if e.segment == nil {
+		s.inMemory -= e.size
+		s.store.memoryUsed.Add(-e.size)
+		return
+	}
+	e.segment.frames--
+	s.removeIfEmpty(e.segment)
+}
+
+func (s *Spool) wake() {
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}

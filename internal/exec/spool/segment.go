@@ -1,0 +1,69 @@
+package spool
+
+import (
+	"os"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/exec/batch"
+)
+
+// segmentSize is where a spool starts another file, and so the step in which a
+// consuming reader gives disk back.
+const segmentSize = 128 << 20
+
+// segment is a file of frames, end to end.
+type segment struct {
+	file   *os.File
+	size   int64
+	frames int // Those not yet freed.
+}
+
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// overflow writes a batch to disk. The caller holds the lock.
+func (s *Spool) overflow(b arrow.RecordBatch) (entry, error) {
+	buffer := frameBuffers.Get().(*[]byte)
+	defer frameBuffers.Put(buffer)
+	*buffer = batch.AppendFrame((*buffer)[:0], s.types, b)
+	size := int64(len(*buffer))
+	if err := s.store.reserveDisk(size); err != nil {
+		return entry{}, err
+	}
+	if err := s.write(*buffer); err != nil {
+		s.store.diskUsed.Add(-size)
+		return entry{}, diskError(err)
+	}
+	return entry{segment: s.tail, offset: s.tail.size - size, size: size}, nil
+}
+
+func (s *Spool) write(frame []byte) error {
+	if s.tail == nil || s.tail.size >= segmentSize {
+		file, err := os.CreateTemp(s.store.dir, "")
+		if err != nil {
+			return err
+		}
+		s.tail = &segment{file: file}
+	}
+	if _, err := s.tail.file.WriteAt(frame, s.tail.size); err != nil {
+		s.removeIfEmpty(s.tail)
+		return err
+	}
+	s.tail.size += int64(len(frame))
+	s.tail.frames++
+	return nil
+}
+
+func (s *Spool) removeIfEmpty(g *segment) {
+	if g.frames > 0 {
+		return
+	}
+	// Nothing in the file is wanted, and the next store removes it if this fails.
+	_ = g.file.Close()
+	_ = os.Remove(g.file.Name())
+	s.store.diskUsed.Add(-g.size)
+	if s.tail == g {
+		s.tail = nil
+	}
+}

@@ -1,0 +1,74 @@
+package spool
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// Store is the memory and disk that spools share.
+type Store struct {
+	dir                  string
+	memory, diskQuota    int64
+	memoryUsed, diskUsed atomic.Int64
+}
+
+// NewStore returns a store that overflows into dir, which it empties.
+func NewStore(dir string, memory, diskQuota int64) (*Store, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.RemoveAll(dir)
+	}
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("preparing the spool folder: %w", err)
+	}
+	return &Store{dir: dir, memory: memory, diskQuota: diskQuota}, nil
+}
+
+// New returns an empty spool.
+func (s *Store) New(ts []types.Type) *Spool { return &Spool{store: s, types: ts} }
+
+// Usage returns the bytes that all spools now hold.
+func (s *Store) Usage() (memory, disk int64) { return s.memoryUsed.Load(), s.diskUsed.Load() }
+
+// reserveMemory admits size more bytes for a spool that has held. A spool may hold
+// no more than it leaves free, so large spools never drive small ones to disk.
+func (s *Store) reserveMemory(held, size int64) bool {
+	if free := s.memory - s.memoryUsed.Add(size); held+size > free {
+		s.memoryUsed.Add(-size)
+		return false
+	}
+	return true
+}
+
+func (s *Store) reserveDisk(size int64) error {
+	if s.diskUsed.Add(size) > s.diskQuota {
+		s.diskUsed.Add(-size)
+		return sqlerr.New(sqlerr.DiskFull, "intermediate results exceed their disk quota of %s", humanize.IBytes(uint64(s.diskQuota))).
+			WithHint("Ask for fewer rows, or read results as they arrive.")
+	}
+	return nil
+}
+
+// diskError words a failure of a spool's file, without its path.
+func diskError(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return sqlerr.New(sqlerr.DiskFull, "the disk has no room for intermediate results")
+	}
+	return sqlerr.New(sqlerr.IOError, "a file of intermediate results failed: %v", err)
+}
