@@ -3,6 +3,8 @@ package types
 import (
 	"math"
 	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/types/chrono"
 )
 
 // Value is one SQL value. The zero Value is NULL.
@@ -29,15 +31,12 @@ var Null Value
 
 // Infinite dates and timestamps are these numbers and their negations.
 const (
-	InfiniteDate      = math.MaxInt32
-	InfiniteTimestamp = math.MaxInt64
+	InfiniteDate      = chrono.InfiniteDate
+	InfiniteTimestamp = chrono.InfiniteTimestamp
 )
 
-// Span is an interval. Its parts do not convert into each other.
-type Span struct {
-	Months, Days int32
-	Micros       int64
-}
+// Span is an interval: Months, Days and Micros. Its parts do not convert into each other.
+type Span = chrono.Span
 
 // Env is what a value's meaning can depend on besides the value.
 type Env struct {

@@ -1,0 +1,165 @@
+package types
+
+import (
+	"encoding/hex"
+	"strconv"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types/chrono"
+	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
+)
+
+// ParseText reads a value as PostgreSQL's input function does, and applies t's modifiers as an
+// assignment does. The value may share memory with text.
+func ParseText(t Type, text string, env *Env) (Value, error) {
+	if t.Array {
+		return parseArray(t.Element(), text, env)
+	}
+	var n int64
+	var err error
+	switch t.Kind {
+	case Bool:
+		return parseBool(text)
+	case Int2, Int4, Int8:
+		return parseInteger(t.Kind, text)
+	case Numeric:
+		return parseNumeric(t, text)
+	case Float4, Float8:
+		return parseFloat(t.Kind, text)
+	case Bytea:
+		return parseBytea(text)
+	case UUID:
+		return parseUUID(text)
+	case JSON, JSONB:
+		return parseJSON(t.Kind, text)
+	case Interval:
+		span, err := chrono.ParseInterval(text, 0, 0)
+		if err != nil {
+			return Null, err
+		}
+		return RoundSeconds(t, NewInterval(span))
+	case Date:
+		n, err = chrono.ParseDate(text, env.setting())
+	case Time:
+		n, err = chrono.ParseTime(text, env.setting())
+	case Timestamp, Timestamptz:
+		n, err = chrono.ParseTimestamp(text, t.Kind == Timestamptz, env.setting())
+	default:
+		return parseString(t, text)
+	}
+	if err != nil {
+		return Null, err
+	}
+	if t.SecondDigits == 0 {
+		return NewInt(n), nil
+	}
+	return RoundSeconds(t, NewInt(n))
+}
+
+// ParseIntervalFields reads an interval with a qualifier, as in INTERVAL '90' DAY.
+func ParseIntervalFields(text, fromField, toField string) (Value, error) {
+	from, to := chrono.UnitNamed(fromField), chrono.UnitNamed(toField)
+	if to == chrono.Weeks || to == chrono.Quarters || to > chrono.Years || to == 0 && toField != "" {
+		return Null, sqlerr.New(sqlerr.SyntaxError, "%q cannot qualify an interval", toField)
+	}
+	span, err := chrono.ParseInterval(text, from, to)
+	if err != nil {
+		return Null, err
+	}
+	return NewInterval(span), nil
+}
+
+// RoundSeconds rounds a time, timestamp or interval to the places that t declares.
+func RoundSeconds(t Type, v Value) (Value, error) {
+	places := int(t.SecondDigits) - 1
+	switch {
+	case places < 0:
+		return v, nil
+	case t.Kind == Interval:
+		span := v.Interval()
+		span.Micros = chrono.RoundMicros(span.Micros, places)
+		return NewInterval(span), nil
+	case t.Kind == Time:
+		return NewInt(chrono.RoundMicros(v.Int(), places)), nil
+	}
+	n, err := chrono.RoundTimestamp(v.Int(), places)
+	return NewInt(n), err
+}
+
+// AppendText prints a value that is not NULL as PostgreSQL's output function does.
+func AppendText(dst []byte, t Type, v Value, env *Env) []byte {
+	if t.Array {
+		return appendArray(dst, t.Element(), v.Elements(), env)
+	}
+	switch t.Kind {
+	case Bool:
+		return append(dst, "ft"[v.low&1])
+	case Int2, Int4, Int8:
+		return strconv.AppendInt(dst, v.low, 10)
+	case Numeric:
+		return appendNumeric(dst, t, v)
+	case Float4, Float8:
+		return appendFloat(dst, t.Kind, v.Float())
+	case Char:
+		return appendPadded(dst, v.text, int(t.Length))
+	case Bytea:
+		return hex.AppendEncode(append(dst, `\x`...), []byte(v.text))
+	case Date:
+		return chrono.AppendDate(dst, v.low)
+	case Time:
+		return chrono.AppendTime(dst, v.low)
+	case Timestamp:
+		return chrono.AppendTimestamp(dst, v.low, nil)
+	case Timestamptz:
+		return chrono.AppendTimestamp(dst, v.low, env.zone())
+	case Interval:
+		return chrono.AppendInterval(dst, v.Interval())
+	case UUID:
+		return appendUUID(dst, v)
+	}
+	return append(dst, v.text...)
+}
+
+func invalidText(k Kind, text string) *sqlerr.Error {
+	err := sqlerr.New(sqlerr.InvalidTextRepresentation, "%s is not a valid %s", chrono.Quote(text), kinds[k].name)
+	if text == "" {
+		return err.WithHint("An empty string is not NULL.")
+	}
+	return err
+}
+
+const blanks = " \t\n\v\f\r"
+
+func isBlank(c byte) bool { return c == ' ' || c-'\t' < 5 }
+
+func parseBool(text string) (Value, error) {
+	word := strings.Trim(text, blanks)
+	abbreviates := func(full string, least int) bool {
+		return len(word) >= least && len(word) <= len(full) && strings.EqualFold(word, full[:len(word)])
+	}
+	switch {
+	case word == "t" || word == "1" || word == "true":
+		return NewBool(true), nil
+	case word == "f" || word == "0" || abbreviates("false", 1) || abbreviates("no", 1) || abbreviates("off", 2):
+		return NewBool(false), nil
+	case abbreviates("true", 1) || abbreviates("yes", 1) || abbreviates("on", 2):
+		return NewBool(true), nil
+	}
+	return Null, invalidText(Bool, text)
+}
+
+func parseJSON(k Kind, text string) (Value, error) {
+	err := CheckEncoding(text)
+	switch {
+	case err != nil:
+	case k == JSON:
+		err = jsontext.Validate(text)
+	default:
+		text, err = jsontext.Normalize(text)
+	}
+	if err != nil {
+		return Null, err
+	}
+	return NewString(text), nil
+}
