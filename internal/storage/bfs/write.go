@@ -1,0 +1,111 @@
+package bfs
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Operation is what a [Mutation] does.
+type Operation uint8
+
+// The operations. Their numbers are stored.
+const (
+	Put Operation = iota
+	Delete
+	Append // To the log of that key, which is apart from the row of that key.
+)
+
+// Mutation is one write of a transaction. Of two that name one row, the later wins.
+type Mutation struct {
+	Operation Operation
+	Key       Key
+	Value     []byte
+}
+
+// Apply commits mutations at ts, all or none, for a transaction that writes to no other store.
+func (s *Store) Apply(ts Timestamp, mutations []Mutation) error {
+	b := s.db.NewBatch()
+	addMutations(b, ts, mutations)
+	return s.applyAt(b, ts)
+}
+
+func addMutations(b *pebble.Batch, ts Timestamp, mutations []Mutation) {
+	stored := make([]byte, 0, 128)
+	for i, m := range mutations {
+		if m.Operation == Append {
+			stored = appendLogKey(stored[:0], m.Key, ts, i)
+		} else {
+			stored = appendRowKey(stored[:0], m.Key, ts)
+		}
+		tag := byte(liveTag)
+		if m.Operation == Delete {
+			tag = deletedTag
+		}
+		addTagged(b, stored, tag, m.Value)
+	}
+}
+
+func addTagged(b *pebble.Batch, stored []byte, tag byte, value []byte) {
+	op := b.SetDeferred(len(stored), 1+len(value))
+	copy(op.Key, stored)
+	op.Value[0] = tag
+	copy(op.Value[1:], value)
+	_ = op.Finish() // Only an indexed batch can fail.
+}
+
+// ceilingStep, about 8 ms, spares most commits the cost of raising the ceiling.
+const ceilingStep = 1 << (13 + counterBits)
+
+// Ceiling returns a timestamp at or a few milliseconds after every commit in the
+// store. A clock that starts there does not go back across a restart.
+func (s *Store) Ceiling() Timestamp { return Timestamp(s.ceiling.Load()) }
+
+// applyAt makes b durable together with a ceiling that covers ts.
+func (s *Store) applyAt(b *pebble.Batch, ts Timestamp) error {
+	if ts <= s.Ceiling() {
+		return s.applyDurably(b)
+	}
+	ceiling := uint64(ts | (ceilingStep - 1))
+	// A merge, because batches may reach Pebble out of timestamp order.
+	_ = b.Merge(ceilingKey, binary.BigEndian.AppendUint64(nil, ceiling), nil)
+	if err := s.applyDurably(b); err != nil {
+		return err
+	}
+	for {
+		if old := s.ceiling.Load(); old >= ceiling || s.ceiling.CompareAndSwap(old, ceiling) {
+			return nil
+		}
+	}
+}
+
+var greatestMerger = &pebble.Merger{
+	Name:  "tarn.greatest",
+	Merge: func(_, value []byte) (pebble.ValueMerger, error) { return &greatest{bytes.Clone(value)}, nil },
+}
+
+type greatest struct{ value []byte }
+
+func (g *greatest) MergeNewer(value []byte) error {
+	if bytes.Compare(value, g.value) > 0 {
+		g.value = append(g.value[:0], value...)
+	}
+	return nil
+}
+
+func (g *greatest) MergeOlder(value []byte) error { return g.MergeNewer(value) }
+
+func (g *greatest) Finish(bool) ([]byte, io.Closer, error) { return g.value, nil, nil }
+
+// Counter returns the value last set for a counter, or 0. Counters have no versions.
+func (s *Store) Counter(key Key) (int64, error) {
+	n, _, err := s.number(plainKey(counterClass, key))
+	return int64(n), err
+}
+
+// SetCounter sets a counter.
+func (s *Store) SetCounter(key Key, n int64) error {
+	return s.setNumber(plainKey(counterClass, key), uint64(n))
+}
