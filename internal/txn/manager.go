@@ -1,0 +1,165 @@
+// Package txn runs transactions over the versioned rows and logs of package bfs.
+//
+// A transaction reads a snapshot and takes no locks to do so. It buffers its
+// writes, and locks the keys that others might write too. One lock table finds
+// each deadlock as it forms and fails the transaction that would close it.
+//
+// A commit takes a timestamp, writes one batch, and shares a sync with the commits
+// around it; no mutex is held meanwhile. Three rules make that safe:
+//
+//   - A snapshot lies before every commit that is not yet durable, and every later
+//     commit lies after it. So its view is whole, survives a crash and never changes.
+//   - Commit returns only when all commits with earlier timestamps are durable too.
+//     So every later snapshot sees it.
+//   - Locks are released after that. So the next holder reads what the last one wrote.
+//
+// A commit's timestamp is no earlier than the wall clock when Commit was called, and
+// no later than the wall clock when it returns. If that clock is set back by more than
+// a second, timestamps still rise, and run ahead of it until it catches up.
+//
+// If a commit's write fails, nobody knows whether it is on disk. It returns 08007,
+// snapshots stay before it, and writes are refused until the next start.
+package txn
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+)
+
+// MaxBufferedWrites bounds the bytes that one transaction's writes take in memory.
+const MaxBufferedWrites = 256 << 20
+
+// counterBlock is how many numbers a counter sets aside beyond those asked for. A restart skips them.
+const counterBlock = 4096
+
+// Manager starts and orders transactions. It is safe for concurrent use.
+type Manager struct {
+	stores     []*bfs.Store
+	clock      clock
+	locks      lockTable
+	lastID     atomic.Uint64
+	counters   sync.Map // From key to *counter.
+	writeLimit int64
+}
+
+// NewManager takes charge of a store, which no other manager may use.
+func NewManager(store *bfs.Store) (*Manager, error) {
+	return newManager(time.Now, store)
+}
+
+func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
+	m := &Manager{stores: stores, writeLimit: MaxBufferedWrites}
+	m.clock.wall, m.locks.locks = wall, map[string]*lock{}
+	for _, s := range stores {
+		m.clock.last = max(m.clock.last, s.Ceiling())
+	}
+	m.clock.awaitWall(m.clock.last)
+	return m, nil
+}
+
+// Close refuses new commits and waits for those under way. The caller closes
+// the stores, once its transactions have stopped reading.
+func (m *Manager) Close() error {
+	m.clock.halt(sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down"))
+	return nil
+}
+
+func (m *Manager) storeOf(key bfs.Key) *bfs.Store { return m.stores[key.AMP(len(m.stores))] }
+
+// Begin starts a transaction, which must end in Commit or Rollback. It does no I/O.
+func (m *Manager) Begin(isolation Isolation) *Txn {
+	t := &Txn{manager: m, isolation: isolation}
+	t.locker.id = m.lastID.Add(1)
+	m.clock.register(&t.registration)
+	t.view = view{t, t.registration.began, allWrites}
+	return t
+}
+
+// Update runs body as the one statement of a transaction and commits it. After
+// [ErrConflict] it runs body again.
+func (m *Manager) Update(ctx context.Context, body func(*Txn) error) error {
+	for {
+		if err := m.updateOnce(ctx, body); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+}
+
+func (m *Manager) updateOnce(ctx context.Context, body func(*Txn) error) error {
+	t := m.Begin(ReadCommitted)
+	defer t.Rollback()
+	for ctx.Err() == nil {
+		t.StartStatement()
+		if err := body(t); err == nil {
+			return t.Commit(ctx)
+		} else if !errors.Is(err, ErrConflict) {
+			return err
+		}
+		t.RollbackTo(Savepoint{}) // The locks stay, so the same conflict cannot come again.
+	}
+	return context.Cause(ctx)
+}
+
+type counter struct {
+	mu          sync.Mutex
+	loaded      bool
+	used, limit int64 // The last number handed out, and the last that the store knows may be.
+}
+
+// Reserve returns the first of n consecutive numbers from a counter that starts at 1.
+// The counter is outside transactions. It may skip numbers and never repeats one.
+func (m *Manager) Reserve(key bfs.Key, n int64) (first int64, err error) {
+	entry, found := m.counters.Load(string(key))
+	if !found {
+		entry, _ = m.counters.LoadOrStore(string(key), &counter{})
+	}
+	c, store := entry.(*counter), m.storeOf(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.loaded {
+		if c.limit, err = store.Counter(key); err != nil {
+			return 0, err
+		}
+		c.used, c.loaded = c.limit, true
+	}
+	if n < 0 || n > math.MaxInt64-counterBlock-c.used {
+		return 0, sqlerr.New(sqlerr.ProgramLimitExceeded, "a counter at %d cannot give %d more numbers", c.used, n)
+	}
+	if c.used+n > c.limit {
+		limit := c.used + n + counterBlock
+		if err := m.maintain(func() error { return store.SetCounter(key, limit) }); err != nil {
+			return 0, err
+		}
+		c.limit = limit
+	}
+	c.used += n
+	return c.used - n + 1, nil
+}
+
+// maintain runs a write outside transactions, unless writes have stopped.
+func (m *Manager) maintain(write func() error) error {
+	if err := m.clock.err(); err != nil {
+		return err
+	}
+	return write()
+}
+
+// OldestActive returns a timestamp before which no open transaction began or reads, [Txn.At] aside.
+func (m *Manager) OldestActive() Timestamp { return m.clock.oldestActive() }
+
+// Collect drops the versions under prefix that neither an open transaction nor a read at or after horizon needs.
+func (m *Manager) Collect(prefix bfs.Key, horizon Timestamp) error {
+	return m.maintain(func() error { return m.storeOf(prefix).Collect(prefix, min(horizon, m.OldestActive())) })
+}
+
+// TrimLog drops the entries of a log that were committed at or before upTo.
+func (m *Manager) TrimLog(key bfs.Key, upTo Timestamp) error {
+	return m.maintain(func() error { return m.storeOf(key).TrimLog(key, min(upTo, m.clock.snapshot())) })
+}
