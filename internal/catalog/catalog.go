@@ -1,0 +1,104 @@
+// Package catalog keeps databases, schemas, tables, views and users as versioned
+// rows, so that they change with their transaction and can be read as of any time.
+//
+// A lookup takes a reader and no lock, and returns nil if there is no such object.
+// The values it returns are shared: copy one before changing it.
+//
+// Changes keep the catalog consistent through two kinds of lock, held until the
+// transaction ends. A name is locked by whoever takes it. An object is locked
+// exclusively by whoever changes or drops it, and shared by whoever puts something
+// in it or builds on it. Taking either fails with [txn.ErrConflict] if the thing
+// changed after the snapshot, so what was read before the lock still holds after it.
+//
+// The rules of SQL, such as RESTRICT and CASCADE, are package ddl's.
+package catalog
+
+import (
+	"context"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// The names that a new system starts with.
+const (
+	DefaultDatabase = "tarn"
+	DefaultSchema   = "public"
+)
+
+// Catalog reads and changes the catalog's rows. It is safe for concurrent use.
+type Catalog struct {
+	txns    *txn.Manager
+	decoded *lru.Cache[schema.ID, decodedRow]
+}
+
+// New returns the catalog that is stored under txns.
+func New(txns *txn.Manager) *Catalog {
+	decoded, _ := lru.New[schema.ID, decodedRow](decodedRows) // It fails only for a size below 1.
+	return &Catalog{txns: txns, decoded: decoded}
+}
+
+// Bootstrap makes the default database, once in the life of a system.
+func (c *Catalog) Bootstrap(ctx context.Context) error {
+	return c.txns.Update(ctx, func(tx *txn.Txn) error {
+		if err := lockUnchanged(ctx, tx, bootstrapKey, txn.Exclusive); err != nil {
+			return err
+		}
+		if _, done, err := tx.Get(bootstrapKey); done || err != nil {
+			return err
+		}
+		tx.Put(bootstrapKey, nil)
+		_, err := c.CreateDatabase(ctx, tx, DefaultDatabase)
+		return err
+	})
+}
+
+// firstID keeps ids clear of the numbers that PostgreSQL's clients know as built-in objects.
+const firstID = 16384
+
+func (c *Catalog) newID() (schema.ID, error) {
+	n, err := c.txns.Reserve(idCounter, 1)
+	return schema.ID(firstID - 1 + n), err
+}
+
+// User is an account.
+type User struct {
+	Name      string `json:"name"`
+	Verifier  string `json:"verifier"` // What checks a password; not the password.
+	Superuser bool   `json:"superuser,omitempty"`
+}
+
+// User returns the user of that name.
+func (c *Catalog) User(r txn.Reader, name string) (*User, error) {
+	return read[User](r, userRows.Text(name))
+}
+
+// PutUser makes or replaces a user. Of concurrent calls, the last to commit wins.
+func (c *Catalog) PutUser(tx *txn.Txn, u User) error { return write(tx, userRows.Text(u.Name), u) }
+
+// CollectRelation drops the versions of a table's definition that no read at or after horizon needs.
+func (c *Catalog) CollectRelation(id schema.ID, horizon txn.Timestamp) error {
+	return c.txns.Collect(idKey(tableRows, id), horizon)
+}
+
+// Collect does the same for all that time travel does not read: everything but the
+// definitions of tables that are live or can be undropped.
+func (c *Catalog) Collect(horizon txn.Timestamp) error {
+	horizon = min(horizon, c.txns.OldestActive())
+	err := c.txns.Update(context.Background(), func(tx *txn.Txn) error {
+		return tx.Scan(purgedRows, func(key bfs.Key, _ []byte) error {
+			if purged, err := lastCommit(tx, key); err != nil || purged > horizon {
+				return err
+			}
+			tx.Delete(key)
+			return c.CollectRelation(schema.ID(key.LastUint64()), horizon)
+		})
+	})
+	for i := 0; err == nil && i < len(collectedRows); i++ {
+		err = c.txns.Collect(collectedRows[i], horizon)
+	}
+	return err
+}

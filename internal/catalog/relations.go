@@ -1,0 +1,151 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// Relation returns the table or view of that name.
+func (c *Catalog) Relation(r txn.Reader, schemaID schema.ID, name string) (*schema.Relation, error) {
+	return child(r, schemaID, name, c.RelationByID)
+}
+
+// RelationByID returns the table or view with that id.
+func (c *Catalog) RelationByID(r txn.Reader, id schema.ID) (*schema.Relation, error) {
+	if table, err := readObject[schema.Relation](c, r, tableRows, id); table != nil || err != nil {
+		return table, err
+	}
+	return readObject[schema.Relation](c, r, viewRows, id)
+}
+
+// Relations returns a schema's tables and views, by name.
+func (c *Catalog) Relations(r txn.Reader, schemaID schema.ID) ([]*schema.Relation, error) {
+	return children(r, schemaID, c.RelationByID)
+}
+
+// Tables returns the live tables of every database, by id.
+func (c *Catalog) Tables(r txn.Reader) ([]*schema.Relation, error) {
+	return allObjects[schema.Relation](c, r, tableRows)
+}
+
+// Dependants returns the views that name a relation. Under the relation's
+// exclusive lock, [txn.Txn.Latest] shows all that it can have.
+func (c *Catalog) Dependants(r txn.Reader, id schema.ID) (views []*schema.Relation, err error) {
+	err = r.Scan(idKey(dependantRows, id), func(key bfs.Key, _ []byte) error {
+		view, err := readObject[schema.Relation](c, r, viewRows, schema.ID(key.LastUint64()))
+		if view != nil {
+			views = append(views, view)
+		}
+		return err
+	})
+	return views, err
+}
+
+// LockRelation takes a relation's schema lock: writers share it and DDL takes it alone.
+// It fails with [txn.ErrConflict] if the definition changed after the snapshot.
+func (c *Catalog) LockRelation(ctx context.Context, tx *txn.Txn, id schema.ID, mode txn.LockMode) error {
+	return lockObject(ctx, tx, id, mode, tableRows, viewRows)
+}
+
+// CreateRelation stores a table or view, sets its id and locks it. It fails with 42P07 if the name is taken.
+func (c *Catalog) CreateRelation(ctx context.Context, tx *txn.Txn, r *schema.Relation) (err error) {
+	if r.ID, err = c.newID(); err != nil {
+		return err
+	}
+	if err := tx.Lock(ctx, idKey(objectLocks, r.ID), txn.Exclusive); err != nil {
+		return err
+	}
+	if err := c.place(ctx, tx, r); err != nil {
+		return err
+	}
+	return c.define(ctx, tx, r)
+}
+
+// UpdateRelation replaces the definition that has r's id, perhaps under another name or schema.
+// Even if nothing differs, transactions with older snapshots can no longer lock the relation.
+func (c *Catalog) UpdateRelation(ctx context.Context, tx *txn.Txn, r *schema.Relation) error {
+	old, err := c.lockForChange(ctx, tx, r.ID)
+	if err != nil {
+		return err
+	}
+	if old.Schema != r.Schema || old.Name != r.Name {
+		if err := c.place(ctx, tx, r); err != nil {
+			return err
+		}
+		if err := releaseName(ctx, tx, old.Schema, old.Name); err != nil {
+			return err
+		}
+	}
+	forgetSources(tx, old)
+	return c.define(ctx, tx, r)
+}
+
+// DropRelation removes a table or view, whatever depends on it. A table joins the dropped ones.
+func (c *Catalog) DropRelation(ctx context.Context, tx *txn.Txn, id schema.ID) error {
+	old, err := c.lockForChange(ctx, tx, id)
+	if err != nil {
+		return err
+	}
+	if err := releaseName(ctx, tx, old.Schema, old.Name); err != nil {
+		return err
+	}
+	tx.Delete(definitionKey(old))
+	if old.View == nil {
+		return c.keepDropped(tx, old)
+	}
+	forgetSources(tx, old)
+	return nil
+}
+
+func (c *Catalog) lockForChange(ctx context.Context, tx *txn.Txn, id schema.ID) (*schema.Relation, error) {
+	if err := c.LockRelation(ctx, tx, id, txn.Exclusive); err != nil {
+		return nil, err
+	}
+	r, err := c.RelationByID(tx, id)
+	if r == nil && err == nil {
+		err = sqlerr.New(sqlerr.UndefinedTable, "relation %d does not exist", id)
+	}
+	return r, err
+}
+
+// place claims r's name in a schema that then cannot be dropped under it.
+func (c *Catalog) place(ctx context.Context, tx *txn.Txn, r *schema.Relation) error {
+	if err := c.LockSchema(ctx, tx, r.Schema, txn.Shared); err != nil {
+		return err
+	}
+	return claimName(ctx, tx, r.Schema, r.Name, r.ID, "relation", sqlerr.DuplicateTable)
+}
+
+// define writes r's definition and, for a view, pins and records its sources.
+func (c *Catalog) define(ctx context.Context, tx *txn.Txn, r *schema.Relation) error {
+	if r.View != nil {
+		for _, source := range r.View.Sources {
+			if err := c.LockRelation(ctx, tx, source.Relation, txn.Shared); err != nil {
+				return err
+			}
+			tx.Put(dependantKey(source.Relation, r.ID), nil)
+		}
+	}
+	return write(tx, definitionKey(r), r)
+}
+
+func forgetSources(tx *txn.Txn, r *schema.Relation) {
+	if r.View != nil {
+		for _, source := range r.View.Sources {
+			tx.Delete(dependantKey(source.Relation, r.ID))
+		}
+	}
+}
+
+func dependantKey(source, view schema.ID) bfs.Key { return idKey(idKey(dependantRows, source), view) }
+
+func definitionKey(r *schema.Relation) bfs.Key {
+	if r.View != nil {
+		return idKey(viewRows, r.ID)
+	}
+	return idKey(tableRows, r.ID)
+}

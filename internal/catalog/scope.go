@@ -1,0 +1,105 @@
+package catalog
+
+import (
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// TempSchemaAlias is the name by which every session knows its own temporary schema.
+const TempSchemaAlias = "pg_temp"
+
+// Scope resolves names for one session.
+type Scope struct {
+	Catalog    *Catalog
+	Txn        *txn.Txn
+	Database   *Database
+	SearchPath []string // "$user" stands for User.
+	User       string
+	// TempSchema names this session's temporary schema, which is made on first use. It
+	// starts with "pg_", as no schema of a user's can, and no other session has the same.
+	TempSchema string
+}
+
+// Split checks a name of up to three parts, and returns its schema, if it has one, and its last part.
+func (s *Scope) Split(name []string) (schemaName, object string, err error) {
+	switch {
+	case len(name) == 0 || len(name) > 3:
+		return "", "", sqlerr.New(sqlerr.SyntaxError, "the name %q must have one to three parts", strings.Join(name, "."))
+	case len(name) == 3 && name[0] != s.Database.Name:
+		return "", "", sqlerr.Unsupported("a reference to another database (%q)", strings.Join(name, "."))
+	case len(name) == 1:
+		return "", name[0], nil
+	}
+	return name[len(name)-2], name[len(name)-1], nil
+}
+
+// Schema returns the schema of that name in the session's database.
+func (s *Scope) Schema(name string) (*Schema, error) {
+	if name == TempSchemaAlias {
+		name = s.TempSchema
+	}
+	if name == "" {
+		return nil, nil
+	}
+	found, err := s.Catalog.Schema(s.Txn, s.Database.ID, name)
+	if found != nil && found.Temporary && name != s.TempSchema {
+		return nil, sqlerr.Unsupported("access to the temporary schema of another session")
+	}
+	return found, err
+}
+
+// Path returns the schemas on the search path that exist.
+func (s *Scope) Path() (schemas []*Schema, err error) {
+	for _, entry := range s.SearchPath {
+		if found, err := s.Schema(s.expand(entry)); err != nil {
+			return nil, err
+		} else if found != nil {
+			schemas = append(schemas, found)
+		}
+	}
+	return schemas, nil
+}
+
+func (s *Scope) expand(entry string) string {
+	if entry == "$user" {
+		return s.User
+	}
+	return entry
+}
+
+// CurrentSchema returns the first schema on the search path that exists, or nil.
+func (s *Scope) CurrentSchema() (*Schema, error) {
+	schemas, err := s.Path()
+	if len(schemas) == 0 {
+		return nil, err
+	}
+	return schemas[0], nil
+}
+
+// Find returns the table or view that a name means, or nil. A bare name is sought
+// in the temporary schema and then along the search path.
+func (s *Scope) Find(name []string) (*schema.Relation, error) {
+	schemaName, object, err := s.Split(name)
+	if err != nil {
+		return nil, err
+	}
+	if schemaName != "" {
+		return s.findIn(schemaName, object)
+	}
+	found, err := s.findIn(s.TempSchema, object)
+	for i := 0; found == nil && err == nil && i < len(s.SearchPath); i++ {
+		found, err = s.findIn(s.expand(s.SearchPath[i]), object)
+	}
+	return found, err
+}
+
+func (s *Scope) findIn(schemaName, object string) (*schema.Relation, error) {
+	home, err := s.Schema(schemaName)
+	if home == nil {
+		return nil, err
+	}
+	return s.Catalog.Relation(s.Txn, home.ID, object)
+}
