@@ -1,5 +1,7 @@
 package ast
 
+import "strings"
+
 // Statement is a whole statement.
 type Statement interface {
 	Node
@@ -40,6 +42,17 @@ type Option struct {
 	Value string
 	Bare  bool
 	List  []string // A parenthesised list of names; * is the Value "*".
+}
+
+// Bool reads the option as a switch, which a name alone turns on.
+func (o Option) Bool() (on, ok bool) {
+	switch strings.ToLower(o.Value) {
+	case "true", "on", "1":
+		return true, true
+	case "false", "off", "0":
+		return false, true
+	}
+	return o.Bare, o.Bare
 }
 
 type (
@@ -94,6 +107,7 @@ type (
 	Explain struct {
 		Pos
 		Analyze, Verbose bool
+		Omit             []string // Those of "costs", "timing", "summary" and "buffers" that are turned off.
 		Statement        Statement
 	}
 

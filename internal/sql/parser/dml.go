@@ -1,0 +1,199 @@
+package parser
+
+import "github.com/tarn-db/tarn/internal/sql/ast"
+
+// dataStatement parses a query, SELECT INTO, INSERT, UPDATE, DELETE or MERGE.
+func (p *parser) dataStatement() ast.Statement {
+	pos := p.tok.pos
+	with := p.with()
+	switch p.tok.key {
+	case "insert":
+		return p.insert(with)
+	case "update":
+		return p.update(with)
+	case "delete":
+		return p.delete(with)
+	case "merge":
+		return p.merge(with)
+	}
+	p.intoAllowed, p.into = true, nil
+	query := p.queryAfter(pos, with)
+	if p.into == nil {
+		return query
+	}
+	p.into.Pos, p.into.Query = pos, query
+	return p.into
+}
+
+// target parses the table that a statement changes.
+func (p *parser) target() *ast.TableRef {
+	table := &ast.TableRef{Name: p.tableName()}
+	if p.atAsOf() && p.third().key != "set" {
+		p.refuse("changing a table AS OF an earlier time")
+	}
+	if p.accept("as") || p.tok.isName() && !p.at("set") {
+		table.Alias.Name = p.ident().Name
+	}
+	return table
+}
+
+func (p *parser) insert(with *ast.With) ast.Statement {
+	s := &ast.Insert{Pos: p.next(), With: with}
+	p.expect("into")
+	if s.Table = (&ast.TableRef{Name: p.name()}); p.accept("as") {
+		s.Table.Alias.Name = p.ident().Name
+	}
+	if s.Columns = p.insertColumns(); s.Columns != nil || !p.acceptPhrase("default", "values") {
+		s.Source = p.query()
+	}
+	if p.atPair("on", "conflict") {
+		p.refuse("ON CONFLICT")
+	}
+	s.Returning = p.returning()
+	return s
+}
+
+// atParenQuery reports whether a query in parentheses is next, where a list of names could also be.
+func (p *parser) atParenQuery() bool {
+	if p.atPair("(", "values") {
+		return p.third().key == "("
+	}
+	return p.at("(") && (p.ahead.key == "(" || startsQuery(p.ahead.key, ""))
+}
+
+func (p *parser) insertColumns() (columns []ast.Ident) {
+	if p.at("(") && !p.atParenQuery() {
+		columns = parenList(p, p.targetColumn)
+	}
+	if p.at("overriding") {
+		p.refuse("OVERRIDING")
+	}
+	return columns
+}
+
+func (p *parser) targetColumn() ast.Ident {
+	column := p.ident()
+	if p.at("[") {
+		p.refuse("assigning to an element of a column")
+	}
+	if p.at(".") {
+		p.refuseAt(column.Pos, "a dotted name as the column to assign")
+	}
+	return column
+}
+
+func (p *parser) returning() []ast.SelectItem {
+	if !p.accept("returning") {
+		return nil
+	}
+	if p.at("with") {
+		p.refuse("RETURNING WITH")
+	}
+	return commaList(p, p.selectItem)
+}
+
+func (p *parser) changeCondition() ast.Expr {
+	if p.atPair("where", "current") && p.third().key == "of" {
+		p.refuse("WHERE CURRENT OF")
+	}
+	return p.condition("where")
+}
+
+func (p *parser) update(with *ast.With) ast.Statement {
+	s := &ast.Update{Pos: p.next(), With: with, Table: p.target(), Set: p.assignments()}
+	if p.accept("from") {
+		s.From = p.fromList()
+	}
+	s.Where, s.Returning = p.changeCondition(), p.returning()
+	return s
+}
+
+func (p *parser) assignments() []ast.Assignment {
+	p.expect("set")
+	return commaList(p, p.assignment)
+}
+
+func (p *parser) assignment() ast.Assignment {
+	if !p.at("(") {
+		column := p.targetColumn()
+		p.expect("=")
+		return ast.Assignment{Columns: []ast.Ident{column}, Value: p.expr()}
+	}
+	columns := parenList(p, p.targetColumn)
+	p.expect("=")
+	pos := p.tok.pos
+	value := p.expr()
+	switch row := value.(type) {
+	case *ast.Subquery:
+	case *ast.Row:
+		if len(row.Fields) != len(columns) {
+			p.invalid(pos, "SET names %d columns but gives %d values", len(columns), len(row.Fields))
+		}
+		if len(columns) == 1 {
+			value = row.Fields[0]
+		}
+	default:
+		p.refuseAt(pos, "setting a list of columns to anything but a row or a subquery")
+	}
+	return ast.Assignment{Columns: columns, Value: value}
+}
+
+func (p *parser) delete(with *ast.With) ast.Statement {
+	s := &ast.Delete{Pos: p.next(), With: with}
+	p.expect("from")
+	if s.Table = p.target(); p.accept("using") {
+		s.Using = p.fromList()
+	}
+	s.Where, s.Returning = p.changeCondition(), p.returning()
+	return s
+}
+
+func (p *parser) merge(with *ast.With) ast.Statement {
+	s := &ast.Merge{Pos: p.next(), With: with}
+	p.expect("into")
+	s.Table = p.target()
+	p.expect("using")
+	s.Source = p.tableExpr()
+	p.expect("on")
+	s.On = p.expr()
+	var exhausted [ast.NotMatchedBySource + 1]bool
+	for len(s.Whens) == 0 || p.at("when") {
+		when := p.mergeWhen()
+		if exhausted[when.Match] {
+			p.invalid(when.Pos, "this WHEN clause is never reached, because an earlier one for the same rows has no condition")
+		}
+		exhausted[when.Match] = when.Condition == nil
+		s.Whens = append(s.Whens, when)
+	}
+	s.Returning = p.returning()
+	return s
+}
+
+func (p *parser) mergeWhen() ast.MergeWhen {
+	when := ast.MergeWhen{Pos: p.tok.pos}
+	p.expect("when")
+	if p.expectOne("matched", "not") == "not" {
+		p.expect("matched")
+		if when.Match = ast.NotMatchedByTarget; p.accept("by") && p.expectOne("source", "target") == "source" {
+			when.Match = ast.NotMatchedBySource
+		}
+	}
+	when.Condition = p.condition("and")
+	if p.expect("then"); when.Match == ast.NotMatchedByTarget {
+		when.Action = p.expectOne("insert", "do")
+	} else {
+		when.Action = p.expectOne("update", "delete", "do")
+	}
+	switch when.Action {
+	case "do":
+		when.Action = p.expectOne("nothing")
+	case "update":
+		when.Set = p.assignments()
+	case "insert":
+		if when.Columns = p.insertColumns(); when.Columns != nil || !p.acceptPhrase("default", "values") {
+			p.expect("values")
+			when.Values = p.exprList()
+		}
+	}
+	return when
+}

@@ -1,0 +1,170 @@
+package parser
+
+import "github.com/tarn-db/tarn/internal/sql/ast"
+
+func (p *parser) fromList() []ast.TableExpr {
+	return commaList(p, func() ast.TableExpr {
+		p.growTree() // A list is a chain of cross joins.
+		return p.tableExpr()
+	})
+}
+
+func (p *parser) tableExpr() ast.TableExpr {
+	outer := p.beginTree()
+	table := p.tablePrimary()
+	for p.atJoin() {
+		table = p.join(table)
+		p.growTree()
+	}
+	p.endTree(outer)
+	return table
+}
+
+func (p *parser) atJoin() bool {
+	switch p.tok.key {
+	case "join", "inner", "left", "right", "full", "cross", "natural":
+		return true
+	}
+	return false
+}
+
+var outerJoins = map[string]ast.JoinKind{"left": ast.LeftJoin, "right": ast.RightJoin, "full": ast.FullJoin}
+
+func (p *parser) join(left ast.TableExpr) ast.TableExpr {
+	j := &ast.Join{Pos: p.tok.pos, Left: left}
+	cross := p.accept("cross")
+	if !cross {
+		j.Natural = p.accept("natural")
+		if j.Kind = outerJoins[p.acceptOne("inner", "left", "right", "full")]; j.Kind != ast.InnerJoin {
+			p.accept("outer")
+		}
+	}
+	if p.expect("join"); cross || j.Natural {
+		j.Right = p.tablePrimary()
+		return j
+	}
+	// In "a JOIN b JOIN c ON x ON y", the joins before the condition belong to the right side.
+	p.nest()
+	j.Right = p.tableExpr()
+	p.unnest()
+	if p.expectOne("on", "using") == "on" {
+		j.On = p.expr()
+	} else if j.Using = parenList(p, p.ident); p.at("as") {
+		p.refuse("an alias for the columns of USING")
+	}
+	return j
+}
+
+func (p *parser) tablePrimary() ast.TableExpr {
+	lateral := p.accept("lateral")
+	if p.at("(") {
+		return p.parenTable(lateral)
+	}
+	if p.atPair("rows", "from") {
+		p.refuse("ROWS FROM")
+	}
+	if p.tok.class != anyName {
+		if c := p.specialCall(); c != nil {
+			return p.tableFunction(c)
+		}
+	}
+	if !p.tok.isName() && !p.at("only") {
+		p.expectedName("a table")
+	}
+	name := p.tableName()
+	if p.at("(") || lateral {
+		return p.tableFunction(p.call(name))
+	}
+	table := &ast.TableRef{Name: name, AsOf: p.optionalAsOf()}
+	if table.Alias = p.alias(); table.AsOf == nil {
+		table.AsOf = p.optionalAsOf()
+	}
+	if p.at("tablesample") {
+		p.refuse("TABLESAMPLE")
+	}
+	return table
+}
+
+func (p *parser) tableFunction(c *ast.Call) ast.TableExpr {
+	table := &ast.TableFunction{Pos: c.Pos, Call: c, Ordinality: p.acceptPhrase("with", "ordinality")}
+	if p.atPair("as", "(") {
+		p.refuse(columnDefinitionList)
+	}
+	table.Alias = p.alias()
+	return table
+}
+
+// parenTable parses a subquery or a join in parentheses. Only the token after "((SELECT 1)"
+// tells which, so that much is read as a table and then continued as a query.
+func (p *parser) parenTable(lateral bool) ast.TableExpr {
+	pos := p.next()
+	var query *ast.Query
+	if lateral || p.atQuery() {
+		query = p.query()
+	} else {
+		switch inner := p.tableExpr().(type) {
+		case *ast.DerivedTable:
+			if inner.Alias.Name == "" && !inner.Lateral {
+				query = p.queryFrom(inner.Query)
+			}
+		case *ast.Join:
+			if inner.Alias.Name == "" {
+				p.expect(")")
+				inner.Alias = p.alias()
+				return inner
+			}
+		}
+	}
+	if query == nil {
+		p.expected("JOIN")
+	}
+	p.expect(")")
+	return &ast.DerivedTable{Pos: pos, Query: query, Lateral: lateral, Alias: p.alias()}
+}
+
+const columnDefinitionList = "a list of column definitions in FROM"
+
+func (p *parser) alias() ast.Alias {
+	if p.atAsOf() || !p.accept("as") && (!p.tok.isName() || p.atUnreservedClause()) {
+		return ast.Alias{}
+	}
+	alias := ast.Alias{Name: p.ident().Name}
+	if p.at("(") {
+		alias.Columns = parenList(p, func() ast.Ident {
+			if p.tok.isName() && p.ahead.isName() {
+				p.refuse(columnDefinitionList)
+			}
+			return p.ident()
+		})
+	}
+	return alias
+}
+
+// atAsOf tells time travel from the alias in "FROM t AS of".
+func (p *parser) atAsOf() bool {
+	return p.atPair("as", "of") && p.third().beginsExpr()
+}
+
+func (p *parser) optionalAsOf() *ast.AsOf {
+	if !p.atAsOf() {
+		return nil
+	}
+	return p.asOf()
+}
+
+func (p *parser) asOf() *ast.AsOf {
+	asOf := &ast.AsOf{Pos: p.tok.pos}
+	p.expect("as", "of")
+	switch pos := p.tok.pos; {
+	case p.at("timestamptz"), p.atPair("timestamp", "with"), p.atPair("timestamp", "without"):
+		asOf.Timestamp = p.exprFrom(otherLevel)
+	case !p.accept("timestamp"):
+		asOf.Version = p.exprFrom(otherLevel)
+	case p.tok.kind == stringToken:
+		// The literal keeps its offset from UTC, which the type named TIMESTAMP would drop.
+		asOf.Timestamp = p.infixes(p.typedLiteral(ast.TypeName{Pos: pos, Name: "timestamptz"}), otherLevel)
+	default:
+		asOf.Timestamp = p.exprFrom(otherLevel)
+	}
+	return asOf
+}

@@ -1,0 +1,355 @@
+package parser
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+)
+
+// startsQuery reports whether a query that is not in parentheses starts with two keys.
+func startsQuery(first, second string) bool {
+	return first == "select" || first == "with" || first == "table" || first == "values" && second == "("
+}
+
+func (p *parser) atQuery() bool { return startsQuery(p.tok.key, p.ahead.key) }
+
+func (p *parser) atChange() bool {
+	return p.at("insert") || p.at("update") || p.at("delete") || p.at("merge")
+}
+
+func (p *parser) query() *ast.Query {
+	outer := p.beginTree()
+	pos := p.tok.pos
+	q := p.queryAfter(pos, p.with())
+	p.endTree(outer)
+	return q
+}
+
+func (p *parser) parenQuery() *ast.Query {
+	p.expect("(")
+	q := p.query()
+	p.expect(")")
+	return q
+}
+
+// queryAfter parses the query that follows a WITH clause, which may be nil.
+func (p *parser) queryAfter(pos ast.Pos, with *ast.With) *ast.Query {
+	q := p.queryFrom(p.simpleQuery())
+	if with == nil {
+		return q
+	}
+	if q.With != nil {
+		q = &ast.Query{Body: q}
+	}
+	q.Pos, q.With = pos, with
+	return q
+}
+
+// queryFrom parses the rest of a query whose first operand has been read.
+func (p *parser) queryFrom(first ast.QueryBody) *ast.Query {
+	body := p.setOperations(first)
+	// As in PostgreSQL, the clauses after a parenthesised query join those inside it.
+	q, ok := body.(*ast.Query)
+	if !ok {
+		q = &ast.Query{Pos: ast.Pos(first.Position()), Body: body}
+	}
+	if p.at("order") {
+		p.once(q.OrderBy != nil, "ORDER BY")
+		q.OrderBy = p.orderBy()
+	}
+	p.limits(q)
+	if p.at("for") {
+		if p.acceptPhrase("for", "read", "only") {
+			return q
+		}
+		if lock, ok := rowLocks[p.ahead.key]; ok {
+			p.refuse(lock)
+		}
+	}
+	return q
+}
+
+var rowLocks = map[string]string{
+	"update": "FOR UPDATE", "share": "FOR SHARE", "no": "FOR NO KEY UPDATE", "key": "FOR KEY SHARE",
+}
+
+// once rejects the clause that is next if it has been stated before.
+func (p *parser) once(stated bool, clause string) {
+	if stated {
+		p.invalid(p.tok.pos, "%s is stated more than once", clause)
+	}
+}
+
+func (p *parser) with() *ast.With {
+	if !p.accept("with") {
+		return nil
+	}
+	intoAllowed := p.intoAllowed
+	p.intoAllowed = false
+	with := &ast.With{Recursive: p.ahead.isName() && p.accept("recursive")}
+	with.Tables = commaList(p, p.commonTable)
+	p.intoAllowed = intoAllowed
+	return with
+}
+
+func (p *parser) commonTable() ast.CommonTable {
+	table := ast.CommonTable{Name: p.ident(), Columns: p.optionalIdents()}
+	p.expect("as")
+	if p.accept("materialized") {
+		table.Materialized = new(true)
+	} else if p.acceptPhrase("not", "materialized") {
+		table.Materialized = new(false)
+	}
+	if p.expect("("); p.atChange() {
+		p.refuse(strings.ToUpper(p.tok.key) + " inside WITH")
+	}
+	table.Query = p.query()
+	if p.expect(")"); p.at("search") || p.at("cycle") {
+		p.refuse("the " + strings.ToUpper(p.tok.key) + " clause")
+	}
+	p.growTree() // Each table may read the one before.
+	return table
+}
+
+func (p *parser) setOperations(first ast.QueryBody) ast.QueryBody {
+	left := p.intersections(first)
+	for p.at("union") || p.at("except") {
+		op := p.setOperator(left)
+		op.Right = bare(p.intersections(p.simpleQuery()))
+		left = op
+	}
+	return left
+}
+
+func (p *parser) intersections(left ast.QueryBody) ast.QueryBody {
+	for p.at("intersect") {
+		op := p.setOperator(left)
+		op.Right = bare(p.simpleQuery())
+		left = op
+	}
+	return left
+}
+
+func (p *parser) setOperator(left ast.QueryBody) *ast.SetOp {
+	p.growTree()
+	pos := p.tok.pos
+	return &ast.SetOp{Pos: pos, Op: p.take(), All: p.acceptOne("all", "distinct") == "all", Left: bare(left)}
+}
+
+// bare strips parentheses that carry no clause.
+func bare(body ast.QueryBody) ast.QueryBody {
+	if q, ok := body.(*ast.Query); ok && q.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil {
+		return q.Body
+	}
+	return body
+}
+
+func (p *parser) simpleQuery() ast.QueryBody {
+	switch p.tok.key {
+	case "select":
+		return p.selectBlock()
+	case "values":
+		p.intoAllowed = false
+		return &ast.Values{Pos: p.next(), Rows: commaList(p, p.exprList)}
+	case "table":
+		p.intoAllowed = false
+		pos := p.next()
+		return &ast.Select{
+			Pos:   pos,
+			Items: []ast.SelectItem{{Expr: &ast.Star{Pos: pos}}},
+			From:  []ast.TableExpr{&ast.TableRef{Name: p.tableName(), AsOf: p.optionalAsOf()}},
+		}
+	case "(":
+		return p.parenQuery()
+	}
+	p.expected("SELECT, VALUES or TABLE")
+	return nil
+}
+
+func (p *parser) exprList() []ast.Expr { return parenList(p, p.expr) }
+
+func (p *parser) selectBlock() *ast.Select {
+	outer, intoAllowed := p.beginTree(), p.intoAllowed
+	p.intoAllowed = false
+	s := &ast.Select{Pos: p.next()}
+	distinct := p.acceptOne("distinct", "all") == "distinct"
+	if distinct && p.accept("on") {
+		s.DistinctOn = p.exprList()
+	} else {
+		s.Distinct = distinct
+	}
+	if distinct || !p.atSelectListEnd() {
+		s.Items = commaList(p, p.selectItem)
+	}
+	if p.at("into") {
+		p.selectInto(intoAllowed)
+	}
+	if p.accept("from") {
+		s.From = p.fromList()
+	}
+	s.Where = p.condition("where")
+	if p.accept("group") {
+		p.expect("by")
+		s.GroupByDistinct = p.acceptOne("distinct", "all") == "distinct"
+		s.GroupBy = commaList(p, p.groupItem)
+	}
+	s.Having = p.condition("having")
+	s.Qualify = p.condition("qualify")
+	if p.accept("window") {
+		s.Windows = commaList(p, p.namedWindow)
+	}
+	if s.Qualify == nil {
+		s.Qualify = p.condition("qualify")
+	}
+	p.endTree(outer)
+	return s
+}
+
+func (p *parser) atSelectListEnd() bool {
+	switch p.tok.key {
+	case ";", ")", "into", "from", "where", "group", "having", "window", "union", "intersect", "except",
+		"order", "limit", "offset", "fetch", "for":
+		return true
+	}
+	return p.tok.kind == endToken
+}
+
+// condition parses the expression after a keyword, if the keyword is next.
+func (p *parser) condition(keyword string) ast.Expr {
+	if !p.accept(keyword) {
+		return nil
+	}
+	return p.expr()
+}
+
+func (p *parser) selectItem() ast.SelectItem {
+	if p.at("*") {
+		return ast.SelectItem{Expr: &ast.Star{Pos: p.next()}}
+	}
+	item := ast.SelectItem{Expr: p.expr()}
+	if p.accept("as") || p.tok.isLabel() && !p.tok.needsAs && !p.atUnreservedClause() {
+		item.Alias = p.label()
+	}
+	return item
+}
+
+// atUnreservedClause reports whether a word that could be an alias starts a clause instead.
+func (p *parser) atUnreservedClause() bool {
+	switch p.tok.key {
+	case "qualify":
+		return p.ahead.beginsExpr() || (p.ahead.key == "left" || p.ahead.key == "right") && p.third().key == "("
+	case "partition", "distribute":
+		return p.ahead.key == "by"
+	case "no":
+		return p.ahead.key == "primary"
+	case "primary":
+		return p.ahead.key == "index"
+	}
+	return false
+}
+
+func (p *parser) selectInto(allowed bool) {
+	if !allowed {
+		p.invalid(p.tok.pos, "INTO is allowed only in the first SELECT of a statement")
+	}
+	p.into = &ast.CreateTable{Pos: p.next()}
+	if p.ahead.isName() || p.ahead.key == "table" {
+		p.into.Temporary = p.persistence()
+	}
+	p.accept("table")
+	p.into.Name = p.name()
+}
+
+func (p *parser) groupItem() ast.GroupItem {
+	item := ast.GroupItem{Pos: p.tok.pos}
+	switch {
+	case p.acceptPhrase("(", ")"):
+		return item
+	case p.acceptPhrase("grouping", "sets"):
+		item.Kind, item.Items = ast.GroupSets, parenList(p, p.groupItem)
+	case p.atPair("rollup", "("):
+		p.next()
+		item.Kind, item.Items = ast.GroupRollup, parenList(p, p.groupExprs)
+	case p.atPair("cube", "("):
+		p.next()
+		item.Kind, item.Items = ast.GroupCube, parenList(p, p.groupExprs)
+	default:
+		return p.groupExprs()
+	}
+	return item
+}
+
+func (p *parser) groupExprs() ast.GroupItem {
+	pos := p.tok.pos
+	parenthesised := p.at("(")
+	e := p.expr()
+	if row, ok := e.(*ast.Row); ok && parenthesised {
+		return ast.GroupItem{Pos: pos, Exprs: row.Fields}
+	}
+	return ast.GroupItem{Pos: pos, Exprs: []ast.Expr{e}}
+}
+
+func (p *parser) orderBy() []ast.OrderItem {
+	if !p.accept("order") {
+		return nil
+	}
+	p.expect("by")
+	return commaList(p, p.orderItem)
+}
+
+func (p *parser) orderItem() ast.OrderItem {
+	item := ast.OrderItem{Expr: p.expr()}
+	if p.accept("using") {
+		if !p.at("<") && !p.at(">") {
+			p.refuse("ORDER BY with an operator other than < or >")
+		}
+		item.Descending = p.operator() == ">"
+	} else {
+		item.Descending = p.acceptOne("asc", "desc") == "desc"
+	}
+	if item.NullsFirst = item.Descending; p.accept("nulls") {
+		item.NullsFirst = p.expectOne("first", "last") == "first"
+	}
+	return item
+}
+
+func (p *parser) limits(q *ast.Query) {
+	for {
+		switch p.tok.key {
+		case "limit":
+			p.once(q.Limit != nil, "LIMIT")
+			if p.next(); !p.accept("all") {
+				q.Limit = p.expr()
+			}
+			if p.at(",") {
+				p.fail(p.tok.pos, p.unexpected().WithHint("Write LIMIT count OFFSET start."))
+			}
+		case "offset":
+			p.once(q.Offset != nil, "OFFSET")
+			p.next()
+			q.Offset = p.expr()
+			p.acceptOne("row", "rows")
+		case "fetch":
+			p.once(q.Limit != nil, "LIMIT or FETCH")
+			p.fetchFirst(q)
+		default:
+			return
+		}
+	}
+}
+
+func (p *parser) fetchFirst(q *ast.Query) {
+	pos := p.next()
+	p.expectOne("first", "next")
+	if !p.at("row") && !p.at("rows") {
+		q.Limit = p.expr()
+	}
+	q.Limit = cmp.Or[ast.Expr](q.Limit, one(pos))
+	p.expectOne("row", "rows")
+	if q.WithTies = p.expectOne("only", "with") == "with"; q.WithTies {
+		if p.expect("ties"); q.OrderBy == nil {
+			p.invalid(pos, "WITH TIES needs an ORDER BY clause")
+		}
+	}
+}

@@ -1,0 +1,239 @@
+package parser
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+)
+
+func (p *parser) statements() (all []ast.Statement) {
+	for p.tok.kind != endToken {
+		if p.accept(";") {
+			continue
+		}
+		p.height = 0
+		if all = append(all, p.statement()); !p.atStatementEnd() {
+			p.expected("the end of the statement")
+		}
+	}
+	return all
+}
+
+func (p *parser) atStatementEnd() bool { return p.tok.kind == endToken || p.at(";") }
+
+var unsupportedStatements = map[string]string{
+	"call": "CALL", "checkpoint": "CHECKPOINT", "close": "closing a cursor (CLOSE)", "cluster": "CLUSTER",
+	"comment": "COMMENT ON", "declare": "declaring a cursor (DECLARE)", "do": "DO", "fetch": "reading a cursor (FETCH)",
+	"grant": "GRANT", "import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD", "lock": "LOCK",
+	"move": "moving a cursor (MOVE)", "notify": "NOTIFY", "reassign": "REASSIGN OWNED",
+	"refresh": "REFRESH MATERIALIZED VIEW", "reindex": "REINDEX", "revoke": "REVOKE", "security": "SECURITY LABEL",
+	"unlisten": "UNLISTEN",
+}
+
+func (p *parser) statement() ast.Statement {
+	switch p.tok.key {
+	case "select", "with", "values", "table", "(", "insert", "update", "delete", "merge":
+		return p.dataStatement()
+	case "begin", "start":
+		return p.begin()
+	case "commit", "end", "rollback", "abort":
+		return p.endTransaction()
+	case "savepoint":
+		return &ast.Savepoint{Pos: p.next(), Name: p.ident().Name}
+	case "release":
+		return &ast.Release{Pos: p.next(), Name: p.nameAfter("savepoint")}
+	case "set":
+		return p.set()
+	case "reset":
+		return &ast.Set{Pos: p.next(), Name: p.settingPhrase(), Reset: true}
+	case "show":
+		return &ast.Show{Pos: p.next(), Name: p.settingPhrase()}
+	case "prepare":
+		return p.prepare()
+	case "execute":
+		return p.execute()
+	case "deallocate":
+		pos := p.next()
+		if p.accept("all") || p.acceptPhrase("prepare", "all") {
+			return &ast.Deallocate{Pos: pos}
+		}
+		return &ast.Deallocate{Pos: pos, Name: p.nameAfter("prepare")}
+	case "discard":
+		pos := p.next()
+		return &ast.Discard{Pos: pos, What: strings.TrimSuffix(p.expectOne("all", "temp", "temporary", "plans", "sequences"), "orary")}
+	case "copy":
+		return p.copy()
+	case "explain":
+		return p.explain()
+	}
+	return p.definition()
+}
+
+// nameAfter parses a name that an optional word may precede.
+func (p *parser) nameAfter(word string) string {
+	if p.ahead.isName() {
+		p.accept(word)
+	}
+	return p.ident().Name
+}
+
+func (p *parser) begin() ast.Statement {
+	s := &ast.Begin{Pos: p.tok.pos}
+	if p.take() == "start" {
+		p.expect("transaction")
+	} else {
+		p.acceptOne("work", "transaction")
+	}
+	if !p.atStatementEnd() {
+		s.Modes = p.transactionModes()
+	}
+	return s
+}
+
+func (p *parser) transactionModes() (modes ast.TransactionModes) {
+	for more := true; more; more = p.accept(",") || !p.atStatementEnd() {
+		// DEFERRABLE has a meaning only under SERIALIZABLE, so the tree does not record it.
+		switch p.expectOne("isolation", "read", "deferrable", "not") {
+		case "isolation":
+			p.expect("level")
+			switch modes.Isolation = p.expectOne("read", "repeatable", "serializable"); modes.Isolation {
+			case "read":
+				modes.Isolation += " " + p.expectOne("committed", "uncommitted")
+			case "repeatable":
+				modes.Isolation += " " + p.expectOne("read")
+			}
+		case "read":
+			modes.ReadOnly = new(p.expectOne("only", "write") == "only")
+		case "not":
+			p.expect("deferrable")
+		}
+	}
+	return modes
+}
+
+func (p *parser) endTransaction() ast.Statement {
+	pos, verb := p.tok.pos, p.tok.key
+	if p.next(); p.at("prepared") {
+		p.refuseAt(pos, strings.ToUpper(verb)+" PREPARED")
+	}
+	p.acceptOne("work", "transaction")
+	if verb == "rollback" && p.accept("to") {
+		return &ast.Rollback{Pos: pos, Savepoint: p.nameAfter("savepoint")}
+	}
+	if p.atPair("and", "chain") {
+		p.refuse("AND CHAIN")
+	}
+	if p.acceptPhrase("and", "no", "chain"); verb == "commit" || verb == "end" {
+		return &ast.Commit{Pos: pos}
+	}
+	return &ast.Rollback{Pos: pos}
+}
+
+var unsupportedSets = map[string]string{
+	"role": "SET ROLE", "constraints": "SET CONSTRAINTS", "authorization": "SET SESSION AUTHORIZATION",
+	"session": "SET SESSION AUTHORIZATION", "xml": "SET XML OPTION", "catalog": "SET CATALOG",
+}
+
+func (p *parser) set() ast.Statement {
+	s := &ast.Set{Pos: p.next()}
+	if !p.atAssignedSetting() {
+		s.Local = p.acceptOne("local", "session") == "local"
+	}
+	switch {
+	case p.atAssignedSetting():
+		s.Name = p.settingName()
+		if p.at("from") {
+			p.refuse("SET FROM CURRENT")
+		}
+		if p.expectOne("to", "="); !p.accept("default") {
+			s.Values = commaList(p, p.optionValue)
+		}
+	case p.atPair("transaction", "snapshot"):
+		p.refuse("SET TRANSACTION SNAPSHOT")
+	case p.accept("transaction"):
+		return &ast.SetTransaction{Pos: s.Pos, Modes: p.transactionModes()}
+	case p.acceptPhrase("characteristics", "as", "transaction"):
+		return &ast.SetTransaction{Pos: s.Pos, Modes: p.transactionModes(), Session: true}
+	case p.acceptPhrase("time", "zone"):
+		s.Name, s.Values = "timezone", p.zoneValue()
+	case p.accept("schema"):
+		s.Name, s.Values = "search_path", []string{p.stringConstant()}
+	case p.accept("names"):
+		if s.Name = "client_encoding"; !p.accept("default") && !p.atStatementEnd() {
+			s.Values = []string{p.optionValue()}
+		}
+	default:
+		p.refuseAny(unsupportedSets)
+		p.ident()
+		p.expected(describe("to", "="))
+	}
+	return s
+}
+
+func (p *parser) atAssignedSetting() bool {
+	return p.ahead.key == "=" || p.ahead.key == "to" || p.ahead.key == "." || p.ahead.key == "from"
+}
+
+// settingName folds even a quoted name, since settings ignore letter case.
+func (p *parser) settingName() string { return strings.ToLower(strings.Join(p.name().Parts, ".")) }
+
+// settingPhrase parses what SHOW and RESET take.
+func (p *parser) settingPhrase() string {
+	switch {
+	case p.accept("all"):
+		return "all"
+	case p.acceptPhrase("time", "zone"):
+		return "timezone"
+	case p.acceptPhrase("transaction", "isolation", "level"):
+		return "transaction_isolation"
+	case p.acceptPhrase("session", "authorization"):
+		return "session_authorization"
+	}
+	return p.settingName()
+}
+
+// zoneValue parses what SET TIME ZONE takes. An interval becomes hours east of UTC.
+func (p *parser) zoneValue() []string {
+	if p.accept("local") || p.accept("default") {
+		return nil
+	}
+	if !p.accept("interval") {
+		return []string{p.optionValue()}
+	}
+	pos := p.tok.pos
+	text := p.stringConstant()
+	var fields ast.TypeName
+	p.intervalFields(&fields)
+	hours, minutes, hasMinutes := strings.Cut(strings.TrimSpace(text), ":")
+	if !hasMinutes {
+		minutes = "0"
+	}
+	offset, err := time.ParseDuration(hours + "h" + minutes + "m")
+	if err != nil || fields.FromField != "hour" && (fields.FromField != "" || !hasMinutes) {
+		p.refuseAt(pos, "a time zone as an interval other than 'hours:minutes'")
+	}
+	return []string{strconv.FormatFloat(offset.Hours(), 'f', -1, 64)}
+}
+
+func (p *parser) prepare() ast.Statement {
+	s := &ast.Prepare{Pos: p.next()}
+	if p.at("transaction") && p.ahead.kind == stringToken {
+		p.refuseAt(s.Pos, "PREPARE TRANSACTION")
+	}
+	if s.Name = p.ident().Name; p.at("(") {
+		s.Types = parenList(p, p.typeName)
+	}
+	p.expect("as")
+	s.Statement = p.dataStatement()
+	return s
+}
+
+func (p *parser) execute() ast.Statement {
+	s := &ast.Execute{Pos: p.next(), Name: p.ident().Name}
+	if p.at("(") {
+		s.Args = p.exprList()
+	}
+	return s
+}
