@@ -1,0 +1,277 @@
+// Package decimal is exact arithmetic on numbers of up to 38 digits.
+//
+// An operation is computed exactly in 256 bits and rounded once, to the scale
+// that the caller asks for. A result of more than 38 digits is reported, never
+// wrapped. Arithmetic does not allocate; conversions to other number types may.
+package decimal
+
+import (
+	"math"
+	"math/big"
+	"math/bits"
+	"strconv"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+// MaxDigits is the most digits that a Decimal holds, and its greatest scale.
+const MaxDigits = 38
+
+// Decimal is the 128-bit two's complement integer High:Low, divided by 10^Scale.
+type Decimal struct {
+	High  int64
+	Low   uint64
+	Scale int
+}
+
+// Rounding says where a value between two results goes.
+type Rounding uint8
+
+// The roundings.
+const (
+	HalfAway Rounding = iota // To the nearest, and ties away from zero.
+	TowardZero
+	Ceiling
+	Floor
+)
+
+// New returns digits / 10^scale.
+func New(digits int64, scale int) Decimal {
+	return Decimal{High: digits >> 63, Low: uint64(digits), Scale: scale}
+}
+
+// Sign returns -1, 0 or 1.
+func (d Decimal) Sign() int {
+	switch {
+	case d.High < 0:
+		return -1
+	case d.High == 0 && d.Low == 0:
+		return 0
+	}
+	return 1
+}
+
+// Neg returns -d.
+func (d Decimal) Neg() Decimal {
+	low, borrow := bits.Sub64(0, d.Low, 0)
+	return Decimal{High: -d.High - int64(borrow), Low: low, Scale: d.Scale}
+}
+
+// Abs returns d without its sign.
+func (d Decimal) Abs() Decimal {
+	if d.High < 0 {
+		return d.Neg()
+	}
+	return d
+}
+
+func (d Decimal) magnitude() wide {
+	d = d.Abs()
+	return wide{d.Low, uint64(d.High)}
+}
+
+func signed(m wide, negative bool, scale int) (Decimal, bool) {
+	d := Decimal{High: int64(m[1]), Low: m[0], Scale: scale}
+	if negative {
+		d = d.Neg()
+	}
+	return d, m.cmp(powers[MaxDigits]) < 0
+}
+
+// Digits counts the digits of the unscaled value; zero has none.
+func (d Decimal) Digits() int {
+	m, n := d.magnitude(), 0
+	for m.cmp(powers[n]) >= 0 {
+		n++
+	}
+	return n
+}
+
+// Fits reports whether the unscaled value has at most precision digits.
+func (d Decimal) Fits(precision int) bool { return d.magnitude().cmp(powers[precision]) < 0 }
+
+// align returns both magnitudes at the greater scale.
+func align(d, e Decimal) (a, b wide, scale int) {
+	scale = max(d.Scale, e.Scale)
+	a, _ = d.magnitude().shift(scale - d.Scale)
+	b, _ = e.magnitude().shift(scale - e.Scale)
+	return a, b, scale
+}
+
+// Cmp returns -1, 0 or 1 as d is less than, equal to or greater than e.
+func (d Decimal) Cmp(e Decimal) int {
+	if (d.High < 0) != (e.High < 0) {
+		return d.Sign() | 1
+	}
+	a, b, _ := align(d, e)
+	if d.High < 0 {
+		return b.cmp(a)
+	}
+	return a.cmp(b)
+}
+
+// rescale moves a magnitude from one scale to another.
+func rescale(m wide, negative bool, from, to int, mode Rounding) (wide, bool) {
+	if to >= from {
+		return m.shift(to - from)
+	}
+	m, inexact := m.truncate(from - to - 1)
+	m, last := m.divWord(10)
+	inexact = inexact || last != 0
+	if mode == HalfAway && last >= 5 || inexact && (mode == Ceiling && !negative || mode == Floor && negative) {
+		m = m.add(wide{1})
+	}
+	return m, true
+}
+
+func result(m wide, negative bool, from, to int, mode Rounding) (Decimal, bool) {
+	m, scaled := rescale(m, negative, from, to, mode)
+	d, fits := signed(m, negative, to)
+	return d, scaled && fits
+}
+
+// Rescale returns d at another scale. Like every operation that can overflow,
+// it reports false if the result needs more than MaxDigits.
+func (d Decimal) Rescale(scale int) (Decimal, bool) {
+	return result(d.magnitude(), d.High < 0, d.Scale, scale, HalfAway)
+}
+
+// Round rounds d to places, which may be negative, and returns that at scale.
+func (d Decimal) Round(places int, mode Rounding, scale int) (Decimal, bool) {
+	places = min(max(places, -MaxDigits-1), d.Scale)
+	m, _ := rescale(d.magnitude(), d.High < 0, d.Scale, places, mode)
+	return result(m, d.High < 0, places, scale, mode)
+}
+
+// Add returns d + e at scale.
+func (d Decimal) Add(e Decimal, scale int) (Decimal, bool) {
+	a, b, exact := align(d, e)
+	switch {
+	case (d.High < 0) == (e.High < 0):
+		return result(a.add(b), d.High < 0, exact, scale, HalfAway)
+	case a.cmp(b) >= 0:
+		return result(a.sub(b), d.High < 0, exact, scale, HalfAway)
+	}
+	return result(b.sub(a), e.High < 0, exact, scale, HalfAway)
+}
+
+// Sub returns d - e at scale.
+func (d Decimal) Sub(e Decimal, scale int) (Decimal, bool) { return d.Add(e.Neg(), scale) }
+
+// Mul returns d * e at scale.
+func (d Decimal) Mul(e Decimal, scale int) (Decimal, bool) {
+	a, b := d.magnitude(), e.magnitude()
+	low, _ := a.mulWord(b[0])
+	high, _ := a.mulWord(b[1])
+	product := low.add(wide{0, high[0], high[1], high[2]})
+	return result(product, d.High^e.High < 0, d.Scale+e.Scale, scale, HalfAway)
+}
+
+// Quo returns d / e at scale. The divisor is not zero.
+func (d Decimal) Quo(e Decimal, scale int) (Decimal, bool) {
+	// A quotient cut after one further digit rounds as the exact one does.
+	shift := max(scale+1-d.Scale+e.Scale, 0)
+	dividend, ok := d.magnitude().shift(shift)
+	if !ok {
+		return d.quoBig(e, scale, shift)
+	}
+	quotient, _ := dividend.div(e.magnitude())
+	return result(quotient, d.High^e.High < 0, d.Scale-e.Scale+shift, scale, HalfAway)
+}
+
+func (d Decimal) quoBig(e Decimal, scale, shift int) (Decimal, bool) {
+	n := d.Big()
+	return FromBig(n.Quo(n.Mul(n, BigPower(shift)), e.Big()), scale+1, scale)
+}
+
+// QuoInteger returns the integer part of d / e at scale. The divisor is not zero.
+func (d Decimal) QuoInteger(e Decimal, scale int) (Decimal, bool) {
+	a, b, _ := align(d, e)
+	quotient, _ := a.div(b)
+	return result(quotient, d.High^e.High < 0, 0, scale, HalfAway)
+}
+
+// Rem returns the remainder of d / e, with the sign of d, at scale. The divisor is not zero.
+func (d Decimal) Rem(e Decimal, scale int) (Decimal, bool) {
+	a, b, exact := align(d, e)
+	_, remainder := a.div(b)
+	return result(remainder, d.High < 0, exact, scale, HalfAway)
+}
+
+// MinScale returns the least scale that holds d exactly.
+func (d Decimal) MinScale() int {
+	m, scale := d.magnitude(), d.Scale
+	for ; scale > 0; scale-- {
+		var last uint64
+		if m, last = m.divWord(10); last != 0 {
+			break
+		}
+	}
+	return scale
+}
+
+// Float returns the nearest float of bitSize bits.
+func (d Decimal) Float(bitSize int) float64 {
+	const exactDigits, exactScale = 15, 22 // Both terms are exact doubles, so their quotient is rounded once.
+	if bitSize == 64 && d.Fits(exactDigits) && d.Scale <= exactScale {
+		return float64(int64(d.Low)) / math.Pow10(d.Scale)
+	}
+	f, _ := strconv.ParseFloat(d.Big().String()+"e-"+strconv.Itoa(d.Scale), bitSize)
+	return f
+}
+
+// FromFloat returns a finite f, first rounded to at most 18 significant digits, at scale.
+func FromFloat(f float64, significant, scale int) (Decimal, bool) {
+	var buffer [32]byte
+	text := strconv.AppendFloat(buffer[:0], math.Abs(f), 'e', significant-1, 64) // d.ddde±xx
+	var digits uint64
+	for _, c := range text[:significant+1] {
+		if c != '.' {
+			digits = digits*10 + uint64(c-'0')
+		}
+	}
+	exponent, _ := strconv.Atoi(string(text[significant+2:]))
+	return result(wide{digits}, f < 0, significant-1-exponent, scale, HalfAway)
+}
+
+// Big returns the unscaled value.
+func (d Decimal) Big() *big.Int {
+	n := d.magnitude().big()
+	if d.High < 0 {
+		n.Neg(n)
+	}
+	return n
+}
+
+// BigPower returns 10^n.
+func BigPower(n int) *big.Int {
+	if n < len(powers) {
+		return powers[n].big()
+	}
+	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
+}
+
+// FromBig returns digits / 10^from at scale.
+func FromBig(digits *big.Int, from, scale int) (Decimal, bool) {
+	if excess := from - scale - 1; excess > 0 {
+		digits, from = new(big.Int).Quo(digits, BigPower(excess)), scale+1
+	}
+	if digits.BitLen() > 256 {
+		return Decimal{}, false
+	}
+	return result(wideOf(digits), digits.Sign() < 0, from, scale, HalfAway)
+}
+
+// Apd returns d for arbitrary-precision arithmetic.
+func (d Decimal) Apd() *apd.Decimal {
+	return apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(d.Big()), int32(-d.Scale))
+}
+
+// FromApd returns a finite x at scale.
+func FromApd(x *apd.Decimal, scale int) (Decimal, bool) {
+	digits := x.Coeff.MathBigInt()
+	if x.Negative {
+		digits.Neg(digits)
+	}
+	return FromBig(digits, int(-x.Exponent), scale)
+}
