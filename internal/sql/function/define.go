@@ -1,10 +1,12 @@
 package function
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
@@ -28,10 +30,7 @@ type entry struct{ *Func }
 // Types go by their names in pg_type, with [] for an array. A signature without a
 // result needs [entry.derives]. A malformed or repeated signature panics.
 func define(format string, args ...any) entry {
-	signature := format
-	if len(args) > 0 {
-		signature = fmt.Sprintf(format, args...)
-	}
+	signature := fmt.Sprintf(format, args...)
 	head, rest, _ := strings.Cut(signature, "(")
 	params, result, _ := strings.Cut(rest, ")")
 	names := strings.Split(head, ", ")
@@ -89,9 +88,16 @@ func allKinds() []types.Kind {
 func declaredResult(f *Func, result Param) func(*Call, []Arg) (types.Type, error) {
 	return func(call *Call, _ []Arg) (types.Type, error) {
 		for i, t := range call.Args {
-			if result.polymorphic() && f.Param(i).polymorphic() {
-				t.Array = result.Pattern == Array
+			switch p := f.Param(i); {
+			case !result.polymorphic() || !p.polymorphic():
+			case p.Pattern == result.Pattern:
 				return t, nil
+			case p.Pattern == Array:
+				return t.Element(), nil
+			case t.Array:
+				return t, sqlerr.Unsupported("an array of arrays")
+			default:
+				return t.ArrayOf(), nil
 			}
 		}
 		return result.Type(), nil
@@ -128,6 +134,12 @@ func (e entry) prepares(prepare func(call *Call) Body) entry {
 	return e
 }
 
+// safeIf sets a test for the calls that cannot fail.
+func (e entry) safeIf(test func(*Call) bool) entry {
+	e.safeFor = test
+	return e
+}
+
 func (e entry) kind(k Kind) entry          { e.Kind = k; return e }
 func (e entry) columns(cs ...Column) entry { e.Columns = cs; return e }
 func (e entry) stable() entry              { e.Volatility = Stable; return e }
@@ -158,7 +170,7 @@ func (p Param) typeName() string {
 func (f *Func) Param(i int) Param { return f.Params[min(i, len(f.Params)-1)] }
 
 // signature identifies the overload.
-func (f *Func) signature() string { return f.Name + f.paramList() }
+func (f *Func) signature() string { return cmp.Or(f.id, f.Name) + f.paramList() }
 
 func (f *Func) paramList() string {
 	names := make([]string, len(f.Params))

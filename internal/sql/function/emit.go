@@ -13,6 +13,7 @@ import (
 // EngineSettings are the statements that every worker runs first. The table's SQL relies on them.
 var EngineSettings = []string{
 	"SET ieee_floating_point_ops = true",
+	"SET error_on_division_by_zero = true",
 }
 
 // Emit returns the engine's expression for a call.
@@ -46,15 +47,15 @@ func Once(operands []Operand, build func(sql []string) string) string {
 		return direct
 	}
 	// The others are bound too: a lambda's body cannot hold a subquery or a window call.
-	variable := "v" + digest(strings.Join(sql, ","), 4)
-	var fields []string
+	prefix := "v" + digest(strings.Join(sql, ","), 4)
+	var variables, values []string
 	for i, o := range operands {
 		if o.Constant == nil {
-			fields = append(fields, fmt.Sprintf("a%d := %s", i, o.SQL))
-			sql[i] = fmt.Sprintf("%s.a%d", variable, i)
+			sql[i] = fmt.Sprintf("%s_%d", prefix, i)
+			variables, values = append(variables, sql[i]), append(values, o.SQL)
 		}
 	}
-	return fmt.Sprintf("list_transform([struct_pack(%s)], lambda %s: %s)[1]", strings.Join(fields, ", "), variable, build(sql))
+	return fmt.Sprintf("invoke(lambda %s: %s, %s)", strings.Join(variables, ", "), build(sql), strings.Join(values, ", "))
 }
 
 func sqlOf(operands []Operand) []string {
@@ -121,6 +122,25 @@ func (s *Site) callbackOn(args []string) string {
 	return c.Name + "(" + strings.Join(exact, ", ") + ")"
 }
 
+// with returns a site for another call in the same step.
+func (s *Site) with(call *Call, args ...Operand) *Site {
+	return &Site{Call: call, Args: args, Env: s.Env, Callbacks: s.Callbacks}
+}
+
+// apply emits another scalar entry, for an expansion that is built on it. The
+// operands have the types of one of its overloads; it panics otherwise.
+func (s *Site) apply(name string, operands ...Operand) Operand {
+	args := make([]Arg, len(operands))
+	for i, o := range operands {
+		args[i] = Arg{Type: o.Type, Constant: o.Constant}
+	}
+	call, err := Resolve(name, args)
+	if err != nil {
+		panic(err)
+	}
+	return Emit(s.with(call, operands...))
+}
+
 // aggregate calls the engine's aggregate or window function with the site's
 // DISTINCT, ORDER BY, IGNORE NULLS, FILTER and OVER.
 func (s *Site) aggregate(name string, args ...string) string {
@@ -178,10 +198,6 @@ func (c *Call) Body() Body {
 }
 
 // CanFail reports whether some input makes the call raise an error.
-func (c *Call) CanFail() bool { return !c.Func.NeverFails }
-
-// SortKey returns what the engine must order by to order o as PostgreSQL does.
-func SortKey(o Operand) string { return o.SQL }
-
-// Comparable reports whether values of t can be compared, sorted and grouped.
-func Comparable(t types.Type) bool { return t.Kind != types.JSON }
+func (c *Call) CanFail() bool {
+	return !c.Func.NeverFails && (c.Func.safeFor == nil || !c.Func.safeFor(c))
+}

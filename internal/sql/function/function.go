@@ -75,7 +75,9 @@ type Func struct {
 	// compiled pattern, and so is not shared between goroutines.
 	Go func(call *Call) Body
 
-	result string // The result as the signature names it.
+	id      string           // Tells apart overloads with the same name and parameters; usually empty.
+	result  string           // The result as the signature names it.
+	safeFor func(*Call) bool // Refines NeverFails by a call's types; may be nil.
 }
 
 // Column is a result column of a set-returning function.
