@@ -1,0 +1,489 @@
+package function
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/decimal"
+)
+
+var (
+	errNegativeRoot  = sqlerr.New(sqlerr.InvalidArgumentForPower, "a negative number has no square root")
+	errComplexPower  = sqlerr.New(sqlerr.InvalidArgumentForPower, "a negative number can be raised only to a whole power")
+	errPowerOfZero   = sqlerr.New(sqlerr.InvalidArgumentForPower, "zero cannot be raised to a negative power")
+	errLogarithm     = sqlerr.New(sqlerr.InvalidArgumentForLogarithm, "only a positive number has a logarithm")
+	errBucketCount   = sqlerr.New(sqlerr.InvalidArgumentForWidthBucket, "width_bucket needs at least one bucket")
+	errBucketBounds  = sqlerr.New(sqlerr.InvalidArgumentForWidthBucket, "the bounds of width_bucket must be finite and must differ")
+	errReversedRange = sqlerr.New(sqlerr.InvalidParameterValue, "the lower bound of random is above its upper bound")
+)
+
+func init() {
+	defineRounding("round", "round", decimal.HalfAway, true)
+	defineRounding("trunc", "trunc", decimal.TowardZero, true)
+	defineRounding("ceil, ceiling", "ceil", decimal.Ceiling, false)
+	defineRounding("floor", "floor", decimal.Floor, false)
+	defineNumericFacts()
+	defineNumericAnalysis()
+	defineFloatFunctions()
+	defineTrigonometry()
+	defineBuckets()
+	defineRandom()
+}
+
+// defineRounding defines a rounding of numerics. The result has the places asked for
+// if they are a constant. Otherwise it has the argument's, and prints only those in use.
+func defineRounding(names, engine string, mode decimal.Rounding, takesPlaces bool) {
+	derive := func(call *Call, args []Arg) (types.Type, error) {
+		s := shapeOf(call.Args[0])
+		result := shape{whole: s.whole + oneIf(mode != decimal.TowardZero)}
+		if len(args) == 1 {
+			return result.numeric(), nil
+		}
+		places := knownNumber(args[1])
+		if places == nil {
+			result.places = s.places
+			return result.numeric(types.Of(types.Numeric)), nil
+		}
+		result.places = min(max(int(places.Int()), 0), types.MaxPrecision-s.whole)
+		return result.numeric(), nil
+	}
+	emit := func(site *Site) string {
+		o, scale := site.Args[0], int(site.Call.Result.Scale)
+		digits := max(o.shape().whole, 0) + 1 + scale
+		site.bound(digits)
+		if len(site.Args) > 1 && (site.Args[1].Constant == nil || site.Args[1].Constant.IsNull() || site.Args[1].Constant.Int() < 0) {
+			return site.callback()
+		}
+		rounded := o.SQL
+		switch {
+		case scale >= int(o.Type.Scale):
+		case mode == decimal.TowardZero:
+			rounded = fmt.Sprintf("trunc(%s, %d)", o.SQL, scale)
+		case mode != decimal.HalfAway: // The cast alone rounds half away from zero.
+			rounded = engine + "(" + o.SQL + ")"
+		}
+		if site.Narrow = isNarrow(digits, scale); site.Narrow {
+			return decimalSQL(rounded, narrowDigits, scale)
+		}
+		return decimalSQL(rounded, types.MaxPrecision, scale)
+	}
+	body := func(call *Call) Body {
+		return func(_ *types.Env, args []types.Value) (types.Value, error) {
+			places := 0
+			if len(args) > 1 {
+				places = int(args[1].Int())
+			}
+			d, ok := decimalOf(call.Args[0], args[0]).Round(places, mode, int(call.Result.Scale))
+			return numericValue(call.Result, d, ok)
+		}
+	}
+	define("%s(numeric) numeric", names).derives(derive).emits(emit).prepares(body).safeIf(unsaturated)
+	if takesPlaces {
+		define("%s(numeric, int4) numeric", names).derives(derive).emits(emit).prepares(body).safeIf(unsaturated)
+	}
+}
+
+func fixedResult(t types.Type) func(*Call, []Arg) (types.Type, error) {
+	return func(*Call, []Arg) (types.Type, error) { return t, nil }
+}
+
+// onDecimal makes a body of an integer fact about a numeric.
+func onDecimal(fact func(t types.Type, d decimal.Decimal) int) func(*Call) Body {
+	return func(call *Call) Body {
+		return fn1(func(v types.Value) int { return fact(call.Args[0], decimalOf(call.Args[0], v)) })
+	}
+}
+
+func defineNumericFacts() {
+	define("sign(numeric) numeric").derives(fixedResult(shape{whole: 1}.numeric())).sql("CAST(sign($1) AS $T)").safe().
+		prepares(onDecimal(func(_ types.Type, d decimal.Decimal) int { return d.Sign() }))
+	define("min_scale(numeric) int4").safe().prepares(onDecimal(func(_ types.Type, d decimal.Decimal) int { return d.MinScale() }))
+	define("scale(numeric) int4").safe().prepares(onDecimal(func(t types.Type, d decimal.Decimal) int {
+		if t.Form == types.Trimmed {
+			return d.MinScale()
+		}
+		return d.Scale
+	}))
+	define("trim_scale(numeric) numeric").emits(keepsDigits("$1")).does(fn1(func(v types.Value) types.Value { return v })).safe().
+		derives(func(call *Call, _ []Arg) (types.Type, error) {
+			return shapeOf(call.Args[0]).numeric(types.Of(types.Numeric)), nil
+		})
+
+	define("gcd(numeric, numeric) numeric").derives(unionRule.derive).prepares(decimalOp(decimalDivisor).body)
+	multipleRule := rule(func(a, b shape) shape {
+		return shape{a.whole + b.whole + max(a.places, b.places), max(a.places, b.places)}
+	})
+	define("lcm(numeric, numeric) numeric").derives(multipleRule.derive).prepares(decimalOp(decimalMultiple).body)
+	factorial := shape{whole: types.MaxPrecision}.numeric()
+	define("factorial(int8) numeric").derives(fixedResult(factorial)).does(try1(func(n int64) (types.Value, error) {
+		if n < 0 {
+			return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "a negative number has no factorial")
+		}
+		d, ok := decimal.FromBig(new(big.Int).MulRange(1, min(n, types.MaxPrecision)), 0, 0) // 38! is too great already.
+		return numericValue(factorial, d, ok)
+	}))
+}
+
+// alignedDigits returns the numbers as integers at their greatest scale.
+func alignedDigits(ds ...decimal.Decimal) (digits []*big.Int, scale int) {
+	for _, d := range ds {
+		scale = max(scale, d.Scale)
+	}
+	for _, d := range ds {
+		digits = append(digits, new(big.Int).Mul(d.Big(), decimal.BigPower(scale-d.Scale)))
+	}
+	return digits, scale
+}
+
+func decimalDivisor(a, b decimal.Decimal, scale int) (decimal.Decimal, bool) {
+	n, from := alignedDigits(a, b)
+	return decimal.FromBig(new(big.Int).GCD(nil, nil, n[0], n[1]), from, scale)
+}
+
+func decimalMultiple(a, b decimal.Decimal, scale int) (decimal.Decimal, bool) {
+	n, from := alignedDigits(a.Abs(), b.Abs())
+	multiple := new(big.Int).Mul(n[0], n[1])
+	if multiple.Sign() != 0 {
+		multiple.Quo(multiple, new(big.Int).GCD(nil, nil, n[0], n[1]))
+	}
+	return decimal.FromBig(multiple, from, scale)
+}
+
+// squareRoot returns the root of numerator / denominator at scale.
+func squareRoot(numerator, denominator *big.Int, scale int) (decimal.Decimal, bool) {
+	n := new(big.Int).Mul(numerator, decimal.BigPower(2*(scale+1)))
+	return decimal.FromBig(n.Sqrt(n.Quo(n, denominator)), scale+1, scale)
+}
+
+// approximation computes a function of x, which is in its domain, to the context's precision.
+type approximation func(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error
+
+func exponential(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
+	_, err := c.Exp(result, x[0])
+	return err
+}
+
+func naturalLog(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
+	if x[0].Sign() <= 0 {
+		return errLogarithm
+	}
+	_, err := c.Ln(result, x[0])
+	return err
+}
+
+func logToBase(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
+	var base apd.Decimal
+	if err := naturalLog(c, &base, x); err != nil {
+		return err
+	}
+	if err := naturalLog(c, result, x[1:]); err != nil {
+		return err
+	}
+	if base.IsZero() {
+		return errDivisionByZero
+	}
+	_, err := c.Quo(result, result, &base)
+	return err
+}
+
+func commonLog(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
+	return logToBase(c, result, []*apd.Decimal{apd.New(10, 0), x[0]})
+}
+
+func raiseToPower(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
+	base, exponent := x[0], x[1]
+	var whole, fraction apd.Decimal
+	exponent.Modf(&whole, &fraction)
+	switch {
+	case exponent.IsZero():
+		result.SetInt64(1)
+		return nil
+	case base.IsZero() && exponent.Negative:
+		return errPowerOfZero
+	case base.Sign() < 0 && !fraction.IsZero():
+		return errComplexPower
+	}
+	_, err := c.Pow(result, base, exponent)
+	return err
+}
+
+// approximate returns the body of a numeric function whose result cannot be exact.
+// Magnitude estimates the result's power of ten, so that extremes cost no time; it may be nil.
+func (f approximation) approximate(magnitude func(x []float64) float64) func(*Call) Body {
+	const guardDigits = 8
+	return func(call *Call) Body {
+		return func(_ *types.Env, args []types.Value) (types.Value, error) {
+			x, rough := make([]*apd.Decimal, len(args)), make([]float64, len(args))
+			for i, v := range args {
+				d := decimalOf(call.Args[i], v)
+				x[i], rough[i] = d.Apd(), d.Float(64)
+			}
+			digits := int(call.Result.Precision)
+			if magnitude != nil {
+				switch m := magnitude(rough); {
+				case m > types.MaxPrecision+1:
+					return numericValue(call.Result, decimal.Decimal{}, false)
+				case m < -types.MaxPrecision-1:
+					return types.NewInt(0), nil
+				}
+			}
+			var result apd.Decimal
+			err := f(apd.BaseContext.WithPrecision(uint32(digits+guardDigits)), &result, x)
+			if _, ours := err.(*sqlerr.Error); ours { //nolint:errorlint // The approximations do not wrap errors.
+				return types.Null, err
+			}
+			d, ok := decimal.FromApd(&result, int(call.Result.Scale))
+			return numericValue(call.Result, d, ok && err == nil)
+		}
+	}
+}
+
+func powerMagnitude(x []float64) float64 {
+	if x[0] == 0 || x[0] < 0 && x[1] != math.Trunc(x[1]) {
+		return 0
+	}
+	return math.Log10(math.Abs(x[0])) * x[1]
+}
+
+// growingResult derives the type of a power: 16 places, or fewer if constant arguments need the room.
+func growingResult(magnitude func([]float64) float64) func(*Call, []Arg) (types.Type, error) {
+	return func(call *Call, args []Arg) (types.Type, error) {
+		s := shape{types.MaxPrecision, quotientPlaces}
+		var x []float64
+		for _, arg := range args {
+			if v := knownNumber(arg); v != nil {
+				x = append(x, decimalOf(arg.Type, *v).Float(64))
+			}
+		}
+		if len(x) == len(args) {
+			s.places = int(max(min(types.MaxPrecision-1-math.Floor(magnitude(x)+1e-9), quotientPlaces), 0))
+		}
+		return s.numeric(call.Args...), nil
+	}
+}
+
+func defineNumericAnalysis() {
+	withWhole := func(whole func(shape) int) func(*Call, []Arg) (types.Type, error) {
+		return func(call *Call, _ []Arg) (types.Type, error) {
+			return shape{whole(shapeOf(call.Args[0])), quotientPlaces}.numeric(call.Args...), nil
+		}
+	}
+	define("sqrt(numeric) numeric").derives(withWhole(func(s shape) int { return s.whole/2 + 1 })).
+		prepares(func(call *Call) Body {
+			return try1(func(v types.Value) (types.Value, error) {
+				d := decimalOf(call.Args[0], v)
+				if d.Sign() < 0 {
+					return types.Null, errNegativeRoot
+				}
+				root, ok := squareRoot(d.Big(), decimal.BigPower(d.Scale), quotientPlaces)
+				return numericValue(call.Result, root, ok)
+			})
+		})
+	twoDigits := withWhole(func(shape) int { return 2 })
+	define("ln(numeric) numeric").derives(twoDigits).prepares(approximation(naturalLog).approximate(nil))
+	define("log, log10(numeric) numeric").derives(twoDigits).prepares(approximation(commonLog).approximate(nil))
+	define("log(numeric, numeric) numeric").derives(withWhole(func(s shape) int { return s.places + 3 })).
+		prepares(approximation(logToBase).approximate(nil))
+	expMagnitude := func(x []float64) float64 { return x[0] * math.Log10E }
+	define("exp(numeric) numeric").derives(growingResult(expMagnitude)).prepares(approximation(exponential).approximate(expMagnitude))
+	define("power, pow, ^(numeric, numeric) numeric").derives(growingResult(powerMagnitude)).
+		prepares(approximation(raiseToPower).approximate(powerMagnitude))
+}
+
+// nearest returns the double that is closest to f(x), given Go's estimate of it. The
+// engine's C library nearly always finds that one, while Go's may be a unit away.
+func (f approximation) nearest(estimate float64, x ...float64) float64 {
+	const digits = 30
+	if estimate == 0 || math.IsInf(estimate, 0) || math.IsNaN(estimate) {
+		return estimate
+	}
+	exact := make([]*apd.Decimal, len(x))
+	for i := range x {
+		var err error
+		if exact[i], _, err = apd.NewFromString(strconv.FormatFloat(x[i], 'e', digits, 64)); err != nil || exact[i].Form != apd.Finite {
+			return estimate
+		}
+	}
+	var result apd.Decimal
+	if f(apd.BaseContext.WithPrecision(digits), &result, exact) != nil {
+		return estimate
+	}
+	closest, _ := result.Float64()
+	return closest
+}
+
+func defineFloatFunctions() {
+	double := types.Of(types.Float8)
+	define("round(float8) float8").sql("round_even($1, 0)").does(fn1(math.RoundToEven)).safe()
+	define("trunc(float8) float8").sql("trunc($1)").does(fn1(math.Trunc)).safe()
+	define("ceil, ceiling(float8) float8").sql("ceil($1)").does(fn1(math.Ceil)).safe()
+	define("floor(float8) float8").sql("floor($1)").does(fn1(math.Floor)).safe()
+	define("sign(float8) float8").sql("CAST(sign($1) AS DOUBLE)").safe().
+		does(fn1(func(x float64) float64 { return float64(oneIf(x > 0) - oneIf(x < 0)) }))
+	define("pi() float8").sql("pi()").safe().
+		does(func(*types.Env, []types.Value) (types.Value, error) { return types.NewFloat(math.Pi), nil })
+	define("cbrt, ||/(float8) float8").sql("cbrt($1)").safe()
+	define("erf(float8) float8").does(fn1(math.Erf)).safe()
+	define("erfc(float8) float8").does(fn1(math.Erfc)).safe()
+
+	define("sqrt, |/(float8) float8").sql(unless("$1 < 0", "sqrt($1)")).does(try1(func(x float64) (float64, error) {
+		if x < 0 {
+			return 0, errNegativeRoot
+		}
+		return math.Sqrt(x), nil
+	}))
+	define("exp(float8) float8").sql(unless("abs($1) > 700", "exp($1)")).does(try1(func(x float64) (types.Value, error) {
+		return floatValue(double, approximation(exponential).nearest(math.Exp(x), x), math.IsInf(x, 0), math.IsInf(x, 0))
+	}))
+	logarithm := func(f approximation, estimate func(float64) float64) Body {
+		return try1(func(x float64) (float64, error) {
+			if x <= 0 {
+				return 0, errLogarithm
+			}
+			return f.nearest(estimate(x), x), nil
+		})
+	}
+	define("ln(float8) float8").sql(unless("$1 <= 0", "ln($1)")).does(logarithm(naturalLog, math.Log))
+	define("log, log10(float8) float8").sql(unless("$1 <= 0", "log10($1)")).does(logarithm(commonLog, math.Log10))
+	define("power, pow, ^(float8, float8) float8").
+		sql(unless("NOT isfinite(pow($1, $2)) OR pow($1, $2) = 0 AND $1 <> 0", "pow($1, $2)")).
+		does(try2(func(x, y float64) (types.Value, error) {
+			switch {
+			case x == 0 && y < 0:
+				return types.Null, errPowerOfZero
+			case x < 0 && math.Abs(y-math.Trunc(y)) > 0:
+				return types.Null, errComplexPower
+			}
+			infinite := math.IsInf(x, 0) || math.IsInf(y, 0)
+			return floatValue(double, approximation(raiseToPower).nearest(math.Pow(x, y), x, y), infinite, infinite || x == 0)
+		}))
+}
+
+// defineTrigonometry has no Go bodies, because Go's library and the C library of the
+// engine and of PostgreSQL differ in the last digit: constants would not equal columns.
+func defineTrigonometry() {
+	outside := func(test, value string) string {
+		return "CASE WHEN " + test + " THEN " + raise(sqlerr.NumericValueOutOfRange, "the argument is outside the function's domain") + " ELSE " + value + " END"
+	}
+	const beyondOne = "abs($1) > 1 AND NOT isnan($1)"
+	for _, name := range []string{"sin", "cos", "tan", "cot"} {
+		define("%s(float8) float8", name).sql(outside("isinf($1)", name+"($1)"))
+	}
+	for _, name := range []string{"asin", "acos", "atanh"} {
+		define("%s(float8) float8", name).sql(outside(beyondOne, name+"($1)"))
+	}
+	for _, name := range []string{"atan", "sinh", "cosh", "tanh", "asinh"} {
+		define("%s(float8) float8", name).sql(name + "($1)").safe()
+	}
+	define("acosh(float8) float8").sql(outside("$1 < 1", "acosh($1)"))
+	define("atan2(float8, float8) float8").sql("atan2($1, $2)").safe()
+
+	degree := types.NewFloat(math.Pi / 180)
+	for name, operator := range map[string]string{"radians": "*", "degrees": "/"} {
+		define("%s(float8) float8", name).emits(func(site *Site) string {
+			t := site.Call.Result
+			return site.apply(operator, site.Args[0], Operand{SQL: types.Literal(t, degree), Type: t, Constant: &degree}).SQL
+		})
+	}
+
+	// In degrees the angles that have a simple sine give it exactly, as scaling by the value at 30 or 60 ensures.
+	const firstQuadrant = "invoke(lambda q: CASE WHEN q <= 30 THEN sin(radians(q)) / sin(radians(30)) / 2 " +
+		"ELSE 1 - (1 - cos(radians(90 - q))) / (1 - cos(radians(60))) / 2 END, ANGLE)"
+	const reduced = "(180 - abs(180 - abs($1) % 360))"
+	sine := "(" + strings.Replace(firstQuadrant, "ANGLE", "90 - abs(90 - "+reduced+")", 1) + " * sign($1) * sign(180 - abs($1) % 360) + 0)"
+	cosine := "(" + strings.Replace(firstQuadrant, "ANGLE", "abs(90 - "+reduced+")", 1) + " * sign(90 - " + reduced + ") + 0)"
+	define("sind(float8) float8").sql(outside("isinf($1)", sine))
+	define("cosd(float8) float8").sql(outside("isinf($1)", cosine))
+	define("tand(float8) float8").sql(outside("isinf($1)", sine+" / "+cosine))
+	define("cotd(float8) float8").sql(outside("isinf($1)", cosine+" / "+sine))
+	const arcsine = "sign($1) * CASE WHEN abs($1) <= 0.5 THEN asin(abs($1)) / asin(0.5) * 30 ELSE 90 - acos(abs($1)) / acos(0.5) * 60 END"
+	define("asind(float8) float8").sql(outside(beyondOne, arcsine))
+	define("acosd(float8) float8").sql(outside(beyondOne, "CASE WHEN $1 > 0.5 THEN acos($1) / acos(0.5) * 60 ELSE 90 - "+arcsine+" END"))
+	define("atand(float8) float8").sql("(atan($1) / atan(1) * 45)").safe()
+	define("atan2d(float8, float8) float8").sql("(atan2($1, $2) / atan(1) * 45)").safe()
+}
+
+// bucket returns the result of width_bucket, given how the value compares with the
+// bounds and how the second compares with the first. Inside counts from 0.
+func bucket(toFirst, toSecond, direction int, count int64, inside func() int64) (types.Value, error) {
+	switch {
+	case count <= 0:
+		return types.Null, errBucketCount
+	case direction == 0:
+		return types.Null, errBucketBounds
+	case toFirst == -direction:
+		return types.NewInt(0), nil
+	case toSecond != -direction:
+		return integerValue(types.Of(types.Int4), count+1, true)
+	}
+	return types.NewInt(min(inside(), count-1) + 1), nil
+}
+
+func defineBuckets() {
+	define("width_bucket(float8, float8, float8, int4) int4").does(func(_ *types.Env, args []types.Value) (types.Value, error) {
+		x, first, second, count := args[0].Float(), args[1].Float(), args[2].Float(), args[3].Int()
+		if math.IsNaN(x + 0*first + 0*second) {
+			return types.Null, errBucketBounds.WithDetail("No argument may be NaN.")
+		}
+		order := func(i, j int) int { return types.Compare(types.Of(types.Float8), args[i], args[j]) }
+		return bucket(order(0, 1), order(0, 2), order(2, 1), count, func() int64 {
+			if math.IsInf(second-first, 0) {
+				x, first, second = x/2, first/2, second/2
+			}
+			return int64(float64(count) * ((x - first) / (second - first)))
+		})
+	})
+	define("width_bucket(numeric, numeric, numeric, int4) int4").prepares(func(call *Call) Body {
+		return func(_ *types.Env, args []types.Value) (types.Value, error) {
+			x, first, second := decimalOf(call.Args[0], args[0]), decimalOf(call.Args[1], args[1]), decimalOf(call.Args[2], args[2])
+			return bucket(x.Cmp(first), x.Cmp(second), second.Cmp(first), args[3].Int(), func() int64 {
+				n, _ := alignedDigits(x, first, second)
+				n[0].Sub(n[0], n[1]).Mul(n[0], big.NewInt(args[3].Int()))
+				return n[0].Quo(n[0], n[2].Sub(n[2], n[1])).Int64()
+			})
+		}
+	})
+	define("width_bucket(anyelement, anyarray) int4").prepares(func(call *Call) Body {
+		return try2(func(x types.Value, bounds []types.Value) (passed int, _ error) {
+			for _, bound := range bounds {
+				if bound.IsNull() {
+					return 0, sqlerr.New(sqlerr.NullValueNotAllowed, "the bounds of width_bucket cannot hold NULL")
+				}
+			}
+			for high := len(bounds); passed < high; {
+				if middle := (passed + high) / 2; types.Compare(call.Args[0], x, bounds[middle]) < 0 {
+					high = middle
+				} else {
+					passed = middle + 1
+				}
+			}
+			return passed, nil
+		})
+	})
+}
+
+func defineRandom() {
+	define("random() float8").sql("random()").volatile().safe().
+		does(func(*types.Env, []types.Value) (types.Value, error) { return types.NewFloat(rand.Float64()), nil })
+	define("random_normal(mean float8 = 0, stddev float8 = 1) float8").volatile().safe().
+		does(fn2(func(mean, deviation float64) float64 { return mean + deviation*rand.NormFloat64() }))
+	for _, name := range []string{"int4", "int8"} {
+		define("random(min %s, max %[1]s) %[1]s", name).volatile().does(try2(func(low, high int64) (int64, error) {
+			if low > high {
+				return 0, errReversedRange
+			}
+			if count := uint64(high-low) + 1; count != 0 {
+				return low + int64(rand.Uint64N(count)), nil
+			}
+			return int64(rand.Uint64()), nil
+		}))
+	}
+}
