@@ -42,6 +42,8 @@ type Span = chrono.Span
 type Env struct {
 	Zone *time.Location
 	Now  time.Time // The start of the transaction.
+
+	StatementStart time.Time
 }
 
 // NewBool returns a boolean.

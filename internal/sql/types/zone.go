@@ -1,7 +1,6 @@
 package types
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -18,19 +17,18 @@ func EngineZone(zone *time.Location) (string, error) {
 		return zone.String(), nil
 	}
 	offset := chrono.Offset(0, zone)
-	if offset%chrono.Hour != 0 {
-		return "", sqlerr.Unsupported("time zone %q, a fixed offset that is not whole hours,", zone).
-			WithHint("Name a region, such as Asia/Kolkata.")
+	if offset%chrono.Minute != 0 {
+		return "", sqlerr.Unsupported("time zone %q, whose offset is not whole minutes,", zone)
 	}
-	return fmt.Sprintf("Etc/GMT%+d", -offset/chrono.Hour), nil
+	return "GMT" + time.Unix(0, 0).In(zone).Format("-07:00"), nil
 }
 
-// setting tolerates a missing environment, which values that are not dates never need.
-func (e *Env) setting() *chrono.Setting {
+// setting tolerates a missing environment, which only dates and times depend on.
+func (e *Env) setting() chrono.Setting {
 	if e == nil {
-		return &chrono.Setting{Zone: time.UTC}
+		return chrono.Setting{Zone: time.UTC}
 	}
-	return (*chrono.Setting)(e)
+	return chrono.Setting{Zone: e.zone(), Now: e.Now}
 }
 
 func (e *Env) zone() *time.Location {

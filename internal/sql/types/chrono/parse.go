@@ -11,7 +11,7 @@ type Setting struct {
 }
 
 // ParseDate reads a date in any of PostgreSQL's spellings. A time of day is checked and dropped.
-func ParseDate(text string, setting *Setting) (int64, error) {
+func ParseDate(text string, setting Setting) (int64, error) {
 	if len(text) == isoDateLength {
 		if date, ok := isoDate(text); ok {
 			return date, nil
@@ -28,7 +28,7 @@ func ParseDate(text string, setting *Setting) (int64, error) {
 }
 
 // ParseTime reads a time of day. A date or a zone is checked and dropped.
-func ParseTime(text string, setting *Setting) (int64, error) {
+func ParseTime(text string, setting Setting) (int64, error) {
 	if clock, rest, ok := isoClock(text); ok && rest == "" {
 		return clock, nil
 	}
@@ -40,7 +40,7 @@ func ParseTime(text string, setting *Setting) (int64, error) {
 }
 
 // ParseTimestamp reads a timestamp. Unless zoned, a zone in the text is checked and dropped.
-func ParseTimestamp(text string, zoned bool, setting *Setting) (int64, error) {
+func ParseTimestamp(text string, zoned bool, setting Setting) (int64, error) {
 	if local, offset, hasOffset, ok := isoTimestamp(text); ok {
 		switch {
 		case !zoned:

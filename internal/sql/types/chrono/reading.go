@@ -24,7 +24,7 @@ const (
 // reading gathers a date and time from free-form text. What a number means depends on its
 // length and on what came before it; where that leaves doubt, the order is month, day, year.
 type reading struct {
-	setting  *Setting
+	setting  Setting
 	timeOnly bool
 
 	seen             fields
@@ -337,7 +337,7 @@ func (r *reading) finish() error {
 		return errSyntax
 	case r.timeOnly && r.clock() > Day:
 		return errField
-	case r.zone != nil && !hasDate && Offset(MinTimestamp, r.zone) != Offset(0, r.zone):
+	case r.zone != nil && !hasDate && !IsFixed(r.zone):
 		return errSyntax // Only a date gives meaning to a zone whose offset varies.
 	}
 	return nil

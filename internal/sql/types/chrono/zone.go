@@ -92,6 +92,24 @@ func FindZone(name string) (*time.Location, error) {
 	return zoneByName(name)
 }
 
+// FindZoneOrOffset is [FindZone], except that an offset such as +05:30 counts eastward, as in a timestamp.
+func FindZoneOrOffset(name string) (*time.Location, error) {
+	if name == "" || !isDigit(name[0]) && name[0] != '+' && name[0] != '-' {
+		return FindZone(name)
+	}
+	offset, err := readOffset(name)
+	if err != nil || isDigit(name[0]) {
+		return nil, unknownZone(name)
+	}
+	return ZoneOfSpan(Span{Micros: offset})
+}
+
+// IsFixed reports whether zone is always the same distance from UTC.
+func IsFixed(zone *time.Location) bool {
+	_, end := time.UnixMicro(MinTimestamp).In(zone).ZoneBounds()
+	return end.IsZero()
+}
+
 // ZoneOfSpan returns the zone that is always span ahead of UTC.
 func ZoneOfSpan(span Span) (*time.Location, error) {
 	seconds := span.Micros / Second

@@ -1,0 +1,185 @@
+package function
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/chrono"
+	"github.com/tarn-db/tarn/internal/sql/types/decimal"
+)
+
+func init() {
+	for _, k := range []types.Kind{types.Date, types.Time, types.Timestamp, types.Timestamptz, types.Interval} {
+		t := timeType(k)
+		define("extract(text, %s) numeric", t).over(t).derives(extractedType).emits(extractSQL).prepares(extractBody)
+		define("date_part(text, %s) float8", t).over(t).emits(extractSQL).prepares(extractBody)
+	}
+}
+
+var errInfiniteField = sqlerr.Unsupported("extracting an infinite numeric").WithHint("Use date_part, which returns Infinity.")
+
+// unitOf returns the unit that name stands for, if values of kind k have it.
+func unitOf(name string, k types.Kind, has func(types.Kind, chrono.Unit) bool) (chrono.Unit, error) {
+	unit := chrono.UnitNamed(name)
+	if unit == 0 {
+		return 0, sqlerr.New(sqlerr.InvalidParameterValue, "%s is not a unit of time", chrono.Quote(name)).
+			WithHint("Common units are year, quarter, month, week, day, hour, minute and second.")
+	}
+	if !has(k, unit) {
+		return 0, sqlerr.Unsupported("unit %q for type %s", name, types.Of(k))
+	}
+	return unit, nil
+}
+
+func hasField(k types.Kind, unit chrono.Unit) bool {
+	switch k {
+	case types.Date:
+		return unit >= chrono.Days && unit <= chrono.Julian
+	case types.Time:
+		return unit < chrono.Days || unit == chrono.Epoch
+	case types.Interval:
+		return unit <= chrono.Epoch
+	}
+	return unit <= chrono.Julian || k == types.Timestamptz
+}
+
+// fieldUnit returns the unit of a call of extract or date_part, which takes a date for its midnight.
+func fieldUnit(call *Call, name string) (chrono.Unit, error) {
+	k := call.Args[1].Kind
+	if k == types.Date && call.Result.IsFloat() {
+		k = types.Timestamp
+	}
+	return unitOf(name, k, hasField)
+}
+
+// fieldForms has each field's widest shape in a date or timestamp, and the engine's function for it.
+// The function of a field with places returns its unscaled value.
+var fieldForms = map[chrono.Unit]struct {
+	whole, places int
+	engine        string
+}{
+	chrono.Microseconds: {8, 0, "microsecond"},
+	chrono.Milliseconds: {5, 3, "microsecond"},
+	chrono.Seconds:      {2, 6, "microsecond"},
+	chrono.Minutes:      {2, 0, "minute"},
+	chrono.Hours:        {2, 0, "hour"},
+	chrono.Days:         {2, 0, "day"},
+	chrono.Weeks:        {2, 0, "week"},
+	chrono.Months:       {2, 0, "month"},
+	chrono.Quarters:     {1, 0, "quarter"},
+	chrono.Years:        {7, 0, "year"},
+	chrono.Decades:      {6, 0, "decade"},
+	chrono.Centuries:    {5, 0, "century"},
+	chrono.Millennia:    {4, 0, "millennium"},
+	chrono.Epoch:        {16, 6, "epoch_us"},
+	chrono.DayOfWeek:    {1, 0, "dayofweek"},
+	chrono.ISODayOfWeek: {1, 0, "isodow"},
+	chrono.DayOfYear:    {3, 0, "dayofyear"},
+	chrono.ISOYear:      {7, 0, "isoyear"},
+	chrono.Julian:       {10, types.BareScale, ""},
+	chrono.Zone:         {5, 0, ""},
+	chrono.ZoneHour:     {2, 0, ""},
+	chrono.ZoneMinute:   {2, 0, ""},
+}
+
+// extractedType is as narrow as a known field allows, which makes it cheap to group by.
+func extractedType(call *Call, args []Arg) (types.Type, error) {
+	name, _ := constantText(args[0].Constant)
+	unit := chrono.UnitNamed(name)
+	if unit == 0 {
+		return types.Of(types.Numeric), nil
+	}
+	whole, places := fieldForms[unit].whole, fieldForms[unit].places
+	switch k := call.Args[1].Kind; {
+	case k == types.Date:
+		places = 0
+	case k == types.Interval && unit >= chrono.Hours:
+		whole = max(whole, 10)
+	}
+	return types.Decimal(whole+places, places, types.Derived), nil
+}
+
+func extractSQL(site *Site) string {
+	name, _ := constantText(site.Args[0].Constant)
+	unit, err := fieldUnit(site.Call, name)
+	k, form := site.Call.Args[1].Kind, fieldForms[unit]
+	if err != nil || form.engine == "" || k == types.Interval && unit >= chrono.Weeks && unit != chrono.Epoch {
+		return site.callback()
+	}
+	source := "$2"
+	if k == types.Timestamptz && unit != chrono.Epoch {
+		source = localSQL("$2", site.Env.Zone)
+	}
+	field := form.engine + "(" + source + ")"
+	switch {
+	case site.Call.Result.IsFloat() && form.places > 0 && (unit != chrono.Epoch || k == types.Interval):
+		return site.callback() // The last bit depends on the order of PostgreSQL's additions.
+	case site.Call.Result.IsFloat() && form.places > 0:
+		field = castSQL(field, "DOUBLE") + " / 1e6"
+	case k == types.Date && form.places > 0:
+		field += " // 1000000"
+	case form.places > 0:
+		field = fmt.Sprintf("CAST(%s AS DECIMAL(19,0)) * 0.%0*d", field, form.places, 1)
+	}
+	field = castSQL(field, "$T")
+	site.Narrow = site.Call.Result.Is(types.Numeric) && site.Call.Result.Precision <= 18
+	return site.expand(guardField(field, k, unit, site))
+}
+
+// guardField wraps the engine's field with what handles the values on which the engine differs.
+func guardField(field string, k types.Kind, unit chrono.Unit, site *Site) string {
+	switch {
+	case k == types.Interval && unit == chrono.Epoch: // The engine's year has 360 days.
+		return unless("year($2) <> 0 OR "+immodest(Operand{}, "$2"), field)
+	case k == types.Interval || k == types.Time:
+		return field
+	case k == types.Timestamptz || unit.Grows() && (unit != chrono.Years || site.Call.Result.IsFloat()):
+		return unless(remote("$2", k), field)
+	case unit == chrono.Years: // The commonest of all needs no callback. The engine has a year 0.
+		return fmt.Sprintf("CASE WHEN isinf($2) THEN %s ELSE CAST(year($2) - CAST(year($2) <= 0 AS INTEGER) AS $T) END", raiseError(errInfiniteField))
+	}
+	return field
+}
+
+func extractBody(call *Call) Body {
+	k := call.Args[1].Kind
+	unitNamed := rememberLast(func(name string) (chrono.Unit, error) { return fieldUnit(call, name) })
+	return func(env *types.Env, args []types.Value) (types.Value, error) {
+		unit, err := unitNamed(args[0].Str())
+		if err != nil {
+			return types.Null, err
+		}
+		var field chrono.Field
+		switch n := args[1].Int(); {
+		case k == types.Interval:
+			field = args[1].Interval().Field(unit)
+		case k == types.Time:
+			field = chrono.ClockField(n, unit)
+		case k == types.Date && chrono.IsInfiniteDate(n), chrono.IsInfinite(n):
+			return infiniteField(call.Result, unit, n)
+		case k != types.Date:
+			field = chrono.TimestampField(n, unit, zoneOf(k, env))
+		case unit >= chrono.Days:
+			field = chrono.DateField(n, unit)
+		}
+		if call.Result.IsFloat() {
+			return types.NewFloat(field.Float()), nil
+		}
+		scale := int(call.Result.Scale)
+		parts, _ := decimal.New(field.Parts, 0).Quo(decimal.New(max(field.Per, 1), 0), scale)
+		sum, ok := decimal.New(field.Whole, 0).Add(parts, scale)
+		return numericValue(call.Result, sum, ok)
+	}
+}
+
+func infiniteField(result types.Type, unit chrono.Unit, sign int64) (types.Value, error) {
+	switch {
+	case !unit.Grows():
+		return types.Null, nil
+	case result.IsFloat():
+		return types.NewFloat(math.Inf(int(sign))), nil
+	}
+	return types.Null, errInfiniteField
+}
