@@ -57,13 +57,13 @@ func (r *Reader) take(e entry) (arrow.RecordBatch, error) {
 		if errors.Is(err, os.ErrClosed) {
 			return nil, ErrClosed
 		} else if err != nil {
-			return nil, diskError(err)
+			return nil, DiskError(err)
 		}
 		if r.decoder == nil {
 			r.decoder = batch.NewDecoder(r.spool.types)
 		}
 		if b, err = r.decoder.Batch(frame); err != nil {
-			return nil, diskError(err)
+			return nil, DiskError(err)
 		}
 	}
 	r.next++

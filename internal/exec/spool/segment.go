@@ -33,7 +33,7 @@ func (s *Spool) overflow(b arrow.RecordBatch) (entry, error) {
 	}
 	if err := s.write(*buffer); err != nil {
 		s.store.diskUsed.Add(-size)
-		return entry{}, diskError(err)
+		return entry{}, DiskError(err)
 	}
 	return entry{segment: s.tail, offset: s.tail.size - size, size: size}, nil
 }

@@ -62,8 +62,8 @@ func (s *Store) reserveDisk(size int64) error {
 	return nil
 }
 
-// diskError words a failure of a spool's file, without its path.
-func diskError(err error) error {
+// DiskError words a failure of a spool's file, without its path.
+func DiskError(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}

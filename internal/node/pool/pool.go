@@ -1,0 +1,239 @@
+// Package pool runs tasks on worker processes, within one budget of memory.
+//
+// A task waits its turn for a grant, which covers its worker's whole resident size. A
+// lone task gets three quarters of the budget, and concurrent ones a share each. Workers
+// stay warm between tasks and are reused newest first; idle ones give up their memory
+// when a grant needs it. The rules are all in [policy], which is pure.
+//
+// A worker that crashes, runs away or ignores a cancel is killed, and costs only its own
+// task. One that dies while idle costs nothing.
+package pool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/dustin/go-humanize"
+
+	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/node/workproto"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+var (
+	// ErrPreempted ends a background task whose memory foreground work needs. It may be run again.
+	ErrPreempted = sqlerr.New(sqlerr.InsufficientResources, "background work made way for a query")
+	// ErrClosed ends the tasks of a pool that closes.
+	ErrClosed = sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down")
+)
+
+// Config describes a pool.
+type Config struct {
+	Executable string   // Serves as a worker when its one argument is "worker".
+	Dir        string   // The workers' working folder, for scratch files. They spill to "spill" in it.
+	Readable   []string // The other folders that tasks may read and write.
+	Memory     int64    // For all workers together; at least [MinMemory].
+	Log        *slog.Logger
+}
+
+// Task is a query for a worker. Paths in it may be relative to [Config.Dir].
+type Task struct {
+	// Attach maps aliases to DuckDB files. They are attached read-only, and stay so while the worker is warm.
+	Attach map[string]string
+	// Setup runs before SQL and Cleanup after it, whatever happens short of the worker's death.
+	Setup, Cleanup []string
+	SQL            string
+	Inputs         []step.Input // SQL reads them by their names.
+	Result         []types.Type // If there are none, SQL's columns are dropped and only its rows are counted.
+	Ordered        bool
+	Env            types.Env
+	Callbacks      []function.Callback
+	// Background asks for a low priority and a small grant, and accepts [ErrPreempted].
+	Background bool
+}
+
+// Pool is a set of workers. It is safe for concurrent use.
+type Pool struct {
+	config Config
+	policy policy
+	work   sync.WaitGroup // All that Close waits for.
+	wake   chan struct{}  // Tells the supervisor that a task has started, or that the pool is closed.
+
+	mu      sync.Mutex
+	tickets int64
+	waiting []*lease // In order of arrival.
+	running []*lease
+	idle    []*process // Oldest first.
+	closed  bool
+
+	watching    bool  // The supervisor is at its quick pace,
+	ticketsSeen int64 // and keeps to it while tickets moves on from this.
+}
+
+// New returns a pool, and starts its first worker.
+func New(config Config) (*Pool, error) {
+	if config.Memory < MinMemory {
+		return nil, fmt.Errorf("workers need at least %s of memory", humanize.IBytes(MinMemory))
+	}
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	if err := config.resolve(); err != nil {
+		return nil, fmt.Errorf("preparing for workers: %w", err)
+	}
+	p := &Pool{config: config, policy: policy{budget: config.Memory}, wake: make(chan struct{}, 1)}
+	first, err := p.start(false)
+	if err != nil {
+		return nil, err
+	}
+	p.idle = append(p.idle, first)
+	p.work.Go(p.supervise)
+	return p, nil
+}
+
+// resolve makes the paths absolute, and clears away what earlier workers spilled.
+func (c *Config) resolve() (err error) {
+	if c.Executable, err = exec.LookPath(c.Executable); err != nil {
+		return err
+	}
+	c.Readable = slices.Clone(c.Readable)
+	paths := []*string{&c.Executable, &c.Dir}
+	for i := range c.Readable {
+		paths = append(paths, &c.Readable[i])
+	}
+	for _, path := range paths {
+		if *path, err = filepath.Abs(*path); err != nil {
+			return err
+		}
+	}
+	spill := filepath.Join(c.Dir, spillFolder)
+	return errors.Join(os.RemoveAll(spill), os.MkdirAll(spill, 0o700))
+}
+
+// Run runs a task, and hands each batch of its result to emit, which may keep it. The
+// task holds its grant meanwhile, so emit must not wait for another task. A task that runs
+// out of memory before its first batch runs once more with a larger grant.
+//
+// The error is emit's, the cause of ctx, or a *sqlerr.Error. When Run returns, the worker has stopped.
+func (p *Pool) Run(ctx context.Context, task *Task, emit func(arrow.RecordBatch) error) error {
+	spec, err := task.spec()
+	if err != nil {
+		return err
+	}
+	emitted := false
+	decoder := batch.NewDecoder(task.Result)
+	onFrame := func(frame []byte) error {
+		emitted = true
+		b, err := decoder.Batch(frame)
+		if err != nil {
+			return err
+		}
+		return emit(b)
+	}
+
+	next := request{claim: claim{background: task.Background}}
+	for {
+		granted, result := p.attempt(ctx, next, spec, onFrame)
+		next.ticket = granted.ticket
+		switch {
+		case ctx.Err() != nil || emitted:
+		case errors.Is(result.err, errWorkerDied) && !result.accepted && !next.fresh:
+			next.fresh = true
+			continue
+		case sqlerr.Is(result.err, sqlerr.OutOfMemory) && next.outgrew == 0 && granted.grant < p.policy.budget:
+			next.outgrew = granted.grant
+			continue
+		}
+		return result.err
+	}
+}
+
+func (t *Task) spec() (*workproto.Task, error) {
+	spec := &workproto.Task{
+		Attach: t.Attach, Setup: t.Setup, Cleanup: t.Cleanup, SQL: t.SQL, Result: t.Result, Ordered: t.Ordered,
+		Zone: cmp.Or(t.Env.Zone, time.UTC).String(), Now: t.Env.Now.UTC(), Callbacks: t.Callbacks,
+	}
+	for _, input := range t.Inputs {
+		export, err := input.Spool.Export()
+		if err != nil {
+			return nil, err
+		}
+		spec.Inputs = append(spec.Inputs, workproto.Input{Name: input.Name, Spool: export})
+	}
+	return spec, nil
+}
+
+// attempt runs a task once, and returns the claim as it was granted.
+func (p *Pool) attempt(ctx context.Context, r request, spec *workproto.Task, onFrame func([]byte) error) (claim, outcome) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	l := &lease{request: r, cancel: cancel, ready: make(chan struct{})}
+	result := outcome{} // Should emit panic, the worker is left in mid-task and must not be reused.
+	defer func() { p.release(l, result.healthy) }()
+	if err := p.acquire(ctx, l); err != nil {
+		result = outcome{err: err, healthy: true}
+		return r.claim, result
+	}
+	spec.MemoryLimit, spec.Detach = engineLimit(l.grant), p.takeDetached(l.worker)
+	result = l.worker.exchange(ctx, spec, onFrame)
+	if errors.Is(result.err, errWorkerDied) {
+		p.config.Log.Warn("a worker died", "pid", l.worker.os.Pid, "busy", result.accepted)
+	}
+	return l.claim, result
+}
+
+// Detach has every worker close the file with that alias: an idle one within a
+// second, and a busy one after its task. No later task sees the old file.
+func (p *Pool) Detach(alias string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, w := range p.workers() {
+		w.detach = append(w.detach, alias)
+	}
+}
+
+// Status is a pool at one moment.
+type Status struct {
+	Waiting, Running int
+	Granted          int64 // Bytes, to the running tasks.
+	Workers          []int // Process ids: the idle, oldest first, and then the busy.
+}
+
+// Status reports on the pool.
+func (p *Pool) Status() Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	status := Status{Waiting: len(p.waiting), Running: len(p.running)}
+	status.Granted = p.policy.budget - p.policy.room(claims(p.running), nil)
+	for _, w := range p.workers() {
+		status.Workers = append(status.Workers, w.os.Pid)
+	}
+	return status
+}
+
+// Close fails all tasks with [ErrClosed], and waits until the workers are gone.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.closed = true
+	for _, l := range slices.Concat(p.waiting, p.running) {
+		l.cancel(ErrClosed)
+	}
+	for _, w := range p.workers() {
+		w.kill()
+	}
+	p.idle = nil
+	p.mu.Unlock()
+	p.wakeSupervisor()
+	p.work.Wait()
+}

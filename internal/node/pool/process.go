@@ -1,0 +1,195 @@
+package pool
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/node/workproto"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+const (
+	spillFolder = "spill" // In Config.Dir, with a folder for each worker.
+	// cancelGrace is how long a worker has to answer a cancel before it is killed.
+	cancelGrace = 500 * time.Millisecond
+	// backgroundNice is the lowest priority. It cannot be raised again, so background workers do no other work.
+	backgroundNice = 19
+	socketBuffer   = 1 << 20
+)
+
+var errWorkerDied = sqlerr.New(sqlerr.SystemError, "the process that ran this statement ended unexpectedly").
+	WithHint("The server is unharmed, and the statement can be run again.")
+
+// process is a worker as its pool sees it.
+type process struct {
+	os     *os.Process
+	conn   *workproto.Conn[workproto.Request, workproto.Reply]
+	exited chan struct{} // Closed once it is gone, with its memory and its spill folder.
+
+	// The rest is guarded by the pool's lock.
+	idleWorker
+	detach []string        // Aliases that it has yet to be told to drop.
+	tidied <-chan struct{} // Closed when the housekeeping so far is done with conn; nil if there was none.
+}
+
+// startProcess starts a worker. It does not wait for it to be ready: the first task waits in the socket.
+func startProcess(config *Config, background bool) (*process, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	// The worker gets the name relative to its folder, as the engine reads some characters of a path as a pattern.
+	spill := filepath.Join(spillFolder, rand.Text())
+	var lastWords head
+	command := &exec.Cmd{
+		Path: config.Executable, Args: []string{config.Executable, "worker"}, Dir: config.Dir,
+		Env:        []string{"TZ=UTC"}, // Nothing of the server's, where its secrets are.
+		ExtraFiles: []*os.File{theirs}, Stderr: &lastWords,
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // A terminal's interrupt is for the server to handle.
+	}
+	if err := command.Start(); err != nil {
+		ours.Close()
+		return nil, err
+	}
+	w := &process{
+		os: command.Process, conn: workproto.NewConn[workproto.Request, workproto.Reply](ours), exited: make(chan struct{}),
+		idleWorker: idleWorker{background: background, resident: bareWorker, shrunk: true, since: time.Now()},
+	}
+	if background { // By group, since on Linux each thread has a priority of its own.
+		if err := syscall.Setpriority(syscall.PRIO_PGRP, w.os.Pid, backgroundNice); err != nil {
+			config.Log.Warn("a background worker keeps its normal priority", "error", err)
+		}
+	}
+	// If this fails the worker is dead, which its first task finds out.
+	_ = w.conn.Send(workproto.Request{Start: &workproto.Start{Spill: spill, Folders: append([]string{config.Dir}, config.Readable...)}}, nil)
+	go func() {
+		defer close(w.exited)
+		defer ours.Close()
+		if err := command.Wait(); len(lastWords.text) > 0 {
+			config.Log.Error("a worker failed", "pid", w.os.Pid, "status", err, "output", string(lastWords.text))
+		}
+		if err := os.RemoveAll(filepath.Join(config.Dir, spill)); err != nil {
+			config.Log.Warn("a worker's spill folder remains", "error", err)
+		}
+	}()
+	return w, nil
+}
+
+// socketPair returns an end for Go's poller and an end for a child. No other child inherits them.
+func socketPair() (ours, theirs *os.File, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, end := range ends {
+		syscall.CloseOnExec(end)
+		_ = syscall.SetsockoptInt(end, syscall.SOL_SOCKET, syscall.SO_SNDBUF, socketBuffer) // Only speed depends on it.
+	}
+	_ = syscall.SetNonblock(ends[0], true) // Otherwise a read holds a thread.
+	return os.NewFile(uintptr(ends[0]), "worker"), os.NewFile(uintptr(ends[1]), "pool"), nil
+}
+
+// head keeps the start of what a worker prints, which is where a crash says why.
+type head struct{ text []byte }
+
+func (h *head) Write(data []byte) (int, error) {
+	const limit = 8 << 10
+	h.text = append(h.text, data[:min(len(data), limit-len(h.text))]...)
+	return len(data), nil
+}
+
+// kill ends the process, if it has not ended.
+func (w *process) kill() { _ = w.os.Kill() }
+
+func (w *process) hasExited() bool { return happened(w.exited) }
+
+func (w *process) isTidy() bool { return w.tidied == nil || happened(w.tidied) }
+
+func happened(event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	default:
+		return false
+	}
+}
+
+// measure returns the worker's resident size, if the system tells. Pages of the executable
+// are shared by all workers, so they count as a fixed part of [bareWorker].
+func (w *process) measure() (resident int64, ok bool) {
+	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", w.os.Pid))
+	if err != nil {
+		return 0, false
+	}
+	var size, pages, shared int64
+	if _, err := fmt.Sscan(string(statm), &size, &pages, &shared); err != nil {
+		return 0, false
+	}
+	return (pages-shared)*int64(os.Getpagesize()) + bareWorker/2, true
+}
+
+// outcome is how an exchange ended.
+type outcome struct {
+	err      error
+	accepted bool // The worker began the task.
+	healthy  bool // It can take another.
+}
+
+// exchange has the worker do a task. If ctx ends or onFrame fails it cancels the task, and that
+// is the error. When it returns the worker has stopped, one way or another.
+func (w *process) exchange(ctx context.Context, task *workproto.Task, onFrame func([]byte) error) outcome {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	sent, canceled := make(chan struct{}), make(chan *time.Timer, 1)
+	stop := context.AfterFunc(ctx, func() {
+		killer := time.AfterFunc(cancelGrace, w.kill)
+		<-sent
+		_ = w.conn.Send(workproto.Request{Cancel: true}, nil) // The loop below hears of a dead worker.
+		canceled <- killer
+	})
+
+	var result outcome
+	var done *workproto.Done
+	err := w.conn.Send(workproto.Request{Task: task}, nil)
+	close(sent)
+	for err == nil && done == nil {
+		var reply workproto.Reply
+		reply, err = w.conn.Receive()
+		result.accepted, done = result.accepted || reply.Accepted, reply.Done
+		if err == nil && reply.FrameSize > 0 {
+			var frame []byte
+			if frame, err = w.conn.ReceiveFrame(reply.FrameSize); err == nil && ctx.Err() == nil {
+				if failure := onFrame(frame); failure != nil {
+					cancel(failure)
+				}
+			}
+		}
+	}
+
+	result.healthy = err == nil && !done.Retire
+	if !stop() && !(<-canceled).Stop() {
+		result.healthy = false
+	}
+	if !result.healthy {
+		w.kill()
+		<-w.exited
+	}
+	switch {
+	case ctx.Err() != nil:
+		result.err = context.Cause(ctx)
+	case err != nil:
+		result.err = errWorkerDied
+	case done.Err != nil:
+		result.err = done.Err
+	}
+	return result
+}

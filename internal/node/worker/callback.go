@@ -1,0 +1,123 @@
+package worker
+
+import (
+	"sync"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// maxCallbacks bounds the functions that gather in an engine, which cannot drop them. Past it the worker retires.
+const maxCallbacks = 4096
+
+var errChunkTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "a function's values for one group of rows exceed the limit of 1 GiB")
+
+// registerCallbacks makes the task's Go bodies callable from its SQL.
+func (e *engine) registerCallbacks(t *task, callbacks []function.Callback) error {
+	t.evaluators = make(map[string]*sync.Pool, len(callbacks))
+	for _, c := range callbacks {
+		t.evaluators[c.Name] = &sync.Pool{New: func() any { return newEvaluator(c) }}
+		if e.callbacks[c.Name] {
+			continue
+		}
+		if err := e.register(c); err != nil {
+			return err
+		}
+		e.callbacks[c.Name] = true
+	}
+	e.damaged = e.damaged || len(e.callbacks) > maxCallbacks
+	return nil
+}
+
+func (e *engine) register(c function.Callback) error {
+	f := duckdb.CreateScalarFunction()
+	defer duckdb.DestroyScalarFunction(&f)
+	duckdb.ScalarFunctionSetName(f, c.Name)
+	for _, arg := range c.Args {
+		withLogicalType(arg, func(t duckdb.LogicalType) { duckdb.ScalarFunctionAddParameter(f, t) })
+	}
+	withLogicalType(c.Result, func(t duckdb.LogicalType) { duckdb.ScalarFunctionSetReturnType(f, t) })
+	duckdb.ScalarFunctionSetSpecialHandling(f) // The body decides what a NULL gives.
+	if c.Volatile {
+		duckdb.ScalarFunctionSetVolatile(f)
+	}
+	cell, release := lend(c.Name)
+	duckdb.ScalarFunctionSetExtraInfo(f, cell, release)
+	duckdb.ScalarFunctionSetFunction(f, callbackEntry)
+	if duckdb.RegisterScalarFunction(e.conn, f) != duckdb.StateSuccess {
+		return errEngine.WithDetail("The engine refuses a callback for %s.", c.Func)
+	}
+	return nil
+}
+
+// call computes a callback for a chunk of rows. Bodies keep state, so each thread takes one of its own.
+func (t *task) call(name string, args duckdb.DataChunk, result duckdb.Vector) error {
+	evaluators := t.evaluators[name]
+	if evaluators == nil {
+		return errEngine.WithDetail("The step calls %s, which its plan does not list.", name)
+	}
+	e := evaluators.Get().(*evaluator)
+	if e.err != nil {
+		return e.err
+	}
+	defer evaluators.Put(e)
+	return e.evaluate(t, args, result)
+}
+
+// evaluator is a body, with room for a chunk of its arguments and results.
+type evaluator struct {
+	callback function.Callback
+	body     function.Body
+	err      error // Why there is no body.
+	args     []batch.Vector
+	result   batch.Vector
+}
+
+func newEvaluator(c function.Callback) *evaluator {
+	body, err := c.Body()
+	return &evaluator{callback: c, body: body, err: err, args: newVectors(c.Args), result: batch.NewVector(c.Result)}
+}
+
+func (e *evaluator) evaluate(t *task, chunk duckdb.DataChunk, result duckdb.Vector) error {
+	rows := int(duckdb.DataChunkGetSize(chunk))
+	columns := chunkSources(chunk, e.callback.Args)
+	if varyingBytes(columns, 0, rows) > maxRowBytes {
+		return errChunkTooLarge
+	}
+	readers := make([]func(int) types.Value, len(columns))
+	for i := range columns {
+		arg := &e.args[i]
+		if arg.Layout.Width() == 0 {
+			arg.Renew() // A body may remember a string, such as its last pattern.
+		} else {
+			arg.Reset()
+		}
+		columns[i].appendTo(arg, 0, rows)
+		readers[i] = arg.Reader()
+	}
+
+	e.result.Reset()
+	values := make([]types.Value, len(readers))
+	for row := range rows {
+		if t.canceled.Load() {
+			return errCanceled
+		}
+		for i, read := range readers {
+			values[i] = read(row)
+		}
+		value, err := e.body(&t.env, values)
+		if err != nil {
+			return err
+		}
+		e.result.Append(value)
+		if e.result.Offsets != nil && e.result.Size() > maxRowBytes {
+			return errChunkTooLarge
+		}
+	}
+	writeVector(result, e.callback.Result, &e.result, 0, rows)
+	return nil
+}

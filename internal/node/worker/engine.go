@@ -1,0 +1,164 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarn-db/tarn/internal/node/workproto"
+	"github.com/tarn-db/tarn/internal/sql/function"
+)
+
+// engine is the process's DuckDB, and what earlier tasks have left in it.
+type engine struct {
+	db        duckdb.Database
+	conn      duckdb.Connection
+	settings  map[string]string // The SQL value that each changeable setting was last given.
+	attached  map[string]attachment
+	callbacks map[string]bool // Those registered, by name.
+	zone      zone
+	tasks     int64
+	damaged   bool
+}
+
+// fixedSettings are given as the engine opens.
+var fixedSettings = map[string]string{
+	"autoinstall_known_extensions": "false",
+	"autoload_known_extensions":    "false",
+	"allow_community_extensions":   "false",
+	"allow_persistent_secrets":     "false",
+	"pin_threads":                  "off",  // Every worker would pick the same cores.
+	"allocator_background_threads": "true", // Freed memory returns to the system while the worker is idle.
+}
+
+// changeableSettings are those that stay open once the configuration is locked.
+var changeableSettings = []string{
+	"memory_limit", "threads", "TimeZone", "preserve_insertion_order", "max_expression_depth", "disabled_optimizers",
+}
+
+// streamingBuffer is how much of a result the engine's threads may make ahead of its reader.
+const streamingBuffer = "4MiB"
+
+func openEngine(start *workproto.Start) (*engine, error) {
+	e := &engine{settings: map[string]string{}, attached: map[string]attachment{}, callbacks: map[string]bool{}}
+	var config duckdb.Config
+	if duckdb.CreateConfig(&config) != duckdb.StateSuccess {
+		return nil, errors.New("the engine has no configuration")
+	}
+	defer duckdb.DestroyConfig(&config)
+	for name, value := range fixedSettings {
+		if duckdb.SetConfig(config, name, value) != duckdb.StateSuccess {
+			return nil, fmt.Errorf("the engine refuses setting %s", name)
+		}
+	}
+	var message string
+	if duckdb.OpenExt(":memory:", &e.db, config, &message) != duckdb.StateSuccess || duckdb.Connect(e.db, &e.conn) != duckdb.StateSuccess {
+		return nil, fmt.Errorf("opening the engine: %s", message)
+	}
+	if err := e.registerInputs(); err != nil {
+		return nil, err
+	}
+	return e, e.exec(slices.Concat(function.EngineSettings, []string{
+		"SET VARIABLE disabled_optimizers = current_setting('disabled_optimizers')",
+		"SET streaming_buffer_size = " + quote(streamingBuffer),
+		"SET temp_directory = " + quote(start.Spill),
+		"SET allowed_directories = " + quoteList(start.Folders),
+		"SET allowed_configs = " + quoteList(changeableSettings),
+		"SET enable_external_access = false",
+		"SET lock_configuration = true",
+	})...)
+}
+
+// exec runs statements whose results are not wanted, up to the first that fails.
+func (e *engine) exec(statements ...string) error {
+	for _, sql := range statements {
+		var result duckdb.Result
+		duckdb.Query(e.conn, sql, &result)
+		err := resultError(&result)
+		duckdb.DestroyResult(&result)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func resultError(result *duckdb.Result) error {
+	if text := duckdb.ResultError(result); text != "" {
+		return parseEngineError(text)
+	}
+	return nil
+}
+
+// set changes a setting, unless it has that value: a SET costs as much as a small query.
+func (e *engine) set(name, value string) error {
+	if e.settings[name] == value {
+		return nil
+	}
+	delete(e.settings, name)
+	if err := e.exec("SET " + name + " = " + value); err != nil {
+		return err
+	}
+	e.settings[name] = value
+	return nil
+}
+
+// memoryPerThread is about what a thread pins in a large join or sort. With less, spilling fails.
+const memoryPerThread = 64 << 20
+
+// limitMemory evicts buffers down to the limit, and returns their memory to the system.
+func (e *engine) limitMemory(limit int64) error {
+	if limit == 0 {
+		return nil
+	}
+	threads := min(max(int(limit/memoryPerThread), 1), runtime.GOMAXPROCS(0))
+	err := errors.Join(e.set("memory_limit", fmt.Sprintf("'%dB'", limit)), e.set("threads", strconv.Itoa(threads)))
+	e.damaged = e.damaged || err != nil
+	return err
+}
+
+// The engine's search for common subexpressions takes time cubic in their depth, and
+// the rest of its planning quadratic. A query past usualDepth is planned without that
+// search; one past maxDepth is refused. Chains of AND and OR are flat, and of any length.
+const (
+	usualDepth = 250
+	maxDepth   = 3000
+)
+
+// prepare plans a query. The caller destroys the statement.
+func (e *engine) prepare(sql string) (duckdb.PreparedStatement, error) {
+	const usualOptimizers = "getvariable('disabled_optimizers')"
+	statement, err := e.prepareWith(sql, usualDepth, usualOptimizers)
+	if failure, ok := errors.AsType[*engineError](err); ok && tooDeep.MatchString(failure.message) {
+		return e.prepareWith(sql, maxDepth, usualOptimizers+" || ',common_subexpressions'")
+	}
+	return statement, err
+}
+
+func (e *engine) prepareWith(sql string, depth int, disabledOptimizers string) (statement duckdb.PreparedStatement, err error) {
+	if err := errors.Join(e.set("max_expression_depth", strconv.Itoa(depth)), e.set("disabled_optimizers", disabledOptimizers)); err != nil {
+		return statement, err
+	}
+	if duckdb.Prepare(e.conn, sql, &statement) != duckdb.StateSuccess {
+		err = parseEngineError(duckdb.PrepareError(statement))
+		duckdb.DestroyPrepare(&statement)
+	}
+	return statement, err
+}
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+func quoteList(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = quote(text)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}

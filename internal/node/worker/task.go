@@ -1,0 +1,151 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarn-db/tarn/internal/node/workproto"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// task is what the engine's threads need when they call back into Go.
+type task struct {
+	env        types.Env
+	inputs     []*input
+	evaluators map[string]*sync.Pool // Of *evaluator, by the callback's name.
+	canceled   atomic.Bool
+}
+
+// current is the task that is running. Functions are registered once and outlive tasks, so they find it here.
+var current atomic.Pointer[task]
+
+// run does a task, and hands each frame of its result to send, which must not keep it.
+func (e *engine) run(ctx context.Context, spec *workproto.Task, send func(frame []byte)) *workproto.Done {
+	e.tasks++
+	t := &task{}
+	current.Store(t)
+	defer current.Store(nil)
+	defer t.closeInputs()
+
+	err := errors.Join(e.detach(spec.Detach...), e.limitMemory(spec.MemoryLimit))
+	if err == nil && spec.SQL != "" {
+		err = e.setUp(t, spec)
+		if err == nil {
+			err = e.interruptibly(ctx, t, func() error { return e.query(spec, send) })
+		}
+		for _, sql := range spec.Cleanup {
+			if failure := e.exec(sql); failure != nil {
+				e.damaged = true // Whatever it should have removed would meet the next task.
+				err = cmp.Or(err, failure)
+			}
+		}
+	}
+	failure, _ := errors.AsType[*engineError](err)
+	return &workproto.Done{Err: clientError(err), Retire: e.damaged || failure != nil && failure.damagesEngine()}
+}
+
+func (e *engine) setUp(t *task, spec *workproto.Task) error {
+	if strings.ContainsRune(spec.SQL, 0) { // The engine would read only what comes before it.
+		return sqlerr.New(sqlerr.CharacterNotInRepertoire, "text cannot hold a zero byte")
+	}
+	if err := e.zone.load(spec.Zone); err != nil {
+		return err
+	}
+	t.env = types.Env{Zone: e.zone.location, Now: spec.Now}
+	return errors.Join(
+		e.set("TimeZone", quote(e.zone.engineName)),
+		e.set("preserve_insertion_order", strconv.FormatBool(spec.Ordered)),
+		e.attach(spec.Attach),
+		e.registerCallbacks(t, spec.Callbacks),
+		t.openInputs(spec.Inputs),
+	)
+}
+
+// zone is the last task's time zone, which is most likely the next one's.
+type zone struct {
+	name, engineName string
+	location         *time.Location
+}
+
+func (z *zone) load(name string) error {
+	if z.location != nil && z.name == name {
+		return nil
+	}
+	location, err := types.LoadZone(name)
+	if err != nil {
+		return err
+	}
+	engineName, err := types.EngineZone(location)
+	if err == nil {
+		*z = zone{name: name, engineName: engineName, location: location}
+	}
+	return err
+}
+
+// interruptibly runs work, and stops the engine if ctx ends meanwhile.
+func (e *engine) interruptibly(ctx context.Context, t *task, work func() error) error {
+	finished, quiet := make(chan struct{}), make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(quiet)
+		t.canceled.Store(true)
+		for { // The engine forgets an interrupt whenever it begins a statement.
+			duckdb.Interrupt(e.conn)
+			select {
+			case <-finished:
+				return
+			case <-time.After(time.Millisecond):
+			}
+		}
+	})
+	err := work()
+	close(finished)
+	if !stop() {
+		<-quiet
+	}
+	return err
+}
+
+func (e *engine) query(spec *workproto.Task, send func(frame []byte)) error {
+	if err := e.exec(spec.Setup...); err != nil {
+		return err
+	}
+	statement, err := e.prepare(spec.SQL)
+	if err != nil {
+		return err
+	}
+	defer duckdb.DestroyPrepare(&statement)
+	var result duckdb.Result
+	defer duckdb.DestroyResult(&result)
+	if duckdb.ExecutePreparedStreaming(statement, &result) != duckdb.StateSuccess {
+		return cmp.Or(resultError(&result), errors.New("the column engine failed without a reason"))
+	}
+	if err := checkResultTypes(&result, spec.Result); err != nil {
+		return err
+	}
+	out := newOutput(spec.Result, send)
+	defer out.discard()
+	for {
+		chunk := duckdb.FetchChunk(result)
+		if chunk.Ptr == nil { // A failure looks like the end.
+			if err := resultError(&result); err != nil {
+				return err
+			}
+			out.finish()
+			return nil
+		}
+		err := out.add(chunk)
+		duckdb.DestroyDataChunk(&chunk)
+		if err != nil {
+			return err
+		}
+	}
+}
