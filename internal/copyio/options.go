@@ -1,0 +1,238 @@
+package copyio
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+type headerMode uint8
+
+const (
+	noHeader headerMode = iota
+	anyHeader
+	matchingHeader
+)
+
+// dialect is how text or CSV marks its fields and rows.
+type dialect struct {
+	csv                      bool
+	delimiter, quote, escape byte
+	// newline is CR for input whose lines end in that alone. Otherwise it is LF, which a CR may precede.
+	newline byte
+	null    string
+}
+
+// Options are the checked options of one COPY statement.
+type Options struct {
+	dialect
+	binary          bool
+	header          headerMode
+	delimiterStated bool
+	charset         *charset // Nil for UTF-8.
+	// Each has an entry for every column.
+	forceQuote, forceNull, forceNotNull []bool
+}
+
+// Binary reports whether the format is binary.
+func (o *Options) Binary() bool { return o.binary }
+
+// optionRule says where an option applies.
+type optionRule struct{ notBinary, onlyCSV, onlyIn, onlyOut bool }
+
+var optionRules = map[string]optionRule{
+	"format":         {},
+	"encoding":       {},
+	"header":         {},
+	"freeze":         {onlyIn: true},
+	"on_error":       {onlyIn: true},
+	"delimiter":      {notBinary: true},
+	"null":           {notBinary: true},
+	"quote":          {onlyCSV: true},
+	"escape":         {onlyCSV: true},
+	"force_quote":    {onlyCSV: true, onlyOut: true},
+	"force_null":     {onlyCSV: true, onlyIn: true},
+	"force_not_null": {onlyCSV: true, onlyIn: true},
+}
+
+// ParseOptions checks the options of a COPY of these columns, which is COPY FROM if in is set.
+func ParseOptions(options []ast.Option, in bool, columns []schema.Column) (*Options, error) {
+	o := &Options{
+		dialect:      dialect{delimiter: '\t', newline: '\n', null: `\N`},
+		forceQuote:   make([]bool, len(columns)),
+		forceNull:    make([]bool, len(columns)),
+		forceNotNull: make([]bool, len(columns)),
+	}
+	// The format goes first, since it sets the defaults and decides which other options apply.
+	stated := map[string]bool{}
+	for _, isFormat := range []bool{true, false} {
+		for _, option := range options {
+			if (option.Name == "format") != isFormat {
+				continue
+			}
+			err := o.checkApplies(option.Name, in, stated[option.Name])
+			if stated[option.Name] = true; err == nil {
+				err = o.set(option, in, columns)
+			}
+			if err != nil {
+				return nil, err.At(option.Position())
+			}
+		}
+	}
+	o.escape = cmp.Or(o.escape, o.quote)
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+func (o *Options) checkApplies(name string, in, repeated bool) *sqlerr.Error {
+	rule, known := optionRules[name]
+	switch shown := strings.ToUpper(name); {
+	case name == "default", name == "reject_limit", name == "log_verbosity", name == "oids":
+		return sqlerr.Unsupported("COPY option %s", shown)
+	case !known:
+		return sqlerr.New(sqlerr.SyntaxError, "COPY has no option %q", name).
+			WithHint("The options are FORMAT, DELIMITER, NULL, HEADER, QUOTE, ESCAPE, FORCE_QUOTE, FORCE_NULL, FORCE_NOT_NULL, ENCODING and FREEZE.")
+	case repeated:
+		return sqlerr.New(sqlerr.SyntaxError, "COPY option %s is stated more than once", shown)
+	case rule.notBinary && o.binary:
+		return sqlerr.New(sqlerr.SyntaxError, "COPY option %s does not apply to the binary format", shown)
+	case rule.onlyCSV && !o.csv:
+		return sqlerr.New(sqlerr.FeatureNotSupported, "COPY option %s applies only to CSV", shown).WithHint("Add FORMAT csv.")
+	case rule.onlyIn && !in:
+		return sqlerr.New(sqlerr.InvalidParameterValue, "COPY option %s applies only to COPY FROM", shown)
+	case rule.onlyOut && in:
+		return sqlerr.New(sqlerr.FeatureNotSupported, "COPY option %s applies only to COPY TO", shown)
+	}
+	return nil
+}
+
+func (o *Options) set(option ast.Option, in bool, columns []schema.Column) (err *sqlerr.Error) {
+	switch option.Name {
+	case "force_quote":
+		return markColumns(o.forceQuote, option, columns)
+	case "force_null":
+		return markColumns(o.forceNull, option, columns)
+	case "force_not_null":
+		return markColumns(o.forceNotNull, option, columns)
+	case "header":
+		return o.setHeader(option, in)
+	case "freeze": // Stored rows never need freezing.
+		if _, ok := option.Bool(); !ok {
+			return needs(option, "TRUE or FALSE")
+		}
+		return nil
+	}
+	if option.Bare || option.List != nil {
+		return needs(option, "one value")
+	}
+	switch option.Name {
+	case "format":
+		err = o.setFormat(option.Value)
+	case "delimiter":
+		o.delimiter, err = oneByte(option)
+		o.delimiterStated = true
+	case "quote":
+		o.quote, err = oneByte(option)
+	case "escape":
+		o.escape, err = oneByte(option)
+	case "null":
+		o.null = option.Value
+	case "encoding":
+		o.charset, err = charsetNamed(option.Value)
+	case "on_error":
+		if !strings.EqualFold(option.Value, "stop") {
+			err = sqlerr.Unsupported("COPY option ON_ERROR %s", option.Value)
+		}
+	}
+	return err
+}
+
+func needs(option ast.Option, what string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.SyntaxError, "COPY option %s takes %s", strings.ToUpper(option.Name), what)
+}
+
+func (o *Options) setFormat(name string) *sqlerr.Error {
+	switch strings.ToLower(name) {
+	case "text":
+	case "csv":
+		o.csv, o.delimiter, o.quote, o.null = true, ',', '"', ""
+	case "binary":
+		o.binary = true
+	default:
+		return sqlerr.New(sqlerr.InvalidParameterValue, "COPY has no format %q", name).WithHint("The formats are text, csv and binary.")
+	}
+	return nil
+}
+
+func (o *Options) setHeader(option ast.Option, in bool) *sqlerr.Error {
+	switch on, ok := option.Bool(); {
+	case on:
+		o.header = anyHeader
+	case ok:
+		return nil
+	case !strings.EqualFold(option.Value, "match"):
+		return needs(option, "TRUE, FALSE or MATCH")
+	case !in:
+		return sqlerr.New(sqlerr.FeatureNotSupported, "HEADER MATCH applies only to COPY FROM")
+	default:
+		o.header = matchingHeader
+	}
+	if o.binary {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "COPY option HEADER does not apply to the binary format")
+	}
+	return nil
+}
+
+func oneByte(option ast.Option) (byte, *sqlerr.Error) {
+	if len(option.Value) == 1 {
+		return option.Value[0], nil
+	}
+	err := sqlerr.New(sqlerr.FeatureNotSupported, "COPY option %s must be one ASCII character", strings.ToUpper(option.Name))
+	if option.Value == `\t` {
+		return 0, err.WithHint(`Write a tab as E'\t'.`)
+	}
+	return 0, err
+}
+
+func markColumns(marks []bool, option ast.Option, columns []schema.Column) *sqlerr.Error {
+	if option.Value != "*" && option.List == nil {
+		return needs(option, "column names in parentheses, or *")
+	}
+	for i := range marks {
+		marks[i] = option.Value == "*"
+	}
+	for _, name := range option.List {
+		i := slices.IndexFunc(columns, func(c schema.Column) bool { return c.Name == name })
+		if i < 0 {
+			return sqlerr.New(sqlerr.InvalidColumnReference, "%s names column %q, which is not among those copied", strings.ToUpper(option.Name), name)
+		}
+		marks[i] = true
+	}
+	return nil
+}
+
+// check refuses a dialect that could not be read back.
+func (d *dialect) check() *sqlerr.Error {
+	var fault string
+	switch {
+	case isLineBreak(d.delimiter), isLineBreak(d.quote), isLineBreak(d.escape), strings.ContainsAny(d.null, "\r\n"):
+		fault = "DELIMITER, QUOTE, ESCAPE and NULL cannot hold a line break"
+	case !d.csv && strings.IndexByte(`\.abcdefghijklmnopqrstuvwxyz0123456789`, d.delimiter) >= 0:
+		fault = "DELIMITER cannot be a backslash, a point, a digit or a small letter in the text format"
+	case d.csv && d.delimiter == d.quote:
+		fault = "DELIMITER and QUOTE must differ"
+	case strings.IndexByte(d.null, d.delimiter) >= 0, d.csv && strings.IndexByte(d.null, d.quote) >= 0:
+		fault = "NULL cannot hold the delimiter or the quote"
+	default:
+		return nil
+	}
+	return sqlerr.New(sqlerr.InvalidParameterValue, "COPY's %s", fault)
+}
+
+func isLineBreak(c byte) bool { return c == '\n' || c == '\r' }
