@@ -344,6 +344,7 @@ func definePercentiles() {
 
 // exactMedianSQL halves the sum of the two middle values; a negative fraction counts from the top.
 func exactMedianSQL(site *Site) string {
+	site.OrderBy = "" // The engine would read it as the order of the values.
 	t := asDecimal(site.Args[0].Type)
 	middle := func(fraction string) Operand {
 		return site.derived(castSQL(site.aggregate("quantile_disc", site.Args[0].SQL, fraction), t.Engine()), t)
@@ -369,7 +370,11 @@ func defineHypothetical() {
 		}))
 	}
 	hypothetical := func(name, result string, emit func(*Site) string) {
-		defineAggregate("%s(anyelement, anyelement) %s", name, result).kind(OrderedSet).emits(emit)
+		defineAggregate("%s(anyelement, anyelement) %s", name, result).kind(OrderedSet).emits(emit).
+			derives(func(call *Call, args []Arg) (types.Type, error) {
+				_, err := orderedElement(call, args)
+				return parseParam(result).Type(), err
+			})
 	}
 	hypothetical("rank", "int8", func(site *Site) string { return "(" + ahead(site, false).aggregate("count", "*") + " + 1)" })
 	hypothetical("dense_rank", "int8", func(site *Site) string {

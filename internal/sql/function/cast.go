@@ -179,7 +179,7 @@ func throughText(from, to types.Type, cuts bool) conversion {
 		switch {
 		case from.Is(types.Bool):
 			text = [...]string{"false", "true"}[v.Int()]
-		case !from.IsString() && !from.Is(types.JSON):
+		case !from.IsString() && !from.Is(types.JSON), from.Is(types.Char) && !to.IsString():
 			buffer = types.AppendText(buffer[:0], from, v, env)
 			text = string(buffer)
 		}

@@ -176,6 +176,9 @@ func nullifTypes(call *Call, args []Arg) (types.Type, error) {
 	if call.Args[0].IsInteger() && args[0].Type.IsInteger() {
 		call.Args[0] = args[0].Type
 	}
+	if call.Args[0].Is(types.Varchar) {
+		return types.Of(types.Text), nil
+	}
 	return call.Args[0], nil
 }
 

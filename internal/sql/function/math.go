@@ -397,8 +397,8 @@ func defineTrigonometry() {
 	// In degrees the angles that have a simple sine give it exactly, as scaling by the value at 30 or 60 ensures.
 	const firstQuadrant = "invoke(lambda q: CASE WHEN q <= 30 THEN sin(radians(q)) / sin(radians(30)) / 2 " +
 		"ELSE 1 - (1 - cos(radians(90 - q))) / (1 - cos(radians(60))) / 2 END, ANGLE)"
-	const reduced = "(180 - abs(180 - abs($1) % 360))"
-	sine := "(" + strings.Replace(firstQuadrant, "ANGLE", "90 - abs(90 - "+reduced+")", 1) + " * sign($1) * sign(180 - abs($1) % 360) + 0)"
+	const reduced = "least(abs($1) % 360, 360 - abs($1) % 360)"
+	sine := "(" + strings.Replace(firstQuadrant, "ANGLE", "least("+reduced+", 180 - "+reduced+")", 1) + " * sign($1) * sign(180 - abs($1) % 360) + 0)"
 	cosine := "(" + strings.Replace(firstQuadrant, "ANGLE", "abs(90 - "+reduced+")", 1) + " * sign(90 - " + reduced + ") + 0)"
 	define("sind(float8) float8").sql(outside("isinf($1)", sine))
 	define("cosd(float8) float8").sql(outside("isinf($1)", cosine))

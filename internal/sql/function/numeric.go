@@ -149,6 +149,16 @@ func (o Operand) narrowAt(scale int) string {
 	return decimalSQL(o.SQL, narrowDigits, scale)
 }
 
+// addend is narrowAt in a type with a digit to spare, because the engine gives a sum one
+// more than its operands. The cast is free for a column that has the type already.
+func (o Operand) addend(scale int) string {
+	precision := min(shapeOf(o.Type).whole+scale, narrowDigits-1)
+	if needed := max(o.shape().whole, 0) + scale; o.Constant != nil || needed > precision {
+		precision = needed
+	}
+	return decimalSQL(o.SQL, max(precision, 1), scale)
+}
+
 // wide returns the operand as a 128-bit engine decimal, at its own scale.
 func (o Operand) wide() string { return decimalSQL(o.SQL, types.MaxPrecision, int(o.Type.Scale)) }
 
@@ -242,7 +252,7 @@ func alignedSQL(operator string, r rule) func(*Site) string {
 			return site.callback()
 		case isNarrow(max(result.whole, operands.whole)+scale, scale):
 			site.Narrow = true
-			return "(" + a.narrowAt(scale) + " " + operator + " " + b.narrowAt(scale) + ")"
+			return "(" + a.addend(scale) + " " + operator + " " + b.addend(scale) + ")"
 		}
 		const most = types.MaxPrecision
 		return site.within(most-scale+int(a.Type.Scale), most-scale+int(b.Type.Scale), func(a, b Operand) string {
