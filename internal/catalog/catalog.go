@@ -9,6 +9,8 @@
 // exclusively by whoever changes or drops it, and shared by whoever puts something
 // in it or builds on it. Taking either fails with [txn.ErrConflict] if the thing
 // changed after the snapshot, so what was read before the lock still holds after it.
+// An exclusive lock also fails so if anyone who shared it committed after the snapshot.
+// Its holder therefore sees every row of a table, view on it, or member of a schema.
 //
 // The rules of SQL, such as RESTRICT and CASCADE, are package ddl's.
 package catalog

@@ -51,12 +51,12 @@ func (c *Catalog) Schemas(r txn.Reader, database schema.ID) ([]*Schema, error) {
 	return children(r, database, c.SchemaByID)
 }
 
-// LockDatabase locks a database. Under the exclusive lock, [txn.Txn.Latest] shows all the schemas it can have.
+// LockDatabase locks a database. Making a schema in it shares the lock.
 func (c *Catalog) LockDatabase(ctx context.Context, tx *txn.Txn, id schema.ID, mode txn.LockMode) error {
 	return lockExisting(ctx, tx, databaseRows, id, mode, "database", sqlerr.InvalidCatalogName)
 }
 
-// LockSchema locks a schema. Under the exclusive lock, [txn.Txn.Latest] shows all the relations it can have.
+// LockSchema locks a schema. Putting a relation in it shares the lock.
 func (c *Catalog) LockSchema(ctx context.Context, tx *txn.Txn, id schema.ID, mode txn.LockMode) error {
 	return lockExisting(ctx, tx, schemaRows, id, mode, "schema", sqlerr.InvalidSchemaName)
 }

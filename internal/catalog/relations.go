@@ -32,8 +32,7 @@ func (c *Catalog) Tables(r txn.Reader) ([]*schema.Relation, error) {
 	return allObjects[schema.Relation](c, r, tableRows)
 }
 
-// Dependants returns the views that name a relation. Under the relation's
-// exclusive lock, [txn.Txn.Latest] shows all that it can have.
+// Dependants returns the views that name a relation.
 func (c *Catalog) Dependants(r txn.Reader, id schema.ID) (views []*schema.Relation, err error) {
 	err = r.Scan(idKey(dependantRows, id), func(key bfs.Key, _ []byte) error {
 		view, err := readObject[schema.Relation](c, r, viewRows, schema.ID(key.LastUint64()))
@@ -46,7 +45,8 @@ func (c *Catalog) Dependants(r txn.Reader, id schema.ID) (views []*schema.Relati
 }
 
 // LockRelation takes a relation's schema lock: writers share it and DDL takes it alone.
-// It fails with [txn.ErrConflict] if the definition changed after the snapshot.
+// It fails with [txn.ErrConflict] if the definition changed after the snapshot or,
+// when taken alone, if a writer committed after it.
 func (c *Catalog) LockRelation(ctx context.Context, tx *txn.Txn, id schema.ID, mode txn.LockMode) error {
 	return lockObject(ctx, tx, id, mode, tableRows, viewRows)
 }

@@ -165,7 +165,11 @@ func lockUnchanged(ctx context.Context, tx *txn.Txn, key bfs.Key, mode txn.LockM
 
 // lockObject locks an object whose definition is in one of the families.
 func lockObject(ctx context.Context, tx *txn.Txn, id schema.ID, mode txn.LockMode, families ...bfs.Key) error {
-	err := tx.Lock(ctx, idKey(objectLocks, id), mode)
+	key := idKey(objectLocks, id)
+	err := tx.Lock(ctx, key, mode)
+	if err == nil && mode == txn.Exclusive {
+		err = tx.CheckSharers(key)
+	}
 	for i := 0; err == nil && i < len(families); i++ {
 		err = tx.CheckUnchanged(idKey(families[i], id))
 	}

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -26,12 +27,16 @@ const releaseBatch = 1024
 type lockTable struct {
 	mu    sync.Mutex
 	locks map[string]*lock
+	// sharerCommits holds, by key, the last commit of a transaction that shared the lock.
+	sharerCommits map[string]Timestamp
+	pruneAt       int // The size at which sharerCommits is next cleared of what no snapshot precedes.
 }
 
 // lock exists while it has a holder.
 type lock struct {
 	key     string
 	mode    LockMode
+	shared  bool // It has been held shared, even if it was upgraded since.
 	holders []*locker
 	queue   []*waiter
 	first   [1]*locker // Spares most locks an allocation for holders.
@@ -57,7 +62,7 @@ func (l *lock) admits(owner *locker, mode LockMode) bool {
 }
 
 func (l *lock) grant(owner *locker, mode LockMode) {
-	l.mode = mode
+	l.mode, l.shared = mode, l.shared || mode == Shared
 	if !slices.Contains(l.holders, owner) {
 		l.holders = append(l.holders, owner)
 		owner.held = append(owner.held, l)
@@ -183,17 +188,32 @@ func findCycle(from, target *locker, seen map[*locker]bool) []*waiter {
 	return nil
 }
 
-func (t *lockTable) releaseAll(owner *locker) {
+// releaseAll frees the locks of a transaction that committed writes at a timestamp, or 0 if it did not.
+func (t *lockTable) releaseAll(owner *locker, committed Timestamp, oldestActive func() Timestamp) {
 	for batch := range slices.Chunk(owner.held, releaseBatch) {
 		t.mu.Lock()
 		for _, l := range batch {
+			if l.shared && committed > 0 {
+				t.sharerCommits[l.key] = max(t.sharerCommits[l.key], committed)
+			}
 			i := slices.Index(l.holders, owner)
 			l.holders = slices.Delete(l.holders, i, i+1)
 			if l.advance(); len(l.holders) == 0 {
 				delete(t.locks, l.key)
 			}
 		}
+		if len(t.sharerCommits) > t.pruneAt {
+			oldest := oldestActive()
+			maps.DeleteFunc(t.sharerCommits, func(_ string, ts Timestamp) bool { return ts <= oldest })
+			t.pruneAt = 2*len(t.sharerCommits) + releaseBatch
+		}
 		t.mu.Unlock()
 	}
 	owner.held = nil
+}
+
+func (t *lockTable) lastSharerCommit(key bfs.Key) Timestamp {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.sharerCommits[string(key)]
 }

@@ -56,7 +56,8 @@ func NewManager(store *bfs.Store) (*Manager, error) {
 
 func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
 	m := &Manager{stores: stores, writeLimit: MaxBufferedWrites}
-	m.clock.wall, m.locks.locks = wall, map[string]*lock{}
+	m.clock.wall = wall
+	m.locks.locks, m.locks.sharerCommits = map[string]*lock{}, map[string]Timestamp{}
 	for _, s := range stores {
 		m.clock.last = max(m.clock.last, s.Ceiling())
 	}

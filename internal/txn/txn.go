@@ -46,6 +46,9 @@ type Txn struct {
 // ID identifies the transaction among those of its manager.
 func (t *Txn) ID() uint64 { return t.locker.id }
 
+// Manager returns the manager that began the transaction.
+func (t *Txn) Manager() *Manager { return t.manager }
+
 // Isolation returns the transaction's isolation level.
 func (t *Txn) Isolation() Isolation { return t.isolation }
 
@@ -121,6 +124,15 @@ func (t *Txn) CheckUnchanged(key bfs.Key) error {
 	return ErrConflict
 }
 
+// CheckSharers returns [ErrConflict] if a transaction that shared the lock on key committed writes after
+// the snapshot. It tells the lock's exclusive holder that its snapshot shows all that was done under the lock.
+func (t *Txn) CheckSharers(key bfs.Key) error {
+	if t.manager.locks.lastSharerCommit(key) > t.at {
+		return ErrConflict
+	}
+	return nil
+}
+
 // Savepoint is a moment of a transaction.
 type Savepoint struct {
 	writes, beforeCommit, afterEnd int
@@ -168,7 +180,11 @@ func (t *Txn) end(committed bool) {
 		return
 	}
 	t.ended = true
-	t.manager.locks.releaseAll(&t.locker)
+	var ts Timestamp
+	if committed {
+		ts = t.ticket.ts
+	}
+	t.manager.locks.releaseAll(&t.locker, ts, t.manager.OldestActive)
 	t.manager.clock.unregister(&t.registration)
 	t.writes.release()
 	t.beforeCommit = nil
