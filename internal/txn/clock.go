@@ -141,14 +141,13 @@ func (c *clock) fail(reason error) {
 	}
 }
 
-// halt refuses new commits, and lets those under way finish.
+// halt refuses new commits.
 func (c *clock) halt(reason error) {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.halted == nil {
 		c.halted = reason
 	}
-	c.mu.Unlock()
-	c.stabilize(Uncommitted)
 }
 
 func (c *clock) err() error {

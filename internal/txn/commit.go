@@ -64,7 +64,17 @@ func (t *Txn) Commit(ctx context.Context) error {
 }
 
 func (t *Txn) persist() error {
-	return t.atCommitTimestamp(func(ts Timestamp) error { return t.manager.stores[0].Apply(ts, t.writes.mutations) })
+	only := share{store: t.manager.stores[0], mutations: t.writes.mutations}
+	if len(t.manager.stores) > 1 {
+		shares := t.manager.shares(t.writes.mutations)
+		if len(shares) > 1 {
+			return t.commitAcross(shares)
+		}
+		only = shares[0]
+	}
+	return t.manager.whileOpen(func() error {
+		return t.atCommitTimestamp(func(ts Timestamp) error { return only.store.Apply(ts, only.mutations) })
+	})
 }
 
 var errInterrupted = errors.New("a concurrent commit failed")

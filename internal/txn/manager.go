@@ -5,7 +5,8 @@
 // each deadlock as it forms and fails the transaction that would close it.
 //
 // A commit takes a timestamp, writes one batch, and shares a sync with the commits
-// around it; no mutex is held meanwhile. Three rules make that safe:
+// around it; it shuts nobody out meanwhile. One that spans stores takes two phases
+// (twophase.go). Three rules make commits safe:
 //
 //   - A snapshot lies before every commit that is not yet durable, and every later
 //     commit lies after it. So its view is whole, survives a crash and never changes.
@@ -47,19 +48,27 @@ type Manager struct {
 	lastID     atomic.Uint64
 	counters   sync.Map // From key to *counter.
 	writeLimit int64
+	open       sync.RWMutex // Shared by all who write to the stores; only Close takes it alone.
 }
 
-// NewManager takes charge of a store, which no other manager may use.
-func NewManager(store *bfs.Store) (*Manager, error) {
-	return newManager(time.Now, store)
+// NewManager takes charge of a system's stores, which must come in the same order at
+// each start, and finishes or undoes the commits that a crash interrupted.
+func NewManager(first *bfs.Store, others ...*bfs.Store) (*Manager, error) {
+	return newManager(time.Now, append([]*bfs.Store{first}, others...)...)
 }
 
 func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
 	m := &Manager{stores: stores, writeLimit: MaxBufferedWrites}
 	m.clock.wall = wall
 	m.locks.locks, m.locks.sharerCommits = map[string]*lock{}, map[string]Timestamp{}
-	for _, s := range stores {
+	for place, s := range stores {
+		if err := s.Claim(place, len(stores)); err != nil {
+			return nil, err
+		}
 		m.clock.last = max(m.clock.last, s.Ceiling())
+	}
+	if err := m.recoverIntents(); err != nil {
+		return nil, err
 	}
 	m.clock.awaitWall(m.clock.last)
 	return m, nil
@@ -69,6 +78,8 @@ func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
 // the stores, once its transactions have stopped reading.
 func (m *Manager) Close() error {
 	m.clock.halt(sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down"))
+	m.open.Lock()
+	defer m.open.Unlock()
 	return nil
 }
 
@@ -135,7 +146,7 @@ func (m *Manager) Reserve(key bfs.Key, n int64) (first int64, err error) {
 	}
 	if c.used+n > c.limit {
 		limit := c.used + n + counterBlock
-		if err := m.maintain(func() error { return store.SetCounter(key, limit) }); err != nil {
+		if err := m.whileOpen(func() error { return store.SetCounter(key, limit) }); err != nil {
 			return 0, err
 		}
 		c.limit = limit
@@ -144,8 +155,10 @@ func (m *Manager) Reserve(key bfs.Key, n int64) (first int64, err error) {
 	return c.used - n + 1, nil
 }
 
-// maintain runs a write outside transactions, unless writes have stopped.
-func (m *Manager) maintain(write func() error) error {
+// whileOpen runs a write that Close waits for, unless writes have stopped.
+func (m *Manager) whileOpen(write func() error) error {
+	m.open.RLock()
+	defer m.open.RUnlock()
 	if err := m.clock.err(); err != nil {
 		return err
 	}
@@ -157,10 +170,10 @@ func (m *Manager) OldestActive() Timestamp { return m.clock.oldestActive() }
 
 // Collect drops the versions under prefix that neither an open transaction nor a read at or after horizon needs.
 func (m *Manager) Collect(prefix bfs.Key, horizon Timestamp) error {
-	return m.maintain(func() error { return m.storeOf(prefix).Collect(prefix, min(horizon, m.OldestActive())) })
+	return m.whileOpen(func() error { return m.storeOf(prefix).Collect(prefix, min(horizon, m.OldestActive())) })
 }
 
 // TrimLog drops the entries of a log that were committed at or before upTo.
 func (m *Manager) TrimLog(key bfs.Key, upTo Timestamp) error {
-	return m.maintain(func() error { return m.storeOf(key).TrimLog(key, min(upTo, m.clock.snapshot())) })
+	return m.whileOpen(func() error { return m.storeOf(key).TrimLog(key, min(upTo, m.clock.snapshot())) })
 }

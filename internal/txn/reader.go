@@ -70,7 +70,7 @@ func (v *view) Scan(prefix bfs.Key, visit func(bfs.Key, []byte) error) error {
 	}
 	err := v.txn.manager.storeOf(prefix).Scan(prefix, v.at, func(key bfs.Key, value []byte) error {
 		for len(own) > 0 {
-			order := compareKeys(own[0].Key, key)
+			order := own[0].Key.Compare(key)
 			if order > 0 {
 				break
 			}

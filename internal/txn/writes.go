@@ -27,15 +27,13 @@ type writeIndex = btreemap.BTreeMap[bfs.Key, int]
 
 var indexNodes = btreemap.NewFreeList[bfs.Key, int](256)
 
-func compareKeys(a, b bfs.Key) int { return bytes.Compare(a, b) }
-
 func (w *writeSet) indexFor(op bfs.Operation) *writeIndex {
 	index := &w.rows
 	if op == bfs.Append {
 		index = &w.logs
 	}
 	if *index == nil {
-		*index = btreemap.NewWithFreeList(16, compareKeys, indexNodes)
+		*index = btreemap.NewWithFreeList(16, bfs.Key.Compare, indexNodes)
 	}
 	return *index
 }

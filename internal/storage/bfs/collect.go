@@ -19,7 +19,7 @@ func (s *Store) Collect(prefix Key, horizon Timestamp) error {
 	defer b.Close()
 	flush := func() error {
 		defer b.Reset()
-		return storageError(b.Commit(pebble.NoSync))
+		return s.applyLazily(func(lazy *pebble.Batch) { _ = lazy.Apply(b, nil) })
 	}
 	var key Key
 	err := s.eachRow(prefix, horizon, func(it *pebble.Iterator) (bool, error) {
@@ -74,17 +74,16 @@ func (s *Store) TrimLog(key Key, upTo Timestamp) error {
 	s.collecting.Lock()
 	defer s.collecting.Unlock()
 	bounds := logBounds(key, 0, upTo)
-	return s.iterate(bounds, func(it *pebble.Iterator) error {
+	return s.iterateAt(key, upTo, bounds, func(it *pebble.Iterator) error {
 		if !it.Last() {
 			return nil
 		}
 		if tag, _, err := tagged(it); err != nil || tag == collectedTag {
 			return err
 		}
-		b := s.db.NewBatch()
-		defer b.Close()
-		_ = b.DeleteRange(bounds.LowerBound, it.Key(), nil)
-		addTagged(b, it.Key(), collectedTag, nil)
-		return storageError(b.Commit(pebble.NoSync))
+		return s.applyLazily(func(b *pebble.Batch) {
+			_ = b.DeleteRange(bounds.LowerBound, it.Key(), nil)
+			addTagged(b, it.Key(), collectedTag, nil)
+		})
 	})
 }

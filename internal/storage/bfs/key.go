@@ -1,6 +1,7 @@
 package bfs
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"time"
@@ -48,6 +49,9 @@ func (k Key) Text(s string) Key {
 }
 
 func (k Key) withRoom(n int) Key { return append(make(Key, 0, len(k)+n), k...) }
+
+// Compare orders keys.
+func (k Key) Compare(other Key) int { return bytes.Compare(k, other) }
 
 // LastUint64 returns the number that ends k.
 func (k Key) LastUint64() uint64 { return binary.BigEndian.Uint64(k[len(k)-8:]) }

@@ -25,6 +25,14 @@ func (s *Store) iterate(bounds *pebble.IterOptions, read func(*pebble.Iterator) 
 	return read(it)
 }
 
+// iterateAt is iterate for a read of what lies under prefix at a timestamp.
+func (s *Store) iterateAt(prefix Key, at Timestamp, bounds *pebble.IterOptions, read func(*pebble.Iterator) error) error {
+	if err := s.prepared.await(prefix, at); err != nil {
+		return err
+	}
+	return s.iterate(bounds, read)
+}
+
 func tagged(it *pebble.Iterator) (tag byte, value []byte, err error) {
 	value, err = it.ValueAndErr()
 	if err != nil {
@@ -47,7 +55,7 @@ func rowValue(it *pebble.Iterator) (value []byte, live bool, err error) {
 
 // Get returns a row as it was at a timestamp. It costs one seek, however many versions there are.
 func (s *Store) Get(key Key, at Timestamp) (value []byte, found bool, err error) {
-	err = s.iterate(nil, func(it *pebble.Iterator) (err error) {
+	err = s.iterateAt(key, at, nil, func(it *pebble.Iterator) (err error) {
 		if it.SeekPrefixGE(appendRowKey(nil, key, at)) {
 			var stored []byte
 			if stored, found, err = rowValue(it); found {
@@ -61,7 +69,7 @@ func (s *Store) Get(key Key, at Timestamp) (value []byte, found bool, err error)
 
 // LastWrite returns the timestamp of a row's newest version, or 0 if it has none.
 func (s *Store) LastWrite(key Key) (ts Timestamp, err error) {
-	err = s.iterate(nil, func(it *pebble.Iterator) error {
+	err = s.iterateAt(key, MaxTimestamp, nil, func(it *pebble.Iterator) error {
 		if it.SeekPrefixGE(appendRowKey(nil, key, MaxTimestamp)) {
 			_, ts = splitRowKey(it.Key())
 		}
@@ -73,7 +81,7 @@ func (s *Store) LastWrite(key Key) (ts Timestamp, err error) {
 // eachRow calls visit with the iterator on the version that a read at a timestamp
 // sees, for each row under prefix. Visit says whether it left the iterator on a later row.
 func (s *Store) eachRow(prefix Key, at Timestamp, visit func(*pebble.Iterator) (moved bool, err error)) error {
-	return s.iterate(prefixBounds(rowClass, prefix), func(it *pebble.Iterator) error {
+	return s.iterateAt(prefix, at, prefixBounds(rowClass, prefix), func(it *pebble.Iterator) error {
 		var target []byte
 		for it.First(); it.Valid(); {
 			if key, ts := splitRowKey(it.Key()); ts > at {
@@ -105,7 +113,7 @@ func (s *Store) Scan(prefix Key, at Timestamp, visit func(key Key, value []byte)
 // History visits the versions of a row that are still kept, from at backwards. A deletion's value is nil.
 func (s *Store) History(key Key, at Timestamp, visit func(Timestamp, []byte) (more bool, err error)) error {
 	var arena Arena
-	return s.iterate(nil, func(it *pebble.Iterator) error {
+	return s.iterateAt(key, at, nil, func(it *pebble.Iterator) error {
 		for ok := it.SeekPrefixGE(appendRowKey(nil, key, at)); ok; ok = it.Next() {
 			tag, stored, err := tagged(it)
 			if err != nil || tag == collectedTag {
@@ -133,7 +141,7 @@ func (s *Store) ReadLog(key Key, after, at Timestamp, visit func(Timestamp, []by
 	}
 	var arena Arena
 	// There is no upper bound at at, because the mark that trimming leaves may lie past it.
-	return s.iterate(logBounds(key, after+1, MaxTimestamp), func(it *pebble.Iterator) error {
+	return s.iterateAt(key, at, logBounds(key, after+1, MaxTimestamp), func(it *pebble.Iterator) error {
 		for ok := it.First(); ok; ok = it.Next() {
 			tag, entry, err := tagged(it)
 			switch ts := logTimestamp(it.Key()); {

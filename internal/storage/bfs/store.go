@@ -5,7 +5,10 @@
 // no locks and chooses no timestamps; package txn does, and reaches it through
 // commands that are deterministic and safe to repeat. A command that returns
 // without error is durable, garbage collection aside. After a command fails its
-// effect is unknown until the store is opened again.
+// effect is unknown, and writes are refused, until the store is opened again.
+//
+// A transaction that writes to one store commits with [Store.Apply]. One that writes
+// to several uses [Store.Prepare], [Store.Decide] and [Store.Commit] or [Store.Abort].
 //
 // A store shows a version as soon as it is written, perhaps before it is durable.
 // The caller must read only at timestamps whose commits have all returned. The
@@ -52,6 +55,9 @@ type Store struct {
 	lock       *pebble.Lock
 	ceiling    atomic.Uint64 // See [Store.Ceiling].
 	collecting sync.Mutex
+	prepared   preparedSet
+	deciding   [64]sync.Mutex        // By transaction, so that decisions share syncs.
+	failure    atomic.Pointer[error] // The first write that failed.
 }
 
 // Open opens the store in dir, making it if need be. It fails with 55006 if the folder is in use.
@@ -136,6 +142,7 @@ func pebbleOptions(o Options, lock *pebble.Lock) *pebble.Options {
 
 var (
 	formatKey  = plainKey(metaClass, []byte("format"))
+	placeKey   = plainKey(metaClass, []byte("place"))
 	ceilingKey = plainKey(metaClass, []byte("ceiling"))
 )
 
@@ -150,7 +157,25 @@ func (s *Store) load(dir string) error {
 			WithHint("Run the newer release of Tarn that wrote it.")
 	}
 	ceiling, _, err := s.number(ceilingKey)
+	if err != nil {
+		return err
+	}
 	s.ceiling.Store(ceiling)
+	return s.loadIntents()
+}
+
+// MaxStores is how many stores a system can have: one for each hash bucket.
+const MaxStores = 1 << 16
+
+// Claim fixes, the first time, the store's place among those of a system, which decides
+// the buckets that it holds. Any other place is refused afterwards.
+func (s *Store) Claim(place, count int) error {
+	want := uint64(count)<<32 | uint64(place)
+	have, err := s.numberOrSet(placeKey, want)
+	if err == nil && have != want {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "store %d of %d was made as store %d of %d",
+			place+1, count, uint32(have)+1, have>>32)
+	}
 	return err
 }
 
@@ -187,14 +212,31 @@ func (s *Store) numberOrSet(stored []byte, n uint64) (uint64, error) {
 
 // applyDurably consumes b. Concurrent callers share one sync of Pebble's write-ahead log.
 func (s *Store) applyDurably(b *pebble.Batch) error {
-	// Waiting apart from applying makes a failed sync an error rather than the end of the process.
-	if err := s.db.ApplyNoSyncWait(b, pebble.Sync); err != nil {
-		return storageError(err)
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
 	}
-	if err := b.SyncWait(); err != nil {
-		return storageError(err)
+	// Waiting apart from applying makes a failed sync an error rather than the end of the process.
+	err := s.db.ApplyNoSyncWait(b, pebble.Sync)
+	if err == nil {
+		err = b.SyncWait()
+	}
+	if err != nil {
+		failure := storageError(err)
+		s.failure.CompareAndSwap(nil, &failure) // Pebble panics if it is written to after that.
+		return failure
 	}
 	return b.Close()
+}
+
+// applyLazily writes a batch that a crash may undo.
+func (s *Store) applyLazily(fill func(*pebble.Batch)) error {
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	b := s.db.NewBatch()
+	defer b.Close()
+	fill(b)
+	return storageError(b.Commit(pebble.NoSync))
 }
 
 var errMalformed = sqlerr.New(sqlerr.DataCorrupted, "the row store holds a malformed record")
