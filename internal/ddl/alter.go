@@ -1,0 +1,238 @@
+package ddl
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// alteration is an ALTER of a table or view under way. Its actions run in the order written.
+type alteration struct {
+	*run
+	draft  *schema.Relation // The definition so far. Nobody else is given this copy.
+	stored *schema.Relation // The definition that the catalog has.
+}
+
+func (r *run) alter(s *ast.Alter) error {
+	if s.Kind == ast.DatabaseObject || s.Kind == ast.SchemaObject {
+		return r.renameNamespace(s)
+	}
+	relation, err := r.find(s.Name, "relation", s.IfExists)
+	if relation == nil {
+		return err
+	}
+	if s.Kind == ast.ViewObject && relation.View == nil {
+		return wrongKind(s.Name, ast.ViewObject)
+	}
+	if err := r.lock(relation, txn.Exclusive); err != nil {
+		return err
+	}
+	a := &alteration{run: r, draft: editable(relation), stored: relation}
+	for _, action := range s.Actions {
+		if err := a.apply(action, s.Name); err != nil {
+			return err
+		}
+	}
+	if len(a.draft.Columns) == 0 && relation.View == nil {
+		return errNoColumns.At(s.Name.Position())
+	}
+	return a.flush()
+}
+
+// flush stores the draft, as must be done before rows are read or written under it.
+func (a *alteration) flush() error {
+	if reflect.DeepEqual(a.draft, a.stored) {
+		return nil
+	}
+	a.stored = editable(a.draft)
+	return a.save(a.stored)
+}
+
+func (a *alteration) apply(action ast.AlterAction, name ast.Name) error {
+	switch action := action.(type) {
+	case *ast.Rename:
+		if action.To.Name == a.draft.Name {
+			return relationExists(action.To.Name, action.To)
+		}
+		a.draft.Name = action.To.Name
+		return at(action.To, a.flush())
+	case *ast.SetSchema:
+		return at(action.Schema, a.setSchema(action.Schema))
+	case *ast.RenameColumn:
+		return a.renameColumn(action)
+	}
+	if a.draft.View != nil {
+		return wrongKind(name, ast.TableObject).WithDetail("ALTER can only rename or move a view, or rename its columns.")
+	}
+	switch action := action.(type) {
+	case *ast.AddColumn:
+		return a.addColumn(action)
+	case *ast.DropColumn:
+		return a.dropColumn(action)
+	case *ast.SetColumnType:
+		return a.setColumnType(action)
+	case *ast.SetDefault:
+		i, missing := findColumn(a.draft, action.Column)
+		if missing != nil {
+			return missing
+		}
+		return a.setDefault(&a.draft.Columns[i], action.Default)
+	case *ast.SetNotNull:
+		return a.setNotNull(action)
+	case *ast.AddCheck:
+		return a.constrain(-1, []ast.CheckDef{action.Check})
+	case *ast.DropConstraint:
+		return a.dropConstraint(action)
+	case *ast.SetOptions:
+		return applyOptions(a.draft, action.Options, action.Reset)
+	case *ast.Reorganize:
+		if err := a.flush(); err != nil {
+			return err
+		}
+		return a.Tables.Reorganize(a.ctx, a.tx, a.stored)
+	}
+	return sqlerr.Unsupported("the action %T", action)
+}
+
+func (a *alteration) setSchema(name ast.Ident) error {
+	if a.draft.Temporary || a.isTemporarySchema(name.Name) {
+		return sqlerr.Unsupported("moving a relation into or out of a temporary schema")
+	}
+	home, err := a.findSchema(name.Name, name, false)
+	if err != nil {
+		return err
+	}
+	a.draft.Schema = home.ID
+	return a.flush()
+}
+
+func (a *alteration) columnExists(name ast.Ident) *sqlerr.Error {
+	if a.draft.IndexOf(name.Name) < 0 {
+		return nil
+	}
+	return sqlerr.New(sqlerr.DuplicateColumn, "column %q of relation %q already exists", name.Name, a.draft.Name).At(name.Position())
+}
+
+func (a *alteration) renameColumn(action *ast.RenameColumn) error {
+	i, missing := findColumn(a.draft, action.Column)
+	if missing != nil {
+		return missing
+	}
+	if exists := a.columnExists(action.To); exists != nil {
+		return exists
+	}
+	a.draft.Columns[i].Name = action.To.Name
+	return nil
+}
+
+func (a *alteration) addColumn(action *ast.AddColumn) error {
+	def := action.Column
+	if exists := a.columnExists(def.Name); exists != nil {
+		return a.skipIf(action.IfNotExists, exists)
+	}
+	def.NotNull = false // Until the rows have their values.
+	if err := a.defineColumn(a.draft, def); err != nil {
+		return err
+	}
+	added := len(a.draft.Columns) - 1
+	// Iceberg v2 cannot give old rows a value for a new field, so they are all written again.
+	if a.draft.Columns[added].Default != "" {
+		if err := a.assign(def.Name.Name, &ast.Default{Pos: def.Name.Pos}); err != nil {
+			return err
+		}
+	}
+	if !action.Column.NotNull {
+		added = -1
+	}
+	return a.constrain(added, action.Checks)
+}
+
+func (a *alteration) assign(column string, value ast.Expr) error {
+	if err := a.flush(); err != nil {
+		return err
+	}
+	return a.session.Assign(a.ctx, a.stored, column, value)
+}
+
+func (a *alteration) setNotNull(action *ast.SetNotNull) error {
+	i, missing := findColumn(a.draft, action.Column)
+	if missing != nil {
+		return missing
+	}
+	if action.NotNull && !a.draft.Columns[i].NotNull {
+		return a.constrain(i, nil)
+	}
+	a.draft.Columns[i].NotNull = action.NotNull
+	return nil
+}
+
+// constrain adds NOT NULL to the column at a place, unless that is -1, and checks, if the rows allow.
+func (a *alteration) constrain(notNull int, checks []ast.CheckDef) error {
+	if notNull < 0 && len(checks) == 0 {
+		return nil
+	}
+	if err := a.flush(); err != nil {
+		return err
+	}
+	if notNull >= 0 {
+		a.draft.Columns[notNull].NotNull = true
+	}
+	for _, def := range checks {
+		if err := a.defineCheck(a.draft, def); err != nil {
+			return err
+		}
+	}
+	return a.validate(notNull, a.draft.Checks[len(a.stored.Checks):])
+}
+
+// validate tests the rows against only the constraints given, so that it reads only their columns.
+func (a *alteration) validate(notNull int, checks []schema.Check) error {
+	trial := editable(a.draft)
+	trial.Checks = checks
+	for i := range trial.Columns {
+		trial.Columns[i].NotNull = i == notNull
+	}
+	return a.session.Validate(a.ctx, trial)
+}
+
+func (a *alteration) dropConstraint(action *ast.DropConstraint) error {
+	i := indexOfCheck(a.draft, action.Name.Name)
+	if i < 0 {
+		return a.skipIf(action.IfExists, sqlerr.New(sqlerr.UndefinedObject, "constraint %q of relation %q does not exist",
+			action.Name.Name, a.draft.Name).At(action.Name.Position()))
+	}
+	a.draft.Checks = slices.Delete(a.draft.Checks, i, i+1)
+	return nil
+}
+
+func (a *alteration) dropColumn(action *ast.DropColumn) error {
+	i, missing := findColumn(a.draft, action.Column)
+	if missing != nil {
+		return a.skipIf(action.IfExists, missing)
+	}
+	table, field := a.draft, a.draft.Columns[i].ID
+	if partitions(table, field) || slices.Contains(table.Distribution.Columns, field) {
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot drop column %q, which partitions or distributes table %q",
+			action.Column.Name, table.Name).At(action.Column.Position())
+	}
+	views, err := a.viewsUsing(table.ID, func(id schema.FieldID) bool { return id == field })
+	if err != nil {
+		return err
+	}
+	if views, _, err = a.lockWithDependants(views); err != nil {
+		return err
+	}
+	subject := "column " + parser.QuoteIdent(action.Column.Name) + " of " + a.describe(table)
+	if err := a.allowCascade(action.Cascade, subject, views); err != nil {
+		return err
+	}
+	table.Columns = slices.Delete(table.Columns, i, i+1)
+	table.Checks = slices.DeleteFunc(table.Checks, func(c schema.Check) bool { return checkUses(c, field) })
+	table.OrderBy = slices.DeleteFunc(table.OrderBy, func(key schema.SortKey) bool { return key.Column == field })
+	return a.dropRelations(views)
+}

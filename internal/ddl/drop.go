@@ -1,0 +1,196 @@
+package ddl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// maxListed is how many objects a message names.
+const maxListed = 100
+
+func (r *run) drop(s *ast.Drop) error {
+	switch s.Kind {
+	case ast.DatabaseObject:
+		for _, name := range s.Names {
+			if err := r.dropDatabase(s, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	case ast.SchemaObject:
+		return r.dropSchemas(s)
+	}
+	var targets []*schema.Relation
+	for _, name := range s.Names {
+		target, err := r.find(name, string(s.Kind), s.IfExists)
+		switch {
+		case err != nil:
+			return err
+		case target == nil:
+			continue
+		case kindOf(target) != s.Kind:
+			return wrongKind(name, s.Kind).WithHint("Use DROP %s.", strings.ToUpper(string(kindOf(target))))
+		}
+		targets = append(targets, target)
+	}
+	all, named, err := r.lockWithDependants(targets)
+	if err != nil || len(all) == 0 {
+		return err
+	}
+	subject := fmt.Sprintf("these %ss", s.Kind)
+	if named == 1 {
+		subject = r.describe(all[0])
+	}
+	if err := r.allowCascade(s.Cascade, subject, all[named:]); err != nil {
+		return err
+	}
+	return r.dropRelations(all)
+}
+
+// lockWithDependants locks relations and every view that is built on them. It
+// returns them all, once each, and how many at the front are the ones given.
+func (r *run) lockWithDependants(relations []*schema.Relation) (all []*schema.Relation, given int, err error) {
+	seen := map[schema.ID]bool{}
+	add := func(more []*schema.Relation) {
+		for _, relation := range more {
+			if !seen[relation.ID] {
+				seen[relation.ID] = true
+				all = append(all, relation)
+			}
+		}
+	}
+	add(relations)
+	given = len(all)
+	for i := 0; i < len(all); i++ {
+		if err := r.lock(all[i], txn.Exclusive); err != nil {
+			return nil, 0, err
+		}
+		views, err := r.Catalog.Dependants(r.tx, all[i].ID)
+		if err != nil {
+			return nil, 0, err
+		}
+		add(views)
+	}
+	return all, given, nil
+}
+
+// allowCascade refuses to drop the dependants of subject, or gives notice that they go.
+func (r *run) allowCascade(cascade bool, subject string, dependants []*schema.Relation) error {
+	switch {
+	case len(dependants) == 0:
+	case !cascade:
+		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s while other objects depend on it", subject).
+			WithDetail("%s", r.list(dependants, "%s depends on it")).WithHint("Add CASCADE to drop them too.")
+	case len(dependants) == 1:
+		r.notices = append(r.notices, sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", r.describe(dependants[0])))
+	default:
+		r.notices = append(r.notices, sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %d other objects", len(dependants)).
+			WithDetail("%s", r.list(dependants, "drop cascades to %s")))
+	}
+	return nil
+}
+
+// list formats one line for each relation.
+func (r *run) list(relations []*schema.Relation, format string) string {
+	var lines []string
+	for _, relation := range relations[:min(len(relations), maxListed)] {
+		lines = append(lines, fmt.Sprintf(format, r.describe(relation)))
+	}
+	if len(relations) > maxListed {
+		lines = append(lines, fmt.Sprintf("and %d more", len(relations)-maxListed))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (r *run) dropRelations(relations []*schema.Relation) error {
+	for _, relation := range relations {
+		if err := r.Catalog.DropRelation(r.ctx, r.tx, relation.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lockSchemas locks schemas, and returns what is in them and what is built on that, locked too.
+func (r *run) lockSchemas(schemas []*catalog.Schema) ([]*schema.Relation, error) {
+	var members []*schema.Relation
+	for _, s := range schemas {
+		if err := r.Catalog.LockSchema(r.ctx, r.tx, s.ID, txn.Exclusive); err != nil {
+			return nil, err
+		}
+		relations, err := r.Catalog.Relations(r.tx, s.ID)
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, relations...)
+	}
+	all, _, err := r.lockWithDependants(members)
+	return all, err
+}
+
+func (r *run) removeSchemas(schemas []*catalog.Schema, relations []*schema.Relation) error {
+	err := r.dropRelations(relations)
+	for i := 0; err == nil && i < len(schemas); i++ {
+		err = r.Catalog.DropSchema(r.ctx, r.tx, schemas[i])
+	}
+	return err
+}
+
+func (r *run) dropSchemas(s *ast.Drop) error {
+	var schemas []*catalog.Schema
+	for _, name := range s.Names {
+		if found, err := r.findPermanentSchema(name, s.IfExists); err != nil {
+			return err
+		} else if found != nil {
+			schemas = append(schemas, found)
+		}
+	}
+	relations, err := r.lockSchemas(schemas)
+	if err != nil {
+		return err
+	}
+	subject := "these schemas"
+	if len(schemas) == 1 {
+		subject = "schema " + parser.QuoteIdent(schemas[0].Name)
+	}
+	if err := r.allowCascade(s.Cascade, subject, relations); err != nil {
+		return err
+	}
+	return r.removeSchemas(schemas, relations)
+}
+
+// discardSchemas drops schemas whose tables can never be undropped, so it keeps them no longer than readers need.
+func (r *run) discardSchemas(schemas []*catalog.Schema) error {
+	relations, err := r.lockSchemas(schemas)
+	if err != nil {
+		return err
+	}
+	for _, relation := range relations {
+		if relation.Retention > 0 {
+			table := editable(relation)
+			table.Retention = 0
+			if err := r.Catalog.UpdateRelation(r.ctx, r.tx, table); err != nil {
+				return err
+			}
+		}
+	}
+	return r.removeSchemas(schemas, relations)
+}
+
+// viewsUsing returns the views that use any column of a table for which matches is true.
+func (r *run) viewsUsing(table schema.ID, matches func(schema.FieldID) bool) ([]*schema.Relation, error) {
+	views, err := r.Catalog.Dependants(r.tx, table)
+	uses := func(source schema.ViewSource) bool {
+		return source.Relation == table &&
+			slices.ContainsFunc(source.Columns, func(c schema.SourceColumn) bool { return c.Used && matches(c.ID) })
+	}
+	return slices.DeleteFunc(views, func(v *schema.Relation) bool { return !slices.ContainsFunc(v.View.Sources, uses) }), err
+}

@@ -1,0 +1,104 @@
+package ddl
+
+import (
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+func (r *run) truncate(s *ast.Truncate) error {
+	done := map[schema.ID]bool{}
+	for _, name := range s.Tables {
+		table, err := r.lockTable(name)
+		if err == nil && !done[table.ID] {
+			done[table.ID], err = true, r.empty(table)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// empty removes a table's rows. Storing the definition again makes every writer
+// with an older snapshot conflict, so that none can change a row that is gone.
+func (r *run) empty(table *schema.Relation) error {
+	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, table); err != nil {
+		return err
+	}
+	return r.Tables.Truncate(r.ctx, r.tx, table)
+}
+
+// tablesToMaintain returns the tables named or, if none is, all that the session can reach in its database.
+func (r *run) tablesToMaintain(names []ast.Name, verb string) (tables []*schema.Relation, err error) {
+	if len(names) == 0 {
+		return r.allTables()
+	}
+	for _, name := range names {
+		switch relation, err := r.find(name, "relation", false); {
+		case err != nil:
+			return nil, err
+		case relation.View != nil:
+			r.notices = append(r.notices, sqlerr.New(sqlerr.Warning, "skipping view %q, which has no rows to %s", relation.Name, verb))
+		default:
+			tables = append(tables, relation)
+		}
+	}
+	return tables, nil
+}
+
+func (r *run) allTables() (tables []*schema.Relation, err error) {
+	schemas, err := r.Catalog.Schemas(r.tx, r.scope.Database.ID)
+	if err != nil {
+		return nil, err
+	}
+	for _, home := range schemas {
+		if home.Temporary && !r.isTemporarySchema(home.Name) {
+			continue
+		}
+		relations, err := r.Catalog.Relations(r.tx, home.ID)
+		if err != nil {
+			return nil, err
+		}
+		for _, relation := range relations {
+			if relation.View == nil {
+				tables = append(tables, relation)
+			}
+		}
+	}
+	return tables, nil
+}
+
+func (r *run) analyze(s *ast.Analyze) error {
+	tables, err := r.tablesToMaintain(s.Tables, "analyze")
+	for i := 0; err == nil && i < len(tables); i++ {
+		err = r.analyzeIn(r.tx, tables[i].ID)
+	}
+	return err
+}
+
+func (r *run) analyzeIn(tx *txn.Txn, id schema.ID) error {
+	if err := r.Catalog.LockRelation(r.ctx, tx, id, txn.Shared); err != nil {
+		return err
+	}
+	table, err := r.Catalog.RelationByID(tx, id)
+	if table == nil {
+		return err
+	}
+	return r.Tables.Analyze(r.ctx, tx, table)
+}
+
+// vacuum works in transactions of its own. The session's takes no lock, which they could wait on for ever.
+func (r *run) vacuum(s *ast.Vacuum) error {
+	if err := r.refuseInBlock("VACUUM"); err != nil {
+		return err
+	}
+	tables, err := r.tablesToMaintain(s.Tables, "vacuum")
+	for i := 0; err == nil && i < len(tables); i++ {
+		if err = r.Tables.Vacuum(r.ctx, tables[i], s.Full); err == nil && s.Analyze {
+			err = r.tx.Manager().Update(r.ctx, func(tx *txn.Txn) error { return r.analyzeIn(tx, tables[i].ID) })
+		}
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+func isSystemSchema(name string) bool { return name == "pg_catalog" || name == "information_schema" }
+
+func kindOf(relation *schema.Relation) ast.ObjectKind {
+	if relation.View != nil {
+		return ast.ViewObject
+	}
+	return ast.TableObject
+}
+
+func dotted(name ast.Name) string { return strings.Join(name.Parts, ".") }
+
+func wrongKind(name ast.Name, want ast.ObjectKind) *sqlerr.Error {
+	return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", name.Last(), want).At(name.Position())
+}
+
+func noSchema(name string, place ast.Node) *sqlerr.Error {
+	if isSystemSchema(name) {
+		return sqlerr.New(sqlerr.InsufficientPrivilege, "the system schema %q cannot be changed", name).At(place.Position())
+	}
+	return sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", name).At(place.Position())
+}
+
+func relationExists(name string, place ast.Node) *sqlerr.Error {
+	return sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists", name).At(place.Position())
+}
+
+// findSchema returns a schema. If it is missing and that is allowed, it returns nil and gives notice.
+func (r *run) findSchema(name string, place ast.Node, ifExists bool) (*catalog.Schema, error) {
+	found, err := r.scope.Schema(name)
+	if found != nil || err != nil {
+		return found, at(place, err)
+	}
+	return nil, r.skipIf(ifExists && !isSystemSchema(name), noSchema(name, place))
+}
+
+// find does the same for a table or view. The noun is what a message calls it.
+func (r *run) find(name ast.Name, noun string, ifExists bool) (*schema.Relation, error) {
+	found, err := r.scope.Find(name.Parts)
+	if found != nil || err != nil {
+		return found, at(name, err)
+	}
+	if qualifier, _, _ := r.scope.Split(name.Parts); qualifier != "" && qualifier != catalog.TempSchemaAlias {
+		if home, err := r.findSchema(qualifier, name, ifExists); home == nil {
+			return nil, err
+		}
+	}
+	return nil, r.skipIf(ifExists, sqlerr.New(sqlerr.UndefinedTable, "%s %q does not exist", noun, dotted(name)).At(name.Position()))
+}
+
+// lockTable finds a table and locks it exclusively.
+func (r *run) lockTable(name ast.Name) (*schema.Relation, error) {
+	table, err := r.find(name, "relation", false)
+	if err != nil {
+		return nil, err
+	}
+	if table.View != nil {
+		return nil, wrongKind(name, ast.TableObject)
+	}
+	return table, r.lock(table, txn.Exclusive)
+}
+
+func (r *run) lock(relation *schema.Relation, mode txn.LockMode) error {
+	return r.Catalog.LockRelation(r.ctx, r.tx, relation.ID, mode)
+}
+
+// homeFor returns the schema in which a new relation of that name belongs.
+func (r *run) homeFor(name ast.Name, temporary bool) (*catalog.Schema, error) {
+	qualifier, _, err := r.scope.Split(name.Parts)
+	if err != nil {
+		return nil, at(name, err)
+	}
+	if path := r.scope.SearchPath; qualifier == "" && (temporary || len(path) > 0 && path[0] == catalog.TempSchemaAlias) {
+		qualifier = catalog.TempSchemaAlias
+	}
+	switch {
+	case r.isTemporarySchema(qualifier):
+		return r.temporarySchema()
+	case qualifier == "":
+		home, err := r.scope.CurrentSchema()
+		if home == nil && err == nil {
+			err = sqlerr.New(sqlerr.InvalidSchemaName, "no schema has been selected to create in").
+				WithHint("Qualify the name, or put a schema that exists on search_path.").At(name.Position())
+		}
+		return home, err
+	}
+	home, err := r.findSchema(qualifier, name, false)
+	if err == nil && temporary {
+		err = sqlerr.New(sqlerr.InvalidTableDefinition, "a temporary relation cannot be made in the permanent schema %q", qualifier).
+			At(name.Position())
+	}
+	return home, err
+}
+
+// describe names a relation for a message, with its schema if the search path does not lead to it.
+func (r *run) describe(relation *schema.Relation) string {
+	name := parser.QuoteIdent(relation.Name)
+	if found, _ := r.scope.Find([]string{relation.Name}); found == nil || found.ID != relation.ID {
+		if home, _ := r.Catalog.SchemaByID(r.tx, relation.Schema); home != nil {
+			name = parser.QuoteIdent(home.Name) + "." + name
+		}
+	}
+	return string(kindOf(relation)) + " " + name
+}
+
+// findColumn returns the place of a column.
+func findColumn(relation *schema.Relation, name ast.Ident) (int, *sqlerr.Error) {
+	i := relation.IndexOf(name.Name)
+	if i < 0 {
+		return 0, sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name.Name, relation.Name).
+			At(name.Position())
+	}
+	return i, nil
+}
+
+// editable returns a copy whose lists may be changed. The catalog shares the original.
+func editable(relation *schema.Relation) *schema.Relation {
+	c := *relation
+	c.Columns, c.Checks, c.OrderBy = slices.Clone(c.Columns), slices.Clone(c.Checks), slices.Clone(c.OrderBy)
+	c.Distribution.Columns = slices.Clone(c.Distribution.Columns)
+	return &c
+}
+
+// save stores a changed definition.
+func (r *run) save(relation *schema.Relation) error {
+	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, relation); err != nil || relation.View != nil {
+		return err
+	}
+	return r.Tables.Alter(r.ctx, r.tx, relation)
+}
