@@ -1,0 +1,62 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// statesKept is how many states of one log are cached, for readers whose snapshots differ a little.
+const statesKept = 4
+
+// Cache remembers the states that were read lately, so that a reader decodes
+// only the entries that no reader before it did. It is safe for concurrent use.
+type Cache struct {
+	states *lru.Cache[origin, []*State] // Newest first.
+}
+
+type origin struct {
+	log   string
+	after txn.Timestamp
+}
+
+// NewCache returns a cache of about that many bytes.
+func NewCache(limit int64) *Cache { return &Cache{states: lru.New[origin, []*State](limit)} }
+
+// Read returns the effect of the entries that r sees in a log after a time, its own included.
+func (c *Cache) Read(r txn.Reader, log bfs.Key, after txn.Timestamp) (*State, error) {
+	key := origin{string(log), after}
+	known, _ := c.states.Get(key)
+	state, now := empty, r.Timestamp()
+	place := slices.IndexFunc(known, func(s *State) bool { return s.Last <= now })
+	if place >= 0 {
+		state = known[place]
+	} else {
+		place = len(known)
+	}
+
+	var committed, own []logged
+	err := r.ReadLog(log, max(after, state.Last), func(at txn.Timestamp, data []byte) error {
+		e, err := Parse(data)
+		if at == txn.Uncommitted {
+			own = append(own, logged{e, at})
+		} else {
+			committed = append(committed, logged{e, at})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(committed) > 0 {
+		state = state.apply(committed)
+		known = slices.Concat(known[:place], []*State{state}, known[place:])
+		c.states.Put(key, known[:min(len(known), statesKept)], known[0].footprint())
+	}
+	return state.apply(own), nil
+}
+
+// footprint estimates the bytes of the entries, the rows that point into them, and their decoded form.
+func (s *State) footprint() int64 { return 1024 + 4*s.Bytes + 64*s.Records }

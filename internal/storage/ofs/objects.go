@@ -1,0 +1,214 @@
+package ofs
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/ofs/bounds"
+	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
+)
+
+// source is the name of the scan or input that this package's steps read.
+const source = "source"
+
+// task writes files of one table, for one statement or one piece of maintenance.
+type task struct {
+	store      *Store
+	layout     *meta.Layout
+	upload     *upload
+	background bool
+}
+
+func (s *Store) newTask(layout *meta.Layout) *task {
+	return &task{store: s, layout: layout, upload: s.newUpload(layout.Table.ID)}
+}
+
+func newStep(result []types.Type, background bool) *step.Step {
+	return &step.Step{Result: result, Env: types.Env{Zone: time.UTC, Now: time.Now()}}
+}
+
+// columns returns the columns of a new object.
+func (k *task) columns(withIDs bool) []step.Column {
+	columns := storedColumns(k.layout.Table)
+	if withIDs {
+		columns = append(columns, rowIDColumn)
+	}
+	return columns
+}
+
+// writeObjects stores the rows of a step's source as objects, in the table's order.
+// The source has the named columns: those of an object, and then the place of the
+// row's partition among partitions if there is more than one.
+func (k *task) writeObjects(ctx context.Context, s *step.Step, names []string, withIDs bool, partitions [][]types.Value) ([]*meta.File, error) {
+	w := &step.Write{Columns: k.writeColumns(withIDs), Partitioned: len(partitions) > 1, TargetSize: k.store.policy.ObjectBytes}
+	var order []string
+	for _, key := range k.layout.Order {
+		direction := " NULLS LAST"
+		if key.Descending {
+			direction = " DESC NULLS LAST"
+		}
+		order = append(order, names[k.layout.Table.IndexOfField(key.Column)]+direction)
+	}
+	s.SQL, s.Ordered = "SELECT "+strings.Join(names, ", ")+" FROM "+source, true
+	if w.Partitioned && len(order) > 0 {
+		order = slices.Insert(order, 0, names[len(names)-1])
+	}
+	if len(order) > 0 {
+		s.SQL += " ORDER BY " + strings.Join(order, ", ")
+	}
+	written, err := k.store.node.Write(ctx, s, w)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, f := range written {
+			os.Remove(f.Path) // The node empties its scratch folder at start.
+		}
+	}()
+
+	var objects []*meta.File
+	var paths []string
+	measured := k.layout.Measured()
+	if withIDs {
+		measured = append(measured, schema.Column{ID: schema.RowIDField, Type: bigint})
+	}
+	for _, f := range written {
+		if f.Rows == 0 {
+			continue
+		}
+		object, err := k.describeObject(f, withIDs, measured)
+		if err != nil {
+			return nil, err
+		}
+		object.Partition = partitions[f.Partition]
+		objects, paths = append(objects, object), append(paths, f.Path)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for i, object := range objects {
+		group.Go(func() error { return k.upload.copy(ctx, object.Key, paths[i]) })
+	}
+	return objects, group.Wait()
+}
+
+// writeColumns names the columns of a Parquet file. Readers go by field id, but people like the names.
+func (k *task) writeColumns(withIDs bool) []step.WriteColumn {
+	var columns []step.WriteColumn
+	taken := map[string]bool{}
+	for i, c := range k.columns(withIDs) {
+		name := "_row_id"
+		if c.Field != schema.RowIDField {
+			name = k.layout.Table.Columns[i].Name
+		}
+		for taken[strings.ToLower(name)] { // The engine ignores the case of a name.
+			name += "_"
+		}
+		taken[strings.ToLower(name)] = true
+		// No column is required: a superseded row may be older than a NOT NULL constraint.
+		columns = append(columns, step.WriteColumn{Column: c, Name: name})
+	}
+	return columns
+}
+
+func (k *task) describeObject(f step.File, withIDs bool, measured []schema.Column) (*meta.File, error) {
+	if f.Rows > math.MaxUint32 {
+		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "an object cannot hold more than %d rows", uint32(math.MaxUint32))
+	}
+	first, err := k.store.txns.Reserve(counterPart.of(k.layout.Table.ID), f.Rows)
+	if err != nil {
+		return nil, err
+	}
+	object := &meta.File{
+		Object: step.Object{Key: k.upload.ObjectKey(first, withIDs), Size: f.Size, Rows: f.Rows, FirstAddress: first, HasRowIDs: withIDs},
+		Keys:   k.layout.Keys, Bounds: make(bounds.Set, len(measured)),
+	}
+	for _, c := range measured {
+		m, ok := f.Columns[c.ID]
+		if !ok {
+			continue
+		}
+		r := bounds.Range{Type: c.Type, Rows: f.Rows, Nulls: m.Nulls, HasNaN: m.HasNaN}
+		if bounds.Ordered(c.Type) {
+			r.Min, r.Max = m.Min, m.Max
+		}
+		object.Bounds[c.ID] = r.Shortened()
+	}
+	return object, nil
+}
+
+// compact adds to an edit the replacement of some objects of one partition by as few as will hold their live rows.
+func (k *task) compact(ctx context.Context, tree *meta.Tree, objects []*meta.File, edit *meta.Edit) error {
+	s, names := k.stepOver(tree, objects)
+	written, err := k.writeObjects(ctx, s, names, true, [][]types.Value{objects[0].Partition})
+	if err != nil {
+		return err
+	}
+	return replace(edit, tree, objects, written)
+}
+
+// repartition is compact for objects that are not partitioned as the table now is.
+func (k *task) repartition(ctx context.Context, tree *meta.Tree, objects []*meta.File, edit *meta.Edit) error {
+	l := k.newLoader(ctx, true)
+	defer l.abort()
+	l.chunkBytes = math.MaxInt64 // A step that waited for another to write a chunk might hold the memory that it needs.
+	s, _ := k.stepOver(tree, objects)
+	if err := k.store.node.Run(ctx, s, l.add); err != nil {
+		return err
+	}
+	written, err := l.finish()
+	if err != nil {
+		return err
+	}
+	return replace(edit, tree, objects, written)
+}
+
+// stepOver returns a step that gives the live rows of some objects, with their ids, and the names of its columns.
+func (k *task) stepOver(tree *meta.Tree, objects []*meta.File) (*step.Step, []string) {
+	columns := k.columns(true)
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = step.ColumnName(c.Field)
+	}
+	s := newStep(typesOf(columns), k.background)
+	s.SQL = "SELECT " + strings.Join(names, ", ") + " FROM " + source
+	s.Scans = []step.Scan{scanOf(k.layout.Table, columns, tree, objects)}
+	return s, names
+}
+
+// replace adds to an edit that the live rows of some objects are now in others.
+func replace(edit *meta.Edit, tree *meta.Tree, old, written []*meta.File) error {
+	var live int64
+	for _, object := range old {
+		live += object.Rows
+		edit.Remove = append(edit.Remove, object)
+		if deletes := tree.DeletesOf(object); deletes != nil {
+			live -= deletes.Rows
+			edit.Remove = append(edit.Remove, deletes)
+		}
+	}
+	edit.Add = append(edit.Add, written...)
+	return checkRows(written, live)
+}
+
+// checkRows keeps a fault in the engine or in a file from being committed as lost or repeated rows.
+func checkRows(objects []*meta.File, want int64) error {
+	var rows int64
+	for _, object := range objects {
+		rows += object.Rows
+	}
+	if rows != want {
+		return fmt.Errorf("%d rows were written in place of %d", rows, want)
+	}
+	return nil
+}

@@ -1,0 +1,264 @@
+package ofs
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/ofs/bounds"
+	"github.com/tarn-db/tarn/internal/storage/ofs/delta"
+	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+var (
+	bigint        = types.Of(types.Int8)
+	rowIDColumn   = step.Column{Field: schema.RowIDField, Type: bigint}
+	addressColumn = step.Column{Field: step.AddressField, Type: bigint}
+)
+
+// view is a table as one reader sees it.
+type view struct {
+	pointer pointer
+	tree    *meta.Tree
+	delta   *delta.State
+}
+
+// view reads a table through r, under the changes to its objects that r's transaction has made.
+func (s *Store) view(ctx context.Context, r txn.Reader, id schema.ID, own []*change) (v view, err error) {
+	if v.pointer, err = s.table(id).pointer(r); err != nil {
+		return v, err
+	}
+	if v.tree, err = s.trees.Read(ctx, v.pointer.Metadata); err != nil {
+		return v, err
+	}
+	for _, c := range own {
+		v.tree = c.apply(v.tree, v.pointer)
+	}
+	if v.delta, err = s.deltas.Read(r, logPart.of(id), v.pointer.MergedTo); err != nil {
+		return v, err
+	}
+	if v.delta.OwnBulk && len(own) == 0 {
+		return v, fmt.Errorf("table %d was read through a reader that hides its transaction's objects", id)
+	}
+	return v, nil
+}
+
+// viewOf reads a table through a transaction, or through its view of another time.
+func (s *Store) viewOf(ctx context.Context, r txn.Reader, id schema.ID) (view, error) {
+	if tx, ok := r.(*txn.Txn); ok {
+		return s.view(ctx, tx, id, s.changes(tx, id))
+	}
+	return s.view(ctx, r, id, nil)
+}
+
+func (v view) rows() int64 {
+	return v.tree.LiveRows() + int64(v.delta.Held.GetCardinality()) - int64(v.delta.Superseded.GetCardinality())
+}
+
+// Snapshot is the rows of a table at one time. Later writes do not change it,
+// not even those of its own transaction. It is not safe for concurrent use.
+type Snapshot struct {
+	store    *Store
+	layout   *meta.Layout
+	view     view
+	parts    []*delta.Part
+	analysis analysis
+	spools   []*spool.Spool
+}
+
+// Pruning says how much of a table a scan reads.
+type Pruning struct {
+	Manifests, ManifestsRead int
+	Objects, ObjectsRead     int
+	DeltaRows                int64
+}
+
+// Snapshot returns the rows that r sees. It is a transaction, or its view at a
+// time that [Store.CheckTime] accepted or [Store.VersionTime] gave; t is the
+// definition of that time.
+func (s *Store) Snapshot(ctx context.Context, r txn.Reader, t *schema.Relation) (snap *Snapshot, err error) {
+	snap = &Snapshot{store: s}
+	if snap.layout, err = meta.NewLayout(t); err != nil {
+		return nil, err
+	}
+	if snap.view, err = s.viewOf(ctx, r, t.ID); err != nil {
+		return nil, err
+	}
+	if snap.parts, err = snap.view.delta.Parts(t.Columns); err != nil {
+		return nil, err
+	}
+	if snap.analysis, _, err = s.table(t.ID).analyses.read(r, analysisPart.of(t.ID)); err != nil {
+		return nil, err
+	}
+	return snap, nil
+}
+
+// Statistics describes the snapshot's rows.
+func (s *Snapshot) Statistics() *schema.Statistics {
+	var sets []bounds.Set
+	if objects := s.view.tree.Summary(); objects.Objects > 0 {
+		sets = append(sets, objects.Bounds)
+	}
+	for _, part := range s.parts {
+		sets = append(sets, part.Bounds)
+	}
+	all, columns := bounds.Union(sets), s.layout.Table.Columns
+	stats := &schema.Statistics{Rows: s.view.rows(), Columns: make(map[schema.FieldID]schema.ColumnStatistics, len(columns))}
+	for _, c := range columns {
+		column := schema.ColumnStatistics{Distinct: min(s.analysis.Distinct[c.ID], stats.Rows)}
+		if r := all[c.ID]; !r.Min.IsNull() && !r.Max.IsNull() {
+			column.Min, column.Max = r.Min, r.Max
+		}
+		stats.Columns[c.ID] = column
+	}
+	return stats
+}
+
+// Scan returns a scan of at least the rows that meet every predicate. The caller names it.
+func (s *Snapshot) Scan(_ context.Context, columns []step.Column, where []schema.Predicate) (step.Scan, Pruning, error) {
+	tree := s.view.tree
+	selected := tree.Select(s.layout, where)
+	scan := scanOf(s.layout.Table, columns, tree, selected.Objects)
+	pruning := Pruning{
+		Manifests: selected.Manifests, ManifestsRead: selected.ManifestsRead,
+		Objects: tree.Summary().Objects, ObjectsRead: len(selected.Objects),
+	}
+	var err error
+	if len(selected.Objects) > 0 && !s.view.delta.Superseded.IsEmpty() {
+		if scan.Superseded, err = s.spool([]types.Type{bigint}, s.view.delta.SupersededBatches()); err != nil {
+			return scan, pruning, err
+		}
+	}
+	if len(columns) == 0 {
+		columns = []step.Column{rowIDColumn}
+	}
+	var held []arrow.RecordBatch
+	for _, part := range s.parts {
+		if !part.Bounds.Admits(where) {
+			continue
+		}
+		rows, err := s.project(part.Rows, columns)
+		if err != nil {
+			return scan, pruning, err
+		}
+		held = append(held, rows)
+		pruning.DeltaRows += rows.NumRows()
+	}
+	if len(held) > 0 {
+		scan.Delta, err = s.spool(typesOf(columns), held)
+	}
+	return scan, pruning, err
+}
+
+// project picks columns from a part of the delta.
+func (s *Snapshot) project(rows arrow.RecordBatch, columns []step.Column) (arrow.RecordBatch, error) {
+	t := s.layout.Table
+	places := make([]int, len(columns))
+	for i, c := range columns {
+		switch places[i] = t.IndexOfField(c.Field); {
+		case c.Field == schema.RowIDField:
+			places[i] = len(t.Columns)
+		case c.Field == step.AddressField:
+			nulls := batch.NewBuilder([]types.Type{bigint})
+			for range rows.NumRows() {
+				nulls.Column(0).Append(types.Null)
+			}
+			places[i], rows = int(rows.NumCols()), batch.Join(rows, nulls.Finish())
+		case places[i] < 0:
+			return nil, fmt.Errorf("table %q has no field %d", t.Name, c.Field)
+		}
+	}
+	return batch.Select(rows, places), nil
+}
+
+func (s *Snapshot) spool(ts []types.Type, batches []arrow.RecordBatch) (*spool.Spool, error) {
+	filled, err := s.store.fill(ts, slices.Values(batches))
+	if err == nil {
+		s.spools = append(s.spools, filled)
+	}
+	return filled, err
+}
+
+// Close frees the spools of the snapshot's scans.
+func (s *Snapshot) Close() {
+	for _, filled := range s.spools {
+		filled.Close()
+	}
+	s.spools = nil
+}
+
+// fill returns a finished spool of some batches.
+func (s *Store) fill(ts []types.Type, batches iter.Seq[arrow.RecordBatch]) (*spool.Spool, error) {
+	filled := s.spools.New(ts)
+	for b := range batches {
+		if err := filled.Append(b); err != nil {
+			filled.Close()
+			return nil, err
+		}
+	}
+	filled.Finish(nil)
+	return filled, nil
+}
+
+// scanOf returns a scan of some of a tree's objects, less the rows that their delete files name.
+func scanOf(t *schema.Relation, columns []step.Column, tree *meta.Tree, objects []*meta.File) step.Scan {
+	scan := step.Scan{Name: source, Table: t.ID, Columns: columns, Stored: storedColumns(t), Objects: make([]step.Object, len(objects))}
+	for i, object := range objects {
+		scan.Objects[i] = object.Object
+		if deletes := tree.DeletesOf(object); deletes != nil {
+			scan.Deletes = append(scan.Deletes, step.DeleteFile{Key: deletes.Key, Size: deletes.Size, Rows: deletes.Rows})
+		}
+	}
+	return scan
+}
+
+func storedColumns(t *schema.Relation) []step.Column {
+	columns := make([]step.Column, len(t.Columns))
+	for i, c := range t.Columns {
+		columns[i] = step.Column{Field: c.ID, Type: c.Type}
+	}
+	return columns
+}
+
+func typesOf(columns []step.Column) []types.Type {
+	ts := make([]types.Type, len(columns))
+	for i, c := range columns {
+		ts[i] = c.Type
+	}
+	return ts
+}
+
+// Description says how a table is stored.
+type Description struct {
+	Version              int64
+	Objects, DeleteFiles int
+	Bytes                int64 // Of the objects and delete files.
+	DeltaRows            int64 // The rows that the delta adds, changes or deletes.
+}
+
+// Describe says how the rows that r sees are stored.
+func (s *Store) Describe(ctx context.Context, r txn.Reader, t *schema.Relation) (Description, error) {
+	v, err := s.viewOf(ctx, r, t.ID)
+	if err != nil {
+		return Description{}, err
+	}
+	d := Description{Version: v.pointer.Version + v.delta.Commits, DeltaRows: int64(v.delta.Held.OrCardinality(v.delta.Superseded))}
+	for object := range v.tree.Objects() {
+		d.Objects++
+		d.Bytes += object.Size
+		if deletes := v.tree.DeletesOf(object); deletes != nil {
+			d.DeleteFiles++
+			d.Bytes += deletes.Size
+		}
+	}
+	return d, nil
+}

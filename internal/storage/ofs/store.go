@@ -1,0 +1,139 @@
+// Package ofs stores tables as Iceberg objects, with a delta for small writes.
+//
+// A table is two things in BFS. Its pointer is a versioned row that names an
+// Iceberg metadata file and the time up to which the delta is merged into it.
+// Its delta is a log with an entry for each statement that changed rows. The rows
+// of any time are the objects of that time's pointer, less those that the later
+// entries supersede, plus the rows that those entries hold. README.md gives the
+// locks, and the argument for each race.
+//
+// Files are written before the commit that names them, and never change. A crash
+// or a failure therefore leaves at worst orphans, which maintenance removes. A
+// transaction that aborts removes its own files; one whose outcome is unknown
+// removes nothing.
+//
+// A Store is safe for concurrent use. Callers check constraints and hold the
+// table's schema lock: shared to write rows, exclusive to create, alter, truncate
+// or restore.
+package ofs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/objstore"
+	"github.com/tarn-db/tarn/internal/storage/ofs/delta"
+	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// The bytes of parsed metadata and of decoded deltas that are cached.
+const (
+	metadataCacheSize = 128 << 20
+	deltaCacheSize    = 128 << 20
+)
+
+// Node does a store's column work, and caches its objects.
+type Node interface {
+	step.Runner
+	// Warm says that these are now all of a table's objects.
+	Warm(scan step.Scan)
+	// Forget says that a table is gone.
+	Forget(table schema.ID)
+}
+
+// Objects is the object store, with the meaning of [objstore.Store].
+type Objects interface {
+	meta.Objects
+	Write(ctx context.Context, key string, data []byte) error
+	Upload(ctx context.Context, key, localPath string) error
+	Delete(ctx context.Context, key string) error
+	List(ctx context.Context, prefix string) iter.Seq2[objstore.Entry, error]
+}
+
+// Config is what a store is built on.
+type Config struct {
+	Txns    *txn.Manager
+	Catalog *catalog.Catalog
+	Objects Objects
+	Node    Node
+	Spools  *spool.Store
+	Log     *slog.Logger
+	Policy  Policy
+}
+
+// Store holds the OFS tables of one data folder.
+type Store struct {
+	txns    *txn.Manager
+	catalog *catalog.Catalog
+	objects Objects
+	node    Node
+	spools  *spool.Store
+	log     *slog.Logger
+	policy  Policy
+
+	// root starts the key of every file of this data folder. Another server may share the object store.
+	root   string
+	trees  *meta.Store
+	deltas *delta.Cache
+
+	tables  sync.Map    // From schema.ID to *table.
+	pending sync.Map    // From pendingKey to *pending.
+	uploads sync.Map    // The ids of the uploads whose fate is open.
+	unswept sync.Map    // The ids of the tables whose folders may hold orphans.
+	listed  atomic.Bool // unswept has been given every folder that was there at the start.
+
+	active     sync.Map // From schema.ID to *table: those for which maintenance is or will be due.
+	wake       chan struct{}
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Open returns a store, and starts its maintenance.
+func Open(c Config) (*Store, error) {
+	s := &Store{
+		txns: c.Txns, catalog: c.Catalog, objects: c.Objects, node: c.Node, spools: c.Spools,
+		log: cmp.Or(c.Log, slog.Default()), policy: c.Policy.withDefaults(),
+		trees: meta.NewStore(c.Objects, metadataCacheSize), deltas: delta.NewCache(deltaCacheSize),
+		wake: make(chan struct{}, 1),
+	}
+	err := s.txns.Update(context.Background(), func(tx *txn.Txn) error {
+		id, found, err := tx.Get(identityKey())
+		if err == nil && !found {
+			id = []byte(uuid.NewString())
+			tx.Put(identityKey(), id)
+		}
+		s.root = string(id) + "/"
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	if !s.policy.Manual {
+		s.background.Go(func() { s.tendTables(ctx) })
+		s.background.Go(func() { s.collectGarbage(ctx) })
+	}
+	return s, nil
+}
+
+// Close stops maintenance and waits for it.
+func (s *Store) Close() error {
+	s.stop()
+	s.background.Wait()
+	return nil
+}
+
+func (s *Store) folder(id schema.ID) string { return fmt.Sprintf("%s%d/", s.root, id) }

@@ -1,0 +1,89 @@
+package ofs
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
+)
+
+const (
+	parallelRequests = 8
+	// cleanupTimeout bounds how long the end of a transaction waits to remove its files.
+	cleanupTimeout = 30 * time.Second
+)
+
+// upload is files that no committed pointer names yet. The removal of orphans
+// leaves them alone until the upload is settled.
+type upload struct {
+	meta.Upload
+	store *Store
+	table schema.ID
+
+	mu   sync.Mutex
+	keys []string // Those tried, since a write that fails may still have happened.
+}
+
+func (s *Store) newUpload(table schema.ID) *upload {
+	u := &upload{Upload: meta.Upload{Folder: s.folder(table), ID: uuid.New()}, store: s, table: table}
+	s.uploads.Store(u.ID, nil)
+	return u
+}
+
+func (u *upload) note(key string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.keys = append(u.keys, key)
+}
+
+func (u *upload) write(ctx context.Context, key string, data []byte) error {
+	u.note(key)
+	return u.store.objects.Write(ctx, key, data)
+}
+
+func (u *upload) copy(ctx context.Context, key, localPath string) error {
+	u.note(key)
+	return u.store.objects.Upload(ctx, key, localPath)
+}
+
+// settle removes the upload's files but those that a commit has made part of
+// the table. No write may be under way.
+func (u *upload) settle(committed map[string]bool) {
+	var unused []string
+	for _, key := range u.keys {
+		if !committed[key] {
+			unused = append(unused, key)
+		}
+	}
+	u.keys = nil
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
+	defer cancel()
+	err := u.store.remove(ctx, unused)
+	u.store.uploads.Delete(u.ID)
+	if err != nil {
+		u.store.unswept.Store(u.table, nil)
+		u.store.log.Warn("unused files are left for the next sweep", "table", u.table, "error", err)
+	}
+}
+
+// remove deletes files. It refuses any that is not this data folder's.
+func (s *Store) remove(ctx context.Context, keys []string) error {
+	var group errgroup.Group
+	group.SetLimit(parallelRequests)
+	for _, key := range keys {
+		group.Go(func() error {
+			if !strings.HasPrefix(key, s.root) {
+				return errors.New("refusing to delete a file of another data folder: " + key)
+			}
+			return s.objects.Delete(ctx, key)
+		})
+	}
+	return group.Wait()
+}

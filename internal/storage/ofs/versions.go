@@ -1,0 +1,170 @@
+package ofs
+
+import (
+	"errors"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// Version is a state of a table's rows. Version 0 is the new table, and each commit that changes rows adds one.
+type Version struct {
+	Number int64
+	Time   time.Time // Of its commit.
+}
+
+// span is a version and the times at which it can be read.
+type span struct {
+	Version
+	from, until txn.Timestamp // until is when the next was committed, or [txn.Uncommitted].
+	retained    bool
+}
+
+var errStop = errors.New("stop")
+
+// retainedSince returns the earliest time that a table's retention covers.
+func retainedSince(t *schema.Relation, now time.Time) txn.Timestamp {
+	since := now.Add(-retention(t))
+	if since.Unix() <= 0 {
+		return 0
+	}
+	return txn.TimestampAt(since)
+}
+
+func retention(t *schema.Relation) time.Duration {
+	if t.Temporary {
+		return 0
+	}
+	return t.Retention
+}
+
+// spans visits a table's committed versions in order, from first or a little
+// before it, or from the oldest that is stored. The caller has pinned floor.
+func spans(r txn.Reader, t *schema.Relation, floor txn.Timestamp, first int64, visit func(span) (more bool)) error {
+	var start pointer
+	var started txn.Timestamp
+	oldest := true // No earlier pointer is stored, so no time before started can be read.
+	err := pointerHistory(r, t.ID, func(committed txn.Timestamp, p pointer) bool {
+		// A version is the one that its commit's pointer names only if a later merge put it there.
+		if started != 0 && start.Version < first {
+			oldest = false
+			return false
+		}
+		start, started = p, committed
+		return committed > floor
+	})
+	if err != nil || started == 0 {
+		return err
+	}
+	since := retainedSince(t, time.Now())
+	current := span{Version: Version{start.Version, start.MergedTo.Time()}, from: start.MergedTo}
+	if start.Version == 0 {
+		current.Time = start.Created
+	}
+	emit := func(until txn.Timestamp) bool {
+		current.until = until
+		// The commit that made the table may have filled it too.
+		current.retained = until > since && (!oldest || until > started || start.Sequence == 1)
+		if oldest {
+			current.from = max(current.from, started)
+		}
+		return visit(current)
+	}
+	last := start.MergedTo
+	err = r.ReadLog(logPart.of(t.ID), last, func(committed txn.Timestamp, _ []byte) error {
+		if committed == last || committed == txn.Uncommitted {
+			return nil
+		}
+		if !emit(committed) {
+			return errStop
+		}
+		last, current = committed, span{Version: Version{current.Number + 1, committed.Time()}, from: committed}
+		return nil
+	})
+	if err == nil {
+		emit(txn.Uncommitted)
+	} else if !errors.Is(err, errStop) {
+		return err
+	}
+	return nil
+}
+
+// Versions returns the committed versions that time travel can reach, oldest first.
+func (s *Store) Versions(r txn.Reader, t *schema.Relation) ([]Version, error) {
+	floor, release := s.table(t.ID).pin(0)
+	defer release()
+	var versions []Version
+	err := spans(r, t, floor, 0, func(v span) bool {
+		if v.retained {
+			versions = append(versions, v.Version)
+		}
+		return true
+	})
+	return versions, err
+}
+
+// VersionTime returns a time at which the table had that version, and keeps it
+// readable until tx ends. The time needs no CheckTime, and may fail it: a version
+// is retained for as long after the next one as the table's retention.
+func (s *Store) VersionTime(tx *txn.Txn, t *schema.Relation, version int64) (txn.Timestamp, error) {
+	floor, release := s.table(t.ID).pin(0)
+	defer release()
+	found := span{Version: Version{Number: -1}}
+	err := spans(tx, t, floor, version, func(v span) bool {
+		found = v
+		return v.Number < version
+	})
+	switch {
+	case err != nil:
+		return 0, err
+	case version < 0 || found.Number < version:
+		return 0, sqlerr.New(sqlerr.InvalidParameterValue, "table %q has no version %d", t.Name, version).
+			WithHint("Version 0 is the new table, and each commit that changes its rows adds one.")
+	case found.Number > version || !found.retained:
+		return 0, errPastRetention(t)
+	}
+	return found.from, s.travel(tx, t, found.from)
+}
+
+// CheckTime says whether the table can be read as of a time, and keeps that time readable until tx ends.
+func (s *Store) CheckTime(tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error {
+	now := time.Now()
+	if at > max(txn.TimestampAt(now), tx.Timestamp()) {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "table %q cannot be read as of a time in the future", t.Name)
+	}
+	p, err := s.table(t.ID).pointer(tx)
+	switch {
+	case err != nil:
+		return err
+	case at < txn.TimestampAt(p.Created):
+		return errNotYetCreated(t)
+	case at < retainedSince(t, now):
+		return errPastRetention(t)
+	}
+	return s.travel(tx, t, at)
+}
+
+// travel keeps what a read at a time needs until tx ends, or says that it is gone.
+func (s *Store) travel(tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error {
+	pinned, release := s.table(t.ID).pin(at)
+	tx.AfterEnd(func(bool) { release() })
+	_, found, err := tx.At(at).Get(pointerPart.of(t.ID))
+	switch {
+	case pinned != at || sqlerr.Is(err, sqlerr.SnapshotTooOld):
+		return errPastRetention(t)
+	case err == nil && !found:
+		return errNotYetCreated(t)
+	}
+	return err
+}
+
+func errPastRetention(t *schema.Relation) error {
+	return sqlerr.New(sqlerr.SnapshotTooOld, "that state of table %q is no longer retained", t.Name).
+		WithDetail("The table's retention is %s.", retention(t))
+}
+
+func errNotYetCreated(t *schema.Relation) error {
+	return sqlerr.New(sqlerr.InvalidParameterValue, "table %q did not exist at that time", t.Name)
+}
