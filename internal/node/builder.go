@@ -1,0 +1,284 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/node/cache"
+	"github.com/tarn-db/tarn/internal/node/pool"
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+)
+
+const (
+	// hotPeriod is how long after its last use a segment is safe from being displaced
+	// by a new one. Without it, two tables that do not both fit would evict each other forever.
+	hotPeriod = 10 * time.Minute
+	// patience, in quiet periods, is how long a table that never stops changing waits for a build.
+	patience = 15
+	// maxBackoff bounds the doublings of the quiet period that follow failed builds.
+	maxBackoff = 8
+)
+
+// builder carries out [cache.Decide] in the background, one segment at a time.
+type builder struct {
+	cache *cache.Cache
+	quiet time.Duration
+	log   *slog.Logger
+	build func(context.Context, step.Scan) error
+	wake  chan struct{}
+	stop  func()
+
+	mu        sync.Mutex
+	tables    map[schema.ID]*table
+	loads     int       // Running now.
+	busyAt    time.Time // When a load last ended, or a build last made way for a query.
+	building  *table
+	interrupt context.CancelFunc // Of the build of that table.
+}
+
+// table is what the node has learned of a table from Warm and from scans.
+type table struct {
+	id      schema.ID
+	objects map[step.Object]struct{}
+	// columns are at least as wide as in any of the objects.
+	columns   []step.Column
+	lastField schema.FieldID
+	// horizon is the first address after those that Warm last listed. An object below
+	// it that Warm did not list is dead, and only a scan of the past names it.
+	horizon      int64
+	changedAt    time.Time
+	pendingSince time.Time // Zero if its segments are up to date.
+	failures     int
+	retryAt      time.Time
+}
+
+func startBuilder(c *cache.Cache, quiet time.Duration, log *slog.Logger, build func(context.Context, step.Scan) error) *builder {
+	b := &builder{cache: c, quiet: quiet, log: log, build: build, wake: make(chan struct{}, 1), tables: map[schema.ID]*table{}}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { b.run(ctx) })
+	b.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	return b
+}
+
+func (b *builder) signal() {
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
+}
+
+// table returns a table's state. Until Warm says otherwise, what its segments hold counts as live.
+func (b *builder) table(id schema.ID) *table {
+	t := b.tables[id]
+	if t == nil {
+		t = &table{id: id, objects: map[step.Object]struct{}{}, changedAt: time.Now()}
+		for _, s := range b.cache.Segments(id) {
+			t.learn(s.Objects, s.Columns)
+		}
+		b.tables[id] = t
+	}
+	return t
+}
+
+// learn adds the objects and columns that are new, and widens columns.
+func (t *table) learn(objects []step.Object, columns []step.Column) {
+	known := len(t.objects)
+	for _, o := range objects {
+		if o.FirstAddress >= t.horizon {
+			t.objects[o] = struct{}{}
+		}
+	}
+	if len(t.objects) > known {
+		t.changedAt = time.Now()
+	}
+	if slices.Equal(columns, t.columns) {
+		return
+	}
+	places := make(map[schema.FieldID]int, len(t.columns))
+	for i, c := range t.columns {
+		places[c.Field] = i
+	}
+	dropped := t.lastField // An unknown field up to this one has been dropped.
+	for _, c := range columns {
+		switch i, ok := places[c.Field]; {
+		case ok && narrower(t.columns[i].Type, c.Type):
+			t.columns[i] = c
+		case !ok && c.Field > dropped && c.Field < step.AddressField:
+			t.columns = append(t.columns, c)
+			t.lastField = max(t.lastField, c.Field)
+		}
+	}
+}
+
+func (b *builder) warm(scan *step.Scan) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	t := b.table(scan.Table)
+	now := table{objects: map[step.Object]struct{}{}}
+	now.learn(scan.Objects, scan.Stored)
+	if !maps.Equal(now.objects, t.objects) {
+		t.changedAt = time.Now()
+	}
+	t.objects, t.columns, t.lastField = now.objects, now.columns, max(t.lastField, now.lastField)
+	for _, o := range scan.Objects {
+		t.horizon = max(t.horizon, o.FirstAddress+o.Rows)
+	}
+	b.review(t)
+}
+
+// scanned notes a scan, which needs no attention if it was served as well as it can be.
+func (b *builder) scanned(scan *step.Scan, ideal bool) {
+	if ideal || len(scan.Stored) == 0 {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	t := b.table(scan.Table)
+	t.learn(scan.Objects, scan.Stored)
+	b.review(t)
+}
+
+// review marks a table pending if there is something to do for it.
+func (b *builder) review(t *table) {
+	if t.pendingSince.IsZero() && time.Now().After(t.retryAt) && !b.plan(t).Empty() {
+		t.pendingSince = time.Now()
+		b.signal()
+	}
+}
+
+func (b *builder) plan(t *table) cache.Plan {
+	return cache.Decide(cache.Table{
+		Objects: slices.Collect(maps.Keys(t.objects)), Columns: t.columns, Segments: b.cache.Segments(t.id),
+		Unchanged: time.Since(t.changedAt), Room: b.cache.Room(time.Now().Add(-hotPeriod)),
+	})
+}
+
+func (b *builder) forget(id schema.ID) {
+	b.mu.Lock()
+	if b.building != nil && b.building.id == id {
+		b.interrupt()
+	}
+	delete(b.tables, id)
+	b.mu.Unlock()
+	b.cache.Drop(b.cache.Segments(id))
+}
+
+// pause abandons any build, and starts no other until resume has been called and a quiet period has passed.
+func (b *builder) pause() (resume func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.loads++
+	if b.building != nil {
+		b.interrupt()
+	}
+	return func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.loads--
+		b.busyAt = time.Now()
+		b.signal()
+	}
+}
+
+func (b *builder) pending() (tables int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, t := range b.tables {
+		if !t.pendingSince.IsZero() {
+			tables++
+		}
+	}
+	return tables
+}
+
+func (b *builder) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		job, later := b.next(ctx)
+		if job != nil {
+			job()
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-b.wake:
+		case <-later:
+		}
+	}
+}
+
+// next returns the job that is due, or else a channel that fires when one may be.
+func (b *builder) next(ctx context.Context) (job func(), later <-chan time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var t *table
+	for _, other := range b.tables {
+		if !other.pendingSince.IsZero() && (t == nil || b.due(other).Before(b.due(t))) {
+			t = other
+		}
+	}
+	if t == nil || b.loads > 0 {
+		return nil, nil
+	}
+	if wait := max(time.Until(b.due(t)), b.quiet-time.Since(b.busyAt)); wait > 0 {
+		return nil, time.After(wait)
+	}
+	plan := b.plan(t)
+	if plan.Empty() {
+		t.pendingSince = time.Time{}
+	}
+	if len(plan.Build) == 0 {
+		return func() { b.cache.Drop(plan.Drop) }, nil
+	}
+	scan := step.Scan{Table: t.id, Stored: slices.Clone(t.columns), Objects: plan.Build}
+	ctx, b.interrupt = context.WithCancel(ctx)
+	b.building = t
+	return func() { b.finish(ctx, t, b.build(ctx, scan)) }, nil
+}
+
+// due is when a pending table has been quiet, or has waited, for long enough.
+func (b *builder) due(t *table) time.Time {
+	quiet, overdue := t.changedAt.Add(b.quiet), t.pendingSince.Add(patience*b.quiet)
+	if overdue.Before(quiet) {
+		return overdue
+	}
+	return quiet
+}
+
+func (b *builder) finish(ctx context.Context, t *table, err error) {
+	b.mu.Lock()
+	interrupted, forgotten := ctx.Err() != nil, b.tables[t.id] != t
+	b.interrupt()
+	b.building = nil
+	switch {
+	case err == nil:
+		// It stays pending, for the next plan to drop what the new segment replaces.
+		t.failures, t.pendingSince = 0, time.Now()
+	case errors.Is(err, pool.ErrPreempted):
+		b.busyAt = time.Now()
+	case !interrupted:
+		b.log.Warn("cannot build a segment", "table", t.id, "error", err)
+		// An object may have expired. Later scans show which are live.
+		clear(t.objects)
+		for _, s := range b.cache.Segments(t.id) {
+			for _, o := range s.Objects {
+				t.objects[o] = struct{}{}
+			}
+		}
+		t.horizon, t.pendingSince, t.retryAt = 0, time.Time{}, time.Now().Add(b.quiet<<t.failures)
+		t.failures = min(t.failures+1, maxBackoff)
+	}
+	b.mu.Unlock()
+	if forgotten {
+		b.cache.Drop(b.cache.Segments(t.id))
+	}
+}

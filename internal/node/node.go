@@ -1,0 +1,193 @@
+// Package node runs steps on one machine: it finds local files for their scans,
+// hands them to a pool of workers, and builds segments for the tables they read.
+//
+// A scan returns exactly the rows of the objects that it lists, whether they come
+// from a segment or from Parquet, so no answer depends on the cache. A step that
+// meets a damaged cache entry drops it and, if it has emitted nothing, runs again
+// from the objects. Otherwise it fails; it never returns wrong rows.
+//
+// A node owns two folders under [Config.Dir]:
+//
+//	cache/          see package cache; may be deleted at any time
+//	work/engine/    the workers' current directory, and their spill
+//	work/links/     links to the objects of a local store
+//	work/written/   files of [Node.Write]
+//
+// SQL names files relative to the workers' directory, so it holds only generated
+// names: the engine would expand a * or ? in any other part of a path.
+package node
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/node/cache"
+	"github.com/tarn-db/tarn/internal/node/pool"
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/objstore"
+)
+
+// The defaults of [Config].
+const (
+	DefaultCacheSize = 20 << 30
+	DefaultQuiet     = 2 * time.Second
+)
+
+// Config says how to run a node.
+type Config struct {
+	Executable string // Serves as a worker when given the argument "worker".
+	Dir        string
+	Objects    *objstore.Store
+	Memory     int64         // Bytes, for all workers together.
+	CacheSize  int64         // Bytes; 0 for the default.
+	Quiet      time.Duration // How long writes must pause before segments are built; 0 for the default.
+	Log        *slog.Logger
+}
+
+// Node is a [step.Runner]. It is safe for concurrent use.
+type Node struct {
+	config  Config
+	dirs    dirs
+	pool    *pool.Pool
+	cache   *cache.Cache
+	builder *builder
+}
+
+var _ step.Runner = (*Node)(nil)
+
+type dirs struct{ cache, work, engine, links, written string }
+
+// Open starts a node, keeping what is sound in its cache.
+func Open(config Config) (*Node, error) {
+	config.CacheSize = cmp.Or(config.CacheSize, DefaultCacheSize)
+	config.Quiet = cmp.Or(config.Quiet, DefaultQuiet)
+	config.Log = cmp.Or(config.Log, slog.Default())
+	n := &Node{config: config}
+	readable, err := n.makeDirs()
+	if err != nil {
+		return nil, localError(err)
+	}
+	n.pool, err = pool.New(pool.Config{
+		Executable: config.Executable, Dir: n.dirs.engine, Readable: readable, Memory: config.Memory, Log: config.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if n.cache, err = cache.Open(n.dirs.cache, config.CacheSize, n.pool.Detach); err != nil {
+		n.pool.Close()
+		return nil, localError(err)
+	}
+	n.builder = startBuilder(n.cache, config.Quiet, config.Log, n.buildSegment)
+	return n, nil
+}
+
+// makeDirs prepares the node's folders and returns those that workers may use.
+func (n *Node) makeDirs() ([]string, error) {
+	root, err := filepath.Abs(n.config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	work := filepath.Join(root, "work")
+	n.dirs = dirs{
+		cache: filepath.Join(root, "cache"), work: work,
+		engine: filepath.Join(work, "engine"), links: filepath.Join(work, "links"), written: filepath.Join(work, "written"),
+	}
+	if err := os.RemoveAll(work); err != nil {
+		return nil, err
+	}
+	for _, dir := range []string{n.dirs.cache, n.dirs.engine, n.dirs.links, n.dirs.written} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	readable := []string{n.dirs.cache, n.dirs.links, n.dirs.written}
+	if store, ok := n.config.Objects.LocalPath(""); ok {
+		return append(readable, store), os.Symlink(store, filepath.Join(n.dirs.links, storeLink))
+	}
+	return readable, nil
+}
+
+// Close stops building and ends the workers.
+func (n *Node) Close() error {
+	n.builder.stop()
+	n.pool.Close()
+	return nil
+}
+
+// Run implements [step.Runner].
+func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatch) error) error {
+	return n.withSources(ctx, s, func(a *attempt) error {
+		for _, source := range a.sources {
+			n.builder.scanned(source.scan, source.ideal())
+		}
+		return a.run(ctx, a.task(s, s.SQL), emit)
+	})
+}
+
+// withSources calls try with local files for the step's scans. If the cache may be
+// why it failed, it calls try once more with none of the entries that it used.
+func (n *Node) withSources(ctx context.Context, s *step.Step, try func(*attempt) error) error {
+	once := func(useSegments bool) (again bool, err error) {
+		a := &attempt{node: n}
+		defer a.release()
+		if err = a.resolve(ctx, s.Scans, useSegments); err == nil {
+			err = try(a)
+		}
+		if err == nil || ctx.Err() != nil || !a.discardIfSuspect(err) {
+			return false, err
+		}
+		n.config.Log.Warn("dropped cache entries after a failed read", "error", err)
+		return !a.emitted, err
+	}
+	again, err := once(true)
+	if again {
+		_, err = once(false)
+	}
+	return err
+}
+
+// ScanSource says where a scan's rows come from.
+type ScanSource struct {
+	Segments int
+	Objects  int // Read as Parquet.
+}
+
+// Explain returns the source of each of the step's scans, were it to run now.
+func (n *Node) Explain(_ context.Context, s *step.Step) ([]ScanSource, error) {
+	a := &attempt{node: n}
+	defer a.release()
+	result := make([]ScanSource, len(s.Scans))
+	for i := range s.Scans {
+		shares, rest := a.cover(&s.Scans[i])
+		result[i] = ScanSource{Segments: len(shares), Objects: len(rest)}
+	}
+	return result, nil
+}
+
+// Warm says that scan.Objects and scan.Stored are now all the objects and columns
+// of scan.Table. Its segments are brought up to date once writes go quiet.
+func (n *Node) Warm(scan step.Scan) { n.builder.warm(&scan) }
+
+// Forget drops the segments of a table.
+func (n *Node) Forget(table schema.ID) { n.builder.forget(table) }
+
+// CacheStatus describes the cache.
+type CacheStatus struct {
+	Segments      int
+	PendingBuilds int // Tables whose segments are waiting to be brought up to date.
+	Bytes, Limit  int64
+}
+
+// CacheStatus returns the state of the cache.
+func (n *Node) CacheStatus() CacheStatus {
+	status := CacheStatus{PendingBuilds: n.builder.pending(), Limit: n.config.CacheSize}
+	status.Segments, status.Bytes = n.cache.Usage()
+	return status
+}

@@ -1,0 +1,45 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/node/cache"
+	"github.com/tarn-db/tarn/internal/node/pool"
+	"github.com/tarn-db/tarn/internal/node/step"
+)
+
+// buildSegment copies every row of a scan's objects into a new segment. The rows
+// keep their order, on which zone maps and compression depend. The engine writes
+// row groups out as it goes, and gathers distinct counts as it does for any table.
+func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
+	a := &attempt{node: n}
+	defer a.release()
+	if err := a.resolve(ctx, []step.Scan{scan}, false); err != nil {
+		return err
+	}
+	files := a.sources[0].objectFiles
+	segment := &cache.Segment{Table: scan.Table, Objects: scan.Objects, Columns: including(including(scan.Stored, rowIDColumn), addressColumn)}
+	for _, file := range files {
+		fields, err := storedFields(filepath.Join(n.dirs.engine, file))
+		if err != nil {
+			return err
+		}
+		for _, field := range fields {
+			if _, held := segment.Type(field); !held && !slices.Contains(segment.Omitted, field) {
+				segment.Omitted = append(segment.Omitted, field)
+			}
+		}
+	}
+	const alias = "building"
+	return n.cache.AddSegment(segment, func(path string) error {
+		return a.run(ctx, &pool.Task{
+			Setup:   []string{fmt.Sprintf("ATTACH %s AS %s (STORAGE_VERSION 'latest')", quoteText(n.engineName(path)), alias)},
+			SQL:     "CREATE TABLE " + segmentTable(alias) + " AS " + objectsSQL(scan.Objects, files, segment.Columns),
+			Cleanup: []string{"DETACH DATABASE IF EXISTS " + alias},
+			Ordered: true, Background: true,
+		}, nil)
+	})
+}
