@@ -39,18 +39,8 @@ func (r *run) createDatabase(s *ast.CreateDatabase) error {
 	return err
 }
 
-func refuseQualified(name ast.Name, kind ast.ObjectKind) error {
-	if len(name.Parts) > 1 {
-		return sqlerr.New(sqlerr.SyntaxError, "the name of a %s has one part, unlike %q", kind, dotted(name)).At(name.Position())
-	}
-	return nil
-}
-
 // lockIdleDatabase locks a database to which nobody is connected. It returns nil if that may be missing and is.
 func (r *run) lockIdleDatabase(name ast.Name, ifExists bool) (*catalog.Database, error) {
-	if err := refuseQualified(name, ast.DatabaseObject); err != nil {
-		return nil, err
-	}
 	d, err := r.Catalog.Database(r.tx, name.Last())
 	if err != nil {
 		return nil, err
@@ -121,9 +111,6 @@ func (r *run) createSchema(s *ast.CreateSchema) error {
 
 // findPermanentSchema returns the schema that DROP or ALTER names, or nil if that may be missing and is.
 func (r *run) findPermanentSchema(name ast.Name, ifExists bool) (*catalog.Schema, error) {
-	if err := refuseQualified(name, ast.SchemaObject); err != nil {
-		return nil, err
-	}
 	if r.isTemporarySchema(name.Last()) {
 		return nil, sqlerr.Unsupported("changing a temporary schema").WithHint("DISCARD TEMP empties it.").At(name.Position())
 	}

@@ -132,7 +132,7 @@ func addColumn(relation *schema.Relation, column schema.Column, place ast.Node) 
 // addQueryColumns gives a relation a query's columns, of which the first are renamed.
 func addQueryColumns(relation *schema.Relation, columns []schema.Column, names []ast.Ident, place ast.Node) error {
 	if len(names) > len(columns) {
-		return sqlerr.New(sqlerr.SyntaxError, "%d column names are given for a query with %d columns", len(names), len(columns)).
+		return sqlerr.New(sqlerr.SyntaxError, "more column names are given than the %d that the query has", len(columns)).
 			At(names[len(columns)].Position())
 	}
 	for i, c := range columns {

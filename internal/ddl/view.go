@@ -72,7 +72,7 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 		switch now := view.Columns[i]; {
 		case now.Name != was.Name:
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "replacing view %q cannot rename column %q to %q", old.Name, was.Name, now.Name).
-				WithHint("Use ALTER VIEW ... RENAME COLUMN, and put new columns last.")
+				WithHint("Rename it with ALTER TABLE ... RENAME COLUMN, and put new columns last.")
 		case now.Type != was.Type:
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "replacing view %q cannot change column %q from type %s to %s",
 				old.Name, was.Name, was.Type, now.Type).WithHint("Cast the column to %s, or drop the view first.", was.Type)

@@ -1,0 +1,179 @@
+package ddl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// session stands in for the binder, and prints the work on rows that it is asked for. It
+// knows only queries of plain columns from one relation, and conditions made of operators.
+type session struct {
+	scope   *catalog.Scope
+	inBlock bool
+	mark    txn.Timestamp
+	out     *strings.Builder
+}
+
+func (s *session) Scope() *catalog.Scope    { return s.scope }
+func (s *session) InTransactionBlock() bool { return s.inBlock }
+
+func (s *session) printf(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
+
+func (s *session) Notice(e *sqlerr.Error) {
+	s.printf("  notice %s: %s", e.Code, strings.TrimSpace(e.Message+" "+strings.ReplaceAll(e.Detail, "\n", "; ")))
+}
+
+func (s *session) OnCommit(_ schema.ID, action string) { s.printf("  on commit %s", action) }
+
+func (s *session) Type(name ast.TypeName) (types.Type, error) {
+	t, err := types.Named(name.Name, name.Modifiers)
+	t.Array = name.Array
+	return t, err
+}
+
+func (s *session) BindDefault(e ast.Expr, t types.Type) error {
+	_, err := types.ParseText(t, e.(*ast.Literal).Text, nil)
+	return err
+}
+
+func (s *session) BindCheck(e ast.Expr, table *schema.Relation) (map[string]schema.FieldID, error) {
+	columns := map[string]schema.FieldID{}
+	for pending := []ast.Expr{e}; len(pending) > 0; pending = pending[1:] {
+		switch e := pending[0].(type) {
+		case *ast.Operator:
+			pending = append(pending, e.Left, e.Right)
+		case *ast.ColumnRef:
+			i, missing := findColumn(table, ast.Ident{Pos: e.Pos, Name: e.Last()})
+			if missing != nil {
+				return nil, missing
+			}
+			columns[e.Last()] = table.Columns[i].ID
+		}
+	}
+	return columns, nil
+}
+
+func (s *session) bind(q *ast.Query) (columns []schema.Column, source schema.ViewSource, err error) {
+	body := q.Body.(*ast.Select)
+	from, err := s.scope.Find(body.From[0].(*ast.TableRef).Name.Parts)
+	if err != nil {
+		return nil, source, err
+	}
+	source.Relation = from.ID
+	for _, item := range body.Items {
+		ref := item.Expr.(*ast.ColumnRef)
+		i, missing := findColumn(from, ast.Ident{Pos: ref.Pos, Name: ref.Last()})
+		if missing != nil {
+			return nil, source, missing
+		}
+		columns = append(columns, from.Columns[i])
+	}
+	for _, c := range from.Columns {
+		source.Columns = append(source.Columns, schema.SourceColumn{ID: c.ID, Name: c.Name, Used: slices.Contains(columns, c)})
+	}
+	return columns, source, nil
+}
+
+func (s *session) BindView(text string) ([]schema.Column, []schema.ViewSource, error) {
+	q, err := parser.ParseQuery(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	columns, source, err := s.bind(q)
+	return columns, []schema.ViewSource{source}, err
+}
+
+func (s *session) Describe(_ context.Context, q *ast.Query) ([]schema.Column, error) {
+	columns, _, err := s.bind(q)
+	return columns, err
+}
+
+// ResolveAsOf gives the time of the last mark.
+func (s *session) ResolveAsOf(context.Context, *schema.Relation, *ast.AsOf) (txn.Timestamp, error) {
+	return s.mark, nil
+}
+
+func (s *session) Fill(_ context.Context, table *schema.Relation, q *ast.Query) (int64, error) {
+	_, source, err := s.bind(q)
+	if source.Relation == table.ID {
+		s.printf("  the query reads the table that it fills")
+	}
+	return 0, err
+}
+
+func (s *session) Assign(_ context.Context, table *schema.Relation, column string, _ ast.Expr) error {
+	s.printf("  assign %s in %s", column, outline(table))
+	return nil
+}
+
+func (s *session) Validate(_ context.Context, table *schema.Relation) error {
+	s.printf("  validate %s", outline(table))
+	return nil
+}
+
+// outline prints what a definition has beyond the defaults. A column's field id follows its name.
+func outline(r *schema.Relation) string {
+	var parts []string
+	for _, c := range r.Columns {
+		part := fmt.Sprintf("%s#%d %s", c.Name, c.ID, c.Type)
+		if c.NotNull {
+			part += " not null"
+		}
+		if c.Default != "" {
+			part += " default " + c.Default
+		}
+		parts = append(parts, part)
+	}
+	for _, c := range r.Checks {
+		parts = append(parts, fmt.Sprintf("%s %v", c.Name, c.Columns))
+	}
+	text := "(" + strings.Join(parts, ", ") + ")"
+	if len(r.Distribution.Columns)+len(r.PartitionBy)+len(r.OrderBy) > 0 {
+		text += fmt.Sprintf(" hash %v partition %v order %v", r.Distribution.Columns, r.PartitionBy, r.OrderBy)
+	}
+	if r.View == nil && r.Retention != schema.DefaultRetention {
+		text += fmt.Sprintf(" retention %s", r.Retention)
+	}
+	return text
+}
+
+// rowlessStore prints the calls that would change rows.
+type rowlessStore struct{ s *session }
+
+func (r rowlessStore) note(verb string, table *schema.Relation) error {
+	r.s.printf("  %s %s", verb, table.Name)
+	return nil
+}
+
+func (rowlessStore) Create(context.Context, *txn.Txn, *schema.Relation) error { return nil }
+func (rowlessStore) Alter(context.Context, *txn.Txn, *schema.Relation) error  { return nil }
+
+func (r rowlessStore) Truncate(_ context.Context, _ *txn.Txn, t *schema.Relation) error {
+	return r.note("truncate", t)
+}
+
+func (r rowlessStore) Restore(_ context.Context, _ *txn.Txn, t *schema.Relation, _ txn.Timestamp) error {
+	return r.note("restore", t)
+}
+
+func (r rowlessStore) Reorganize(_ context.Context, _ *txn.Txn, t *schema.Relation) error {
+	return r.note("reorganize", t)
+}
+
+func (r rowlessStore) Analyze(_ context.Context, _ *txn.Txn, t *schema.Relation) error {
+	return r.note("analyze", t)
+}
+
+func (r rowlessStore) Vacuum(_ context.Context, t *schema.Relation, _ bool) error {
+	return r.note("vacuum", t)
+}
