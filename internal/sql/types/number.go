@@ -1,8 +1,10 @@
 package types
 
 import (
+	"bytes"
 	"errors"
 	"math"
+	"math/bits"
 	"regexp"
 	"strconv"
 	"strings"
@@ -154,5 +156,32 @@ func appendFloat(dst []byte, k Kind, f float64) []byte {
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
 	}
-	return strconv.AppendFloat(dst, f, 'e', -1, floatBits(k))
+	text := strconv.AppendFloat(dst, f, 'e', -1, floatBits(k))
+	for places := 1; math.Abs(f) >= limit && isMidpoint(text[len(dst):], k); places++ {
+		// Such digits read back as f only by the rule for ties, on which PostgreSQL does not rely.
+		longer := strconv.AppendFloat(dst, f, 'e', places, floatBits(k))
+		if back, _ := strconv.ParseFloat(string(longer[len(dst):]), floatBits(k)); back == f {
+			text = longer
+		} else {
+			text = strconv.AppendFloat(dst, f, 'e', -1, floatBits(k))
+		}
+	}
+	return text
+}
+
+// isMidpoint reports whether a number such as 1.5e+10 lies exactly between two floats of kind k,
+// which is so if it has one more significant bit than they do.
+func isMidpoint(text []byte, k Kind) bool {
+	mantissa, exponent, _ := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("e+"))
+	n, places := leadingDigits(int64(mantissa[0]-'0'), string(mantissa[min(2, len(mantissa)):]))
+	power, _ := leadingDigits(0, string(exponent))
+	significant := 53
+	if k == Float4 {
+		significant = 24
+	}
+	odd := uint64(n) >> bits.TrailingZeros64(uint64(n))
+	for i := int64(places); i < power && bits.Len64(odd) <= significant+1; i++ {
+		odd *= 5
+	}
+	return power >= int64(places) && bits.Len64(odd) == significant+1
 }
