@@ -2,6 +2,7 @@ package function
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -153,7 +154,7 @@ func rememberLast[T any](compile func(string) (T, error)) func(string) (T, error
 	var err error
 	return func(text string) (T, error) {
 		if last == nil || *last != text {
-			last = new(string([]byte(text))) // The caller's text may not outlive the call.
+			last = new(strings.Clone(text)) // The caller's text may not outlive the call.
 			result, err = compile(*last)
 		}
 		return result, err

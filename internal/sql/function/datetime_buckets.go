@@ -11,21 +11,15 @@ import (
 
 func init() {
 	for _, t := range timestampTypes {
-		define("date_trunc(text, %s) %[1]s", t).over(t).emits(truncateSQL).prepares(func(call *Call) Body {
-			return inZone(types.Kind(t), truncateBody(call))(call)
-		})
+		define("date_trunc(text, %s) %[1]s", t).over(t).emits(truncateSQL).prepares(truncatesIn(types.Kind(t)))
 		define("date_bin(interval, %s, %[1]s) %[1]s", t).emits(binSQL).does(try3(chrono.Bin))
 	}
 	// PostgreSQL casts a date to timestamptz first. An overload of its own spares each row two conversions.
-	define("date_trunc(text, date) timestamptz").stable().emits(truncateSQL).prepares(func(call *Call) Body {
-		return inZone(types.Timestamptz, truncateBody(call))(call)
-	})
+	define("date_trunc(text, date) timestamptz").stable().emits(truncateSQL).prepares(truncatesIn(types.Timestamptz))
 	define("date_trunc(text, timestamptz, text) timestamptz").emits(truncateSQL).prepares(func(call *Call) Body {
 		return inNamedZone(2, chrono.FindZone, truncateBody(call))(call)
 	})
-	define("date_trunc(text, interval) interval").prepares(func(call *Call) Body {
-		return inZone(types.Interval, truncateBody(call))(call)
-	})
+	define("date_trunc(text, interval) interval").prepares(truncatesIn(types.Interval))
 
 	defineZoneConversions("timestamptz", "timestamp", chrono.ToLocal, localSQL)
 	defineZoneConversions("timestamp", "timestamptz", chrono.FromLocal, instantSQL)
@@ -38,6 +32,10 @@ func truncationUnit(name string, k types.Kind) (chrono.Unit, error) {
 	return unitOf(name, k, func(k types.Kind, unit chrono.Unit) bool {
 		return unit < chrono.Epoch && (k != types.Interval || unit != chrono.Weeks)
 	})
+}
+
+func truncatesIn(result types.Kind) func(*Call) Body {
+	return func(call *Call) Body { return inZone(result, truncateBody(call))(call) }
 }
 
 func truncateBody(call *Call) zonedBody {

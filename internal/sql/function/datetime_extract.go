@@ -114,7 +114,10 @@ func extractSQL(site *Site) string {
 	}
 	field := form.engine + "(" + source + ")"
 	switch {
-	case site.Call.Result.IsFloat() && form.places > 0 && (unit != chrono.Epoch || k == types.Interval):
+	case site.Call.Result.IsFloat() && unit == chrono.Epoch && k == types.Interval:
+		return site.expand(fmt.Sprintf("(CAST(%s AS DOUBLE) / 1e6 + year($2) * %d + month($2) * %d + day($2) * %d)",
+			fmt.Sprintf(spanMicrosSQL, "$2"), chrono.SecondsPerYear, chrono.SecondsPerMonth, chrono.SecondsPerDay))
+	case site.Call.Result.IsFloat() && form.places > 0 && unit != chrono.Epoch:
 		return site.callback() // The last bit depends on the order of PostgreSQL's additions.
 	case site.Call.Result.IsFloat() && form.places > 0:
 		field = castSQL(field, "DOUBLE") + " / 1e6"
@@ -153,6 +156,8 @@ func extractBody(call *Call) Body {
 		}
 		var field chrono.Field
 		switch n := args[1].Int(); {
+		case k == types.Interval && unit == chrono.Epoch && call.Result.IsFloat():
+			return types.NewFloat(args[1].Interval().Seconds()), nil
 		case k == types.Interval:
 			field = args[1].Interval().Field(unit)
 		case k == types.Time:

@@ -66,11 +66,7 @@ func modestTimes(s types.Span) float64 {
 // shiftSQL adds the second operand to the first, or subtracts it. The plain form lets the engine prune by it.
 func shiftSQL(operator string) func(*Site) string {
 	return func(site *Site) string {
-		template := "($1 " + operator + " $2)"
-		if rare := immodest(site.Args[1], "$2"); rare != "" {
-			template = unless(rare, template)
-		}
-		return site.expand(template)
+		return site.expand(unless(immodest(site.Args[1], "$2"), "($1 "+operator+" $2)"))
 	}
 }
 
@@ -184,6 +180,9 @@ func spanProductSQL(site *Site) string {
 	return site.expand(unless(fmt.Sprintf("$2 <> trunc($2) OR abs($2) > %d", int64(limit)), "$1 * CAST($2 AS BIGINT)"))
 }
 
+// spanMicrosSQL formats the time part of an interval.
+const spanMicrosSQL = "hour(%s) * 3600000000 + minute(%[1]s) * 60000000 + microsecond(%[1]s)"
+
 // totalOfSpans adds intervals part by part, since the engine has no sum of them.
 func totalOfSpans(site *Site, finish func(sum, count string) string) string {
 	arg := site.Args[0]
@@ -192,7 +191,7 @@ func totalOfSpans(site *Site, finish func(sum, count string) string) string {
 		return finish(fmt.Sprintf("(to_months(CAST(%s AS INTEGER)) + to_days(CAST(%s AS INTEGER)) + to_microseconds(CAST(%s AS BIGINT)))",
 			total("sum", "year(%s) * 12 + month(%[1]s)"),
 			total("sum", "day(%s)"),
-			total("sum", "hour(%s) * 3600000000 + minute(%[1]s) * 60000000 + microsecond(%[1]s)"),
+			total("sum", spanMicrosSQL),
 		), total("count", "%s"))
 	}
 	if !site.Distinct && !arg.Volatile {

@@ -71,15 +71,23 @@ func (f *NumberFormat) AppendFloat(dst []byte, x float64, trustedDigits int) ([]
 		dst = append(appendRepeated(append(dst, ' '), '#', f.whole), '.')
 		return appendRepeated(dst, '#', f.places+len("e+00")), nil
 	case math.IsNaN(x):
-		return f.appendDigits(dst, false, []byte("NaN"), nil)
+		return f.appendDigits(dst, false, []byte("NaN"), f.noFraction(len("NaN")))
 	case !finite:
-		return f.appendDigits(dst, x < 0, []byte("Infinity"), nil)
+		return f.appendDigits(dst, x < 0, []byte("Infinity"), f.noFraction(len("Infinity")))
 	}
 	var space [64]byte
 	size := math.Abs(x * math.Pow10(f.shifted))
 	places := min(f.places, max(trustedDigits-len(strconv.AppendFloat(space[:0], size, 'f', 0, 64)), 0))
 	whole, fraction, _ := bytes.Cut(strconv.AppendFloat(space[:0], size, 'f', places, 64), []byte("."))
 	return f.appendDigits(dst, math.Signbit(x), whole, fraction)
+}
+
+// noFraction is the fraction of a word: none, unless the word overflows and every place shows #.
+func (f *NumberFormat) noFraction(length int) []byte {
+	if length <= f.whole+f.shifted {
+		return nil
+	}
+	return make([]byte, f.places)
 }
 
 // A number is laid out as cells, one for each digit pattern and the point. Beside
@@ -89,7 +97,7 @@ const emptyCell = 0
 func (f *NumberFormat) layOut(cells, whole, fraction []byte) []byte {
 	room := f.whole + f.shifted
 	if len(whole) > room {
-		return appendRepeated(append(appendRepeated(cells, '#', room), '.'), '#', f.places)
+		return appendRepeated(append(appendRepeated(cells, '#', room), '.'), '#', len(fraction))
 	}
 	for i := range room - len(whole) {
 		cells = append(cells, pick(f.padsZeros && i >= f.firstZero, '0', ' '))

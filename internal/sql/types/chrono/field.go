@@ -47,7 +47,7 @@ func DateField(date int64, unit Unit) Field {
 		year, _ = ISOWeek(date)
 		n = Ordinal(year, 1)
 	case Epoch:
-		n = int(date * (Day / Second))
+		n = int(date * SecondsPerDay)
 	case Julian:
 		n = int(date - JulianEpoch)
 	}
@@ -100,9 +100,21 @@ func TimestampField(timestamp int64, unit Unit, zone *time.Location) Field {
 	return DateField(date, unit)
 }
 
-// Field returns a field of an interval: one up to [Epoch], where a year is 365.25 days.
+// What the parts of an interval count for in its epoch. A year is 365.25 days.
+const (
+	SecondsPerDay   = Day / Second
+	SecondsPerMonth = DaysPerMonth * SecondsPerDay
+	SecondsPerYear  = 1461 * SecondsPerDay / 4
+)
+
+// Seconds returns the epoch of an interval. It adds in PostgreSQL's order, which decides the last bit.
+func (s Span) Seconds() float64 {
+	return float64(s.Micros)/1e6 + float64(int64(s.Months/12)*SecondsPerYear) +
+		float64(int64(s.Months%12)*SecondsPerMonth) + float64(int64(s.Days)*SecondsPerDay)
+}
+
+// Field returns a field of an interval: one up to [Epoch].
 func (s Span) Field(unit Unit) Field {
-	const secondsPerDay = Day / Second
 	months, days := int64(s.Months), int64(s.Days)
 	switch {
 	case unit < Days:
@@ -114,7 +126,7 @@ func (s Span) Field(unit Unit) Field {
 	case unit == Quarters:
 		return Field{Whole: months%12/3 + (months>>63 | 1)}
 	case unit == Epoch:
-		whole := months/12*(1461*secondsPerDay/4) + (months%12*DaysPerMonth+days)*secondsPerDay
+		whole := months/12*SecondsPerYear + months%12*SecondsPerMonth + days*SecondsPerDay
 		return Field{Whole: whole, Parts: s.Micros, Per: Second}
 	}
 	return Field{Whole: months / monthsIn[unit]}

@@ -101,7 +101,7 @@ func (s Span) Div(divisor float64) (Span, error) {
 
 // spanOfFloats rounds each carry to six places, as PostgreSQL does, so that a third of a month is 10 days.
 func spanOfFloats(months, days, micros float64) (Span, error) {
-	const secondsPerDay = float64(Day / Second)
+	const secondsPerDay = float64(SecondsPerDay)
 	round := func(f float64) float64 { return math.RoundToEven(f*1e6) / 1e6 }
 	months, monthFraction := math.Modf(months)
 	days, dayFraction := math.Modf(days)
