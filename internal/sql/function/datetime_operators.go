@@ -75,7 +75,7 @@ func defineDateOperators() {
 	define("-(date, int4) date").emits(shiftSQL("-")).
 		does(try2(func(date, days int64) (int64, error) { return chrono.AddDays(date, -days) }))
 	define("-(date, date) int4").does(try2(chrono.DaysBetween)).
-		sql("CASE WHEN isinf($1) OR isinf($2) THEN " + raiseError(chrono.ErrInfiniteDifference) + " ELSE CAST($1 - $2 AS INTEGER) END")
+		sql(unless("isinf($1) OR isinf($2)", "CAST($1 - $2 AS INTEGER)"))
 	define("+(date, time) timestamp").sql(unless(remote("$1", types.Date), "$1 + $2")).
 		does(try2(func(date, clock int64) (int64, error) { return chrono.At(date, clock, nil) })).commutes()
 

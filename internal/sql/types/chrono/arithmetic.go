@@ -15,13 +15,10 @@ func AddDays(date, days int64) (int64, error) {
 	return CheckDate(date + days)
 }
 
-// ErrInfiniteDifference is the failure of subtracting infinite dates.
-var ErrInfiniteDifference = sqlerr.New(sqlerr.DatetimeFieldOverflow, "an infinite date cannot be part of a subtraction")
-
 // DaysBetween returns date - from.
 func DaysBetween(date, from int64) (int64, error) {
 	if IsInfiniteDate(date) || IsInfiniteDate(from) {
-		return 0, ErrInfiniteDifference
+		return 0, sqlerr.New(sqlerr.DatetimeFieldOverflow, "an infinite date cannot be part of a subtraction")
 	}
 	return date - from, nil
 }
