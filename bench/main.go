@@ -1,0 +1,103 @@
+// Bench measures Tarn through the wire, beside DuckDB and PostgreSQL.
+//
+//	go run ./bench tpch   [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7] [--cold=false]
+//	go run ./bench tpcds  [the same flags]
+//	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
+//	go run ./bench stream [--rows 50000000] [--memory 4GB]
+//
+// It builds the server from this checkout and runs it on a new data folder. The
+// binary and generated data stay in .bench for the next run. Results go to standard
+// output and progress to standard error. The exit status is 1 if an answer is wrong.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarn-db/tarn/bench/tpc"
+)
+
+type options struct {
+	scale    float64
+	runs     int
+	memory   string
+	queries  string
+	cold     bool
+	postgres string
+	rows     int64
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := commands().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		os.Exit(1)
+	}
+}
+
+func commands() *cobra.Command {
+	var o options
+	root := &cobra.Command{Use: "bench", Short: "Measure Tarn", SilenceUsage: true}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.PersistentFlags().StringVar(&o.memory, "memory", "", "the server's memory budget (default: the server's own)")
+	add := func(name, short string, run func(context.Context, *server, options) error) *cobra.Command {
+		c := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
+			if o.runs < 1 || o.scale <= 0 || o.rows < 1 {
+				return errors.New("--runs, --sf and --rows must be positive")
+			}
+			s, err := newServer(c.Context(), o.memory)
+			if err != nil {
+				return err
+			}
+			return errors.Join(run(c.Context(), s, o), s.remove())
+		}}
+		root.AddCommand(c)
+		return c
+	}
+	sized := func(c *cobra.Command) *cobra.Command {
+		c.Flags().Float64Var(&o.scale, "sf", 1, "the scale factor")
+		c.Flags().IntVar(&o.runs, "runs", 3, "timed runs, of which the median counts")
+		return c
+	}
+	for _, suite := range []*tpc.Suite{tpc.TPCH, tpc.TPCDS} {
+		c := sized(add(suite.Name, "Time and check the queries of "+suite.Name+" beside DuckDB", func(ctx context.Context, s *server, o options) error {
+			return runSuite(ctx, s, o, suite)
+		}))
+		c.Flags().StringVar(&o.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
+		c.Flags().BoolVar(&o.cold, "cold", true, "also time each query after a restart with no cache")
+	}
+	sized(add("load", "Time COPY of lineitem as CSV", runLoad)).
+		Flags().StringVar(&o.postgres, "postgres", "", "the URL of a PostgreSQL database to compare with, in which a table is made and dropped")
+	add("stream", "Fetch one very large result", runStream).
+		Flags().Int64Var(&o.rows, "rows", 50_000_000, "the rows of the result")
+	return root
+}
+
+// median calls run several times, and returns the middle of the times that it reports.
+func median(runs int, run func() (time.Duration, error)) (time.Duration, error) {
+	times := make([]time.Duration, runs)
+	for i := range times {
+		var err error
+		if times[i], err = run(); err != nil {
+			return 0, err
+		}
+	}
+	slices.Sort(times)
+	return (times[(runs-1)/2] + times[runs/2]) / 2, nil
+}
+
+func rate(rows, bytes int64, elapsed time.Duration) string {
+	seconds := elapsed.Seconds()
+	return fmt.Sprintf("%.2f s, %.2f million rows/s, %.0f MB/s", seconds, float64(rows)/1e6/seconds, float64(bytes)/1e6/seconds)
+}
