@@ -1,7 +1,6 @@
 package copyio
 
 import (
-	"encoding/binary"
 	"math"
 	"strings"
 
@@ -141,15 +140,16 @@ func readDigits(n int64, data string, pos int) (int64, int) {
 	return n, pos
 }
 
+// appendInt spells out the bytes so that each append updates only the length in place.
 func (c *columnParser) appendInt(n int64) {
 	v := c.vector
 	switch v.Rows++; v.Layout {
 	case batch.Int64:
-		v.Data = binary.LittleEndian.AppendUint64(v.Data, uint64(n))
+		v.Data = append(v.Data, byte(n), byte(n>>8), byte(n>>16), byte(n>>24), byte(n>>32), byte(n>>40), byte(n>>48), byte(n>>56))
 	case batch.Int32:
-		v.Data = binary.LittleEndian.AppendUint32(v.Data, uint32(n))
+		v.Data = append(v.Data, byte(n), byte(n>>8), byte(n>>16), byte(n>>24))
 	default:
-		v.Data = binary.LittleEndian.AppendUint16(v.Data, uint16(n))
+		v.Data = append(v.Data, byte(n), byte(n>>8))
 	}
 }
 

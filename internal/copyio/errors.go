@@ -116,6 +116,8 @@ func (f *textFormat) shapeHint(fields []string, count int, line int64) string {
 	switch {
 	case count == len(f.columns)+1 && fields[count-1] == "":
 		return "The row ends with a delimiter. Remove it, or give the table a last column for the empty field."
+	case count > len(f.columns) && count == f.headerFields:
+		return "The header also has more columns than are copied. Load the file into a table that has them all."
 	case count > len(f.columns) && f.csv:
 		return fmt.Sprintf("A value that holds %q must be in quotes.", f.delimiter)
 	case count > len(f.columns):

@@ -49,6 +49,9 @@ func (out *output) reserve(b block, columns int) {
 		v := out.builder.Column(i)
 		if v.Offsets != nil {
 			v.Offsets = slices.Grow(v.Offsets, rows)
+			if v.Data == nil { // Later batches take their size from the one before.
+				v.Data = make([]byte, 0, len(b.data)/columns)
+			}
 		} else if size := rows * v.Layout.Width(); size > cap(v.Data) {
 			v.Data = make([]byte, 0, size)
 		}

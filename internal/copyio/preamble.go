@@ -35,10 +35,10 @@ func openText(ctx context.Context, in *input, o *Options, to *target) (_ format,
 	if at := f.firstRowBreak(data); at >= 0 && !strings.HasPrefix(strings.TrimLeft(data[at:], "\r"), "\n") {
 		f.newline = '\r'
 	}
-	if f.header == noHeader || data == "" {
+	header := newScanner(f.dialect, data, 1)
+	if f.header == noHeader || header.atEndMarker(in.ended) {
 		return f, nil
 	}
-	header := newScanner(f.dialect, data, 1)
 	if !f.readsAsStated(header) {
 		header = f.findHeader(header)
 		f.dialect = header.dialect
@@ -60,7 +60,7 @@ func (f *textFormat) passHeader(s *scanner) error {
 	if err != nil {
 		return f.rowError(rest, line, -1, err)
 	}
-	f.headerHint = ""
+	f.headerFields = count
 	if !f.namesColumns(names, count) && count == len(f.columns) && f.namesColumnsInAnyOrder(names) {
 		f.headerHint = "The header has the columns in another order than the table. List them after the table's name, in the file's order."
 	}

@@ -99,7 +99,8 @@ func (s *scanner) appendPlain() {
 func (s *scanner) unquote(start int) error {
 	s.scratch = append(s.scratch[:0], s.data[start:s.pos]...)
 	for s.at(s.pos, s.quote) {
-		for s.pos++; ; {
+		s.pos++
+		for closed := false; !closed; {
 			rest := s.data[s.pos:]
 			n := s.nextInQuotes(rest)
 			if n < 0 {
@@ -108,12 +109,13 @@ func (s *scanner) unquote(start int) error {
 			}
 			s.scratch = append(s.scratch, rest[:n]...)
 			s.pos += n + 1
-			if rest[n] == s.escape && (s.at(s.pos, s.quote) || s.at(s.pos, s.escape)) {
+			switch {
+			case rest[n] == s.escape && (s.at(s.pos, s.quote) || s.at(s.pos, s.escape)):
 				s.scratch = append(s.scratch, s.data[s.pos])
 				s.pos++
-			} else if rest[n] == s.quote {
-				break
-			} else {
+			case rest[n] == s.quote:
+				closed = true
+			default:
 				s.scratch = append(s.scratch, s.escape)
 			}
 		}
@@ -199,6 +201,16 @@ func (s *scanner) rowEnd(pos int) int {
 		return pos + 1
 	}
 	return -1
+}
+
+// atEndMarker reports whether the row at pos ends the data. In CSV it does so only on the last line,
+// where clients before PostgreSQL 18 send it; elsewhere it is data, as it is to PostgreSQL 18.
+func (s *scanner) atEndMarker(lastBlock bool) bool {
+	if !strings.HasPrefix(s.data[s.pos:], endMarker) {
+		return false
+	}
+	end := s.rowEnd(s.pos + len(endMarker))
+	return end >= 0 && (!s.csv || lastBlock && end == len(s.data))
 }
 
 // endField passes what follows a field, and reports whether the row has another.

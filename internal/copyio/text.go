@@ -19,6 +19,8 @@ type textFormat struct {
 	strict bool
 	// headerHint says what is odd about the header, in case a row fails.
 	headerHint string
+	// headerFields is the number of the header's fields, or 0.
+	headerFields int
 }
 
 func (f *textFormat) lines(data string) int { return f.countLines(data) }
@@ -78,16 +80,6 @@ func (f *textFormat) newParser(b block, out *output) *textParser {
 		}
 	}
 	return p
-}
-
-// atEndMarker reports whether the row at pos ends the data. In CSV it does so only on the last line,
-// where clients before PostgreSQL 18 send it; elsewhere it is data, as it is to PostgreSQL 18.
-func (p *textParser) atEndMarker(lastBlock bool) bool {
-	if !strings.HasPrefix(p.data[p.pos:], endMarker) {
-		return false
-	}
-	end := p.rowEnd(p.pos + len(endMarker))
-	return end >= 0 && (!p.csv || lastBlock && end == len(p.data))
 }
 
 // skipBlankRow passes a row of only delimiters and spaces, unless that is a valid row of the table.

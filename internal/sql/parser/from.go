@@ -68,6 +68,10 @@ func (p *parser) tablePrimary() ast.TableExpr {
 			return p.tableFunction(c)
 		}
 	}
+	if p.tok.class == functionName && p.ahead.key == "(" && !p.at("join") {
+		pos := p.tok.pos
+		return p.tableFunction(p.call(p.nameFrom(pos, p.take())))
+	}
 	if !p.tok.isName() && !p.at("only") {
 		p.expectedName("a table")
 	}

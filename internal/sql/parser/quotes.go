@@ -162,7 +162,7 @@ func (l *lexer) scanEscapeClause() (escape byte, ok bool) {
 		return 0, false
 	}
 	escape = t.text[0]
-	return escape, digitValue(escape) == 16 && !isSpace(escape) && !strings.Contains(`+'"`, t.text)
+	return escape, digitValue(escape) == 16 && !isSpace(escape) && !strings.ContainsAny(t.text, `+'"`)
 }
 
 // leadingNumber reads up to limit digits from the start of text.
