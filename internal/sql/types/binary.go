@@ -42,7 +42,7 @@ func ParseBinary(t Type, data []byte) (Value, error) {
 		if err != nil {
 			return Null, err
 		}
-		return parseNumeric(t, text)
+		return ParseText(t, text, nil)
 	case Bytea:
 		return NewString(string(data)), nil
 	case UUID:
@@ -193,7 +193,7 @@ func BinaryNumberText(data []byte) (string, error) {
 
 func appendBinaryNumeric(dst []byte, t Type, v Value) []byte {
 	var buffer digitBuffer
-	whole, fraction := buffer.split(t, v)
+	whole, fraction := buffer.split(v.high, uint64(v.low), int(t.Scale), t.Form)
 	var space [len(buffer)/4 + 2]uint16
 	lead := (4 - len(whole)%4) % 4 // Zeros that bring the point to the end of a group.
 	for i, digit := range buffer[len(buffer)-int(t.Scale)-len(whole):][:len(whole)+len(fraction)] {

@@ -13,7 +13,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types/chrono"
 )
 
-func parseInteger(k Kind, text string) (Value, error) {
+func parseInteger(k Kind, text string) (int64, error) {
 	negative, digits := cutSign(text)
 	n, end := leadingDigits(0, digits)
 	if end != len(digits) || end == 0 || end > maxInt64Digits {
@@ -62,26 +62,26 @@ func cutUnderscores(text string) string {
 }
 
 // parseUnusualInteger allows blanks around the number, underscores within it, and other bases.
-func parseUnusualInteger(k Kind, text string) (Value, error) {
+func parseUnusualInteger(k Kind, text string) (int64, error) {
 	number, base := strings.Trim(text, blanks), 0
 	if _, digits := cutSign(number); !hasBasePrefix(digits) {
 		number, base = cutUnderscores(number), 10
 	}
 	n, err := strconv.ParseInt(number, base, 64)
 	if errors.Is(err, strconv.ErrRange) {
-		return Null, outOfRange(Of(k), text)
+		return 0, outOfRange(Of(k), text)
 	}
 	if err != nil {
-		return Null, invalidNumber(k, text)
+		return 0, invalidNumber(k, text)
 	}
 	return fitInteger(k, n, text)
 }
 
-func fitInteger(k Kind, n int64, text string) (Value, error) {
+func fitInteger(k Kind, n int64, text string) (int64, error) {
 	if k == Int4 && n != int64(int32(n)) || k == Int2 && n != int64(int16(n)) {
-		return Null, outOfRange(Of(k), text)
+		return 0, outOfRange(Of(k), text)
 	}
-	return NewInt(n), nil
+	return n, nil
 }
 
 func outOfRange(t Type, text string) *sqlerr.Error {
@@ -111,7 +111,7 @@ func floatBits(k Kind) int {
 	return 64
 }
 
-func parseFloat(k Kind, text string) (Value, error) {
+func parseFloat(k Kind, text string) (float64, error) {
 	number := text
 	if number != "" && (isBlank(number[0]) || isBlank(number[len(number)-1])) {
 		number = strings.Trim(number, blanks)
@@ -126,20 +126,20 @@ func parseFloat(k Kind, text string) (Value, error) {
 	f, err := strconv.ParseFloat(number, floatBits(k))
 	switch {
 	case errors.Is(err, strconv.ErrRange):
-		return Null, outOfRange(Of(k), text)
+		return 0, outOfRange(Of(k), text)
 	case err != nil && strings.EqualFold(unsigned, "nan"):
-		return NewFloat(math.NaN()), nil
+		return math.NaN(), nil
 	case err != nil || strings.Contains(number, "_"):
-		return Null, invalidNumber(k, text)
+		return 0, invalidNumber(k, text)
 	case f == 0:
 		if at := strings.IndexAny(unsigned, exponentMarks); at >= 0 {
 			unsigned = unsigned[:at]
 		}
 		if strings.Trim(unsigned, "0.xX") != "" {
-			return Null, outOfRange(Of(k), text).WithDetail("It is too close to zero.")
+			return 0, outOfRange(Of(k), text).WithDetail("It is too close to zero.")
 		}
 	}
-	return NewFloat(f), nil
+	return f, nil
 }
 
 // appendFloat prints the fewest digits that read back as f.

@@ -19,9 +19,6 @@ var powersOfTen = func() (powers [maxInt64Digits + 1]int64) {
 }()
 
 func parseNumeric(t Type, text string) (Value, error) {
-	if v, ok := parsePlainNumeric(t, text); ok {
-		return v, nil
-	}
 	n, err := readNumber(text)
 	if err != nil {
 		return Null, err
@@ -38,36 +35,34 @@ func parseNumeric(t Type, text string) (Value, error) {
 	return v, nil
 }
 
-// parsePlainNumeric reads up to 18 digits with an optional point, if they fit t without rounding.
-func parsePlainNumeric(t Type, text string) (Value, bool) {
+// parsePlainNumeric reads up to 18 digits with an optional point, if they fit without rounding.
+func parsePlainNumeric(text string, precision, scale int) (high, low uint64, ok bool) {
 	negative, rest := cutSign(text)
 	n, whole := leadingDigits(0, rest)
-	room := int(t.Precision - t.Scale)
-	if whole > room && n != 0 {
-		return Null, false
+	if whole > precision-scale && n != 0 {
+		return 0, 0, false
 	}
 	places := 0
 	if rest = rest[whole:]; rest != "" {
 		if n, places = leadingDigits(n, rest[1:]); rest[0] != '.' || places != len(rest)-1 {
-			return Null, false
+			return 0, 0, false
 		}
 	}
-	shift := int(t.Scale) - places
+	shift := scale - places
 	if whole+places == 0 || whole+places > maxInt64Digits || shift < 0 || shift > maxInt64Digits {
-		return Null, false
+		return 0, 0, false
 	}
-	high, low := bits.Mul64(uint64(n), uint64(powersOfTen[shift]))
-	return signed128(negative, high, low), true
+	high, low = bits.Mul64(uint64(n), uint64(powersOfTen[shift]))
+	high, low = negateIf(negative, high, low)
+	return high, low, true
 }
 
-// signed128 negates a number if asked to.
-func signed128(negative bool, high, low uint64) Value {
-	if negative {
-		var borrow uint64
-		low, borrow = bits.Sub64(0, low, 0)
-		high = -high - borrow
+func negateIf(negative bool, high, low uint64) (uint64, uint64) {
+	if !negative {
+		return high, low
 	}
-	return NewInt128(int64(high), low)
+	low, borrow := bits.Sub64(0, low, 0)
+	return -high - borrow, low
 }
 
 // ParseNumber reads a numeric and gives it the precision and scale that its text needs.
@@ -170,16 +165,16 @@ func (n number) value(precision, scale int) (Value, bool) {
 	if roundsUp {
 		multiplyAdd(1, 1)
 	}
-	return signed128(n.negative, high, low), true
+	high, low = negateIf(n.negative, high, low)
+	return NewInt128(int64(high), low), true
 }
 
 // digitBuffer holds any 128-bit number, with a zero before the point at any scale.
 type digitBuffer [40]byte
 
 // split prints a numeric's magnitude as the digits before and after its point.
-func (b *digitBuffer) split(t Type, v Value) (whole, fraction []byte) {
-	magnitude := signed128(v.high < 0, uint64(v.high), uint64(v.low))
-	high, low := uint64(magnitude.high), uint64(magnitude.low)
+func (b *digitBuffer) split(signedHigh int64, low uint64, scale int, form NumericForm) (whole, fraction []byte) {
+	high, low := negateIf(signedHigh < 0, uint64(signedHigh), low)
 	start := len(b)
 	for high != 0 {
 		const chunk, chunkDigits = 1e18, 18
@@ -188,10 +183,10 @@ func (b *digitBuffer) split(t Type, v Value) (whole, fraction []byte) {
 		high /= chunk
 		start = b.put(start, rest, chunkDigits)
 	}
-	point := len(b) - int(t.Scale)
+	point := len(b) - scale
 	start = b.put(start, low, start-point+1)
 	whole, fraction = b[start:point], b[point:]
-	for t.Form == Trimmed && len(fraction) > 0 && fraction[len(fraction)-1] == '0' {
+	for form == Trimmed && len(fraction) > 0 && fraction[len(fraction)-1] == '0' {
 		fraction = fraction[:len(fraction)-1]
 	}
 	return whole, fraction
@@ -212,10 +207,10 @@ func (b *digitBuffer) put(end int, n uint64, width int) int {
 	return at
 }
 
-func appendNumeric(dst []byte, t Type, v Value) []byte {
+func appendNumeric(dst []byte, high int64, low uint64, scale int, form NumericForm) []byte {
 	var buffer digitBuffer
-	whole, fraction := buffer.split(t, v)
-	if v.high < 0 {
+	whole, fraction := buffer.split(high, low, scale, form)
+	if high < 0 {
 		dst = append(dst, '-')
 	}
 	if dst = append(dst, whole...); len(fraction) == 0 {

@@ -46,22 +46,24 @@ func isPlainASCII(text string) bool {
 	return (seen|last|(last-ones))&tops == 0
 }
 
-func parseString(t Type, text string) (Value, error) {
-	if err := CheckEncoding(text); err != nil {
-		return Null, err
+func parseString(k Kind, limit int32, text string) (string, error) {
+	if !isPlainASCII(text) {
+		if err := CheckEncoding(text); err != nil {
+			return "", err
+		}
 	}
-	for t.Kind == Char && text != "" && text[len(text)-1] == ' ' {
+	for k == Char && text != "" && text[len(text)-1] == ' ' {
 		text = text[:len(text)-1]
 	}
-	if t.Length == 0 || len(text) <= int(t.Length) {
-		return NewString(text), nil
+	if limit == 0 || len(text) <= int(limit) {
+		return text, nil
 	}
-	excess := utf8.RuneCountInString(text) - int(t.Length)
+	excess := utf8.RuneCountInString(text) - int(limit)
 	if excess > len(text)-len(strings.TrimRight(text, " ")) {
-		return Null, sqlerr.New(sqlerr.StringDataRightTruncation,
-			"a value of %d characters is too long for type %s", int(t.Length)+excess, t)
+		return "", sqlerr.New(sqlerr.StringDataRightTruncation,
+			"a value of %d characters is too long for type %s", int(limit)+excess, Type{Kind: k, Length: limit})
 	}
-	return NewString(text[:len(text)-max(excess, 0)]), nil
+	return text[:len(text)-max(excess, 0)], nil
 }
 
 func appendPadded(dst []byte, text string, length int) []byte {

@@ -2,6 +2,7 @@ package types
 
 import (
 	"encoding/hex"
+	"math"
 	"strconv"
 	"strings"
 
@@ -13,48 +14,51 @@ import (
 // ParseText reads a value as PostgreSQL's input function does, and applies t's modifiers as an
 // assignment does. The value may share memory with text.
 func ParseText(t Type, text string, env *Env) (Value, error) {
-	if t.Array {
-		return parseArray(t.Element(), text, env)
-	}
+	// The common kinds come back as plain numbers and strings, and the value is built once:
+	// handing a Value up through each call would cost more than the parsing does.
 	var n int64
 	var err error
-	switch t.Kind {
-	case Bool:
-		return parseBool(text)
-	case Int2, Int4, Int8:
-		return parseInteger(t.Kind, text)
-	case Numeric:
+	switch k := t.Kind; {
+	case t.Array:
+		return parseArray(t.Element(), text, env)
+	case k == Int4 || k == Int8 || k == Int2:
+		n, err = parseInteger(k, text)
+	case k == Numeric:
+		if high, low, ok := parsePlainNumeric(text, int(t.Precision), int(t.Scale)); ok {
+			return Value{low: int64(low), high: int64(high), valid: true}, nil
+		}
 		return parseNumeric(t, text)
-	case Float4, Float8:
-		return parseFloat(t.Kind, text)
-	case Bytea:
+	case k == Text || k == Varchar || k == Char || k == Unknown:
+		text, err = parseString(k, t.Length, text)
+		return Value{text: text, valid: err == nil}, err
+	case k == Date:
+		n, err = chrono.ParseDate(text, env.setting())
+	case k == Timestamp || k == Timestamptz:
+		n, err = chrono.ParseTimestamp(text, k == Timestamptz, env.setting())
+	case k == Time:
+		n, err = chrono.ParseTime(text, env.setting())
+	case k == Float8 || k == Float4:
+		f, err := parseFloat(k, text)
+		return Value{low: int64(math.Float64bits(f)), valid: err == nil}, err
+	case k == Bool:
+		n, err = parseBool(text)
+	case k == Bytea:
 		return parseBytea(text)
-	case UUID:
+	case k == UUID:
 		return parseUUID(text)
-	case JSON, JSONB:
-		return parseJSON(t.Kind, text)
-	case Interval:
+	case k == Interval:
 		span, err := chrono.ParseInterval(text, 0, 0)
 		if err != nil {
 			return Null, err
 		}
 		return RoundSeconds(t, NewInterval(span))
-	case Date:
-		n, err = chrono.ParseDate(text, env.setting())
-	case Time:
-		n, err = chrono.ParseTime(text, env.setting())
-	case Timestamp, Timestamptz:
-		n, err = chrono.ParseTimestamp(text, t.Kind == Timestamptz, env.setting())
 	default:
-		return parseString(t, text)
+		return parseJSON(k, text)
 	}
-	if err != nil {
-		return Null, err
+	if t.SecondDigits > 0 && err == nil {
+		return RoundSeconds(t, NewInt(n))
 	}
-	if t.SecondDigits == 0 {
-		return NewInt(n), nil
-	}
-	return RoundSeconds(t, NewInt(n))
+	return Value{low: n, high: n >> 63, valid: err == nil}, err
 }
 
 // ParseIntervalFields reads an interval with a qualifier, as in INTERVAL '90' DAY.
@@ -98,7 +102,7 @@ func AppendText(dst []byte, t Type, v Value, env *Env) []byte {
 	case Int2, Int4, Int8:
 		return strconv.AppendInt(dst, v.low, 10)
 	case Numeric:
-		return appendNumeric(dst, t, v)
+		return appendNumeric(dst, v.high, uint64(v.low), int(t.Scale), t.Form)
 	case Float4, Float8:
 		return appendFloat(dst, t.Kind, v.Float())
 	case Char:
@@ -133,20 +137,20 @@ const blanks = " \t\n\v\f\r"
 
 func isBlank(c byte) bool { return c == ' ' || c-'\t' < 5 }
 
-func parseBool(text string) (Value, error) {
+func parseBool(text string) (int64, error) {
 	word := strings.Trim(text, blanks)
 	abbreviates := func(full string, least int) bool {
 		return len(word) >= least && len(word) <= len(full) && strings.EqualFold(word, full[:len(word)])
 	}
 	switch {
 	case word == "t" || word == "1" || word == "true":
-		return NewBool(true), nil
+		return 1, nil
 	case word == "f" || word == "0" || abbreviates("false", 1) || abbreviates("no", 1) || abbreviates("off", 2):
-		return NewBool(false), nil
+		return 0, nil
 	case abbreviates("true", 1) || abbreviates("yes", 1) || abbreviates("on", 2):
-		return NewBool(true), nil
+		return 1, nil
 	}
-	return Null, invalidText(Bool, text)
+	return 0, invalidText(Bool, text)
 }
 
 func parseJSON(k Kind, text string) (Value, error) {
