@@ -190,16 +190,32 @@ func (t Type) Size() int16 {
 	return kinds[t.Kind].size
 }
 
+// modifierHeader is what PostgreSQL adds to a length or precision to make its modifier.
+const modifierHeader = 4
+
 // Modifier is the protocol's type modifier, -1 if there is none.
 func (t Type) Modifier() int32 {
-	const header = 4
 	switch {
 	case t.Kind == Numeric && t.Form == Declared:
-		return int32(t.Precision)<<16 | int32(t.Scale) + header
+		return int32(t.Precision)<<16 | int32(t.Scale) + modifierHeader
 	case t.Length > 0:
-		return t.Length + header
+		return t.Length + modifierHeader
 	case t.SecondDigits > 0 && t.Kind != Interval:
 		return int32(t.SecondDigits) - 1
 	}
 	return -1
+}
+
+// WithModifier is the inverse of [Type.Modifier].
+func (t Type) WithModifier(modifier int32) Type {
+	n := modifier - modifierHeader
+	switch {
+	case t.Kind == Numeric && n > 0:
+		t.Precision, t.Scale, t.Form = uint8(n>>16), uint8(n), Declared
+	case t.Kind == Char || t.Kind == Varchar:
+		t.Length = max(n, 0)
+	case modifier >= 0 && (t.Kind == Time || t.Kind == Timestamp || t.Kind == Timestamptz):
+		t.SecondDigits = uint8(modifier) + 1
+	}
+	return t
 }

@@ -1,0 +1,97 @@
+// Package auth checks passwords with SCRAM-SHA-256. The server keeps only a
+// verifier, in PostgreSQL's format, from which the password cannot be recovered.
+package auth
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/xdg-go/scram"
+)
+
+// Mechanism is the name of the only SASL mechanism offered.
+const Mechanism = "SCRAM-SHA-256"
+
+const (
+	iterations = 4096
+	saltBytes  = 16
+)
+
+// ErrRefused says that the user is unknown or the password wrong, and not which.
+var ErrRefused = errors.New("the user is unknown or the password is wrong")
+
+// NewVerifier returns what to store for a password.
+func NewVerifier(password string) (string, error) {
+	c, err := derive(password, scram.KeyFactors{Salt: rand.Text()[:saltBytes], Iters: iterations})
+	encode := base64.StdEncoding.EncodeToString
+	return fmt.Sprintf("%s$%d:%s$%s:%s", Mechanism, c.Iters, encode([]byte(c.Salt)), encode(c.StoredKey), encode(c.ServerKey)), err
+}
+
+func derive(password string, factors scram.KeyFactors) (scram.StoredCredentials, error) {
+	client, err := scram.SHA256.NewClient("", password, "")
+	if err != nil {
+		// PostgreSQL's clients use a password as it is when SASLprep refuses it.
+		if client, err = scram.SHA256.NewClientUnprepped("", password, ""); err != nil {
+			return scram.StoredCredentials{}, err
+		}
+	}
+	return client.GetStoredCredentialsWithError(factors)
+}
+
+var decoyKey = []byte(rand.Text())
+
+// credentials reads a verifier. For an unknown user, whose verifier is empty, it
+// makes up steady ones that no password matches, so that the exchange looks the same.
+func credentials(user, verifier string) scram.StoredCredentials {
+	fields := strings.FieldsFunc(verifier, func(r rune) bool { return r == '$' || r == ':' })
+	if len(fields) == 5 && fields[0] == Mechanism {
+		count, countErr := strconv.Atoi(fields[1])
+		salt, saltErr := base64.StdEncoding.DecodeString(fields[2])
+		stored, storedErr := base64.StdEncoding.DecodeString(fields[3])
+		server, serverErr := base64.StdEncoding.DecodeString(fields[4])
+		if errors.Join(countErr, saltErr, storedErr, serverErr) == nil {
+			return scram.StoredCredentials{KeyFactors: scram.KeyFactors{Salt: string(salt), Iters: count}, StoredKey: stored, ServerKey: server}
+		}
+	}
+	mac := hmac.New(sha256.New, decoyKey)
+	mac.Write([]byte(user))
+	salt := base32.StdEncoding.EncodeToString(mac.Sum(nil))[:saltBytes]
+	return scram.StoredCredentials{KeyFactors: scram.KeyFactors{Salt: salt, Iters: iterations}, StoredKey: decoyKey, ServerKey: decoyKey}
+}
+
+// CheckPassword is for protocols that send the password itself.
+func CheckPassword(user, verifier, password string) error {
+	want := credentials(user, verifier)
+	if got, err := derive(password, want.KeyFactors); err != nil || !hmac.Equal(got.StoredKey, want.StoredKey) {
+		return ErrRefused
+	}
+	return nil
+}
+
+// Exchange is the server's side of one login.
+type Exchange struct{ conversation *scram.ServerConversation }
+
+// NewExchange starts a login. The verifier is empty if the user is unknown.
+func NewExchange(user, verifier string) (*Exchange, error) {
+	server, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return credentials(user, verifier), nil })
+	if err != nil {
+		return nil, err
+	}
+	return &Exchange{server.NewConversation()}, nil
+}
+
+// Step answers one of the client's two messages. Only if it answers both has the client proved the password.
+func (e *Exchange) Step(message []byte) ([]byte, error) {
+	reply, err := e.conversation.Step(string(message))
+	if err != nil || e.conversation.Done() && !e.conversation.Valid() {
+		return nil, ErrRefused
+	}
+	return []byte(reply), nil
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tarn-db/tarn/internal/server"
+)
+
+const (
+	defaultData   = "tarn-data"
+	defaultListen = "127.0.0.1:5477"
+	// passwordVariable holds the admin's password.
+	passwordVariable = "TARN_ADMIN_PASSWORD"
+
+	minMemory   = 512 * humanize.MiByte
+	memoryShare = 0.6
+)
+
+// byteSize is a flag such as 4GB or 512MiB.
+type byteSize struct{ bytes *int64 }
+
+func (byteSize) Type() string { return "size" }
+
+func (b byteSize) String() string {
+	if *b.bytes == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(*b.bytes))
+}
+
+func (b byteSize) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	*b.bytes = int64(min(n, math.MaxInt64))
+	return err
+}
+
+// serverFlags adds the flags of a command that starts a server.
+func serverFlags(cmd *cobra.Command) *server.Config {
+	cfg := &server.Config{}
+	cfg.CacheSize = 32 * humanize.GiByte
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.DataDir, "data", defaultData, "the data folder")
+	flags.StringVar(&cfg.Listen, "listen", defaultListen, "the address of the PostgreSQL port")
+	flags.StringVar(&cfg.HTTP, "http", "127.0.0.1:8477", "the address of the HTTP port")
+	flags.StringVar(&cfg.ObjectStore, "object-store", "", "the URL of the object store (default: a folder in the data folder)")
+	flags.Var(byteSize{&cfg.Memory}, "memory", "memory for the server and its workers together (default: 60% of the machine's or container's)")
+	flags.Var(byteSize{&cfg.CacheSize}, "cache-size", "disk space for the cache")
+	return cfg
+}
+
+// startServer completes the configuration from the machine and starts serving.
+func startServer(ctx context.Context, cfg server.Config, log *slog.Logger) (_ *server.Server, err error) {
+	if cfg.Memory == 0 {
+		available, err := memlimit.FromSystem()
+		if err != nil {
+			return nil, fmt.Errorf("measuring memory: %w (set --memory)", err)
+		}
+		if limit, err := memlimit.FromCgroup(); err == nil {
+			available = min(available, limit)
+		}
+		cfg.Memory = max(int64(float64(available)*memoryShare), minMemory)
+	}
+	if cfg.Memory < minMemory {
+		return nil, fmt.Errorf("--memory must be at least %s", humanize.IBytes(minMemory))
+	}
+	if cfg.Executable, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	cfg.AdminPassword, cfg.Log = os.Getenv(passwordVariable), log
+	// The rest of this process's share is for its code and the row store's cache, which are outside Go's heap.
+	debug.SetMemoryLimit(cfg.CoordinatorMemory() * 3 / 4)
+	return server.Start(ctx, cfg)
+}
+
+// untilSignal returns a context that ends at the first interrupt. A second one kills the process.
+func untilSignal(parent context.Context) context.Context {
+	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "serve", Short: "Run the server", Args: cobra.NoArgs}
+	cfg := serverFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, log := untilSignal(cmd.Context()), slog.New(slog.NewTextHandler(os.Stderr, nil))
+		running, err := startServer(ctx, *cfg, log)
+		if err != nil {
+			return err
+		}
+		log.Info("ready", "listen", running.SQLAddress, "http", running.HTTPAddress, "data", cfg.DataDir)
+		<-ctx.Done()
+		log.Info("shutting down")
+		return running.Close()
+	}
+	return cmd
+}

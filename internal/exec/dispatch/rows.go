@@ -1,0 +1,73 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/exec/spool"
+)
+
+// Rows is a result that may still be being produced. It has one reader, who must close it.
+type Rows struct {
+	spool  *spool.Spool
+	reader *spool.Reader
+	stop   func()
+}
+
+// RowsOf reads a spool, and closes it when done.
+func RowsOf(s *spool.Spool) *Rows { return &Rows{spool: s, reader: s.Consume(), stop: func() {}} }
+
+// Start runs the job until it ends, ctx ends or the rows are closed.
+func (j *Job) Start(ctx context.Context) *Rows {
+	out := j.dispatcher.Spools.New(j.query.Types())
+	rows := RowsOf(out)
+	if j.program != nil {
+		out.Finish(j.run(ctx, out.Append))
+		return rows
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		out.Finish(j.run(ctx, out.Append))
+	}()
+	rows.stop = func() {
+		cancel()
+		<-done
+	}
+	return rows
+}
+
+// Next returns the next batch, which has rows, or io.EOF.
+func (r *Rows) Next(ctx context.Context) (arrow.RecordBatch, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	return r.reader.Next(ctx)
+}
+
+// Each hands every remaining batch to visit, and closes the rows.
+func (r *Rows) Each(ctx context.Context, visit func(arrow.RecordBatch) error) error {
+	defer r.Close()
+	for {
+		b, err := r.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Close stops the work and waits for it. It may be called again.
+func (r *Rows) Close() {
+	r.stop()
+	r.spool.Close()
+}

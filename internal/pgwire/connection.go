@@ -1,0 +1,193 @@
+package pgwire
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/tarn-db/tarn/internal/session"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+const (
+	// maxMessage leaves room around the longest statement that the parser takes.
+	maxMessage = 65 << 20
+	// farewellTime is how long a closing connection may take to send its last error.
+	farewellTime = time.Second
+)
+
+type connection struct {
+	server *Server
+	socket net.Conn
+	in     *pgproto3.Backend
+	output
+	session *session.Session
+
+	id      uint32
+	secret  []byte
+	running atomic.Pointer[context.CancelCauseFunc] // Cancels the statement under way.
+
+	portals  map[string]*portal
+	skipping bool  // An extended request has failed, and messages are dropped until its Sync.
+	broken   error // Input can no longer be read.
+}
+
+// ServeConn serves one connection until it or ctx ends, and closes it.
+func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
+	defer socket.Close()
+	c := &connection{server: s, socket: socket, in: pgproto3.NewBackend(socket, socket), output: output{writer: socket}, portals: map[string]*portal{}}
+	defer func() {
+		if r := recover(); r != nil {
+			s.log.Error("a connection panicked", "panic", r, "stack", string(debug.Stack()))
+		}
+	}()
+	err := c.serve(ctx)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if refusal, ok := errors.AsType[*sqlerr.Error](err); ok {
+		_ = socket.SetWriteDeadline(time.Now().Add(farewellTime))
+		c.sendError("FATAL", refusal)
+		_ = c.flush()
+	}
+}
+
+func (c *connection) serve(ctx context.Context) error {
+	stop := context.AfterFunc(ctx, func() {
+		_ = c.socket.SetReadDeadline(time.Now())
+		_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
+	})
+	defer stop()
+	defer c.server.unregister(c)
+	if err := c.login(); err != nil || c.session == nil {
+		return err
+	}
+	defer c.session.Close()
+	defer c.closePortals()
+	c.in.SetMaxBodyLen(maxMessage)
+	c.ready()
+	for c.err == nil && ctx.Err() == nil {
+		message, err := c.receive()
+		if err != nil {
+			return err
+		}
+		if _, goodbye := message.(*pgproto3.Terminate); goodbye {
+			return nil
+		}
+		if err := c.handle(ctx, message); err != nil {
+			return err
+		}
+	}
+	return c.err
+}
+
+// receive returns a message that is good until the next call.
+func (c *connection) receive() (pgproto3.FrontendMessage, error) {
+	if c.broken != nil {
+		return nil, c.broken
+	}
+	message, err := decode(c.in.Receive)
+	c.broken = err
+	return message, err
+}
+
+// decode tells a client that has gone from one that sent nonsense.
+func decode(read func() (pgproto3.FrontendMessage, error)) (message pgproto3.FrontendMessage, err error) {
+	defer func() {
+		// The decoder trusts some lengths that are inside a message.
+		if recover() != nil {
+			err = violation("a message is malformed")
+		}
+	}()
+	message, err = read()
+	_, network := errors.AsType[net.Error](err)
+	if err == nil || network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return message, err
+	}
+	if long, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
+		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "a message of %d bytes is over the limit of %d", long.ActualBodyLen, long.MaxExpectedBodyLen)
+	}
+	return nil, violation("a message is malformed: %v", err)
+}
+
+func violation(format string, args ...any) error {
+	return sqlerr.New(sqlerr.ProtocolViolation, format, args...)
+}
+
+// handle returns only errors that end the connection.
+func (c *connection) handle(ctx context.Context, message pgproto3.FrontendMessage) error {
+	if _, sync := message.(*pgproto3.Sync); c.skipping && !sync {
+		return nil
+	}
+	var err error
+	endsRequest := false
+	switch m := message.(type) {
+	case *pgproto3.Query:
+		err, endsRequest = c.query(ctx, m.String), true
+	case *pgproto3.Sync:
+		err, endsRequest = c.session.Sync(ctx), true
+	case *pgproto3.FunctionCall:
+		err, endsRequest = sqlerr.Unsupported("the function call protocol"), true
+	case *pgproto3.Parse:
+		err = c.parse(ctx, m)
+	case *pgproto3.Bind:
+		err = c.bind(ctx, m)
+	case *pgproto3.Describe:
+		err = c.describe(m)
+	case *pgproto3.Execute:
+		err = c.execute(m)
+	case *pgproto3.Close:
+		err = c.close(m)
+	case *pgproto3.Flush:
+		return c.flush()
+	case *pgproto3.CopyData, *pgproto3.CopyDone, *pgproto3.CopyFail: // The rest of a COPY that failed.
+	default:
+		return violation("a password message is not expected after login")
+	}
+	if c.broken != nil || ctx.Err() != nil {
+		return c.broken
+	}
+	if err != nil {
+		c.fail(ctx, err, endsRequest)
+	}
+	if endsRequest {
+		c.ready()
+	}
+	return nil
+}
+
+func (c *connection) fail(ctx context.Context, err error, endsRequest bool) {
+	failure := sqlerr.From(err)
+	if failure.Code == sqlerr.InternalError && c.err == nil {
+		c.server.log.Error("a statement failed", "error", failure.Message)
+	}
+	c.session.Fail()
+	c.sendError("ERROR", failure)
+	if c.skipping = !endsRequest; endsRequest {
+		_ = c.session.Sync(ctx) // Nothing is left to commit; this reports the settings that were undone.
+	} else {
+		_ = c.flush() // A client in the middle of COPY sends no Sync until it hears.
+	}
+}
+
+func (c *connection) ready() {
+	c.skipping = false
+	status := c.session.Status()
+	if status == 'I' {
+		c.closePortals()
+	}
+	c.send(&pgproto3.ReadyForQuery{TxStatus: status})
+	_ = c.flush()
+}
+
+// cancelable lets a cancel request call cancel until the returned function is called.
+func (c *connection) cancelable(cancel context.CancelCauseFunc) (done func()) {
+	c.running.Store(&cancel)
+	return func() { c.running.Store(nil) }
+}

@@ -1,0 +1,88 @@
+package session
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/copyio"
+	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/binder"
+)
+
+func (r *run) copyIn(st *ast.Copy) (*Result, error) {
+	load, err := r.binder().Load(st.Table, st.Columns)
+	if err != nil {
+		return nil, err
+	}
+	options, err := copyio.ParseOptions(st.Options, true, load.Columns())
+	if err != nil {
+		return nil, err
+	}
+	input, err := r.client.CopyIn(options.Binary(), len(load.Supplied))
+	if err != nil {
+		return nil, err
+	}
+	n, err := r.writer().Load(r.ctx, load, input, options)
+	return done(counted("COPY", n)), err
+}
+
+// copiedQuery returns the query whose rows COPY TO sends.
+func copiedQuery(st *ast.Copy) *ast.Query {
+	if st.Query != nil {
+		return st.Query
+	}
+	sel := &ast.Select{From: []ast.TableExpr{st.Table}}
+	for _, c := range st.Columns {
+		sel.Items = append(sel.Items, ast.SelectItem{Expr: &ast.ColumnRef{Name: ast.Name{Pos: c.Pos, Parts: []string{c.Name}}}})
+	}
+	if sel.Items == nil {
+		sel.Items = []ast.SelectItem{{Expr: &ast.Star{}}}
+	}
+	return &ast.Query{Body: sel}
+}
+
+func (r *run) copyOut(st *ast.Copy) (*Result, error) {
+	q, rows, err := r.query(copiedQuery(st))
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns := binder.ColumnsOf(q)
+	options, err := copyio.ParseOptions(st.Options, false, columns)
+	if err != nil {
+		return nil, err
+	}
+	out, err := r.client.CopyOut(options.Binary(), len(columns))
+	if err != nil {
+		return nil, err
+	}
+	encoder, ts := copyio.NewEncoder(options, columns, r.env), q.Types()
+	writeAny := func(data []byte) error {
+		if len(data) == 0 {
+			return encoder.Err()
+		}
+		return out.WriteRow(data)
+	}
+	line := encoder.AppendHeader(nil)
+	if err := writeAny(line); err != nil {
+		return nil, err
+	}
+	var n int64
+	err = rows.Each(r.ctx, func(b arrow.RecordBatch) error {
+		n += b.NumRows()
+		for row := range batch.Rows(ts, b) {
+			line = encoder.AppendRow(line[:0], row)
+			if err := writeAny(line); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = writeAny(encoder.AppendTrailer(nil))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return done(counted("COPY", n)), out.Close()
+}

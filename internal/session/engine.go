@@ -1,0 +1,171 @@
+// Package session is the life of a statement: its connection's settings, its
+// transaction, and its route to the package that carries it out.
+//
+// An [Engine] is safe for concurrent use; a [Session] belongs to one goroutine.
+// The caller reports each error that it sends to the client with [Session.Fail],
+// and ends each request with [Session.Sync].
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/ddl"
+	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/node"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/storage/objstore"
+	"github.com/tarn-db/tarn/internal/storage/ofs"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// Config says where an engine keeps its data and what it may use.
+type Config struct {
+	DataDir     string
+	ObjectStore string // A URL; empty for a folder in DataDir.
+	Executable  string // Serves as a worker when started with the argument "worker".
+	Memory      int64  // Bytes for this process and its workers together.
+	CacheSize   int64
+	Log         *slog.Logger
+}
+
+// CoordinatorMemory is the part of the budget that is this process's own. Workers have the rest.
+func (c Config) CoordinatorMemory() int64 { return c.Memory / 5 }
+
+// Engine is the stores and executors that all sessions share.
+type Engine struct {
+	txns       *txn.Manager
+	catalog    *catalog.Catalog
+	tables     *ofs.Store
+	node       *node.Node
+	spools     *spool.Store
+	dispatcher *dispatch.Dispatcher
+	ddl        *ddl.Executor
+	log        *slog.Logger
+	closers    []func() error
+
+	lastSession atomic.Uint64
+	mu          sync.Mutex
+	connections map[schema.ID]int // By database.
+}
+
+// Open recovers the data folder, or makes it. It fails if another process has it open.
+func Open(ctx context.Context, cfg Config) (*Engine, error) {
+	e := &Engine{log: cfg.Log, connections: map[schema.ID]int{}}
+	if err := e.open(ctx, cfg); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
+	if cfg.DataDir, err = filepath.Abs(cfg.DataDir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
+		return err
+	}
+	// The row store comes first: its lock guards the folders that the others empty.
+	rows, err := bfs.Open(filepath.Join(cfg.DataDir, "bfs"), bfs.Options{Memory: cfg.CoordinatorMemory() / 16, Log: cfg.Log})
+	if err != nil {
+		return err
+	}
+	e.closers = append(e.closers, rows.Close)
+	if e.txns, err = txn.NewManager(rows); err != nil {
+		return err
+	}
+	e.closers = append(e.closers, e.txns.Close)
+	e.catalog = catalog.New(e.txns)
+	if err := e.catalog.Bootstrap(ctx); err != nil {
+		return err
+	}
+	if err := e.openLake(ctx, cfg); err != nil {
+		return err
+	}
+	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Node: e.node, Spools: e.spools}
+	e.ddl = &ddl.Executor{Catalog: e.catalog, Tables: e.tables, DatabaseInUse: func(id schema.ID) bool { return e.addConnections(id, 0) > 0 }}
+	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) })
+}
+
+func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
+	if cfg.ObjectStore == "" {
+		if cfg.ObjectStore, err = objstore.FolderURL(filepath.Join(cfg.DataDir, "objects")); err != nil {
+			return err
+		}
+	}
+	objects, err := objstore.Open(ctx, cfg.ObjectStore)
+	if err != nil {
+		return err
+	}
+	e.closers = append(e.closers, objects.Close)
+
+	var disk unix.Statfs_t
+	if err := unix.Statfs(cfg.DataDir, &disk); err != nil {
+		return fmt.Errorf("measuring free disk space: %w", err)
+	}
+	spoolQuota := int64(disk.Bavail) * int64(disk.Bsize) / 2 //nolint:unconvert // The fields' types vary by system.
+	if e.spools, err = spool.NewStore(filepath.Join(cfg.DataDir, "spool"), cfg.CoordinatorMemory()/8, spoolQuota); err != nil {
+		return err
+	}
+	e.node, err = node.Open(node.Config{
+		Executable: cfg.Executable, Dir: cfg.DataDir, Objects: objects,
+		Memory: cfg.Memory - cfg.CoordinatorMemory(), CacheSize: cfg.CacheSize, Log: cfg.Log,
+	})
+	if err != nil {
+		return err
+	}
+	e.closers = append(e.closers, e.node.Close)
+	e.tables, err = ofs.Open(ofs.Config{Txns: e.txns, Catalog: e.catalog, Objects: objects, Node: e.node, Spools: e.spools, Log: cfg.Log})
+	if err != nil {
+		return err
+	}
+	e.closers = append(e.closers, e.tables.Close)
+	return nil
+}
+
+// Close stops background work and releases the data folder. Every session must be closed first.
+func (e *Engine) Close() error {
+	var errs []error
+	for _, closePart := range slices.Backward(e.closers) {
+		errs = append(errs, closePart())
+	}
+	e.closers = nil
+	return errors.Join(errs...)
+}
+
+// User returns an account, or nil.
+func (e *Engine) User(name string) (*catalog.User, error) {
+	tx := e.txns.Begin(txn.ReadCommitted)
+	defer tx.Rollback()
+	tx.StartStatement()
+	return e.catalog.User(tx, name)
+}
+
+// PutUser makes or replaces an account.
+func (e *Engine) PutUser(ctx context.Context, u catalog.User) error {
+	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.catalog.PutUser(tx, u) })
+}
+
+// addConnections returns how many a database has after the change.
+func (e *Engine) addConnections(database schema.ID, n int) int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if n += e.connections[database]; n == 0 {
+		delete(e.connections, database)
+	} else {
+		e.connections[database] = n
+	}
+	return n
+}

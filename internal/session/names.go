@@ -1,0 +1,65 @@
+package session
+
+import (
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sysviews"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// names is the [binder.Catalog] of a run.
+type names struct{ *run }
+
+func (n names) Relation(name []string) (*schema.Relation, error) { return n.scopeIn(n.tx).Find(name) }
+
+func (n names) RelationByID(id schema.ID) (*schema.Relation, error) {
+	return n.engine.catalog.RelationByID(n.tx, id)
+}
+
+func (n names) SystemView(name []string) ([]schema.Column, [][]types.Value, error) {
+	return sysviews.Source{Scope: n.scopeIn(n.tx), Tables: n.engine.tables}.Read(n.ctx, name)
+}
+
+func (n names) Past(t *schema.Relation, point *plan.Const) (_ *schema.Relation, _ uint64, err error) {
+	var at txn.Timestamp
+	if point.Of.IsInteger() {
+		at, err = n.engine.tables.VersionTime(n.tx, t, point.Value.Int())
+	} else {
+		at = txn.TimestampAt(time.UnixMicro(point.Value.Int()))
+		err = n.engine.tables.CheckTime(n.tx, t, at)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	then, err := n.engine.catalog.RelationByID(n.tx.At(at), t.ID)
+	if err == nil && then == nil {
+		err = sqlerr.New(sqlerr.InvalidParameterValue, "table %q did not exist at that time", t.Name)
+	}
+	return then, uint64(at), err
+}
+
+func (n names) Writable(t *schema.Relation) error {
+	if err := n.needWritable(); err != nil && !t.Temporary {
+		return err
+	}
+	return n.engine.catalog.LockRelation(n.ctx, n.tx, t.ID, txn.Shared)
+}
+
+func (n names) Setting(name string) (string, error) {
+	_, value, err := n.settings.Get(name)
+	return value, err
+}
+
+func (n names) Identity() (binder.Identity, error) {
+	identity := binder.Identity{User: n.scope.User, Database: n.scope.Database.Name, ProcessID: n.processID}
+	home, err := n.scopeIn(n.tx).CurrentSchema()
+	if home != nil {
+		identity.Schema = home.Name
+	}
+	return identity, err
+}

@@ -1,0 +1,110 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/session/settings"
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// Client is the other end of a session.
+type Client interface {
+	Notice(severity string, e *sqlerr.Error)
+	ParameterStatus(name, value string)
+	// CopyIn asks for COPY data. The reader ends with io.EOF, or with the client's refusal.
+	CopyIn(binary bool, columns int) (io.Reader, error)
+	CopyOut(binary bool, columns int) (CopyWriter, error)
+}
+
+// CopyWriter sends COPY data.
+type CopyWriter interface {
+	WriteRow([]byte) error
+	Close() error
+}
+
+// Session is one connection's state.
+type Session struct {
+	engine    *Engine
+	client    Client
+	processID uint32
+	scope     catalog.Scope // Without the transaction and the search path, which change.
+	settings  *settings.Settings
+	prepared  map[string]*Prepared
+
+	current   *transaction // Nil between transactions.
+	ended     uint64       // The number of transactions that have.
+	onCommit  []commitAction
+	ranDDL    bool // It may have temporary objects.
+	inRequest bool // A request of several statements is under way.
+}
+
+// Connect opens a session for a user who has been authenticated.
+func (e *Engine) Connect(user, database string, startup map[string]string, processID uint32, client Client) (*Session, error) {
+	chosen, err := settings.New(user, startup)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{engine: e, client: client, processID: processID, settings: chosen, prepared: map[string]*Prepared{}}
+	s.scope = catalog.Scope{Catalog: e.catalog, User: user, TempSchema: fmt.Sprintf("pg_temp_%d", e.lastSession.Add(1))}
+	ctx := context.Background()
+	err = e.txns.Update(ctx, func(tx *txn.Txn) (err error) {
+		if s.scope.Database, err = e.catalog.Database(tx, database); err != nil {
+			return err
+		}
+		if s.scope.Database == nil {
+			return sqlerr.New(sqlerr.InvalidCatalogName, "there is no database named %q", database)
+		}
+		// Once the lock is had, a DROP DATABASE has either committed or will see this connection.
+		e.addConnections(s.scope.Database.ID, 1)
+		if err = e.catalog.LockDatabase(ctx, tx, s.scope.Database.ID, txn.Shared); err != nil {
+			e.addConnections(s.scope.Database.ID, -1)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.settings.Report(client.ParameterStatus)
+	return s, nil
+}
+
+// Close rolls back any transaction and drops the session's temporary objects.
+func (s *Session) Close() {
+	s.rollback()
+	if s.ranDDL {
+		ctx := context.Background()
+		err := s.engine.txns.Update(ctx, func(tx *txn.Txn) error { return s.engine.ddl.DropTemporary(ctx, s.scopeIn(tx)) })
+		if err != nil {
+			s.engine.log.Warn("temporary tables stay until the next start", "error", err)
+		}
+	}
+	s.engine.addConnections(s.scope.Database.ID, -1)
+}
+
+// Parse splits a request into statements.
+func (s *Session) Parse(sql string) ([]ast.Statement, error) { return parser.Parse(sql) }
+
+// Env returns what values need in order to be read and printed.
+func (s *Session) Env() *types.Env { return &types.Env{Zone: s.settings.Zone(), Now: s.now()} }
+
+func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
+	scope := s.scope
+	scope.Txn, scope.SearchPath = tx, s.settings.SearchPath()
+	return &scope
+}
+
+func (s *Session) notify(severity string, e *sqlerr.Error) {
+	if e.Code == sqlerr.Warning {
+		severity = "WARNING"
+	}
+	if s.settings.Shows(severity) {
+		s.client.Notice(severity, e)
+	}
+}

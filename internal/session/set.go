@@ -1,0 +1,79 @@
+package session
+
+import (
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+func (s *Session) warnOutsideBlock(what string) {
+	if !s.inBlock() {
+		s.notify("WARNING", sqlerr.New(sqlerr.NoActiveTransaction, "%s has no effect outside a transaction block", what))
+	}
+}
+
+func (s *Session) setStatement(st *ast.Set) (*Result, error) {
+	tag := "SET"
+	if st.Reset {
+		tag = "RESET"
+	}
+	if st.Local {
+		s.warnOutsideBlock("SET LOCAL")
+	}
+	if st.Reset && st.Name == "all" {
+		s.settings.ResetAll()
+		return done(tag), nil
+	}
+	return done(tag), s.set(st.Name, st.Values, st.Local)
+}
+
+func (s *Session) set(name string, values []string, local bool) error {
+	if err := s.settings.Set(name, values, local); err != nil || s.isolation() == s.current.Isolation() {
+		return err
+	}
+	return s.current.SetIsolation(s.isolation())
+}
+
+func (s *Session) show(st *ast.Show) (*Result, error) {
+	columns, rows, err := s.shown(st.Name)
+	if err != nil {
+		return nil, err
+	}
+	return s.table("SHOW", columns, rows), nil
+}
+
+func (s *Session) shown(name string) (columns []Column, rows [][]types.Value, err error) {
+	switch name {
+	case "all":
+		for name, value := range s.settings.All() {
+			rows = append(rows, []types.Value{types.NewString(name), types.NewString(value)})
+		}
+		return []Column{textColumn("name"), textColumn("setting")}, rows, nil
+	case "cache":
+		status, bigint := s.engine.node.CacheStatus(), types.Of(types.Int8)
+		columns = []Column{{"segments", bigint}, {"pending_builds", bigint}, {"bytes", bigint}, {"limit", bigint}}
+		return columns, [][]types.Value{{
+			types.NewInt(int64(status.Segments)), types.NewInt(int64(status.PendingBuilds)),
+			types.NewInt(status.Bytes), types.NewInt(status.Limit),
+		}}, nil
+	}
+	name, value, err := s.settings.Get(name)
+	return []Column{textColumn(name)}, [][]types.Value{{types.NewString(value)}}, err
+}
+
+func (r *run) discard(st *ast.Discard) (*Result, error) {
+	if st.What == "all" {
+		if r.inBlock() {
+			return nil, sqlerr.New(sqlerr.ActiveTransaction, "DISCARD ALL cannot run in a transaction block")
+		}
+		r.settings.ResetAll()
+		clear(r.prepared)
+	}
+	var err error
+	if st.What == "all" || st.What == "temp" {
+		err = r.engine.ddl.DropTemporary(r.ctx, r.scopeIn(r.tx))
+	}
+	return done("DISCARD " + strings.ToUpper(st.What)), err
+}

@@ -1,0 +1,230 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/session/settings"
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// transaction is a [txn.Txn] and the session state that ends with it.
+type transaction struct {
+	*txn.Txn
+	started    time.Time
+	explicit   bool // Opened by BEGIN, and so not committed by Sync.
+	failed     bool
+	settings   settings.State // As they were at the start.
+	savepoints []savepoint
+	results    map[*Result]struct{} // Those still open, which read the transaction's snapshots.
+}
+
+type savepoint struct {
+	name     string
+	mark     txn.Savepoint
+	settings settings.State
+}
+
+// transaction returns the current transaction, starting an implicit one if there is none.
+func (s *Session) transaction() *transaction {
+	if s.current == nil {
+		s.current = &transaction{Txn: s.engine.txns.Begin(s.isolation()), started: time.Now(), settings: s.settings.Save()}
+	}
+	return s.current
+}
+
+func (s *Session) isolation() txn.Isolation {
+	if s.settings.RepeatableRead() {
+		return txn.RepeatableRead
+	}
+	return txn.ReadCommitted
+}
+
+func (s *Session) now() time.Time {
+	if s.current == nil {
+		return time.Now()
+	}
+	return s.current.started
+}
+
+// Status is the protocol's letter for the state of the transaction.
+func (s *Session) Status() byte {
+	switch {
+	case s.current == nil || !s.current.explicit:
+		return 'I'
+	case s.current.failed:
+		return 'E'
+	}
+	return 'T'
+}
+
+// Transaction returns a number that changes whenever a transaction ends.
+func (s *Session) Transaction() uint64 { return s.ended }
+
+// BeginImplicitBlock says that the request under way has several statements.
+func (s *Session) BeginImplicitBlock() { s.inRequest = true }
+
+func (s *Session) inBlock() bool { return s.inRequest || s.Status() != 'I' }
+
+// Fail abandons the current transaction, or marks it failed if the client must end it.
+func (s *Session) Fail() {
+	s.inRequest = false
+	if s.Status() == 'I' {
+		s.rollback()
+		return
+	}
+	s.current.failed = true
+	if len(s.current.savepoints) == 0 {
+		// Nothing can be saved, so others need not wait for its locks.
+		s.current.closeResults()
+		s.current.Rollback()
+	}
+}
+
+// Sync ends a request, and commits its transaction unless the client opened it.
+func (s *Session) Sync(ctx context.Context) (err error) {
+	s.inRequest = false
+	if s.Status() == 'I' {
+		err = s.commit(ctx)
+	}
+	s.settings.Report(s.client.ParameterStatus)
+	return err
+}
+
+func (t *transaction) closeResults() {
+	for result := range t.results {
+		result.Close()
+	}
+}
+
+func (s *Session) commit(ctx context.Context) error {
+	if s.current == nil {
+		return nil
+	}
+	s.current.closeResults()
+	err := s.runCommitActions(ctx)
+	if err == nil {
+		err = s.current.Commit(ctx)
+	}
+	if err != nil {
+		s.rollback()
+		return err
+	}
+	s.endTransaction()
+	return nil
+}
+
+func (s *Session) rollback() {
+	if s.current == nil {
+		return
+	}
+	s.current.closeResults()
+	s.current.Rollback()
+	s.settings.Restore(s.current.settings)
+	s.endTransaction()
+}
+
+func (s *Session) endTransaction() {
+	s.settings.EndTransaction()
+	s.current = nil
+	s.ended++
+}
+
+// Usable refuses a statement that a failed transaction cannot run.
+func (s *Session) Usable(statement ast.Statement) error {
+	switch statement.(type) {
+	case *ast.Commit, *ast.Rollback, nil:
+	default:
+		if s.Status() == 'E' {
+			return sqlerr.New(sqlerr.InFailedTransaction, "the transaction has failed, and ignores statements until it ends").
+				WithHint("Send ROLLBACK.")
+		}
+	}
+	return nil
+}
+
+func (s *Session) begin(st *ast.Begin) (*Result, error) {
+	if s.transaction().explicit {
+		s.notify("WARNING", sqlerr.New(sqlerr.ActiveTransaction, "a transaction is already open"))
+	}
+	if err := s.setModes(st.Modes, ""); err != nil {
+		return nil, err
+	}
+	s.current.explicit = true
+	return done("BEGIN"), nil
+}
+
+// setModes sets the modes of this transaction or, with the prefix "default_", of later ones.
+func (s *Session) setModes(modes ast.TransactionModes, prefix string) error {
+	if modes.Isolation != "" {
+		if err := s.set(prefix+"transaction_isolation", []string{modes.Isolation}, false); err != nil {
+			return err
+		}
+	}
+	if modes.ReadOnly != nil {
+		return s.set(prefix+"transaction_read_only", []string{settings.OnOff(*modes.ReadOnly)}, false)
+	}
+	return nil
+}
+
+func (s *Session) end(ctx context.Context, commit bool) (*Result, error) {
+	if s.Status() == 'I' {
+		s.notify("WARNING", sqlerr.New(sqlerr.NoActiveTransaction, "no transaction is open"))
+	}
+	if commit && s.Status() != 'E' {
+		return done("COMMIT"), s.commit(ctx)
+	}
+	s.rollback()
+	return done("ROLLBACK"), nil
+}
+
+func (s *Session) needBlock(what string) error {
+	if s.Status() == 'I' {
+		return sqlerr.New(sqlerr.NoActiveTransaction, "%s needs a transaction that BEGIN opened", what)
+	}
+	return nil
+}
+
+func (s *Session) savepoint(name string) (*Result, error) {
+	if err := s.needBlock("SAVEPOINT"); err != nil {
+		return nil, err
+	}
+	s.current.savepoints = append(s.current.savepoints, savepoint{name, s.current.Savepoint(), s.settings.Save()})
+	return done("SAVEPOINT"), nil
+}
+
+func (s *Session) findSavepoint(name, what string) (int, error) {
+	if err := s.needBlock(what); err != nil {
+		return 0, err
+	}
+	for i, point := range slices.Backward(s.current.savepoints) {
+		if point.name == name {
+			return i, nil
+		}
+	}
+	return 0, sqlerr.New(sqlerr.InvalidSavepoint, "there is no savepoint named %q", name)
+}
+
+func (s *Session) release(name string) (*Result, error) {
+	at, err := s.findSavepoint(name, "RELEASE")
+	if err != nil {
+		return nil, err
+	}
+	s.current.savepoints = s.current.savepoints[:at]
+	return done("RELEASE"), nil
+}
+
+func (s *Session) rollbackTo(name string) (*Result, error) {
+	at, err := s.findSavepoint(name, "ROLLBACK TO")
+	if err != nil {
+		return nil, err
+	}
+	t := s.current
+	t.RollbackTo(t.savepoints[at].mark)
+	s.settings.Restore(t.savepoints[at].settings)
+	t.savepoints, t.failed = t.savepoints[:at+1], false
+	return done("ROLLBACK"), nil
+}

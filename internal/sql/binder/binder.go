@@ -1,0 +1,159 @@
+// Package binder gives a syntax tree its meaning: it resolves names, derives
+// types, inserts casts and returns a plan. It leaves the tree alone, does no I/O
+// of its own, and reports each mistake with the position to blame.
+//
+// Inside the package an error travels as a panic of type failure, as in a
+// recursive-descent parser. Every exported function turns it back into an error.
+package binder
+
+import (
+	"errors"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// Catalog is the binder's whole view of metadata and of the connection.
+type Catalog interface {
+	// Relation resolves a name as of the statement's snapshot; nil if there is none.
+	Relation(name []string) (*schema.Relation, error)
+	RelationByID(id schema.ID) (*schema.Relation, error)
+	// SystemView returns the columns and rows of a built-in view; nil columns if there is none.
+	SystemView(name []string) ([]schema.Column, [][]types.Value, error)
+	// Past returns the commit timestamp that a bigint version or a timestamptz
+	// stands for, and the table's definition at that time.
+	Past(table *schema.Relation, point *plan.Const) (*schema.Relation, uint64, error)
+	// Writable takes the lock that keeps a table's definition while it is written.
+	Writable(table *schema.Relation) error
+	// Setting returns the value of a setting, or an error if it has no such name.
+	Setting(name string) (string, error)
+	// Identity returns the connection's fixed facts.
+	Identity() (Identity, error)
+}
+
+// Identity is what functions such as current_user report.
+type Identity struct {
+	User, Database string
+	Schema         string // Empty if no schema on the search path exists.
+	ProcessID      uint32
+}
+
+// Binder binds one statement.
+type Binder struct {
+	Catalog Catalog
+	Env     *types.Env
+	// Args are the values of the parameters, when the statement is to run.
+	Args []*plan.Const
+	// Params are the types of the parameters, when Describing. Binding fills in those that are unknown or missing.
+	Params     []types.Type
+	Describing bool
+
+	lastID int
+	view   *viewContext // Set while a view's text is bound.
+}
+
+// maxColumns bounds the columns of all a statement's operators together, which
+// views that each read the one before twice would otherwise make exponential.
+const maxColumns = 2_000_000
+
+type failure struct{ err error }
+
+// catch ends an exported function.
+func catch(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case failure:
+		*err = r.err
+	default:
+		panic(r)
+	}
+}
+
+// check abandons the statement if err is set, blaming at, which may be nil.
+func check(err error, at ast.Node) {
+	if err == nil {
+		return
+	}
+	if e, ok := errors.AsType[*sqlerr.Error](err); ok && at != nil {
+		err = e.At(at.Position())
+	}
+	panic(failure{err})
+}
+
+// errorAt returns the value to panic with.
+func errorAt(at ast.Node, code sqlerr.Code, format string, args ...any) failure {
+	e := sqlerr.New(code, format, args...)
+	if at != nil {
+		e.Position = at.Position()
+	}
+	return failure{e}
+}
+
+func unsupported(at ast.Node, format string, args ...any) failure {
+	return failure{sqlerr.Unsupported(format, args...).At(at.Position())}
+}
+
+func (f failure) hint(format string, args ...any) failure {
+	return failure{sqlerr.From(f.err).WithHint(format, args...)}
+}
+
+// elsewhere binds text that the catalog keeps. Positions in it mean nothing in
+// the statement, so an error is blamed on at, which may be nil.
+func elsewhere(at ast.Node, bind func()) {
+	var err error
+	func() {
+		defer catch(&err)
+		bind()
+	}()
+	if e, ok := errors.AsType[*sqlerr.Error](err); ok {
+		unplaced := *e
+		unplaced.Position = 0
+		err = &unplaced
+	}
+	check(err, at)
+}
+
+func (b *Binder) newColumn(name string, t types.Type) *plan.Column {
+	if b.lastID++; b.lastID > maxColumns {
+		panic(errorAt(nil, sqlerr.StatementTooComplex, "the statement computes more than %d columns", maxColumns))
+	}
+	return &plan.Column{ID: b.lastID, Name: name, Of: t}
+}
+
+// Query binds a statement that only returns rows.
+func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
+	defer catch(&err)
+	return b.finish(b.query(q, nil)), nil
+}
+
+func (b *Binder) finish(r relation) *plan.Query {
+	return &plan.Query{Branch: b.settle(r), Names: r.names}
+}
+
+// Constant binds an expression that reads no table, and casts it to t as an assignment would.
+func (b *Binder) Constant(e ast.Expr, t types.Type, clause string) (_ plan.Expr, err error) {
+	defer catch(&err)
+	return b.assignable(b.expr(e, &scope{clause: clause, noSubqueries: true}), t, clause, e), nil
+}
+
+// Type resolves a type's name.
+func (b *Binder) Type(name ast.TypeName) (_ types.Type, err error) {
+	defer catch(&err)
+	if name.FromField != "" {
+		panic(unsupported(name, "a column of an interval type with fields"))
+	}
+	return resolveType(name), nil
+}
+
+func resolveType(name ast.TypeName) types.Type {
+	if name.Name == "oid" {
+		name.Name = "int8" // Clients cast type numbers to oid for format_type.
+	}
+	t, err := types.Named(name.Name, name.Modifiers)
+	check(err, name)
+	t.Array = name.Array
+	return t
+}

@@ -1,0 +1,197 @@
+package binder
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+func functionName(e *ast.Call) string {
+	parts := e.Name.Parts
+	if len(parts) == 2 && parts[0] == "pg_catalog" {
+		return parts[1]
+	}
+	return strings.Join(parts, ".")
+}
+
+func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
+	name := functionName(e)
+	kind, known := function.Lookup(name)
+	switch {
+	case e.Over != nil && known:
+		return b.windowCall(e, kind, s)
+	case known && (kind == function.Window || kind == function.Aggregate || kind == function.OrderedSet):
+		return b.aggregateCall(e, kind, s)
+	case known || name == "coalesce":
+		refuseAggregateSyntax(e)
+	}
+	if kind == function.SetReturning {
+		return b.seriesCall(e, s)
+	}
+	if name == "grouping" {
+		return b.groupingCall(e, s)
+	}
+	args := b.exprs(e.Args, s)
+	if result := b.specialCall(name, args, e); result != nil {
+		refuseAggregateSyntax(e)
+		return result
+	}
+	if t, err := types.Named(name, nil); err == nil && !known && len(args) == 1 {
+		return b.cast(args[0], t, function.Explicit, e)
+	}
+	return b.fold(b.resolve(name, args, e.ArgNames, e))
+}
+
+func refuseAggregateSyntax(e *ast.Call) {
+	if e.Star || e.Distinct || e.OrderBy != nil || e.WithinGroup != nil || e.Filter != nil || e.IgnoreNulls || e.Over != nil {
+		panic(errorAt(e, sqlerr.WrongObjectType, "%s is called as an aggregate or window function, but is neither", functionName(e)))
+	}
+}
+
+// specialCall binds the functions that need more than their arguments' values. It returns nil for others.
+func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Expr {
+	switch {
+	case name == "coalesce" && len(args) > 0:
+		t := b.unify(args, "COALESCE", at)
+		return &plan.Form{Op: plan.Coalesce, Args: args, Of: t}
+	case name == "pg_typeof" && len(args) == 1:
+		return text(args[0].Type().Name())
+	case name == "current_setting" && (len(args) == 1 || len(args) == 2):
+		return b.setting(args, at)
+	case name == "version" && len(args) == 0:
+		version, err := b.Catalog.Setting("server_version")
+		check(err, at)
+		return text("PostgreSQL " + version)
+	case len(args) == 0:
+		return b.identityCall(name, at)
+	}
+	return nil
+}
+
+func (b *Binder) identityCall(name string, at ast.Node) plan.Expr {
+	identity := func() Identity {
+		id, err := b.Catalog.Identity()
+		check(err, at)
+		return id
+	}
+	switch name {
+	case "current_user", "session_user", "current_role", "user":
+		return text(identity().User)
+	case "current_database", "current_catalog":
+		return text(identity().Database)
+	case "current_schema":
+		if name := identity().Schema; name != "" {
+			return text(name)
+		}
+		return &plan.Const{Of: textType}
+	case "pg_backend_pid":
+		return integer(int64(identity().ProcessID))
+	}
+	return nil
+}
+
+func (b *Binder) setting(args []plan.Expr, at ast.Node) plan.Expr {
+	var values [2]types.Value
+	for i, arg := range args {
+		switch arg := b.assignable(arg, []types.Type{textType, boolType}[i], "current_setting", at).(type) {
+		case *plan.Const:
+			values[i] = arg.Value
+		case *plan.Param:
+		default:
+			panic(unsupported(at, "current_setting of a name that is not constant"))
+		}
+	}
+	value, err := b.Catalog.Setting(values[0].Str())
+	if missingOK := values[1].Bool(); values[0].IsNull() || err != nil && missingOK {
+		return &plan.Const{Of: textType}
+	}
+	check(err, at)
+	return text(value)
+}
+
+// measure binds what aggregate and window calls have in common.
+func (b *Binder) measure(e *ast.Call, s *scope) *plan.Measure {
+	name := functionName(e)
+	m := &plan.Measure{Distinct: e.Distinct, IgnoreNulls: e.IgnoreNulls}
+	args := b.exprs(e.Args, s)
+	m.OrderBy = b.sortKeys(slices.Concat(e.OrderBy, e.WithinGroup), s)
+	if e.WithinGroup != nil {
+		for _, key := range m.OrderBy {
+			args = append(args, key.Expr)
+		}
+	}
+	if name == "count" && len(args) == 0 && !e.Star {
+		panic(errorAt(e, sqlerr.WrongObjectType, "count needs an argument").hint("Write count(*) to count rows."))
+	}
+	call := b.resolve(name, args, e.ArgNames, e)
+	m.Call, m.Args = call.Call, call.Args
+	if ordered := call.Func.Kind == function.OrderedSet; ordered != (e.WithinGroup != nil) {
+		if ordered {
+			panic(errorAt(e, sqlerr.WrongObjectType, "%s needs WITHIN GROUP", name))
+		}
+		panic(errorAt(e, sqlerr.WrongObjectType, "%s does not take WITHIN GROUP", name))
+	}
+	if e.Distinct {
+		for _, arg := range m.Args {
+			b.sortable(arg, e)
+		}
+		for i, key := range m.OrderBy {
+			at := slices.IndexFunc(args, func(arg plan.Expr) bool { return plan.Equal(arg, key.Expr) })
+			if at < 0 {
+				panic(errorAt(e.OrderBy[i].Expr, sqlerr.InvalidColumnReference,
+					"with DISTINCT, an aggregate can be ordered only by its arguments"))
+			}
+			m.OrderBy[i].Expr = m.Args[at]
+		}
+	}
+	if e.Filter != nil {
+		m.Filter = b.condition(e.Filter, s, "FILTER")
+		// The engine computes the arguments of rows that the filter rejects.
+		for i, arg := range m.Args {
+			if plan.Contains(arg, plan.CanFail) && !plan.Contains(m.Filter, plan.IsVolatile) && !e.Distinct {
+				m.Args[i] = choose([]plan.Expr{m.Filter}, []plan.Expr{arg}, &plan.Const{Of: arg.Type()})
+			}
+		}
+	}
+	m.Column = b.newColumn(name, call.Result)
+	return m
+}
+
+func (b *Binder) sortKeys(items []ast.OrderItem, s *scope) []plan.SortKey {
+	keys := make([]plan.SortKey, len(items))
+	for i, item := range items {
+		keys[i] = sortKey(item, b.sortable(b.expr(item.Expr, s), item.Expr))
+	}
+	return keys
+}
+
+func sortKey(item ast.OrderItem, e plan.Expr) plan.SortKey {
+	return plan.SortKey{Expr: e, Descending: item.Descending, NullsFirst: item.NullsFirst}
+}
+
+func (b *Binder) seriesCall(e *ast.Call, s *scope) plan.Expr {
+	if s.allows&series == 0 {
+		panic(unsupported(e, "a set-returning function in this part of %s", s.clause).hint("Move it into FROM."))
+	}
+	before := len(s.block.series)
+	call := b.resolve(functionName(e), b.exprs(e.Args, s), e.ArgNames, e)
+	if len(s.block.series) > before {
+		panic(unsupported(e, "a set-returning function inside another").hint("Move the inner one into FROM."))
+	}
+	if len(call.Func.Columns) > 1 {
+		panic(unsupported(e, "a row as a value").hint("Call %s in FROM.", functionName(e)))
+	}
+	for _, known := range s.block.series {
+		if plan.Equal(known.Call, call) && !plan.Contains(call, plan.IsVolatile) {
+			return known.Columns[0]
+		}
+	}
+	column := b.newColumn(functionName(e), call.Result)
+	s.block.series = append(s.block.series, plan.Series{Call: call, Columns: []*plan.Column{column}})
+	return column
+}

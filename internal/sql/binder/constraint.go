@@ -1,0 +1,85 @@
+package binder
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+)
+
+// Check binds a new CHECK constraint, and returns the columns that it names.
+func (b *Binder) Check(condition ast.Expr, t *schema.Relation) (_ map[string]schema.FieldID, err error) {
+	defer catch(&err)
+	fields := tableFields(t, b.rowOf(t))
+	used := make([]bool, len(fields))
+	for i := range fields {
+		fields[i].used = &used[i]
+	}
+	b.checkCondition(condition, t.Name, fields)
+	columns := map[string]schema.FieldID{}
+	for i, c := range t.Columns {
+		if used[i] {
+			columns[c.Name] = c.ID
+		}
+	}
+	return columns, nil
+}
+
+func (b *Binder) checkCondition(condition ast.Expr, tableName string, fields []field) plan.Expr {
+	s := &scope{names: single(tableName, fields), clause: "a CHECK constraint", noSubqueries: true, anyQualifier: true}
+	return b.condition(condition, s, "CHECK")
+}
+
+// Stored returns t's constraints and a query for its rows, so that one can be tested against the other.
+func (b *Binder) Stored(t *schema.Relation) (_ plan.Target, _ *plan.Query, err error) {
+	defer catch(&err)
+	scan := b.scan(t)
+	return b.target(t), &plan.Query{Branch: plan.Branch{Input: scan, Columns: slices.Clone(scan.Columns)}}, nil
+}
+
+func (b *Binder) target(t *schema.Relation) plan.Target {
+	target := plan.Target{Table: t, Row: b.rowOf(t)}
+	for _, c := range t.Checks {
+		var fields []field
+		for name, id := range c.Columns {
+			fields = append(fields, field{name: name, expr: target.Row[t.IndexOfField(id)]})
+		}
+		elsewhere(nil, func() { target.Checks = append(target.Checks, b.checkCondition(storedExpr(c.SQL), t.Name, fields)) })
+	}
+	return target
+}
+
+func storedExpr(text string) ast.Expr {
+	e, err := parser.ParseExpr(text)
+	check(err, nil)
+	return e
+}
+
+func (b *Binder) defaultOf(c schema.Column) (value plan.Expr) {
+	if c.Default == "" {
+		return &plan.Const{Of: c.Type}
+	}
+	elsewhere(nil, func() {
+		value = b.stored(b.expr(storedExpr(c.Default), &scope{clause: "DEFAULT", noSubqueries: true}), c, nil)
+	})
+	return value
+}
+
+// stored casts a value for a column.
+func (b *Binder) stored(e plan.Expr, c schema.Column, at ast.Node) plan.Expr {
+	if e.Type() == c.Type {
+		return e
+	}
+	return b.assignable(e, c.Type, fmt.Sprintf("column %q", c.Name), at)
+}
+
+// columnValue binds a value, or DEFAULT, for a column.
+func (b *Binder) columnValue(e ast.Expr, c schema.Column, s *scope) plan.Expr {
+	if _, ok := e.(*ast.Default); ok {
+		return b.defaultOf(c)
+	}
+	return b.stored(b.expr(e, s), c, e)
+}

@@ -1,0 +1,390 @@
+package binder
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
+	switch e := e.(type) {
+	case *ast.Literal:
+		return literal(e)
+	case *ast.Param:
+		return b.param(e)
+	case *ast.ColumnRef:
+		return s.column(e)
+	case *ast.Operator:
+		return b.operator(e, s)
+	case *ast.Is:
+		return negateIf(e.Not, b.is(e, s))
+	case *ast.Between:
+		return negateIf(e.Not, b.between(e, s))
+	case *ast.In:
+		if e.Query != nil {
+			return negateIf(e.Not, b.anyRow(e.Operand, "=", false, e.Query, s, e))
+		}
+		return negateIf(e.Not, b.inList(e, s))
+	case *ast.Quantified:
+		return b.quantified(e, s)
+	case *ast.Case:
+		return b.caseExpr(e, s)
+	case *ast.Cast:
+		return b.castExpr(e, s)
+	case *ast.Collate:
+		if !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic"}, e.Collation) {
+			panic(unsupported(e, "collation %q", e.Collation).hint(`Text is ordered by its bytes, as in collation "C".`))
+		}
+		return b.expr(e.Operand, s)
+	case *ast.Call:
+		return b.call(e, s)
+	case *ast.Subquery:
+		return b.valueSubquery(plan.Scalar, e.Query, s)
+	case *ast.Exists:
+		return &plan.Subquery{Kind: plan.Exists, Input: b.subquery(e.Query, s).node, Of: boolType}
+	case *ast.Array:
+		return b.array(e, s, nil)
+	case *ast.Subscript:
+		return b.subscript(e, s)
+	case *ast.Default:
+		panic(errorAt(e, sqlerr.SyntaxError, "DEFAULT can stand only for a whole value in INSERT or UPDATE"))
+	default:
+		panic(unsupported(e, "a row as a value"))
+	}
+}
+
+func (b *Binder) exprs(list []ast.Expr, s *scope) []plan.Expr {
+	bound := make([]plan.Expr, len(list))
+	for i, e := range list {
+		bound[i] = b.expr(e, s)
+	}
+	return bound
+}
+
+func literal(e *ast.Literal) plan.Expr {
+	switch e.Kind {
+	case ast.NullLiteral:
+		return &plan.Const{}
+	case ast.BoolLiteral:
+		return boolean(e.Text == "true")
+	case ast.StringLiteral:
+		return &plan.Const{Value: types.NewString(e.Text), Position: e.Position()}
+	}
+	if n, err := strconv.ParseInt(e.Text, 10, 64); err == nil {
+		return integer(n)
+	}
+	value, t, err := types.ParseNumber(e.Text)
+	if f, floatErr := strconv.ParseFloat(e.Text, 64); err != nil && floatErr == nil && isScientific(e.Text) {
+		// Numeric cannot hold 1e300, but whoever writes it means a float.
+		return &plan.Const{Of: types.Of(types.Float8), Value: types.NewFloat(f)}
+	}
+	check(err, e)
+	return &plan.Const{Of: t, Value: value}
+}
+
+func isScientific(number string) bool {
+	return slices.ContainsFunc([]byte(number), func(c byte) bool { return c == 'e' || c == 'E' })
+}
+
+func boolean(v bool) plan.Expr { return &plan.Const{Of: boolType, Value: types.NewBool(v)} }
+
+func text(v string) plan.Expr { return &plan.Const{Of: textType, Value: types.NewString(v)} }
+
+func integer(n int64) plan.Expr {
+	if n < math.MinInt32 || n > math.MaxInt32 {
+		return &plan.Const{Of: bigintType, Value: types.NewInt(n)}
+	}
+	return &plan.Const{Of: intType, Value: types.NewInt(n)}
+}
+
+func (b *Binder) param(e *ast.Param) plan.Expr {
+	switch {
+	case e.Number < 1 || e.Number > math.MaxUint16 || b.view != nil:
+	case b.Describing:
+		for len(b.Params) < e.Number {
+			b.Params = append(b.Params, types.Type{})
+		}
+		return &plan.Param{Number: e.Number, Of: b.Params[e.Number-1]}
+	case e.Number <= len(b.Args):
+		return b.Args[e.Number-1]
+	}
+	panic(errorAt(e, sqlerr.UndefinedParameter, "there is no parameter $%d", e.Number))
+}
+
+func logic(op plan.Op, args ...plan.Expr) plan.Expr {
+	if len(args) == 1 && (op == plan.And || op == plan.Or) {
+		return args[0]
+	}
+	return &plan.Form{Op: op, Args: args, Of: boolType}
+}
+
+func negateIf(negate bool, e plan.Expr) plan.Expr {
+	if negate {
+		return logic(plan.Not, e)
+	}
+	return e
+}
+
+func (b *Binder) operator(e *ast.Operator, s *scope) plan.Expr {
+	switch {
+	case e.Op == "not":
+		return logic(plan.Not, b.condition(e.Right, s, "NOT"))
+	case e.Op == "and":
+		return logic(plan.And, b.chain(e, s, "AND")...)
+	case e.Op == "or":
+		return logic(plan.Or, b.chain(e, s, "OR")...)
+	case e.Left == nil:
+		return b.apply(e.Op, e, b.expr(e.Right, s))
+	}
+	return b.compare(e.Op, b.row(e.Left, s), b.row(e.Right, s), e)
+}
+
+// chain binds a AND b AND c as one list, so that a long one does not nest.
+func (b *Binder) chain(e *ast.Operator, s *scope, what string) []plan.Expr {
+	var terms []plan.Expr
+	if left, ok := e.Left.(*ast.Operator); ok && left.Op == e.Op {
+		terms = b.chain(left, s, what)
+	} else {
+		terms = append(terms, b.condition(e.Left, s, what))
+	}
+	return append(terms, b.condition(e.Right, s, what))
+}
+
+// row binds the fields of a row, or a value as a row of one.
+func (b *Binder) row(e ast.Expr, s *scope) []plan.Expr {
+	if row, ok := e.(*ast.Row); ok && len(row.Fields) > 0 {
+		return b.exprs(row.Fields, s)
+	}
+	return []plan.Expr{b.expr(e, s)}
+}
+
+// compare applies an operator to two values, or a comparison to two rows.
+func (b *Binder) compare(op string, left, right []plan.Expr, at ast.Node) plan.Expr {
+	if len(left) != len(right) {
+		panic(errorAt(at, sqlerr.SyntaxError, "a row of %d values cannot be compared with a row of %d", len(left), len(right)))
+	}
+	if len(left) == 1 {
+		return b.apply(op, at, left[0], right[0])
+	}
+	switch op {
+	case "=":
+		return logic(plan.And, b.pairwise(op, left, right, at)...)
+	case "<>", "is distinct from":
+		return logic(plan.Or, b.pairwise(op, left, right, at)...)
+	case "<", "<=", ">", ">=":
+		tied := logic(plan.And, b.apply("=", at, left[0], right[0]), b.compare(op, left[1:], right[1:], at))
+		return logic(plan.Or, b.apply(op[:1], at, left[0], right[0]), tied)
+	}
+	panic(unsupported(at, "operator %s on rows", op))
+}
+
+func (b *Binder) pairwise(op string, left, right []plan.Expr, at ast.Node) []plan.Expr {
+	results := make([]plan.Expr, len(left))
+	for i := range left {
+		results[i] = b.apply(op, at, left[i], right[i])
+	}
+	return results
+}
+
+func (b *Binder) is(e *ast.Is, s *scope) plan.Expr {
+	if e.Test == "null" {
+		// A row IS NULL if all its fields are, and IS NOT NULL if none is.
+		fields := b.row(e.Operand, s)
+		for i, f := range fields {
+			fields[i] = logic(plan.IsNull, b.untypedAsText(f))
+		}
+		if e.Not {
+			return logic(plan.Or, fields...)
+		}
+		return logic(plan.And, fields...)
+	}
+	operand := b.condition(e.Operand, s, "IS")
+	if e.Test == "unknown" {
+		return logic(plan.IsNull, operand)
+	}
+	return logic(plan.Coalesce, negateIf(e.Test == "false", operand), boolean(false))
+}
+
+// untypedAsText types a literal. It leaves a parameter for another mention to type, as in $1 IS NULL OR a = $1.
+func (b *Binder) untypedAsText(e plan.Expr) plan.Expr {
+	if _, isParam := e.(*plan.Param); isParam {
+		return e
+	}
+	return b.typed(e, textType)
+}
+
+// maxRepeatedSize is the largest expression that is repeated rather than named.
+// Repeating hides less from the engine, but would grow exponentially if nested.
+const maxRepeatedSize = 200
+
+// let returns build(value), in which value may be mentioned often but has one value.
+func (b *Binder) let(value plan.Expr, build func(value plan.Expr) plan.Expr) plan.Expr {
+	size := 0
+	if !plan.Contains(value, func(e plan.Expr) bool { size++; return size > maxRepeatedSize || plan.IsVolatile(e) }) {
+		return build(value)
+	}
+	name := b.newColumn("value", value.Type())
+	body := build(name)
+	return &plan.Form{Op: plan.Let, Var: name, Args: []plan.Expr{value, body}, Of: body.Type()}
+}
+
+func (b *Binder) between(e *ast.Between, s *scope) plan.Expr {
+	operand, low, high := b.row(e.Operand, s), b.row(e.Low, s), b.row(e.High, s)
+	return b.let(operand[0], func(first plan.Expr) plan.Expr {
+		operand[0] = first
+		within := func(low, high []plan.Expr) plan.Expr {
+			return logic(plan.And, b.compare(">=", operand, low, e), b.compare("<=", operand, high, e))
+		}
+		if e.Symmetric {
+			return logic(plan.Or, within(low, high), within(high, low))
+		}
+		return within(low, high)
+	})
+}
+
+func (b *Binder) inList(e *ast.In, s *scope) plan.Expr {
+	operand := b.row(e.Operand, s)
+	if len(operand) == 1 {
+		return b.among(operand[0], b.exprs(e.List, s), e)
+	}
+	matches := make([]plan.Expr, len(e.List))
+	for i, item := range e.List {
+		matches[i] = b.compare("=", operand, b.row(item, s), e)
+	}
+	return logic(plan.Or, matches...)
+}
+
+// among is value IN (list).
+func (b *Binder) among(value plan.Expr, list []plan.Expr, at ast.Node) plan.Expr {
+	all := append([]plan.Expr{value}, list...)
+	if t, err := function.CommonType(plan.TypesOf(all)); err == nil && len(list) > 1 && function.Comparable(t) {
+		b.unify(all, "IN", at)
+		return logic(plan.In, all...)
+	}
+	return b.anyOf(value, list, func(value, item plan.Expr) plan.Expr { return b.apply("=", at, value, item) })
+}
+
+func (b *Binder) anyOf(value plan.Expr, list []plan.Expr, test func(value, item plan.Expr) plan.Expr) plan.Expr {
+	if len(list) == 0 {
+		return boolean(false)
+	}
+	return b.let(value, func(value plan.Expr) plan.Expr {
+		tests := make([]plan.Expr, len(list))
+		for i, item := range list {
+			tests[i] = test(value, item)
+		}
+		return logic(plan.Or, tests...)
+	})
+}
+
+func (b *Binder) caseExpr(e *ast.Case, s *scope) plan.Expr {
+	build := func(test func(ast.Expr) plan.Expr) plan.Expr {
+		var conditions, results []plan.Expr
+		for _, when := range e.Whens {
+			conditions = append(conditions, test(when.Condition))
+			results = append(results, b.expr(when.Result, s))
+		}
+		otherwise := plan.Expr(&plan.Const{})
+		if e.Else != nil {
+			otherwise = b.expr(e.Else, s)
+		}
+		// As in PostgreSQL, ELSE has the first say in the type.
+		results = slices.Insert(results, 0, otherwise)
+		b.unify(results, "CASE", e)
+		return choose(conditions, results[1:], results[0])
+	}
+	s = s.in(s.clause, s.allows&^series)
+	if e.Operand == nil {
+		return build(func(c ast.Expr) plan.Expr { return b.condition(c, s, "WHEN") })
+	}
+	return b.let(b.typed(b.expr(e.Operand, s), textType), func(operand plan.Expr) plan.Expr {
+		return build(func(c ast.Expr) plan.Expr { return b.apply("=", c, operand, b.expr(c, s)) })
+	})
+}
+
+// choose builds a CASE whose results all have one type.
+func choose(conditions, results []plan.Expr, otherwise plan.Expr) plan.Expr {
+	if len(conditions) == 0 {
+		return otherwise
+	}
+	args := make([]plan.Expr, 0, 2*len(conditions)+1)
+	for i, condition := range conditions {
+		args = append(args, condition, results[i])
+	}
+	return &plan.Form{Op: plan.Case, Args: append(args, otherwise), Of: otherwise.Type()}
+}
+
+func (b *Binder) castExpr(e *ast.Cast, s *scope) plan.Expr {
+	to := resolveType(e.Type)
+	if e.Type.FromField != "" {
+		written, ok := e.Operand.(*ast.Literal)
+		if !ok || written.Kind != ast.StringLiteral || to.Array {
+			panic(unsupported(e, "a cast to an interval type with fields"))
+		}
+		value, err := types.ParseIntervalFields(written.Text, e.Type.FromField, e.Type.ToField)
+		check(err, written)
+		return b.cast(&plan.Const{Of: unmodified(to), Value: value}, to, function.Explicit, e)
+	}
+	if array, ok := e.Operand.(*ast.Array); ok && to.Array {
+		return b.cast(b.array(array, s, &to), to, function.Explicit, e)
+	}
+	return b.cast(b.expr(e.Operand, s), to, function.Explicit, e)
+}
+
+// array binds ARRAY[...]; a cast around it supplies its type.
+func (b *Binder) array(e *ast.Array, s *scope, castTo *types.Type) plan.Expr {
+	if e.Query != nil {
+		return b.valueSubquery(plan.Collect, e.Query, s)
+	}
+	elements := b.exprs(e.Elements, s)
+	if slices.ContainsFunc(elements, func(e plan.Expr) bool { return e.Type().Array }) {
+		panic(unsupported(e, "an array of more than one dimension"))
+	}
+	if castTo != nil {
+		for i, element := range elements {
+			elements[i] = b.cast(element, castTo.Element(), function.Explicit, e)
+		}
+	}
+	if len(elements) == 0 {
+		if castTo == nil {
+			panic(errorAt(e, sqlerr.IndeterminateDatatype, "an empty array has no type").hint("Cast it, as in ARRAY[]::integer[]."))
+		}
+		return &plan.Const{Of: *castTo, Value: types.NewArray(nil)}
+	}
+	t := b.unify(elements, "ARRAY", e).ArrayOf()
+	values := make([]types.Value, len(elements))
+	for i, element := range elements {
+		constant, ok := element.(*plan.Const)
+		if !ok {
+			return &plan.Form{Op: plan.Array, Args: elements, Of: t}
+		}
+		values[i] = constant.Value
+	}
+	return &plan.Const{Of: t, Value: types.NewArray(values)}
+}
+
+func (b *Binder) subscript(e *ast.Subscript, s *scope) plan.Expr {
+	operand := b.expr(e.Operand, s)
+	if operand.Type().Is(types.JSONB) && !e.Slice {
+		return b.apply("array_subscript", e, operand, b.expr(e.Low, s))
+	}
+	if !operand.Type().Array {
+		panic(errorAt(e, sqlerr.DatatypeMismatch, "a value of type %s has no subscripts", operand.Type().Name()))
+	}
+	index := func(written ast.Expr, omitted int64) plan.Expr {
+		if written == nil {
+			return integer(omitted)
+		}
+		return b.assignable(b.expr(written, s), intType, "a subscript", written)
+	}
+	if e.Slice {
+		return b.apply("array_slice", e, operand, index(e.Low, 1), index(e.High, math.MaxInt32))
+	}
+	return b.apply("array_subscript", e, operand, index(e.Low, 1))
+}

@@ -1,0 +1,170 @@
+package binder
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// from joins a FROM list to node, which may be nil, and whose names are visible.
+func (b *Binder) from(items []ast.TableExpr, node plan.Node, visible names, parent *scope) (plan.Node, names) {
+	for _, item := range items {
+		left := &scope{names: visible, parent: parent}
+		right, rightNames := b.tableExpr(item, parent, left)
+		visible = visible.beside(rightNames, item)
+		if node == nil {
+			node = right
+		} else {
+			node = &plan.Join{Left: node, Right: right, Lateral: left.reached}
+		}
+	}
+	if node == nil {
+		node = plan.OneRow()
+	}
+	return node, visible
+}
+
+// tableExpr binds one entry of FROM. Only a lateral one sees the entries before it, which are in lateral.
+func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Node, names) {
+	switch item := item.(type) {
+	case *ast.TableRef:
+		node, fields := b.tableRef(item, parent)
+		return node, aliased(item.Last(), item.Alias, fields)
+	case *ast.DerivedTable:
+		if item.Lateral {
+			parent = lateral
+		}
+		q := b.finish(b.query(item.Query, parent))
+		return q.Input, aliased("", item.Alias, fieldsOf(q.Names, q.Columns))
+	case *ast.TableFunction:
+		node, fields := b.tableFunction(item, &scope{parent: lateral, clause: "a function in FROM"})
+		return node, aliased(item.Call.Name.Last(), item.Alias, fields)
+	default:
+		return b.join(item.(*ast.Join), parent, lateral)
+	}
+}
+
+func aliased(name string, alias ast.Alias, fields []field) names {
+	fields = slices.Clone(fields)
+	for i, name := range renamed(fieldNames(fields), alias) {
+		fields[i].name = name
+	}
+	return single(cmp.Or(alias.Name, name), fields)
+}
+
+func renamed(names []string, alias ast.Alias) []string {
+	if len(alias.Columns) > len(names) {
+		panic(errorAt(alias.Columns[len(names)], sqlerr.InvalidColumnReference, "%q has %d columns, but %d are named",
+			alias.Name, len(names), len(alias.Columns)))
+	}
+	names = slices.Clone(names)
+	for i, column := range alias.Columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+func (b *Binder) join(j *ast.Join, parent, lateral *scope) (plan.Node, names) {
+	left, leftNames := b.tableExpr(j.Left, parent, lateral)
+	leftScope := &scope{names: leftNames, parent: lateral}
+	right, rightNames := b.tableExpr(j.Right, parent, leftScope)
+	if leftScope.reached && (j.Kind == ast.RightJoin || j.Kind == ast.FullJoin) {
+		panic(errorAt(j.Right, sqlerr.InvalidColumnReference, "a LATERAL table cannot read the other side of a RIGHT or FULL join"))
+	}
+	node := &plan.Join{Kind: j.Kind, Left: left, Right: right, Lateral: leftScope.reached}
+	visible := leftNames.beside(rightNames, j.Right)
+	if j.On != nil {
+		node.On = b.condition(j.On, &scope{names: visible, parent: parent, clause: "a join condition"}, "ON")
+	} else {
+		node.On, visible.fields = b.using(j, leftNames.fields, rightNames.fields)
+	}
+	if j.Alias.Name != "" {
+		visible = aliased("", j.Alias, visible.fields)
+	}
+	return node, visible
+}
+
+// using returns the condition of a USING or NATURAL join, and its columns with the shared ones first.
+func (b *Binder) using(j *ast.Join, left, right []field) (plan.Expr, []field) {
+	shared := j.Using
+	for _, f := range left {
+		if j.Natural && slices.Contains(fieldNames(right), f.name) {
+			shared = append(shared, ast.Ident{Pos: j.Pos, Name: f.name})
+		}
+	}
+	var conditions []plan.Expr
+	var merged []field
+	for _, name := range shared {
+		l, inLeft := findField(left, name.Name, name)
+		r, inRight := findField(right, name.Name, name)
+		if !inLeft || !inRight {
+			panic(errorAt(name, sqlerr.UndefinedColumn, "column %q of USING must be on both sides of the join", name.Name))
+		}
+		if slices.Contains(fieldNames(merged), name.Name) {
+			panic(errorAt(name, sqlerr.DuplicateColumn, "USING names column %q more than once", name.Name))
+		}
+		pair := []plan.Expr{l.use(), r.use()}
+		t := b.unify(pair, "USING", name)
+		conditions = append(conditions, b.apply("=", name, l.expr, r.expr))
+		value := pair[0]
+		switch j.Kind {
+		case ast.RightJoin:
+			value = pair[1]
+		case ast.FullJoin:
+			value = &plan.Form{Op: plan.Coalesce, Args: pair, Of: t}
+		}
+		merged = append(merged, field{name: name.Name, expr: value})
+	}
+	sharedNames := fieldNames(merged)
+	others := slices.DeleteFunc(slices.Concat(left, right), func(f field) bool { return slices.Contains(sharedNames, f.name) })
+	if len(conditions) == 0 {
+		return nil, others
+	}
+	return logic(plan.And, conditions...), append(merged, others...)
+}
+
+func (b *Binder) tableFunction(f *ast.TableFunction, s *scope) (plan.Node, []field) {
+	name := functionName(f.Call)
+	ownName := cmp.Or(f.Alias.Name, name)
+	if kind, _ := function.Lookup(name); kind != function.SetReturning {
+		exprs, columnNames := []plan.Expr{b.expr(f.Call, s)}, []string{ownName}
+		if f.Ordinality {
+			exprs, columnNames = append(exprs, b.convert(integer(1), bigintType, f)), append(columnNames, "ordinality")
+		}
+		row := b.project(plan.OneRow(), exprs)
+		return row.Input, fieldsOf(columnNames, row.Columns)
+	}
+	refuseAggregateSyntax(f.Call)
+	argLists := [][]plan.Expr{b.exprs(f.Call.Args, s)}
+	if name == "unnest" && len(f.Call.Args) > 1 {
+		argLists, ownName = slices.Collect(slices.Chunk(argLists[0], 1)), name
+	}
+	node := &plan.Unnest{Input: plan.OneRow()}
+	for _, args := range argLists {
+		series := plan.Series{Call: b.resolve(name, args, f.Call.ArgNames, f)}
+		declared := series.Call.Func.Columns
+		if len(declared) <= 1 {
+			column := function.Column{Name: ownName, Type: series.Call.Result}
+			if len(declared) == 1 {
+				column.Name = declared[0].Name
+			}
+			declared = []function.Column{column}
+		}
+		for _, c := range declared {
+			series.Columns = append(series.Columns, b.newColumn(c.Name, c.Type))
+		}
+		node.Series = append(node.Series, series)
+	}
+	if f.Ordinality {
+		node.Ordinality = b.newColumn("ordinality", bigintType)
+	}
+	var fields []field
+	for _, c := range node.Output() {
+		fields = append(fields, field{name: c.Name, expr: c})
+	}
+	return node, fields
+}

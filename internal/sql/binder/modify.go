@@ -1,0 +1,276 @@
+package binder
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// change is a data-changing statement before its RETURNING clause is bound.
+type change struct {
+	action plan.Action
+	table  *schema.Relation
+	ref    *ast.TableRef
+	input  plan.Node
+	row    []plan.Expr // The new row, or the old one if it is deleted.
+	keys   []plan.Expr // The row id and the row's action, where the statement has them.
+	others names       // The other tables, which RETURNING can read.
+}
+
+// Modify binds INSERT, UPDATE, DELETE or MERGE.
+func (b *Binder) Modify(statement ast.Statement) (_ *plan.Modify, err error) {
+	defer catch(&err)
+	bind := func(with *ast.With, returning []ast.SelectItem, body func(*scope) change) *plan.Modify {
+		s, wrap := b.with(with, nil)
+		m := b.modify(body(s), returning, s)
+		m.Source.Input = wrap(m.Source.Input)
+		return m
+	}
+	switch st := statement.(type) {
+	case *ast.Insert:
+		return bind(st.With, st.Returning, func(s *scope) change { return b.insert(b.writable(st.Table), st, s) }), nil
+	case *ast.Update:
+		return bind(st.With, st.Returning, func(s *scope) change { return b.update(b.writable(st.Table), st, s) }), nil
+	case *ast.Delete:
+		return bind(st.With, st.Returning, func(s *scope) change {
+			c, _ := b.matching(plan.Delete, b.writable(st.Table), st.Table, st.Using, st.Where, s)
+			return c
+		}), nil
+	default:
+		merge := st.(*ast.Merge)
+		return bind(merge.With, merge.Returning, func(s *scope) change { return b.merge(merge, s) }), nil
+	}
+}
+
+// Fill binds the insertion of a query's rows into a table that the caller holds.
+func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err error) {
+	defer catch(&err)
+	return b.modify(b.insert(t, &ast.Insert{Table: refTo(t), Source: q}, nil), nil, nil), nil
+}
+
+// Assign binds the update of one column in every row of a table that the caller holds.
+func (b *Binder) Assign(t *schema.Relation, column string, value ast.Expr) (_ *plan.Modify, err error) {
+	defer catch(&err)
+	set := []ast.Assignment{{Columns: []ast.Ident{{Name: column}}, Value: value}}
+	return b.modify(b.update(t, &ast.Update{Table: refTo(t), Set: set}, nil), nil, nil), nil
+}
+
+// Load binds COPY FROM.
+func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err error) {
+	defer catch(&err)
+	t := b.writable(ref)
+	load := &plan.Load{Target: b.target(t), Supplied: places(t, columns), Defaults: make([]plan.Expr, len(t.Columns))}
+	for i, c := range t.Columns {
+		if !slices.Contains(load.Supplied, i) {
+			load.Defaults[i] = b.defaultOf(c)
+		}
+	}
+	return load, nil
+}
+
+func refTo(t *schema.Relation) *ast.TableRef {
+	return &ast.TableRef{Name: ast.Name{Parts: []string{t.Name}}}
+}
+
+func (b *Binder) writable(ref *ast.TableRef) *schema.Relation {
+	t := b.relation(ref, nil)
+	switch {
+	case t.View != nil:
+		panic(unsupported(ref, "changing rows through a view"))
+	case ref.AsOf != nil:
+		panic(errorAt(ref.AsOf, sqlerr.WrongObjectType, "the past cannot be changed").hint("RESTORE TABLE brings it back."))
+	case !b.Describing:
+		check(b.Catalog.Writable(t), ref)
+	}
+	return t
+}
+
+func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *plan.Modify {
+	row := b.project(c.input, slices.Concat(c.row, c.keys))
+	outputs := asExprs(row.Columns)
+	if c.action == plan.Delete {
+		outputs = outputs[len(c.row):]
+	}
+	target := aliased(c.ref.Last(), c.ref.Alias, tableFields(c.table, row.Columns))
+	visible := target.beside(c.others, c.ref)
+	if c.action == plan.Merge {
+		visible = c.others.beside(target, c.ref)
+	}
+	returned := b.selectItems(returning, &scope{names: visible, parent: parent, clause: "RETURNING"})
+	resultNames := append(make([]string, len(outputs)), fieldNames(returned)...)
+	for _, f := range returned {
+		outputs = append(outputs, f.expr)
+	}
+	return &plan.Modify{
+		Action: c.action, Target: b.target(c.table), Returning: len(returned),
+		Source: b.finish(relation{row.Input, resultNames, outputs}),
+	}
+}
+
+// places returns where the named columns are in t, or all places if none is named.
+func places(t *schema.Relation, columns []ast.Ident) []int {
+	var result []int
+	for _, name := range columns {
+		at := placeOf(t, name)
+		if slices.Contains(result, at) {
+			panic(errorAt(name, sqlerr.DuplicateColumn, "column %q is named more than once", name.Name))
+		}
+		result = append(result, at)
+	}
+	if len(columns) == 0 {
+		for i := range t.Columns {
+			result = append(result, i)
+		}
+	}
+	return result
+}
+
+func placeOf(t *schema.Relation, name ast.Ident) int {
+	at := t.IndexOf(name.Name)
+	if at < 0 {
+		var known []string
+		for _, c := range t.Columns {
+			known = append(known, c.Name)
+		}
+		panic(suggest(errorAt(name, sqlerr.UndefinedColumn, "table %q has no column named %q", t.Name, name.Name), name.Name, known))
+	}
+	return at
+}
+
+// insertedPlaces returns the places that an INSERT's n values go to.
+func insertedPlaces(t *schema.Relation, columns []ast.Ident, n int, at ast.Node) []int {
+	result := places(t, columns)
+	if n > len(result) || n < len(columns) {
+		panic(errorAt(at, sqlerr.SyntaxError, "INSERT has %d values for %d columns", n, len(result)))
+	}
+	return result[:n]
+}
+
+// withDefaults returns a whole row, given the values at some places.
+func (b *Binder) withDefaults(t *schema.Relation, given []int, values []plan.Expr) []plan.Expr {
+	row := make([]plan.Expr, len(t.Columns))
+	for i, at := range given {
+		row[at] = values[i]
+	}
+	for i, c := range t.Columns {
+		if row[i] == nil {
+			row[i] = b.defaultOf(c)
+		}
+	}
+	return row
+}
+
+func (b *Binder) columnValues(t *schema.Relation, given []int, written []ast.Expr, s *scope) []plan.Expr {
+	values := make([]plan.Expr, len(written))
+	for i, e := range written {
+		values[i] = b.columnValue(e, t.Columns[given[i]], s)
+	}
+	return values
+}
+
+func (b *Binder) insert(t *schema.Relation, st *ast.Insert, parent *scope) change {
+	c := change{action: plan.Insert, table: t, ref: st.Table, input: plan.OneRow()}
+	var given []int
+	var values []plan.Expr
+	if list := plainValues(st.Source); list != nil {
+		// Each value goes straight to its column's type, and may be DEFAULT.
+		checkRowLengths(list)
+		given = insertedPlaces(t, st.Columns, len(list.Rows[0]), list)
+		node, s := &plan.Values{}, &scope{parent: parent, clause: "VALUES"}
+		for _, at := range given {
+			node.Columns = append(node.Columns, b.newColumn(t.Columns[at].Name, t.Columns[at].Type))
+		}
+		for _, row := range list.Rows {
+			node.Rows = append(node.Rows, b.columnValues(t, given, row, s))
+		}
+		c.input, values = node, asExprs(node.Columns)
+	} else if st.Source != nil {
+		source := b.query(st.Source, parent)
+		given = insertedPlaces(t, st.Columns, len(source.outputs), st.Source)
+		for i, e := range source.outputs {
+			values = append(values, b.stored(e, t.Columns[given[i]], st.Source))
+		}
+		c.input = source.node
+	}
+	c.row = b.withDefaults(t, given, values)
+	return c
+}
+
+func plainValues(q *ast.Query) *ast.Values {
+	if q == nil || q.With != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil {
+		return nil
+	}
+	list, _ := q.Body.(*ast.Values)
+	return list
+}
+
+// scanTarget reads the table that a statement changes, with its row ids.
+func (b *Binder) scanTarget(action plan.Action, t *schema.Relation, ref *ast.TableRef) (change, names) {
+	scan := b.scan(t)
+	c := change{action: action, table: t, ref: ref, input: scan, row: asExprs(scan.Columns)}
+	id := b.newColumn("row id", bigintType)
+	scan.Columns, scan.Fields = append(scan.Columns, id), append(scan.Fields, schema.RowIDField)
+	c.keys = []plan.Expr{id}
+	return c, aliased(ref.Last(), ref.Alias, tableFields(t, scan.Columns))
+}
+
+// matching finds the rows that UPDATE or DELETE is for.
+func (b *Binder) matching(action plan.Action, t *schema.Relation, ref *ast.TableRef, from []ast.TableExpr, where ast.Expr, parent *scope) (change, *scope) {
+	c, visible := b.scanTarget(action, t, ref)
+	if from != nil {
+		var others plan.Node
+		others, c.others = b.from(from, nil, names{}, parent)
+		c.input, visible = &plan.Join{Left: c.input, Right: others}, visible.beside(c.others, from[0])
+	}
+	s := &scope{names: visible, parent: parent}
+	c.input = b.where(c.input, where, s)
+	return c, s
+}
+
+func (b *Binder) update(t *schema.Relation, st *ast.Update, parent *scope) change {
+	c, s := b.matching(plan.Update, t, st.Table, st.From, st.Where, parent)
+	c.row = b.assignments(t, c.row, st.Set, s.in("UPDATE", 0))
+	return c
+}
+
+// assignments returns the row that SET makes of old.
+func (b *Binder) assignments(t *schema.Relation, old []plan.Expr, set []ast.Assignment, s *scope) []plan.Expr {
+	row := slices.Clone(old)
+	assigned := make([]bool, len(row))
+	for _, a := range set {
+		for i, name := range a.Columns {
+			at := placeOf(t, name)
+			if assigned[at] {
+				panic(errorAt(name, sqlerr.SyntaxError, "column %q is assigned more than once", name.Name))
+			}
+			row[at], assigned[at] = b.assignedValue(a, i, t.Columns[at], s), true
+		}
+	}
+	return row
+}
+
+// assignedValue binds the value of an assignment's i-th column.
+func (b *Binder) assignedValue(a ast.Assignment, i int, c schema.Column, s *scope) plan.Expr {
+	checkCount := func(values int) {
+		if values != len(a.Columns) {
+			panic(errorAt(a.Value, sqlerr.SyntaxError, "SET has %d values for %d columns", values, len(a.Columns)))
+		}
+	}
+	switch value := a.Value.(type) {
+	case *ast.Row:
+		checkCount(len(value.Fields))
+		return b.columnValue(value.Fields[i], c, s)
+	case *ast.Subquery:
+		rows := b.settle(b.subquery(value.Query, s))
+		checkCount(len(rows.Columns))
+		if len(a.Columns) > 1 && plan.Uses(rows.Input, plan.IsVolatile) {
+			panic(unsupported(value, "a volatile subquery that sets several columns"))
+		}
+		return b.stored(&plan.Subquery{Input: rows.Input, Columns: rows.Columns[i : i+1], Of: rows.Columns[i].Of}, c, value)
+	}
+	checkCount(1)
+	return b.columnValue(a.Value, c, s)
+}

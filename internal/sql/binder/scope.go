@@ -1,0 +1,217 @@
+package binder
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// field is a column as a name can reach it.
+type field struct {
+	name string
+	expr plan.Expr
+	used *bool // Set when a view that is being defined uses it; may be nil.
+}
+
+func (f field) use() plan.Expr {
+	if f.used != nil {
+		*f.used = true
+	}
+	return f.expr
+}
+
+// table is an entry of FROM as a qualifier can reach it.
+type table struct {
+	name   string
+	fields []field
+}
+
+// names is what an entry of FROM, or several together, makes visible.
+type names struct {
+	tables []table
+	fields []field // Those that need no qualifier, in the order of *.
+}
+
+func single(name string, fields []field) names {
+	return names{tables: []table{{name, fields}}, fields: fields}
+}
+
+// beside returns the names of both sides of a join.
+func (n names) beside(right names, at ast.Node) names {
+	for _, t := range right.tables {
+		if t.name != "" && slices.ContainsFunc(n.tables, func(left table) bool { return left.name == t.name }) {
+			panic(errorAt(at, sqlerr.DuplicateAlias, "table name %q is used more than once", t.name).
+				hint("Give one of them an alias."))
+		}
+	}
+	return names{slices.Concat(n.tables, right.tables), slices.Concat(n.fields, right.fields)}
+}
+
+// scope is where an expression stands.
+type scope struct {
+	names
+	parent  *scope
+	commons []*common
+	aliases []field // Results of the select list, for names that no column has.
+
+	block  *block // The SELECT that collects aggregates and the like; nil outside one.
+	clause string // For messages.
+	allows allowed
+
+	noSubqueries bool
+	anyQualifier bool // The one table may have been renamed since the expression was written.
+	reached      bool // A name has resolved to one of this scope's columns.
+}
+
+// allowed is a set of the kinds of call that depend on other rows.
+type allowed uint8
+
+const (
+	aggregates allowed = 1 << iota
+	windows
+	series
+)
+
+// in returns the scope of one clause.
+func (s *scope) in(clause string, allows allowed) *scope {
+	narrowed := *s
+	narrowed.clause, narrowed.allows = clause, allows
+	return &narrowed
+}
+
+func findField(fields []field, name string, at ast.Node) (field, bool) {
+	var found field
+	for _, f := range fields {
+		if f.name != name {
+			continue
+		}
+		if found.expr != nil {
+			panic(errorAt(at, sqlerr.AmbiguousColumn, "column name %q is ambiguous", name).
+				hint("Qualify it with its table, or give the columns different names."))
+		}
+		found = f
+	}
+	return found, found.expr != nil
+}
+
+// table finds the entry of FROM that a qualifier names.
+func (s *scope) table(qualifier []string, at ast.Node) (*scope, table) {
+	name := qualifier[len(qualifier)-1]
+	var known []string
+	for level := s; level != nil; level = level.parent {
+		for _, t := range level.tables {
+			if t.name == name || level.anyQualifier {
+				return level, t
+			}
+			known = append(known, t.name)
+		}
+	}
+	panic(suggest(errorAt(at, sqlerr.UndefinedTable, "no table named %q is in scope", name), name, known))
+}
+
+// lookup finds the column that an unqualified name means.
+func (s *scope) lookup(name string, at ast.Node) (*scope, field, bool) {
+	for level := s; level != nil; level = level.parent {
+		if f, ok := findField(level.fields, name, at); ok {
+			return level, f, true
+		}
+	}
+	return nil, field{}, false
+}
+
+func (s *scope) column(ref *ast.ColumnRef) plan.Expr {
+	name := ref.Last()
+	if len(ref.Parts) > 1 {
+		level, t := s.table(ref.Parts[:len(ref.Parts)-1], ref)
+		f, ok := findField(t.fields, name, ref)
+		if !ok {
+			panic(suggest(errorAt(ref, sqlerr.UndefinedColumn, "table %q has no column named %q", t.name, name),
+				name, fieldNames(t.fields)))
+		}
+		return level.reach(f, ref)
+	}
+	if level, f, ok := s.lookup(name, ref); ok {
+		return level.reach(f, ref)
+	}
+	if f, ok := findField(s.aliases, name, ref); ok {
+		return f.expr
+	}
+	var known []string
+	for level := s; level != nil; level = level.parent {
+		if slices.ContainsFunc(level.tables, func(t table) bool { return t.name == name }) {
+			panic(unsupported(ref, "a whole row (%s) as a value", name))
+		}
+		known = append(known, fieldNames(level.fields)...)
+	}
+	panic(suggest(errorAt(ref, sqlerr.UndefinedColumn, "no column named %q is in scope", name), name, known))
+}
+
+func (s *scope) reach(f field, at ast.Node) plan.Expr {
+	s.reached = true
+	if s.block != nil && s.allows&aggregates != 0 && s.block.mentions[f.expr] == nil {
+		s.block.mentions[f.expr] = at
+	}
+	return f.use()
+}
+
+// star returns the columns that * or t.* stands for.
+func (s *scope) star(star *ast.Star) []field {
+	level, fields := s, s.fields
+	if len(star.Qualifier) > 0 {
+		var t table
+		level, t = s.table(star.Qualifier, star)
+		fields = t.fields
+	} else if len(s.tables) == 0 {
+		panic(errorAt(star, sqlerr.SyntaxError, "SELECT * needs a FROM clause"))
+	}
+	for _, f := range fields {
+		level.reach(f, star)
+	}
+	return fields
+}
+
+func fieldNames(fields []field) []string {
+	result := make([]string, len(fields))
+	for i, f := range fields {
+		result[i] = f.name
+	}
+	return result
+}
+
+// suggest adds the closest known name as a hint, if one is close.
+func suggest(f failure, name string, known []string) failure {
+	best, least := "", len(name)/3+2
+	for _, candidate := range known {
+		if strings.EqualFold(candidate, name) {
+			return f.hint("The closest name is %q. Letter case counts in quoted names.", candidate)
+		}
+		if d := editDistance(name, candidate); d < least && d < len(name) {
+			best, least = candidate, d
+		}
+	}
+	if best == "" {
+		return f
+	}
+	return f.hint("The closest name is %q.", best)
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,113 @@
+package binder
+
+import (
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// opposites holds each comparison's negation.
+var opposites = map[string]string{"=": "<>", "<>": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+
+func (b *Binder) subquery(q *ast.Query, s *scope) relation {
+	if s.noSubqueries {
+		panic(unsupported(q, "a subquery in %s", s.clause))
+	}
+	return b.query(q, s)
+}
+
+func (b *Binder) valueSubquery(kind plan.SubqueryKind, q *ast.Query, s *scope) plan.Expr {
+	rows := b.settle(b.subquery(q, s))
+	if len(rows.Columns) != 1 {
+		panic(errorAt(q, sqlerr.SyntaxError, "this subquery must return one column, not %d", len(rows.Columns)))
+	}
+	t := rows.Columns[0].Of
+	if kind == plan.Collect {
+		if t.Array {
+			panic(unsupported(q, "an array of more than one dimension"))
+		}
+		t = t.ArrayOf()
+	}
+	return &plan.Subquery{Kind: kind, Input: rows.Input, Columns: rows.Columns, Of: t}
+}
+
+// quantified binds ANY, and ALL as "not ANY fails".
+func (b *Binder) quantified(e *ast.Quantified, s *scope) plan.Expr {
+	all := e.Quantifier == ast.All
+	op, fails := e.Op, all
+	if opposite, ok := opposites[op]; ok && all {
+		op, fails = opposite, false
+	}
+	if e.Query != nil {
+		return negateIf(all, b.anyRow(e.Left, op, fails, e.Query, s, e))
+	}
+	return negateIf(all, b.anyElement(b.expr(e.Left, s), op, fails, b.expr(e.Array, s), e))
+}
+
+// anyRow is whether op holds (or, with fails, does not hold) between left and some row of q.
+func (b *Binder) anyRow(left ast.Expr, op string, fails bool, q *ast.Query, s *scope, at ast.Node) plan.Expr {
+	values := b.row(left, s)
+	rows := b.settle(b.subquery(q, s))
+	if len(values) != len(rows.Columns) {
+		panic(errorAt(at, sqlerr.SyntaxError, "the subquery returns %d columns where %d are compared", len(rows.Columns), len(values)))
+	}
+	if _, isComparison := opposites[op]; !isComparison || len(values) > 1 && op != "=" {
+		// The engine quantifies only comparisons: collect each row's verdict instead.
+		verdict := b.verdict(negateIf(fails, b.compare(op, values, asExprs(rows.Columns), at)), at)
+		verdicts := b.project(rows.Input, []plan.Expr{verdict})
+		return &plan.Subquery{Kind: plan.Any, Comparison: "=", Args: []plan.Expr{boolean(true)},
+			Input: verdicts.Input, Columns: verdicts.Columns, Of: boolType}
+	}
+	candidates := asExprs(rows.Columns)
+	for i := range values {
+		call := b.resolve(op, []plan.Expr{values[i], candidates[i]}, nil, at)
+		values[i], candidates[i] = call.Args[0], call.Args[1]
+	}
+	rows = b.project(rows.Input, candidates)
+	return &plan.Subquery{Kind: plan.Any, Comparison: op, Args: values, Input: rows.Input, Columns: rows.Columns, Of: boolType}
+}
+
+// anyElement is as anyRow, for the elements of an array.
+func (b *Binder) anyElement(value plan.Expr, op string, fails bool, array plan.Expr, at ast.Node) plan.Expr {
+	if isUntyped(array) {
+		array = b.typed(array, b.resolve(op, []plan.Expr{value, &plan.Const{}}, nil, at).Call.Args[1].ArrayOf())
+	}
+	if !array.Type().Array {
+		panic(errorAt(at, sqlerr.WrongObjectType, "ANY and ALL need an array or a subquery, not %s", array.Type().Name()))
+	}
+	test := func(value, element plan.Expr) plan.Expr {
+		return negateIf(fails, b.verdict(b.apply(op, at, value, element), at))
+	}
+	element := b.newColumn("element", array.Type().Element())
+	general := b.let(value, func(value plan.Expr) plan.Expr {
+		return &plan.Form{Op: plan.AnyElement, Var: element, Args: []plan.Expr{array, test(value, element)}, Of: boolType}
+	})
+	constant, ok := array.(*plan.Const)
+	if !ok || constant.Value.IsNull() {
+		return general
+	}
+	// A constant array becomes a list, by which the planner can prune.
+	var list []plan.Expr
+	for _, v := range constant.Value.Elements() {
+		list = append(list, &plan.Const{Of: element.Of, Value: v})
+	}
+	if op == "=" {
+		return b.among(value, list, at)
+	}
+	return b.anyOf(value, list, test)
+}
+
+func (b *Binder) verdict(e plan.Expr, at ast.Node) plan.Expr {
+	if e.Type() != boolType {
+		panic(errorAt(at, sqlerr.WrongObjectType, "ANY and ALL need an operator that returns boolean"))
+	}
+	return e
+}
+
+func asExprs(columns []*plan.Column) []plan.Expr {
+	exprs := make([]plan.Expr, len(columns))
+	for i, c := range columns {
+		exprs[i] = c
+	}
+	return exprs
+}

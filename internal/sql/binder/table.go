@@ -1,0 +1,228 @@
+package binder
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+const maxViewDepth = 100
+
+// viewContext is the view whose text is being bound.
+type viewContext struct {
+	sources  []schema.ViewSource
+	defining bool // Names are resolved now and recorded; otherwise they mean what sources says.
+	depth    int
+}
+
+// View binds the text of a new view, and returns its columns and what its names mean.
+func (b *Binder) View(text string) (_ []schema.Column, _ []schema.ViewSource, err error) {
+	defer catch(&err)
+	b.view = &viewContext{defining: true}
+	var q *plan.Query
+	elsewhere(nil, func() { q = b.viewText(text) })
+	return ColumnsOf(q), b.view.sources, nil
+}
+
+// ColumnsOf describes a query's result as the columns of a table or view.
+func ColumnsOf(q *plan.Query) []schema.Column {
+	columns := make([]schema.Column, len(q.Columns))
+	for i, c := range q.Columns {
+		columns[i] = schema.Column{Name: q.Names[i], Type: c.Of}
+	}
+	return columns
+}
+
+func (b *Binder) viewText(text string) *plan.Query {
+	q, err := parser.ParseQuery(text)
+	check(err, nil)
+	return b.finish(b.query(q, nil))
+}
+
+func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
+	if c := s.common(ref.Name); c != nil {
+		refuseAsOf(ref)
+		return b.readCommon(c, ref)
+	}
+	columns, rows, err := b.Catalog.SystemView(ref.Parts)
+	check(err, ref)
+	if columns != nil {
+		refuseAsOf(ref)
+		return b.constantRows(columns, rows)
+	}
+	source := b.recordedSource(ref)
+	relation := b.relation(ref, source)
+	var asOf uint64
+	if ref.AsOf != nil {
+		if relation.View != nil {
+			refuseAsOf(ref)
+		}
+		relation, asOf = b.past(relation, ref.AsOf)
+	}
+	var node plan.Node
+	var fields []field
+	if relation.View != nil {
+		node, fields = b.expandView(relation, ref)
+	} else {
+		scan := b.scan(relation)
+		scan.AsOf = asOf
+		node, fields = scan, tableFields(relation, scan.Columns)
+	}
+	switch {
+	case source != nil:
+		fields = asRecorded(fields, relation, source)
+	case b.view != nil:
+		b.view.record(ref, relation, fields)
+	}
+	return node, fields
+}
+
+func refuseAsOf(ref *ast.TableRef) {
+	if ref.AsOf != nil {
+		panic(errorAt(ref.AsOf, sqlerr.WrongObjectType, "AS OF needs a stored table, and %q is not one", ref.Last()))
+	}
+}
+
+// relation resolves a name, by what a view recorded if source is set.
+func (b *Binder) relation(ref *ast.TableRef, source *schema.ViewSource) *schema.Relation {
+	var relation *schema.Relation
+	var err error
+	if source != nil {
+		relation, err = b.Catalog.RelationByID(source.Relation)
+	} else {
+		relation, err = b.Catalog.Relation(ref.Parts)
+	}
+	check(err, ref)
+	if relation == nil {
+		panic(errorAt(ref, sqlerr.UndefinedTable, "there is no table or view named %q", strings.Join(ref.Parts, ".")).
+			hint("Check the spelling and search_path; dbc.OFSTablesV lists the tables."))
+	}
+	return relation
+}
+
+func (b *Binder) scan(t *schema.Relation) *plan.Scan {
+	scan := &plan.Scan{Table: t, Columns: b.rowOf(t)}
+	for _, c := range t.Columns {
+		scan.Fields = append(scan.Fields, c.ID)
+	}
+	return scan
+}
+
+// rowOf returns a new column for each of t's.
+func (b *Binder) rowOf(t *schema.Relation) []*plan.Column {
+	row := make([]*plan.Column, len(t.Columns))
+	for i, c := range t.Columns {
+		row[i] = b.newColumn(c.Name, c.Type)
+	}
+	return row
+}
+
+func tableFields(t *schema.Relation, row []*plan.Column) []field {
+	fields := make([]field, len(t.Columns))
+	for i, c := range t.Columns {
+		fields[i] = field{name: c.Name, expr: row[i]}
+	}
+	return fields
+}
+
+func (b *Binder) constantRows(columns []schema.Column, rows [][]types.Value) (plan.Node, []field) {
+	shape := &schema.Relation{Columns: columns}
+	node := &plan.Values{Columns: b.rowOf(shape)}
+	for _, row := range rows {
+		exprs := make([]plan.Expr, len(row))
+		for i, v := range row {
+			exprs[i] = &plan.Const{Of: columns[i].Type, Value: v}
+		}
+		node.Rows = append(node.Rows, exprs)
+	}
+	return node, tableFields(shape, node.Columns)
+}
+
+// Past returns the commit timestamp that AS OF names.
+func (b *Binder) Past(t *schema.Relation, asOf *ast.AsOf) (at uint64, err error) {
+	defer catch(&err)
+	_, at = b.past(t, asOf)
+	return at, nil
+}
+
+func (b *Binder) past(t *schema.Relation, asOf *ast.AsOf) (*schema.Relation, uint64) {
+	written, want := asOf.Version, bigintType
+	if written == nil {
+		written, want = asOf.Timestamp, types.Of(types.Timestamptz)
+	}
+	point, ok := b.assignable(b.expr(written, &scope{clause: "AS OF", noSubqueries: true}), want, "AS OF", written).(*plan.Const)
+	switch {
+	case !ok && b.Describing:
+		return t, 0
+	case !ok:
+		panic(unsupported(written, "AS OF a value that is not constant"))
+	case point.Value.IsNull():
+		panic(errorAt(written, sqlerr.NullValueNotAllowed, "AS OF cannot be null"))
+	}
+	then, at, err := b.Catalog.Past(t, point)
+	check(err, written)
+	return then, at
+}
+
+func (b *Binder) expandView(view *schema.Relation, at ast.Node) (plan.Node, []field) {
+	outer := b.view
+	defer func() { b.view = outer }()
+	b.view = &viewContext{sources: view.View.Sources}
+	if outer != nil {
+		b.view.depth = outer.depth + 1
+	}
+	if b.view.depth >= maxViewDepth {
+		panic(errorAt(at, sqlerr.StatementTooComplex, "views are nested more than %d deep", maxViewDepth))
+	}
+	var q *plan.Query
+	elsewhere(at, func() { q = b.viewText(view.View.SQL) })
+	return q.Input, tableFields(view, q.Columns)
+}
+
+func (b *Binder) recordedSource(ref *ast.TableRef) *schema.ViewSource {
+	if b.view == nil || b.view.defining {
+		return nil
+	}
+	return b.view.sourceAt(ref)
+}
+
+func (v *viewContext) sourceAt(ref *ast.TableRef) *schema.ViewSource {
+	if at := slices.IndexFunc(v.sources, func(s schema.ViewSource) bool { return s.Position == ref.Position() }); at >= 0 {
+		return &v.sources[at]
+	}
+	return nil
+}
+
+// record notes what ref means, and arranges to learn which of its fields the view uses.
+func (v *viewContext) record(ref *ast.TableRef, relation *schema.Relation, fields []field) {
+	source := v.sourceAt(ref)
+	if source == nil {
+		v.sources = append(v.sources, schema.ViewSource{Position: ref.Position(), Relation: relation.ID})
+		source = &v.sources[len(v.sources)-1]
+		for _, c := range relation.Columns {
+			source.Columns = append(source.Columns, schema.SourceColumn{ID: c.ID, Name: c.Name})
+		}
+	}
+	for i := range fields {
+		fields[i].used = &source.Columns[i].Used
+	}
+}
+
+// asRecorded returns the fields that a view first saw. One that was dropped
+// since is unused, but keeps its place for the sake of positional aliases.
+func asRecorded(fields []field, relation *schema.Relation, source *schema.ViewSource) []field {
+	recorded := make([]field, len(source.Columns))
+	for i, c := range source.Columns {
+		recorded[i] = field{name: c.Name, expr: &plan.Const{Of: textType}}
+		if at := relation.IndexOfField(c.ID); at >= 0 {
+			recorded[i].expr = fields[at].expr
+		}
+	}
+	return recorded
+}

@@ -1,0 +1,133 @@
+package binder
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// common is a common table as a name can reach it.
+type common struct {
+	table *plan.CommonTable
+	names []string // Nil until the columns are known.
+}
+
+// with returns the scope in which w's tables are visible, and a function that defines them above their reader.
+func (b *Binder) with(w *ast.With, parent *scope) (*scope, func(plan.Node) plan.Node) {
+	if w == nil {
+		return parent, func(n plan.Node) plan.Node { return n }
+	}
+	s := &scope{parent: parent}
+	var tables []*plan.CommonTable
+	for _, def := range w.Tables {
+		if slices.ContainsFunc(s.commons, func(c *common) bool { return c.table.Name == def.Name.Name }) {
+			panic(errorAt(def.Name, sqlerr.DuplicateAlias, "WITH defines %q more than once", def.Name.Name))
+		}
+		b.lastID++
+		c := &common{table: &plan.CommonTable{ID: b.lastID, Name: def.Name.Name, Materialized: def.Materialized}}
+		if w.Recursive {
+			b.recursive(c, def, &scope{parent: s, commons: []*common{c}})
+		} else {
+			c.define(def, b.finish(b.query(def.Query, s)))
+		}
+		s.commons, tables = append(s.commons, c), append(tables, c.table)
+	}
+	return s, func(n plan.Node) plan.Node { return &plan.With{Tables: tables, Input: n} }
+}
+
+func (c *common) define(def ast.CommonTable, q *plan.Query) {
+	c.table.Body = q.Branch
+	c.names = renamed(q.Names, ast.Alias{Name: def.Name.Name, Columns: def.Columns})
+}
+
+// recursive binds a table of WITH RECURSIVE, which need not read itself.
+func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
+	q := def.Query
+	union, ok := q.Body.(*ast.SetOp)
+	if !ok || union.Op != "union" {
+		c.define(def, b.finish(b.query(q, s)))
+		return
+	}
+	inner, _ := b.with(q.With, s)
+	first := b.finish(b.body(union.Left, inner))
+	ts := first.Types()
+	for i, t := range ts {
+		ts[i] = roomToGrow(t)
+	}
+	var node *plan.SetOp
+	var again relation
+	for settled := false; !settled; {
+		node = b.newSetOp(union, first.Names, ts)
+		c.table.Readers = 0
+		c.define(def, &plan.Query{Branch: plan.Branch{Input: node, Columns: node.Columns}, Names: first.Names})
+		again = b.body(union.Right, inner)
+		checkSameWidth(union, len(ts), again, union.Right)
+		settled = !widenScales(ts, again.outputs)
+	}
+	switch {
+	case c.table.Readers == 0:
+		c.define(def, b.finish(b.query(q, s)))
+		return
+	case c.table.Readers > 1:
+		panic(errorAt(union.Right, sqlerr.InvalidRecursion, "recursive table %q can read itself only once", def.Name.Name))
+	case q.With != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil:
+		panic(unsupported(q, "WITH, ORDER BY, LIMIT or OFFSET in a recursive query"))
+	}
+	start := asExprs(first.Columns)
+	for i, t := range ts {
+		if shared := b.commonType([]plan.Expr{node.Columns[i], again.outputs[i]}, "UNION", union); shared.Kind != t.Kind {
+			panic(errorAt(union.Left, sqlerr.DatatypeMismatch, "column %d of recursive table %q starts as %s but goes on as %s",
+				i+1, def.Name.Name, t.Name(), shared.Name()).hint("Cast it in the first branch."))
+		}
+		start[i], again.outputs[i] = b.convert(start[i], t, union), b.convert(again.outputs[i], t, union)
+	}
+	node.Branches = []plan.Branch{b.project(first.Input, start), b.settle(again)}
+	c.table.Recursive = true
+}
+
+// roomToGrow drops the limits that a first branch would put on later rows.
+func roomToGrow(t types.Type) types.Type {
+	if t.Kind != types.Numeric {
+		return unmodified(t)
+	}
+	t.Precision = types.MaxPrecision
+	t.Form = max(t.Form, types.Derived)
+	return t
+}
+
+// widenScales makes bare each numeric of ts that later rows give more places, and reports whether there was one.
+func widenScales(ts []types.Type, later []plan.Expr) (changed bool) {
+	for i, t := range ts {
+		if t.Kind == types.Numeric && later[i].Type().Scale > t.Scale && t.Scale < types.BareScale {
+			ts[i], changed = unmodified(t), true
+		}
+	}
+	return changed
+}
+
+// common finds a common table; nil if there is none of that name.
+func (s *scope) common(name ast.Name) *common {
+	for level := s; level != nil && len(name.Parts) == 1; level = level.parent {
+		for _, c := range level.commons {
+			if c.table.Name == name.Last() {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
+func (b *Binder) readCommon(c *common, ref *ast.TableRef) (plan.Node, []field) {
+	if c.names == nil && c.table.Body.Input == nil {
+		panic(errorAt(ref, sqlerr.InvalidRecursion, "%q can read itself only in the last branch of a UNION", c.table.Name))
+	}
+	c.table.Readers++
+	node := &plan.CommonScan{Table: c.table, Sources: slices.Clone(c.table.Body.Columns)}
+	for i, source := range node.Sources {
+		node.Columns = append(node.Columns, b.newColumn(c.names[i], source.Of))
+	}
+	return node, fieldsOf(c.names, node.Columns)
+}

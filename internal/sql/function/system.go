@@ -1,0 +1,16 @@
+package function
+
+import "github.com/tarn-db/tarn/internal/sql/types"
+
+func init() {
+	define("format_type(int8, int4) text").seesNulls().safe().does(func(_ *types.Env, args []types.Value) (types.Value, error) {
+		if args[0].IsNull() {
+			return types.Null, nil
+		}
+		t, ok := types.FromOID(uint32(args[0].Int()))
+		if !ok {
+			return types.NewString("???"), nil
+		}
+		return types.NewString(t.WithModifier(int32(args[1].Int())).String()), nil
+	})
+}

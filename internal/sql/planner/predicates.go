@@ -1,0 +1,89 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// comparisons gives an operator's test with the column on its left, and on its right.
+var comparisons = map[string][2]schema.Comparison{
+	"=":  {schema.In, schema.In},
+	"<":  {schema.Less, schema.Greater},
+	"<=": {schema.LessOrEqual, schema.GreaterOrEqual},
+	">":  {schema.Greater, schema.Less},
+	">=": {schema.GreaterOrEqual, schema.LessOrEqual},
+}
+
+// predicates returns the scan's conditions that compare a column with constants.
+func predicates(scan *plan.Scan) []schema.Predicate {
+	var found []schema.Predicate
+	for _, condition := range scan.Conditions {
+		subject, comparison, constants := dissect(condition)
+		column, ok := withoutWidening(subject).(*plan.Column)
+		if !ok {
+			continue
+		}
+		if values, ok := valuesAs(column.Of, constants); ok {
+			field := scan.Fields[slices.Index(scan.Columns, column)]
+			found = append(found, schema.Predicate{Column: field, Comparison: comparison, Values: values})
+		}
+	}
+	return found
+}
+
+// dissect returns a nil subject if the condition has no form that a store understands.
+func dissect(condition plan.Expr) (subject plan.Expr, _ schema.Comparison, operands []plan.Expr) {
+	args := plan.Args(condition)
+	switch e := condition.(type) {
+	case *plan.Call:
+		if tests, ok := comparisons[e.Func.Name]; ok {
+			if _, constantFirst := args[0].(*plan.Const); constantFirst {
+				return args[1], tests[1], args[:1]
+			}
+			return args[0], tests[0], args[1:]
+		}
+	case *plan.Form:
+		switch e.Op {
+		case plan.In:
+			return args[0], schema.In, args[1:]
+		case plan.IsNull:
+			return args[0], schema.IsNull, nil
+		case plan.Not:
+			if subject, comparison, _ := dissect(args[0]); comparison == schema.IsNull {
+				return subject, schema.IsNotNull, nil
+			}
+		}
+	}
+	return nil, 0, nil
+}
+
+// withoutWidening looks through a cast that changes no number.
+func withoutWidening(e plan.Expr) plan.Expr {
+	exact := func(t types.Type) bool { return t.IsInteger() || t.Is(types.Numeric) }
+	if call, ok := e.(*plan.Call); ok && call.Func.Name == function.CastName {
+		if from := call.Args[0].Type(); exact(from) && exact(call.Result) && from.Scale <= call.Result.Scale {
+			return call.Args[0]
+		}
+	}
+	return e
+}
+
+// valuesAs returns the operands as values of type t, if each is a constant that equals one.
+func valuesAs(t types.Type, operands []plan.Expr) (values []types.Value, ok bool) {
+	for _, operand := range operands {
+		constant, ok := operand.(*plan.Const)
+		if !ok || constant.Value.IsNull() || t.Array {
+			return nil, false
+		}
+		value, ok := function.Equivalent(constant.Value, constant.Of, t)
+		if !ok {
+			return nil, false
+		}
+		values = append(values, value)
+	}
+	return values, true
+}

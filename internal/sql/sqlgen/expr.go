@@ -1,0 +1,221 @@
+package sqlgen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+)
+
+func (g *generator) expr(e plan.Expr) function.Operand {
+	switch e := e.(type) {
+	case *plan.Column:
+		o, ok := g.operands[e]
+		if !ok {
+			panic(fmt.Sprintf("column %q is read before it is produced", e.Name))
+		}
+		return o
+	case *plan.Const:
+		return constant(e)
+	case *plan.Call:
+		return function.Emit(g.site(e.Call, e.Args))
+	case *plan.Form:
+		o := g.form(e)
+		o.Type, o.Constant, o.Volatile = e.Of, nil, plan.Contains(e, plan.IsVolatile)
+		return o
+	default:
+		return g.subquery(e.(*plan.Subquery))
+	}
+}
+
+func (g *generator) exprs(exprs []plan.Expr) []function.Operand {
+	values := make([]function.Operand, len(exprs))
+	for i, e := range exprs {
+		values[i] = g.expr(e)
+	}
+	return values
+}
+
+func (g *generator) site(call *function.Call, args []plan.Expr) *function.Site {
+	return &function.Site{Call: call, Args: g.exprs(args), Env: g.env, Callbacks: &g.callbacks}
+}
+
+var connectives = map[plan.Op]string{plan.And: " AND ", plan.Or: " OR "}
+
+// condition writes an expression that selects rows. There the engine itself
+// skips the terms of AND and OR that cannot change the outcome.
+func (g *generator) condition(e plan.Expr) string {
+	form, ok := e.(*plan.Form)
+	if !ok || connectives[form.Op] == "" {
+		return g.expr(e).SQL
+	}
+	terms := make([]string, len(form.Args))
+	for i, arg := range form.Args {
+		terms[i] = g.condition(arg)
+	}
+	return "(" + strings.Join(terms, connectives[form.Op]) + ")"
+}
+
+func (g *generator) form(e *plan.Form) function.Operand {
+	switch e.Op {
+	case plan.Case:
+		return g.choice(e.Args)
+	case plan.Let:
+		return g.let(e)
+	case plan.AnyElement:
+		return g.anyElement(e)
+	}
+	args := g.exprs(e.Args)
+	sql := sqlOf(args)
+	var o function.Operand
+	switch e.Op {
+	case plan.And, plan.Or:
+		o.SQL = connect(e, args)
+	case plan.Not:
+		o.SQL = "(NOT " + sql[0] + ")"
+	case plan.IsNull:
+		o.SQL = "(" + sql[0] + " IS NULL)"
+	case plan.Coalesce:
+		for i := range args {
+			args[i] = function.Narrowed(args[i])
+		}
+		o = oneOf(args)
+		o.SQL = "coalesce(" + list(sqlOf(args)) + ")"
+	case plan.In:
+		o.SQL = "(" + sql[0] + " IN (" + list(sql[1:]) + "))"
+	case plan.Array:
+		o.SQL = cast("["+list(sql)+"]", e.Of)
+	}
+	return o
+}
+
+// connect writes AND or OR as a value. The engine would compute every term for
+// every row, so a term that can fail is guarded by those before it.
+func connect(e *plan.Form, terms []function.Operand) string {
+	sql := sqlOf(terms)
+	whole := "(" + strings.Join(sql, connectives[e.Op]) + ")"
+	repeatable := !slices.ContainsFunc(terms, func(o function.Operand) bool { return o.Volatile || len(o.SQL) > maxGuardedTerm })
+	if !repeatable || !slices.ContainsFunc(e.Args[1:], func(arg plan.Expr) bool { return plan.Contains(arg, plan.CanFail) }) {
+		return whole
+	}
+	decides := "WHEN %s THEN true "
+	if e.Op == plan.And {
+		decides = "WHEN NOT %s THEN false "
+	}
+	var guards strings.Builder
+	for _, term := range sql[:len(sql)-1] {
+		fmt.Fprintf(&guards, decides, term)
+	}
+	return "(CASE " + guards.String() + "ELSE " + whole + " END)"
+}
+
+// maxGuardedTerm keeps nested guards, each of which repeats its terms, from growing exponentially.
+const maxGuardedTerm = 4096
+
+func (g *generator) choice(args []plan.Expr) function.Operand {
+	var sql strings.Builder
+	var results []function.Operand
+	for pair := range slices.Chunk(args, 2) {
+		if len(pair) == 2 {
+			sql.WriteString(" WHEN " + g.condition(pair[0]) + " THEN ")
+		} else {
+			sql.WriteString(" ELSE ")
+		}
+		results = append(results, function.Narrowed(g.expr(pair[len(pair)-1])))
+		sql.WriteString(results[len(results)-1].SQL)
+	}
+	o := oneOf(results)
+	o.SQL = "(CASE" + sql.String() + " END)"
+	return o
+}
+
+func (g *generator) let(e *plan.Form) function.Operand {
+	value, name := g.expr(e.Args[0]), columnName(e.Var)
+	// A lambda cannot hold a subquery, so beside one the value is repeated.
+	if plan.Contains(e.Args[1], plan.IsSubquery) {
+		g.operands[e.Var] = value
+		return g.expr(e.Args[1])
+	}
+	g.define(e.Var, name, value)
+	body := g.expr(e.Args[1])
+	body.SQL = fmt.Sprintf("list_transform([%s], lambda %s: %s)[1]", value.SQL, name, body.SQL)
+	return body
+}
+
+func (g *generator) anyElement(e *plan.Form) function.Operand {
+	array, name := g.expr(e.Args[0]), columnName(e.Var)
+	g.define(e.Var, name, storedOperand(e.Var.Of, nil, 0))
+	// Each verdict becomes 1 for false, 2 for unknown or 3 for true, and the greatest wins.
+	verdicts := fmt.Sprintf("list_transform(%s, lambda %s: coalesce(CAST(%s AS INTEGER) * 2 + 1, 2))", array.SQL, name, g.expr(e.Args[1]).SQL)
+	verdict := function.Once([]function.Operand{{SQL: verdicts, Volatile: array.Volatile}}, func(sql []string) string {
+		return fmt.Sprintf("(CASE WHEN len(%[1]s) = 0 THEN false ELSE [false, NULL, true][list_max(%[1]s)] END)", sql[0])
+	})
+	return function.Operand{SQL: verdict}
+}
+
+func (g *generator) subquery(e *plan.Subquery) function.Operand {
+	compared := list(sqlOf(g.exprs(e.Args)))
+	src := g.node(e.Input)
+	query := "(" + src.query(g.columnsSQL(e.Columns)) + ")"
+	var o function.Operand
+	switch {
+	case e.Kind == plan.Scalar:
+		o = oneOf(g.columns(e.Columns))
+		o.SQL = query
+	case e.Kind == plan.Exists:
+		o.SQL = "(EXISTS " + query + ")"
+	case e.Kind == plan.Collect:
+		o.SQL = cast("ARRAY"+query, e.Of)
+	case e.Comparison == "=":
+		o.SQL = "((" + compared + ") IN " + query + ")"
+	default:
+		o.SQL = "(" + compared + " " + e.Comparison + " ANY " + query + ")"
+	}
+	o.Type, o.Volatile = e.Of, plan.Contains(e, plan.IsVolatile)
+	return o
+}
+
+func (g *generator) measures(measures []*plan.Measure) []function.Operand {
+	values := make([]function.Operand, len(measures))
+	for i, m := range measures {
+		site := g.site(m.Call, m.Args)
+		site.Distinct, site.IgnoreNulls = m.Distinct, m.IgnoreNulls
+		if m.Call.Func.Kind == function.OrderedSet {
+			site.Descending, site.NullsFirst = m.OrderBy[0].Descending, m.OrderBy[0].NullsFirst
+		} else {
+			site.OrderBy = g.sortKeys(m.OrderBy)
+		}
+		if m.Filter != nil {
+			site.Filter = g.expr(m.Filter).SQL
+		}
+		if m.Over != nil {
+			site.Over = g.over(m.Over)
+		}
+		values[i] = function.Emit(site)
+	}
+	return values
+}
+
+func (g *generator) over(w *plan.Over) string {
+	sql := prefixed("PARTITION BY ", list(sqlOf(g.exprs(w.PartitionBy)))) + prefixed(" ORDER BY ", g.sortKeys(w.OrderBy))
+	if f := w.Frame; f != nil {
+		sql += fmt.Sprintf(" %s BETWEEN %s AND %s%s", f.Unit, g.bound(f.Start, f.StartOffset), g.bound(f.End, f.EndOffset),
+			prefixed(" EXCLUDE ", f.Exclude))
+	}
+	return "(" + sql + ")"
+}
+
+var boundWords = [...]string{
+	ast.UnboundedPreceding: "UNBOUNDED PRECEDING", ast.Preceding: " PRECEDING", ast.CurrentRow: "CURRENT ROW",
+	ast.Following: " FOLLOWING", ast.UnboundedFollowing: "UNBOUNDED FOLLOWING",
+}
+
+func (g *generator) bound(kind ast.BoundKind, offset plan.Expr) string {
+	if offset == nil {
+		return boundWords[kind]
+	}
+	return g.expr(offset).SQL + boundWords[kind]
+}

@@ -1,0 +1,134 @@
+// Package sqlgen writes a plan as SQL for the column engine.
+//
+// Every name in that SQL is generated and qualified, and every constant goes
+// through [types.Literal], so no text of a user's is ever read as SQL. Joins and
+// their filters stay in one SELECT, where the engine is free to reorder them.
+package sqlgen
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// SQL is a generated query, which does not start with WITH, and what it needs.
+type SQL struct {
+	Text      string
+	Scans     []Scan
+	Callbacks []function.Callback
+}
+
+// Scan is a table that the query reads by Name.
+type Scan struct {
+	*plan.Scan
+	Name   string
+	Filter string // The scan's conditions, over unqualified columns; empty if it has none.
+}
+
+// Generate writes q. A scan's columns are called by fieldName.
+func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) string) SQL {
+	g := &generator{env: env, fieldName: fieldName, operands: map[*plan.Column]function.Operand{}}
+	src := g.node(q.Input)
+	text := src.query(g.exactly(q.Columns))
+	if src.with != "" {
+		text = "SELECT * FROM (" + text + ")"
+	}
+	return SQL{Text: text, Scans: g.scans, Callbacks: g.callbacks.List}
+}
+
+type generator struct {
+	env       *types.Env
+	fieldName func(schema.FieldID) string
+	operands  map[*plan.Column]function.Operand // How the SELECT being written reads each column.
+	scans     []Scan
+	callbacks function.Callbacks
+	aliases   int
+}
+
+// source is a SELECT without its select list.
+type source struct {
+	with   string
+	from   string
+	where  []string
+	tail   string // GROUP BY, ORDER BY or LIMIT.
+	joined bool
+}
+
+func (s source) query(items []string) string {
+	if len(items) == 0 {
+		items = []string{"1"}
+	}
+	return s.with + "SELECT " + list(items) + prefixed(" FROM ", s.from) +
+		prefixed(" WHERE ", strings.Join(s.where, " AND ")) + s.tail
+}
+
+func list(items []string) string { return strings.Join(items, ", ") }
+
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
+func columnName(c *plan.Column) string { return "c" + strconv.Itoa(c.ID) }
+
+func (g *generator) alias() string {
+	g.aliases++
+	return "t" + strconv.Itoa(g.aliases)
+}
+
+// define makes column readable as sql, with what is known of the value that it holds.
+func (g *generator) define(column *plan.Column, sql string, like function.Operand) {
+	g.operands[column] = function.Operand{SQL: sql, Type: column.Of, Digits: like.Digits, Narrow: like.Narrow}
+}
+
+// derive closes src as a subquery that computes columns from values.
+func (g *generator) derive(src source, columns []*plan.Column, values []function.Operand) source {
+	items := make([]string, len(columns))
+	for i, c := range columns {
+		items[i] = values[i].SQL + " AS " + columnName(c)
+	}
+	return g.table(src.query(items), columns, values)
+}
+
+// table reads a query whose columns are named for columns, and hold values.
+func (g *generator) table(query string, columns []*plan.Column, values []function.Operand) source {
+	alias := g.alias()
+	for i, c := range columns {
+		g.define(c, alias+"."+columnName(c), values[i])
+	}
+	return source{from: "(" + query + ") AS " + alias}
+}
+
+func (g *generator) columns(columns []*plan.Column) []function.Operand {
+	values := make([]function.Operand, len(columns))
+	for i, c := range columns {
+		values[i] = g.expr(c)
+	}
+	return values
+}
+
+// exactly returns the columns in precisely their engine types.
+func (g *generator) exactly(columns []*plan.Column) []string {
+	items := make([]string, len(columns))
+	for i, c := range columns {
+		items[i] = cast(g.expr(c).SQL, c.Of)
+	}
+	return items
+}
+
+func cast(sql string, t types.Type) string { return fmt.Sprintf("CAST(%s AS %s)", sql, t.Engine()) }
+
+func sqlOf(values []function.Operand) []string {
+	sql := make([]string, len(values))
+	for i, v := range values {
+		sql[i] = v.SQL
+	}
+	return sql
+}
