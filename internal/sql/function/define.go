@@ -195,7 +195,9 @@ func List() []Overload {
 	var list []Overload
 	for name, funcs := range overloads {
 		for _, f := range funcs {
-			list = append(list, Overload{name, strings.TrimSpace(name + f.paramList() + " " + f.result), f})
+			if !f.refused {
+				list = append(list, Overload{name, strings.TrimSpace(name + f.paramList() + " " + f.result), f})
+			}
 		}
 	}
 	slices.SortFunc(list, func(a, b Overload) int { return strings.Compare(a.Signature, b.Signature) })

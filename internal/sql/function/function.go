@@ -78,6 +78,7 @@ type Func struct {
 	id      string           // Tells apart overloads with the same name and parameters; usually empty.
 	result  string           // The result as the signature names it.
 	safeFor func(*Call) bool // Refines NeverFails by a call's types; may be nil.
+	refused bool             // The entry only names what Tarn lacks, and is not listed.
 }
 
 // Column is a result column of a set-returning function.

@@ -19,6 +19,7 @@ const (
 	InvalidDatetimeFormat         Code = "22007"
 	DatetimeFieldOverflow         Code = "22008"
 	InvalidTimeZoneDisplacement   Code = "22009"
+	InvalidUseOfEscapeCharacter   Code = "2200C"
 	InvalidEscapeCharacter        Code = "22019"
 	SubstringError                Code = "22011"
 	DivisionByZero                Code = "22012"

@@ -60,9 +60,13 @@ func (p *printer) value(at int) (err error) {
 		p.out = append(p.out, n.text...)
 	}
 	if len(p.out) > MaxSize {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the jsonb value is longer than %d bytes", MaxSize)
+		return tooLong()
 	}
 	return err
+}
+
+func tooLong() error {
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "the JSON value would be longer than %d bytes", MaxSize)
 }
 
 func (p *printer) object(at int) error {

@@ -1,0 +1,227 @@
+package function
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
+)
+
+// The engine's JSON functions rewrite numbers and white space and take the first of equal
+// keys, so nearly everything here runs in Go, on the text and without building a tree.
+func init() {
+	for _, kind := range []string{"json", "jsonb"} {
+		defineJSONReaders(kind, false)
+		defineJSONReaders(kind, true)
+		define("%[1]s_typeof(%[1]s) text", kind).safe().does(fn1(func(doc string) string { return jsontext.KindOf(doc).String() }))
+		define("%[1]s_array_length(%[1]s) int4", kind).does(try1(func(doc string) (int, error) {
+			return jsontext.Len(doc), expectJSON(doc, jsontext.Array)
+		}))
+		define("%[1]s_object_keys(%[1]s) text", kind).does(try1(jsonKeys)).returnsRows()
+		define("%[1]s_strip_nulls(target %[1]s, strip_in_arrays bool = false) %[1]s", kind).
+			does(normalizedIf(kind == "jsonb", try2(jsontext.StripNulls)))
+	}
+	define("array_subscript(jsonb, text) jsonb").does(try2(func(doc, step string) (types.Value, error) {
+		return jsonResult(jsontext.Step(doc, step), false)
+	})).safe()
+	define("array_subscript(jsonb, int4) jsonb").does(try2(func(doc string, index int) (types.Value, error) {
+		return jsonResult(jsontext.Step(doc, strconv.Itoa(index)), false)
+	})).safe()
+	define("jsonb_pretty(jsonb) text").does(try1(jsontext.Pretty))
+	define("jsonb_sort_key(jsonb) bytea").safe().does(fn1(func(doc string) string { return string(jsontext.AppendSortKey(nil, doc)) }))
+	defineJSONBTests()
+	defineJSONBEdits()
+
+	refuse("jsonb_path_exists jsonb_path_match jsonb_path_query_first jsonb_path_query_array @? @@", Scalar, "the JSON path language (%s)")
+	refuse("jsonb_path_query", SetReturning, "the JSON path language (%s)")
+	refuse("row_to_json json_to_record jsonb_to_record json_populate_record jsonb_populate_record", Scalar, "%s, which needs row types,")
+	refuse("json_to_recordset jsonb_to_recordset json_populate_recordset jsonb_populate_recordset", SetReturning, "%s, which needs row types,")
+}
+
+// refuse makes calls of PostgreSQL's functions that Tarn lacks fail by name.
+func refuse(names string, kind Kind, feature string) {
+	for name := range strings.FieldsSeq(names) {
+		define("%s(any...)", name).kind(kind).derives(func(*Call, []Arg) (types.Type, error) {
+			return types.Type{}, sqlerr.Unsupported(feature, name)
+		}).refused = true
+	}
+}
+
+// defineJSONReaders defines the functions that return a part of a document, as JSON or as text.
+func defineJSONReaders(kind string, asText bool) {
+	result, arrow, suffix := kind, ">", ""
+	if asText {
+		result, arrow, suffix = "text", ">>", "_text"
+	}
+	field := define("-%s(%s, text) %s", arrow, kind, result).does(try2(func(doc, key string) (types.Value, error) {
+		return jsonResult(jsontext.Field(doc, key), asText)
+	}))
+	if kind == "jsonb" && asText {
+		field.emits(fieldTextSQL)
+	}
+	index := define("-%s(%s, int4) %s", arrow, kind, result).does(try2(func(doc string, index int) (types.Value, error) {
+		if kind == "jsonb" && jsontext.KindOf(doc) < jsontext.Array && (index == 0 || index == -1) {
+			return jsonResult(doc, asText) // PostgreSQL holds a lone scalar in an array of one.
+		}
+		return jsonResult(jsontext.Index(doc, index), asText)
+	}))
+	follow := func(doc string, path []types.Value) (types.Value, error) {
+		doc = jsontext.Trim(doc)
+		for _, step := range path {
+			if step.IsNull() {
+				return types.Null, nil
+			}
+			doc = jsontext.Step(doc, step.Str())
+		}
+		return jsonResult(doc, asText)
+	}
+	path := define("#%s(%s, text[]) %s", arrow, kind, result).does(try2(follow))
+	steps := define("%[1]s_extract_path%[2]s(%[1]s, text, text...) %[3]s", kind, suffix, result).
+		does(func(_ *types.Env, args []types.Value) (types.Value, error) { return follow(args[0].Str(), args[1:]) })
+	for _, e := range []entry{field, index, path, steps} {
+		e.NeverFails = kind == "jsonb" || !asText // Json can hold escapes that text cannot.
+	}
+
+	value := Column{"value", parseParam(result).Type()}
+	define("%[1]s_array_elements%[2]s(%[1]s) %[3]s", kind, suffix, result).columns(value).returnsRows().
+		does(try1(func(doc string) (types.Value, error) {
+			if err := expectJSON(doc, jsontext.Array); err != nil {
+				return types.Null, err
+			}
+			return collectArray(jsontext.Elements(doc), func(element string) (types.Value, error) { return jsonResult(element, asText) })
+		}))
+	define("%[1]s_each%[2]s(%[1]s) %[3]s", kind, suffix, result).columns(Column{"key", types.Of(types.Text)}, value).returnsRows().
+		does(try1(func(doc string) (types.Value, error) { return jsonMembers(doc, asText) }))
+}
+
+// fieldTextSQL lets the engine read a field, and asks Go again only for what the engine would rewrite.
+func fieldTextSQL(site *Site) string {
+	key := site.Args[1].Constant
+	if key == nil || key.Str() == "" || strings.ContainsAny(key.Str(), `"\*`) {
+		return site.callback()
+	}
+	path := textLiteral(`$."` + key.Str() + `"`)
+	return Once(site.Args, func(args []string) string {
+		return "(CASE WHEN json_type(" + args[0] + ", " + path + ") IN ('DOUBLE', 'ARRAY', 'OBJECT') THEN " + site.callbackOn(args) +
+			" ELSE json_extract_string(" + args[0] + ", " + path + ") END)"
+	})
+}
+
+// jsonResult makes a value of a part of a document, which is "" if there is no such part.
+func jsonResult(part string, asText bool) (types.Value, error) {
+	switch {
+	case part == "" || asText && part == "null":
+		return types.Null, nil
+	case asText && part[0] == '"':
+		s, err := jsontext.Unquote(part)
+		return types.NewString(s), err
+	}
+	return types.NewString(part), nil
+}
+
+func expectJSON(doc string, kind jsontext.Kind) error {
+	if found := jsontext.KindOf(doc); found != kind {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "the function needs a JSON %s, not a JSON %s", kind, found)
+	}
+	return nil
+}
+
+func jsonKeys(doc string) (types.Value, error) {
+	if err := expectJSON(doc, jsontext.Object); err != nil {
+		return types.Null, err
+	}
+	var keys iter.Seq[string] = func(yield func(string) bool) {
+		jsontext.Members(doc)(func(key, _ string) bool { return yield(key) })
+	}
+	return collectArray(keys, func(key string) (types.Value, error) { return jsonResult(key, true) })
+}
+
+func jsonMembers(doc string, asText bool) (types.Value, error) {
+	if err := expectJSON(doc, jsontext.Object); err != nil {
+		return types.Null, err
+	}
+	var rows packedRows
+	for quoted, part := range jsontext.Members(doc) {
+		key, err := jsonResult(quoted, true)
+		if err != nil {
+			return types.Null, err
+		}
+		value, err := jsonResult(part, asText)
+		if err == nil {
+			err = rows.add(key, value)
+		}
+		if err != nil {
+			return types.Null, err
+		}
+	}
+	return rows.value(), nil
+}
+
+func defineJSONBTests() {
+	define("@>, jsonb_contains(jsonb, jsonb) bool").does(fn2(jsontext.Contains)).safe()
+	define("<@, jsonb_contained(jsonb, jsonb) bool").safe().does(fn2(func(part, whole string) bool { return jsontext.Contains(whole, part) }))
+	// The names serve drivers that read a question mark as a parameter.
+	define("?, jsonb_exists(jsonb, text) bool").does(fn2(jsontext.Has)).safe()
+	someKey := func(doc string, keys []types.Value, present bool) bool {
+		return slices.ContainsFunc(keys, func(key types.Value) bool { return !key.IsNull() && jsontext.Has(doc, key.Str()) == present })
+	}
+	define("?|, jsonb_exists_any(jsonb, text[]) bool").safe().does(fn2(func(doc string, keys []types.Value) bool { return someKey(doc, keys, true) }))
+	define("?&, jsonb_exists_all(jsonb, text[]) bool").safe().does(fn2(func(doc string, keys []types.Value) bool { return !someKey(doc, keys, false) }))
+}
+
+func defineJSONBEdits() {
+	define("||, jsonb_concat(jsonb, jsonb) jsonb").does(try2(jsontext.Concat))
+	define("-(jsonb, text) jsonb").does(try2(func(doc, key string) (string, error) {
+		return jsontext.Remove(doc, func(s string) bool { return s == key }), expectContainer(doc)
+	}))
+	define("-(jsonb, text[]) jsonb").does(try2(func(doc string, keys []types.Value) (string, error) {
+		return jsontext.Remove(doc, func(s string) bool { return slices.Contains(keys, types.NewString(s)) }), expectContainer(doc)
+	}))
+	define("-(jsonb, int4) jsonb").does(try2(func(doc string, index int) (string, error) {
+		if err := expectJSON(doc, jsontext.Array); err != nil {
+			return "", err
+		}
+		return jsontext.Edit(doc, []string{strconv.Itoa(index)}, jsontext.Delete, "")
+	}))
+	define("#-, jsonb_delete_path(jsonb, text[]) jsonb").does(editJSONB(jsontext.Delete, jsontext.Delete))
+	define("jsonb_set(jsonb_in jsonb, path text[], replacement jsonb, create_if_missing bool = true) jsonb").
+		does(editJSONB(jsontext.Replace, jsontext.ReplaceOrAdd))
+	define("jsonb_insert(jsonb_in jsonb, path text[], replacement jsonb, insert_after bool = false) jsonb").
+		does(editJSONB(jsontext.InsertBefore, jsontext.InsertAfter))
+}
+
+// editJSONB is the body for a document, a path and perhaps a new value and a flag that picks the action.
+func editJSONB(ifFalse, ifTrue jsontext.Action) Body {
+	return func(_ *types.Env, args []types.Value) (types.Value, error) {
+		if err := expectContainer(args[0].Str()); err != nil {
+			return types.Null, err
+		}
+		path := make([]string, len(args[1].Elements()))
+		action, reached := ifFalse, args[0].Str()
+		if intOr(args, 3, 0) != 0 {
+			action = ifTrue
+		}
+		if (reached == "[]" || reached == "{}") && action <= jsontext.Replace {
+			return args[0], nil // PostgreSQL does not look at the path.
+		}
+		for i, step := range args[1].Elements() {
+			if step.IsNull() && reached != "" {
+				return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "step %d of the path is NULL", i+1)
+			}
+			path[i], reached = step.Str(), jsontext.Step(reached, step.Str())
+		}
+		doc, err := jsontext.Edit(args[0].Str(), path, action, stringOr(args, 2, ""))
+		return types.NewString(doc), err
+	}
+}
+
+func expectContainer(doc string) error {
+	if kind := jsontext.KindOf(doc); kind < jsontext.Array {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "a JSON %s has no parts to change", kind)
+	}
+	return nil
+}

@@ -1,0 +1,275 @@
+package function
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
+)
+
+// maxSeriesLength bounds a series that the engine builds as a list.
+const maxSeriesLength = 1 << 27
+
+// This file has the functions that turn a value into rows, and the aggregates that collect rows into a value.
+func init() {
+	define("unnest(anyarray) anyelement").kind(SetReturning).sql("$1").safe()
+	define("generate_subscripts(anyarray, int4) int4").kind(SetReturning).safe().
+		sql("generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)::INTEGER[]")
+	define("generate_subscripts(anyarray, int4, bool) int4").kind(SetReturning).safe().
+		sql("(CASE WHEN $2 = 1 AND $3 THEN generate_series(len($1), 1, -1) WHEN $2 = 1 AND NOT $3 THEN generate_series(1, len($1)) END)::INTEGER[]")
+	defineSeries()
+	defineCollectors()
+}
+
+// returnsRows makes a set-returning entry of one whose Go body returns all the rows: as an
+// array or, if a row is itself an array or has several columns, as [packedRows].
+func (e entry) returnsRows() entry {
+	return e.kind(SetReturning).emits(func(site *Site) string { return site.rowsCallback(sqlOf(site.Args)) })
+}
+
+func (s *Site) rowsCallback(args []string) string {
+	call, columns := *s.Call, s.Call.Func.Columns
+	whole := s.with(&call)
+	if !call.Result.Array && len(columns) <= 1 {
+		call.Result.Array = true
+		return whole.callbackOn(args)
+	}
+	call.Result = types.Of(types.Text)
+	rows := castSQL("from_json("+whole.callbackOn(args)+`, '[["VARCHAR"]]')`, "VARCHAR[][]")
+	if len(columns) <= 1 {
+		return rows
+	}
+	fields := make([]string, len(columns))
+	for i := range columns {
+		fields[i] = fmt.Sprintf("c%d := packed[%d]", i, i+1)
+	}
+	return "list_transform(" + rows + ", lambda packed: struct_pack(" + strings.Join(fields, ", ") + "))"
+}
+
+// packedRows holds rows of strings as a JSON array of arrays, since no SQL type is nested.
+type packedRows []byte
+
+func (p *packedRows) add(row ...types.Value) error {
+	out := append(*p, when(len(*p) > 0, ",")+"["...)
+	for i, v := range row {
+		if out = append(out, when(i > 0, ",")...); v.IsNull() {
+			out = append(out, "null"...)
+		} else {
+			out = jsontext.AppendQuoted(out, v.Str())
+		}
+	}
+	out = append(out, ']')
+	*p = out
+	return checkStringSize(len(out))
+}
+
+func (p *packedRows) value() types.Value { return types.NewString("[" + string(*p) + "]") }
+
+const zeroStep = "the step of a series cannot be zero"
+
+func defineSeries() {
+	for _, kind := range []string{"int4", "int8"} {
+		define("generate_series(%[1]s, %[1]s) %[1]s", kind).kind(SetReturning).sql(integerSeries("$1", "$2", "1") + "::$T[]")
+		define("generate_series(%[1]s, %[1]s, %[1]s) %[1]s", kind).kind(SetReturning).sql(integerSeries("$1", "$2", "$3") + "::$T[]")
+	}
+	for _, params := range []string{"numeric, numeric", "numeric, numeric, numeric"} {
+		define("generate_series(%s)", params).derives(numericSeriesType).prepares(numericSeries).returnsRows()
+	}
+	define("generate_series(timestamp, timestamp, interval) timestamp").kind(SetReturning).emits(timeSeriesSQL).prepares(timeSeries)
+	define("generate_series(timestamptz, timestamptz, interval) timestamptz").kind(SetReturning).emits(timeSeriesSQL).prepares(timeSeries).stable()
+}
+
+// integerSeries has its checks in an argument, since the engine computes even a branch not taken if it is constant.
+func integerSeries(start, stop, step string) string {
+	return fmt.Sprintf("generate_series(%[1]s, CASE WHEN %[3]s = 0 AND %[1]s IS NOT NULL AND %[2]s IS NOT NULL THEN %[4]s "+
+		"WHEN (CAST(%[2]s AS HUGEINT) - %[1]s) / nullif(%[3]s, 0) >= %[5]d THEN %[6]s ELSE %[2]s END, %[3]s)",
+		start, stop, step, raise(sqlerr.InvalidParameterValue, zeroStep), maxSeriesLength,
+		raise(sqlerr.ProgramLimitExceeded, fmt.Sprintf("the series would have more than %d values", maxSeriesLength)))
+}
+
+// numericSeriesType gives the values the places of the start and the step, and room for any digits.
+func numericSeriesType(call *Call, _ []Arg) (types.Type, error) {
+	start, step := call.Args[0], call.Args[2%len(call.Args)]
+	return types.Decimal(types.MaxPrecision, int(max(start.Scale, step.Scale)), max(start.Form, step.Form, types.Derived)), nil
+}
+
+func numericSeries(call *Call) Body {
+	one := types.Decimal(1, 0, types.Derived)
+	step := append(call.Args[:len(call.Args):len(call.Args)], one)[2]
+	series := stepThrough(call, step, func(v types.Value) int { return types.Compare(step, v, types.NewInt(0)) })
+	return func(env *types.Env, args []types.Value) (types.Value, error) {
+		if len(args) == 2 {
+			args = []types.Value{args[0], args[1], types.NewInt(1)}
+		}
+		return series(env, args)
+	}
+}
+
+func timeSeries(call *Call) Body {
+	step := call.Args[2]
+	return stepThrough(call, step, func(v types.Value) int { return types.Compare(step, v, types.NewInterval(types.Span{})) })
+}
+
+// timeSeriesSQL counts microseconds in the engine where every step is equally long.
+func timeSeriesSQL(site *Site) string {
+	const microsPerDay, mostDays = 86_400_000_000, 1 << 20
+	step, zoned := site.Args[2].Constant, site.Call.Result.Is(types.Timestamptz)
+	return Once(site.Args, func(args []string) string {
+		inGo := site.rowsCallback(args)
+		if step == nil || step.IsNull() {
+			return inGo
+		}
+		span := step.Interval()
+		micros := span.Micros
+		if days := int64(span.Days); days != 0 && micros == 0 && !zoned && max(days, -days) < mostDays {
+			micros = days * microsPerDay
+		} else if days != 0 {
+			return inGo
+		}
+		if span.Months != 0 {
+			return inGo
+		}
+		series := integerSeries("epoch_us("+args[0]+")", "epoch_us("+args[1]+")", fmt.Sprintf("(%d)::BIGINT", micros))
+		return fmt.Sprintf("(CASE WHEN isfinite(%s) AND isfinite(%s) THEN list_transform(%s, lambda micros: make_timestamp%s(micros)) ELSE %s END)",
+			args[0], args[1], series, when(zoned, "tz"), inGo)
+	})
+}
+
+// stepThrough builds a series with the table's own addition and comparisons.
+func stepThrough(call *Call, step types.Type, sign func(step types.Value) int) Body {
+	t, stop := call.Result.Element(), call.Args[1]
+	first, add := castBody(call.Args[0], t), operatorBody("+", t, step, t)
+	beyond := map[int]Body{1: operatorBody(">", t, stop, types.Of(types.Bool)), -1: operatorBody("<", t, stop, types.Of(types.Bool))}
+	return func(env *types.Env, args []types.Value) (types.Value, error) {
+		isBeyond := beyond[min(max(sign(args[2]), -1), 1)]
+		if isBeyond == nil {
+			return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, zeroStep)
+		}
+		var series []types.Value
+		pair := make([]types.Value, 2)
+		v, err := first(env, args[:1])
+		for ; err == nil; v, err = add(env, pair) {
+			pair[0], pair[1] = v, args[1]
+			if done, err := isBeyond(env, pair); err != nil || done.Bool() {
+				return types.NewArray(series), err
+			}
+			if err := checkArrayLength(len(series) + 1); err != nil {
+				return types.Null, err
+			}
+			series, pair[1] = append(series, v), args[2]
+		}
+		return types.Null, err
+	}
+}
+
+func failingBody(err error) Body {
+	return func(*types.Env, []types.Value) (types.Value, error) { return types.Null, err }
+}
+
+func castBody(from, to types.Type) Body {
+	cast, err := Cast(from, to, Assignment)
+	if err != nil {
+		return failingBody(err)
+	}
+	return cast.Body()
+}
+
+// operatorBody applies a binary operator to values of types a and b, with the casts that it needs.
+func operatorBody(symbol string, a, b, result types.Type) Body {
+	call, err := Resolve(symbol, []Arg{{Type: a}, {Type: b}})
+	if err != nil {
+		return failingBody(err)
+	}
+	casts := [2]Body{castBody(a, call.Args[0]), castBody(b, call.Args[1])}
+	apply, finish := call.Body(), castBody(call.Result, result)
+	cast := make([]types.Value, 2)
+	return func(env *types.Env, args []types.Value) (_ types.Value, err error) {
+		for i := range casts {
+			if cast[i], err = casts[i](env, args[i:i+1]); err != nil {
+				return types.Null, err
+			}
+		}
+		if cast[0], err = apply(env, cast); err != nil {
+			return types.Null, err
+		}
+		return finish(env, cast[:1])
+	}
+}
+
+func defineCollectors() {
+	define("array_agg(anyelement) anyarray").kind(Aggregate).seesNulls().safe().emits(func(site *Site) string {
+		return castSQL(site.values(), site.Call.Result.Engine())
+	})
+	define("string_agg(text, text) text").kind(Aggregate).seesNulls().safe().emits(func(site *Site) string {
+		if separator := site.Args[1].Constant; separator != nil {
+			return site.collect("string_agg", site.Args[0].SQL, textLiteral(separator.Str()))
+		}
+		return site.joinSeparated(func(sql string) string { return sql })
+	})
+	define("string_agg(bytea, bytea) bytea").kind(Aggregate).seesNulls().safe().emits(func(site *Site) string {
+		return "unhex(" + site.joinSeparated(func(sql string) string { return "hex(" + sql + ")" }) + ")"
+	})
+}
+
+// collect is [Site.aggregate], with DISTINCT's values sorted as PostgreSQL's happen to be, which users rely on.
+func (s *Site) collect(name string, args ...string) string {
+	sorted := *s
+	if s.Distinct && s.OrderBy == "" {
+		sorted.OrderBy = args[0] + " NULLS LAST"
+	}
+	return sorted.aggregate(name, args...)
+}
+
+// values returns the list of the first argument's values.
+func (s *Site) values() string {
+	arg := s.Args[0]
+	if !s.Distinct || arg.Type.Kind != types.JSONB {
+		return s.collect("list", arg.SQL)
+	}
+	// Equal values can differ as text, so all are sorted and each is kept unless it repeats the one before.
+	key := func(sql string) string { return SortKey(Operand{SQL: sql, Type: arg.Type}, s.Callbacks) }
+	all := *s
+	all.Distinct, all.OrderBy = false, cmp.Or(s.OrderBy, key(arg.SQL)+" NULLS LAST")
+	return fmt.Sprintf("list_transform([%s], lambda items: list_filter(items, lambda item, place: place = 1 OR %s IS DISTINCT FROM %s))[1]",
+		all.aggregate("list", arg.SQL), key("item"), key("items[place - 1]"))
+}
+
+// rows returns the list of the aggregated rows, and SQL for the arguments of one called item.
+// A lone argument is listed as it is, because with DISTINCT the engine orders only by what it lists.
+func (s *Site) rows() (list string, args []string) {
+	var fields []string
+	args = sqlOf(s.Args)
+	for i, arg := range s.Args {
+		if i == 0 || arg.Constant == nil {
+			fields, args[i] = append(fields, fmt.Sprintf("a%d := %s", i, arg.SQL)), fmt.Sprintf("item.a%d", i)
+		}
+	}
+	if len(fields) == 1 {
+		args[0] = "item"
+		return s.values(), args
+	}
+	row := "struct_pack(" + strings.Join(fields, ", ") + ")"
+	if s.Distinct && s.OrderBy != "" {
+		refused := *s
+		refused.OrderBy = ""
+		refusal := raise(sqlerr.FeatureNotSupported, "an aggregate of two columns with both DISTINCT and ORDER BY is not supported")
+		return "list_filter(" + refused.aggregate("list", row) + ", lambda item: " + castSQL(refusal, "BOOLEAN") + ")", args
+	}
+	return s.collect("list", row), args
+}
+
+// joinRows joins the text that each row gives; it is NULL if there are no rows.
+func (s *Site) joinRows(separator string, text func(args []string) string) string {
+	list, args := s.rows()
+	return "list_aggregate(list_transform(" + list + ", lambda item: " + text(args) + "), 'string_agg', " + textLiteral(separator) + ")"
+}
+
+// joinSeparated is string_agg for a separator that varies: each row but the first brings its own.
+func (s *Site) joinSeparated(asText func(sql string) string) string {
+	list, args := s.rows()
+	return fmt.Sprintf("list_aggregate(list_transform(list_filter(%s, lambda item: %s IS NOT NULL), "+
+		"lambda item, place: concat(CASE WHEN place > 1 THEN %s END, %s)), 'string_agg', '')", list, args[0], asText(args[1]), asText(args[0]))
+}
