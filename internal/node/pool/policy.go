@@ -134,6 +134,14 @@ const (
 	retire
 )
 
+// leaves is the resident size of a worker that has not been retired, once its fate is carried out.
+func (f fate) leaves(w idleWorker) int64 {
+	if f == shrink {
+		return bareWorker
+	}
+	return w.resident
+}
+
 // reclaim decides the fates of idle workers, listed oldest first, so that they fit in
 // the memory that is not granted. The newest is the next to be used, and is touched last.
 func (p policy) reclaim(running []claim, idle []idleWorker) []fate {
@@ -142,24 +150,19 @@ func (p policy) reclaim(running []claim, idle []idleWorker) []fate {
 		excess += w.resident
 	}
 	fates := make([]fate, len(idle))
+	// Buffers go before processes, except that the newest worker's are worth more than all the others.
+	var older int64
 	for i, w := range idle {
-		if excess > 0 && !w.shrunk && w.resident > 2*bareWorker && i < len(idle)-1 {
+		if excess > 0 && !w.shrunk && w.resident > 2*bareWorker && (i < len(idle)-1 || excess > older) {
 			fates[i] = shrink
 			excess -= w.resident - bareWorker
 		}
+		older += fates[i].leaves(w)
 	}
 	for i, w := range idle {
-		switch {
-		case excess <= 0:
-		case fates[i] == shrink:
+		if excess > 0 {
+			excess -= fates[i].leaves(w)
 			fates[i] = retire
-			excess -= bareWorker
-		case !w.shrunk && w.resident-bareWorker >= max(excess, bareWorker):
-			fates[i] = shrink
-			excess -= w.resident - bareWorker
-		default:
-			fates[i] = retire
-			excess -= w.resident
 		}
 	}
 	return fates

@@ -18,6 +18,7 @@ import (
 type engine struct {
 	db        duckdb.Database
 	conn      duckdb.Connection
+	launcher  duckdb.PreparedStatement
 	settings  map[string]string // The SQL value that each changeable setting was last given.
 	attached  map[string]attachment
 	callbacks map[string]bool // Those registered, by name.
@@ -41,8 +42,9 @@ var changeableSettings = []string{
 	"memory_limit", "threads", "TimeZone", "preserve_insertion_order", "max_expression_depth", "disabled_optimizers",
 }
 
-// streamingBuffer is how much of a result the engine's threads may make ahead of its reader.
-const streamingBuffer = "4MiB"
+// streamingBuffer is how much of a result each of the engine's threads may make ahead of
+// its reader. More keeps them no busier, and the first rows wait until it is full.
+const streamingBuffer = 512 << 10
 
 func openEngine(start *workproto.Start) (*engine, error) {
 	e := &engine{settings: map[string]string{}, attached: map[string]attachment{}, callbacks: map[string]bool{}}
@@ -63,9 +65,12 @@ func openEngine(start *workproto.Start) (*engine, error) {
 	if err := e.registerInputs(); err != nil {
 		return nil, err
 	}
+	if err := e.prepareLauncher(); err != nil {
+		return nil, err
+	}
 	return e, e.exec(slices.Concat(function.EngineSettings, []string{
 		"SET VARIABLE disabled_optimizers = current_setting('disabled_optimizers')",
-		"SET streaming_buffer_size = " + quote(streamingBuffer),
+		"SET streaming_buffer_size = " + quoteBytes(streamingBuffer*int64(runtime.GOMAXPROCS(0))),
 		"SET temp_directory = " + quote(start.Spill),
 		"SET allowed_directories = " + quoteList(start.Folders),
 		"SET allowed_configs = " + quoteList(changeableSettings),
@@ -117,41 +122,14 @@ func (e *engine) limitMemory(limit int64) error {
 		return nil
 	}
 	threads := min(max(int(limit/memoryPerThread), 1), runtime.GOMAXPROCS(0))
-	err := errors.Join(e.set("memory_limit", fmt.Sprintf("'%dB'", limit)), e.set("threads", strconv.Itoa(threads)))
+	err := errors.Join(e.set("memory_limit", quoteBytes(limit)), e.set("threads", strconv.Itoa(threads)))
 	e.damaged = e.damaged || err != nil
 	return err
 }
 
-// The engine's search for common subexpressions takes time cubic in their depth, and
-// the rest of its planning quadratic. A query past usualDepth is planned without that
-// search; one past maxDepth is refused. Chains of AND and OR are flat, and of any length.
-const (
-	usualDepth = 250
-	maxDepth   = 3000
-)
-
-// prepare plans a query. The caller destroys the statement.
-func (e *engine) prepare(sql string) (duckdb.PreparedStatement, error) {
-	const usualOptimizers = "getvariable('disabled_optimizers')"
-	statement, err := e.prepareWith(sql, usualDepth, usualOptimizers)
-	if failure, ok := errors.AsType[*engineError](err); ok && tooDeep.MatchString(failure.message) {
-		return e.prepareWith(sql, maxDepth, usualOptimizers+" || ',common_subexpressions'")
-	}
-	return statement, err
-}
-
-func (e *engine) prepareWith(sql string, depth int, disabledOptimizers string) (statement duckdb.PreparedStatement, err error) {
-	if err := errors.Join(e.set("max_expression_depth", strconv.Itoa(depth)), e.set("disabled_optimizers", disabledOptimizers)); err != nil {
-		return statement, err
-	}
-	if duckdb.Prepare(e.conn, sql, &statement) != duckdb.StateSuccess {
-		err = parseEngineError(duckdb.PrepareError(statement))
-		duckdb.DestroyPrepare(&statement)
-	}
-	return statement, err
-}
-
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func quoteBytes(n int64) string { return fmt.Sprintf("'%dB'", n) }
 
 func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 

@@ -76,22 +76,19 @@ var rules = []rule{
 	{anyClass, `Unknown TimeZone '(.*?)'!`, func(g []string) *sqlerr.Error {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "time zone %q is not known", g[0])
 	}},
-	{valueClasses, `[^'"]*(?i:utf-?8|unicode)`, say(sqlerr.CharacterNotInRepertoire, "the text is not valid UTF-8")},
+	{valueClasses, `[^'"]*(?i:utf-?8|unicode)`, as(errNotText)},
 
 	// The rest, by class alone.
-	{`Not implemented`, `([^\n]*)`, func(g []string) *sqlerr.Error {
-		return sqlerr.Unsupported("this form of query").WithDetail("The column engine reports: %s", g[0])
-	}},
-	{`Out of Range|Decimal`, ``, say(sqlerr.NumericValueOutOfRange, "a value is out of range")},
+	{`Not implemented`, `([^\n]*)`, explained(sqlerr.Unsupported("this form of query"))},
+	{`Out of Range|Decimal`, ``, as(errOutOfRange)},
 	{`Conversion`, ``, say(sqlerr.InvalidTextRepresentation, "a value cannot be converted to the type that is asked for")},
-	{`Invalid Input`, `([^\n]*)`, func(g []string) *sqlerr.Error {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "a function was given a value that it does not accept").
-			WithDetail("The column engine reports: %s", quotedPath.ReplaceAllString(g[0], "a file"))
-	}},
+	{`Invalid Input`, `([^\n]*)`, explained(sqlerr.New(sqlerr.InvalidParameterValue, "a function was given a value that it does not accept"))},
 }
 
 var (
-	quotedPath = regexp.MustCompile(`['"][^'"]*/[^'"]*['"]`)
+	errOutOfRange = sqlerr.New(sqlerr.NumericValueOutOfRange, "a value is out of range")
+	// internals finds what may be a path, a piece of SQL or one of the engine's own type names.
+	internals  = regexp.MustCompile(`[/(_]|INT\d|HUGEINT|TINYINT|\b(?:VARCHAR|BLOB|DECIMAL|DOUBLE|FLOAT|STRUCT|LIST)\b`)
 	numberText = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$`)
 )
 
@@ -101,6 +98,16 @@ func as(err *sqlerr.Error) func([]string) *sqlerr.Error {
 
 func say(code sqlerr.Code, message string) func([]string) *sqlerr.Error {
 	return as(&sqlerr.Error{Code: code, Message: message})
+}
+
+// explained adds the engine's reason, where that is in plain words.
+func explained(err *sqlerr.Error) func([]string) *sqlerr.Error {
+	return func(groups []string) *sqlerr.Error {
+		if internals.MatchString(groups[0]) {
+			return err
+		}
+		return err.WithDetail("The column engine reports: %s", groups[0])
+	}
 }
 
 // numberTypes are our names for the engine's types of number.
@@ -114,7 +121,7 @@ func outOfRange(groups []string) *sqlerr.Error {
 	if name, ok := numberTypes[groups[0]]; ok {
 		return sqlerr.New(sqlerr.NumericValueOutOfRange, "%s out of range", name)
 	}
-	return sqlerr.New(sqlerr.NumericValueOutOfRange, "a value is out of range")
+	return errOutOfRange
 }
 
 func badText(groups []string) *sqlerr.Error {

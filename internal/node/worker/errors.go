@@ -14,6 +14,7 @@ var (
 	errEngine   = sqlerr.New(sqlerr.InternalError, "the column engine could not run a step of this statement")
 	errCanceled = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled")
 	errCorrupt  = sqlerr.New(sqlerr.DataCorrupted, "a data file is damaged")
+	errNotText  = sqlerr.New(sqlerr.CharacterNotInRepertoire, "text must be valid UTF-8 without zero bytes")
 )
 
 // engineError is a failure in the engine's own words.

@@ -13,7 +13,6 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/tarn-db/tarn/internal/node/workproto"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
@@ -55,7 +54,7 @@ func (e *engine) run(ctx context.Context, spec *workproto.Task, send func(frame 
 
 func (e *engine) setUp(t *task, spec *workproto.Task) error {
 	if strings.ContainsRune(spec.SQL, 0) { // The engine would read only what comes before it.
-		return sqlerr.New(sqlerr.CharacterNotInRepertoire, "text cannot hold a zero byte")
+		return errNotText
 	}
 	if err := e.zone.load(spec.Zone); err != nil {
 		return err
@@ -112,40 +111,4 @@ func (e *engine) interruptibly(ctx context.Context, t *task, work func() error) 
 		<-quiet
 	}
 	return err
-}
-
-func (e *engine) query(spec *workproto.Task, send func(frame []byte)) error {
-	if err := e.exec(spec.Setup...); err != nil {
-		return err
-	}
-	statement, err := e.prepare(spec.SQL)
-	if err != nil {
-		return err
-	}
-	defer duckdb.DestroyPrepare(&statement)
-	var result duckdb.Result
-	defer duckdb.DestroyResult(&result)
-	if duckdb.ExecutePreparedStreaming(statement, &result) != duckdb.StateSuccess {
-		return cmp.Or(resultError(&result), errors.New("the column engine failed without a reason"))
-	}
-	if err := checkResultTypes(&result, spec.Result); err != nil {
-		return err
-	}
-	out := newOutput(spec.Result, send)
-	defer out.discard()
-	for {
-		chunk := duckdb.FetchChunk(result)
-		if chunk.Ptr == nil { // A failure looks like the end.
-			if err := resultError(&result); err != nil {
-				return err
-			}
-			out.finish()
-			return nil
-		}
-		err := out.add(chunk)
-		duckdb.DestroyDataChunk(&chunk)
-		if err != nil {
-			return err
-		}
-	}
 }

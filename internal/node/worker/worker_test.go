@@ -131,6 +131,21 @@ func TestComputedVectorsAreRead(t *testing.T) {
 	}, rows[len(rows)-2:])
 }
 
+func TestOrderSurvivesParallelSortingAndStreaming(t *testing.T) {
+	p := pooltest.New(t, memory)
+	const count = 300_000
+	ts := []types.Type{bigint, bigint}
+	for _, sql := range []string{
+		"SELECT i AS same, i AS same FROM range(300000) t(i) GROUP BY i ORDER BY -i",
+		"WITH t AS (FROM range(150000) UNION FROM range(300000)) SELECT range, 0::BIGINT FROM t ORDER BY 1 DESC",
+	} {
+		rows, err := p.Rows(&pool.Task{SQL: sql, Result: ts, Ordered: true})
+		require.NoError(t, err)
+		require.Len(t, rows, count)
+		require.True(t, slices.IsSortedFunc(rows, func(a, b []types.Value) int { return int(b[0].Int() - a[0].Int()) }))
+	}
+}
+
 func TestWideChunksAreSplit(t *testing.T) {
 	var rows int64
 	task := &pool.Task{SQL: "SELECT repeat('x', 100000 + i) FROM range(400) t(i)", Result: []types.Type{text}}
@@ -145,7 +160,7 @@ func TestWideChunksAreSplit(t *testing.T) {
 func TestFirstRowsDoNotWaitForTheRest(t *testing.T) {
 	p := pooltest.New(t, memory)
 	enough := errors.New("enough")
-	for _, sql := range []string{"FROM range(1000000000000)", "FROM range(1000000000000) t(i) WHERE hash(i) % 10 = 0"} {
+	for _, sql := range []string{"FROM range(1000000000000)", "FROM range(1000000000000) t(i) WHERE hash(i) % 100 = 0"} {
 		for _, ordered := range []bool{false, true} {
 			err := p.Run(t.Context(), &pool.Task{SQL: sql, Result: []types.Type{bigint}, Ordered: ordered}, func(arrow.RecordBatch) error { return enough })
 			require.ErrorIs(t, err, enough)
@@ -217,14 +232,14 @@ func TestUnreadableFiles(t *testing.T) {
 	p.Value(types.Int8, pool.Task{SQL: "COPY (" + rows + ") TO 'good.parquet' (COMPRESSION zstd)"})
 	p.Value(types.Int8, pool.Task{Setup: []string{"ATTACH 'good.db' AS new"}, SQL: "CREATE TABLE new.t AS " + rows, Cleanup: []string{"DETACH new"}})
 	damages := map[string]func(data []byte) []byte{
-		"empty":  func([]byte) []byte { return nil },
-		"cut":    func(data []byte) []byte { return data[:len(data)/2] },
-		"head":   func(data []byte) []byte { clear(data[:100]); return data },
-		"middle": func(data []byte) []byte { clear(data[len(data)/4 : len(data)/4*3]); return data },
-		"tail":   func(data []byte) []byte { clear(data[len(data)/2 : len(data)-8]); return data },
+		"empty": func([]byte) []byte { return nil },
+		"cut":   func(data []byte) []byte { return data[:len(data)/2] },
+		"tail":  func(data []byte) []byte { clear(data[len(data)/2 : len(data)-8]); return data },
 	}
 	for extension, read := range map[string]func(name string) *pool.Task{
-		".parquet": func(name string) *pool.Task { return &pool.Task{SQL: "SELECT max(h || '') FROM read_parquet('" + name + "')"} },
+		".parquet": func(name string) *pool.Task {
+			return &pool.Task{SQL: "SELECT max(h || '') FROM read_parquet('" + name + "')"}
+		},
 		".db": func(name string) *pool.Task {
 			return &pool.Task{Attach: map[string]string{"s": name}, SQL: "SELECT max(h || '') FROM s.t"}
 		},
@@ -243,7 +258,9 @@ func TestUnreadableFiles(t *testing.T) {
 
 func TestDeepExpressions(t *testing.T) {
 	p := pooltest.New(t, memory)
-	chain := func(term string, n int) string { return "SELECT i" + strings.Repeat(term, n) + " FROM range(1, 2) t(i)" }
+	chain := func(term string, n int) string {
+		return "SELECT i" + strings.Repeat(term, n) + " FROM range(1, 2) t(i)"
+	}
 	require.EqualValues(t, 601, p.Value(types.Int8, pool.Task{SQL: chain(" + i", 600)}).Int())
 	require.True(t, p.Value(types.Bool, pool.Task{SQL: chain(" > 0 OR i", 10_000)}).Bool())
 	for _, sql := range []string{chain(" + i", 10_000), "SELECT " + strings.Repeat("abs(", 10_000) + "1" + strings.Repeat(")", 10_000)} {

@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarn-db/tarn/internal/node/workproto"
+)
+
+// query runs a task's statements, and streams the result of its SQL to send.
+func (e *engine) query(spec *workproto.Task, send func(frame []byte)) error {
+	if err := e.exec(spec.Setup...); err != nil {
+		return err
+	}
+	var result duckdb.Result
+	defer duckdb.DestroyResult(&result)
+	if err := e.execute(spec.SQL, &result); err != nil {
+		return err
+	}
+	if err := checkResultTypes(&result, spec.Result); err != nil {
+		return err
+	}
+	out := newOutput(spec.Result, send)
+	defer out.discard()
+	for {
+		chunk := duckdb.FetchChunk(result)
+		if chunk.Ptr == nil { // A failure looks like the end.
+			if err := resultError(&result); err != nil {
+				return err
+			}
+			out.finish()
+			return nil
+		}
+		err := out.add(chunk)
+		duckdb.DestroyDataChunk(&chunk)
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// The engine's search for common subexpressions takes time cubic in their depth, and
+// the rest of its planning quadratic. A query past usualDepth is planned without that
+// search; one past maxDepth is refused. Chains of AND and OR are flat, and of any length.
+const (
+	usualDepth = 250
+	maxDepth   = 3000
+)
+
+// execute starts a statement. The caller destroys the result, even after a failure.
+func (e *engine) execute(sql string, result *duckdb.Result) error {
+	const usualOptimizers = "getvariable('disabled_optimizers')"
+	err := e.executeWith(sql, usualDepth, usualOptimizers, result)
+	if failure, ok := errors.AsType[*engineError](err); ok && tooDeep.MatchString(failure.message) {
+		duckdb.DestroyResult(result)
+		return e.executeWith(sql, maxDepth, usualOptimizers+" || ',common_subexpressions'", result)
+	}
+	return err
+}
+
+var isQuery = regexp.MustCompile(`^\s*(\(|(?i:SELECT|FROM|WITH|VALUES)\b)`)
+
+func (e *engine) executeWith(sql string, depth int, disabledOptimizers string, result *duckdb.Result) error {
+	if err := errors.Join(e.set("max_expression_depth", strconv.Itoa(depth)), e.set("disabled_optimizers", disabledOptimizers)); err != nil {
+		return err
+	}
+	switch {
+	case !isQuery.MatchString(sql): // Such as COPY, whose result is small.
+		duckdb.Query(e.conn, sql, result)
+	case duckdb.BindVarchar(e.launcher, 1, sql) == duckdb.StateSuccess:
+		duckdb.ExecutePreparedStreaming(e.launcher, result)
+	default:
+		return errNotText
+	}
+	return resultError(result)
+}
+
+// prepareLauncher prepares the statement that runs every query. Only a prepared statement
+// can stream, and the engine plans one twice: when it is prepared and when it is executed.
+// A query that arrives as a parameter is planned once.
+func (e *engine) prepareLauncher() error {
+	if duckdb.Prepare(e.conn, "FROM query($1)", &e.launcher) != duckdb.StateSuccess {
+		return parseEngineError(duckdb.PrepareError(e.launcher))
+	}
+	return nil
+}
