@@ -18,11 +18,12 @@ type request struct {
 // lease is an attempt's hold on memory and a worker.
 type lease struct {
 	request
-	cancel context.CancelCauseFunc
-	ready  chan struct{} // Closed when the fields below are set.
-	worker *process
-	err    error             // Why no worker could be started.
-	after  []<-chan struct{} // Closed when the worker, and the memory of its grant, are really free.
+	cancel    context.CancelCauseFunc
+	ready     chan struct{} // Closed when the fields below are set.
+	grantedAt time.Time
+	worker    *process
+	err       error             // Why no worker could be started.
+	after     []<-chan struct{} // Closed when the worker, and the memory of its grant, are really free.
 }
 
 // acquire waits for a grant and a worker. The caller releases the lease even if it fails.
@@ -97,7 +98,7 @@ func (p *Pool) schedule() {
 			waiting = append(waiting, l)
 			continue
 		}
-		l.grant = grants[i]
+		l.grant, l.grantedAt = grants[i], time.Now()
 		p.assignWorker(l)
 		admitted = append(admitted, l)
 	}

@@ -14,6 +14,8 @@ const (
 	idlePace = time.Second
 	// tidyTimeout is how long an idle worker has to drop its buffers or files.
 	tidyTimeout = 5 * time.Second
+	// settleTime is how long a warm worker has to come down to a smaller grant than its last.
+	settleTime = 2 * time.Second
 	// shrunkLimit is the engine's memory limit in a worker that has been shrunk.
 	shrunkLimit = 16 << 20
 )
@@ -83,9 +85,8 @@ func (p *Pool) stopRunaway() {
 			continue
 		}
 		resident, _ := l.worker.measure()
-		// A warm worker starts above a smaller grant, and is on its way down.
-		if resident > l.grant && resident <= l.worker.resident {
-			resident = l.grant
+		if time.Since(l.grantedAt) < settleTime && resident <= l.worker.resident+bareWorker {
+			resident = min(resident, l.grant)
 		}
 		total += resident
 		if over := resident - l.grant; over > worst {

@@ -198,7 +198,8 @@ func TestEngineStaysInItsFolders(t *testing.T) {
 		require.Equal(t, sqlerr.InsufficientPrivilege, sqlerr.From(err).Code)
 	}
 	_, err := p.Rows(&pool.Task{SQL: "SET autoload_known_extensions = true"})
-	require.Contains(t, sqlerr.From(err).Detail, "locked")
+	require.Error(t, err)
+	require.False(t, p.Value(types.Bool, pool.Task{SQL: "SELECT current_setting('autoload_known_extensions')"}).Bool())
 }
 
 func TestFilesAreWrittenAttachedAndDetached(t *testing.T) {
