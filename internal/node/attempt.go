@@ -39,6 +39,8 @@ type attempt struct {
 	segments map[string]*cache.File // By segment id.
 	fetched  []*cache.File
 	emitted  bool
+	// background is the priority of its task, which may differ from what the step asks.
+	background bool
 }
 
 func (a *attempt) resolve(ctx context.Context, scans []step.Scan, useSegments bool) error {
@@ -177,7 +179,7 @@ func (n *Node) engineName(path string) string {
 func (a *attempt) task(s *step.Step, query string) *pool.Task {
 	t := &pool.Task{
 		SQL: withScans(a.sources, query), Attach: map[string]string{}, Inputs: slices.Clone(s.Inputs),
-		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: s.Callbacks,
+		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: s.Callbacks, Background: a.background,
 	}
 	for id, file := range a.segments {
 		t.Attach[id] = a.node.engineName(file.Path)

@@ -190,6 +190,12 @@ func (b *builder) pause() (resume func()) {
 	}
 }
 
+func (b *builder) busy() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.building != nil
+}
+
 func (b *builder) pending() (tables int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -20,6 +20,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -39,6 +40,9 @@ const (
 	DefaultCacheSize = 20 << 30
 	DefaultQuiet     = 2 * time.Second
 )
+
+// maxPreemptions is how often a background step makes way before it runs as any other.
+const maxPreemptions = 3
 
 // Config says how to run a node.
 type Config struct {
@@ -131,26 +135,37 @@ func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatc
 	})
 }
 
-// withSources calls try with local files for the step's scans. If the cache may be
-// why it failed, it calls try once more with none of the entries that it used.
+// withSources calls try with local files for the step's scans. While nothing has been
+// emitted it calls try again: once, with none of the entries that it used, if the
+// cache may be why it failed, and whenever background work had to make way.
 func (n *Node) withSources(ctx context.Context, s *step.Step, try func(*attempt) error) error {
-	once := func(useSegments bool) (again bool, err error) {
-		a := &attempt{node: n}
+	useSegments, preemptions := true, 0
+	once := func() (again bool, err error) {
+		a := &attempt{node: n, background: s.Background && preemptions < maxPreemptions}
 		defer a.release()
+		// Background tasks run one at a time, and a small merge should not wait out a long build.
+		if a.background && n.builder.busy() && measure(s).bytes < loadBytes {
+			a.background = false
+		}
 		if err = a.resolve(ctx, s.Scans, useSegments); err == nil {
 			err = try(a)
 		}
-		if err == nil || ctx.Err() != nil || !a.discardIfSuspect(err) {
-			return false, err
+		switch {
+		case err == nil || ctx.Err() != nil:
+		case errors.Is(err, pool.ErrPreempted):
+			preemptions++
+			again = true
+		case a.discardIfSuspect(err):
+			n.config.Log.Warn("dropped cache entries after a failed read", "error", err)
+			again, useSegments = useSegments, false
 		}
-		n.config.Log.Warn("dropped cache entries after a failed read", "error", err)
-		return !a.emitted, err
+		return again && !a.emitted, err
 	}
-	again, err := once(true)
-	if again {
-		_, err = once(false)
+	for {
+		if again, err := once(); !again {
+			return err
+		}
 	}
-	return err
 }
 
 // ScanSource says where a scan's rows come from.

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/tarn-db/tarn/internal/exec/batch/batchtest"
 	"github.com/tarn-db/tarn/internal/node"
+	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -193,4 +195,26 @@ func TestColumnNamesAreOnlyText(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, -9, files[0].Partition)
 	f.expect(cold(tableOf(append(columns, address), f.upload(files[0]))), "1:2:3:4:5:6:7:8:1")
+}
+
+func TestABackgroundWriteOutlastsAQueryThatNeedsItsMemory(t *testing.T) {
+	f := start(t, "", func(c *node.Config) { c.Memory = pool.MinMemory })
+	var files []step.File
+	ended := make(chan error)
+	go func() {
+		var err error
+		s := &step.Step{SQL: "SELECT count(*) FROM range(30000000) r(i) WHERE hash(i) <> 1", Background: true}
+		files, err = f.Write(t.Context(), s, &step.Write{Columns: writeColumns([]step.Column{key})})
+		ended <- err
+	}()
+	for {
+		select {
+		case err := <-ended:
+			require.NoError(t, err)
+			require.Equal(t, types.NewInt(30000000), files[0].Columns[key.Field].Min)
+			return
+		case <-time.After(10 * time.Millisecond):
+			require.Equal(t, "1", f.answer(step.Scan{}, "1"))
+		}
+	}
 }

@@ -25,6 +25,9 @@ type Step struct {
 	Ordered   bool         // The rows must arrive in the order that SQL gives them.
 	Env       types.Env
 	Callbacks []function.Callback
+	// Background marks maintenance, which runs at a low priority and makes way for queries.
+	// If it must do so after it has emitted rows, it fails with 53000.
+	Background bool
 }
 
 // Input is a finished spool, readable any number of times, with columns c0, c1 and so on.
