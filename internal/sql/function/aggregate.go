@@ -370,11 +370,7 @@ func defineHypothetical() {
 		}))
 	}
 	hypothetical := func(name, result string, emit func(*Site) string) {
-		defineAggregate("%s(anyelement, anyelement) %s", name, result).kind(OrderedSet).emits(emit).
-			derives(func(call *Call, args []Arg) (types.Type, error) {
-				_, err := orderedElement(call, args)
-				return parseParam(result).Type(), err
-			})
+		defineAggregate("%s(anyelement, anyelement) %s", name, result).kind(OrderedSet).ordering().emits(emit)
 	}
 	hypothetical("rank", "int8", func(site *Site) string { return "(" + ahead(site, false).aggregate("count", "*") + " + 1)" })
 	hypothetical("dense_rank", "int8", func(site *Site) string {

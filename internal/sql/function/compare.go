@@ -27,7 +27,7 @@ func init() {
 	}
 	for operator, holds := range comparisons {
 		for _, pair := range pairs {
-			e := define("%s(%s) bool", operator, pair).derives(comparedTypes).safe()
+			e := define("%s(%s) bool", operator, pair).derives(comparedTypes).ordering().safe()
 			e.SeesNulls = operator == distinctFrom
 			e.emits(func(site *Site) string { return comparisonSQL(site, operator) }).prepares(func(call *Call) Body {
 				order := comparator(call.Args[0], call.Args[1])
@@ -92,9 +92,6 @@ func errNoOrder(t types.Type) error {
 // comparedTypes leaves an operand as it is where the comparison needs no cast, so
 // that a column stays visible to pruning and to join planning.
 func comparedTypes(call *Call, args []Arg) (types.Type, error) {
-	if !Comparable(call.Args[0]) {
-		return types.Type{}, errNoOrder(call.Args[0])
-	}
 	widenFloats(call)
 	for i, arg := range args {
 		switch t := call.Args[i]; {
@@ -189,18 +186,22 @@ func nullifSQL(site *Site) string {
 	})
 }
 
-// orderedElement derives the type of a function that returns one of its arguments by their order.
-func orderedElement(call *Call, _ []Arg) (types.Type, error) {
-	if !Comparable(call.Args[0]) {
-		return types.Type{}, errNoOrder(call.Args[0])
-	}
-	return call.Args[0], nil
+// ordering marks a function that compares values of its first argument's type.
+func (e entry) ordering() entry {
+	result := e.Result
+	return e.derives(func(call *Call, args []Arg) (types.Type, error) {
+		if !Comparable(call.Args[0]) {
+			return types.Type{}, errNoOrder(call.Args[0])
+		}
+		return result(call, args)
+	})
 }
 
 func defineExtreme(name string, direction int) {
-	define("%s(anyelement, anyelement...) anyelement", name).seesNulls().safe().derives(orderedElement).
+	define("%s(anyelement, anyelement...) anyelement", name).seesNulls().safe().ordering().
 		emits(func(site *Site) string {
-			if site.Call.Result.Kind == types.JSONB {
+			// Here alone, the engine compares intervals part by part.
+			if k := site.Call.Result.Kind; k == types.JSONB || k == types.Interval {
 				return site.callback()
 			}
 			site.boundLike(site.Args...)

@@ -451,7 +451,7 @@ func defineBuckets() {
 			})
 		}
 	})
-	define("width_bucket(anyelement, anyarray) int4").prepares(func(call *Call) Body {
+	define("width_bucket(anyelement, anyarray) int4").ordering().prepares(func(call *Call) Body {
 		return try2(func(x types.Value, bounds []types.Value) (passed int, _ error) {
 			for _, bound := range bounds {
 				if bound.IsNull() {

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,7 +31,8 @@ var spellings = map[string]string{
 var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`(median|jsonb_sort_key)\(`,                                                                 // It has no such function.
 	`(any_value|now|current_\w+|localtime\w*|\w+_timestamp)\(\)`, `any_value\(`, `age\([^,]*\)`, // The answer is not determined.
-	`(min|max)\(.*::(boolean|uuid)`, // It has no such overload.
+	`(mode|min|max|percentile_disc)\(.*::interval`, // Which of two equal values it returns is open.
+	`(min|max)\(.*::(boolean|uuid)`,                // It has no such overload.
 }, "|") + `)`)
 
 // inexact matches the functions whose numeric results PostgreSQL rounds to places of its own choice.
@@ -227,6 +229,48 @@ func (o *oracle) checkGroup(t *testing.T, g *generator, tr *trial) {
 
 func TestEntriesAgreeWithPostgreSQL(t *testing.T) {
 	eachEntry(t, connect(t).checkRows, function.Scalar)
+}
+
+// TestResolutionAgreesWithPostgreSQL tries every combination of argument types, untyped included.
+func TestResolutionAgreesWithPostgreSQL(t *testing.T) {
+	o := connect(t)
+	var choices []types.Type
+	for k := types.Unknown; k <= types.JSONB; k++ {
+		choices = append(choices, types.Of(k))
+	}
+	choices = append(choices, types.Of(types.Int4).ArrayOf(), types.Of(types.Text).ArrayOf())
+	check := func(name string, ts ...types.Type) {
+		tr := &trial{name: name}
+		var args []function.Arg
+		var texts []string
+		for _, arg := range ts {
+			args = append(args, function.Arg{Type: arg})
+			texts = append(texts, strings.TrimSuffix("NULL::"+arg.String(), "::unknown"))
+		}
+		sql := "SELECT " + tr.inPostgres(texts)
+		call, err := function.Resolve(name, args)
+		switch theirs, refusal := o.conn.Prepare(t.Context(), "", sql, nil); {
+		case refusal != nil && err == nil && !slices.ContainsFunc(ts, func(t types.Type) bool { return t.Kind == types.Unknown }):
+			t.Errorf("%s resolves, and in PostgreSQL gives %v", sql, refusal)
+		case refusal != nil: // It has more types for an untyped argument to be.
+		case err != nil:
+			if _, have := types.FromOID(theirs.Fields[0].DataTypeOID); have {
+				t.Errorf("%s resolves in PostgreSQL, and gives %v", sql, err)
+			}
+		case theirs.Fields[0].DataTypeOID != call.Result.OID():
+			t.Errorf("%s has type %s, and in PostgreSQL the type with OID %d", sql, call.Result, theirs.Fields[0].DataTypeOID)
+		}
+	}
+	for _, a := range choices {
+		for _, name := range words("-|abs|round|sqrt|ln|ceil|sign|sum|avg|stddev|length") {
+			check(name, a)
+		}
+		for _, b := range choices {
+			for _, name := range append(words("+|-|*|/|%|^|&|=|<|round|log|gcd|greatest|nullif"), "||") {
+				check(name, a, b)
+			}
+		}
+	}
 }
 
 func TestCastsAgreeWithPostgreSQL(t *testing.T) { eachCast(t, connect(t).checkRows) }
