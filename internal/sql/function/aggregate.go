@@ -152,9 +152,9 @@ func defineSums() {
 	defineAggregate("avg(float8) float8").emits(engine("avg"))
 	for _, name := range exactNumbers {
 		defineAggregate("avg(%s) numeric", name).derives(meanType).emits(func(site *Site) string {
-			o, countType := site.Args[0], asDecimal(types.Of(types.Int8))
+			o := site.Args[0]
 			site.bound(o.shape().whole + 1 + int(site.Call.Result.Scale))
-			count := site.derived(castSQL(site.aggregate("count", Narrowed(o).SQL), countType.Engine()), countType)
+			count := site.derived(site.aggregate("count", Narrowed(o).SQL), types.Of(types.Int8))
 			return site.applyAs("/", site.exactSum(o), count)
 		})
 	}
@@ -189,10 +189,10 @@ func defineSpread(names, engineName string) {
 					rest, small = site.only(great).aggregate("list", o.SQL), site.only("NOT "+great)
 					o.SQL = "CASE WHEN NOT " + great + " THEN " + o.SQL + " END"
 				}
-				o.Digits = min(o.digits(), squarableDigits)
+				o.Digits, o.Constant = min(o.digits(), squarableDigits), nil
 				o.SQL, o.Narrow = o.narrowAt(int(o.Type.Scale)), true
 				count, sum = small.aggregate("count", o.SQL), small.aggregate("sum", o.SQL)
-				squares = small.aggregate("sum", site.apply("*", squarable(o), squarable(o)).SQL)
+				squares = small.aggregate("sum", exactProduct(o, o).SQL)
 			}
 			call := &Call{Func: finish, Result: site.Call.Result, Args: []types.Type{
 				types.Of(types.Int8), sumType(o.Type), shape{types.MaxPrecision, squareScale}.numeric(), o.Type.ArrayOf(),
@@ -200,12 +200,6 @@ func defineSpread(names, engineName string) {
 			return site.with(call).callbackOn([]string{count, sum, squares, rest})
 		})
 	}
-}
-
-// squarable gives o a type whose square loses no places.
-func squarable(o Operand) Operand {
-	o.Type, o.Constant = types.Decimal(squarableDigits, int(o.Type.Scale), types.Derived), nil
-	return o
 }
 
 func spreadBody(call *Call, root, sample bool) Body {

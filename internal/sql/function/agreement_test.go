@@ -374,8 +374,8 @@ func (tr *trial) drawClauses(g *generator) {
 		c.Descending, c.NullsFirst = g.oneIn(2), g.oneIn(2)
 	case kind == function.Window || g.oneIn(4):
 		c.Over = pick(g, words("(ORDER BY n)|(PARTITION BY n % 2 ORDER BY n DESC ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING)"))
-	case len(tr.operands) == 1 && tr.operands[0].Type.Kind != types.JSON && g.oneIn(3):
-		c.Distinct = true
+	case len(tr.operands) == 1 && tr.operands[0].Type.Kind != types.JSON && tr.operands[0].Type.Kind != types.Interval && g.oneIn(3):
+		c.Distinct = true // Not of intervals, because which of two equal ones stays is open.
 	case len(tr.operands) > 0:
 		c.OrderBy = "n"
 	}

@@ -170,11 +170,13 @@ func nullifTypes(call *Call, args []Arg) (types.Type, error) {
 		return types.Type{}, err
 	}
 	call.Args = equality.Args
-	if call.Args[0].IsInteger() && args[0].Type.IsInteger() {
-		call.Args[0] = args[0].Type
-	}
-	if call.Args[0].Is(types.Varchar) {
-		return types.Of(types.Text), nil
+	switch given, other := args[0].Type, call.Args[1]; {
+	case given.IsInteger() && other.Is(types.Numeric):
+		call.Args[0] = asDecimal(given)
+	case given.IsInteger() && other.IsInteger(), given.IsFloat():
+		call.Args[0] = given
+	case given.IsString() && !other.Is(types.Char) || given.Is(types.Varchar) && call.Args[0] == given:
+		call.Args[0] = types.Of(types.Text)
 	}
 	return call.Args[0], nil
 }

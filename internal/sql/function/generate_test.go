@@ -169,7 +169,7 @@ func (g *generator) text(t types.Type, wholeDigits int) string {
 		}
 		return "{" + strings.Join(elements, ",") + "}"
 	case t.Is(types.Numeric) && g.oneIn(4):
-		return pick(g, words("0|1|-1|2|0.5|-0.5|2.5|10|0.05"))
+		return pick(g, words("0|1|-1|2|0.5|-0.5|2.5|10|0.05|100|3"))
 	case t.Is(types.Numeric):
 		return pick(g, words("|||-")) + "0" + g.digits(wholeDigits) + "." + g.digits(int(t.Scale)) + "0"
 	case t.IsFloat() && g.oneIn(3):

@@ -217,30 +217,6 @@ func onceOperands(operands []Operand, build func(operands []Operand) string) str
 	})
 }
 
-// within emits an operation that the engine can do while its two operands have at
-// most limitA and limitB digits. Rows that are not known to, and do not, go to the Go body.
-func (s *Site) within(limitA, limitB int, engine func(a, b Operand) string) string {
-	if min(limitA, limitB) < 1 {
-		return s.callback()
-	}
-	return onceOperands(s.Args, func(args []Operand) string {
-		var tests []string
-		for i, limit := range []int{limitA, limitB} {
-			switch {
-			case args[i].digits() <= limit:
-			case args[i].Constant != nil:
-				return s.callbackOn(sqlOf(args))
-			default:
-				tests = append(tests, reaches(args[i], limit))
-			}
-		}
-		if tests == nil {
-			return engine(args[0], args[1])
-		}
-		return "CASE WHEN " + strings.Join(tests, " OR ") + " THEN " + s.callbackOn(sqlOf(args)) + " ELSE " + engine(args[0], args[1]) + " END"
-	})
-}
-
 // alignedSQL emits +, - or %, which the engine does at the greater of the two scales.
 func alignedSQL(operator string, r rule) func(*Site) string {
 	return func(site *Site) string {
@@ -254,9 +230,15 @@ func alignedSQL(operator string, r rule) func(*Site) string {
 			site.Narrow = true
 			return "(" + a.addend(scale) + " " + operator + " " + b.addend(scale) + ")"
 		}
-		const most = types.MaxPrecision
-		return site.within(most-scale+int(a.Type.Scale), most-scale+int(b.Type.Scale), func(a, b Operand) string {
-			return "(" + decimalSQL(a.SQL, most, scale) + " " + operator + " " + decimalSQL(b.SQL, most, scale) + ")"
+		return onceOperands(site.Args, func(args []Operand) string {
+			sql := "(" + decimalSQL(args[0].SQL, types.MaxPrecision, scale) + " " + operator + " " + decimalSQL(args[1].SQL, types.MaxPrecision, scale) + ")"
+			// The operand with fewer places may not fit at that scale, even where the result does.
+			for _, o := range args {
+				if limit := types.MaxPrecision - scale + int(o.Type.Scale); o.digits() > limit {
+					return "CASE WHEN " + reaches(o, limit) + " THEN " + site.callbackOn(sqlOf(args)) + " ELSE " + sql + " END"
+				}
+			}
+			return sql
 		})
 	}
 }
@@ -265,45 +247,66 @@ func productSQL(site *Site) string {
 	a, b, scale := site.Args[0], site.Args[1], int(site.Call.Result.Scale)
 	dropped := int(a.Type.Scale) + int(b.Type.Scale) - scale
 	site.bound(a.digits() + b.digits() - dropped + oneIf(dropped > 0))
-	switch {
-	case dropped > 0: // The engine's division of 128-bit integers is slower than a callback.
+	if dropped > 0 { // Dropping places is a division; see quotientSQL.
 		return site.callback()
-	case isNarrow(a.digits()+b.digits(), scale):
-		site.Narrow = true
-		return "(" + Narrowed(a).SQL + " * " + Narrowed(b).SQL + ")"
 	}
-	return "(" + a.wide() + " * " + b.wide() + ")"
+	product := exactProduct(a, b)
+	site.Narrow = product.Narrow
+	return product.SQL
 }
 
-// quotientSQL divides the operands' digits as integers, after adding half of the
-// divisor so that the engine's truncation rounds half away from zero.
+// exactProduct multiplies numerics whose scales come to at most 38, and keeps all places.
+func exactProduct(a, b Operand) Operand {
+	s := productRule(a.shape(), b.shape())
+	product := Operand{Type: s.numeric(), Digits: a.digits() + b.digits()}
+	if product.Narrow = isNarrow(product.Digits, s.places); product.Narrow {
+		product.SQL = "(" + Narrowed(a).SQL + " * " + Narrowed(b).SQL + ")"
+	} else {
+		product.SQL = "(" + a.wide() + " * " + b.wide() + ")"
+	}
+	return product
+}
+
+// quotientSQL leaves to the engine only what needs no division of 128-bit integers.
+// It does those bit by bit, which takes 1.5 to 8 times as long as a callback.
 func quotientSQL(site *Site) string {
 	a, b, scale := site.Args[0], site.Args[1], int(site.Call.Result.Scale)
 	scaleA, scaleB := int(a.Type.Scale), int(b.Type.Scale)
 	shift := scale - scaleA + scaleB
 	site.bound(a.digits() + max(shift, 0))
-	if shift < 0 {
+	if factor, ok := reciprocal(b); ok && scaleA+int(factor.Type.Scale) <= scale {
+		return castSQL(exactProduct(a, factor).SQL, site.Call.Result.Engine())
+	}
+	if shift < 0 || !isNarrow(max(a.digits()+max(shift, scaleA), b.digits()+scaleB), max(scale, scaleA, scaleB)) {
 		return site.callback()
 	}
-	integer, precision := "HUGEINT", types.MaxPrecision
-	if isNarrow(max(a.digits()+shift, b.digits()), scale) {
-		integer, precision, site.Narrow = "BIGINT", narrowDigits, true
-	}
-	return site.within(types.MaxPrecision-max(shift, scaleA), types.MaxPrecision-scaleB, func(a, b Operand) string {
-		divisor := unscaledSQL(b)
-		quotient := fmt.Sprintf("(%s * %s + sign(%s) * (abs(%s) >> 1)) // %[4]s", castSQL(unscaledSQL(a), integer), powerOfTen(shift), a.SQL, divisor)
-		return "(" + decimalSQL(quotient, precision, 0) + when(scale > 0, " * "+powerOfTen(-scale)) + ")"
+	site.Narrow = true
+	return onceOperands(site.Args, func(args []Operand) string {
+		// With half of the divisor added, the engine's truncation rounds half away from zero.
+		quotient := fmt.Sprintf("(%s * %s + sign(%[1]s) * (abs(%[3]s) >> 1)) // %[3]s", unscaledSQL(args[0]), powerOfTen(shift), unscaledSQL(args[1]))
+		return "(" + decimalSQL(quotient, narrowDigits, 0) + " * " + powerOfTen(-scale) + ")"
 	})
 }
 
-// unscaledSQL returns a numeric's digits as an integer. Its digits and its scale must come to at most 38.
+// reciprocal returns one over a constant, such as 100 or 2.5, for which that is exact.
+func reciprocal(o Operand) (Operand, bool) {
+	if o.Constant == nil || decimalOf(o.Type, *o.Constant).Sign() == 0 {
+		return o, false
+	}
+	one, divisor := decimal.New(1, 0), decimalOf(o.Type, *o.Constant)
+	factor, ok := one.Quo(divisor, quotientPlaces)
+	if product, _ := factor.Mul(divisor, types.MaxPrecision-1); !ok || divisor.Scale+quotientPlaces >= types.MaxPrecision || product.Cmp(one) != 0 {
+		return o, false
+	}
+	factor, _ = factor.Rescale(factor.MinScale())
+	t, v := types.Decimal(max(factor.Digits(), factor.Scale), factor.Scale, types.Derived), types.NewInt128(factor.High, factor.Low)
+	return Operand{SQL: types.Literal(t, v), Type: t, Constant: &v}, true
+}
+
+// unscaledSQL returns a numeric's digits as a BIGINT. Its digits and its scale must come to at most 18.
 func unscaledSQL(o Operand) string {
 	scale := int(o.Type.Scale)
-	sql, integer := o.wide(), "HUGEINT"
-	if isNarrow(o.digits()+scale, scale) {
-		sql, integer = o.narrowAt(scale), "BIGINT"
-	}
-	return castSQL(sql+when(scale > 0, " * "+decimalSQL(powerOfTen(scale), scale+1, 0)), integer)
+	return castSQL(o.narrowAt(scale)+" * "+decimalSQL(powerOfTen(scale), scale+1, 0), "BIGINT")
 }
 
 // decimalOp is an operation of package decimal.

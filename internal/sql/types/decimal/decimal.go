@@ -169,13 +169,22 @@ func (d Decimal) Mul(e Decimal, scale int) (Decimal, bool) {
 
 // Quo returns d / e at scale. The divisor is not zero.
 func (d Decimal) Quo(e Decimal, scale int) (Decimal, bool) {
+	a, b := d.magnitude(), e.magnitude()
+	if shift := scale - d.Scale + e.Scale; a[1]|b[1] == 0 && shift >= 0 && shift <= wordDigits {
+		// The usual case takes two words throughout.
+		high, low := bits.Mul64(a[0], powers[shift][0])
+		low, carry := bits.Add64(low, b[0]/2, 0)
+		high += carry
+		low, _ = bits.Div64(high%b[0], low, b[0])
+		return signed(wide{low, high / b[0]}, d.High^e.High < 0, scale)
+	}
 	// A quotient cut after one further digit rounds as the exact one does.
 	shift := max(scale+1-d.Scale+e.Scale, 0)
-	dividend, ok := d.magnitude().shift(shift)
+	dividend, ok := a.shift(shift)
 	if !ok {
 		return d.quoBig(e, scale, shift)
 	}
-	quotient, _ := dividend.div(e.magnitude())
+	quotient, _ := dividend.div(b)
 	return result(quotient, d.High^e.High < 0, d.Scale-e.Scale+shift, scale, HalfAway)
 }
 
