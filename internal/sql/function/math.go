@@ -5,10 +5,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
-	"strconv"
 	"strings"
-
-	"github.com/cockroachdb/apd/v3"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -163,91 +160,70 @@ func squareRoot(numerator, denominator *big.Int, scale int) (decimal.Decimal, bo
 	return decimal.FromBig(n.Sqrt(n.Quo(n, denominator)), scale+1, scale)
 }
 
-// approximation computes a function of x, which is in its domain, to the context's precision.
-type approximation func(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error
+// approximation computes a function of finite arguments to more digits than a numeric or a double has.
+type approximation func(x []*big.Float) (*big.Float, error)
 
-func exponential(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
-	_, err := c.Exp(result, x[0])
-	return err
-}
+func exponential(x []*big.Float) (*big.Float, error) { return decimal.Exp(x[0]), nil }
 
-func naturalLog(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
+func naturalLog(x []*big.Float) (*big.Float, error) {
 	if x[0].Sign() <= 0 {
-		return errLogarithm
+		return nil, errLogarithm
 	}
-	_, err := c.Ln(result, x[0])
-	return err
+	return decimal.Ln(x[0]), nil
 }
 
-func logToBase(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
-	var base apd.Decimal
-	if err := naturalLog(c, &base, x); err != nil {
-		return err
+var lnTen = decimal.Ln(big.NewFloat(10))
+
+func commonLog(x []*big.Float) (*big.Float, error) {
+	ln, err := naturalLog(x)
+	if err != nil {
+		return nil, err
 	}
-	if err := naturalLog(c, result, x[1:]); err != nil {
-		return err
-	}
-	if base.IsZero() {
-		return errDivisionByZero
-	}
-	_, err := c.Quo(result, result, &base)
-	return err
+	return ln.Quo(ln, lnTen), nil
 }
 
-func commonLog(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
-	return logToBase(c, result, []*apd.Decimal{apd.New(10, 0), x[0]})
-}
-
-func raiseToPower(c *apd.Context, result *apd.Decimal, x []*apd.Decimal) error {
-	base, exponent := x[0], x[1]
-	var whole, fraction apd.Decimal
-	exponent.Modf(&whole, &fraction)
-	switch {
-	case exponent.IsZero():
-		result.SetInt64(1)
-		return nil
-	case base.IsZero() && exponent.Negative:
-		return errPowerOfZero
-	case base.Sign() < 0 && !fraction.IsZero():
-		return errComplexPower
+func logToBase(x []*big.Float) (*big.Float, error) {
+	if x[0].Sign() <= 0 || x[1].Sign() <= 0 {
+		return nil, errLogarithm
 	}
-	_, err := c.Pow(result, base, exponent)
-	return err
+	base, ln := decimal.Ln(x[0]), decimal.Ln(x[1])
+	if base.Sign() == 0 {
+		return nil, errDivisionByZero
+	}
+	return ln.Quo(ln, base), nil
 }
 
-// approximate returns the body of a numeric function whose result cannot be exact.
-// Magnitude estimates the result's power of ten, so that extremes cost no time; it may be nil.
-func (f approximation) approximate(magnitude func(x []float64) float64) func(*Call) Body {
-	const guardDigits = 8
-	return func(call *Call) Body {
-		return func(_ *types.Env, args []types.Value) (types.Value, error) {
-			x, rough := make([]*apd.Decimal, len(args)), make([]float64, len(args))
-			for i, v := range args {
-				d := decimalOf(call.Args[i], v)
-				x[i], rough[i] = d.Apd(), d.Float(64)
-			}
-			digits := int(call.Result.Precision)
-			if magnitude != nil {
-				switch m := magnitude(rough); {
-				case m > types.MaxPrecision+1:
-					return numericValue(call.Result, decimal.Decimal{}, false)
-				case m < -types.MaxPrecision-1:
-					return types.NewInt(0), nil
-				}
-			}
-			var result apd.Decimal
-			err := f(apd.BaseContext.WithPrecision(uint32(digits+guardDigits)), &result, x)
-			if _, ours := err.(*sqlerr.Error); ours { //nolint:errorlint // The approximations do not wrap errors.
-				return types.Null, err
-			}
-			d, ok := decimal.FromApd(&result, int(call.Result.Scale))
-			return numericValue(call.Result, d, ok && err == nil)
+func raiseToPower(x []*big.Float) (*big.Float, error) {
+	switch base, exponent := x[0], x[1]; {
+	case base.Sign() == 0 && exponent.Sign() < 0:
+		return nil, errPowerOfZero
+	case base.Sign() < 0 && !exponent.IsInt():
+		return nil, errComplexPower
+	default:
+		return decimal.Pow(base, exponent), nil
+	}
+}
+
+func (f approximation) onNumerics(call *Call) Body {
+	x := make([]*big.Float, len(call.Args))
+	return func(_ *types.Env, args []types.Value) (types.Value, error) {
+		for i, v := range args {
+			x[i] = decimalOf(call.Args[i], v).Real()
 		}
+		result, err := f(x)
+		if err != nil {
+			return types.Null, err
+		}
+		d, ok := decimal.FromReal(result, int(call.Result.Scale))
+		return numericValue(call.Result, d, ok)
 	}
 }
+
+// expMagnitude and powerMagnitude estimate the power of ten of a result.
+func expMagnitude(x []float64) float64 { return x[0] * math.Log10E }
 
 func powerMagnitude(x []float64) float64 {
-	if x[0] == 0 || x[0] < 0 && x[1] != math.Trunc(x[1]) {
+	if x[0] == 0 {
 		return 0
 	}
 	return math.Log10(math.Abs(x[0])) * x[1]
@@ -288,32 +264,28 @@ func defineNumericAnalysis() {
 			})
 		})
 	twoDigits := withWhole(func(shape) int { return 2 })
-	define("ln(numeric) numeric").derives(twoDigits).prepares(approximation(naturalLog).approximate(nil))
-	define("log, log10(numeric) numeric").derives(twoDigits).prepares(approximation(commonLog).approximate(nil))
+	define("ln(numeric) numeric").derives(twoDigits).prepares(approximation(naturalLog).onNumerics)
+	define("log, log10(numeric) numeric").derives(twoDigits).prepares(approximation(commonLog).onNumerics)
 	define("log(numeric, numeric) numeric").derives(withWhole(func(s shape) int { return s.places + 3 })).
-		prepares(approximation(logToBase).approximate(nil))
-	expMagnitude := func(x []float64) float64 { return x[0] * math.Log10E }
-	define("exp(numeric) numeric").derives(growingResult(expMagnitude)).prepares(approximation(exponential).approximate(expMagnitude))
+		prepares(approximation(logToBase).onNumerics)
+	define("exp(numeric) numeric").derives(growingResult(expMagnitude)).prepares(approximation(exponential).onNumerics)
 	define("power, pow, ^(numeric, numeric) numeric").derives(growingResult(powerMagnitude)).
-		prepares(approximation(raiseToPower).approximate(powerMagnitude))
+		prepares(approximation(raiseToPower).onNumerics)
 }
 
 // nearest returns the double that is closest to f(x), given Go's estimate of it. The
 // engine's C library nearly always finds that one, while Go's may be a unit away.
 func (f approximation) nearest(estimate float64, x ...float64) float64 {
-	const digits = 30
-	if estimate == 0 || math.IsInf(estimate, 0) || math.IsNaN(estimate) {
-		return estimate
-	}
-	exact := make([]*apd.Decimal, len(x))
+	isFinite := func(f float64) bool { return !math.IsInf(f, 0) && !math.IsNaN(f) }
+	exact := make([]*big.Float, len(x))
 	for i := range x {
-		var err error
-		if exact[i], _, err = apd.NewFromString(strconv.FormatFloat(x[i], 'e', digits, 64)); err != nil || exact[i].Form != apd.Finite {
+		if !isFinite(x[i]) || !isFinite(estimate) || estimate == 0 {
 			return estimate
 		}
+		exact[i] = big.NewFloat(x[i])
 	}
-	var result apd.Decimal
-	if f(apd.BaseContext.WithPrecision(digits), &result, exact) != nil {
+	result, err := f(exact)
+	if err != nil {
 		return estimate
 	}
 	closest, _ := result.Float64()

@@ -2,7 +2,8 @@
 //
 // An operation is computed exactly in 256 bits and rounded once, to the scale
 // that the caller asks for. A result of more than 38 digits is reported, never
-// wrapped. Arithmetic does not allocate; conversions to other number types may.
+// wrapped. Arithmetic allocates only where scales lie very far apart;
+// conversions, logarithms and powers always may.
 package decimal
 
 import (
@@ -10,8 +11,6 @@ import (
 	"math/big"
 	"math/bits"
 	"strconv"
-
-	"github.com/cockroachdb/apd/v3"
 )
 
 // MaxDigits is the most digits that a Decimal holds, and its greatest scale.
@@ -271,16 +270,7 @@ func FromBig(digits *big.Int, from, scale int) (Decimal, bool) {
 	return result(wideOf(digits), digits.Sign() < 0, from, scale, HalfAway)
 }
 
-// Apd returns d for arbitrary-precision arithmetic.
-func (d Decimal) Apd() *apd.Decimal {
-	return apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(d.Big()), int32(-d.Scale))
-}
-
-// FromApd returns a finite x at scale.
-func FromApd(x *apd.Decimal, scale int) (Decimal, bool) {
-	digits := x.Coeff.MathBigInt()
-	if x.Negative {
-		digits.Neg(digits)
-	}
-	return FromBig(digits, int(-x.Exponent), scale)
+// String prints d with all its places.
+func (d Decimal) String() string {
+	return new(big.Rat).SetFrac(d.Big(), BigPower(d.Scale)).FloatString(d.Scale)
 }

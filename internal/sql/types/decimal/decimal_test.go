@@ -3,6 +3,7 @@ package decimal
 import (
 	"math/big"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,7 +37,7 @@ func TestArithmeticEqualsRationals(t *testing.T) {
 			want, _ := new(big.Rat).SetString(exact.FloatString(scale)) // Rounds half away from zero.
 			fits := new(big.Rat).Abs(want).Cmp(new(big.Rat).SetInt(BigPower(MaxDigits-scale))) < 0
 			if got, ok := op(e, scale); ok != fits || ok && rational(got).Cmp(want) != 0 {
-				t.Fatalf("%v %s %v at scale %d = %v, %t; want %s", d.Apd(), name, e.Apd(), scale, got.Apd(), ok, want.FloatString(scale))
+				t.Fatalf("%v %s %v at scale %d = %v, %t; want %s", d, name, e, scale, got, ok, want.FloatString(scale))
 			}
 		}
 		check("+", d.Add, new(big.Rat).Add(x, y))
@@ -67,8 +68,26 @@ func TestRound(t *testing.T) {
 	} {
 		got, ok := New(c.digits, 2).Round(c.places, c.mode, 2)
 		require.True(t, ok)
-		require.Equal(t, c.want, got.Apd().Text('f'))
+		require.Equal(t, c.want, got.String())
 	}
+}
+
+func TestLogarithmsAndPowers(t *testing.T) {
+	of := func(digits int64, scale int) *big.Float { return New(digits, scale).Real() }
+	for want, x := range map[string]*big.Float{
+		"2.7182818284590452353602874713526624978":  Exp(of(1, 0)),
+		"0.69314718055994530941723212145817656808": Ln(of(2, 0)),
+		"1.4142135623730950488016887242096980786":  Pow(of(2, 0), of(5, 1)),
+		"0.00013": Pow(of(5, 2), of(3, 0)),
+		"-0.13":   Pow(of(-2, 0), of(-3, 0)),
+		"0.0":     Exp(of(-1e18, 0)),
+	} {
+		got, ok := FromReal(x, len(want)-strings.Index(want, ".")-1)
+		require.True(t, ok)
+		require.Equal(t, want, got.String())
+	}
+	_, ok := FromReal(Exp(of(1e18, 0)), 0)
+	require.False(t, ok)
 }
 
 func TestArithmeticDoesNotAllocate(t *testing.T) {
