@@ -52,7 +52,12 @@ func Decode(text, format string) (string, error) {
 	var err error
 	switch format = strings.ToLower(format); format {
 	case "hex":
-		data, err = hex.DecodeString(withoutSpace.Replace(text))
+		// White space may part bytes, but not the digits of one.
+		for digits := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\n\r", r) }) {
+			if data, err = hex.AppendDecode(data, []byte(digits)); err != nil {
+				break
+			}
+		}
 	case "base64":
 		data, err = base64.StdEncoding.DecodeString(withoutSpace.Replace(text))
 	case "escape":
