@@ -29,6 +29,10 @@ var spellings = map[string]string{
 
 // incomparable matches the descriptions of calls on which PostgreSQL is no guide.
 var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
+	`(upper|lower|initcap|!?~~?\*)\(.*[^[:ascii:]]`, // Its C locale knows only the cases of ASCII.
+	`right\(.*"-2147483648"::integer`,               // It overflows unawares.
+	`array_agg\(.*::jsonb`,                          // Which of two equal values DISTINCT keeps is open.
+
 	`(median|jsonb_sort_key)\(`,                                                                 // It has no such function.
 	`(any_value|now|current_\w+|localtime\w*|\w+_timestamp)\(\)`, `any_value\(`, `age\([^,]*\)`, // The answer is not determined.
 	`(mode|min|max|percentile_disc)\(.*::interval`, // Which of two equal values it returns is open.
