@@ -65,7 +65,7 @@ func (s *session) BindCheck(e ast.Expr, table *schema.Relation) (map[string]sche
 
 func (s *session) bind(q *ast.Query) (columns []schema.Column, source schema.ViewSource, err error) {
 	body := q.Body.(*ast.Select)
-	from, err := s.scope.Find(body.From[0].(*ast.TableRef).Name.Parts)
+	from, err := s.scope.Find(body.From[0].(*ast.TableRef).Parts)
 	if err != nil {
 		return nil, source, err
 	}
