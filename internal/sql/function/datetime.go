@@ -7,7 +7,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sql/types/chrono"
 )
@@ -170,8 +169,6 @@ func constantText(constant *types.Value) (string, bool) {
 }
 
 func textSQL(text string) string { return types.Literal(types.Of(types.Text), types.NewString(text)) }
-
-func raiseError(err *sqlerr.Error) string { return raise(err.Code, err.Message) }
 
 // remote tests for a date or timestamp outside the years 1000 to 9999, infinity included.
 // Within them, the engine's calendar is PostgreSQL's and no arithmetic overflows.

@@ -120,11 +120,10 @@ func defineZoneConversions(from, to string, convert func(int64, *time.Location) 
 		last, zone := types.Span{}, time.UTC
 		return func(_ *types.Env, args []types.Value) (types.Value, error) {
 			if span := args[0].Interval(); span != last && !chrono.IsInfinite(args[1].Int()) {
-				next, err := chrono.ZoneOfSpan(span)
-				if err != nil {
-					return types.Null, err
+				if span.Months != 0 || span.Days != 0 {
+					return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "an interval that stands for a time zone cannot have months or days")
 				}
-				last, zone = span, next
+				last, zone = span, time.FixedZone("", int(span.Micros/chrono.Second))
 			}
 			return body(args, zone)
 		}

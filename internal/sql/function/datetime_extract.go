@@ -124,10 +124,10 @@ func extractSQL(site *Site) string {
 	case k == types.Date && form.places > 0:
 		field += " // 1000000"
 	case form.places > 0:
-		field = fmt.Sprintf("CAST(%s AS DECIMAL(19,0)) * 0.%0*d", field, form.places, 1)
+		field = fmt.Sprintf("%s * 0.%0*d", decimalSQL(field, min(form.whole+form.places, narrowDigits), 0), form.places, 1)
 	}
 	field = castSQL(field, "$T")
-	site.Narrow = site.Call.Result.Is(types.Numeric) && site.Call.Result.Precision <= 18
+	site.Narrow = site.Call.Result.Is(types.Numeric) && site.Call.Result.Precision <= narrowDigits
 	return site.expand(guardField(field, k, unit, site))
 }
 
@@ -140,8 +140,10 @@ func guardField(field string, k types.Kind, unit chrono.Unit, site *Site) string
 		return field
 	case k == types.Timestamptz || unit.Grows() && (unit != chrono.Years || site.Call.Result.IsFloat()):
 		return unless(remote("$2", k), field)
-	case unit == chrono.Years: // The commonest of all needs no callback. The engine has a year 0.
-		return fmt.Sprintf("CASE WHEN isinf($2) THEN %s ELSE CAST(year($2) - CAST(year($2) <= 0 AS INTEGER) AS $T) END", raiseError(errInfiniteField))
+	case unit == chrono.Years:
+		// The commonest of all needs no callback, and the engine's statistics usually settle the test. It has a year 0.
+		return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN isinf($2) THEN %s ELSE CAST(year($2) - CAST(year($2) <= 0 AS INTEGER) AS $T) END ELSE %s END",
+			remote("$2", k), raise(errInfiniteField.Code, errInfiniteField.Message), field)
 	}
 	return field
 }

@@ -53,6 +53,11 @@ var vocabularies = []struct {
 	{`^timezone\(text`, 1, zones},
 	{`^date_(add|subtract|trunc)\(.*, text\)`, 3, zones},
 	{`^make_timestamptz\(`, 7, zones[:3]},
+	{`^to_char\((date|time)`, 2, words(`YYYY-MM|IYYY-IW-ID|FMDay, FMDD FMMonth YY 'at' HH:MI:SS.MS AM %|Dy Mon DDD HH24 US|MONTH DDth Y,YYY BC Q CC J RM TZ OF|`)},
+	{`^to_char\(interval`, 2, words("HH24:MI:SS.US|YYYY MM DD DDD HH AM|Month")},
+	{`^to_char\((int|numeric|float)`, 2, words("999|FM9,999,990.00|S0999.9|999.99PR|99999MI|9.99EEEE|FMRN|9999th|9.9.9")},
+	{`^to_(date|timestamp)\(text`, 2, words("YYYY-MM-DD|YYYY-MM-DD HH24:MI:SS.MS|HH:MI|DD Mon|YYYYMM")},
+	{`^to_number\(`, 2, words("999|S99D999|99999999999")},
 	{`^(encode|decode)\(`, 2, words("hex|base64|escape|none")},
 	{`^convert_(to|from)\(`, 2, words("UTF8")},
 }

@@ -70,24 +70,21 @@ func (f *NumberFormat) AppendFloat(dst []byte, x float64, trustedDigits int) ([]
 	case f.has(exponent):
 		dst = append(appendRepeated(append(dst, ' '), '#', f.whole), '.')
 		return appendRepeated(dst, '#', f.places+len("e+00")), nil
-	case math.IsNaN(x):
-		return f.appendDigits(dst, false, []byte("NaN"), f.noFraction(len("NaN")))
 	case !finite:
-		return f.appendDigits(dst, x < 0, []byte("Infinity"), f.noFraction(len("Infinity")))
+		word, places := "Infinity", 0
+		if math.IsNaN(x) {
+			word = "NaN"
+		}
+		if len(word) > f.whole+f.shifted { // It overflows, and its places show as #.
+			places = min(f.places, max(trustedDigits-len(word), 0))
+		}
+		return f.appendDigits(dst, x < 0, []byte(word), make([]byte, places))
 	}
 	var space [64]byte
 	size := math.Abs(x * math.Pow10(f.shifted))
 	places := min(f.places, max(trustedDigits-len(strconv.AppendFloat(space[:0], size, 'f', 0, 64)), 0))
 	whole, fraction, _ := bytes.Cut(strconv.AppendFloat(space[:0], size, 'f', places, 64), []byte("."))
 	return f.appendDigits(dst, math.Signbit(x), whole, fraction)
-}
-
-// noFraction is the fraction of a word: none, unless the word overflows and every place shows #.
-func (f *NumberFormat) noFraction(length int) []byte {
-	if length <= f.whole+f.shifted {
-		return nil
-	}
-	return make([]byte, f.places)
 }
 
 // A number is laid out as cells, one for each digit pattern and the point. Beside

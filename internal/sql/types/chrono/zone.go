@@ -76,10 +76,10 @@ func LoadZone(name string) (*time.Location, error) {
 		if err != nil {
 			return nil, unknownZone(name)
 		}
-		return ZoneOfSpan(span)
+		return zoneOfSpan(span)
 	}
 	if hours, err := strconv.ParseFloat(name, 64); err == nil && math.Abs(hours) < 1000 {
-		return ZoneOfSpan(Span{Micros: int64(hours*3600) * Second})
+		return zoneOfSpan(Span{Micros: int64(hours*3600) * Second})
 	}
 	return zoneByName(name)
 }
@@ -101,7 +101,7 @@ func FindZoneOrOffset(name string) (*time.Location, error) {
 	if err != nil || isDigit(name[0]) {
 		return nil, unknownZone(name)
 	}
-	return ZoneOfSpan(Span{Micros: offset})
+	return zoneOfSpan(Span{Micros: offset})
 }
 
 // IsFixed reports whether zone is always the same distance from UTC.
@@ -110,8 +110,8 @@ func IsFixed(zone *time.Location) bool {
 	return end.IsZero()
 }
 
-// ZoneOfSpan returns the zone that is always span ahead of UTC.
-func ZoneOfSpan(span Span) (*time.Location, error) {
+// zoneOfSpan returns the zone that is always span ahead of UTC.
+func zoneOfSpan(span Span) (*time.Location, error) {
 	seconds := span.Micros / Second
 	if span.Months != 0 || span.Days != 0 || max(seconds, -seconds) > maxZoneOffset {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue,
