@@ -54,6 +54,8 @@ var vocabularies = []struct {
 	{`^date_(add|subtract|trunc)\(.*, text\)`, 3, zones},
 	{`^make_timestamptz\(`, 7, zones[:3]},
 	{`^to_char\((date|time)`, 2, words(`YYYY-MM|IYYY-IW-ID|FMDay, FMDD FMMonth YY 'at' HH:MI:SS.MS AM %|Dy Mon DDD HH24 US|MONTH DDth Y,YYY BC Q CC J RM TZ OF|`)},
+	{`^(sum|avg)\(interval`, 1, words("0|1 mon|-1 day|25:00|-01:30|00:00:00.000001|1 year 2 mons 3 days 04:05:06.789")}, // DISTINCT may keep either of 1 mon and 30 days.
+	{`^make_interval\(`, 7, words("0|1.5|-0.0000015|1e15|NaN")},
 	{`^to_char\(interval`, 2, words("HH24:MI:SS.US|YYYY MM DD DDD HH AM|Month")},
 	{`^to_char\((int|numeric|float)`, 2, words("999|FM9,999,990.00|S0999.9|999.99PR|99999MI|9.99EEEE|FMRN|9999th|9.9.9")},
 	{`^to_(date|timestamp)\(text`, 2, words("YYYY-MM-DD|YYYY-MM-DD HH24:MI:SS.MS|HH:MI|DD Mon|YYYYMM")},

@@ -37,6 +37,8 @@ var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`(any_value|now|current_\w+|localtime\w*|\w+_timestamp)\(\)`, `any_value\(`, `age\([^,]*\)`, // The answer is not determined.
 	`(mode|min|max|percentile_disc)\(.*::interval`, // Which of two equal values it returns is open.
 	`(min|max)\(.*::(boolean|uuid)`,                // It has no such overload.
+	`timezone\(.*nowhere.*infinity`,                // It checks no zone for these.
+	`to_char\(.*NaN.*PR`,                           // It cuts the output short.
 }, "|") + `)`)
 
 // inexact matches the functions whose numeric results PostgreSQL rounds to places of its own choice.

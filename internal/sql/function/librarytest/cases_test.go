@@ -1,6 +1,6 @@
-// Package librarytest_test holds the string, pattern, JSON, array and set functions to the
-// values in testdata, which are PostgreSQL's. Each case runs as its Go body and, in a real
-// worker, as its SQL with all, some and none of its arguments constant.
+// Package librarytest_test holds the string, pattern, JSON, array, set, date and formatting
+// functions to the values in testdata, which are PostgreSQL's. Each case runs as its Go body and,
+// in a real worker, as its SQL with all, some and none of its arguments constant.
 package librarytest_test
 
 import (

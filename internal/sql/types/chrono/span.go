@@ -103,6 +103,9 @@ func (s Span) Div(divisor float64) (Span, error) {
 func spanOfFloats(months, days, micros float64) (Span, error) {
 	const secondsPerDay = float64(SecondsPerDay)
 	round := func(f float64) float64 { return math.RoundToEven(f*1e6) / 1e6 }
+	if !(months >= math.MinInt32 && months < 1<<31 && days >= math.MinInt32 && days < 1<<31) {
+		return Span{}, ErrIntervalRange
+	}
 	months, monthFraction := math.Modf(months)
 	days, dayFraction := math.Modf(days)
 	carriedDays := round(monthFraction * DaysPerMonth)
@@ -111,7 +114,7 @@ func spanOfFloats(months, days, micros float64) (Span, error) {
 	seconds -= spareDays * secondsPerDay
 	days += spareDays + math.Trunc(carriedDays)
 	micros = math.RoundToEven(micros + float64(seconds*1e6))
-	if !(math.Abs(months) < 1<<32 && math.Abs(days) < 1<<32 && micros >= -1<<63 && micros < 1<<63) {
+	if !(micros >= -1<<63 && micros < 1<<63) {
 		return Span{}, ErrIntervalRange
 	}
 	sum := spanSum{months: int64(months), days: int64(days), micros: int64(micros)}
