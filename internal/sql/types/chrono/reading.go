@@ -77,7 +77,7 @@ func (r *reading) read(text string) error {
 			err = r.readOffset(t.text)
 		case t.kind == wordToken:
 			err = r.readWord(t.text)
-		case label == 't' || !mayBeDate:
+		case label == 't' || r.timeOnly && (!mayBeDate || !strings.Contains(t.text, ".")):
 			err = r.readPackedClock(t.text)
 		default:
 			err = r.readNumberToken(t.text)
