@@ -1,0 +1,77 @@
+package test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/datadriven"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/internal/sql/parser"
+)
+
+// TestSQL plays the files under testdata/postgres, whose answers are PostgreSQL's
+// (see TestPostgresGivesTheSameAnswers), and under testdata/tarn.
+func TestSQL(t *testing.T) {
+	playFiles(t, "testdata/postgres", shared.URL("tarn"))
+	playFiles(t, "testdata/tarn", shared.URL("tarn"))
+}
+
+// playFiles runs each file in a new database. A case is a command, statements, and what they print:
+//
+//	sql       their rows, or the SQLSTATE of each that fails
+//	tags      also their command tags
+//	describe  the names and type numbers of their columns, in place of rows
+//	errors    also each error's position, message and hint
+//
+// With conn=NAME the statements go through another connection, and with only=TEXT
+// just the lines that hold the text are printed.
+func playFiles(t *testing.T, dir, serverURL string) {
+	datadriven.Walk(t, dir, func(t *testing.T, path string) {
+		database, conns := newDatabase(t, serverURL), map[string]*pgx.Conn{}
+		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
+			var name, only string
+			d.MaybeScanArgs(t, "conn", &name)
+			d.MaybeScanArgs(t, "only", &only)
+			if conns[name] == nil {
+				conns[name] = connect(t, database)
+			}
+			statements, _ := parser.Split(d.Input + "\n;")
+			var out strings.Builder
+			for _, statement := range statements {
+				for line := range strings.Lines(play(t, conns[name], d.Cmd, strings.TrimSpace(statement))) {
+					if strings.Contains(line, only) {
+						out.WriteString(line)
+					}
+				}
+			}
+			return out.String()
+		})
+	})
+}
+
+func play(t *testing.T, conn *pgx.Conn, command, statement string) string {
+	results, err := conn.PgConn().Exec(t.Context(), statement).ReadAll()
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if command == "errors" {
+			return strings.TrimSpace(fmt.Sprintf("ERROR %s at %d: %s. %s", e.Code, e.Position, e.Message, e.Hint)) + "\n"
+		}
+		return "ERROR " + e.Code + "\n"
+	}
+	require.NoError(t, err, statement)
+	switch command {
+	case "tags":
+		return printRows(results[0]) + results[0].CommandTag.String() + "\n"
+	case "describe":
+		var columns []string
+		for _, f := range results[0].FieldDescriptions {
+			columns = append(columns, fmt.Sprintf("%s:%d", f.Name, f.DataTypeOID))
+		}
+		return strings.Join(columns, " ") + "\n"
+	}
+	return printRows(results[0])
+}
