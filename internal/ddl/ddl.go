@@ -59,6 +59,8 @@ type TableStore interface {
 	Reorganize(context.Context, *txn.Txn, *schema.Relation) error
 	Analyze(context.Context, *txn.Txn, *schema.Relation) error
 	Vacuum(ctx context.Context, t *schema.Relation, full bool) error
+	// Tidy removes what has expired anywhere, dropped tables included.
+	Tidy(context.Context) error
 }
 
 // Executor runs definitions. It is safe for concurrent use.

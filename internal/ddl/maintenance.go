@@ -89,16 +89,24 @@ func (r *run) analyzeIn(tx *txn.Txn, id schema.ID) error {
 	return r.Tables.Analyze(r.ctx, tx, table)
 }
 
-// vacuum works in transactions of its own. The session's takes no lock, which they could wait on for ever.
+// vacuum works in transactions of its own. The session's stands aside, or it would keep what they replace from expiring.
 func (r *run) vacuum(s *ast.Vacuum) error {
 	if err := r.refuseInBlock("VACUUM"); err != nil {
 		return err
 	}
 	tables, err := r.tablesToMaintain(s.Tables, "vacuum")
-	for i := 0; err == nil && i < len(tables); i++ {
-		if err = r.Tables.Vacuum(r.ctx, tables[i], s.Full); err == nil && s.Analyze {
-			err = r.tx.Manager().Update(r.ctx, func(tx *txn.Txn) error { return r.analyzeIn(tx, tables[i].ID) })
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return r.tx.StandAside(func() (err error) {
+		for i := 0; err == nil && i < len(tables); i++ {
+			if err = r.Tables.Vacuum(r.ctx, tables[i], s.Full); err == nil && s.Analyze {
+				err = r.tx.Manager().Update(r.ctx, func(tx *txn.Txn) error { return r.analyzeIn(tx, tables[i].ID) })
+			}
+		}
+		if err == nil && len(s.Tables) == 0 {
+			err = r.Tables.Tidy(r.ctx)
+		}
+		return err
+	})
 }

@@ -158,6 +158,11 @@ func (r rowlessStore) note(verb string, table *schema.Relation) error {
 func (rowlessStore) Create(context.Context, *txn.Txn, *schema.Relation) error { return nil }
 func (rowlessStore) Alter(context.Context, *txn.Txn, *schema.Relation) error  { return nil }
 
+func (r rowlessStore) Tidy(context.Context) error {
+	r.s.printf("  tidy")
+	return nil
+}
+
 func (r rowlessStore) Truncate(_ context.Context, _ *txn.Txn, t *schema.Relation) error {
 	return r.note("truncate", t)
 }

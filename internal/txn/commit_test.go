@@ -229,6 +229,21 @@ func TestCollectionSparesOpenTransactions(t *testing.T) {
 	require.True(t, sqlerr.Is(err, sqlerr.SnapshotTooOld), err)
 }
 
+func TestStandingAsideFreesTheHorizon(t *testing.T) {
+	m := start(t, vfs.NewMem(), 1)
+	tx := m.Begin(RepeatableRead)
+	require.NoError(t, tx.StandAside(func() error {
+		require.NoError(t, set(m, "v", x))
+		require.GreaterOrEqual(t, m.OldestActive(), lastWrite(t, m, x))
+		return nil
+	}))
+	require.Equal(t, "v", valueOf(t, tx, x))
+	require.Equal(t, tx.Timestamp(), m.OldestActive())
+
+	tx.Put(y, nil)
+	require.True(t, sqlerr.Is(tx.StandAside(nil), sqlerr.ActiveTransaction))
+}
+
 func TestBufferedWritesAreBounded(t *testing.T) {
 	m := start(t, vfs.NewMem(), 1)
 	m.writeLimit = 1000

@@ -73,6 +73,20 @@ func (t *Txn) StartStatement() {
 	t.statementStart = len(t.writes.mutations)
 }
 
+// StandAside runs work without holding back the garbage horizon, and then takes a new snapshot.
+// It is for a transaction that has neither locked nor written, and work must not use it.
+func (t *Txn) StandAside(work func() error) error {
+	if t.ended || len(t.locker.held) > 0 || len(t.writes.mutations) > 0 {
+		return sqlerr.New(sqlerr.ActiveTransaction, "the statement cannot share a transaction with earlier changes")
+	}
+	t.manager.clock.unregister(&t.registration)
+	defer func() {
+		t.manager.clock.register(&t.registration)
+		t.at = t.registration.began
+	}()
+	return work()
+}
+
 // Put writes a row. Where others may write it too, call Lock and CheckUnchanged first.
 func (t *Txn) Put(key bfs.Key, value []byte) { t.write(bfs.Put, key, value) }
 
