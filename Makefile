@@ -1,0 +1,20 @@
+.PHONY: build test test-interop lint fuzz
+
+build:
+	go build ./cmd/tarn
+
+# Needs only Go and a C toolchain.
+test:
+	go test ./...
+
+# These two install outside programs from conda-forge into .peers, with micromamba.
+test-interop:
+	scripts/interop.sh
+
+lint:
+	scripts/lint.sh
+
+# Runs each fuzz target in turn. go test runs only their seeds.
+FUZZTIME ?= 30s
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)

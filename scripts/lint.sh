@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Checks the scripts, the Python and the Go, quickest first.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/peers.sh
+
+install_peer "$peers/lint" golangci-lint=2.12 ruff=0.16 shellcheck
+tools=$peers/lint/bin
+
+mapfile -t scripts < <(sources '*.sh' .ci/run)
+"$tools/shellcheck" --external-sources "${scripts[@]}"
+
+mapfile -t python < <(sources '*.py')
+if ((${#python[@]} > 0)); then
+	"$tools/ruff" check --extend-select ANN "${python[@]}"
+	"$tools/ruff" format --check "${python[@]}"
+fi
+mapfile -t shipped < <(sources '*.py' ':!test/')
+if ((${#shipped[@]} > 0)); then
+	install_python
+	"$peers/python/bin/mypy" --strict "${shipped[@]}"
+fi
+
+go vet -tags interop ./...
+"$tools/golangci-lint" run ./...
