@@ -98,10 +98,12 @@ func (s *Store) maintain(ctx context.Context, id schema.ID, m manner, build func
 
 // merge folds a table's committed delta into its objects.
 func (s *Store) merge(ctx context.Context, id schema.ID, m manner) error {
-	return s.maintain(ctx, id, m, func(k *task, v view) (*publication, error) {
+	var merged load
+	err := s.maintain(ctx, id, m, func(k *task, v view) (*publication, error) {
 		if v.delta.Commits == 0 {
 			return nil, nil
 		}
+		merged = load{v.delta.Records, v.delta.Bytes}
 		next := &publication{merged: v.delta}
 		if v.delta.IsEmpty() {
 			return next, nil
@@ -110,6 +112,13 @@ func (s *Store) merge(ctx context.Context, id schema.ID, m manner) error {
 		next.changes = []*change{{edit: edit}}
 		return next, err
 	})
+	if err == nil {
+		state := s.table(id)
+		state.mu.Lock()
+		defer state.mu.Unlock()
+		state.unmerged = load{max(0, state.unmerged.rows-merged.rows), max(0, state.unmerged.bytes-merged.bytes)}
+	}
+	return err
 }
 
 // compact does one round of compaction, and reports whether there was any to do.

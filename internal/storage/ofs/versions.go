@@ -15,11 +15,11 @@ type Version struct {
 	Time   time.Time // Of its commit.
 }
 
-// span is a version and the times at which it can be read.
+// span is a version and the earliest time at which it can be read.
 type span struct {
 	Version
-	from, until txn.Timestamp // until is when the next was committed, or [txn.Uncommitted].
-	retained    bool
+	from     txn.Timestamp
+	retained bool
 }
 
 var errStop = errors.New("stop")
@@ -43,33 +43,30 @@ func retention(t *schema.Relation) time.Duration {
 // spans visits a table's committed versions in order, from first or a little
 // before it, or from the oldest that is stored. The caller has pinned floor.
 func spans(r txn.Reader, t *schema.Relation, floor txn.Timestamp, first int64, visit func(span) (more bool)) error {
-	var start pointer
-	var started txn.Timestamp
-	oldest := true // No earlier pointer is stored, so no time before started can be read.
+	// The count starts from the newest pointer that has not merged first. The walk
+	// goes on to find from when on the table can be read, if that is not clear yet.
+	var start, oldest pointer
+	var readable txn.Timestamp
 	err := pointerHistory(r, t.ID, func(committed txn.Timestamp, p pointer) bool {
-		// A version is the one that its commit's pointer names only if a later merge put it there.
-		if started != 0 && start.Version < first {
-			oldest = false
-			return false
+		if readable == 0 || start.Version >= first {
+			start = p
 		}
-		start, started = p, committed
-		return committed > floor
+		oldest, readable = p, committed
+		return committed > floor && (start.Version >= first || committed > start.MergedTo)
 	})
-	if err != nil || started == 0 {
+	if err != nil || readable == 0 {
 		return err
 	}
-	since := retainedSince(t, time.Now())
+	since, whole := retainedSince(t, time.Now()), oldest.Sequence == 1
 	current := span{Version: Version{start.Version, start.MergedTo.Time()}, from: start.MergedTo}
 	if start.Version == 0 {
-		current.Time = start.Created
+		if current.Time = start.Created; whole {
+			current.Time = readable.Time()
+		}
 	}
 	emit := func(until txn.Timestamp) bool {
-		current.until = until
-		// The commit that made the table may have filled it too.
-		current.retained = until > since && (!oldest || until > started || start.Sequence == 1)
-		if oldest {
-			current.from = max(current.from, started)
-		}
+		// The commit that made the table may have filled it too; version 0 then shows those rows.
+		current.from, current.retained = max(current.from, readable), until > since && (until > readable || whole)
 		return visit(current)
 	}
 	last := start.MergedTo

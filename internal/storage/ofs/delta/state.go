@@ -119,6 +119,9 @@ func (s *State) count(e logged) {
 		s.Commits++
 		s.Last = e.at
 	}
+	if e.Kind != Rows { // So that a log of nothing but markers also comes to be merged.
+		s.Records++
+	}
 	s.Bytes += int64(len(e.layout) + len(e.records))
 }
 
