@@ -105,16 +105,11 @@ func (k *task) writeObjects(ctx context.Context, s *step.Step, names []string, w
 // writeColumns names the columns of a Parquet file. Readers go by field id, but people like the names.
 func (k *task) writeColumns(withIDs bool) []step.WriteColumn {
 	var columns []step.WriteColumn
-	taken := map[string]bool{}
 	for i, c := range k.columns(withIDs) {
 		name := "_row_id"
 		if c.Field != schema.RowIDField {
 			name = k.layout.Table.Columns[i].Name
 		}
-		for taken[strings.ToLower(name)] { // The engine ignores the case of a name.
-			name += "_"
-		}
-		taken[strings.ToLower(name)] = true
 		// No column is required: a superseded row may be older than a NOT NULL constraint.
 		columns = append(columns, step.WriteColumn{Column: c, Name: name})
 	}

@@ -64,9 +64,9 @@ func partitionings(t *schema.Relation) (all [][]schema.PartitionKey) {
 		{Transform: "year"}, {Transform: "month"}, {Transform: "day"}, {Transform: "hour"},
 	} {
 		var valid []schema.PartitionKey
-		for _, c := range t.Columns {
+		for _, c := range slices.Backward(t.Columns) {
 			key.Column = c.ID
-			if _, err := meta.NewLayout(&schema.Relation{Columns: t.Columns, PartitionBy: []schema.PartitionKey{key}}); err == nil {
+			if _, err := meta.NewLayout(&schema.Relation{Columns: t.Columns, PartitionBy: append(valid, key)}); err == nil {
 				valid = append(valid, key)
 			}
 		}

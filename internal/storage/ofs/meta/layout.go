@@ -91,13 +91,18 @@ func (l *Layout) addKey(key schema.PartitionKey) error {
 	if key.Transform == "truncate" && column.Type.Kind == types.Numeric && !truncationFits(column.Type, key.Width) {
 		return refuse("a width of %d is too large for type %s", key.Width, column.Type)
 	}
+	result := sqlType(transform.ResultType(stored))
 	for i, other := range l.Keys {
+		// iceberg-go gives every decimal in a manifest the same Avro name, so two would clash.
+		if result.Kind == types.Numeric && l.fields[i].result.Kind == types.Numeric {
+			return sqlerr.Unsupported("partitioning by the value or the truncation of more than one numeric column")
+		}
 		if other == key || other.Column == key.Column && isTimeTransform(transform) && isTimeTransform(l.fields[i].transform) {
 			return refuse("the table is already partitioned by its %s", other.Transform)
 		}
 	}
 	l.Keys = append(l.Keys, key)
-	l.fields = append(l.fields, partitionField{place, column.Type, sqlType(transform.ResultType(stored)), transform})
+	l.fields = append(l.fields, partitionField{place, column.Type, result, transform})
 	return nil
 }
 
