@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -25,6 +26,8 @@ import (
 func plain(t types.Type, v types.Value) any {
 	high, low := v.Int128()
 	switch {
+	case v.IsNull() && t.Array && t.Kind == types.Interval:
+		return []any{} // PyIceberg rebuilds a list of structs without its nulls.
 	case v.IsNull():
 		return nil
 	case t.Array:
@@ -48,12 +51,12 @@ func plain(t types.Type, v types.Value) any {
 	return decimal128.New(high, low).BigInt().String()
 }
 
-// pyIceberg returns the rows that PyIceberg reads, by the Python that TARN_INTEROP_PYTHON names.
+// pyIceberg returns the rows that PyIceberg reads, by the Python that TARN_TEST_PYTHON names.
 func (f *fixture) pyIceberg(t *schema.Relation, filter string) []any {
 	f.Helper()
 	var location string
 	f.commit(func(tx *txn.Txn) { location = must(f.MetadataLocation(f.Context(), tx, t)) })
-	cmd := exec.CommandContext(f.Context(), cmp.Or(os.Getenv("TARN_INTEROP_PYTHON"), "python3"), "testdata/read_iceberg.py", location, filter)
+	cmd := exec.CommandContext(f.Context(), cmp.Or(os.Getenv("TARN_TEST_PYTHON"), "python3"), "testdata/read_iceberg.py", location, filter)
 	cmd.Stderr = f.Output()
 	out, err := cmd.Output()
 	require.NoError(f, err)
@@ -73,6 +76,7 @@ func (f *fixture) expectSameRows(t *schema.Relation) {
 	f.Helper()
 	require.NoError(f, f.merge(f.Context(), t.ID, waiting))
 	rows, _ := f.latestRows(t)
+	got := f.pyIceberg(t, "true")
 	var want []any
 	for _, row := range rows {
 		values := make([]any, len(row))
@@ -81,14 +85,14 @@ func (f *fixture) expectSameRows(t *schema.Relation) {
 		}
 		want = append(want, values)
 	}
-	require.ElementsMatch(f, want, f.pyIceberg(t, "true"))
+	byText := func(a, b any) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
+	require.Equal(f, slices.SortedFunc(slices.Values(want), byText), slices.SortedFunc(slices.Values(got), byText))
 }
 
 func TestPyIcebergReadsEveryType(t *testing.T) {
 	f := newFixture(t)
 	table, rows := everyType("t", 30)
 	f.create(table)
-	f.expectSameRows(table)
 	f.insertRows(table, rows[:3]...)
 	f.insertRows(table, rows[3:]...)
 	f.commit(func(tx *txn.Txn) {
@@ -126,6 +130,7 @@ func TestPyIcebergFollowsATablesLife(t *testing.T) {
 	original.PartitionBy = []schema.PartitionKey{{Column: 2, Transform: "identity"}}
 	original.Distribution = schema.Distribution{Kind: "hash", Columns: []schema.FieldID{1}}
 	f.create(original)
+	f.expectSameRows(original)
 	f.put(original, keys(0, 100, 1), keys(0, 20, 2), balances{5: 3, 30: gone, 31: 4, 200: 5})
 	f.expectSameRows(original)
 

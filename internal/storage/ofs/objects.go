@@ -35,7 +35,7 @@ func (s *Store) newTask(layout *meta.Layout) *task {
 }
 
 func newStep(result []types.Type, background bool) *step.Step {
-	return &step.Step{Result: result, Env: types.Env{Zone: time.UTC, Now: time.Now()}}
+	return &step.Step{Result: result, Env: types.Env{Zone: time.UTC, Now: time.Now()}, Background: background}
 }
 
 // columns returns the columns of a new object.

@@ -81,7 +81,7 @@ func TestEveryPartitioningFindsItsRows(t *testing.T) {
 	for i, c := range table.Columns {
 		switch {
 		case c.Type.IsFloat():
-			rows[0][i] = types.NewFloat(math.NaN())
+			rows[0][i] = types.NewFloat(float64(float32(math.NaN())))
 		case c.Type.Is(types.Date):
 			rows[0][i] = types.NewInt(types.InfiniteDate)
 		case c.Type.Is(types.Timestamp):
