@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types/chrono"
 )
 
 // symbol is a pattern of a number's template, or a set of them.
@@ -256,10 +257,10 @@ func (r *numberReader) readRoman() {
 
 func (r *numberReader) result(text string) (string, error) {
 	if len(r.whole)+len(r.fraction) == 0 {
-		return "", sqlerr.New(sqlerr.InvalidTextRepresentation, "%q has no number where the format expects one", text)
+		return "", sqlerr.New(sqlerr.InvalidTextRepresentation, "%s has no number where the format expects one", chrono.Quote(text))
 	}
 	if room, _ := r.Digits(); len(strings.TrimLeft(string(r.whole), "0")) > room+r.shifted {
-		return "", sqlerr.New(sqlerr.NumericValueOutOfRange, "%q has more digits before the point than the format", text)
+		return "", sqlerr.New(sqlerr.NumericValueOutOfRange, "%s has more digits before the point than the format", chrono.Quote(text))
 	}
 	number := append(append(r.whole, '.'), r.fraction...)
 	if r.shifted > 0 {

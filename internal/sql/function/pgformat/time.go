@@ -202,7 +202,7 @@ func (f *TimeFormat) Strftime() (string, bool) {
 			out.WriteString(strings.ReplaceAll(item.literal, "%", "%%"))
 		case item.strftime == "" || item.ordinal || item.width > len("Jan") || item.words != nil && item.letters == lower:
 			return "", false
-		case item.fill && strings.Contains("ymdjHIMS", item.strftime[1:]):
+		case item.fill && strings.ContainsAny(item.strftime, "ymdjHIMS"):
 			out.WriteString("%-" + item.strftime[1:])
 		case item.fill && item.field == isoWeek:
 			return "", false
