@@ -46,13 +46,18 @@ func (b *Binder) quantified(e *ast.Quantified, s *scope) plan.Expr {
 
 // anyRow is whether op holds (or, with fails, does not hold) between left and some row of q.
 func (b *Binder) anyRow(left ast.Expr, op string, fails bool, q *ast.Query, s *scope, at ast.Node) plan.Expr {
-	values := b.row(left, s)
+	values, lastOuter := b.row(left, s), b.lastID
 	rows := b.settle(b.subquery(q, s))
 	if len(values) != len(rows.Columns) {
 		panic(errorAt(at, sqlerr.SyntaxError, "the subquery returns %d columns where %d are compared", len(rows.Columns), len(values)))
 	}
-	if _, isComparison := opposites[op]; !isComparison || len(values) > 1 && op != "=" {
-		// The engine quantifies only comparisons: collect each row's verdict instead.
+	isOuter := func(e plan.Expr) bool {
+		column, ok := e.(*plan.Column)
+		return ok && column.ID <= lastOuter
+	}
+	if _, isComparison := opposites[op]; !isComparison || len(values) > 1 && (op != "=" || plan.Uses(rows.Input, isOuter)) {
+		// The engine quantifies only comparisons of values, and uncorrelated equality of rows.
+		// For the rest, each row of q gives its verdict.
 		verdict := b.verdict(negateIf(fails, b.compare(op, values, asExprs(rows.Columns), at)), at)
 		verdicts := b.project(rows.Input, []plan.Expr{verdict})
 		return &plan.Subquery{Kind: plan.Any, Comparison: "=", Args: []plan.Expr{boolean(true)},

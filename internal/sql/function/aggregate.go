@@ -267,7 +267,7 @@ func percentile(engineName string, pick func(site *Site, list, fraction string) 
 		}
 		return site.ofSortedValues(value, []Operand{fraction}, func(sql []string) string {
 			checked := func(fraction string) string {
-				return "CASE WHEN " + fraction + " NOT BETWEEN 0 AND 1 THEN " + raise(sqlerr.NumericValueOutOfRange, "a percentile must be between 0 and 1") +
+				return "CASE WHEN " + fraction + " NOT BETWEEN 0 AND 1 THEN " + Raise(sqlerr.NumericValueOutOfRange, "a percentile must be between 0 and 1") +
 					" WHEN " + sql[0] + " IS NOT NULL AND " + fraction + " IS NOT NULL THEN " + pick(site, sql[0], fraction) + " END"
 			}
 			if !fraction.Type.Array {
@@ -390,7 +390,7 @@ func defineWindowFunctions() {
 			return o.SQL
 		}
 		return Once([]Operand{o}, func(sql []string) string {
-			return "CASE WHEN " + sql[0] + " <= 0 THEN " + raise(code, name+" needs a number above zero") + " ELSE " + sql[0] + " END"
+			return "CASE WHEN " + sql[0] + " <= 0 THEN " + Raise(code, name+" needs a number above zero") + " ELSE " + sql[0] + " END"
 		})
 	}
 	window("ntile(int4) int4").emits(func(site *Site) string {

@@ -143,7 +143,7 @@ func guardField(field string, k types.Kind, unit chrono.Unit, site *Site) string
 	case unit == chrono.Years:
 		// The commonest of all needs no callback, and the engine's statistics usually settle the test. It has a year 0.
 		return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN isinf($2) THEN %s ELSE CAST(year($2) - CAST(year($2) <= 0 AS INTEGER) AS $T) END ELSE %s END",
-			remote("$2", k), raise(errInfiniteField.Code, errInfiniteField.Message), field)
+			remote("$2", k), Raise(errInfiniteField.Code, errInfiniteField.Message), field)
 	}
 	return field
 }

@@ -158,12 +158,12 @@ func when(condition bool, sql string) string {
 
 func castSQL(sql, engineType string) string { return "CAST(" + sql + " AS " + engineType + ")" }
 
-// raise returns SQL that fails with code and a fixed message. It fits a CASE branch of any type.
-func raise(code sqlerr.Code, message string) string {
+// Raise returns SQL that fails with code and a fixed message. It fits a CASE branch of any type.
+func Raise(code sqlerr.Code, message string) string {
 	return raiseWith(code, "'"+strings.ReplaceAll(message, "'", "''")+"'")
 }
 
-// raiseWith is raise for a message that SQL computes. The marker is written in
+// raiseWith is Raise for a message that SQL computes. The marker is written in
 // pieces so that an error which quotes the statement is not taken for one of ours.
 func raiseWith(code sqlerr.Code, messageSQL string) string {
 	return fmt.Sprintf("error('TARN' || '%s' || ': ' || %s)", code, messageSQL)

@@ -343,7 +343,7 @@ func defineFloatFunctions() {
 // engine and of PostgreSQL differ in the last digit: constants would not equal columns.
 func defineTrigonometry() {
 	outside := func(test, value string) string {
-		return "CASE WHEN " + test + " THEN " + raise(sqlerr.NumericValueOutOfRange, "the argument is outside the function's domain") + " ELSE " + value + " END"
+		return "CASE WHEN " + test + " THEN " + Raise(sqlerr.NumericValueOutOfRange, "the argument is outside the function's domain") + " ELSE " + value + " END"
 	}
 	const beyondOne = "abs($1) > 1 AND NOT isnan($1)"
 	for _, name := range []string{"sin", "cos", "tan", "cot"} {

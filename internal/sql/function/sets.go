@@ -86,8 +86,8 @@ func defineSeries() {
 func integerSeries(start, stop, step string) string {
 	return fmt.Sprintf("generate_series(%[1]s, CASE WHEN %[3]s = 0 AND %[1]s IS NOT NULL AND %[2]s IS NOT NULL THEN %[4]s "+
 		"WHEN (CAST(%[2]s AS HUGEINT) - %[1]s) / nullif(%[3]s, 0) >= %[5]d THEN %[6]s ELSE %[2]s END, %[3]s)",
-		start, stop, step, raise(sqlerr.InvalidParameterValue, zeroStep), maxSeriesLength,
-		raise(sqlerr.ProgramLimitExceeded, fmt.Sprintf("the series would have more than %d values", maxSeriesLength)))
+		start, stop, step, Raise(sqlerr.InvalidParameterValue, zeroStep), maxSeriesLength,
+		Raise(sqlerr.ProgramLimitExceeded, fmt.Sprintf("the series would have more than %d values", maxSeriesLength)))
 }
 
 // numericSeriesType gives the values the places of the start and the step, and room for any digits.
@@ -255,7 +255,7 @@ func (s *Site) rows() (list string, args []string) {
 	if s.Distinct && s.OrderBy != "" {
 		refused := *s
 		refused.OrderBy = ""
-		refusal := raise(sqlerr.FeatureNotSupported, "an aggregate of two columns with both DISTINCT and ORDER BY is not supported")
+		refusal := Raise(sqlerr.FeatureNotSupported, "an aggregate of two columns with both DISTINCT and ORDER BY is not supported")
 		return "list_filter(" + refused.aggregate("list", row) + ", lambda item: " + castSQL(refusal, "BOOLEAN") + ")", args
 	}
 	return s.collect("list", row), args

@@ -130,3 +130,21 @@ func Walk(n Node, visit func(Node)) {
 		Walk(input, visit)
 	}
 }
+
+// AtMostOneRow reports whether n is sure to produce no more than one row.
+func AtMostOneRow(n Node) bool {
+	switch n := n.(type) {
+	case *Values:
+		return len(n.Rows) <= 1
+	case *Aggregate:
+		return len(n.Keys) == 0 && n.Sets == nil
+	case *Project, *Filter, *Window:
+		return AtMostOneRow(Inputs(n)[0])
+	case *With:
+		return AtMostOneRow(n.Input)
+	case *Sort:
+		limit, ok := n.Limit.(*Const)
+		return ok && limit.Value.Int() <= 1 || AtMostOneRow(n.Input)
+	}
+	return false
+}

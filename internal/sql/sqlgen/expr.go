@@ -60,6 +60,10 @@ func (g *generator) condition(e plan.Expr) string {
 }
 
 func (g *generator) form(e *plan.Form) function.Operand {
+	if e.Op == plan.Case || e.Op == plan.Coalesce {
+		defer func(was bool) { g.conditional = was }(g.conditional)
+		g.conditional = true
+	}
 	switch e.Op {
 	case plan.Case:
 		return g.choice(e.Args)
@@ -85,7 +89,8 @@ func (g *generator) form(e *plan.Form) function.Operand {
 		o = oneOf(args)
 		o.SQL = "coalesce(" + list(sqlOf(args)) + ")"
 	case plan.In:
-		o.SQL = "(" + sql[0] + " IN (" + list(sql[1:]) + "))"
+		keys := g.keys(args)
+		o.SQL = "(" + keys[0] + " IN (" + list(keys[1:]) + "))"
 	case plan.Array:
 		o.SQL = cast("["+list(sql)+"]", e.Of)
 	}
@@ -141,7 +146,7 @@ func (g *generator) let(e *plan.Form) function.Operand {
 	}
 	g.define(e.Var, name, value)
 	body := g.expr(e.Args[1])
-	body.SQL = fmt.Sprintf("list_transform([%s], lambda %s: %s)[1]", value.SQL, name, body.SQL)
+	body.SQL = fmt.Sprintf("invoke(lambda %s: %s, %s)", name, body.SQL, value.SQL)
 	return body
 }
 
@@ -154,28 +159,6 @@ func (g *generator) anyElement(e *plan.Form) function.Operand {
 		return fmt.Sprintf("(CASE WHEN len(%[1]s) = 0 THEN false ELSE [false, NULL, true][list_max(%[1]s)] END)", sql[0])
 	})
 	return function.Operand{SQL: verdict}
-}
-
-func (g *generator) subquery(e *plan.Subquery) function.Operand {
-	compared := list(sqlOf(g.exprs(e.Args)))
-	src := g.node(e.Input)
-	query := "(" + src.query(g.columnsSQL(e.Columns)) + ")"
-	var o function.Operand
-	switch {
-	case e.Kind == plan.Scalar:
-		o = oneOf(g.columns(e.Columns))
-		o.SQL = query
-	case e.Kind == plan.Exists:
-		o.SQL = "(EXISTS " + query + ")"
-	case e.Kind == plan.Collect:
-		o.SQL = cast("ARRAY"+query, e.Of)
-	case e.Comparison == "=":
-		o.SQL = "((" + compared + ") IN " + query + ")"
-	default:
-		o.SQL = "(" + compared + " " + e.Comparison + " ANY " + query + ")"
-	}
-	o.Type, o.Volatile = e.Of, plan.Contains(e, plan.IsVolatile)
-	return o
 }
 
 func (g *generator) measures(measures []*plan.Measure) []function.Operand {
@@ -200,7 +183,7 @@ func (g *generator) measures(measures []*plan.Measure) []function.Operand {
 }
 
 func (g *generator) over(w *plan.Over) string {
-	sql := prefixed("PARTITION BY ", list(sqlOf(g.exprs(w.PartitionBy)))) + prefixed(" ORDER BY ", g.sortKeys(w.OrderBy))
+	sql := prefixed("PARTITION BY ", list(g.keys(g.exprs(w.PartitionBy)))) + prefixed(" ORDER BY ", g.sortKeys(w.OrderBy))
 	if f := w.Frame; f != nil {
 		sql += fmt.Sprintf(" %s BETWEEN %s AND %s%s", f.Unit, g.bound(f.Start, f.StartOffset), g.bound(f.End, f.EndOffset),
 			prefixed(" EXCLUDE ", f.Exclude))

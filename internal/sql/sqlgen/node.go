@@ -148,19 +148,26 @@ func (g *generator) join(n *plan.Join) source {
 
 func (g *generator) aggregate(n *plan.Aggregate) source {
 	src := g.open(n.Input)
-	values := append(g.columns(n.Keys), g.measures(n.Measures)...)
+	keysOf := func(columns []*plan.Column) string { return list(g.keys(g.columns(columns))) }
+	values := g.columns(n.Keys)
+	for i, key := range g.keys(values) {
+		if key != values[i].SQL {
+			values[i].SQL = fmt.Sprintf("CASE WHEN GROUPING(%s) = 0 THEN first(%s) END", key, values[i].SQL)
+		}
+	}
+	values = append(values, g.measures(n.Measures)...)
 	for _, grouping := range n.Groupings {
-		values = append(values, function.Operand{SQL: cast("GROUPING("+list(g.columnsSQL(grouping.Keys))+")", grouping.Column.Of)})
+		values = append(values, function.Operand{SQL: cast("GROUPING("+keysOf(grouping.Keys)+")", grouping.Column.Of)})
 	}
 	switch {
 	case n.Sets != nil:
 		sets := make([]string, len(n.Sets))
 		for i, set := range n.Sets {
-			sets[i] = "(" + list(g.columnsSQL(set)) + ")"
+			sets[i] = "(" + keysOf(set) + ")"
 		}
 		src.tail = " GROUP BY GROUPING SETS (" + list(sets) + ")"
 	case len(n.Keys) > 0:
-		src.tail = " GROUP BY " + list(g.columnsSQL(n.Keys))
+		src.tail = " GROUP BY " + keysOf(n.Keys)
 	case len(n.Measures) == 0:
 		src.tail = " GROUP BY ()"
 	}

@@ -48,6 +48,8 @@ type generator struct {
 	scans     []Scan
 	callbacks function.Callbacks
 	aliases   int
+	// conditional is set inside an expression that may not use all of its arguments.
+	conditional bool
 }
 
 // source is a SELECT without its select list.
@@ -124,6 +126,15 @@ func (g *generator) exactly(columns []*plan.Column) []string {
 }
 
 func cast(sql string, t types.Type) string { return fmt.Sprintf("CAST(%s AS %s)", sql, t.Engine()) }
+
+// keys returns what the engine must compare for values to be ordered and equal as in PostgreSQL.
+func (g *generator) keys(values []function.Operand) []string {
+	sql := make([]string, len(values))
+	for i, v := range values {
+		sql[i] = function.SortKey(v, &g.callbacks)
+	}
+	return sql
+}
 
 func sqlOf(values []function.Operand) []string {
 	sql := make([]string, len(values))
