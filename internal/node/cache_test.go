@@ -3,14 +3,18 @@ package node_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	_ "gocloud.dev/blob/memblob"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/nodetest"
@@ -146,4 +150,35 @@ func TestBuildsWaitForALoad(t *testing.T) {
 	require.Error(t, <-ended)
 	nodetest.Settle(t, f.Node)
 	require.Equal(t, 1, f.CacheStatus().Segments)
+}
+
+func TestQueriesRaceWithBuildsAndDamage(t *testing.T) {
+	f := start(t, "", func(c *node.Config) { c.Quiet, c.Log = time.Millisecond, slog.New(slog.DiscardHandler) })
+	scan := f.sample()
+	want := f.answer(scan, checksum)
+	dir := filepath.Join(f.config.Dir, "cache")
+	var queries errgroup.Group
+	var done atomic.Bool
+	for range 2 {
+		queries.Go(func() error {
+			for !done.Load() {
+				if rows, err := f.try(scan, checksum, text); err != nil || rows[0][0].Str() != want {
+					return fmt.Errorf("got %v: %w", rows, err)
+				}
+			}
+			return nil
+		})
+	}
+	for round := range 12 {
+		time.Sleep(time.Duration(round) * 20 * time.Millisecond) // To land in every phase of a build.
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			_ = scramble(filepath.Join(dir, entry.Name())) // The node may remove it first.
+		}
+		if round%2 == 0 {
+			os.RemoveAll(dir)
+		}
+	}
+	done.Store(true)
+	require.NoError(t, queries.Wait())
 }
