@@ -64,10 +64,8 @@ func (s *Store) awaitMerge(ctx context.Context, state *table) error {
 		if !behind {
 			break
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
+		if err := sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -102,7 +100,7 @@ func (s *Store) tendTables(ctx context.Context) {
 // tend does a table's next chore, and decides when to look at it again.
 func (s *Store) tend(ctx context.Context, state *table) {
 	state.mu.Lock()
-	failures, due := state.failures, !time.Now().Before(state.retryAt)
+	failures, due := state.failures, !time.Now().Before(state.retryAt) || s.policy.isBacklog(state.unmerged)
 	state.mu.Unlock()
 	if !due {
 		state.tending.Store(false)
@@ -140,33 +138,71 @@ func (s *Store) doChore(ctx context.Context, state *table, retrying bool) (chore
 	if t == nil || err != nil {
 		return rest, err
 	}
-	next, m := s.policy.nextChore(time.Now(), c), manner{background: true}
+	next := s.policy.nextChore(time.Now(), c)
 	switch next {
-	case mergeDelta:
+	case mergeDelta: // It is short, and every reader gains by it, so it runs at the priority of a query.
+		m := yielding
 		if retrying { // Or a stream of bulk updates could put it off for ever.
 			m.patience = mergePatience
 		}
-		m.background = !s.policy.isLarge(c.delta) // Writers and readers would soon be waiting for it.
-		if err = s.merge(ctx, t.ID, m); err == nil && c.compactable {
-			// Or a stream of merges could put it off for ever.
-			_, err = s.compact(ctx, t.ID, manner{background: m.background}, routine, anyObject)
+		if err = s.merge(ctx, t.ID, m); err == nil && c.compactable > 0 { // Or a stream of merges could put it off for ever.
+			err = s.compactRoutinely(ctx, t.ID, c, retrying)
 		}
 	case compactObjects:
-		_, err = s.compact(ctx, t.ID, m, routine, anyObject)
+		err = s.compactRoutinely(ctx, t.ID, c, retrying)
 	case analyzeRows:
-		err = s.txns.Update(ctx, func(tx *txn.Txn) error {
-			t, err := s.catalog.RelationByID(tx, t.ID)
-			if t == nil || err != nil {
-				return err
-			}
-			return s.analyze(ctx, tx, t, true)
-		})
+		if s.analyzing.CompareAndSwap(false, true) {
+			s.background.Go(func() { s.analyzeAside(ctx, state) })
+		}
+		return wait, nil
 	case rest:
 		if retention(t) == 0 {
 			err = s.expire(ctx, t.ID)
 		}
 	}
 	return next, err
+}
+
+// compactRoutinely runs a large compaction at low priority. Merges wait for it,
+// so if queries starve it, it gives up, and runs at their priority the next time.
+func (s *Store) compactRoutinely(ctx context.Context, id schema.ID, c condition, retrying bool) error {
+	m := manner{background: !retrying && c.compactable > s.policy.ObjectBytes/smallShare}
+	if m.background {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, s.policy.MergeAge, errGaveWay)
+		defer cancel()
+	}
+	_, err := s.compact(ctx, id, m, routine, anyObject)
+	return err
+}
+
+// analyzeAside analyses a table at low priority, apart from the other chores, which must not wait for it.
+func (s *Store) analyzeAside(ctx context.Context, state *table) {
+	defer s.hurry()
+	defer s.analyzing.Store(false)
+	err := s.txns.Update(ctx, func(tx *txn.Txn) error {
+		// The last analysis may have ended since the table was examined.
+		if _, c, err := s.examine(ctx, state); err != nil || s.policy.nextChore(time.Now(), c) != analyzeRows {
+			return err
+		}
+		t, err := s.catalog.RelationByID(tx, state.id)
+		if t == nil || err != nil {
+			return err
+		}
+		return s.analyze(ctx, tx, t, true)
+	})
+	if s.report(ctx, "analysis", state.id, err); err != nil {
+		_ = sleep(ctx, s.policy.ExpiryInterval) // It fails only at shutdown.
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
 }
 
 // examine returns a table's definition, nil if it is dropped, and its condition.
@@ -189,7 +225,9 @@ func (s *Store) examine(ctx context.Context, state *table) (t *schema.Relation, 
 	analyzed, _, err := state.analyses.read(tx, analysisPart.of(t.ID))
 	c = condition{
 		temporary: t.Temporary, delta: load{v.delta.Records, v.delta.Bytes}, rows: v.rows(), analyzedRows: analyzed.Rows,
-		compactable: len(s.policy.compactions(layout, v.tree, routine, anyObject)) > 0,
+	}
+	for _, objects := range s.policy.compactions(layout, v.tree, routine, anyObject) {
+		c.compactable += sizeOf(objects)
 	}
 	if v.delta.Commits > 0 {
 		c.oldestEntry = v.delta.First.Time()
@@ -205,12 +243,7 @@ func (s *Store) collectGarbage(ctx context.Context) {
 	// However many dropped tables there are, looking at them takes at most this share of the time.
 	const dutyCycle = 50
 	var tidied time.Time
-	for pause := s.policy.Tick; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := s.policy.Tick; sleep(ctx, pause) == nil; {
 		start := time.Now()
 		if start.Sub(tidied) >= s.policy.ExpiryInterval {
 			s.report(ctx, "garbage collection", 0, s.Tidy(ctx))

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -130,10 +129,7 @@ func (s *Store) compact(ctx context.Context, id schema.ID, m manner, level thoro
 			if err := k.compact(ctx, v.tree, objects, edit); err != nil {
 				return nil, err
 			}
-			for _, object := range objects {
-				bytes += object.Size
-			}
-			if worked = true; bytes >= compactionObjects*s.policy.ObjectBytes {
+			if worked, bytes = true, bytes+sizeOf(objects); bytes >= compactionObjects*s.policy.ObjectBytes {
 				break
 			}
 		}
@@ -143,6 +139,13 @@ func (s *Store) compact(ctx context.Context, id schema.ID, m manner, level thoro
 		return &publication{changes: []*change{{edit: edit}}}, nil
 	})
 	return worked, err
+}
+
+func sizeOf(objects []*meta.File) (bytes int64) {
+	for _, object := range objects {
+		bytes += object.Size
+	}
+	return bytes
 }
 
 func anyObject(*meta.File) bool { return true }
@@ -216,7 +219,8 @@ func (s *Store) Vacuum(ctx context.Context, t *schema.Relation, full bool) error
 
 // MetadataLocation returns the URL of the Iceberg metadata file of the committed
 // objects that r sees. Other engines find in it the rows that have been merged:
-// after [Store.Vacuum], all of them.
+// after [Store.Vacuum], all of them. It is empty if the table has no such file
+// yet and an open transaction is creating or rewriting it.
 func (s *Store) MetadataLocation(ctx context.Context, r txn.Reader, t *schema.Relation) (string, error) {
 	state := s.table(t.ID)
 	p, err := state.pointer(r)
@@ -240,8 +244,7 @@ func (s *Store) MetadataLocation(ctx context.Context, r txn.Reader, t *schema.Re
 		}
 	}
 	if p.Metadata == "" {
-		return "", sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "table %q has no Iceberg metadata yet", t.Name).
-			WithHint("Ask again once the transaction that is creating or changing it has ended.")
+		return "", nil
 	}
 	return s.objects.URL(p.Metadata), nil
 }

@@ -72,7 +72,7 @@ type condition struct {
 	delta       load
 	oldestEntry time.Time // Zero if the log is all merged.
 	lastWrite   time.Time
-	compactable bool
+	compactable int64 // The bytes of the objects that a routine compaction would take.
 
 	rows, analyzedRows int64
 	changed            int64 // Rows written since the analysis, as far as this process knows.
@@ -99,7 +99,7 @@ func (p Policy) nextChore(now time.Time, c condition) chore {
 	case p.isLarge(c.delta),
 		unmerged && (now.Sub(c.oldestEntry) >= p.MergeAge || quiet && c.delta.rows >= worthwhileRows):
 		return mergeDelta
-	case c.compactable:
+	case c.compactable > 0:
 		return compactObjects
 	case unanalyzed && quiet:
 		return analyzeRows

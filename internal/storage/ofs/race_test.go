@@ -177,6 +177,21 @@ func TestTrickleLoadsLeaveFewFiles(t *testing.T) {
 	require.EqualValues(t, writers*each, f.describe(table).Version)
 }
 
+func TestWritersAreSlowedButNotStoppedWhileAMergeCannotRun(t *testing.T) {
+	f := newFixtureWith(t, Policy{MergeRows: 1, Tick: eagerPolicy.Tick})
+	table := f.create(accounts("t"))
+	blocker := f.begin(txn.ReadCommitted)
+	require.NoError(t, f.Reorganize(t.Context(), blocker, table))
+	f.put(table, keys(0, 2*backlogFactor, 1))
+	require.Eventually(t, func() bool {
+		start := time.Now()
+		require.NoError(t, f.writeIDs(blocker, table, balances{-1: 1}, nil))
+		return time.Since(start) >= maxDelay
+	}, 30*time.Second, time.Millisecond)
+	blocker.Rollback()
+	require.Eventually(t, func() bool { return f.describe(table).DeltaRows == 0 }, 30*time.Second, 10*time.Millisecond)
+}
+
 func TestEachWriteFailsInTurn(t *testing.T) {
 	f := newFixture(t)
 	setup := []balances{keys(0, 20, 1), keys(20, 40, 2), keys(0, 10, 3), {15: gone, 16: 4, 50: 5}}

@@ -94,7 +94,8 @@ type Store struct {
 	unswept sync.Map    // The ids of the tables whose folders may hold orphans.
 	listed  atomic.Bool // unswept has been given every folder that was there at the start.
 
-	active     sync.Map // From schema.ID to *table: those for which maintenance is or will be due.
+	active     sync.Map    // From schema.ID to *table: those for which maintenance is or will be due.
+	analyzing  atomic.Bool // One table is analysed in the background at a time.
 	wake       chan struct{}
 	stop       context.CancelFunc
 	background sync.WaitGroup

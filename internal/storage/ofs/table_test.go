@@ -227,6 +227,27 @@ func TestALargeLoadIsAnalysed(t *testing.T) {
 	require.Equal(t, schema.ColumnStatistics{Min: types.NewInt(1), Max: types.NewInt(1), Distinct: 1}, stats.Columns[2])
 }
 
+func TestNextChore(t *testing.T) {
+	policy, now := Policy{}.withDefaults(), time.Unix(1e9, 0)
+	lately, longAgo := now.Add(-time.Second), now.Add(-time.Hour)
+	for name, c := range map[string]struct {
+		condition
+		want chore
+	}{
+		"untouched":          {condition{rows: 10}, rest},
+		"a fresh row":        {condition{delta: load{1, 9}, oldestEntry: lately, lastWrite: lately}, wait},
+		"an old row":         {condition{delta: load{1, 9}, oldestEntry: longAgo, lastWrite: lately}, mergeDelta},
+		"an old row, unseen": {condition{delta: load{1, 9}, oldestEntry: longAgo, temporary: true}, rest},
+		"a large delta":      {condition{delta: load{1, 1 << 30}, oldestEntry: lately, lastWrite: lately, compactable: 1}, mergeDelta},
+		"small objects":      {condition{compactable: 1, rows: 1e6}, compactObjects},
+		"still loading":      {condition{rows: 1e6, lastWrite: lately}, wait},
+		"loaded":             {condition{rows: 1e6, lastWrite: longAgo}, analyzeRows},
+		"a little changed":   {condition{rows: 1e6, analyzedRows: 1e6, changed: 1e4}, rest},
+	} {
+		require.Equal(t, c.want, policy.nextChore(now, c.condition), name)
+	}
+}
+
 func TestRoutineCompactionIsCheapAndEnough(t *testing.T) {
 	const merges = 5000
 	policy := Policy{}.withDefaults()

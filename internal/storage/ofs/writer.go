@@ -91,8 +91,7 @@ func (w *Writer) add(s *stream, rows arrow.RecordBatch) error {
 	}
 	s.size = s.size.plus(load{rows.NumRows(), batch.Size(rows)})
 	s.batches = append(s.batches, rows)
-	// A Parquet file needs a column, so rows that have none wait in the delta until a merge adds their ids.
-	if !w.store.policy.isBulk(s.size) || rows.NumCols() == 0 {
+	if !w.store.policy.isBulk(s.size) {
 		return nil
 	}
 	err := w.spill(s)
