@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/session/settings"
@@ -92,7 +93,7 @@ func (s *Session) Close() {
 func (s *Session) Parse(sql string) ([]ast.Statement, error) { return parser.Parse(sql) }
 
 // Env returns what values need in order to be read and printed.
-func (s *Session) Env() *types.Env { return &types.Env{Zone: s.settings.Zone(), Now: s.now()} }
+func (s *Session) Env() *types.Env { return &types.Env{Zone: s.settings.Zone(), Now: s.now(), StatementStart: time.Now()} }
 
 func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
 	scope := s.scope
