@@ -43,7 +43,7 @@ func runLoad(ctx context.Context, s *server, o options) error {
 		if err := s.start(ctx); err != nil {
 			return err
 		}
-		stopWatching := watchMemory(s.pid)
+		stopWatching := watchMemory(s.PID())
 		tarn, err := l.measure(ctx, "Tarn", s.conn)
 		fmt.Printf("Peak memory of the server and its workers: %s\n", stopWatching())
 		if s.stop(); err != nil || o.postgres == "" {

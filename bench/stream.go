@@ -12,7 +12,7 @@ func runStream(ctx context.Context, s *server, o options) error {
 		return err
 	}
 	query := fmt.Sprintf("SELECT n, n %% 1000, 'row number ' || n::text FROM generate_series(1::bigint, %d) AS series(n)", o.rows)
-	stopWatching := watchMemory(s.pid)
+	stopWatching := watchMemory(s.PID())
 	var rows, bytes, sum int64
 	var first time.Duration
 	start := time.Now()

@@ -127,7 +127,7 @@ func (ts trials) timeTarn(ctx context.Context, s *server, data *tpc.Data, o opti
 	if err := s.start(ctx); err != nil {
 		return "", err
 	}
-	stopWatching := watchMemory(s.pid)
+	stopWatching := watchMemory(s.PID())
 	err = ts.warmUp(ctx, s, data)
 	if peakMemory = stopWatching(); err != nil {
 		return "", err
