@@ -75,7 +75,7 @@ func (s *Store) awaitMerge(ctx context.Context, state *table) error {
 func (s *Store) tendTables(ctx context.Context) {
 	var tasks errgroup.Group
 	tasks.SetLimit(parallelTables)
-	defer tasks.Wait()
+	defer func() { _ = tasks.Wait() }() // Each task reports its own failure.
 	ticks := time.NewTicker(s.policy.Tick)
 	defer ticks.Stop()
 	for {

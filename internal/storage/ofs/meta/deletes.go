@@ -44,10 +44,12 @@ func (s *Store) EncodeDeletes(u Upload, object *File, positions *roaring.Bitmap)
 	w := file.NewParquetWriter(&out, deletesSchema(), file.WithWriterProps(parquet.NewWriterProperties(
 		parquet.WithCompression(compress.Codecs.Zstd),
 		parquet.WithDictionaryDefault(false), parquet.WithDictionaryFor("file_path", true))))
-	group := w.AppendBufferedRowGroup()
+	group, err := w.AppendBufferedRowGroupChecked()
+	if err != nil {
+		return nil, nil, err
+	}
 	var columns [3]file.ColumnChunkWriter
 	for i := range columns {
-		var err error
 		if columns[i], err = group.Column(i); err != nil {
 			return nil, nil, err
 		}
