@@ -8,6 +8,7 @@ their bits, and strings and bytes in hexadecimal.
 """
 
 import json
+import math
 import struct
 import sys
 from decimal import Decimal
@@ -32,7 +33,7 @@ def plain(value: object) -> object:
         case bool() | int():
             return str(int(value))
         case float():
-            return "NaN" if value != value else struct.pack(">d", value).hex()
+            return "NaN" if math.isnan(value) else struct.pack(">d", value).hex()
         case Decimal():
             sign, digits, _ = value.as_tuple()
             return str(int("-" * sign + "".join(map(str, digits))))
