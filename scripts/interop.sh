@@ -26,6 +26,7 @@ as_owner() {
 temporary=${TMPDIR:-/tmp}
 as_owner test -x "$temporary" || temporary=/tmp
 scratch=$(mktemp -d "$temporary/tarn-interop.XXXXXX")
+# shellcheck disable=SC2329 # The trap calls it.
 clean_up() {
 	if [[ -f $scratch/data/postmaster.pid ]]; then
 		as_owner "$postgres/bin/pg_ctl" stop --silent --pgdata "$scratch/data" --mode immediate || true
