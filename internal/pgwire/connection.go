@@ -20,6 +20,8 @@ const (
 	maxMessage = 65 << 20
 	// farewellTime is how long a closing connection may take to send its last error.
 	farewellTime = time.Second
+	// lingerTime is how long it then waits for the client to hang up.
+	lingerTime = 10 * time.Second
 )
 
 type connection struct {
@@ -42,11 +44,6 @@ type connection struct {
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
 	c := &connection{server: s, socket: socket, in: pgproto3.NewBackend(socket, socket), output: output{writer: socket}, portals: map[string]*portal{}}
-	defer func() {
-		if r := recover(); r != nil {
-			s.log.Error("a connection panicked", "panic", r, "stack", string(debug.Stack()))
-		}
-	}()
 	err := c.serve(ctx)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -54,11 +51,30 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	if refusal, ok := errors.AsType[*sqlerr.Error](err); ok {
 		_ = socket.SetWriteDeadline(time.Now().Add(farewellTime))
 		c.sendError("FATAL", refusal)
-		_ = c.flush()
+		if c.flush() == nil {
+			linger(ctx, socket)
+		}
 	}
 }
 
-func (c *connection) serve(ctx context.Context) error {
+// linger lets a client finish what it is sending. Closing with input unread would
+// reset the connection, and the client would report that in place of the error.
+func linger(ctx context.Context, socket net.Conn) {
+	if half, ok := socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+		_ = socket.SetReadDeadline(time.Now().Add(lingerTime))
+		stop := context.AfterFunc(ctx, func() { socket.Close() })
+		defer stop()
+		_, _ = io.Copy(io.Discard, socket)
+	}
+}
+
+func (c *connection) serve(ctx context.Context) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			c.server.log.Error("a connection panicked", "panic", r, "stack", string(debug.Stack()))
+			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", r)
+		}
+	}()
 	stop := context.AfterFunc(ctx, func() {
 		_ = c.socket.SetReadDeadline(time.Now())
 		_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
@@ -148,7 +164,7 @@ func (c *connection) handle(ctx context.Context, message pgproto3.FrontendMessag
 		return c.flush()
 	case *pgproto3.CopyData, *pgproto3.CopyDone, *pgproto3.CopyFail: // The rest of a COPY that failed.
 	default:
-		return violation("a password message is not expected after login")
+		return violation("a login message is not expected after login")
 	}
 	if c.broken != nil || ctx.Err() != nil {
 		return c.broken
@@ -165,7 +181,7 @@ func (c *connection) handle(ctx context.Context, message pgproto3.FrontendMessag
 func (c *connection) fail(ctx context.Context, err error, endsRequest bool) {
 	failure := sqlerr.From(err)
 	if failure.Code == sqlerr.InternalError && c.err == nil {
-		c.server.log.Error("a statement failed", "error", failure.Message)
+		c.server.log.Error("a statement failed", "error", failure.Message, "detail", failure.Detail)
 	}
 	c.session.Fail()
 	c.sendError("ERROR", failure)

@@ -51,6 +51,9 @@ func (c *connection) bind(life context.Context, m *pgproto3.Bind) error {
 	if err != nil {
 		return err
 	}
+	if err := c.session.Usable(prepared.Statement); err != nil {
+		return err
+	}
 	if _, err := c.portal(m.DestinationPortal); err == nil && m.DestinationPortal != "" {
 		return sqlerr.New(sqlerr.DuplicateCursor, "a portal named %q already exists", m.DestinationPortal)
 	}
@@ -134,16 +137,19 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 	}
 	defer c.cancelable(p.cancel)()
 	if p.result == nil {
-		if p.result, err = c.session.ExecutePrepared(p.ctx, p.prepared, p.args); err != nil {
-			p.result = nil
+		result, err := c.session.ExecutePrepared(p.ctx, p.prepared, p.args)
+		if err != nil {
+			c.closePortal(m.Portal)
 			return err
 		}
+		p.result = result
 	} else if p.result.Columns == nil {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q has already run", m.Portal)
 	}
 	var sent int64
 	if !p.ended {
 		if sent, p.ended, err = p.send(p.ctx, &c.output, c.session.Env(), int64(m.MaxRows)); err != nil {
+			c.closePortal(m.Portal) // After ROLLBACK TO it must not carry on past its error.
 			return err
 		}
 	}

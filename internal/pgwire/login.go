@@ -88,7 +88,14 @@ func (c *connection) authenticate(user string) error {
 	if err != nil {
 		return sqlerr.From(err)
 	}
-	refused := sqlerr.New(sqlerr.InvalidPassword, "password authentication failed for user %q", user)
+	refuse := func() error {
+		known := "" // A name that is no user's may be a password typed in the wrong place.
+		if account != nil {
+			known = user
+		}
+		c.server.log.Warn("refused a login", "user", known, "client", c.socket.RemoteAddr())
+		return sqlerr.New(sqlerr.InvalidPassword, "password authentication failed for user %q", user)
+	}
 
 	first, err := ask[*pgproto3.SASLInitialResponse](c, &pgproto3.AuthenticationSASL{AuthMechanisms: []string{auth.Mechanism}}, pgproto3.AuthTypeSASL)
 	if err != nil {
@@ -96,7 +103,7 @@ func (c *connection) authenticate(user string) error {
 	}
 	challenge, err := exchange.Step(first.Data)
 	if err != nil || first.AuthMechanism != auth.Mechanism {
-		return refused
+		return refuse()
 	}
 	proof, err := ask[*pgproto3.SASLResponse](c, &pgproto3.AuthenticationSASLContinue{Data: challenge}, pgproto3.AuthTypeSASLContinue)
 	if err != nil {
@@ -104,7 +111,7 @@ func (c *connection) authenticate(user string) error {
 	}
 	signature, err := exchange.Step(proof.Data)
 	if err != nil {
-		return refused
+		return refuse()
 	}
 	c.send(&pgproto3.AuthenticationSASLFinal{Data: signature})
 	return nil
