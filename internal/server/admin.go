@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -19,10 +20,17 @@ const Admin = "admin"
 func PasswordFile(dataDir string) string { return filepath.Join(dataDir, "admin-password") }
 
 func ensureAdmin(ctx context.Context, engine *session.Engine, cfg Config) error {
-	if admin, err := engine.User(Admin); err != nil || admin != nil {
+	admin, err := engine.User(Admin)
+	if err != nil {
 		return err
 	}
 	password := cfg.AdminPassword
+	if admin != nil {
+		if password != "" && auth.CheckPassword(Admin, admin.Verifier, password) != nil {
+			cfg.Log.Warn("ignoring the password given, because only the first start sets one", "user", Admin)
+		}
+		return nil
+	}
 	if password == "" {
 		password = rand.Text()
 		// The file is durable before the account is, so that no crash can lock the owner out.
@@ -38,11 +46,23 @@ func ensureAdmin(ctx context.Context, engine *session.Engine, cfg Config) error 
 	return engine.PutUser(ctx, catalog.User{Name: Admin, Verifier: verifier, Superuser: true})
 }
 
+// writeSecret durably makes a file that only its owner can read.
 func writeSecret(path, text string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
+	// A file that is already there would keep its mode.
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_SYNC, 0o600)
 	if err != nil {
 		return err
 	}
 	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }

@@ -1,12 +1,40 @@
 package server
 
 import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
 	"net/http"
 	"net/http/pprof"
+	"time"
 
 	"github.com/tarn-db/tarn/internal/auth"
 	"github.com/tarn-db/tarn/internal/session"
 )
+
+// httpGrace is how long requests may take to end once they are canceled.
+const httpGrace = time.Second
+
+// serveHTTP serves until ctx ends, and then waits for its requests, which use the engine.
+func serveHTTP(ctx context.Context, listener net.Listener, engine *session.Engine, log *slog.Logger) {
+	site := &http.Server{
+		Handler: routes(engine), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := site.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the HTTP port has stopped", "error", err)
+		}
+	}()
+	<-ctx.Done()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), httpGrace)
+	defer cancel()
+	if site.Shutdown(grace) != nil {
+		site.Close()
+	}
+}
 
 // routes serves the coordinator's profiles to superusers. The health check alone
 // needs no login, and tells no more than that the port is open.

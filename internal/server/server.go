@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"sync"
-	"time"
 
 	"github.com/tarn-db/tarn/internal/pgwire"
 	"github.com/tarn-db/tarn/internal/session"
@@ -58,13 +56,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Server{SQLAddress: sql.Addr(), HTTPAddress: web.Addr(), engine: engine, stop: stop}
 	s.serving.Go(func() { pgwire.NewServer(engine, cfg.Log).Serve(life, sql) })
-	site := &http.Server{Handler: routes(engine), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	s.serving.Go(func() {
-		if err := site.Serve(web); !errors.Is(err, http.ErrServerClosed) {
-			cfg.Log.Error("the HTTP port has stopped", "error", err)
-		}
-	})
-	context.AfterFunc(life, func() { site.Close() })
+	s.serving.Go(func() { serveHTTP(life, web, engine, cfg.Log) })
 	return s, nil
 }
 
