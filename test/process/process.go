@@ -22,7 +22,7 @@ const (
 
 // Build compiles the server of this checkout into the file at executable, an absolute path.
 func Build(ctx context.Context, executable string) error {
-	output, err := exec.CommandContext(ctx, "go", "build", "-o", executable, "github.com/tarn-db/tarn/cmd/tarn").CombinedOutput()
+	output, err := exec.CommandContext(ctx, "go", "build", "-ldflags=-s", "-o", executable, "github.com/tarn-db/tarn/cmd/tarn").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("building the server: %w\n%s", err, output)
 	}
@@ -34,6 +34,7 @@ type Server struct {
 	Executable, Data string
 	Flags            []string
 	Password         string // Start makes one up if this is empty.
+	OwnPassword      bool   // The server is given no password, and generates one.
 
 	Address, HTTPAddress string
 	cmd                  *exec.Cmd
@@ -43,7 +44,7 @@ type Server struct {
 
 // Start returns when the server accepts connections.
 func (s *Server) Start() error {
-	if s.Password == "" {
+	if s.Password == "" && !s.OwnPassword {
 		s.Password = rand.Text()
 	}
 	args := append([]string{"serve", "--data", s.Data, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, s.Flags...)

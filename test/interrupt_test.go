@@ -1,0 +1,90 @@
+package test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/stretchr/testify/require"
+)
+
+// repeatUntilDone runs sql, and calls poke until it ends: no client can see the moment that a statement starts.
+func repeatUntilDone(t *testing.T, conn *pgx.Conn, sql string, poke func()) error {
+	t.Helper()
+	done, giveUp := make(chan error, 1), time.After(patience)
+	go func() {
+		_, err := conn.Exec(t.Context(), sql)
+		done <- err
+	}()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(100 * time.Millisecond):
+			poke()
+		case <-giveUp:
+			t.Fatalf("nothing ended %s", sql)
+		}
+	}
+}
+
+func TestCancelAndTimeoutEndOnlyTheStatement(t *testing.T) {
+	url := newDatabase(t, shared.URL("tarn"))
+	holder := connect(t, url)
+	run(t, holder, "CREATE TABLE t (a bigint); INSERT INTO t VALUES (1)")
+	run(t, holder, "BEGIN; UPDATE t SET a = 2")
+	for name, sql := range map[string]string{
+		"a query": endless, "a write": "INSERT INTO t " + endless, "a new table": "CREATE TABLE u AS " + endless,
+		"a wait for a row": "DELETE FROM t", "a wait for a table": "DROP TABLE t",
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn := connect(t, url)
+			err := repeatUntilDone(t, conn, sql, func() { require.NoError(t, conn.PgConn().CancelRequest(t.Context())) })
+			require.Equal(t, "57014", sqlState(err), "%v", err)
+
+			refusal := failure(t, conn, "SET statement_timeout = '50ms'; "+sql)
+			require.Equal(t, "57014", refusal.Code)
+			require.Contains(t, refusal.Message, "statement_timeout")
+			require.Equal(t, "1", run(t, conn, "SELECT a FROM t"))
+		})
+	}
+}
+
+func TestCancelNeedsTheSecretAndAStatement(t *testing.T) {
+	url := newDatabase(t, shared.URL("tarn"))
+	holder, conn := connect(t, url), connect(t, url)
+	run(t, holder, "CREATE TABLE t (a int); INSERT INTO t VALUES (1)")
+	run(t, holder, "BEGIN; UPDATE t SET a = 2")
+	require.NoError(t, conn.PgConn().CancelRequest(t.Context()))
+
+	wrong := []byte(string(conn.PgConn().SecretKey()))
+	wrong[0]++
+	request, tries := &pgproto3.CancelRequest{ProcessID: conn.PgConn().PID(), SecretKey: wrong}, 0
+	require.NoError(t, repeatUntilDone(t, conn, "DELETE FROM t", func() {
+		dial(t).send(request).expect("closed")
+		if tries++; tries == 3 {
+			run(t, holder, "COMMIT")
+		}
+	}))
+}
+
+func TestCancelStopsRowsThatAreAlreadyComputed(t *testing.T) {
+	conn := freshConn(t)
+	rows, _ := conn.Query(t.Context(), "SELECT n, repeat('x', 100) FROM generate_series(1, 1000000) n")
+	require.True(t, rows.Next())
+	require.NoError(t, conn.PgConn().CancelRequest(t.Context()))
+	rows.Close()
+	require.Equal(t, "57014", sqlState(rows.Err()))
+	require.Equal(t, "1", run(t, conn, "SELECT 1"))
+}
+
+func TestTimeoutSparesAPortalBetweenFetches(t *testing.T) {
+	w := loggedIn(t, shared.URL("tarn"))
+	w.query("BEGIN; SET statement_timeout = '1s'").expect("BEGIN, SET, Ready T")
+	w.send(&pgproto3.Parse{Query: "VALUES (1), (2)"}, &pgproto3.Bind{}, &pgproto3.Execute{MaxRows: 1}).sync().
+		expect("ParseComplete, BindComplete, (1), PortalSuspended, Ready T")
+	// The same timeout passes on another connection.
+	failure(t, connect(t, shared.URL("tarn")), "SET statement_timeout = '1s'; "+endless)
+	w.send(&pgproto3.Execute{}).sync().expect("(2), SELECT 1, Ready T")
+}

@@ -1,0 +1,38 @@
+package process
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Workers returns the ids of the server's living children. It finds none on a system without /proc.
+func (s *Server) Workers() []int {
+	var workers []int
+	folders, _ := filepath.Glob("/proc/[0-9]*") // The pattern is well formed.
+	for _, folder := range folders {
+		pid, _ := strconv.Atoi(filepath.Base(folder))
+		if parent, alive := parentOf(pid); alive && parent == s.PID() {
+			workers = append(workers, pid)
+		}
+	}
+	return workers
+}
+
+// Alive reports whether a process from [Server.Workers] is still running.
+func Alive(pid int) bool {
+	_, alive := parentOf(pid)
+	return alive
+}
+
+func parentOf(pid int) (parent int, alive bool) {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The state and the parent follow the name, which is in parentheses and may hold anything.
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	if err != nil || len(fields) < 2 {
+		return 0, false
+	}
+	parent, err = strconv.Atoi(fields[1])
+	return parent, err == nil && fields[0] != "Z"
+}
