@@ -15,10 +15,10 @@ if ((${#python[@]} > 0)); then
 	"$tools/ruff" check --extend-select ANN "${python[@]}"
 	"$tools/ruff" format --check "${python[@]}"
 fi
-mapfile -t shipped < <(sources '*.py' ':!test/')
+mapfile -t shipped < <(sources '*.py' ':!test/' ':!*/testdata/*')
 if ((${#shipped[@]} > 0)); then
 	install_python
-	"$peers/python/bin/mypy" --strict "${shipped[@]}"
+	"$peers/python/bin/python" -m mypy --strict "${shipped[@]}"
 fi
 
 go vet -tags interop ./...
