@@ -85,6 +85,6 @@ func TestTimeoutSparesAPortalBetweenFetches(t *testing.T) {
 	w.send(&pgproto3.Parse{Query: "VALUES (1), (2)"}, &pgproto3.Bind{}, &pgproto3.Execute{MaxRows: 1}).sync().
 		expect("ParseComplete, BindComplete, (1), PortalSuspended, Ready T")
 	// The same timeout passes on another connection.
-	failure(t, connect(t, shared.URL("tarn")), "SET statement_timeout = '1s'; "+endless)
+	require.Equal(t, "57014", failure(t, connect(t, shared.URL("tarn")), "SET statement_timeout = '1s'; "+endless).Code)
 	w.send(&pgproto3.Execute{}).sync().expect("(2), SELECT 1, Ready T")
 }
