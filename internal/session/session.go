@@ -93,7 +93,9 @@ func (s *Session) Close() {
 func (s *Session) Parse(sql string) ([]ast.Statement, error) { return parser.Parse(sql) }
 
 // Env returns what values need in order to be read and printed.
-func (s *Session) Env() *types.Env { return &types.Env{Zone: s.settings.Zone(), Now: s.now(), StatementStart: time.Now()} }
+func (s *Session) Env() *types.Env {
+	return &types.Env{Zone: s.settings.Zone(), Now: s.now(), StatementStart: time.Now()}
+}
 
 func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
 	scope := s.scope
