@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/server"
 )
 
@@ -48,7 +49,7 @@ func (b byteSize) Set(text string) error {
 // serverFlags adds the flags of a command that starts a server.
 func serverFlags(cmd *cobra.Command) *server.Config {
 	cfg := &server.Config{}
-	cfg.CacheSize = 32 * humanize.GiByte
+	cfg.CacheSize = node.DefaultCacheSize
 	flags := cmd.Flags()
 	flags.StringVar(&cfg.DataDir, "data", defaultData, "the data folder")
 	flags.StringVar(&cfg.Listen, "listen", defaultListen, "the address of the PostgreSQL port")
