@@ -94,7 +94,25 @@ func (d definer) Describe(_ context.Context, st *ast.Query) ([]schema.Column, er
 	if err != nil {
 		return nil, err
 	}
-	return binder.ColumnsOf(q), nil
+	columns := binder.ColumnsOf(q)
+	for i, c := range columns {
+		columns[i].Type = roomyType(c.Type)
+	}
+	return columns, nil
+}
+
+// roomyType is the type of a column made from an expression of type t. The digits of a
+// computed numeric describe the rows that fill the table, and must not limit later ones.
+func roomyType(t types.Type) types.Type {
+	if t.Kind != types.Numeric || t.Form == types.Declared {
+		return t
+	}
+	printsAsBare := t.Form == types.Trimmed || t.Scale == 0
+	if whole := t.Precision - t.Scale; printsAsBare && t.Scale < types.BareScale && whole <= types.MaxPrecision-types.BareScale {
+		t.Scale, t.Form = types.BareScale, types.Trimmed
+	}
+	t.Precision = types.MaxPrecision
+	return t
 }
 
 func (d definer) Fill(_ context.Context, t *schema.Relation, st *ast.Query) (int64, error) {

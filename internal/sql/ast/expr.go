@@ -184,6 +184,13 @@ type (
 		Operand, Low, High Expr
 		Slice              bool
 	}
+	// Field is (Operand).Name, or (Operand).* if Name is empty.
+	Field struct {
+		Pos
+		Operand Expr
+		Name    string
+	}
+
 	// Row is ROW(Fields), or two or more Fields in parentheses.
 	Row struct {
 		Pos
@@ -253,3 +260,4 @@ func (*Exists) expr()     {}
 func (*Array) expr()      {}
 func (*Subscript) expr()  {}
 func (*Row) expr()        {}
+func (*Field) expr()      {}

@@ -140,6 +140,7 @@ type (
 		Call       *Call
 		Ordinality bool
 		Alias      Alias
+		Types      []TypeName // Nil, or one for each of the alias's columns.
 	}
 	// Join joins two table expressions. Only a parenthesised one has an Alias.
 	Join struct {

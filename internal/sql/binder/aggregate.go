@@ -135,10 +135,10 @@ func (b *Binder) groupKey(e ast.Expr, outputs []field, s *scope) plan.Expr {
 		return b.sortable(b.expr(e, s), e)
 	}
 	outputs[at].expr = b.sortable(outputs[at].expr, e)
-	if plan.Contains(outputs[at].expr, s.block.isSeries) {
-		panic(unsupported(e, "a set-returning function in GROUP BY").hint("Move it into FROM."))
+	feedsKey := func(series plan.Series) bool {
+		return readsSeries(outputs[at].expr, series) && plan.Contains(series.Call, s.block.isMeasure)
 	}
-	if plan.Contains(outputs[at].expr, s.block.isMeasure) {
+	if plan.Contains(outputs[at].expr, s.block.isMeasure) || slices.ContainsFunc(s.block.series, feedsKey) {
 		panic(errorAt(e, sqlerr.GroupingError, "an aggregate or window function is not allowed in GROUP BY"))
 	}
 	return outputs[at].expr

@@ -136,7 +136,9 @@ func (b *Binder) finish(r relation) *plan.Query {
 // Constant binds an expression that reads no table, and casts it to t as an assignment would.
 func (b *Binder) Constant(e ast.Expr, t types.Type, clause string) (_ plan.Expr, err error) {
 	defer catch(&err)
-	return b.assignable(b.expr(e, &scope{clause: clause, noSubqueries: true}), t, clause, e), nil
+	value := b.assignable(b.expr(e, &scope{clause: clause, noSubqueries: true}), t, clause, e)
+	needGoBodies(value, clause, e)
+	return value, nil
 }
 
 // Type resolves a type's name.

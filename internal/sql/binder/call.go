@@ -31,12 +31,19 @@ func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 		refuseAggregateSyntax(e)
 	}
 	if kind == function.SetReturning {
-		return b.seriesCall(e, s)
+		columns := b.series(e, s)
+		if len(columns) > 1 {
+			panic(unsupported(e, "a row as a value").hint("Call %s in FROM, or write (%[1]s(...)).*.", name))
+		}
+		return columns[0]
 	}
 	if name == "grouping" {
 		return b.groupingCall(e, s)
 	}
-	args := b.exprs(e.Args, s)
+	if name == "merge_action" && len(e.Args) == 0 {
+		return s.action(e)
+	}
+	name, args := b.arguments(e, s)
 	if result := b.specialCall(name, args, e); result != nil {
 		refuseAggregateSyntax(e)
 		return result
@@ -63,6 +70,8 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 		return text(args[0].Type().Name())
 	case name == "current_setting" && (len(args) == 1 || len(args) == 2):
 		return b.setting(args, at)
+	case len(args) == 1 && slices.Contains([]string{"current_timestamp", "localtimestamp", "localtime"}, name):
+		return b.roundedClock(name, args[0], at)
 	case name == "version" && len(args) == 0:
 		version, err := b.Catalog.Setting("server_version")
 		check(err, at)
@@ -71,6 +80,18 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 		return b.identityCall(name, at)
 	}
 	return nil
+}
+
+// roundedClock binds current_timestamp(places) and its like.
+func (b *Binder) roundedClock(name string, places plan.Expr, at ast.Node) plan.Expr {
+	constant, ok := places.(*plan.Const)
+	if !ok || constant.Of != intType {
+		panic(errorAt(at, sqlerr.SyntaxError, "the precision of %s must be an integer constant", name))
+	}
+	now := b.apply(name, at)
+	t, err := types.Named(now.Type().Kind.InternalName(), []int{int(constant.Value.Int())})
+	check(err, at)
+	return b.convert(now, t, at)
 }
 
 func (b *Binder) identityCall(name string, at ast.Node) plan.Expr {
@@ -116,10 +137,9 @@ func (b *Binder) setting(args []plan.Expr, at ast.Node) plan.Expr {
 
 // measure binds what aggregate and window calls have in common.
 func (b *Binder) measure(e *ast.Call, s *scope) *plan.Measure {
-	name := functionName(e)
 	m := &plan.Measure{Distinct: e.Distinct, IgnoreNulls: e.IgnoreNulls}
-	args := b.exprs(e.Args, s)
-	m.OrderBy = b.sortKeys(slices.Concat(e.OrderBy, e.WithinGroup), s)
+	name, args := b.arguments(e, s)
+	m.OrderBy = append(b.sortKeys(spreadRows(e.OrderBy), s), b.sortKeys(e.WithinGroup, s)...)
 	if e.WithinGroup != nil {
 		for _, key := range m.OrderBy {
 			args = append(args, key.Expr)
@@ -136,6 +156,15 @@ func (b *Binder) measure(e *ast.Call, s *scope) *plan.Measure {
 		}
 		panic(errorAt(e, sqlerr.WrongObjectType, "%s does not take WITHIN GROUP", name))
 	}
+	if e.Filter != nil {
+		m.Filter = b.condition(e.Filter, s, "FILTER")
+		// The engine computes the arguments of rows that the filter rejects.
+		for i, arg := range m.Args {
+			if plan.Contains(arg, plan.CanFail) && !plan.Contains(m.Filter, plan.IsVolatile) {
+				m.Args[i] = choose([]plan.Expr{m.Filter}, []plan.Expr{arg}, &plan.Const{Of: arg.Type()})
+			}
+		}
+	}
 	if e.Distinct {
 		for _, arg := range m.Args {
 			b.sortable(arg, e)
@@ -143,19 +172,10 @@ func (b *Binder) measure(e *ast.Call, s *scope) *plan.Measure {
 		for i, key := range m.OrderBy {
 			at := slices.IndexFunc(args, func(arg plan.Expr) bool { return plan.Equal(arg, key.Expr) })
 			if at < 0 {
-				panic(errorAt(e.OrderBy[i].Expr, sqlerr.InvalidColumnReference,
+				panic(errorAt(e, sqlerr.InvalidColumnReference,
 					"with DISTINCT, an aggregate can be ordered only by its arguments"))
 			}
 			m.OrderBy[i].Expr = m.Args[at]
-		}
-	}
-	if e.Filter != nil {
-		m.Filter = b.condition(e.Filter, s, "FILTER")
-		// The engine computes the arguments of rows that the filter rejects.
-		for i, arg := range m.Args {
-			if plan.Contains(arg, plan.CanFail) && !plan.Contains(m.Filter, plan.IsVolatile) && !e.Distinct {
-				m.Args[i] = choose([]plan.Expr{m.Filter}, []plan.Expr{arg}, &plan.Const{Of: arg.Type()})
-			}
 		}
 	}
 	m.Column = b.newColumn(name, call.Result)
@@ -172,26 +192,4 @@ func (b *Binder) sortKeys(items []ast.OrderItem, s *scope) []plan.SortKey {
 
 func sortKey(item ast.OrderItem, e plan.Expr) plan.SortKey {
 	return plan.SortKey{Expr: e, Descending: item.Descending, NullsFirst: item.NullsFirst}
-}
-
-func (b *Binder) seriesCall(e *ast.Call, s *scope) plan.Expr {
-	if s.allows&series == 0 {
-		panic(unsupported(e, "a set-returning function in this part of %s", s.clause).hint("Move it into FROM."))
-	}
-	before := len(s.block.series)
-	call := b.resolve(functionName(e), b.exprs(e.Args, s), e.ArgNames, e)
-	if len(s.block.series) > before {
-		panic(unsupported(e, "a set-returning function inside another").hint("Move the inner one into FROM."))
-	}
-	if len(call.Func.Columns) > 1 {
-		panic(unsupported(e, "a row as a value").hint("Call %s in FROM.", functionName(e)))
-	}
-	for _, known := range s.block.series {
-		if plan.Equal(known.Call, call) && !plan.Contains(call, plan.IsVolatile) {
-			return known.Columns[0]
-		}
-	}
-	column := b.newColumn(functionName(e), call.Result)
-	s.block.series = append(s.block.series, plan.Series{Call: call, Columns: []*plan.Column{column}})
-	return column
 }

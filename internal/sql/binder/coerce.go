@@ -114,10 +114,30 @@ func (b *Binder) commonType(exprs []plan.Expr, what string, at ast.Node) types.T
 	if t.Is(types.Numeric) {
 		t = bareType // A literal must keep its own digits.
 	}
+	if padded, ok := paddedType(exprs); ok {
+		for i, e := range exprs {
+			exprs[i] = b.convert(e, padded, at)
+		}
+		return padded
+	}
 	for i, e := range exprs {
 		exprs[i] = b.typed(e, t)
 	}
 	return derive()
+}
+
+// paddedType returns the char(n) that all of exprs but NULL have. Only a type with a length prints its padding.
+func paddedType(exprs []plan.Expr) (t types.Type, ok bool) {
+	for _, e := range exprs {
+		if constant, isConstant := e.(*plan.Const); isConstant && isUntyped(e) && constant.Value.IsNull() {
+			continue
+		}
+		if !e.Type().Is(types.Char) || ok && e.Type() != t {
+			return t, false
+		}
+		t, ok = e.Type(), true
+	}
+	return t, ok
 }
 
 // unify casts exprs, in place, to their common type.

@@ -18,7 +18,7 @@ func (b *Binder) Check(condition ast.Expr, t *schema.Relation) (_ map[string]sch
 	for i := range fields {
 		fields[i].used = &used[i]
 	}
-	b.checkCondition(condition, t.Name, fields)
+	needGoBodies(b.checkCondition(condition, t.Name, fields), "a CHECK constraint", condition)
 	columns := map[string]schema.FieldID{}
 	for i, c := range t.Columns {
 		if used[i] {
@@ -26,6 +26,16 @@ func (b *Binder) Check(condition ast.Expr, t *schema.Relation) (_ map[string]sch
 		}
 	}
 	return columns, nil
+}
+
+// needGoBodies refuses an expression that only a worker can compute, where the coordinator must.
+func needGoBodies(e plan.Expr, clause string, at ast.Node) {
+	plan.Contains(e, func(part plan.Expr) bool {
+		if call, ok := part.(*plan.Call); ok && call.Body() == nil {
+			panic(unsupported(at, "function %s in %s", call.Func.Name, clause))
+		}
+		return false
+	})
 }
 
 func (b *Binder) checkCondition(condition ast.Expr, tableName string, fields []field) plan.Expr {

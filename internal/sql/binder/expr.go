@@ -52,10 +52,15 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 		return b.array(e, s, nil)
 	case *ast.Subscript:
 		return b.subscript(e, s)
+	case *ast.Field:
+		if e.Name == "" {
+			panic(rowAsValue(e))
+		}
+		return b.selectedFields(e, s)[0].expr
 	case *ast.Default:
 		panic(errorAt(e, sqlerr.SyntaxError, "DEFAULT can stand only for a whole value in INSERT or UPDATE"))
 	default:
-		panic(unsupported(e, "a row as a value"))
+		panic(rowAsValue(e))
 	}
 }
 
@@ -142,7 +147,7 @@ func (b *Binder) operator(e *ast.Operator, s *scope) plan.Expr {
 	case e.Left == nil:
 		return b.apply(e.Op, e, b.expr(e.Right, s))
 	}
-	return b.compare(e.Op, b.row(e.Left, s), b.row(e.Right, s), e)
+	return b.compare(e.Op, b.comparedRow(e.Left, e.Right, s), b.comparedRow(e.Right, e.Left, s), e)
 }
 
 // chain binds a AND b AND c as one list, so that a long one does not nest.
@@ -154,14 +159,6 @@ func (b *Binder) chain(e *ast.Operator, s *scope, what string) []plan.Expr {
 		terms = append(terms, b.condition(e.Left, s, what))
 	}
 	return append(terms, b.condition(e.Right, s, what))
-}
-
-// row binds the fields of a row, or a value as a row of one.
-func (b *Binder) row(e ast.Expr, s *scope) []plan.Expr {
-	if row, ok := e.(*ast.Row); ok && len(row.Fields) > 0 {
-		return b.exprs(row.Fields, s)
-	}
-	return []plan.Expr{b.expr(e, s)}
 }
 
 // compare applies an operator to two values, or a comparison to two rows.
@@ -330,6 +327,9 @@ func (b *Binder) castExpr(e *ast.Cast, s *scope) plan.Expr {
 		value, err := types.ParseIntervalFields(written.Text, e.Type.FromField, e.Type.ToField)
 		check(err, written)
 		return b.cast(&plan.Const{Of: unmodified(to), Value: value}, to, function.Explicit, e)
+	}
+	if to.IsString() && s.isRow(e.Operand) {
+		return b.cast(b.rowAsText(e.Operand, s), to, function.Explicit, e)
 	}
 	if array, ok := e.Operand.(*ast.Array); ok && to.Array {
 		return b.cast(b.array(array, s, &to), to, function.Explicit, e)

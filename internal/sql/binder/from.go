@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -42,7 +41,9 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 		return q.Input, aliased("", item.Alias, fieldsOf(q.Names, q.Columns))
 	case *ast.TableFunction:
 		node, fields := b.tableFunction(item, &scope{parent: lateral, clause: "a function in FROM"})
-		return node, aliased(item.Call.Name.Last(), item.Alias, fields)
+		visible := aliased(item.Call.Name.Last(), item.Alias, fields)
+		visible.tables[0].scalar = len(fields) == 1 && item.Types == nil
+		return node, visible
 	default:
 		return b.join(item.(*ast.Join), parent, lateral)
 	}
@@ -81,6 +82,12 @@ func (b *Binder) join(j *ast.Join, parent, lateral *scope) (plan.Node, names) {
 		node.On = b.condition(j.On, &scope{names: visible, parent: parent, clause: "a join condition"}, "ON")
 	} else {
 		node.On, visible.fields = b.using(j, leftNames.fields, rightNames.fields)
+	}
+	if j.Kind == ast.RightJoin || j.Kind == ast.FullJoin {
+		b.pad(&node.Left, visible.tables[:len(leftNames.tables)])
+	}
+	if j.Kind == ast.LeftJoin || j.Kind == ast.FullJoin {
+		b.pad(&node.Right, visible.tables[len(leftNames.tables):])
 	}
 	if j.Alias.Name != "" {
 		visible = aliased("", j.Alias, visible.fields)
@@ -130,7 +137,10 @@ func (b *Binder) using(j *ast.Join, left, right []field) (plan.Expr, []field) {
 func (b *Binder) tableFunction(f *ast.TableFunction, s *scope) (plan.Node, []field) {
 	name := functionName(f.Call)
 	ownName := cmp.Or(f.Alias.Name, name)
-	if kind, _ := function.Lookup(name); kind != function.SetReturning {
+	if f.Types != nil {
+		return b.records(f, s)
+	}
+	if !isSetReturning(f.Call) {
 		exprs, columnNames := []plan.Expr{b.expr(f.Call, s)}, []string{ownName}
 		if f.Ordinality {
 			exprs, columnNames = append(exprs, b.convert(integer(1), bigintType, f)), append(columnNames, "ordinality")
@@ -145,19 +155,7 @@ func (b *Binder) tableFunction(f *ast.TableFunction, s *scope) (plan.Node, []fie
 	}
 	node := &plan.Unnest{Input: plan.OneRow()}
 	for _, args := range argLists {
-		series := plan.Series{Call: b.resolve(name, args, f.Call.ArgNames, f)}
-		declared := series.Call.Func.Columns
-		if len(declared) <= 1 {
-			column := function.Column{Name: ownName, Type: series.Call.Result}
-			if len(declared) == 1 {
-				column.Name = declared[0].Name
-			}
-			declared = []function.Column{column}
-		}
-		for _, c := range declared {
-			series.Columns = append(series.Columns, b.newColumn(c.Name, c.Type))
-		}
-		node.Series = append(node.Series, series)
+		node.Series = append(node.Series, b.newSeries(b.resolve(name, args, f.Call.ArgNames, f), ownName))
 	}
 	if f.Ordinality {
 		node.Ordinality = b.newColumn("ordinality", bigintType)

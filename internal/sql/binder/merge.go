@@ -5,6 +5,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // merge joins the source to the target, picks each row's WHEN clause by number,
@@ -13,6 +14,7 @@ func (b *Binder) merge(st *ast.Merge, parent *scope) change {
 	c, target := b.scanTarget(plan.Merge, b.writable(st.Table), st.Table)
 	var source plan.Node
 	source, c.others = b.tableExpr(st.Source, parent, parent)
+	c.others = c.others.sealed()
 	marked := b.extend(source)
 	noSource, noTarget := logic(plan.IsNull, marked.add("in source", boolean(true))), logic(plan.IsNull, c.keys[0])
 	scopes := map[ast.MergeMatch]*scope{
@@ -84,4 +86,14 @@ func (b *Binder) mergeAction(c change, when ast.MergeWhen, s *scope) (plan.Actio
 		return plan.Update, b.assignments(c.table, c.row, when.Set, s)
 	}
 	return plan.Delete, c.row
+}
+
+// action binds merge_action().
+func (s *scope) action(at ast.Node) plan.Expr {
+	for level := s; level != nil; level = level.parent {
+		if level.mergeAction != nil {
+			return level.mergeAction
+		}
+	}
+	panic(errorAt(at, sqlerr.SyntaxError, "merge_action() can stand only in the RETURNING clause of MERGE"))
 }

@@ -16,6 +16,7 @@ type change struct {
 	ref    *ast.TableRef
 	input  plan.Node
 	row    []plan.Expr // The new row, or the old one if it is deleted.
+	old    []plan.Expr // The row before the change; nil for INSERT.
 	keys   []plan.Expr // The row id and the row's action, where the statement has them.
 	others names       // The other tables, which RETURNING can read.
 }
@@ -94,12 +95,7 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 	if c.action == plan.Delete {
 		outputs = outputs[len(c.row):]
 	}
-	target := aliased(c.ref.Last(), c.ref.Alias, tableFields(c.table, row.Columns))
-	visible := target.beside(c.others, c.ref)
-	if c.action == plan.Merge {
-		visible = c.others.beside(target, c.ref)
-	}
-	returned := b.selectItems(returning, &scope{names: visible, parent: parent, clause: "RETURNING"})
+	returned := b.selectItems(returning, b.returningScope(c, row.Columns, parent))
 	resultNames := append(make([]string, len(outputs)), fieldNames(returned)...)
 	for _, f := range returned {
 		outputs = append(outputs, f.expr)
@@ -108,6 +104,29 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 		Action: c.action, Target: b.target(c.table), Returning: len(returned),
 		Source: b.finish(relation{row.Input, resultNames, outputs}),
 	}
+}
+
+// returningScope is where RETURNING stands. The columns hold c's row and then its keys.
+func (b *Binder) returningScope(c change, columns []*plan.Column, parent *scope) *scope {
+	target, others := aliased(c.ref.Last(), c.ref.Alias, tableFields(c.table, columns)), c.others.sealed()
+	s := &scope{names: target.beside(others, c.ref), parent: parent, clause: "RETURNING"}
+	deleted := boolean(c.action == plan.Delete)
+	if c.action == plan.Merge {
+		is := func(a plan.Action) plan.Expr { return b.apply("=", c.ref, columns[len(columns)-1], integer(int64(a))) }
+		s.names, deleted = others.beside(target, c.ref), is(plan.Delete)
+		s.mergeAction = choose([]plan.Expr{is(plan.Insert), deleted}, []plan.Expr{text("INSERT"), text("DELETE")}, text("UPDATE"))
+	}
+	before, after := tableFields(c.table, columns), tableFields(c.table, columns)
+	for i, f := range after {
+		null := &plan.Const{Of: f.expr.Type()}
+		before[i].expr, after[i].expr = null, choose([]plan.Expr{deleted}, []plan.Expr{null}, f.expr)
+		if c.old != nil {
+			before[i].expr = c.old[i]
+		}
+	}
+	// These come last, so that a table of either name hides them.
+	s.tables = append(s.tables, table{name: "old", fields: before}, table{name: "new", fields: after})
+	return s
 }
 
 // places returns where the named columns are in t, or all places if none is named.
@@ -210,7 +229,7 @@ func plainValues(q *ast.Query) *ast.Values {
 // scanTarget reads the table that a statement changes, with its row ids.
 func (b *Binder) scanTarget(action plan.Action, t *schema.Relation, ref *ast.TableRef) (change, names) {
 	scan := b.scan(t)
-	c := change{action: action, table: t, ref: ref, input: scan, row: asExprs(scan.Columns)}
+	c := change{action: action, table: t, ref: ref, input: scan, row: asExprs(scan.Columns), old: asExprs(scan.Columns)}
 	id := b.newColumn("row id", bigintType)
 	scan.Columns, scan.Fields = append(scan.Columns, id), append(scan.Fields, schema.RowIDField)
 	c.keys = []plan.Expr{id}
@@ -241,36 +260,27 @@ func (b *Binder) assignments(t *schema.Relation, old []plan.Expr, set []ast.Assi
 	row := slices.Clone(old)
 	assigned := make([]bool, len(row))
 	for _, a := range set {
+		var selected []plan.Expr
+		if q, ok := a.Value.(*ast.Subquery); ok {
+			if selected = b.subqueryRow(q, s); len(selected) != len(a.Columns) {
+				panic(errorAt(q, sqlerr.SyntaxError, "SET has %d values for %d columns", len(selected), len(a.Columns)))
+			}
+		}
 		for i, name := range a.Columns {
 			at := placeOf(t, name)
 			if assigned[at] {
 				panic(errorAt(name, sqlerr.SyntaxError, "column %q is assigned more than once", name.Name))
 			}
-			row[at], assigned[at] = b.assignedValue(a, i, t.Columns[at], s), true
+			assigned[at] = true
+			switch {
+			case selected != nil:
+				row[at] = b.stored(selected[i], t.Columns[at], a.Value)
+			case len(a.Columns) > 1: // The parser has checked that the value is a row of that length.
+				row[at] = b.columnValue(a.Value.(*ast.Row).Fields[i], t.Columns[at], s)
+			default:
+				row[at] = b.columnValue(a.Value, t.Columns[at], s)
+			}
 		}
 	}
 	return row
-}
-
-// assignedValue binds the value of an assignment's i-th column.
-func (b *Binder) assignedValue(a ast.Assignment, i int, c schema.Column, s *scope) plan.Expr {
-	checkCount := func(values int) {
-		if values != len(a.Columns) {
-			panic(errorAt(a.Value, sqlerr.SyntaxError, "SET has %d values for %d columns", values, len(a.Columns)))
-		}
-	}
-	switch value := a.Value.(type) {
-	case *ast.Row:
-		checkCount(len(value.Fields))
-		return b.columnValue(value.Fields[i], c, s)
-	case *ast.Subquery:
-		rows := b.settle(b.subquery(value.Query, s))
-		checkCount(len(rows.Columns))
-		if len(a.Columns) > 1 && plan.Uses(rows.Input, plan.IsVolatile) {
-			panic(unsupported(value, "a volatile subquery that sets several columns"))
-		}
-		return b.stored(&plan.Subquery{Input: rows.Input, Columns: rows.Columns[i : i+1], Of: rows.Columns[i].Of}, c, value)
-	}
-	checkCount(1)
-	return b.columnValue(a.Value, c, s)
 }

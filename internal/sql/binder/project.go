@@ -3,6 +3,7 @@ package binder
 import (
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
@@ -82,6 +83,12 @@ func (x *extension) add(name string, e plan.Expr) *plan.Column {
 // since a measure's SQL may mention an argument or a window several times.
 func (x *extension) precompute(measures []*plan.Measure) {
 	for _, m := range measures {
+		// Left alone, a direct argument from an enclosing query would be aggregated there.
+		if m.Call.Func.Kind == function.OrderedSet && len(m.Args) > 1 {
+			if _, constant := m.Args[0].(*plan.Const); !constant {
+				m.Args[0] = x.column(m.Args[0])
+			}
+		}
 		moved := map[plan.Expr]*plan.Column{}
 		m.EachExpr(func(e *plan.Expr) {
 			if plan.Contains(*e, plan.IsVolatile) || plan.Contains(*e, plan.IsSubquery) {

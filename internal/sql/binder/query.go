@@ -1,6 +1,7 @@
 package binder
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,13 +13,14 @@ import (
 )
 
 func (b *Binder) query(q *ast.Query, parent *scope) relation {
+	lastOuter, orderBy := b.lastID, spreadRows(q.OrderBy)
 	s, wrap := b.with(q.With, parent)
 	var r relation
 	var keys []plan.SortKey
 	if sel, ok := q.Body.(*ast.Select); ok {
-		r, keys = b.selectQuery(sel, q.OrderBy, s)
+		r, keys = b.selectQuery(sel, orderBy, s)
 	} else if r = b.body(q.Body, s); q.OrderBy != nil {
-		r, keys = b.orderOutputs(r, q.OrderBy, s)
+		r, keys = b.orderOutputs(r, orderBy, s)
 	}
 	limit := b.rowCount(q.Limit, "LIMIT", sqlerr.InvalidRowCountInLimit, s)
 	offset := b.rowCount(q.Offset, "OFFSET", sqlerr.InvalidRowCountInOffset, s)
@@ -32,11 +34,37 @@ func (b *Binder) query(q *ast.Query, parent *scope) relation {
 		ranked, rank := b.numberRows(r.node, "rank", &plan.Over{OrderBy: slices.Clone(keys)})
 		r.node, limit = filter(ranked, b.apply("<=", q.Limit, rank, limit)), nil
 	}
+	varies := func(count plan.Expr) bool { return count != nil && plan.Contains(count, outerColumns(lastOuter)) }
+	if varies(limit) || varies(offset) {
+		r.node, limit, offset = b.numberedRange(r.node, keys, limit, offset, q), nil, nil
+	}
 	if len(keys) > 0 || limit != nil || offset != nil {
 		r.node = &plan.Sort{Input: r.node, Keys: keys, Limit: limit, Offset: offset}
 	}
 	r.node = wrap(r.node)
 	return r
+}
+
+// outerColumns matches the columns that were made before a subquery was bound.
+func outerColumns(lastOuter int) func(plan.Expr) bool {
+	return func(e plan.Expr) bool {
+		column, ok := e.(*plan.Column)
+		return ok && column.ID <= lastOuter
+	}
+}
+
+// numberedRange applies a LIMIT and OFFSET that depend on an enclosing query, which the engine's own cannot.
+func (b *Binder) numberedRange(input plan.Node, keys []plan.SortKey, limit, offset plan.Expr, at ast.Node) plan.Node {
+	count := func(e plan.Expr, otherwise int64) plan.Expr {
+		fallback := &plan.Const{Of: bigintType, Value: types.NewInt(otherwise)}
+		if e == nil {
+			return fallback
+		}
+		return &plan.Form{Op: plan.Coalesce, Args: []plan.Expr{e, fallback}, Of: bigintType}
+	}
+	numbered, number := b.numberRows(input, "row_number", &plan.Over{OrderBy: slices.Clone(keys)})
+	place := b.apply("-", at, number, count(offset, 0))
+	return filter(numbered, logic(plan.And, b.apply(">", at, place, integer(0)), b.apply("<=", at, place, count(limit, math.MaxInt64))))
 }
 
 func (b *Binder) body(body ast.QueryBody, s *scope) relation {
@@ -152,7 +180,39 @@ func (b *Binder) setOp(op *ast.SetOp, s *scope) relation {
 	for _, part := range parts {
 		node.Branches = append(node.Branches, b.settle(part))
 	}
+	if (op.Op != "union" || !op.All) && slices.ContainsFunc(node.Columns, func(c *plan.Column) bool { return c.Of.Kind == types.JSONB }) {
+		result := node.Branches[0]
+		for _, next := range node.Branches[1:] {
+			result = b.groupedSetOp(op, result, next)
+		}
+		return relation{result.Input, parts[0].names, asExprs(result.Columns)}
+	}
 	return relation{node, parts[0].names, asExprs(node.Columns)}
+}
+
+// groupedSetOp combines two branches by grouping their rows, for values that can be equal
+// without being stored alike. With ALL, the nth copy of a row meets the other side's nth.
+func (b *Binder) groupedSetOp(op *ast.SetOp, left, right plan.Branch) plan.Branch {
+	both := &plan.SetOp{Op: "union", All: true}
+	for side, branch := range []plan.Branch{left, right} {
+		input, row := branch.Input, asExprs(branch.Columns)
+		if op.All {
+			numbered, nth := b.numberRows(input, "row_number", &plan.Over{PartitionBy: slices.Clone(row)})
+			input, row = numbered, append(row, nth)
+		}
+		both.Branches = append(both.Branches, b.project(input, append(row, integer(1<<side))))
+	}
+	for _, c := range both.Branches[0].Columns {
+		both.Columns = append(both.Columns, b.newColumn(c.Name, c.Of))
+	}
+	last := len(both.Columns) - 1
+	call := b.resolve("bit_or", asExprs(both.Columns[last:]), nil, op)
+	sides := &plan.Measure{Column: b.newColumn("sides", intType), Call: call.Call, Args: call.Args}
+	var node plan.Node = &plan.Aggregate{Input: both, Keys: slices.Clone(both.Columns[:last]), Measures: []*plan.Measure{sides}}
+	if wanted, ok := map[string]int64{"except": 0b01, "intersect": 0b11}[op.Op]; ok {
+		node = filter(node, b.apply("=", op, sides.Column, integer(wanted)))
+	}
+	return plan.Branch{Input: node, Columns: slices.Clone(both.Columns[:len(left.Columns)])}
 }
 
 func checkSameWidth(op *ast.SetOp, width int, part relation, at ast.Node) {

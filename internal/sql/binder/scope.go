@@ -14,6 +14,8 @@ type field struct {
 	name string
 	expr plan.Expr
 	used *bool // Set when a view that is being defined uses it; may be nil.
+
+	written ast.Expr // Set for an item of a select list.
 }
 
 func (f field) use() plan.Expr {
@@ -27,6 +29,9 @@ func (f field) use() plan.Expr {
 type table struct {
 	name   string
 	fields []field
+	scalar bool // It is a function of one column, for which its name also stands.
+	// present returns a column that is NULL in the rows that an outer join makes up. It is nil if there are none.
+	present func(at ast.Node) plan.Expr
 }
 
 // names is what an entry of FROM, or several together, makes visible.
@@ -36,7 +41,7 @@ type names struct {
 }
 
 func single(name string, fields []field) names {
-	return names{tables: []table{{name, fields}}, fields: fields}
+	return names{tables: []table{{name: name, fields: fields}}, fields: fields}
 }
 
 // beside returns the names of both sides of a join.
@@ -60,6 +65,8 @@ type scope struct {
 	block  *block // The SELECT that collects aggregates and the like; nil outside one.
 	clause string // For messages.
 	allows allowed
+
+	mergeAction plan.Expr // Set in the RETURNING clause of MERGE.
 
 	noSubqueries bool
 	anyQualifier bool // The one table may have been renamed since the expression was written.
@@ -112,6 +119,10 @@ func (s *scope) table(qualifier []string, at ast.Node) (*scope, table) {
 	panic(suggest(errorAt(at, sqlerr.UndefinedTable, "no table named %q is in scope", name), name, known))
 }
 
+func (s *scope) hasTable(name string) bool {
+	return s != nil && (slices.ContainsFunc(s.tables, func(t table) bool { return t.name == name }) || s.parent.hasTable(name))
+}
+
 // lookup finds the column that an unqualified name means.
 func (s *scope) lookup(name string, at ast.Node) (*scope, field, bool) {
 	for level := s; level != nil; level = level.parent {
@@ -139,11 +150,15 @@ func (s *scope) column(ref *ast.ColumnRef) plan.Expr {
 	if f, ok := findField(s.aliases, name, ref); ok {
 		return f.expr
 	}
+	if s.hasTable(name) {
+		level, t := s.table(ref.Parts, ref)
+		if !t.scalar {
+			panic(rowAsValue(ref))
+		}
+		return level.reach(t.fields[0], ref)
+	}
 	var known []string
 	for level := s; level != nil; level = level.parent {
-		if slices.ContainsFunc(level.tables, func(t table) bool { return t.name == name }) {
-			panic(unsupported(ref, "a whole row (%s) as a value", name))
-		}
 		known = append(known, fieldNames(level.fields)...)
 	}
 	panic(suggest(errorAt(ref, sqlerr.UndefinedColumn, "no column named %q is in scope", name), name, known))

@@ -29,10 +29,6 @@ func (blk *block) isMeasure(e plan.Expr) bool {
 		slices.ContainsFunc(blk.groupings, func(g groupingUse) bool { return e == plan.Expr(g.column) })
 }
 
-func (blk *block) isSeries(e plan.Expr) bool {
-	return slices.ContainsFunc(blk.series, func(s plan.Series) bool { return e == plan.Expr(s.Columns[0]) })
-}
-
 // selectList is a query's outputs, followed by the expressions that only sort it.
 type selectList struct {
 	fields  []field
@@ -49,7 +45,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 
 	list := &selectList{fields: b.selectItems(sel.Items, s.in("the select list", aggregates|windows|series))}
 	list.visible = len(list.fields)
-	groups := b.groupBy(sel, list.fields, s.in("GROUP BY", 0))
+	groups := b.groupBy(sel, list.fields, s.in("GROUP BY", series))
 	var having, qualify plan.Expr
 	if sel.Having != nil {
 		having = b.condition(sel.Having, s.in("HAVING", aggregates), "HAVING")
@@ -57,7 +53,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	s.aliases = slices.Clone(list.fields)
 	if sel.Qualify != nil {
 		qualify = b.condition(sel.Qualify, s.in("QUALIFY", aggregates|windows), "QUALIFY")
-		if plan.Contains(qualify, blk.isSeries) {
+		if readsSeries(qualify, blk.series...) {
 			panic(unsupported(sel.Qualify, "a set-returning function in QUALIFY"))
 		}
 	}
@@ -65,7 +61,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 
 	if sel.GroupBy != nil || having != nil || len(blk.aggregates)+len(blk.groupings) > 0 {
 		var regroup func(*plan.Expr)
-		node, regroup = b.aggregate(node, groups, blk)
+		node, regroup = b.aggregate(unnest(node, blk.takeSeries(groups.keys)), groups, blk)
 		blk.eachLaterExpr(list, []*plan.Expr{&having, &qualify}, regroup)
 		node = filter(node, having)
 	}
@@ -74,10 +70,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 		computed.precompute(blk.windows)
 		node = &plan.Window{Input: computed.node(), Measures: blk.windows}
 	}
-	node = filter(node, qualify)
-	if len(blk.series) > 0 {
-		node = &plan.Unnest{Input: node, Series: blk.series}
-	}
+	node = unnest(filter(node, qualify), blk.series)
 
 	node, outputs := b.compute(node, list)
 	keys := keysAt(orderBy, order, outputs)
@@ -130,8 +123,10 @@ func (b *Binder) selectItems(items []ast.SelectItem, s *scope) []field {
 	for _, item := range items {
 		if star, ok := item.Expr.(*ast.Star); ok {
 			fields = append(fields, s.star(star)...)
+		} else if all, ok := item.Expr.(*ast.Field); ok && all.Name == "" {
+			fields = append(fields, b.selectedFields(all, s)...)
 		} else {
-			fields = append(fields, field{name: outputName(item), expr: b.expr(item.Expr, s)})
+			fields = append(fields, field{name: outputName(item), expr: b.expr(item.Expr, s), written: item.Expr})
 		}
 		if len(fields) > maxOutputs {
 			panic(errorAt(item.Expr, sqlerr.TooManyColumns, "a select list can have at most %d columns", maxOutputs))
@@ -161,8 +156,12 @@ func impliedName(e ast.Expr) (name string, firm bool) {
 		return e.Last(), true
 	case *ast.Call:
 		return e.Name.Last(), true
+	case *ast.Field:
+		return e.Name, true
 	case *ast.Exists:
 		return "exists", true
+	case *ast.Row:
+		return "row", true
 	case *ast.Array:
 		return "array", true
 	case *ast.Subscript:
@@ -181,7 +180,7 @@ func impliedName(e ast.Expr) (name string, firm bool) {
 	return "?column?", false
 }
 
-// outputPlace returns the output that e names by ordinal or by name, or -1.
+// outputPlace returns the output that e names by ordinal, by name or by repeating it, or -1.
 func outputPlace(e ast.Expr, outputs []field, clause string) int {
 	found := -1
 	switch e := e.(type) {
@@ -204,6 +203,8 @@ func outputPlace(e ast.Expr, outputs []field, clause string) int {
 				panic(errorAt(e, sqlerr.AmbiguousColumn, "%s %q is ambiguous", clause, f.name))
 			}
 		}
+	default:
+		return writtenAgain(e, outputs)
 	}
 	return found
 }

@@ -51,11 +51,7 @@ func (b *Binder) anyRow(left ast.Expr, op string, fails bool, q *ast.Query, s *s
 	if len(values) != len(rows.Columns) {
 		panic(errorAt(at, sqlerr.SyntaxError, "the subquery returns %d columns where %d are compared", len(rows.Columns), len(values)))
 	}
-	isOuter := func(e plan.Expr) bool {
-		column, ok := e.(*plan.Column)
-		return ok && column.ID <= lastOuter
-	}
-	if _, isComparison := opposites[op]; !isComparison || len(values) > 1 && (op != "=" || plan.Uses(rows.Input, isOuter)) {
+	if _, isComparison := opposites[op]; !isComparison || len(values) > 1 && (op != "=" || plan.Uses(rows.Input, outerColumns(lastOuter))) {
 		// The engine quantifies only comparisons of values, and uncorrelated equality of rows.
 		// For the rest, each row of q gives its verdict.
 		verdict := b.verdict(negateIf(fails, b.compare(op, values, asExprs(rows.Columns), at)), at)

@@ -59,9 +59,11 @@ func resolveWindow(w *ast.Window, definitions []ast.NamedWindow) ast.Window {
 }
 
 func (b *Binder) over(w ast.Window, s *scope) *plan.Over {
-	over := &plan.Over{OrderBy: b.sortKeys(w.OrderBy, s)}
+	over := &plan.Over{OrderBy: b.sortKeys(spreadRows(w.OrderBy), s)}
 	for _, e := range w.PartitionBy {
-		over.PartitionBy = append(over.PartitionBy, b.sortable(b.expr(e, s), e))
+		for _, key := range b.row(e, s) {
+			over.PartitionBy = append(over.PartitionBy, b.sortable(key, e))
+		}
 	}
 	f := w.Frame
 	if f == nil {
@@ -120,6 +122,9 @@ func (b *Binder) rangeOffsetType(offset plan.Expr, over *plan.Over, at ast.Node)
 		}
 		*key = b.convert(*key, shared, at)
 		return shared
+	case t.Is(types.Time):
+		*key = b.convert(*key, types.Of(types.Interval), at) // A frame does not wrap around midnight.
+		fallthrough
 	case t.Is(types.Date) || t.Is(types.Timestamp) || t.Is(types.Timestamptz) || t.Is(types.Interval):
 		if isUntyped(offset) || offset.Type().Is(types.Interval) {
 			return types.Of(types.Interval)

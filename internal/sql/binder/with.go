@@ -76,6 +76,7 @@ func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 	case q.With != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil:
 		panic(unsupported(q, "WITH, ORDER BY, LIMIT or OFFSET in a recursive query"))
 	}
+	refuseRecursiveAggregate(c.table, again.node, union.Right)
 	start := asExprs(first.Columns)
 	for i, t := range ts {
 		if shared := b.commonType([]plan.Expr{node.Columns[i], again.outputs[i]}, "UNION", union); shared.Kind != t.Kind {
@@ -86,6 +87,25 @@ func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 	}
 	node.Branches = []plan.Branch{b.project(first.Input, start), b.settle(again)}
 	c.table.Recursive = true
+}
+
+// refuseRecursiveAggregate refuses a branch that would give a row even for an empty step, and so never end.
+func refuseRecursiveAggregate(table *plan.CommonTable, branch plan.Node, at ast.Node) {
+	var reads func(plan.Node) bool
+	reads = func(n plan.Node) bool {
+		switch n := n.(type) {
+		case *plan.CommonScan:
+			return n.Table == table
+		case *plan.Join, *plan.Filter:
+			return slices.ContainsFunc(plan.Inputs(n), reads)
+		}
+		return false
+	}
+	plan.Walk(branch, func(n plan.Node) {
+		if a, ok := n.(*plan.Aggregate); ok && len(a.Measures) > 0 && reads(a.Input) {
+			panic(errorAt(at, sqlerr.InvalidRecursion, "recursive table %q cannot aggregate its own rows", table.Name))
+		}
+	})
 }
 
 // roomToGrow drops the limits that a first branch would put on later rows.

@@ -145,6 +145,7 @@ func (e entry) columns(cs ...Column) entry { e.Columns = cs; return e }
 func (e entry) stable() entry              { e.Volatility = Stable; return e }
 func (e entry) volatile() entry            { e.Volatility = Volatile; return e }
 func (e entry) seesNulls() entry           { e.SeesNulls = true; return e }
+func (e entry) hidden() entry              { e.unlisted = true; return e }
 func (e entry) safe() entry                { e.NeverFails = true; return e }
 
 // Type is the type that an Exact parameter names, without modifiers.
@@ -195,7 +196,7 @@ func List() []Overload {
 	var list []Overload
 	for name, funcs := range overloads {
 		for _, f := range funcs {
-			if !f.refused {
+			if !f.unlisted {
 				list = append(list, Overload{name, strings.TrimSpace(name + f.paramList() + " " + f.result), f})
 			}
 		}

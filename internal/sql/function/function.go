@@ -75,10 +75,10 @@ type Func struct {
 	// compiled pattern, and so is not shared between goroutines.
 	Go func(call *Call) Body
 
-	id      string           // Tells apart overloads with the same name and parameters; usually empty.
-	result  string           // The result as the signature names it.
-	safeFor func(*Call) bool // Refines NeverFails by a call's types; may be nil.
-	refused bool             // The entry only names what Tarn lacks, and is not listed.
+	id       string           // Tells apart overloads with the same name and parameters; usually empty.
+	result   string           // The result as the signature names it.
+	safeFor  func(*Call) bool // Refines NeverFails by a call's types; may be nil.
+	unlisted bool             // Users cannot call it: it names what Tarn lacks, or serves the binder.
 }
 
 // Column is a result column of a set-returning function.

@@ -38,8 +38,11 @@ func init() {
 
 	refuse("jsonb_path_exists jsonb_path_match jsonb_path_query_first jsonb_path_query_array @? @@", Scalar, "the JSON path language (%s)")
 	refuse("jsonb_path_query", SetReturning, "the JSON path language (%s)")
-	refuse("row_to_json json_to_record jsonb_to_record json_populate_record jsonb_populate_record", Scalar, "%s, which needs row types,")
-	refuse("json_to_recordset jsonb_to_recordset json_populate_recordset jsonb_populate_recordset", SetReturning, "%s, which needs row types,")
+	refuse("row_to_json", Scalar, "%s of anything but a table's row or ROW(...)")
+	refuse("json_to_record jsonb_to_record", Scalar, "%s outside FROM or without a list of column definitions")
+	refuse("json_to_recordset jsonb_to_recordset", SetReturning, "%s outside FROM or without a list of column definitions")
+	refuse("json_populate_record jsonb_populate_record", Scalar, "%s, which needs row types,")
+	refuse("json_populate_recordset jsonb_populate_recordset", SetReturning, "%s, which needs row types,")
 }
 
 // refuse makes calls of PostgreSQL's functions that Tarn lacks fail by name.
@@ -47,7 +50,7 @@ func refuse(names string, kind Kind, feature string) {
 	for name := range strings.FieldsSeq(names) {
 		define("%s(any...)", name).kind(kind).derives(func(*Call, []Arg) (types.Type, error) {
 			return types.Type{}, sqlerr.Unsupported(feature, name)
-		}).refused = true
+		}).hidden()
 	}
 }
 

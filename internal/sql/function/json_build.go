@@ -56,10 +56,7 @@ func defineJSONBuilders(kind string) {
 // defineJSONAggregates has the engine collect and join the text that Go makes of each row.
 func defineJSONAggregates(kind string) {
 	define("%[1]s_agg(anyelement) %[1]s", kind).kind(Aggregate).stable().seesNulls().emits(func(site *Site) string {
-		separator := ", " + when(kind == "json" && site.Call.Args[0].Array, "\n ")
-		return "('[' || " + site.joinRows(separator, func(args []string) string {
-			return "coalesce(" + site.callbackTo("to_"+kind+"(anyelement)", args) + ", 'null')"
-		}) + " || ']')"
+		return site.jsonArray(kind, kind == "json" && site.Call.Args[0].Array)
 	})
 	define("%[1]s_object_agg(any, any) %[1]s", kind).kind(Aggregate).stable().seesNulls().emits(func(site *Site) string {
 		object := "('{ ' || " + site.joinRows(", ", func(args []string) string {
@@ -70,6 +67,13 @@ func defineJSONAggregates(kind string) {
 		}
 		return site.apply("to_jsonb", Operand{SQL: object, Type: types.Of(types.JSON)}).SQL
 	})
+}
+
+// jsonArray aggregates the rows into an array, with a line for each if asked.
+func (s *Site) jsonArray(kind string, lines bool) string {
+	return "('[' || " + s.joinRows(", "+when(lines, "\n "), func(args []string) string {
+		return "coalesce(" + s.callbackTo("to_"+kind+"(anyelement)", args) + ", 'null')"
+	}) + " || ']')"
 }
 
 // callbackTo runs another entry's Go body, with this site's types.

@@ -3,9 +3,15 @@ package function
 import "github.com/tarn-db/tarn/internal/sql/types"
 
 func init() {
+	refuse("current_time", Scalar, "%s, which has type time with time zone,")
+	refuse("set_config pg_input_is_valid", Scalar, "function %s")
+
 	define("format_type(int8, int4) text").seesNulls().safe().does(func(_ *types.Env, args []types.Value) (types.Value, error) {
 		if args[0].IsNull() {
 			return types.Null, nil
+		}
+		if args[0].Int() == 0 {
+			return types.NewString("-"), nil
 		}
 		t, ok := types.FromOID(uint32(args[0].Int()))
 		if !ok {

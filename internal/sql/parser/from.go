@@ -92,9 +92,21 @@ func (p *parser) tablePrimary() ast.TableExpr {
 func (p *parser) tableFunction(c *ast.Call) ast.TableExpr {
 	table := &ast.TableFunction{Pos: c.Pos, Call: c, Ordinality: p.acceptPhrase("with", "ordinality")}
 	if p.atPair("as", "(") {
-		p.refuse(columnDefinitionList)
+		p.next()
+	} else if table.Alias.Name = p.aliasName(); table.Alias.Name == "" || !p.at("(") {
+		return table
 	}
-	table.Alias = p.alias()
+	pos := p.tok.pos
+	table.Alias.Columns = parenList(p, func() ast.Ident {
+		name := p.ident()
+		if !p.at(",") && !p.at(")") {
+			table.Types = append(table.Types, p.typeName())
+		}
+		return name
+	})
+	if len(table.Types) != len(table.Alias.Columns) && (table.Types != nil || table.Alias.Name == "") {
+		p.invalid(pos, "each column of a definition list needs a type")
+	}
 	return table
 }
 
@@ -126,20 +138,18 @@ func (p *parser) parenTable(lateral bool) ast.TableExpr {
 	return &ast.DerivedTable{Pos: pos, Query: query, Lateral: lateral, Alias: p.alias()}
 }
 
-const columnDefinitionList = "a list of column definitions in FROM"
+// aliasName is empty if no alias follows.
+func (p *parser) aliasName() string {
+	if p.atAsOf() || !p.accept("as") && (!p.tok.isName() || p.atUnreservedClause()) {
+		return ""
+	}
+	return p.ident().Name
+}
 
 func (p *parser) alias() ast.Alias {
-	if p.atAsOf() || !p.accept("as") && (!p.tok.isName() || p.atUnreservedClause()) {
-		return ast.Alias{}
-	}
-	alias := ast.Alias{Name: p.ident().Name}
-	if p.at("(") {
-		alias.Columns = parenList(p, func() ast.Ident {
-			if p.tok.isName() && p.ahead.isName() {
-				p.refuse(columnDefinitionList)
-			}
-			return p.ident()
-		})
+	alias := ast.Alias{Name: p.aliasName()}
+	if alias.Name != "" && p.at("(") {
+		alias.Columns = parenList(p, p.ident)
 	}
 	return alias
 }

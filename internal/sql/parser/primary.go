@@ -134,23 +134,39 @@ func (p *parser) namedExpr() ast.Expr {
 	return p.subscripts(&ast.ColumnRef{Name: name})
 }
 
+// subscripts parses any [index], [low:high] and .field after an operand.
 func (p *parser) subscripts(operand ast.Expr) ast.Expr {
-	for p.at("[") {
-		e := &ast.Subscript{Pos: p.next(), Operand: operand}
-		if !p.at(":") {
-			e.Low = p.expr()
+	for p.at("[") || p.at(".") {
+		if p.at(".") {
+			operand = p.field(operand)
+		} else {
+			operand = p.subscript(operand)
 		}
-		if e.Slice = p.accept(":"); e.Slice && !p.at("]") {
-			e.High = p.expr()
-		}
-		p.expect("]")
 		p.growTree()
-		operand = e
-	}
-	if p.at(".") {
-		p.refuse("selecting a field of a composite value")
 	}
 	return operand
+}
+
+func (p *parser) subscript(operand ast.Expr) ast.Expr {
+	e := &ast.Subscript{Pos: p.next(), Operand: operand}
+	if !p.at(":") {
+		e.Low = p.expr()
+	}
+	if e.Slice = p.accept(":"); e.Slice && !p.at("]") {
+		e.High = p.expr()
+	}
+	p.expect("]")
+	return e
+}
+
+func (p *parser) field(operand ast.Expr) ast.Expr {
+	e := &ast.Field{Pos: p.next(), Operand: operand}
+	if p.tok.kind == wordToken || p.tok.kind == quotedNameToken {
+		e.Name = p.take()
+	} else {
+		p.expect("*")
+	}
+	return e
 }
 
 func (p *parser) arrayElements(pos ast.Pos) ast.Expr {

@@ -77,7 +77,7 @@ func (g *generator) form(e *plan.Form) function.Operand {
 	var o function.Operand
 	switch e.Op {
 	case plan.And, plan.Or:
-		o.SQL = connect(e, args)
+		o.SQL = g.connect(e.Op, e.Args, args)
 	case plan.Not:
 		o.SQL = "(NOT " + sql[0] + ")"
 	case plan.IsNull:
@@ -99,25 +99,45 @@ func (g *generator) form(e *plan.Form) function.Operand {
 
 // connect writes AND or OR as a value. The engine would compute every term for
 // every row, so a term that can fail is guarded by those before it.
-func connect(e *plan.Form, terms []function.Operand) string {
+func (g *generator) connect(op plan.Op, exprs []plan.Expr, terms []function.Operand) string {
+	holds := func(exprs []plan.Expr, match func(plan.Expr) bool) bool {
+		return slices.ContainsFunc(exprs, func(e plan.Expr) bool { return plan.Contains(e, match) })
+	}
 	sql := sqlOf(terms)
-	whole := "(" + strings.Join(sql, connectives[e.Op]) + ")"
-	repeatable := !slices.ContainsFunc(terms, func(o function.Operand) bool { return o.Volatile || len(o.SQL) > maxGuardedTerm })
-	if !repeatable || !slices.ContainsFunc(e.Args[1:], func(arg plan.Expr) bool { return plan.Contains(arg, plan.CanFail) }) {
+	whole := "(" + strings.Join(sql, connectives[op]) + ")"
+	if !holds(exprs[1:], plan.CanFail) {
 		return whole
 	}
 	decides := "WHEN %s THEN true "
-	if e.Op == plan.And {
+	if op == plan.And {
 		decides = "WHEN NOT %s THEN false "
 	}
-	var guards strings.Builder
-	for _, term := range sql[:len(sql)-1] {
-		fmt.Fprintf(&guards, decides, term)
+	guards := terms[:len(terms)-1]
+	if !slices.ContainsFunc(terms, func(o function.Operand) bool { return len(o.SQL) > maxGuardedTerm }) &&
+		!slices.ContainsFunc(guards, func(o function.Operand) bool { return o.Volatile }) {
+		var whens strings.Builder
+		for _, guard := range guards {
+			fmt.Fprintf(&whens, decides, guard.SQL)
+		}
+		return "(CASE " + whens.String() + "ELSE " + whole + " END)"
 	}
-	return "(CASE " + guards.String() + "ELSE " + whole + " END)"
+	// The first half is named instead of repeated. Halving keeps a long chain shallow.
+	half := len(terms) / 2
+	first, rest := g.connect(op, exprs[:half], terms[:half]), g.connect(op, exprs[half:], terms[half:])
+	guarded := func(guard string) string {
+		return "(CASE " + fmt.Sprintf(decides, guard) + "ELSE " + guard + connectives[op] + rest + " END)"
+	}
+	switch {
+	case !holds(exprs[half:], plan.IsSubquery): // A lambda cannot hold one.
+		name := g.alias() + "_guard"
+		return fmt.Sprintf("invoke(lambda %s: %s, %s)", name, guarded(name), first)
+	case len(first) <= maxGuardedTerm && !holds(exprs[:half], plan.IsVolatile):
+		return guarded(first)
+	}
+	return "(" + first + connectives[op] + rest + ")"
 }
 
-// maxGuardedTerm keeps nested guards, each of which repeats its terms, from growing exponentially.
+// maxGuardedTerm is the longest term to repeat. It keeps nested guards from growing exponentially.
 const maxGuardedTerm = 4096
 
 func (g *generator) choice(args []plan.Expr) function.Operand {
@@ -153,11 +173,31 @@ func (g *generator) let(e *plan.Form) function.Operand {
 func (g *generator) anyElement(e *plan.Form) function.Operand {
 	array, name := g.expr(e.Args[0]), columnName(e.Var)
 	g.define(e.Var, name, storedOperand(e.Var.Of, nil, 0))
+	// A lambda cannot hold a subquery, so those of the test are passed in, beside the array.
+	var variables, values []string
+	pass := func(value function.Operand) string {
+		variables, values = append(variables, g.alias()+"_value"), append(values, value.SQL)
+		return variables[len(variables)-1]
+	}
+	test := plan.Replace(e.Args[1], func(part plan.Expr) plan.Expr {
+		if !plan.IsSubquery(part) {
+			return nil
+		}
+		value, variable := g.expr(part), &plan.Column{Of: part.Type()}
+		g.define(variable, pass(value), value)
+		return variable
+	})
+	if variables != nil {
+		array.SQL = pass(array)
+	}
 	// Each verdict becomes 1 for false, 2 for unknown or 3 for true, and the greatest wins.
-	verdicts := fmt.Sprintf("list_transform(%s, lambda %s: coalesce(CAST(%s AS INTEGER) * 2 + 1, 2))", array.SQL, name, g.expr(e.Args[1]).SQL)
+	verdicts := fmt.Sprintf("list_transform(%s, lambda %s: coalesce(CAST(%s AS INTEGER) * 2 + 1, 2))", array.SQL, name, g.expr(test).SQL)
 	verdict := function.Once([]function.Operand{{SQL: verdicts, Volatile: array.Volatile}}, func(sql []string) string {
 		return fmt.Sprintf("(CASE WHEN len(%[1]s) = 0 THEN false ELSE [false, NULL, true][list_max(%[1]s)] END)", sql[0])
 	})
+	if variables != nil {
+		verdict = fmt.Sprintf("invoke(lambda %s: %s, %s)", list(variables), verdict, list(values))
+	}
 	return function.Operand{SQL: verdict}
 }
 
