@@ -147,7 +147,7 @@ func (b *Binder) operator(e *ast.Operator, s *scope) plan.Expr {
 	case e.Left == nil:
 		return b.apply(e.Op, e, b.expr(e.Right, s))
 	}
-	return b.compare(e.Op, b.comparedRow(e.Left, e.Right, s), b.comparedRow(e.Right, e.Left, s), e)
+	return b.compare(e.Op, b.row(e.Left, s), b.comparedRow(e.Right, e.Left, s), e)
 }
 
 // chain binds a AND b AND c as one list, so that a long one does not nest.

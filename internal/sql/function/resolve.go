@@ -40,7 +40,9 @@ func Resolve(name string, args []Arg) (*Call, error) {
 	return candidates[0].bind(args)
 }
 
-func isOperator(name string) bool { return strings.ContainsAny(name, "+-*/<>=~!@#%^&|? ") }
+func isOperator(name string) bool {
+	return name == distinctFrom || strings.ContainsAny(name, "+-*/<>=~!@#%^&|?")
+}
 
 func (f *Func) takes(count int) bool {
 	return count == len(f.Params) || f.Variadic && count >= len(f.Params)-1

@@ -1,6 +1,9 @@
 package function_test
 
 import (
+	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -232,4 +235,25 @@ func TestExactAggregates(t *testing.T) {
 		require.Nil(t, failure)
 		require.Equal(t, c.want, tr.print(call.Result, values[0]), "%s of %s", c.name, c.values)
 	}
+}
+
+// TestManualNamesEveryFunction compares the table with the names that the manual's tables have in backticks.
+func TestManualNamesEveryFunction(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/functions.md")
+	require.NoError(t, err)
+	listed, _, _ := strings.Cut(string(manual), "## Forms and session functions")
+	var documented, defined []string
+	for line := range strings.Lines(listed) {
+		if strings.HasPrefix(line, "|") {
+			for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(line, -1) {
+				documented = append(documented, strings.ReplaceAll(name[1], `\|`, "|"))
+			}
+		}
+	}
+	for _, overload := range function.List() {
+		defined = append(defined, overload.Name)
+	}
+	slices.Sort(documented)
+	slices.Sort(defined)
+	require.Equal(t, slices.Compact(defined), slices.Compact(documented))
 }

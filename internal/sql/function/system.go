@@ -4,7 +4,7 @@ import "github.com/tarn-db/tarn/internal/sql/types"
 
 func init() {
 	refuse("current_time", Scalar, "%s, which has type time with time zone,")
-	refuse("set_config pg_input_is_valid", Scalar, "function %s")
+	refuse("set_config pg_input_is_valid normalize unistr casefold jsonb_set_lax array_sample array_shuffle setseed", Scalar, "function %s")
 
 	define("format_type(int8, int4) text").seesNulls().safe().does(func(_ *types.Env, args []types.Value) (types.Value, error) {
 		if args[0].IsNull() {

@@ -21,7 +21,11 @@ func (g *generator) expr(e plan.Expr) function.Operand {
 	case *plan.Const:
 		return constant(e)
 	case *plan.Call:
-		return function.Emit(g.site(e.Call, e.Args))
+		o := function.Emit(g.site(e.Call, e.Args))
+		if guard := g.guards[e]; guard != "" {
+			o.SQL = "(CASE WHEN " + guard + " THEN " + o.SQL + " END)"
+		}
+		return o
 	case *plan.Form:
 		o := g.form(e)
 		o.Type, o.Constant, o.Volatile = e.Of, nil, plan.Contains(e, plan.IsVolatile)
@@ -143,13 +147,23 @@ const maxGuardedTerm = 4096
 func (g *generator) choice(args []plan.Expr) function.Operand {
 	var sql strings.Builder
 	var results []function.Operand
+	defer func(was []string) { g.branch = was }(g.branch)
 	for pair := range slices.Chunk(args, 2) {
+		test, before := "", len(g.branch)
 		if len(pair) == 2 {
-			sql.WriteString(" WHEN " + g.condition(pair[0]) + " THEN ")
+			test = g.condition(pair[0])
+			sql.WriteString(" WHEN " + test + " THEN ")
 		} else {
 			sql.WriteString(" ELSE ")
 		}
+		repeatable := test != "" && len(test) <= maxGuardedTerm && !plan.Contains(pair[0], plan.IsVolatile) && !plan.Contains(pair[0], plan.IsSubquery)
+		if repeatable {
+			g.branch = append(g.branch, test)
+		}
 		results = append(results, function.Narrowed(g.expr(pair[len(pair)-1])))
+		if repeatable {
+			g.branch[before] = "(" + test + " IS NOT TRUE)"
+		}
 		sql.WriteString(results[len(results)-1].SQL)
 	}
 	o := oneOf(results)

@@ -32,7 +32,7 @@ type Scan struct {
 
 // Generate writes q. A scan's columns are called by fieldName.
 func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) string) SQL {
-	g := &generator{env: env, fieldName: fieldName, operands: map[*plan.Column]function.Operand{}}
+	g := &generator{env: env, fieldName: fieldName, operands: map[*plan.Column]function.Operand{}, guards: map[*plan.Call]string{}}
 	src := g.node(q.Input)
 	text := src.query(g.exactly(q.Columns))
 	if src.with != "" {
@@ -50,6 +50,10 @@ type generator struct {
 	aliases   int
 	// conditional is set inside an expression that may not use all of its arguments.
 	conditional bool
+	// branch holds the tests that lead to the CASE branch being written, in the current SELECT.
+	branch []string
+	// guards holds the condition under which a call in a subquery is needed.
+	guards map[*plan.Call]string
 }
 
 // source is a SELECT without its select list.
