@@ -72,6 +72,8 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 		return b.setting(args, at)
 	case len(args) == 1 && slices.Contains([]string{"current_timestamp", "localtimestamp", "localtime"}, name):
 		return b.roundedClock(name, args[0], at)
+	case name == "pg_input_is_valid" && len(args) == 2:
+		return b.validInput(args[0], args[1], at)
 	case name == "version" && len(args) == 0:
 		version, err := b.Catalog.Setting("server_version")
 		check(err, at)
@@ -80,6 +82,28 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 		return b.identityCall(name, at)
 	}
 	return nil
+}
+
+// validInput binds pg_input_is_valid, whose second argument spells a type.
+func (b *Binder) validInput(input, typeName plan.Expr, at ast.Node) plan.Expr {
+	t := textType
+	switch spelled := b.assignable(typeName, textType, "pg_input_is_valid", at).(type) {
+	case *plan.Param:
+	case *plan.Const:
+		if spelled.Value.IsNull() {
+			return &plan.Const{Of: boolType}
+		}
+		elsewhere(at, func() {
+			cast, ok := storedExpr("CAST(NULL AS " + spelled.Value.Str() + ")").(*ast.Cast)
+			if !ok {
+				panic(errorAt(at, sqlerr.SyntaxError, "%q is not the name of a type", spelled.Value.Str()))
+			}
+			t = resolveType(cast.Type)
+		})
+	default:
+		panic(unsupported(at, "pg_input_is_valid for a type that is not constant"))
+	}
+	return b.apply(function.ValidInput, at, input, &plan.Const{Of: t})
 }
 
 // roundedClock binds current_timestamp(places) and its like.

@@ -172,12 +172,16 @@ func (g *generator) choice(args []plan.Expr) function.Operand {
 }
 
 func (g *generator) let(e *plan.Form) function.Operand {
-	value, name := g.expr(e.Args[0]), columnName(e.Var)
 	// A lambda cannot hold a subquery, so beside one the value is repeated.
 	if plan.Contains(e.Args[1], plan.IsSubquery) {
-		g.operands[e.Var] = value
-		return g.expr(e.Args[1])
+		return g.expr(plan.Replace(e.Args[1], func(part plan.Expr) plan.Expr {
+			if part == plan.Expr(e.Var) {
+				return e.Args[0]
+			}
+			return nil
+		}))
 	}
+	value, name := g.expr(e.Args[0]), columnName(e.Var)
 	g.define(e.Var, name, value)
 	body := g.expr(e.Args[1])
 	body.SQL = fmt.Sprintf("invoke(lambda %s: %s, %s)", name, body.SQL, value.SQL)
@@ -187,14 +191,15 @@ func (g *generator) let(e *plan.Form) function.Operand {
 func (g *generator) anyElement(e *plan.Form) function.Operand {
 	array, name := g.expr(e.Args[0]), columnName(e.Var)
 	g.define(e.Var, name, storedOperand(e.Var.Of, nil, 0))
-	// A lambda cannot hold a subquery, so those of the test are passed in, beside the array.
+	// A lambda cannot hold a subquery, and would run a volatile call for each element. Those are passed in, beside the array.
 	var variables, values []string
 	pass := func(value function.Operand) string {
 		variables, values = append(variables, g.alias()+"_value"), append(values, value.SQL)
 		return variables[len(variables)-1]
 	}
 	test := plan.Replace(e.Args[1], func(part plan.Expr) plan.Expr {
-		if !plan.IsSubquery(part) {
+		if plan.Contains(part, func(x plan.Expr) bool { return x == plan.Expr(e.Var) }) ||
+			!plan.Contains(part, plan.IsSubquery) && !plan.Contains(part, plan.IsVolatile) {
 			return nil
 		}
 		value, variable := g.expr(part), &plan.Column{Of: part.Type()}
