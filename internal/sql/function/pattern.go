@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"iter"
 	"strconv"
 	"strings"
@@ -155,7 +156,11 @@ func defineMatchOperator(symbol string, negated bool, flags string) {
 				var cache regexpCache
 				return try2(func(s, pattern string) (bool, error) {
 					re, err := cache.compile(pattern, flags)
-					return err == nil && re.Matches(s) != negated, err
+					if err != nil {
+						return false, err
+					}
+					matched := re.Matches(s)
+					return matched != negated, re.Err()
 				})
 			}).
 			safeForConstants(func(args []Arg) bool { return constantRegexp(args[1].Constant, flags) != nil })
@@ -165,13 +170,13 @@ func defineMatchOperator(symbol string, negated bool, flags string) {
 	}
 }
 
-// constantRegexp returns nil unless the pattern is a valid constant. The Go body reports what is wrong with it.
+// constantRegexp returns nil unless the pattern is a valid constant that the engine can run. The Go body reports what is wrong with it.
 func constantRegexp(pattern *types.Value, flags string) *pgregex.Regexp {
 	if pattern == nil || pattern.IsNull() {
 		return nil
 	}
 	re, err := pgregex.Compile(pattern.Str(), flags)
-	if err != nil {
+	if err != nil || !re.Linear() {
 		return nil
 	}
 	return re
@@ -186,7 +191,7 @@ type regexpCache map[[2]string]*pgregex.Regexp
 
 func (c *regexpCache) compile(pattern, flags string) (*pgregex.Regexp, error) {
 	const capacity = 64
-	if re := (*c)[[2]string{pattern, flags}]; re != nil {
+	if re := (*c)[[2]string{pattern, flags}]; re != nil && re.Err() == nil {
 		return re, nil
 	}
 	re, err := pgregex.Compile(pattern, flags)
@@ -223,7 +228,7 @@ func defineRegexp(name, result string, params []string, required int, body func(
 				if err != nil {
 					return types.Null, err
 				}
-				return body(s)
+				return s.run(body)
 			}
 		})
 		if set {
@@ -243,7 +248,7 @@ func emitSearch(site *Site, sql func(*Site, search) string) string {
 		}
 		constants[i+1] = *arg.Constant
 	}
-	if s, err := readSearch(site.Call.Func, constants, new(regexpCache)); err == nil && s.start == 1 && s.n <= 1 {
+	if s, err := readSearch(site.Call.Func, constants, new(regexpCache)); err == nil && s.Linear() && s.start == 1 && s.n <= 1 {
 		if text := sql(site, s); text != "" {
 			return text
 		}
@@ -318,7 +323,7 @@ func defineRegexpFunctions() {
 			if err != nil {
 				return types.Null, err
 			}
-			return firstGroup(search{Regexp: re, text: text, start: 1, n: 1}).substring()
+			return firstGroup(search{Regexp: re, text: text, start: 1, n: 1}).run(search.substring)
 		})
 	})
 }
@@ -344,6 +349,12 @@ func regexpReplaceSQL(site *Site, s search) string {
 		}
 	}
 	return regexpSQL("regexp_replace", site, s.Regexp, textLiteral(rewrite.String()), textLiteral(when(s.n == 0, "g")))
+}
+
+// run returns what body makes of the search, unless the search was cut short.
+func (s search) run(body func(search) (types.Value, error)) (types.Value, error) {
+	result, err := body(s)
+	return result, cmp.Or(s.Err(), err)
 }
 
 // wanted yields the n-th match, or all of them.

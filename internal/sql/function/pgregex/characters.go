@@ -2,6 +2,7 @@ package pgregex
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -31,6 +32,14 @@ type member struct {
 func (t *translator) escape() (shape, error) {
 	if t.rest != "" && strings.IndexByte("AZmMyY", t.rest[0]) >= 0 {
 		return t.constraint(byte(t.next())), nil
+	}
+	if digits, group := t.namedGroup(); group > 0 {
+		if t.looking > 0 || slices.Contains(t.open, group) {
+			return shape{}, malformed("a back reference cannot stand in its own group, a lookahead or a lookbehind")
+		}
+		t.rest, t.backtracks, t.refers = t.rest[len(digits):], true, true
+		t.emit(`(?:\` + digits + ")")
+		return shape{empty: true, startsOdd: true, endsOdd: true}, nil
 	}
 	m, err := t.escapedMember()
 	if m.class != "" {
@@ -68,13 +77,20 @@ func (t *translator) escapedMember() (member, error) {
 	}
 }
 
-// digitEscape reads an octal code, unless the digits name a group.
+// namedGroup returns the digits that come next, and the group that they name or else 0.
+func (t *translator) namedGroup() (digits string, group int) {
+	digits = t.rest[:len(t.rest)-len(strings.TrimLeft(t.rest, "0123456789"))]
+	if group, _ = strconv.Atoi(digits); group == 0 || digits[0] == '0' || group > t.groups {
+		return digits, 0
+	}
+	return digits, group
+}
+
+// digitEscape reads an octal code.
 func (t *translator) digitEscape() (member, error) {
-	digits := t.rest[:len(t.rest)-len(strings.TrimLeft(t.rest, "0123456789"))]
-	group, _ := strconv.Atoi(digits)
-	switch {
-	case digits[0] != '0' && group <= t.groups:
-		return member{}, sqlerr.Unsupported("a back reference in a regular expression")
+	switch digits, group := t.namedGroup(); {
+	case group > 0:
+		return member{}, malformed("a back reference cannot stand in brackets")
 	case digits[0] != '0' && len(digits) == 1:
 		return member{}, malformed("there is no group " + digits)
 	case digits[0] > '3':

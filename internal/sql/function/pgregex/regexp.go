@@ -1,9 +1,10 @@
-// Package pgregex runs PostgreSQL's regular expressions on RE2, in time linear in the text.
+// Package pgregex runs PostgreSQL's regular expressions.
 //
-// A pattern becomes RE2 syntax that both Go and the column engine accept. What
-// RE2 cannot do (back references, lookahead and lookbehind) fails with 0A000,
-// and a malformed pattern with 2201B. Classes and word boundaries are those of
-// the C locale; ignoring case covers all of Unicode.
+// A pattern becomes RE2 syntax that both Go and the column engine accept, and
+// runs in time linear in the text. One that RE2 cannot do (back references,
+// lookahead and lookbehind) backtracks instead, and fails with 54000 if that
+// takes too long. A malformed pattern fails with 2201B. Classes and word
+// boundaries are those of the C locale; ignoring case covers all of Unicode.
 //
 // PostgreSQL takes the longest match, or the shortest if the pattern's first
 // quantifier is non-greedy. The longest is found exactly; the shortest by making
@@ -19,6 +20,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/dlclark/regexp2"
+
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -32,6 +35,10 @@ type Regexp struct {
 	// EmptyCapture says that the first group, or the whole if there is none, can match no characters.
 	EmptyCapture bool
 
+	groups int
+	slow   *backtracker // Set in place of the rest.
+	err    error
+
 	re         *regexp.Regexp
 	longest    bool
 	looksBack  bool           // Whether a match depends on the character before it.
@@ -40,7 +47,7 @@ type Regexp struct {
 
 // Compile translates a pattern with the flags that the regexp functions take.
 func Compile(pattern, flags string) (*Regexp, error) {
-	t := translator{rest: pattern}
+	t := translator{rest: pattern, boundaries: map[int]byte{}}
 	for _, flag := range strings.ReplaceAll(flags, "g", "") {
 		if err := t.setFlag(flag, sqlerr.InvalidParameterValue); err != nil {
 			return nil, err
@@ -50,14 +57,26 @@ func Compile(pattern, flags string) (*Regexp, error) {
 	if err != nil {
 		return nil, err
 	}
+	firstIsBest := whole.anchored || whole.preference == shortest || t.choices <= 1 && !t.alternates
 	r := &Regexp{
 		Global:       strings.Contains(flags, "g"),
-		Portable:     !whole.empty && (whole.anchored || whole.preference == shortest || t.choices <= 1 && !t.alternates),
+		Portable:     !whole.empty && firstIsBest && !t.backtracks,
+		groups:       t.groups,
 		EmptyCapture: t.groups == 0 && whole.empty || t.emptyFirstGroup,
 		longest:      whole.preference != shortest,
 		looksBack:    t.looksBack,
 	}
-	r.re, err = r.compile(strings.Join(t.out, ""))
+	if !t.backtracks {
+		r.re, err = r.compile(strings.Join(t.out, ""))
+		return r, err
+	}
+	for at, letter := range t.boundaries {
+		t.out[at] = boundaries[letter]
+	}
+	if r.slow = new(backtracker); !firstIsBest || t.refers && r.longest {
+		r.slow.longer = map[int]*regexp2.Regexp{}
+	}
+	r.slow.re, err = compileBacktracking(strings.Join(t.out, ""))
 	return r, err
 }
 
@@ -72,14 +91,26 @@ func (r *Regexp) compile(source string) (*regexp.Regexp, error) {
 	return re, err
 }
 
-// String returns the pattern in RE2's syntax.
+// Linear reports whether RE2 runs the pattern. Only a search for another can fail.
+func (r *Regexp) Linear() bool { return r.slow == nil }
+
+// Err returns the error that ended the last search, if one did.
+func (r *Regexp) Err() error { return r.err }
+
+// String returns a linear pattern in RE2's syntax.
 func (r *Regexp) String() string { return r.re.String() }
 
 // Groups counts the capturing groups.
-func (r *Regexp) Groups() int { return r.re.NumSubexp() }
+func (r *Regexp) Groups() int { return r.groups }
 
 // Matches reports whether the pattern matches anywhere in text.
-func (r *Regexp) Matches(text string) bool { return r.re.MatchString(text) }
+func (r *Regexp) Matches(text string) (found bool) {
+	if r.Linear() {
+		return r.re.MatchString(text)
+	}
+	found, r.err = r.slow.matches(text)
+	return found
+}
 
 // Match is the byte offsets of a match and of its groups, in pairs; -1 for a group that took no part.
 type Match []int
@@ -95,9 +126,13 @@ func (m Match) Group(text string, n int) (string, bool) {
 // All yields the matches that start at or after a byte offset, without overlap.
 func (r *Regexp) All(text string, from int) iter.Seq[Match] {
 	return func(yield func(Match) bool) {
+		find := func(from int) (Match, error) { return r.find(text, from), nil }
+		if !r.Linear() {
+			find = r.slow.finder(text)
+		}
 		for from <= len(text) {
-			m := r.find(text, from)
-			if m == nil || !yield(m) {
+			var m Match
+			if m, r.err = find(from); m == nil || !yield(m) {
 				return
 			}
 			if from = m[1]; m[0] == m[1] {

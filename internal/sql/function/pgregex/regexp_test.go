@@ -3,6 +3,7 @@ package pgregex
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -16,6 +17,7 @@ import (
 func FuzzCompile(f *testing.F) {
 	for _, seed := range []string{
 		`\s+`, `^a?(ab)?`, `(?in)\m[a-c[:digit:]]{1,2}\M|é$`, `<.*?>`, `(a|ab)(c|bcd)?$`, `(?:a*){1,1}?b`, `[^\D-]\x41\101`, `***=(`, `a{1`, `\ya`,
+		`(a|ab)(?=.)\1?`, `(?<![a-z])\m.`,
 	} {
 		f.Add(seed, "ab <a> <é>  aabcd")
 	}
@@ -32,9 +34,23 @@ func FuzzCompile(f *testing.F) {
 		for m := range re.All(text, 0) {
 			found = append(found, slices.Clone(m))
 		}
-		require.Equal(t, re.Matches(text), found != nil)
+		if re.Err() != nil {
+			return
+		}
+		if matched := re.Matches(text); re.Err() == nil {
+			require.Equal(t, matched, found != nil)
+		}
 		if re.Portable {
 			require.Equal(t, regexp.MustCompile(re.String()).FindAllStringSubmatchIndex(text, -1), found)
 		}
 	})
+}
+
+func TestBacktrackingIsBoundedInTime(t *testing.T) {
+	re, err := Compile(`^(a|aa)+(?=b)`, "")
+	require.NoError(t, err)
+	require.False(t, re.Matches(strings.Repeat("a", 200)))
+	require.Equal(t, sqlerr.ProgramLimitExceeded, sqlerr.From(re.Err()).Code)
+	require.True(t, re.Matches("aab"))
+	require.NoError(t, re.Err())
 }

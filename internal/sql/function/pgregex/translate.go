@@ -31,7 +31,7 @@ type shape struct {
 	startsOdd  bool // Its first character can be other than a word character.
 	endsOdd    bool // So can its last.
 	anchored   bool // It ends at the end of the text.
-	constraint byte // For a constraint, its escape letter, ^ or $.
+	constraint byte // For a constraint, its escape letter, ^, $, or ? for a lookaround.
 	preference preference
 }
 
@@ -62,6 +62,12 @@ type translator struct {
 	alternates      bool
 	looksBack       bool
 	emptyFirstGroup bool
+
+	backtracks bool         // RE2 cannot run the pattern.
+	refers     bool         // It has a back reference.
+	boundaries map[int]byte // The letter of each word boundary, by its place in out.
+	open       []int        // The groups that have yet to close.
+	looking    int          // The lookaheads and lookbehinds that have yet to close.
 }
 
 func (t *translator) setFlag(flag rune, unknown sqlerr.Code) error {
@@ -148,7 +154,7 @@ func (t *translator) alternation(depth int) (shape, error) {
 }
 
 // branch translates a sequence. RE2 has one word boundary for both ends of a word,
-// so \m and \M are possible only where the sequence shows which end it must be.
+// so \m and \M are linear only where the sequence shows which end it must be.
 func (t *translator) branch(depth int) (shape, error) {
 	sequence := shape{empty: true}
 	awaitsWord := false
@@ -158,20 +164,13 @@ func (t *translator) branch(depth int) (shape, error) {
 			return shape{}, err
 		}
 		if awaitsWord && next.startsOdd || next.constraint == 'M' && (sequence.empty || sequence.endsOdd) {
-			return shape{}, unsupportedBoundary()
+			t.backtracks = true
 		}
 		awaitsWord = awaitsWord && next.empty || next.constraint == 'm'
 		sequence = sequence.then(next)
 	}
-	if awaitsWord {
-		return shape{}, unsupportedBoundary()
-	}
+	t.backtracks = t.backtracks || awaitsWord
 	return sequence, nil
-}
-
-func unsupportedBoundary() error {
-	return sqlerr.Unsupported(`\m or \M beside a part that can match other than letters, digits and underscores`).
-		WithHint(`\y matches at either end of a word.`)
 }
 
 // piece translates an atom and its quantifier.
@@ -271,27 +270,38 @@ func (t *translator) atom(depth int) (shape, error) {
 }
 
 func (t *translator) group(depth int) (shape, error) {
-	first := false
-	switch {
-	case depth > maxDepth:
+	if depth > maxDepth {
 		return shape{}, sqlerr.New(sqlerr.StatementTooComplex, "the regular expression is nested more than %d levels deep", maxDepth)
-	case t.take("?=") || t.take("?!"):
-		return shape{}, sqlerr.Unsupported("lookahead in a regular expression")
-	case t.take("?<=") || t.take("?<!"):
-		return shape{}, sqlerr.Unsupported("lookbehind in a regular expression")
-	case t.take("?:"):
-		t.emit("(?:")
-	default:
-		t.emit("(")
-		t.groups++
-		first = t.groups == 1
 	}
+	for _, mark := range []string{"?=", "?!", "?<=", "?<!"} {
+		if t.take(mark) {
+			t.backtracks = true
+			t.looking++
+			_, err := t.enclosed("("+mark, depth)
+			t.looking--
+			return shape{empty: true, constraint: '?'}, err
+		}
+	}
+	if t.take("?:") || t.looking > 0 { // Nothing in a lookaround captures.
+		return t.enclosed("(?:", depth)
+	}
+	t.groups++
+	first := t.groups == 1
+	t.open = append(t.open, t.groups)
+	inner, err := t.enclosed("(", depth)
+	t.open = t.open[:len(t.open)-1]
+	t.emptyFirstGroup = t.emptyFirstGroup || first && inner.empty
+	return inner, err
+}
+
+// enclosed translates up to a closing parenthesis.
+func (t *translator) enclosed(opening string, depth int) (shape, error) {
+	t.emit(opening)
 	inner, err := t.alternation(depth)
 	if err == nil && !t.take(")") {
 		err = malformed("a parenthesis is not closed")
 	}
 	t.emit(")")
-	t.emptyFirstGroup = t.emptyFirstGroup || first && inner.empty
 	return inner, err
 }
 
@@ -306,6 +316,9 @@ func (t *translator) constraint(letter byte) shape {
 		text = `\z`
 	case letter == 'Y':
 		text = `\B`
+	}
+	if boundaries[letter] != "" {
+		t.boundaries[len(t.out)] = letter
 	}
 	t.emit(text)
 	t.looksBack = t.looksBack || letter != '$' && letter != 'Z'
