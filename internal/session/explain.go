@@ -22,20 +22,21 @@ func (r *run) explain(st *ast.Explain) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	job, err := r.engine.dispatcher.Prepare(r.ctx, r.tx, q, r.env)
+	w, err := r.prepareWork(q)
 	if err != nil {
 		return nil, err
 	}
 	planned := time.Now()
-	lines, err := job.Explain(r.ctx, st.Verbose)
-	if m != nil {
-		lines = slices.Insert(lines, 0, fmt.Sprintf("%s %s, with rows from:", m.Action, m.Target.Table.Name))
-	}
+	lines, err := w.explain(m, st.Verbose)
 	if err != nil || !st.Analyze {
-		job.Close()
+		w.close()
 		return r.lines(lines), err
 	}
-	n, err := r.exhaust(job.Start(r.ctx), m)
+	rows, err := w.start()
+	if err != nil {
+		return nil, err
+	}
+	n, err := r.exhaust(rows, m)
 	if err != nil {
 		return nil, err
 	}

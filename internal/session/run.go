@@ -76,11 +76,11 @@ func (r *run) query(st *ast.Query) (*plan.Query, *dispatch.Rows, error) {
 }
 
 func (r *run) start(q *plan.Query) (*dispatch.Rows, error) {
-	job, err := r.engine.dispatcher.Prepare(r.ctx, r.tx, q, r.env)
+	w, err := r.prepareWork(q)
 	if err != nil {
 		return nil, err
 	}
-	return job.Start(r.ctx), nil
+	return w.start()
 }
 
 func (r *run) writer() dml.Executor {

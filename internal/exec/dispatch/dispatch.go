@@ -40,6 +40,7 @@ type Job struct {
 	step       *step.Step
 	scans      []preparedScan // Parallel to step.Scans.
 	snapshots  map[tableAt]*ofs.Snapshot
+	owned      []*spool.Spool
 }
 
 type tableAt struct {
@@ -171,10 +172,28 @@ func keepsOrder(root plan.Node) bool {
 	return !shuffled || rows < largeInput
 }
 
+// Supply gives a job the finished rows of a part, if it reads them. They must stay open until it ends.
+func (j *Job) Supply(p *plan.Part, rows *spool.Spool) {
+	reads := false
+	plan.Walk(j.query.Input, func(n plan.Node) {
+		scan, ok := n.(*plan.PartScan)
+		reads = reads || ok && scan.Part == p
+	})
+	if reads && j.step != nil {
+		j.step.Inputs = append(j.step.Inputs, step.Input{Name: sqlgen.PartName(p), Spool: rows})
+	}
+}
+
+// Own makes the job close a spool when it ends.
+func (j *Job) Own(s *spool.Spool) { j.owned = append(j.owned, s) }
+
 // Close frees what a job holds. A job that was started closes itself.
 func (j *Job) Close() {
 	for _, snapshot := range j.snapshots {
 		snapshot.Close()
+	}
+	for _, s := range j.owned {
+		s.Close()
 	}
 }
 

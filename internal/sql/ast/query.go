@@ -22,7 +22,8 @@ type CommonTable struct {
 	Name         Ident
 	Columns      []Ident
 	Query        *Query
-	Materialized *bool // Nil if unstated.
+	Change       Statement // INSERT, UPDATE, DELETE or MERGE, in place of Query.
+	Materialized *bool     // Nil if unstated.
 }
 
 // QueryBody is a [Select], [Values], [SetOp] or parenthesised [Query].

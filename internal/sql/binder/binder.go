@@ -53,6 +53,9 @@ type Binder struct {
 
 	lastID int
 	view   *viewContext // Set while a view's text is bound.
+
+	outermost *ast.With // The WITH that starts the statement.
+	parts     []*plan.Part
 }
 
 // maxColumns bounds the columns of all a statement's operators together, which
@@ -126,7 +129,10 @@ func (b *Binder) newColumn(name string, t types.Type) *plan.Column {
 // Query binds a statement that only returns rows.
 func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
 	defer catch(&err)
-	return b.finish(b.query(q, nil)), nil
+	b.outermost, b.parts = q.With, nil
+	result := b.finish(b.query(q, nil))
+	result.Parts = b.parts
+	return result, nil
 }
 
 func (b *Binder) finish(r relation) *plan.Query {

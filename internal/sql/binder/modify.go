@@ -24,32 +24,50 @@ type change struct {
 // Modify binds INSERT, UPDATE, DELETE or MERGE.
 func (b *Binder) Modify(statement ast.Statement) (_ *plan.Modify, err error) {
 	defer catch(&err)
+	b.parts = nil
+	m := b.change(statement, nil)
+	m.Source.Parts = b.parts
+	return m, nil
+}
+
+// change binds a data-changing statement, which is in WITH if it has a parent.
+func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 	bind := func(with *ast.With, returning []ast.SelectItem, body func(*scope) change) *plan.Modify {
-		s, wrap := b.with(with, nil)
-		m := b.modify(body(s), returning, s)
+		if parent == nil {
+			b.outermost = with
+		}
+		s, wrap := b.with(with, parent)
+		c := body(s)
+		if c.action != plan.Insert {
+			b.claimRows(c.table, c.ref)
+		}
+		m := b.modify(c, returning, s)
 		m.Source.Input = wrap(m.Source.Input)
 		return m
 	}
 	switch st := statement.(type) {
 	case *ast.Insert:
-		return bind(st.With, st.Returning, func(s *scope) change { return b.insert(b.writable(st.Table), st, s) }), nil
+		return bind(st.With, st.Returning, func(s *scope) change { return b.insert(b.writable(st.Table), st, s) })
 	case *ast.Update:
-		return bind(st.With, st.Returning, func(s *scope) change { return b.update(b.writable(st.Table), st, s) }), nil
+		return bind(st.With, st.Returning, func(s *scope) change { return b.update(b.writable(st.Table), st, s) })
 	case *ast.Delete:
 		return bind(st.With, st.Returning, func(s *scope) change {
 			c, _ := b.matching(plan.Delete, b.writable(st.Table), st.Table, st.Using, st.Where, s)
 			return c
-		}), nil
+		})
 	default:
 		merge := st.(*ast.Merge)
-		return bind(merge.With, merge.Returning, func(s *scope) change { return b.merge(merge, s) }), nil
+		return bind(merge.With, merge.Returning, func(s *scope) change { return b.merge(merge, s) })
 	}
 }
 
 // Fill binds the insertion of a query's rows into a table that the caller holds.
 func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err error) {
 	defer catch(&err)
-	return b.modify(b.insert(t, &ast.Insert{Table: refTo(t), Source: q}, nil), nil, nil), nil
+	b.outermost, b.parts = q.With, nil
+	m := b.modify(b.insert(t, &ast.Insert{Table: refTo(t), Source: q}, nil), nil, nil)
+	m.Source.Parts = b.parts
+	return m, nil
 }
 
 // Assign binds the update of one column in every row of a table that the caller holds.

@@ -12,7 +12,8 @@ import (
 // common is a common table as a name can reach it.
 type common struct {
 	table *plan.CommonTable
-	names []string // Nil until the columns are known.
+	names []string   // Nil until the columns are known.
+	part  *plan.Part // Set if the table runs ahead of its readers.
 }
 
 // with returns the scope in which w's tables are visible, and a function that defines them above their reader.
@@ -20,7 +21,7 @@ func (b *Binder) with(w *ast.With, parent *scope) (*scope, func(plan.Node) plan.
 	if w == nil {
 		return parent, func(n plan.Node) plan.Node { return n }
 	}
-	s := &scope{parent: parent}
+	s, inParts := &scope{parent: parent}, b.changesData(w)
 	var tables []*plan.CommonTable
 	for _, def := range w.Tables {
 		if slices.ContainsFunc(s.commons, func(c *common) bool { return c.table.Name == def.Name.Name }) {
@@ -28,12 +29,19 @@ func (b *Binder) with(w *ast.With, parent *scope) (*scope, func(plan.Node) plan.
 		}
 		b.lastID++
 		c := &common{table: &plan.CommonTable{ID: b.lastID, Name: def.Name.Name, Materialized: def.Materialized}}
-		if w.Recursive {
+		switch {
+		case def.Change != nil:
+			b.changePart(c, def, s)
+		case w.Recursive:
 			b.recursive(c, def, &scope{parent: s, commons: []*common{c}})
-		} else {
+		default:
 			c.define(def, b.finish(b.query(def.Query, s)))
 		}
-		s.commons, tables = append(s.commons, c), append(tables, c.table)
+		if s.commons = append(s.commons, c); !inParts {
+			tables = append(tables, c.table)
+		} else if c.part == nil {
+			b.queryPart(c)
+		}
 	}
 	return s, func(n plan.Node) plan.Node { return &plan.With{Tables: tables, Input: n} }
 }
@@ -141,13 +149,21 @@ func (s *scope) common(name ast.Name) *common {
 }
 
 func (b *Binder) readCommon(c *common, ref *ast.TableRef) (plan.Node, []field) {
+	if c.part != nil {
+		return b.readPart(c, ref)
+	}
 	if c.names == nil && c.table.Body.Input == nil {
 		panic(errorAt(ref, sqlerr.InvalidRecursion, "%q can read itself only in the last branch of a UNION", c.table.Name))
 	}
+	node := b.commonScan(c)
+	return node, fieldsOf(c.names, node.Columns)
+}
+
+func (b *Binder) commonScan(c *common) *plan.CommonScan {
 	c.table.Readers++
 	node := &plan.CommonScan{Table: c.table, Sources: slices.Clone(c.table.Body.Columns)}
 	for i, source := range node.Sources {
 		node.Columns = append(node.Columns, b.newColumn(c.names[i], source.Of))
 	}
-	return node, fieldsOf(c.names, node.Columns)
+	return node
 }

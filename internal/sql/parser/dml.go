@@ -6,15 +6,8 @@ import "github.com/tarn-db/tarn/internal/sql/ast"
 func (p *parser) dataStatement() ast.Statement {
 	pos := p.tok.pos
 	with := p.with()
-	switch p.tok.key {
-	case "insert":
-		return p.insert(with)
-	case "update":
-		return p.update(with)
-	case "delete":
-		return p.delete(with)
-	case "merge":
-		return p.merge(with)
+	if p.atChange() {
+		return p.change(with)
 	}
 	p.intoAllowed, p.into = true, nil
 	query := p.queryAfter(pos, with)
@@ -23,6 +16,19 @@ func (p *parser) dataStatement() ast.Statement {
 	}
 	p.into.Pos, p.into.Query = pos, query
 	return p.into
+}
+
+// change parses INSERT, UPDATE, DELETE or MERGE.
+func (p *parser) change(with *ast.With) ast.Statement {
+	switch p.tok.key {
+	case "insert":
+		return p.insert(with)
+	case "update":
+		return p.update(with)
+	case "delete":
+		return p.delete(with)
+	}
+	return p.merge(with)
 }
 
 // target parses the table that a statement changes.

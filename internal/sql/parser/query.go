@@ -101,10 +101,14 @@ func (p *parser) commonTable() ast.CommonTable {
 	} else if p.acceptPhrase("not", "materialized") {
 		table.Materialized = new(false)
 	}
-	if p.expect("("); p.atChange() {
-		p.refuse(strings.ToUpper(p.tok.key) + " inside WITH")
+	p.expect("(")
+	outer, pos := p.beginTree(), p.tok.pos
+	if with := p.with(); p.atChange() {
+		table.Change = p.change(with)
+	} else {
+		table.Query = p.queryAfter(pos, with)
 	}
-	table.Query = p.query()
+	p.endTree(outer)
 	if p.expect(")"); p.at("search") || p.at("cycle") {
 		p.refuse("the " + strings.ToUpper(p.tok.key) + " clause")
 	}

@@ -90,6 +90,8 @@ func (p Printer) describe(n Node) string {
 		return "with " + join(n.Tables, func(t *CommonTable) string { return t.Name })
 	case *CommonScan:
 		return "read " + n.Table.Name
+	case *PartScan:
+		return "read " + n.Part.Name
 	}
 	return ""
 }

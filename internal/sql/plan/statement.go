@@ -9,7 +9,36 @@ import (
 type Query struct {
 	Branch
 	Names []string
+	Parts []*Part // Those of the whole statement, in the order that they run.
 }
+
+// Part is a table of a WITH clause that changes data. It runs once, before the
+// statement's own query and at the same snapshot, and a [PartScan] reads its rows.
+type Part struct {
+	ID     int
+	Name   string
+	Query  *Query
+	Change *Modify // Applies the rows of Query, which is its Source; nil if the part only reads.
+	Read   bool
+}
+
+// Types returns the types of the rows that the part returns.
+func (p *Part) Types() []types.Type {
+	ts := p.Query.Types()
+	if p.Change != nil {
+		return ts[len(ts)-p.Change.Returning:]
+	}
+	return ts
+}
+
+// PartScan reads every column of a part.
+type PartScan struct {
+	Part    *Part
+	Columns []*Column
+}
+
+// Output implements [Node].
+func (n *PartScan) Output() []*Column { return n.Columns }
 
 // Types returns the types of the result.
 func (q *Query) Types() []types.Type { return TypesOf(q.Columns) }

@@ -15,6 +15,8 @@ func (g *generator) node(n plan.Node) source {
 	switch n := n.(type) {
 	case *plan.Scan:
 		return g.scan(n)
+	case *plan.PartScan:
+		return g.partScan(n)
 	case *plan.Values:
 		return g.values(n)
 	case *plan.Project:
@@ -82,6 +84,17 @@ func (g *generator) scan(n *plan.Scan) source {
 	g.scans = append(g.scans, Scan{Scan: n, Name: name, Filter: strings.Join(conditions, " AND ")})
 	defineAll(name + ".")
 	return source{from: name}
+}
+
+// PartName is the name of the input from which a query reads a part's rows.
+func PartName(p *plan.Part) string { return "part" + strconv.Itoa(p.ID) }
+
+func (g *generator) partScan(n *plan.PartScan) source {
+	alias := g.alias()
+	for i, c := range n.Columns {
+		g.define(c, alias+".c"+strconv.Itoa(i), storedOperand(c.Of, nil, 0))
+	}
+	return source{from: PartName(n.Part) + " AS " + alias}
 }
 
 func (g *generator) values(n *plan.Values) source {

@@ -1,0 +1,102 @@
+package session
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+)
+
+// work is a query and the parts that run before it. All are prepared before
+// any writes, so that none sees what another changes.
+type work struct {
+	run   *run
+	parts []*plan.Part
+	jobs  []*dispatch.Job // One for each part that has yet to run, and then the query's.
+}
+
+// prepareWork plans q. The caller either starts the work or closes it.
+func (r *run) prepareWork(q *plan.Query) (*work, error) {
+	w := &work{run: r}
+	var queries []*plan.Query
+	for _, p := range q.Parts {
+		if p.Read || p.Change != nil {
+			w.parts, queries = append(w.parts, p), append(queries, p.Query)
+		}
+	}
+	for _, q := range append(queries, q) {
+		job, err := r.engine.dispatcher.Prepare(r.ctx, r.tx, q, r.env)
+		if err != nil {
+			w.close()
+			return nil, err
+		}
+		w.jobs = append(w.jobs, job)
+	}
+	return w, nil
+}
+
+func (w *work) close() {
+	for _, job := range w.jobs {
+		job.Close()
+	}
+}
+
+// start runs each part to its end, and starts the query.
+func (w *work) start() (*dispatch.Rows, error) {
+	last := w.jobs[len(w.jobs)-1]
+	for _, p := range w.parts {
+		out := w.run.engine.spools.New(p.Types())
+		last.Own(out)
+		rows := w.jobs[0].Start(w.run.ctx)
+		w.jobs = w.jobs[1:]
+		if err := w.runPart(p, rows, out); err != nil {
+			w.close()
+			return nil, err
+		}
+		for _, job := range w.jobs {
+			job.Supply(p, out)
+		}
+	}
+	return last.Start(w.run.ctx), nil
+}
+
+func (w *work) runPart(p *plan.Part, rows *dispatch.Rows, out *spool.Spool) (err error) {
+	keep := out.Append
+	if !p.Read {
+		keep = discardRows
+	}
+	if p.Change == nil {
+		err = rows.Each(w.run.ctx, keep)
+	} else {
+		_, err = w.run.writer().Modify(w.run.ctx, p.Change, rows, keep)
+	}
+	out.Finish(err)
+	return err
+}
+
+// explain describes the parts and then the query, whose rows m applies if it is set.
+func (w *work) explain(m *plan.Modify, verbose bool) (lines []string, _ error) {
+	for i, job := range w.jobs {
+		own, err := job.Explain(w.run.ctx, verbose)
+		if err != nil {
+			return nil, err
+		}
+		if i == len(w.parts) {
+			return append(lines, headed(m, own)...), nil
+		}
+		lines = append(lines, fmt.Sprintf("First %s:", w.parts[i].Name))
+		for _, line := range headed(w.parts[i].Change, own) {
+			lines = append(lines, "  "+line)
+		}
+	}
+	return lines, nil
+}
+
+func headed(m *plan.Modify, lines []string) []string {
+	if m == nil {
+		return lines
+	}
+	return slices.Insert(lines, 0, fmt.Sprintf("%s %s, with rows from:", m.Action, m.Target.Table.Name))
+}
