@@ -64,6 +64,11 @@ func (t *Txn) Commit(ctx context.Context) error {
 }
 
 func (t *Txn) persist() error {
+	for _, store := range t.manager.stores {
+		if err := store.CheckRoom(t.writes.size); err != nil {
+			return err
+		}
+	}
 	only := share{store: t.manager.stores[0], mutations: t.writes.mutations}
 	if len(t.manager.stores) > 1 {
 		shares := t.manager.shares(t.writes.mutations)

@@ -246,7 +246,7 @@ func TestStandingAsideFreesTheHorizon(t *testing.T) {
 
 func TestBufferedWritesAreBounded(t *testing.T) {
 	m := start(t, vfs.NewMem(), 1)
-	m.writeLimit = 1000
+	m.LimitWrites(1000)
 	tx := m.Begin(ReadCommitted)
 	tx.Put(x, []byte("small"))
 	savepoint := tx.Savepoint()
@@ -286,4 +286,30 @@ func BenchmarkTransfer(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+// meteredDisk reports as much free space as it is told to.
+type meteredDisk struct {
+	vfs.FS
+	free atomic.Uint64
+}
+
+func (d *meteredDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{AvailBytes: d.free.Load()}, nil
+}
+
+func TestAFullDiskRefusesWritesOnlyUntilThereIsRoom(t *testing.T) {
+	disk := &meteredDisk{FS: vfs.NewMem()}
+	disk.free.Store(1 << 30)
+	m := start(t, disk, 1)
+	require.NoError(t, set(m, "before", x))
+
+	disk.free.Store(1 << 10)
+	require.True(t, sqlerr.Is(set(m, "refused", x), sqlerr.DiskFull))
+	_, err := m.Reserve(y, 1)
+	require.True(t, sqlerr.Is(err, sqlerr.DiskFull))
+	require.Equal(t, "before", valueOf(t, m.Begin(ReadCommitted), x))
+
+	disk.free.Store(1 << 30)
+	require.NoError(t, set(m, "after", x))
 }

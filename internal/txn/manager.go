@@ -145,6 +145,9 @@ func (m *Manager) Reserve(key bfs.Key, n int64) (first int64, err error) {
 		return 0, sqlerr.New(sqlerr.ProgramLimitExceeded, "a counter at %d cannot give %d more numbers", c.used, n)
 	}
 	if c.used+n > c.limit {
+		if err := store.CheckRoom(0); err != nil {
+			return 0, err
+		}
 		limit := c.used + n + counterBlock
 		if err := m.whileOpen(func() error { return store.SetCounter(key, limit) }); err != nil {
 			return 0, err
@@ -177,3 +180,6 @@ func (m *Manager) Collect(prefix bfs.Key, horizon Timestamp) error {
 func (m *Manager) TrimLog(key bfs.Key, upTo Timestamp) error {
 	return m.whileOpen(func() error { return m.storeOf(key).TrimLog(key, min(upTo, m.clock.snapshot())) })
 }
+
+// LimitWrites lowers the bound from [MaxBufferedWrites]. It must precede the first transaction.
+func (m *Manager) LimitWrites(bytes int64) { m.writeLimit = min(bytes, MaxBufferedWrites) }

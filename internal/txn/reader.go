@@ -2,6 +2,7 @@ package txn
 
 import (
 	"math"
+	"sync"
 
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 )
@@ -90,7 +91,7 @@ func (v *view) ReadLog(key bfs.Key, after Timestamp, visit func(Timestamp, []byt
 	if err := v.err(); err != nil {
 		return err
 	}
-	own := v.txn.writes.entries(key, v.end)
+	own := v.txn.writes.entries(key, 0, v.end)
 	err := v.txn.manager.storeOf(key).ReadLog(key, after, v.at, visit)
 	for i := 0; err == nil && i < len(own); i++ {
 		err = visit(Uncommitted, own[i])
@@ -118,3 +119,23 @@ func (t *Txn) At(ts Timestamp) Reader {
 // BeforeStatement reads the snapshot and the writes of earlier statements, so
 // that a statement does not meet the rows that it makes.
 func (t *Txn) BeforeStatement() Reader { return &view{t, t.at, t.statementStart} }
+
+// Mark says how far a transaction's own entries in a log have been read. The zero Mark is before them all.
+type Mark struct{ end, serial int }
+
+// Stands reports whether no rollback has undone an entry before the mark.
+func (t *Txn) Stands(m Mark) bool {
+	return m.end == 0 || m.end <= len(t.writes.serials) && t.writes.serials[m.end-1] == m.serial
+}
+
+// OwnEntries returns what the transaction has appended to a log after a mark that stands, and the next mark.
+func (t *Txn) OwnEntries(key bfs.Key, after Mark) ([][]byte, Mark, error) {
+	last := t.writes.latest(t.writes.logs, key, allWrites)
+	if last < after.end {
+		return nil, after, t.overflow
+	}
+	return t.writes.entries(key, after.end, allWrites), Mark{last + 1, t.writes.serials[last]}, t.overflow
+}
+
+// Memo keeps, for the transaction's life, what readers have worked out from its writes.
+func (t *Txn) Memo() *sync.Map { return &t.memo }

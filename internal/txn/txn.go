@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -39,6 +40,7 @@ type Txn struct {
 	statementStart int // The position in writes at which the statement began.
 	writes         writeSet
 	overflow       error // Set while a write that passed the limit is not undone.
+	memo           sync.Map
 	beforeCommit   []namedHook
 	afterEnd       []func(committed bool)
 }
@@ -107,7 +109,10 @@ func (t *Txn) write(op bfs.Operation, key bfs.Key, value []byte) {
 	}
 }
 
-// Err returns 54000 once the writes have passed [MaxBufferedWrites]. Reads and
+// Crowded reports whether the writes have taken half of the room that they may.
+func (t *Txn) Crowded() bool { return t.writes.size > t.manager.writeLimit/2 }
+
+// Err returns 54000 once the writes have passed their limit. Reads and
 // Commit fail likewise, until RollbackTo undoes the write that passed it.
 func (t *Txn) Err() error { return t.overflow }
 

@@ -17,6 +17,8 @@ const writeOverhead = 96
 type writeSet struct {
 	mutations  []bfs.Mutation
 	previous   []int // For each mutation, the position of the one before it on the same row or log, or -1.
+	serials    []int // For each mutation, its number among all that were made, the undone ones included.
+	made       int
 	rows, logs *writeIndex
 	size       int64
 	arena      bfs.Arena
@@ -50,6 +52,8 @@ func (w *writeSet) add(op bfs.Operation, key bfs.Key, value []byte) {
 		previous = -1
 	}
 	w.mutations, w.previous = append(w.mutations, m), append(w.previous, previous)
+	w.made++
+	w.serials = append(w.serials, w.made)
 	w.size += writeSize(key, value)
 }
 
@@ -64,7 +68,7 @@ func (w *writeSet) truncate(end int) {
 		}
 		w.size -= writeSize(m.Key, m.Value)
 		w.mutations[i] = bfs.Mutation{}
-		w.mutations, w.previous = w.mutations[:i], w.previous[:i]
+		w.mutations, w.previous, w.serials = w.mutations[:i], w.previous[:i], w.serials[:i]
 	}
 }
 
@@ -111,9 +115,9 @@ func (w *writeSet) rowsUnder(prefix bfs.Key, end int) (result []bfs.Mutation) {
 	return result
 }
 
-// entries returns what was appended to a log before end, oldest first.
-func (w *writeSet) entries(key bfs.Key, end int) (result [][]byte) {
-	for i := w.latest(w.logs, key, end); i >= 0; i = w.previous[i] {
+// entries returns what was appended to a log from start and before end, oldest first.
+func (w *writeSet) entries(key bfs.Key, start, end int) (result [][]byte) {
+	for i := w.latest(w.logs, key, end); i >= start; i = w.previous[i] {
 		result = append(result, w.mutations[i].Value)
 	}
 	slices.Reverse(result)

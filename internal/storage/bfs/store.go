@@ -53,6 +53,7 @@ type Options struct {
 type Store struct {
 	db         *pebble.DB
 	lock       *pebble.Lock
+	disk       disk
 	ceiling    atomic.Uint64 // See [Store.Ceiling].
 	collecting sync.Mutex
 	prepared   preparedSet
@@ -81,11 +82,12 @@ func Open(dir string, o Options) (*Store, error) {
 		return nil, sqlerr.New(sqlerr.ObjectInUse, "the folder %q is in use by another server", dir).
 			WithDetail("Locking it failed: %v.", err).WithHint("Stop that server, or choose another data folder.")
 	}
-	db, err := pebble.Open(dir, pebbleOptions(o, lock))
+	options := pebbleOptions(o, lock)
+	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return nil, errors.Join(storageError(err), lock.Close())
 	}
-	s := &Store{db: db, lock: lock}
+	s := &Store{db: db, lock: lock, disk: disk{o.FS, dir, maxMemTables * int64(options.MemTableSize)}}
 	if err := s.load(dir); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -232,6 +234,9 @@ func (s *Store) applyDurably(b *pebble.Batch) error {
 func (s *Store) applyLazily(fill func(*pebble.Batch)) error {
 	if failure := s.failure.Load(); failure != nil {
 		return *failure
+	}
+	if err := s.CheckRoom(0); err != nil {
+		return err
 	}
 	b := s.db.NewBatch()
 	defer b.Close()

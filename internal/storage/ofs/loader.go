@@ -13,6 +13,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
 )
@@ -71,7 +72,11 @@ func (l *loader) add(rows arrow.RecordBatch) error {
 	if len(layout.Keys) > 0 {
 		rows = batch.Join(rows, l.partitions.assign(rows))
 	}
-	if err := l.chunk.Append(rows); err != nil {
+	if err := l.chunk.Append(rows); sqlerr.Is(err, sqlerr.DiskFull) {
+		return sqlerr.New(sqlerr.DiskFull, "the disk has no room for the rows being written to table %q", layout.Table.Name).
+			WithDetail("The cause: %s.", sqlerr.From(err).Message).
+			WithHint("Free some space, or write fewer rows in each statement.")
+	} else if err != nil {
 		return err
 	}
 	if l.chunk.Size() >= l.chunkBytes {

@@ -34,6 +34,8 @@ const (
 	// Writers are slowed once the delta is backlogFactor times what calls for a merge, by up to maxDelay a statement.
 	backlogFactor = 10
 	maxDelay      = 500 * time.Millisecond
+	// In a crowded transaction, an insert is bulk from 1/crowdedShare of BulkBytes.
+	crowdedShare = 256
 	// worthwhileRows is the least change for which a quiet table is merged early or analysed.
 	worthwhileRows = 1000
 

@@ -38,11 +38,8 @@ import (
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
-// The bytes of parsed metadata and of decoded deltas that are cached.
-const (
-	metadataCacheSize = 128 << 20
-	deltaCacheSize    = 128 << 20
-)
+// maxCacheSize is as much as the caches have use for.
+const maxCacheSize = 256 << 20
 
 // Node does a store's column work, and caches its objects.
 type Node interface {
@@ -71,6 +68,8 @@ type Config struct {
 	Spools  *spool.Store
 	Log     *slog.Logger
 	Policy  Policy
+	// CacheSize is the memory for parsed metadata and decoded deltas, half each. Zero means the most.
+	CacheSize int64
 }
 
 // Store holds the OFS tables of one data folder.
@@ -103,10 +102,11 @@ type Store struct {
 
 // Open returns a store, and starts its maintenance.
 func Open(c Config) (*Store, error) {
+	cacheSize := min(cmp.Or(c.CacheSize, maxCacheSize), maxCacheSize)
 	s := &Store{
 		txns: c.Txns, catalog: c.Catalog, objects: c.Objects, node: c.Node, spools: c.Spools,
 		log: cmp.Or(c.Log, slog.Default()), policy: c.Policy.withDefaults(),
-		trees: meta.NewStore(c.Objects, metadataCacheSize), deltas: delta.NewCache(deltaCacheSize),
+		trees: meta.NewStore(c.Objects, cacheSize/2), deltas: delta.NewCache(cacheSize / 2),
 		wake: make(chan struct{}, 1),
 	}
 	err := s.txns.Update(context.Background(), func(tx *txn.Txn) error {

@@ -91,7 +91,9 @@ func (w *Writer) add(s *stream, rows arrow.RecordBatch) error {
 	}
 	s.size = s.size.plus(load{rows.NumRows(), batch.Size(rows)})
 	s.batches = append(s.batches, rows)
-	if !w.store.policy.isBulk(s.size) {
+	// A transaction that is running out of room for entries can still load any amount, in smaller objects.
+	crowdedOut := s == &w.inserts && w.tx.Crowded() && s.size.bytes > w.store.policy.BulkBytes/crowdedShare
+	if s.loader == nil && !crowdedOut && !w.store.policy.isBulk(s.size) {
 		return nil
 	}
 	err := w.spill(s)

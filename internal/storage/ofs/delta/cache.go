@@ -27,6 +27,61 @@ func NewCache(limit int64) *Cache { return &Cache{states: lru.New[origin, []*Sta
 
 // Read returns the effect of the entries that r sees in a log after a time, its own included.
 func (c *Cache) Read(r txn.Reader, log bfs.Key, after txn.Timestamp) (*State, error) {
+	if tx, ok := r.(*txn.Txn); ok {
+		return c.resume(tx, log, after)
+	}
+	return c.read(r, log, after)
+}
+
+// progress is how far a transaction has read a log that it writes.
+type progress struct {
+	after txn.Timestamp
+	own   txn.Mark
+	state *State
+}
+
+type progressKey string
+
+// resume carries on from the transaction's last read, so that a statement does not decode all those before it.
+func (c *Cache) resume(tx *txn.Txn, log bfs.Key, after txn.Timestamp) (*State, error) {
+	committed := tx.At(tx.Timestamp())
+	base, err := c.read(committed, log, after)
+	if err != nil {
+		return nil, err
+	}
+	p := progress{after: after, state: base}
+	if stored, ok := tx.Memo().Load(progressKey(log)); ok {
+		// Row locks keep later commits off the rows that the transaction has changed, so they
+		// may be applied after its entries. That does not hold for its changes in bulk.
+		last := stored.(progress)
+		if last.after == after && tx.Stands(last.own) && (last.state.Last == base.Last || last.state.Last < base.Last && !last.state.OwnBulk) {
+			p = last
+		}
+	}
+	var fresh []logged
+	collect := func(at txn.Timestamp, data []byte) error {
+		e, err := Parse(data)
+		fresh = append(fresh, logged{e, at})
+		return err
+	}
+	if p.state.Last < base.Last {
+		if err := committed.ReadLog(log, max(after, p.state.Last), collect); err != nil {
+			return nil, err
+		}
+	}
+	own, mark, err := tx.OwnEntries(log, p.own)
+	for i := 0; err == nil && i < len(own); i++ {
+		err = collect(txn.Uncommitted, own[i])
+	}
+	if err != nil || len(fresh) == 0 {
+		return p.state, err
+	}
+	p.own, p.state = mark, p.state.apply(fresh)
+	tx.Memo().Store(progressKey(log), p)
+	return p.state, nil
+}
+
+func (c *Cache) read(r txn.Reader, log bfs.Key, after txn.Timestamp) (*State, error) {
 	key := origin{string(log), after}
 	known, _ := c.states.Get(key)
 	state, now := empty, r.Timestamp()

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -24,9 +25,22 @@ type row struct {
 }
 
 type chunk struct {
-	rows    []row
-	bytes   int
-	decoded atomic.Pointer[Part]
+	rows         []row
+	bytes        int
+	minID, maxID int64 // No row's id is outside them.
+	decoded      atomic.Pointer[Part]
+}
+
+func chunkOf(rows []row) *chunk {
+	c := &chunk{rows: rows, minID: math.MaxInt64}
+	for _, r := range rows {
+		c.cover(r)
+	}
+	return c
+}
+
+func (c *chunk) cover(r row) {
+	c.bytes, c.minID, c.maxID = c.bytes+len(r.values), min(c.minID, r.id), max(c.maxID, r.id)
 }
 
 func (c *chunk) full() bool { return len(c.rows) >= chunkRows || c.bytes >= chunkBytes }

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"sync"
 
@@ -131,10 +132,12 @@ func withoutRows(chunks []*chunk, ids map[int64]int) []*chunk {
 		_, found := ids[r.id]
 		return found
 	}
+	sorted := slices.Sorted(maps.Keys(ids))
 	kept := make([]*chunk, 0, len(chunks)+1)
 	for _, c := range chunks {
-		if len(ids) > 0 && slices.ContainsFunc(c.rows, gone) {
-			c = &chunk{rows: slices.DeleteFunc(slices.Clone(c.rows), gone), bytes: c.bytes}
+		next, _ := slices.BinarySearch(sorted, c.minID)
+		if next < len(sorted) && sorted[next] <= c.maxID && slices.ContainsFunc(c.rows, gone) {
+			c = chunkOf(slices.DeleteFunc(slices.Clone(c.rows), gone))
 		}
 		if len(c.rows) > 0 {
 			kept = append(kept, c)
@@ -148,17 +151,17 @@ func appendRows(chunks []*chunk, rows []row) []*chunk {
 	if len(rows) == 0 {
 		return chunks
 	}
-	tail := &chunk{}
+	tail := chunkOf(nil)
 	if n := len(chunks) - 1; n >= 0 && !chunks[n].full() {
-		tail = &chunk{rows: slices.Clip(chunks[n].rows), bytes: chunks[n].bytes}
+		tail = chunkOf(slices.Clip(chunks[n].rows))
 		chunks = chunks[:n]
 	}
 	for _, r := range rows {
 		if tail.full() {
-			chunks, tail = append(chunks, tail), &chunk{}
+			chunks, tail = append(chunks, tail), chunkOf(nil)
 		}
 		tail.rows = append(tail.rows, r)
-		tail.bytes += len(r.values)
+		tail.cover(r)
 	}
 	return append(chunks, tail)
 }
