@@ -88,3 +88,40 @@ func TestTimeoutSparesAPortalBetweenFetches(t *testing.T) {
 	require.Equal(t, "57014", failure(t, connect(t, shared.URL("tarn")), "SET statement_timeout = '1s'; "+endless).Code)
 	w.send(&pgproto3.Execute{}).sync().expect("(2), SELECT 1, Ready T")
 }
+
+func TestCancelAndTimeoutEndACopyThatWaitsForItsClient(t *testing.T) {
+	url := newDatabase(t, shared.URL("tarn"))
+	conn := connect(t, url)
+	run(t, conn, "CREATE TABLE t (a int)")
+	hijacked, err := connect(t, url).PgConn().Hijack()
+	require.NoError(t, err)
+	w := newWire(t, hijacked.Conn)
+
+	w.query("COPY t FROM STDIN").expect("CopyInResponse")
+	w.send(copyData("1\n"))
+	dial(t).send(&pgproto3.CancelRequest{ProcessID: hijacked.PID, SecretKey: hijacked.SecretKey}).expect("closed")
+	w.expect("ERROR 57014, Ready I")
+
+	// This time the wait is for the rest of a message.
+	w.query("SET statement_timeout = '200ms'; COPY t FROM STDIN").expect("SET, CopyInResponse")
+	message, err := copyData("2\n3\n").Encode(nil)
+	require.NoError(t, err)
+	_, err = w.socket.Write(message[:7])
+	require.NoError(t, err)
+	w.expect("ERROR 57014, Ready I")
+	_, err = w.socket.Write(message[7:])
+	require.NoError(t, err)
+	w.send(&pgproto3.CopyDone{}).query("SELECT count(*) FROM t").expect("RowDescription, (0), SELECT 1, Ready I")
+}
+
+func TestAStatementEndsWhenItsClientHangsUp(t *testing.T) {
+	url := newDatabase(t, shared.URL("tarn"))
+	conn := connect(t, url)
+	run(t, conn, "CREATE TABLE t (a int); INSERT INTO t VALUES (1)")
+	for _, start := range []func(*wire, string) *wire{(*wire).query, (*wire).start} {
+		w := loggedIn(t, url)
+		w.query("BEGIN; DELETE FROM t").expect("BEGIN, DELETE 1, Ready T")
+		require.NoError(t, start(w, endless).socket.Close())
+		require.Equal(t, "1", run(t, conn, "SET statement_timeout = '1min'; UPDATE t SET a = 1 RETURNING a"))
+	}
+}

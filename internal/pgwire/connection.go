@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net"
+	"os"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -22,6 +24,8 @@ const (
 	farewellTime = time.Second
 	// lingerTime is how long it then waits for the client to hang up.
 	lingerTime = 10 * time.Second
+	// watchPace is how often a running statement's client is looked for.
+	watchPace = 250 * time.Millisecond
 )
 
 type connection struct {
@@ -34,6 +38,7 @@ type connection struct {
 	id      uint32
 	secret  []byte
 	running atomic.Pointer[context.CancelCauseFunc] // Cancels the statement under way.
+	watch   *time.Timer                             // Calls checkClient.
 
 	portals  map[string]*portal
 	skipping bool  // An extended request has failed, and messages are dropped until its Sync.
@@ -110,6 +115,24 @@ func (c *connection) receive() (pgproto3.FrontendMessage, error) {
 	}
 	message, err := decode(c.in.Receive)
 	c.broken = err
+	return message, err
+}
+
+// receiveWithin gives up when ctx ends. The connection stays usable: the decoder keeps a message's first part.
+func (c *connection) receiveWithin(ctx context.Context) (pgproto3.FrontendMessage, error) {
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		_ = c.socket.SetReadDeadline(time.Now())
+		close(interrupted)
+	})
+	message, err := c.receive()
+	if !stop() {
+		<-interrupted
+		_ = c.socket.SetReadDeadline(time.Time{}) // If this undoes a shutdown's deadline, serve sees the shutdown before it reads.
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			c.broken = nil
+		}
+	}
 	return message, err
 }
 
@@ -202,8 +225,26 @@ func (c *connection) ready() {
 	_ = c.flush()
 }
 
-// cancelable lets a cancel request call cancel until the returned function is called.
+// cancelable lets a cancel request, or the client's hanging up, call cancel until the returned function is called.
 func (c *connection) cancelable(cancel context.CancelCauseFunc) (done func()) {
 	c.running.Store(&cancel)
-	return func() { c.running.Store(nil) }
+	if c.watch == nil {
+		c.watch = time.AfterFunc(time.Duration(math.MaxInt64), c.checkClient)
+	}
+	c.watch.Reset(watchPace)
+	return func() {
+		c.running.Store(nil)
+		c.watch.Stop()
+	}
+}
+
+// checkClient cancels the running statement if nobody is left to hear of it.
+func (c *connection) checkClient() {
+	switch cancel := c.running.Load(); {
+	case cancel == nil:
+	case hasHungUp(c.socket):
+		(*cancel)(errClientGone)
+	default:
+		c.watch.Reset(watchPace)
+	}
 }

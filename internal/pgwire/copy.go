@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"context"
 	"io"
 	"slices"
 
@@ -18,14 +19,15 @@ func copyFormats(binary bool, columns int) (overall byte, each []uint16) {
 }
 
 // CopyIn implements [session.Client].
-func (c *connection) CopyIn(binary bool, columns int) (io.Reader, error) {
+func (c *connection) CopyIn(ctx context.Context, binary bool, columns int) (io.Reader, error) {
 	overall, each := copyFormats(binary, columns)
 	c.send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
-	return &copyReader{connection: c}, c.flush()
+	return &copyReader{connection: c, ctx: ctx}, c.flush()
 }
 
 type copyReader struct {
 	connection *connection
+	ctx        context.Context
 	unread     []byte
 	err        error
 }
@@ -43,7 +45,10 @@ func (r *copyReader) Read(p []byte) (int, error) {
 }
 
 func (r *copyReader) next() ([]byte, error) {
-	message, err := r.connection.receive()
+	message, err := r.connection.receiveWithin(r.ctx)
+	if r.ctx.Err() != nil {
+		return nil, context.Cause(r.ctx)
+	}
 	if err != nil {
 		// Never io.EOF, which would pass a broken load off as a whole one.
 		return nil, sqlerr.New(sqlerr.ConnectionFailure, "the connection failed during COPY")

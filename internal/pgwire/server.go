@@ -25,8 +25,9 @@ const (
 )
 
 var (
-	errShutdown = sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down")
-	errCanceled = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled at the client's request")
+	errShutdown   = sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down")
+	errCanceled   = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled at the client's request")
+	errClientGone = sqlerr.New(sqlerr.ConnectionFailure, "the client closed the connection during the statement")
 )
 
 // Server serves an engine's sessions.

@@ -18,7 +18,7 @@ func (r *run) copyIn(st *ast.Copy) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	input, err := r.client.CopyIn(options.Binary(), len(load.Supplied))
+	input, err := r.client.CopyIn(r.ctx, options.Binary(), len(load.Supplied))
 	if err != nil {
 		return nil, err
 	}

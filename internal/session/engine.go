@@ -87,6 +87,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.closers = append(e.closers, e.txns.Close)
+	e.txns.LimitWrites(cfg.CoordinatorMemory() / 6)
 	e.catalog = catalog.New(e.txns)
 	if err := e.catalog.Bootstrap(ctx); err != nil {
 		return err
@@ -127,7 +128,10 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.closers = append(e.closers, e.node.Close)
-	e.tables, err = ofs.Open(ofs.Config{Txns: e.txns, Catalog: e.catalog, Objects: objects, Node: e.node, Spools: e.spools, Log: cfg.Log})
+	e.tables, err = ofs.Open(ofs.Config{
+		Txns: e.txns, Catalog: e.catalog, Objects: objects, Node: e.node, Spools: e.spools, Log: cfg.Log,
+		CacheSize: cfg.CoordinatorMemory() / 4,
+	})
 	if err != nil {
 		return err
 	}

@@ -19,8 +19,8 @@ import (
 type Client interface {
 	Notice(severity string, e *sqlerr.Error)
 	ParameterStatus(name, value string)
-	// CopyIn asks for COPY data. The reader ends with io.EOF, or with the client's refusal.
-	CopyIn(binary bool, columns int) (io.Reader, error)
+	// CopyIn asks for COPY data. The reader ends with io.EOF, the client's refusal or the cause of ctx.
+	CopyIn(ctx context.Context, binary bool, columns int) (io.Reader, error)
 	CopyOut(binary bool, columns int) (CopyWriter, error)
 }
 

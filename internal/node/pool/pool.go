@@ -83,7 +83,7 @@ type Pool struct {
 	ticketsSeen int64 // and keeps to it while tickets moves on from this.
 }
 
-// New returns a pool, and starts its first worker.
+// New returns a pool once its first worker is ready.
 func New(config Config) (*Pool, error) {
 	if config.Memory < MinMemory {
 		return nil, fmt.Errorf("workers need at least %s of memory", humanize.IBytes(MinMemory))
@@ -96,6 +96,13 @@ func New(config Config) (*Pool, error) {
 	first, err := p.start(false)
 	if err != nil {
 		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	if result := first.exchange(ctx, &workproto.Task{}, nil); result.err != nil {
+		first.kill()
+		p.work.Wait()
+		return nil, fmt.Errorf("%s did not start as a worker: %s", config.Executable, cmp.Or(first.lastWords(), "it gave no answer"))
 	}
 	p.idle = append(p.idle, first)
 	p.work.Go(p.supervise)

@@ -123,10 +123,8 @@ func TestDeadIdleWorkersCostNothing(t *testing.T) {
 }
 
 func TestExecutableThatIsNoWorker(t *testing.T) {
-	p, err := pool.New(pool.Config{Executable: "false", Dir: t.TempDir(), Memory: 1024 * mib})
-	require.NoError(t, err)
-	defer p.Close()
-	require.Equal(t, sqlerr.SystemError, sqlerr.From(p.Run(t.Context(), &pool.Task{SQL: "SELECT 1"}, discard)).Code)
+	_, err := pool.New(pool.Config{Executable: "false", Dir: t.TempDir(), Memory: 1024 * mib})
+	require.ErrorContains(t, err, "did not start as a worker")
 }
 
 func TestTasksQueueAndCanLeaveTheQueue(t *testing.T) {

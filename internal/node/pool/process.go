@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	spillFolder = "spill" // In Config.Dir, with a folder for each worker.
 	// cancelGrace is how long a worker has to answer a cancel before it is killed.
 	cancelGrace = 500 * time.Millisecond
+	// startTimeout is how long the first worker has to become ready.
+	startTimeout = time.Minute
 	// backgroundNice is the lowest priority. It cannot be raised again, so background workers do no other work.
 	backgroundNice = 19
 	socketBuffer   = 1 << 20
@@ -31,6 +34,7 @@ type process struct {
 	os     *os.Process
 	conn   *workproto.Conn[workproto.Request, workproto.Reply]
 	exited chan struct{} // Closed once it is gone, with its memory and its spill folder.
+	output *head
 
 	// The rest is guarded by the pool's lock.
 	idleWorker
@@ -47,11 +51,11 @@ func startProcess(config *Config, background bool) (*process, error) {
 	defer theirs.Close()
 	// The worker gets the name relative to its folder, as the engine reads some characters of a path as a pattern.
 	spill := filepath.Join(spillFolder, rand.Text())
-	var lastWords head
+	output := &head{}
 	command := &exec.Cmd{
 		Path: config.Executable, Args: []string{config.Executable, "worker"}, Dir: config.Dir,
 		Env:        []string{"TZ=UTC"}, // Nothing of the server's, where its secrets are.
-		ExtraFiles: []*os.File{theirs}, Stderr: &lastWords,
+		ExtraFiles: []*os.File{theirs}, Stderr: output,
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // A terminal's interrupt is for the server to handle.
 	}
 	if err := command.Start(); err != nil {
@@ -59,7 +63,7 @@ func startProcess(config *Config, background bool) (*process, error) {
 		return nil, err
 	}
 	w := &process{
-		os: command.Process, conn: workproto.NewConn[workproto.Request, workproto.Reply](ours), exited: make(chan struct{}),
+		os: command.Process, conn: workproto.NewConn[workproto.Request, workproto.Reply](ours), exited: make(chan struct{}), output: output,
 		idleWorker: idleWorker{background: background, resident: bareWorker, shrunk: true, since: time.Now()},
 	}
 	if background { // By group, since on Linux each thread has a priority of its own.
@@ -72,8 +76,8 @@ func startProcess(config *Config, background bool) (*process, error) {
 	go func() {
 		defer close(w.exited)
 		defer ours.Close()
-		if err := command.Wait(); len(lastWords.text) > 0 {
-			config.Log.Error("a worker failed", "pid", w.os.Pid, "status", err, "output", string(lastWords.text))
+		if err := command.Wait(); len(output.text) > 0 {
+			config.Log.Error("a worker failed", "pid", w.os.Pid, "status", err, "output", string(output.text))
 		}
 		if err := os.RemoveAll(filepath.Join(config.Dir, spill)); err != nil {
 			config.Log.Warn("a worker's spill folder remains", "error", err)
@@ -105,6 +109,12 @@ func (h *head) Write(data []byte) (int, error) {
 	const limit = 8 << 10
 	h.text = append(h.text, data[:min(len(data), limit-len(h.text))]...)
 	return len(data), nil
+}
+
+// lastWords waits for the worker to end, and returns what it printed.
+func (w *process) lastWords() string {
+	<-w.exited
+	return strings.TrimSpace(string(w.output.text))
 }
 
 // kill ends the process, if it has not ended.
