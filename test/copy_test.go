@@ -2,7 +2,9 @@ package test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -113,4 +115,19 @@ func TestInterruptedCopyLoadsNothing(t *testing.T) {
 			require.Equal(t, "0", run(t, conn, "SELECT count(*) FROM t"))
 		})
 	}
+}
+
+func TestVeryWideRowsCanBeReadInTheMemoryThatLoadedThem(t *testing.T) {
+	t.Parallel()
+	conn := connect(t, ownServer(t, "--memory", "1GB", "--cache-size", "1").URL("tarn"))
+	run(t, conn, "CREATE TABLE t (s text)")
+	const count, width = 140, 1_000_000
+	random := rand.NewChaCha8([32]byte{})
+	var rows []byte
+	for row := make([]byte, width/2); len(rows) < count*width; rows = append(hex.AppendEncode(rows, row), '\n') {
+		_, _ = random.Read(row)
+	}
+	_, err := conn.PgConn().CopyFrom(t.Context(), bytes.NewReader(rows), "COPY t FROM STDIN")
+	require.NoError(t, err)
+	require.Equal(t, fmt.Sprint(count*width), run(t, conn, "SELECT sum(length(s)) FROM t"))
 }

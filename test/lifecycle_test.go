@@ -1,6 +1,8 @@
 package test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -62,4 +64,23 @@ func TestShutdownEndsEveryClientAndKeepsWhatWasCommitted(t *testing.T) {
 	}
 	require.NoError(t, s.Start())
 	require.Equal(t, before, run(t, connect(t, s.URL("tarn")), everything))
+}
+
+func TestADataFolderMovesButNeedsItsObjectStore(t *testing.T) {
+	t.Parallel()
+	s := ownServer(t)
+	run(t, connect(t, s.URL("tarn")), "CREATE TABLE t AS SELECT n FROM generate_series(1, 50000) n; DELETE FROM t WHERE n <= 11000")
+	require.NoError(t, s.Stop())
+	moved := filepath.Join(t.TempDir(), "another place")
+	require.NoError(t, os.Rename(s.Data, moved))
+	s.Data = moved
+
+	flags := s.Flags
+	s.Flags = append(flags, "--object-store", "file://"+t.TempDir())
+	require.ErrorContains(t, s.Start(), "not in the object store")
+	s.Flags = flags
+	require.NoError(t, s.Start())
+	conn := connect(t, s.URL("tarn"))
+	require.Equal(t, "28000", run(t, conn, "DELETE FROM t WHERE n <= 22000; SELECT count(*) FROM t"))
+	require.NoError(t, s.Stop())
 }

@@ -21,6 +21,12 @@ import (
 // partitionedChunks is how much larger a partitioned table's chunks are, since each makes an object in every partition.
 const partitionedChunks = 16
 
+// A chunk of wide rows becomes about one Parquet page, of which a reader holds several copies. So it is smaller.
+const (
+	wideRowBytes   = 32 << 10
+	wideChunkShare = 4
+)
+
 var ordinalType = types.Of(types.Int4)
 
 // loader turns a stream of rows into objects. It spools them in chunks, and has
@@ -79,7 +85,11 @@ func (l *loader) add(rows arrow.RecordBatch) error {
 	} else if err != nil {
 		return err
 	}
-	if l.chunk.Size() >= l.chunkBytes {
+	limit := l.chunkBytes
+	if l.chunk.Size()/l.chunk.Rows() >= wideRowBytes {
+		limit /= wideChunkShare
+	}
+	if l.chunk.Size() >= limit {
 		l.flush()
 	}
 	return nil

@@ -32,6 +32,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs/delta"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
@@ -118,6 +119,9 @@ func Open(c Config) (*Store, error) {
 		s.root = string(id) + "/"
 		return err
 	})
+	if err == nil {
+		err = s.checkObjectStore(context.Background())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +132,31 @@ func Open(c Config) (*Store, error) {
 		s.background.Go(func() { s.collectGarbage(ctx) })
 	}
 	return s, nil
+}
+
+// checkObjectStore refuses a store that holds nothing of a data folder whose tables have files.
+// It is the wrong one, or is not mounted, and to write to it would split the tables between two.
+func (s *Store) checkObjectStore(ctx context.Context) error {
+	for _, err := range s.objects.List(ctx, s.root) {
+		return err
+	}
+	return s.read(func(tx *txn.Txn) error {
+		tables, err := s.catalog.Tables(tx)
+		if err != nil {
+			return err
+		}
+		for _, t := range tables {
+			p, err := s.table(t.ID).pointer(tx)
+			if err != nil {
+				return err
+			}
+			if p.Metadata != "" {
+				return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
+					"this data folder's tables are not in the object store at %s: give the --object-store that it was used with", s.objects.URL(""))
+			}
+		}
+		return nil
+	})
 }
 
 // Close stops maintenance and waits for it.
