@@ -131,3 +131,12 @@ func TestVeryWideRowsCanBeReadInTheMemoryThatLoadedThem(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, fmt.Sprint(count*width), run(t, conn, "SELECT sum(length(s)) FROM t"))
 }
+
+func TestCopyWarnsOfAHeaderInAnotherOrder(t *testing.T) {
+	w := loggedIn(t, newDatabase(t, shared.URL("tarn")))
+	w.query("CREATE TABLE t (first text, last text)").expect("CREATE TABLE, Ready I")
+	for header, warning := range map[string]string{"last,first": "NoticeResponse, ", "First,Last": "", "a,b": ""} {
+		w.query("COPY t FROM STDIN (FORMAT csv, HEADER)").expect("CopyInResponse")
+		w.send(copyData(header+"\nx,y\n"), &pgproto3.CopyDone{}).expect(warning + "COPY 1, Ready I")
+	}
+}

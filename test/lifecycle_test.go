@@ -77,7 +77,7 @@ func TestADataFolderMovesButNeedsItsObjectStore(t *testing.T) {
 
 	flags := s.Flags
 	s.Flags = append(flags, "--object-store", "file://"+t.TempDir())
-	require.ErrorContains(t, s.Start(), "not in the object store")
+	require.ErrorContains(t, s.Start(), "Give the --object-store")
 	s.Flags = flags
 	require.NoError(t, s.Start())
 	conn := connect(t, s.URL("tarn"))

@@ -3,10 +3,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit status.
@@ -20,6 +23,9 @@ func Main() int {
 	root.AddCommand(serveCommand(), sqlCommand(), demoCommand())
 	if err := root.ExecuteContext(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "tarn:", err)
+		if failure, ok := errors.AsType[*sqlerr.Error](err); ok && failure.Hint != "" {
+			fmt.Fprintln(os.Stderr, failure.Hint)
+		}
 		return 1
 	}
 	return 0

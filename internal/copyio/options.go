@@ -36,7 +36,12 @@ type Options struct {
 	charset         *charset // Nil for UTF-8.
 	// Each has an entry for every column.
 	forceQuote, forceNull, forceNotNull []bool
+
+	warning *sqlerr.Error
 }
+
+// Warning returns what [Decode] found suspect in input that it accepted, or nil.
+func (o *Options) Warning() *sqlerr.Error { return o.warning }
 
 // Binary reports whether the format is binary.
 func (o *Options) Binary() bool { return o.binary }

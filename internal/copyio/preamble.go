@@ -46,6 +46,9 @@ func openText(ctx context.Context, in *input, o *Options, to *target) (_ format,
 	if err := f.passHeader(&header); err != nil {
 		return nil, err
 	}
+	if f.headerHint != "" {
+		o.warning = sqlerr.New(sqlerr.Warning, "the fields were loaded by position, not by the names in the header").WithHint("%s", f.headerHint)
+	}
 	if header.pos == len(data) && !in.ended {
 		return nil, to.place(sqlerr.New(sqlerr.ProgramLimitExceeded, "the header is longer than %d MiB", blockBytes>>20), 1, -1)
 	}

@@ -23,6 +23,9 @@ func (r *run) copyIn(st *ast.Copy) (*Result, error) {
 		return nil, err
 	}
 	n, err := r.writer().Load(r.ctx, load, input, options)
+	if warning := options.Warning(); warning != nil && err == nil {
+		r.notices = append(r.notices, warning)
+	}
 	return done(counted("COPY", n)), err
 }
 

@@ -152,7 +152,8 @@ func (s *Store) checkObjectStore(ctx context.Context) error {
 			}
 			if p.Metadata != "" {
 				return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
-					"this data folder's tables are not in the object store at %s: give the --object-store that it was used with", s.objects.URL(""))
+					"this data folder's tables are not in the object store at %s", s.objects.URL("")).
+					WithHint("Give the --object-store that the folder was used with.")
 			}
 		}
 		return nil
