@@ -67,7 +67,9 @@ func (r *run) statement(statement ast.Statement) (*Result, error) {
 }
 
 func (r *run) query(st *ast.Query) (*plan.Query, *dispatch.Rows, error) {
-	q, err := r.binder().Query(st)
+	b := r.binder()
+	b.Configure = r.configure
+	q, err := b.Query(st)
 	if err != nil {
 		return nil, nil, err
 	}

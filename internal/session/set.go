@@ -30,7 +30,20 @@ func (s *Session) setStatement(st *ast.Set) (*Result, error) {
 }
 
 func (s *Session) set(name string, values []string, local bool) error {
-	if err := s.settings.Set(name, values, local); err != nil || s.isolation() == s.current.Isolation() {
+	return s.afterSet(s.settings.Set(name, values, local))
+}
+
+// configure does the work of set_config, whose value is not a list to be quoted.
+func (s *Session) configure(name string, value types.Value, local bool) error {
+	if value.IsNull() {
+		return s.set(name, nil, local)
+	}
+	return s.afterSet(s.settings.SetText(name, value.Str(), local))
+}
+
+// afterSet gives the transaction the isolation that the settings now ask for.
+func (s *Session) afterSet(err error) error {
+	if err != nil || s.isolation() == s.current.Isolation() {
 		return err
 	}
 	return s.current.SetIsolation(s.isolation())

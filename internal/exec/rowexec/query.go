@@ -23,7 +23,7 @@ type rows func(visit func() error) error
 func Compile(q *plan.Query, env *types.Env) Program {
 	f := NewFrame(env)
 	each := f.node(q.Input)
-	if each == nil {
+	if each == nil || plan.Uses(q.Input, isApproximate) {
 		return nil
 	}
 	slots := f.slotsOf(q.Columns)
@@ -44,6 +44,11 @@ func Compile(q *plan.Query, env *types.Env) Program {
 		}
 		return emit(out.Finish())
 	}
+}
+
+func isApproximate(e plan.Expr) bool {
+	call, ok := e.(*plan.Call)
+	return ok && call.Func.Approximate
 }
 
 func (f *Frame) slotsOf(columns []*plan.Column) []*types.Value {

@@ -138,6 +138,11 @@ func (s *Settings) Set(name string, values []string, local bool) error {
 	return s.assign(name, strings.Join(values, ", "), local)
 }
 
+// SetText changes a setting to a value written as SHOW prints it.
+func (s *Settings) SetText(name, text string, local bool) error {
+	return s.assign(strings.ToLower(name), text, local)
+}
+
 func (s *Settings) assign(name, text string, local bool) error {
 	d, builtIn := definitions[name]
 	v := value{text: text}

@@ -10,8 +10,9 @@ type Statement interface {
 
 // Assignment is SET column = Value, or SET (columns) = a [Row] or a [Subquery].
 type Assignment struct {
-	Columns []Ident
-	Value   Expr
+	Columns    []Ident
+	Subscripts []Expr // Those of a single column, as in SET a[1] = Value.
+	Value      Expr
 }
 
 // MergeMatch says which rows a WHEN clause of MERGE is for.

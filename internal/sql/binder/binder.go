@@ -50,11 +50,14 @@ type Binder struct {
 	// Params are the types of the parameters, when Describing. Binding fills in those that are unknown or missing.
 	Params     []types.Type
 	Describing bool
+	// Configure changes a setting for set_config; NULL resets it. It is nil unless a query is about to run.
+	Configure func(name string, value types.Value, local bool) error
 
 	lastID int
 	view   *viewContext // Set while a view's text is bound.
 
-	outermost *ast.With // The WITH that starts the statement.
+	outermost *ast.With         // The WITH that starts the statement.
+	runOnce   map[ast.Node]bool // The expressions that are sure to be evaluated.
 	parts     []*plan.Part
 }
 
@@ -129,7 +132,7 @@ func (b *Binder) newColumn(name string, t types.Type) *plan.Column {
 // Query binds a statement that only returns rows.
 func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
 	defer catch(&err)
-	b.outermost, b.parts = q.With, nil
+	b.outermost, b.parts, b.runOnce = q.With, nil, bareItems(q)
 	result := b.finish(b.query(q, nil))
 	result.Parts = b.parts
 	return result, nil

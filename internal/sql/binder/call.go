@@ -70,6 +70,8 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 		return text(args[0].Type().Name())
 	case name == "current_setting" && (len(args) == 1 || len(args) == 2):
 		return b.setting(args, at)
+	case name == "set_config" && len(args) == 3:
+		return b.setConfig(args, at)
 	case len(args) == 1 && slices.Contains([]string{"current_timestamp", "localtimestamp", "localtime"}, name):
 		return b.roundedClock(name, args[0], at)
 	case name == "pg_input_is_valid" && len(args) == 2:
@@ -138,25 +140,6 @@ func (b *Binder) identityCall(name string, at ast.Node) plan.Expr {
 		return integer(int64(identity().ProcessID))
 	}
 	return nil
-}
-
-func (b *Binder) setting(args []plan.Expr, at ast.Node) plan.Expr {
-	var values [2]types.Value
-	for i, arg := range args {
-		switch arg := b.assignable(arg, []types.Type{textType, boolType}[i], "current_setting", at).(type) {
-		case *plan.Const:
-			values[i] = arg.Value
-		case *plan.Param:
-		default:
-			panic(unsupported(at, "current_setting of a name that is not constant"))
-		}
-	}
-	value, err := b.Catalog.Setting(values[0].Str())
-	if missingOK := values[1].Bool(); values[0].IsNull() || err != nil && missingOK {
-		return &plan.Const{Of: textType}
-	}
-	check(err, at)
-	return text(value)
 }
 
 // measure binds what aggregate and window calls have in common.

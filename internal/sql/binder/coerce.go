@@ -152,7 +152,7 @@ func (b *Binder) unify(exprs []plan.Expr, what string, at ast.Node) types.Type {
 // fold computes a call on constants. One that fails is left for the executor,
 // because it may stand in a branch that no row reaches.
 func (b *Binder) fold(call *plan.Call) plan.Expr {
-	if call.Func.Kind != function.Scalar || call.Func.Volatility == function.Volatile {
+	if call.Func.Kind != function.Scalar || call.Func.Volatility == function.Volatile || call.Func.Approximate {
 		return call
 	}
 	values := make([]types.Value, len(call.Args))

@@ -4,9 +4,11 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // change is a data-changing statement before its RETURNING clause is bound.
@@ -276,21 +278,23 @@ func (b *Binder) update(t *schema.Relation, st *ast.Update, parent *scope) chang
 // assignments returns the row that SET makes of old.
 func (b *Binder) assignments(t *schema.Relation, old []plan.Expr, set []ast.Assignment, s *scope) []plan.Expr {
 	row := slices.Clone(old)
-	assigned := make([]bool, len(row))
+	assigned, replaced := make([]bool, len(row)), make([]bool, len(row))
 	for _, a := range set {
 		var selected []plan.Expr
-		if q, ok := a.Value.(*ast.Subquery); ok {
+		if q, ok := a.Value.(*ast.Subquery); ok && a.Subscripts == nil {
 			if selected = b.subqueryRow(q, s); len(selected) != len(a.Columns) {
 				panic(errorAt(q, sqlerr.SyntaxError, "SET has %d values for %d columns", len(selected), len(a.Columns)))
 			}
 		}
 		for i, name := range a.Columns {
 			at := placeOf(t, name)
-			if assigned[at] {
+			if replaced[at] || assigned[at] && a.Subscripts == nil {
 				panic(errorAt(name, sqlerr.SyntaxError, "column %q is assigned more than once", name.Name))
 			}
-			assigned[at] = true
+			assigned[at], replaced[at] = true, a.Subscripts == nil
 			switch {
+			case a.Subscripts != nil:
+				row[at] = b.withElement(row[at], t.Columns[at], a, s)
 			case selected != nil:
 				row[at] = b.stored(selected[i], t.Columns[at], a.Value)
 			case len(a.Columns) > 1: // The parser has checked that the value is a row of that length.
@@ -301,4 +305,29 @@ func (b *Binder) assignments(t *schema.Relation, old []plan.Expr, set []ast.Assi
 		}
 	}
 	return row
+}
+
+// withElement returns old, a value of column c, with the element that a names replaced.
+func (b *Binder) withElement(old plan.Expr, c schema.Column, a ast.Assignment, s *scope) plan.Expr {
+	at, part := a.Columns[0], c
+	switch _, isDefault := a.Value.(*ast.Default); {
+	case !c.Type.Array && !c.Type.Is(types.JSONB):
+		panic(errorAt(at, sqlerr.DatatypeMismatch, "a value of type %s has no subscripts", c.Type.Name()))
+	case isDefault:
+		panic(unsupported(a.Value, "DEFAULT for an element"))
+	case c.Type.Array && len(a.Subscripts) > 1:
+		panic(unsupported(at, "an array of several dimensions"))
+	}
+	part.Type = c.Type.Element()
+	args := []plan.Expr{old, b.columnValue(a.Value, part, s)}
+	for _, written := range a.Subscripts {
+		index := b.expr(written, s)
+		if t := index.Type(); c.Type.Array || t.IsInteger() {
+			index = b.assignable(index, intType, "a subscript", written)
+		} else if !t.IsString() && !isUntyped(index) {
+			panic(errorAt(written, sqlerr.DatatypeMismatch, "a subscript of jsonb must be an integer or text, not %s", t.Name()))
+		}
+		args = append(args, index)
+	}
+	return b.convert(b.apply(function.AssignElement, at, args...), c.Type, at)
 }

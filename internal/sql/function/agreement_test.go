@@ -313,6 +313,8 @@ func (tr *trial) agree(a, b outcome) bool {
 		return a.err != nil && b.err != nil && a.err.Code == b.err.Code
 	case a.value.IsNull() || b.value.IsNull():
 		return a.value.IsNull() && b.value.IsNull()
+	case tr.call.Func.Approximate:
+		return nearlyEqual(a.value.Float(), b.value.Float(), 1e-14)
 	case t.IsFloat() && tr.name != function.CastName:
 		return nearlyEqual(a.value.Float(), b.value.Float(), 5e-16)
 	default:

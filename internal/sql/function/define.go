@@ -145,6 +145,7 @@ func (e entry) columns(cs ...Column) entry { e.Columns = cs; return e }
 func (e entry) stable() entry              { e.Volatility = Stable; return e }
 func (e entry) volatile() entry            { e.Volatility = Volatile; return e }
 func (e entry) seesNulls() entry           { e.SeesNulls = true; return e }
+func (e entry) approximate() entry         { e.Approximate = true; return e }
 func (e entry) hidden() entry              { e.unlisted = true; return e }
 func (e entry) safe() entry                { e.NeverFails = true; return e }
 

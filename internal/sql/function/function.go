@@ -62,6 +62,9 @@ type Func struct {
 	Volatility Volatility
 	SeesNulls  bool // Otherwise a NULL argument gives NULL, and the Go body is not called.
 	NeverFails bool // No input makes it raise an error.
+	// Approximate says that the Go body can differ in the last digits from the SQL, which is
+	// PostgreSQL's answer. So it runs only where no worker can: in CHECK and in COPY's defaults.
+	Approximate bool
 
 	// Result derives the result type, and may refine the types in call.Args. A
 	// set-returning function's result is the type of one row's value.

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
-	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -302,7 +301,6 @@ func defineFloatFunctions() {
 		does(fn1(func(x float64) float64 { return float64(oneIf(x > 0) - oneIf(x < 0)) }))
 	define("pi() float8").sql("pi()").safe().
 		does(func(*types.Env, []types.Value) (types.Value, error) { return types.NewFloat(math.Pi), nil })
-	define("cbrt, ||/(float8) float8").sql("cbrt($1)").safe()
 	define("erf(float8) float8").does(fn1(math.Erf)).safe()
 	define("erfc(float8) float8").does(fn1(math.Erfc)).safe()
 
@@ -337,50 +335,6 @@ func defineFloatFunctions() {
 			infinite := math.IsInf(x, 0) || math.IsInf(y, 0)
 			return floatValue(double, approximation(raiseToPower).nearest(math.Pow(x, y), x, y), infinite, infinite || x == 0)
 		}))
-}
-
-// defineTrigonometry has no Go bodies, because Go's library and the C library of the
-// engine and of PostgreSQL differ in the last digit: constants would not equal columns.
-func defineTrigonometry() {
-	outside := func(test, value string) string {
-		return "CASE WHEN " + test + " THEN " + Raise(sqlerr.NumericValueOutOfRange, "the argument is outside the function's domain") + " ELSE " + value + " END"
-	}
-	const beyondOne = "abs($1) > 1 AND NOT isnan($1)"
-	for _, name := range []string{"sin", "cos", "tan", "cot"} {
-		define("%s(float8) float8", name).sql(outside("isinf($1)", name+"($1)"))
-	}
-	for _, name := range []string{"asin", "acos", "atanh"} {
-		define("%s(float8) float8", name).sql(outside(beyondOne, name+"($1)"))
-	}
-	for _, name := range []string{"atan", "sinh", "cosh", "tanh", "asinh"} {
-		define("%s(float8) float8", name).sql(name + "($1)").safe()
-	}
-	define("acosh(float8) float8").sql(outside("$1 < 1", "acosh($1)"))
-	define("atan2(float8, float8) float8").sql("atan2($1, $2)").safe()
-
-	degree := types.NewFloat(math.Pi / 180)
-	for name, operator := range map[string]string{"radians": "*", "degrees": "/"} {
-		define("%s(float8) float8", name).emits(func(site *Site) string {
-			t := site.Call.Result
-			return site.apply(operator, site.Args[0], Operand{SQL: types.Literal(t, degree), Type: t, Constant: &degree}).SQL
-		})
-	}
-
-	// In degrees the angles that have a simple sine give it exactly, as scaling by the value at 30 or 60 ensures.
-	const firstQuadrant = "invoke(lambda q: CASE WHEN q <= 30 THEN sin(radians(q)) / sin(radians(30)) / 2 " +
-		"ELSE 1 - (1 - cos(radians(90 - q))) / (1 - cos(radians(60))) / 2 END, ANGLE)"
-	const reduced = "least(abs($1) % 360, 360 - abs($1) % 360)"
-	sine := "(" + strings.Replace(firstQuadrant, "ANGLE", "least("+reduced+", 180 - "+reduced+")", 1) + " * sign($1) * sign(180 - abs($1) % 360) + 0)"
-	cosine := "(" + strings.Replace(firstQuadrant, "ANGLE", "abs(90 - "+reduced+")", 1) + " * sign(90 - " + reduced + ") + 0)"
-	define("sind(float8) float8").sql(outside("isinf($1)", sine))
-	define("cosd(float8) float8").sql(outside("isinf($1)", cosine))
-	define("tand(float8) float8").sql(outside("isinf($1)", sine+" / "+cosine))
-	define("cotd(float8) float8").sql(outside("isinf($1)", cosine+" / "+sine))
-	const arcsine = "sign($1) * CASE WHEN abs($1) <= 0.5 THEN asin(abs($1)) / asin(0.5) * 30 ELSE 90 - acos(abs($1)) / acos(0.5) * 60 END"
-	define("asind(float8) float8").sql(outside(beyondOne, arcsine))
-	define("acosd(float8) float8").sql(outside(beyondOne, "CASE WHEN $1 > 0.5 THEN acos($1) / acos(0.5) * 60 ELSE 90 - "+arcsine+" END"))
-	define("atand(float8) float8").sql("(atan($1) / atan(1) * 45)").safe()
-	define("atan2d(float8, float8) float8").sql("(atan2($1, $2) / atan(1) * 45)").safe()
 }
 
 // bucket returns the result of width_bucket, given how the value compares with the

@@ -1,11 +1,23 @@
 package function
 
-import "github.com/tarn-db/tarn/internal/sql/types"
+import (
+	"slices"
+	"strconv"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
+)
 
 // ValidInput names the entry behind pg_input_is_valid. It takes the text, and a NULL of the type to read it as.
 const ValidInput = "input is valid"
 
+// AssignElement names the entry behind SET a[i] = v. It takes an array or a jsonb, the new element, and the subscripts.
+const AssignElement = "assign element"
+
 func init() {
+	define(AssignElement + "(anyarray, anyelement, int4) anyarray").hidden().seesNulls().does(assignToArray)
+	define(AssignElement + "(jsonb, jsonb, any...) jsonb").hidden().seesNulls().prepares(assignToJSONB)
 	define(ValidInput + "(text, any) bool").hidden().stable().seesNulls().safe().prepares(func(call *Call) Body {
 		return func(env *types.Env, args []types.Value) (types.Value, error) {
 			if args[0].IsNull() {
@@ -16,7 +28,7 @@ func init() {
 		}
 	})
 	refuse("current_time", Scalar, "%s, which has type time with time zone,")
-	refuse("set_config normalize unistr casefold jsonb_set_lax array_sample array_shuffle setseed", Scalar, "function %s")
+	refuse("normalize unistr casefold jsonb_set_lax array_sample array_shuffle setseed", Scalar, "function %s")
 
 	define("format_type(int8, int4) text").seesNulls().safe().does(func(_ *types.Env, args []types.Value) (types.Value, error) {
 		if args[0].IsNull() {
@@ -31,4 +43,55 @@ func init() {
 		}
 		return types.NewString(t.WithModifier(int32(args[1].Int())).String()), nil
 	})
+}
+
+var errNullSubscript = sqlerr.New(sqlerr.NullValueNotAllowed, "a subscript that is assigned to cannot be NULL")
+
+func assignToArray(_ *types.Env, args []types.Value) (types.Value, error) {
+	const mostPadding = 1 << 16
+	var elements []types.Value
+	if !args[0].IsNull() {
+		elements = slices.Clone(args[0].Elements())
+	}
+	index := int(args[2].Int())
+	switch {
+	case args[2].IsNull():
+		return types.Null, errNullSubscript
+	case index < 1 || index > 1 && len(elements) == 0:
+		return types.Null, sqlerr.Unsupported("an array whose first index is %d", index)
+	case index-len(elements) > mostPadding:
+		return types.Null, sqlerr.New(sqlerr.ProgramLimitExceeded, "index %d is more than %d past the end of the array", index, mostPadding)
+	}
+	for len(elements) < index {
+		elements = append(elements, types.Null)
+	}
+	elements[index-1] = args[1]
+	return types.NewArray(elements), nil
+}
+
+func assignToJSONB(call *Call) Body {
+	return func(_ *types.Env, args []types.Value) (types.Value, error) {
+		path := make([]string, len(args)-2)
+		for i, step := range args[2:] {
+			switch {
+			case step.IsNull():
+				return types.Null, errNullSubscript
+			case call.Args[i+2].IsInteger():
+				path[i] = strconv.FormatInt(step.Int(), 10)
+			default:
+				path[i] = step.Str()
+			}
+		}
+		doc, value := "{}", "null"
+		if !args[0].IsNull() {
+			doc = args[0].Str()
+		} else if call.Args[2].IsInteger() {
+			doc = "[]"
+		}
+		if !args[1].IsNull() {
+			value = args[1].Str()
+		}
+		doc, err := jsontext.Assign(doc, path, value)
+		return types.NewString(doc), err
+	}
 }

@@ -80,12 +80,16 @@ func (p *parser) insertColumns() (columns []ast.Ident) {
 func (p *parser) targetColumn() ast.Ident {
 	column := p.ident()
 	if p.at("[") {
-		p.refuse("assigning to an element of a column")
+		p.refuse("assigning to an element in a list of columns")
 	}
+	p.refuseField(column)
+	return column
+}
+
+func (p *parser) refuseField(column ast.Ident) {
 	if p.at(".") {
 		p.refuseAt(column.Pos, "a dotted name as the column to assign")
 	}
-	return column
 }
 
 func (p *parser) returning() []ast.SelectItem {
@@ -121,9 +125,7 @@ func (p *parser) assignments() []ast.Assignment {
 
 func (p *parser) assignment() ast.Assignment {
 	if !p.at("(") {
-		column := p.targetColumn()
-		p.expect("=")
-		return ast.Assignment{Columns: []ast.Ident{column}, Value: p.expr()}
+		return p.singleAssignment()
 	}
 	columns := parenList(p, p.targetColumn)
 	p.expect("=")
@@ -142,6 +144,21 @@ func (p *parser) assignment() ast.Assignment {
 		p.refuseAt(pos, "setting a list of columns to anything but a row or a subquery")
 	}
 	return ast.Assignment{Columns: columns, Value: value}
+}
+
+func (p *parser) singleAssignment() ast.Assignment {
+	a := ast.Assignment{Columns: []ast.Ident{p.ident()}}
+	for p.at("[") {
+		e := p.subscript(nil).(*ast.Subscript)
+		if e.Slice {
+			p.refuseAt(e.Pos, "assigning to a slice")
+		}
+		a.Subscripts = append(a.Subscripts, e.Low)
+	}
+	p.refuseField(a.Columns[0])
+	p.expect("=")
+	a.Value = p.expr()
+	return a
 }
 
 func (p *parser) delete(with *ast.With) ast.Statement {

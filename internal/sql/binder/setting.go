@@ -1,0 +1,63 @@
+package binder
+
+import (
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// constants returns the values of a call's arguments, as ts. A parameter is NULL until the statement runs.
+func (b *Binder) constants(name string, args []plan.Expr, at ast.Node, ts ...types.Type) []types.Value {
+	values := make([]types.Value, len(ts))
+	for i, arg := range args {
+		switch arg := b.assignable(arg, ts[i], name, at).(type) {
+		case *plan.Const:
+			values[i] = arg.Value
+		default:
+			if !b.Describing {
+				panic(unsupported(at, "%s of an argument that is not constant", name))
+			}
+		}
+	}
+	return values
+}
+
+func (b *Binder) setting(args []plan.Expr, at ast.Node) plan.Expr {
+	values := b.constants("current_setting", args, at, textType, boolType)
+	value, err := b.Catalog.Setting(values[0].Str())
+	if missingOK := values[1].Bool(); values[0].IsNull() || err != nil && missingOK {
+		return &plan.Const{Of: textType}
+	}
+	check(err, at)
+	return text(value)
+}
+
+// setConfig changes a setting as the call is bound, and so allows only a call that is sure to run once.
+func (b *Binder) setConfig(args []plan.Expr, at ast.Node) plan.Expr {
+	if !b.runOnce[at] || b.Configure == nil && !b.Describing {
+		panic(unsupported(at, "set_config anywhere but as an item of a SELECT that has no other clause"))
+	}
+	values := b.constants("set_config", args, at, textType, textType, boolType)
+	if b.Describing {
+		return &plan.Const{Of: textType}
+	}
+	if values[0].IsNull() {
+		panic(errorAt(at, sqlerr.NullValueNotAllowed, "set_config needs the name of a setting"))
+	}
+	check(b.Configure(values[0].Str(), values[1], values[2].Bool()), at)
+	return b.setting(args[:1], at)
+}
+
+// bareItems returns the items of a query that is nothing but a select list.
+func bareItems(q *ast.Query) map[ast.Node]bool {
+	s, ok := q.Body.(*ast.Select)
+	if !ok || s.From != nil || s.Where != nil || s.Having != nil || s.Qualify != nil || q.Limit != nil || q.Offset != nil {
+		return nil
+	}
+	items := map[ast.Node]bool{}
+	for _, item := range s.Items {
+		items[item.Expr] = true
+	}
+	return items
+}
