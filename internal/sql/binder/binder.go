@@ -160,8 +160,11 @@ func (b *Binder) Type(name ast.TypeName) (_ types.Type, err error) {
 }
 
 func resolveType(name ast.TypeName) types.Type {
-	if name.Name == "oid" {
+	switch name.Name {
+	case "oid":
 		name.Name = "int8" // Clients cast type numbers to oid for format_type.
+	case "jsonpath":
+		name.Name = "text" // A path is checked when it is used.
 	}
 	t, err := types.Named(name.Name, name.Modifiers)
 	check(err, name)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/sql/function/jsonpath"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
@@ -35,9 +36,8 @@ func init() {
 	define("jsonb_sort_key(jsonb) bytea").safe().does(fn1(func(doc string) string { return string(jsontext.AppendSortKey(nil, doc)) }))
 	defineJSONBTests()
 	defineJSONBEdits()
+	defineJSONPaths()
 
-	refuse("jsonb_path_exists jsonb_path_match jsonb_path_query_first jsonb_path_query_array @? @@", Scalar, "the JSON path language (%s)")
-	refuse("jsonb_path_query", SetReturning, "the JSON path language (%s)")
 	refuse("row_to_json", Scalar, "%s of anything but a table's row or ROW(...)")
 	refuse("json_to_record jsonb_to_record", Scalar, "%s outside FROM or without a list of column definitions")
 	refuse("json_to_recordset jsonb_to_recordset", SetReturning, "%s outside FROM or without a list of column definitions")
@@ -227,4 +227,96 @@ func expectContainer(doc string) error {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "a JSON %s has no parts to change", kind)
 	}
 	return nil
+}
+
+// pathCall is the arguments of a JSON path function.
+type pathCall struct {
+	path      *jsonpath.Path
+	doc, vars string
+	silent    bool
+}
+
+func defineJSONPaths() {
+	const params = "target jsonb, path text, vars jsonb = {}, silent bool = false"
+	define("jsonb_path_exists(%s) bool", params).prepares(pathBody(pathCall.exists))
+	define("@?(jsonb, text) bool").prepares(pathBody(pathCall.exists))
+	define("jsonb_path_match(%s) bool", params).prepares(pathBody(pathCall.match))
+	define("@@(jsonb, text) bool").prepares(pathBody(pathCall.match))
+	define("jsonb_path_query(%s) jsonb", params).returnsRows().prepares(pathBody(func(c pathCall) (types.Value, error) {
+		items, err := c.items()
+		if err != nil {
+			return types.Null, err
+		}
+		return collectStrings(slices.Values(items))
+	}))
+	define("jsonb_path_query_array(%s) jsonb", params).prepares(pathBody(func(c pathCall) (types.Value, error) {
+		items, err := c.items()
+		return types.NewString("[" + strings.Join(items, ", ") + "]"), err
+	}))
+	define("jsonb_path_query_first(%s) jsonb", params).prepares(pathBody(func(c pathCall) (types.Value, error) {
+		items, err := c.items()
+		if len(items) == 0 {
+			return types.Null, err
+		}
+		return types.NewString(items[0]), err
+	}))
+}
+
+// pathBody makes a body that keeps its last compiled path. An operator has no variables, and is silent.
+func pathBody(body func(pathCall) (types.Value, error)) func(*Call) Body {
+	return func(*Call) Body {
+		var text string
+		var path *jsonpath.Path
+		return func(_ *types.Env, args []types.Value) (_ types.Value, err error) {
+			if path == nil || args[1].Str() != text {
+				text = strings.Clone(args[1].Str())
+				if path, err = jsonpath.Compile(text); err != nil {
+					return types.Null, err
+				}
+			}
+			c := pathCall{path, args[0].Str(), stringOr(args, 2, "{}"), len(args) == 2 || args[3].Bool()}
+			if err := expectJSON(c.vars, jsontext.Object); err != nil {
+				return types.Null, err
+			}
+			return body(c)
+		}
+	}
+}
+
+func (c pathCall) unlessSilenced(err error) error {
+	if c.silent && jsonpath.IsMismatch(err) {
+		return nil
+	}
+	return err
+}
+
+func (c pathCall) items() ([]string, error) {
+	items, err := c.path.Query(c.doc, c.vars)
+	size := 0
+	for _, item := range items {
+		size += len(item) + len(", ")
+	}
+	if err := checkStringSize(size); err != nil {
+		return nil, err
+	}
+	return items, c.unlessSilenced(err)
+}
+
+func (c pathCall) exists() (types.Value, error) {
+	found, err := c.path.Exists(c.doc, c.vars)
+	if err != nil {
+		return types.Null, c.unlessSilenced(err)
+	}
+	return types.NewBool(found), nil
+}
+
+func (c pathCall) match() (types.Value, error) {
+	items, err := c.items()
+	switch {
+	case err != nil || len(items) == 1 && items[0] == "null":
+		return types.Null, err
+	case len(items) == 1 && jsontext.KindOf(items[0]) == jsontext.Boolean:
+		return types.NewBool(items[0] == "true"), nil
+	}
+	return types.Null, c.unlessSilenced(sqlerr.New(sqlerr.SingletonJSONItemRequired, "the JSON path must give one boolean"))
 }
