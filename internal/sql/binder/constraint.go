@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // Check binds a new CHECK constraint, and returns the columns that it names.
@@ -83,7 +85,16 @@ func (b *Binder) stored(e plan.Expr, c schema.Column, at ast.Node) plan.Expr {
 	if e.Type() == c.Type {
 		return e
 	}
-	return b.assignable(e, c.Type, fmt.Sprintf("column %q", c.Name), at)
+	what := fmt.Sprintf("column %q", c.Name)
+	if c.Type.RefusesRounding() {
+		if e = b.typed(e, c.Type); e.Type().Element().IsFloat() {
+			e = b.assignable(e, unmodified(c.Type), what, at)
+		}
+		if t := e.Type(); t.Kind == types.Numeric && t.Scale > c.Type.Scale {
+			e = b.apply(function.WithinPlaces, at, e, integer(int64(c.Type.Scale)), text(c.Name))
+		}
+	}
+	return b.assignable(e, c.Type, what, at)
 }
 
 // columnValue binds a value, or DEFAULT, for a column.

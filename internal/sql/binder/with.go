@@ -18,8 +18,9 @@ type common struct {
 
 // with returns the scope in which w's tables are visible, and a function that defines them above their reader.
 func (b *Binder) with(w *ast.With, parent *scope) (*scope, func(plan.Node) plan.Node) {
+	unchanged := func(n plan.Node) plan.Node { return n }
 	if w == nil {
-		return parent, func(n plan.Node) plan.Node { return n }
+		return parent, unchanged
 	}
 	s, inParts := &scope{parent: parent}, b.changesData(w)
 	var tables []*plan.CommonTable
@@ -37,11 +38,13 @@ func (b *Binder) with(w *ast.With, parent *scope) (*scope, func(plan.Node) plan.
 		default:
 			c.define(def, b.finish(b.query(def.Query, s)))
 		}
-		if s.commons = append(s.commons, c); !inParts {
-			tables = append(tables, c.table)
-		} else if c.part == nil {
+		if inParts && c.part == nil {
 			b.queryPart(c)
 		}
+		s.commons, tables = append(s.commons, c), append(tables, c.table)
+	}
+	if inParts {
+		return s, unchanged
 	}
 	return s, func(n plan.Node) plan.Node { return &plan.With{Tables: tables, Input: n} }
 }

@@ -15,7 +15,12 @@ const ValidInput = "input is valid"
 // AssignElement names the entry behind SET a[i] = v. It takes an array or a jsonb, the new element, and the subscripts.
 const AssignElement = "assign element"
 
+// WithinPlaces names the entry that passes a numeric, or an array of them, if rounding to
+// some places would not change it. It takes the value, the places and the name of a column.
+const WithinPlaces = "within places"
+
 func init() {
+	define(WithinPlaces + "(anyelement, int4, text) anyelement").hidden().prepares(withinPlaces)
 	define(AssignElement + "(anyarray, anyelement, int4) anyarray").hidden().seesNulls().does(assignToArray)
 	define(AssignElement + "(jsonb, jsonb, any...) jsonb").hidden().seesNulls().prepares(assignToJSONB)
 	define(ValidInput + "(text, any) bool").hidden().stable().seesNulls().safe().prepares(func(call *Call) Body {
@@ -93,5 +98,22 @@ func assignToJSONB(call *Call) Body {
 		}
 		doc, err := jsontext.Assign(doc, path, value)
 		return types.NewString(doc), err
+	}
+}
+
+func withinPlaces(call *Call) Body {
+	t := call.Args[0]
+	return func(_ *types.Env, args []types.Value) (types.Value, error) {
+		values, places := args[:1], int(args[1].Int())
+		if t.Array {
+			values = args[0].Elements()
+		}
+		for _, v := range values {
+			if d := decimalOf(t, v); !v.IsNull() && d.MinScale() > places {
+				return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "column %q holds %d places, and %s has more", args[2].Str(), places, d).
+					WithHint("Round the value, or give the column a type with ALTER TABLE.")
+			}
+		}
+		return args[0], nil
 	}
 }

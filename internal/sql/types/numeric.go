@@ -23,9 +23,9 @@ func parseNumeric(t Type, text string) (Value, error) {
 	if err != nil {
 		return Null, err
 	}
-	if t.Form == Trimmed && n.neededPlaces() > int(t.Scale) {
+	if (t.Form == Trimmed || t.RefusesRounding()) && n.neededPlaces() > int(t.Scale) {
 		return Null, outOfRange(t, text).
-			WithDetail("Without a declared scale, numeric holds %d digits after the point.", t.Scale).
+			WithDetail("Without a declared scale, this numeric holds %d digits after the point.", t.Scale).
 			WithHint("Declare a scale, as in numeric(38,20): input is rounded to it.")
 	}
 	v, ok := n.value(int(t.Precision), int(t.Scale))

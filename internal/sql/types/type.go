@@ -87,6 +87,12 @@ func (t Type) IsFloat() bool { return t.Is(Float4) || t.Is(Float8) }
 // IsString reports whether t is char, varchar or text.
 func (t Type) IsString() bool { return t.Is(Char) || t.Is(Varchar) || t.Is(Text) }
 
+// RefusesRounding reports whether t is the type of a numeric column that was computed with few
+// places. Nobody asked for that scale, so a value with more is refused rather than rounded.
+func (t Type) RefusesRounding() bool {
+	return t.Kind == Numeric && t.Form != Declared && t.Precision == MaxPrecision && t.Scale < BareScale
+}
+
 // Element returns the type of an array's elements.
 func (t Type) Element() Type {
 	t.Array = false
