@@ -39,6 +39,9 @@ var vocabularies = []struct {
 	argument  int
 	texts     []string
 }{
+	{`^(jsonb_path_|@[?@])`, 2, words(`$|$.a|strict $.a|$[*]|strict $[*].a|$.*|$.**|$[last]|strict $[0 to 1]|$.size()|$[*].type()|-$[*]|$.a + 1|$[0] / 3|` +
+		`$ > 1|strict $[*] == 1|$.a == $a|$.** ? (@ != null)|$[*] ? (@ starts with "a")|exists($.b.a)|!($.a < 2)|($[*] > 0) is unknown`)},
+	{`^jsonb_path_`, 3, words(`{"a": 1}|{"a": [2, "x"]}`)},
 	{`^(repeat|[lr]pad)\(`, 2, words("0|1|-1|2|5|9")},
 	{`^array_fill\(`, 2, words("{0}|{1}|{3}")},
 	{`^percentile_\w+\(float8,`, 1, words("0|0.1|0.25|0.5|0.9|1|1.5")},

@@ -25,6 +25,7 @@ import (
 var spellings = map[string]string{
 	"nullif": "nullif(%s)", "greatest": "greatest(%s)", "least": "least(%s)",
 	"array_subscript": "(%s)[%s]", "array_slice": "(%s)[%s:%s]",
+	"@?": "%s @? %s::jsonpath", "@@": "%s @@ %s::jsonpath",
 }
 
 // incomparable matches the descriptions of calls on which PostgreSQL is no guide.
@@ -43,6 +44,7 @@ var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`(min|max)\(.*::(boolean|uuid)`,                // It has no such overload.
 	`timezone\(.*nowhere.*infinity`,                // It checks no zone for these.
 	`to_char\(.*NaN.*PR`,                           // It cuts the output short.
+	`(@\?|jsonb_path_exists)\(.*"-\$`,              // Only here does it pass over a sign on what is not a number.
 }, "|") + `)`)
 
 // inexact matches the functions whose numeric results PostgreSQL rounds to places of its own choice.
@@ -105,6 +107,8 @@ func (tr *trial) inPostgres(args []string) string {
 			spelling = before + strings.ReplaceAll(arg, "%", "\x00") + after
 		}
 		return strings.ReplaceAll(spelling, "\x00", "%")
+	case strings.HasPrefix(tr.name, "jsonb_path_"):
+		return fmt.Sprintf("%s(%s, %s::jsonpath, %s)", tr.name, args[0], args[1], strings.Join(args[2:], ", "))
 	case spelling != "":
 		return fmt.Sprintf(spelling, list)
 	case strings.ContainsAny(tr.name, "+-*/<>=~!@#%^&|? "):
