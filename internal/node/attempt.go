@@ -63,6 +63,9 @@ func (a *attempt) resolve(ctx context.Context, scans []step.Scan, useSegments bo
 			return err
 		}
 		s.objectFiles, s.deleteFiles = names[:len(s.objects)], names[len(s.objects):]
+		if len(scans) > 1 { // Statistics serve only to order joins.
+			s.layout = a.node.sharedLayout(s.objects, s.objectFiles)
+		}
 		a.sources = append(a.sources, s)
 	}
 	return nil

@@ -22,20 +22,6 @@ func readFooter(path string) (*metadata.FileMetaData, error) {
 	return reader.MetaData(), nil
 }
 
-// storedFields lists the columns of a Parquet file.
-func storedFields(path string) ([]schema.FieldID, error) {
-	footer, err := readFooter(path)
-	if err != nil {
-		return nil, err
-	}
-	root := footer.Schema.Root()
-	fields := make([]schema.FieldID, root.NumFields())
-	for i := range fields {
-		fields[i] = schema.FieldID(root.Field(i).FieldID())
-	}
-	return fields, nil
-}
-
 // describeFile takes the metrics of a written file from its footer.
 func describeFile(path string, columns []step.WriteColumn) (step.File, error) {
 	footer, err := readFooter(path)

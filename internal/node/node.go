@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/node/pool"
@@ -62,6 +63,7 @@ type Node struct {
 	pool    *pool.Pool
 	cache   *cache.Cache
 	builder *builder
+	layouts *lru.Cache[string, []storedColumn] // By the object's key.
 }
 
 var _ step.Runner = (*Node)(nil)
@@ -77,6 +79,9 @@ func Open(config Config) (*Node, error) {
 	readable, err := n.makeDirs()
 	if err != nil {
 		return nil, localError(err)
+	}
+	if n.layouts, err = lru.New[string, []storedColumn](rememberedLayouts); err != nil {
+		return nil, err
 	}
 	n.pool, err = pool.New(pool.Config{
 		Executable: config.Executable, Dir: n.dirs.engine, Readable: readable, Memory: config.Memory, Log: config.Log,

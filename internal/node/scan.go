@@ -36,6 +36,7 @@ type source struct {
 	shares      []cache.Share
 	objects     []step.Object // Those in no share.
 	objectFiles []string
+	layout      []storedColumn // Of all those objects, if that is known.
 	deleteFiles []string
 }
 
@@ -131,7 +132,9 @@ func (s *source) storedSQL() (sql string, hides bool) {
 		parts = append(parts, segmentSQL(share, columns))
 		hides = hides || !share.Whole()
 	}
-	if len(s.objects) > 0 {
+	if described := describedObjectsSQL(s.objectFiles, s.layout, columns); described != "" {
+		parts = append(parts, described)
+	} else if len(s.objects) > 0 {
 		parts = append(parts, objectsSQL(s.objects, s.objectFiles, columns))
 	}
 	sql = strings.Join(parts, " UNION ALL ")
@@ -166,6 +169,22 @@ func segmentSQL(share cache.Share, columns []step.Column) string {
 	return sql + " WHERE " + joinSQL(share.Ranges(), " OR ", func(r cache.Range) string {
 		return fmt.Sprintf("%s BETWEEN %d AND %d", step.ColumnName(step.AddressField), r.First, r.Last)
 	})
+}
+
+// describedObjectsSQL reads objects of one layout by position. Only then does the engine
+// take bounds from their footers, without which it may order joins very badly. It returns
+// "" if the layout lacks a column.
+func describedObjectsSQL(files []string, layout []storedColumn, columns []step.Column) string {
+	isMissing := func(c step.Column) bool {
+		return !slices.ContainsFunc(layout, func(stored storedColumn) bool { return stored.field == c.Field })
+	}
+	if layout == nil || slices.ContainsFunc(columns, isMissing) {
+		return ""
+	}
+	return project(columns, func(_ int, c step.Column) string {
+		return decode("CAST("+step.ColumnName(c.Field)+" AS "+encodedType(c.Type)+")", c.Type)
+	}) + fmt.Sprintf(" FROM read_parquet([%s], hive_partitioning = false, union_by_name = %t) objects(%s)",
+		joinSQL(files, ", ", quoteText), len(files) > 1, joinSQL(layout, ", ", func(c storedColumn) string { return step.ColumnName(c.field) }))
 }
 
 // objectsSQL returns every row of some objects, in order.

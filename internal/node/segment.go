@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/node/cache"
@@ -22,14 +21,14 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 	}
 	files := a.sources[0].objectFiles
 	segment := &cache.Segment{Table: scan.Table, Objects: scan.Objects, Columns: including(including(scan.Stored, rowIDColumn), addressColumn)}
-	for _, file := range files {
-		fields, err := storedFields(filepath.Join(n.dirs.engine, file))
+	for i, o := range scan.Objects {
+		layout, err := n.layoutOf(o, files[i])
 		if err != nil {
 			return err
 		}
-		for _, field := range fields {
-			if _, held := segment.Type(field); !held && !slices.Contains(segment.Omitted, field) {
-				segment.Omitted = append(segment.Omitted, field)
+		for _, c := range layout {
+			if _, held := segment.Type(c.field); !held && !slices.Contains(segment.Omitted, c.field) {
+				segment.Omitted = append(segment.Omitted, c.field)
 			}
 		}
 	}

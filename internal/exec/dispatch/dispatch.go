@@ -6,7 +6,6 @@ package dispatch
 
 import (
 	"context"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -55,14 +54,13 @@ type preparedScan struct {
 
 // Prepare plans q. The caller either starts the job or closes it.
 func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env) (*Job, error) {
-	planner.Optimize(q)
-	job := &Job{dispatcher: d, query: q, env: env, program: rowexec.Compile(q, env)}
-	if job.program != nil {
-		return job, nil
-	}
+	job := &Job{dispatcher: d, query: q, env: env}
 	err := job.takeSnapshots(ctx, tx)
 	if err == nil {
-		err = job.buildStep(ctx)
+		planner.Optimize(q)
+		if job.program = rowexec.Compile(q, env); job.program == nil {
+			err = job.buildStep(ctx)
+		}
 	}
 	if err != nil {
 		job.Close()
@@ -100,7 +98,7 @@ func (j *Job) buildStep(ctx context.Context) error {
 	j.step = &step.Step{
 		SQL: sql.Text, Result: j.query.Types(), Env: *j.env, Callbacks: sql.Callbacks, Ordered: keepsOrder(j.query.Input),
 	}
-	barrier := mayFailEarly(j.query.Input)
+	barrier := planner.MayFailEarly(j.query.Input)
 	for _, generated := range sql.Scans {
 		columns := make([]step.Column, len(generated.Columns))
 		for i, c := range generated.Columns {
@@ -118,39 +116,6 @@ func (j *Job) buildStep(ctx context.Context) error {
 		j.step.Scans, j.scans = append(j.step.Scans, scan), append(j.scans, preparedScan{generated.Scan, pruning})
 	}
 	return nil
-}
-
-// mayFailEarly reports whether an expression that can fail is one that the engine
-// might move into a scan: a condition, or a column that a condition could read.
-func mayFailEarly(root plan.Node) bool {
-	failing := map[*plan.Column]bool{}
-	var conditions []plan.Expr
-	var nodes []plan.Node
-	plan.Walk(root, func(n plan.Node) { nodes = append(nodes, n) })
-	fails := func(e plan.Expr) bool {
-		return plan.Contains(e, func(part plan.Expr) bool {
-			column, _ := part.(*plan.Column)
-			return failing[column] || plan.CanFail(part)
-		})
-	}
-	for _, n := range slices.Backward(nodes) {
-		switch n := n.(type) {
-		case *plan.Filter, *plan.Join:
-			conditions = append(conditions, plan.Exprs(n)...)
-		case *plan.Project:
-			for i, e := range n.Exprs {
-				failing[n.Columns[i]] = fails(e)
-			}
-		case *plan.SetOp, *plan.With:
-			// Columns change identity here; assume that a condition reads any of them.
-			for _, input := range plan.Inputs(n) {
-				for _, c := range input.Output() {
-					conditions = append(conditions, c)
-				}
-			}
-		}
-	}
-	return slices.ContainsFunc(conditions, fails)
 }
 
 // largeInput is the number of rows from which keeping their order is worth giving up.

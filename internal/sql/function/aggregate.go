@@ -221,7 +221,7 @@ func spreadBody(call *Call, root, sample bool) Body {
 		numerator := squares.Sub(squares.Mul(squares, n), sum.Mul(sum, sum))
 		denominator := n.Mul(n.Mul(n, big.NewInt(freedom)), decimal.BigPower(2*int(call.Args[1].Scale)))
 		if root {
-			d, ok := squareRoot(numerator, denominator, scale)
+			d, ok := decimal.Root(numerator, denominator, scale)
 			return numericValue(call.Result, d, ok)
 		}
 		numerator.Mul(numerator, decimal.BigPower(scale+1))

@@ -153,12 +153,6 @@ func decimalMultiple(a, b decimal.Decimal, scale int) (decimal.Decimal, bool) {
 	return decimal.FromBig(multiple, from, scale)
 }
 
-// squareRoot returns the root of numerator / denominator at scale.
-func squareRoot(numerator, denominator *big.Int, scale int) (decimal.Decimal, bool) {
-	n := new(big.Int).Mul(numerator, decimal.BigPower(2*(scale+1)))
-	return decimal.FromBig(n.Sqrt(n.Quo(n, denominator)), scale+1, scale)
-}
-
 // approximation computes a function of finite arguments to more digits than a numeric or a double has.
 type approximation func(x []*big.Float) (*big.Float, error)
 
@@ -258,7 +252,7 @@ func defineNumericAnalysis() {
 				if d.Sign() < 0 {
 					return types.Null, errNegativeRoot
 				}
-				root, ok := squareRoot(d.Big(), decimal.BigPower(d.Scale), quotientPlaces)
+				root, ok := decimal.Root(d.Big(), decimal.BigPower(d.Scale), quotientPlaces)
 				return numericValue(call.Result, root, ok)
 			})
 		})
@@ -269,7 +263,22 @@ func defineNumericAnalysis() {
 		prepares(approximation(logToBase).onNumerics)
 	define("exp(numeric) numeric").derives(growingResult(expMagnitude)).prepares(approximation(exponential).onNumerics)
 	define("power, pow, ^(numeric, numeric) numeric").derives(growingResult(powerMagnitude)).
-		prepares(approximation(raiseToPower).onNumerics)
+		prepares(numericPower)
+}
+
+// numericPower multiplies where the exponent is small and whole, as it nearly always is.
+func numericPower(call *Call) Body {
+	const mostFactors = 16
+	general := approximation(raiseToPower).onNumerics(call)
+	return func(env *types.Env, args []types.Value) (types.Value, error) {
+		exponent := decimalOf(call.Args[1], args[1])
+		if n, _ := exponent.Rescale(0); n.High == 0 && n.Low <= mostFactors && n.Cmp(exponent) == 0 {
+			if d, ok := decimalOf(call.Args[0], args[0]).Power(int(n.Low), int(call.Result.Scale)); ok {
+				return numericValue(call.Result, d, ok)
+			}
+		}
+		return general(env, args)
+	}
 }
 
 // nearest returns the double that is closest to f(x), given Go's estimate of it. The

@@ -105,9 +105,11 @@ func asDecimal(t types.Type) types.Type {
 }
 
 // decimalOf reads an integer or a numeric.
-func decimalOf(t types.Type, v types.Value) decimal.Decimal {
+func decimalOf(t types.Type, v types.Value) decimal.Decimal { return decimalAt(int(t.Scale), v) }
+
+func decimalAt(scale int, v types.Value) decimal.Decimal {
 	high, low := v.Int128()
-	return decimal.Decimal{High: high, Low: low, Scale: int(t.Scale)}
+	return decimal.Decimal{High: high, Low: low, Scale: scale}
 }
 
 // numericValue turns the outcome of a decimal operation at t's scale into a value of t.
@@ -313,8 +315,13 @@ func unscaledSQL(o Operand) string {
 type decimalOp func(a, b decimal.Decimal, scale int) (decimal.Decimal, bool)
 
 func (op decimalOp) body(call *Call) Body {
+	// Copying the types for each row would cost as much as the arithmetic.
+	left, right, scale, precision := int(call.Args[0].Scale), int(call.Args[1].Scale), int(call.Result.Scale), int(call.Result.Precision)
 	return func(_ *types.Env, args []types.Value) (types.Value, error) {
-		d, ok := op(decimalOf(call.Args[0], args[0]), decimalOf(call.Args[1], args[1]), int(call.Result.Scale))
+		d, ok := op(decimalAt(left, args[0]), decimalAt(right, args[1]), scale)
+		if ok && d.Fits(precision) {
+			return types.NewInt128(d.High, d.Low), nil
+		}
 		return numericValue(call.Result, d, ok)
 	}
 }
@@ -322,7 +329,7 @@ func (op decimalOp) body(call *Call) Body {
 func (op decimalOp) dividingBody(call *Call) Body {
 	body := op.body(call)
 	return func(env *types.Env, args []types.Value) (types.Value, error) {
-		if decimalOf(call.Args[1], args[1]).Sign() == 0 {
+		if decimalAt(0, args[1]).Sign() == 0 {
 			return types.Null, errDivisionByZero
 		}
 		return body(env, args)

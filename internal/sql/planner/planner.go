@@ -8,8 +8,9 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
-// Optimize runs every phase on q.
+// Optimize runs every phase on q, whose scans may have statistics.
 func Optimize(q *plan.Query) {
 	pruneColumns(q)
 	pushConditions(q)
+	simplifyRankings(q)
 }

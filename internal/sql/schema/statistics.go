@@ -13,6 +13,7 @@ type ColumnStatistics struct {
 	// Min and Max are NULL if unknown. Otherwise they bound every stored value but NaN,
 	// deleted rows included, and plans may rely on it.
 	Min, Max types.Value
+	NoNulls  bool  // Plans may rely on it too.
 	Distinct int64 // An estimate; 0 if unknown.
 }
 

@@ -2,7 +2,6 @@ package types
 
 import (
 	"encoding/hex"
-	"math"
 	"strconv"
 	"strings"
 
@@ -14,8 +13,6 @@ import (
 // ParseText reads a value as PostgreSQL's input function does, and applies t's modifiers as an
 // assignment does. The value may share memory with text.
 func ParseText(t Type, text string, env *Env) (Value, error) {
-	// The common kinds come back as plain numbers and strings, and the value is built once:
-	// handing a Value up through each call would cost more than the parsing does.
 	var n int64
 	var err error
 	switch k := t.Kind; {
@@ -25,12 +22,12 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 		n, err = parseInteger(k, text)
 	case k == Numeric:
 		if high, low, ok := parsePlainNumeric(text, int(t.Precision), int(t.Scale)); ok {
-			return Value{low: int64(low), high: int64(high), valid: true}, nil
+			return NewInt128(int64(high), low), nil
 		}
 		return parseNumeric(t, text)
 	case k == Text || k == Varchar || k == Char || k == Unknown:
 		text, err = parseString(k, t.Length, text)
-		return Value{text: text, valid: err == nil}, err
+		return NewString(text), err
 	case k == Date:
 		n, err = chrono.ParseDate(text, env.setting())
 	case k == Timestamp || k == Timestamptz:
@@ -39,7 +36,7 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 		n, err = chrono.ParseTime(text, env.setting())
 	case k == Float8 || k == Float4:
 		f, err := parseFloat(k, text)
-		return Value{low: int64(math.Float64bits(f)), valid: err == nil}, err
+		return NewFloat(f), err
 	case k == Bool:
 		n, err = parseBool(text)
 	case k == Bytea:
@@ -58,7 +55,7 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 	if t.SecondDigits > 0 && err == nil {
 		return RoundSeconds(t, NewInt(n))
 	}
-	return Value{low: n, high: n >> 63, valid: err == nil}, err
+	return NewInt(n), err
 }
 
 // ParseIntervalFields reads an interval with a qualifier, as in INTERVAL '90' DAY.

@@ -116,7 +116,7 @@ func (s *Snapshot) Statistics() *schema.Statistics {
 	for _, c := range columns {
 		column := schema.ColumnStatistics{Distinct: min(s.analysis.Distinct[c.ID], stats.Rows)}
 		if r := all[c.ID]; !r.Min.IsNull() && !r.Max.IsNull() {
-			column.Min, column.Max = r.Min, r.Max
+			column.Min, column.Max, column.NoNulls = r.Min, r.Max, r.Nulls == 0
 		}
 		stats.Columns[c.ID] = column
 	}

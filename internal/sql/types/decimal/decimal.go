@@ -87,7 +87,11 @@ func (d Decimal) Digits() int {
 }
 
 // Fits reports whether the unscaled value has at most precision digits.
-func (d Decimal) Fits(precision int) bool { return d.magnitude().cmp(powers[precision]) < 0 }
+func (d Decimal) Fits(precision int) bool {
+	d = d.Abs()
+	limit := &powers[precision]
+	return uint64(d.High) < limit[1] || uint64(d.High) == limit[1] && d.Low < limit[0] || limit[2]|limit[3] != 0
+}
 
 // align returns both magnitudes at the greater scale.
 func align(d, e Decimal) (a, b wide, scale int) {
@@ -168,15 +172,25 @@ func (d Decimal) Mul(e Decimal, scale int) (Decimal, bool) {
 
 // Quo returns d / e at scale. The divisor is not zero.
 func (d Decimal) Quo(e Decimal, scale int) (Decimal, bool) {
-	a, b := d.magnitude(), e.magnitude()
-	if shift := scale - d.Scale + e.Scale; a[1]|b[1] == 0 && shift >= 0 && shift <= wordDigits {
-		// The usual case takes two words throughout.
-		high, low := bits.Mul64(a[0], powers[shift][0])
-		low, carry := bits.Add64(low, b[0]/2, 0)
-		high += carry
-		low, _ = bits.Div64(high%b[0], low, b[0])
-		return signed(wide{low, high / b[0]}, d.High^e.High < 0, scale)
+	x, y, shift := d.Abs(), e.Abs(), scale-d.Scale+e.Scale
+	if x.High|y.High != 0 || shift < 0 || shift > wordDigits {
+		return d.quoWide(e, scale)
 	}
+	// The usual case takes two words throughout.
+	high, low := bits.Mul64(x.Low, powers[shift][0])
+	low, carry := bits.Add64(low, y.Low/2, 0)
+	high, remainder := bits.Div64(0, high+carry, y.Low)
+	low, _ = bits.Div64(remainder, low, y.Low)
+	q := Decimal{High: int64(high), Low: low, Scale: scale}
+	fits := q.High >= 0 && q.Fits(MaxDigits)
+	if d.High^e.High < 0 {
+		q = q.Neg()
+	}
+	return q, fits
+}
+
+func (d Decimal) quoWide(e Decimal, scale int) (Decimal, bool) {
+	a, b := d.magnitude(), e.magnitude()
 	// A quotient cut after one further digit rounds as the exact one does.
 	shift := max(scale+1-d.Scale+e.Scale, 0)
 	dividend, ok := a.shift(shift)
@@ -190,6 +204,27 @@ func (d Decimal) Quo(e Decimal, scale int) (Decimal, bool) {
 func (d Decimal) quoBig(e Decimal, scale, shift int) (Decimal, bool) {
 	n := d.Big()
 	return FromBig(n.Quo(n.Mul(n, BigPower(shift)), e.Big()), scale+1, scale)
+}
+
+// Power returns d^n at scale, if every factor of the way is exact.
+func (d Decimal) Power(n, scale int) (Decimal, bool) {
+	product, ok := New(1, 0), n*d.Scale <= MaxDigits
+	for ; ok && n > 0; n-- {
+		product, ok = product.Mul(d, product.Scale+d.Scale)
+	}
+	if !ok {
+		return Decimal{}, false
+	}
+	return product.Rescale(scale)
+}
+
+// Root returns the square root of numerator / denominator at scale. It changes numerator.
+func Root(numerator, denominator *big.Int, scale int) (Decimal, bool) {
+	n := numerator.Quo(numerator.Mul(numerator, BigPower(2*(scale+1))), denominator)
+	if n.BitLen() > maxRootBits {
+		return FromBig(n.Sqrt(n), scale+1, scale)
+	}
+	return result(wideOf(n).root(), false, scale+1, scale, HalfAway)
 }
 
 // QuoInteger returns the integer part of d / e at scale. The divisor is not zero.

@@ -97,3 +97,19 @@ func TestArithmeticDoesNotAllocate(t *testing.T) {
 		square.Quo(d, 16)
 	}))
 }
+
+func TestRootsAndPowersAreExact(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 5_000 {
+		d := generate(r)
+		n := new(big.Int).Mul(d.Big(), d.Big())
+		n.Abs(n.Add(n, big.NewInt(r.Int64N(3)-1))) // A square, or next to one.
+		require.Equal(t, new(big.Int).Sqrt(n).String(), wideOf(n).root().big().String())
+
+		if cube, ok := d.Power(3, 2); ok {
+			x := rational(d)
+			want, _ := new(big.Rat).SetString(new(big.Rat).Mul(x, new(big.Rat).Mul(x, x)).FloatString(2))
+			require.Zero(t, rational(cube).Cmp(want))
+		}
+	}
+}

@@ -137,3 +137,28 @@ func wideOf(n *big.Int) (a wide) {
 	}
 	return a
 }
+
+// maxRootBits keeps a root, and every estimate of it, within two words.
+const maxRootBits = 254
+
+// root returns the integer part of a's square root. Newton's method descends to it
+// from an estimate that is a little too great, and right in some 48 bits.
+func (a wide) root() wide {
+	if a == (wide{}) {
+		return a
+	}
+	var rough float64
+	for i := len(a) - 1; i >= 0; i-- {
+		rough = rough*0x1p64 + float64(a[i])
+	}
+	rough = math.Sqrt(rough)*(1+0x1p-48) + 1
+	high := math.Floor(rough * 0x1p-64)
+	for x := (wide{uint64(rough - high*0x1p64), uint64(high)}); ; {
+		quotient, _ := a.div(x)
+		next, _ := x.add(quotient).divWord(2)
+		if next.cmp(x) >= 0 {
+			return x
+		}
+		x = next
+	}
+}
