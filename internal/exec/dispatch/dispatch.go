@@ -98,6 +98,11 @@ func (j *Job) buildStep(ctx context.Context) error {
 	j.step = &step.Step{
 		SQL: sql.Text, Result: j.query.Types(), Env: *j.env, Callbacks: sql.Callbacks, Ordered: keepsOrder(j.query.Input),
 	}
+	for _, list := range sql.Lists {
+		if err := j.supplyList(ctx, list); err != nil {
+			return err
+		}
+	}
 	barrier := planner.MayFailEarly(j.query.Input)
 	for _, generated := range sql.Scans {
 		columns := make([]step.Column, len(generated.Columns))
@@ -116,6 +121,15 @@ func (j *Job) buildStep(ctx context.Context) error {
 		j.step.Scans, j.scans = append(j.step.Scans, scan), append(j.scans, preparedScan{generated.Scan, pruning})
 	}
 	return nil
+}
+
+func (j *Job) supplyList(ctx context.Context, list sqlgen.List) error {
+	q := &plan.Query{Branch: plan.Branch{Input: list.Values, Columns: list.Columns}}
+	rows := j.dispatcher.Spools.New(q.Types())
+	j.Own(rows)
+	j.step.Inputs = append(j.step.Inputs, step.Input{Name: list.Name, Spool: rows})
+	defer rows.Finish(nil)
+	return rowexec.Compile(q, j.env)(ctx, rows.Append)
 }
 
 // largeInput is the number of rows from which keeping their order is worth giving up.

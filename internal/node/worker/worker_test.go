@@ -124,7 +124,7 @@ func TestComputedVectorsAreRead(t *testing.T) {
 		Result: []types.Type{text, text.ArrayOf(), bigint.ArrayOf()}, Ordered: true,
 	})
 	require.NoError(t, err)
-	constant, list := types.NewString("a constant string"), types.NewArray([]types.Value{types.NewString("x"), types.Null})
+	constant, list := types.NewString("a constant string"), batchtest.Array(types.NewString("x"), types.Null)
 	require.Equal(t, [][]types.Value{
 		{constant, list, types.NewArray([]types.Value{types.NewInt(2), types.NewInt(3)})},
 		{constant, list, types.Null},

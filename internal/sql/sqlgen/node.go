@@ -97,12 +97,27 @@ func (g *generator) partScan(n *plan.PartScan) source {
 	return source{from: PartName(n.Part) + " AS " + alias}
 }
 
+// maxWrittenRows is the longest list of constants to write out. The engine takes kilobytes of memory to plan each.
+const maxWrittenRows = 100
+
+func isComputed(e plan.Expr) bool {
+	_, constant := e.(*plan.Const)
+	return !constant
+}
+
 func (g *generator) values(n *plan.Values) source {
 	switch {
 	case plan.IsOneRow(n):
 		return source{}
 	case len(n.Rows) == 1:
 		return g.derive(source{}, n.Columns, g.exprs(n.Rows[0]))
+	case len(n.Rows) > maxWrittenRows && len(n.Columns) > 0 && !plan.Uses(n, isComputed):
+		name := g.alias() + "_list"
+		g.lists = append(g.lists, List{n, name})
+		for i, c := range n.Columns {
+			g.define(c, name+".c"+strconv.Itoa(i), storedOperand(c.Of, nil, 0))
+		}
+		return source{from: name}
 	case len(n.Rows) == 0:
 		nulls := make([]function.Operand, len(n.Columns))
 		for i, c := range n.Columns {

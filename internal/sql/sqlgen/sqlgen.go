@@ -20,6 +20,7 @@ import (
 type SQL struct {
 	Text      string
 	Scans     []Scan
+	Lists     []List
 	Callbacks []function.Callback
 }
 
@@ -30,6 +31,12 @@ type Scan struct {
 	Filter string // The scan's conditions, over unqualified columns; empty if it has none.
 }
 
+// List is rows of constants that the query reads by Name, as columns c0, c1 and so on.
+type List struct {
+	*plan.Values
+	Name string
+}
+
 // Generate writes q. A scan's columns are called by fieldName.
 func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) string) SQL {
 	g := &generator{env: env, fieldName: fieldName, operands: map[*plan.Column]function.Operand{}, guards: map[*plan.Call]string{}}
@@ -38,7 +45,7 @@ func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) stri
 	if src.with != "" {
 		text = "SELECT * FROM (" + text + ")"
 	}
-	return SQL{Text: text, Scans: g.scans, Callbacks: g.callbacks.List}
+	return SQL{Text: text, Scans: g.scans, Lists: g.lists, Callbacks: g.callbacks.List}
 }
 
 type generator struct {
@@ -46,6 +53,7 @@ type generator struct {
 	fieldName func(schema.FieldID) string
 	operands  map[*plan.Column]function.Operand // How the SELECT being written reads each column.
 	scans     []Scan
+	lists     []List
 	callbacks function.Callbacks
 	aliases   int
 	// conditional is set inside an expression that may not use all of its arguments.

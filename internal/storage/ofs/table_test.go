@@ -224,7 +224,7 @@ func TestALargeLoadIsAnalysed(t *testing.T) {
 		return stats.Columns[1].Distinct > 0
 	}, 30*time.Second, 10*time.Millisecond)
 	require.InEpsilon(t, 2000, stats.Columns[1].Distinct, 0.3)
-	require.Equal(t, schema.ColumnStatistics{Min: types.NewInt(1), Max: types.NewInt(1), Distinct: 1}, stats.Columns[2])
+	require.Equal(t, schema.ColumnStatistics{Min: types.NewInt(1), Max: types.NewInt(1), NoNulls: true, Distinct: 1}, stats.Columns[2])
 }
 
 func TestNextChore(t *testing.T) {

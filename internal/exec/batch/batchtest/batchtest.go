@@ -4,6 +4,7 @@ package batchtest
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"pgregory.net/rapid"
@@ -26,10 +27,34 @@ func Rows(ts []types.Type, batches ...arrow.RecordBatch) [][]types.Value {
 	rows := [][]types.Value{}
 	for _, b := range batches {
 		for row := range batch.Rows(ts, b) {
-			rows = append(rows, slices.Clone(row))
+			rows = append(rows, canonical(ts, row))
 		}
 	}
 	return rows
+}
+
+var sharedTexts sync.Map
+
+// Array returns an array that is == to any other of equal elements from this package, as they share their strings.
+func Array(elements ...types.Value) types.Value {
+	elements = slices.Clone(elements)
+	for i, v := range elements {
+		if v == types.NewString(v.Str()) {
+			shared, _ := sharedTexts.LoadOrStore(v.Str(), v.Str())
+			elements[i] = types.NewString(shared.(string))
+		}
+	}
+	return types.NewArray(elements)
+}
+
+func canonical(ts []types.Type, row []types.Value) []types.Value {
+	row = slices.Clone(row)
+	for i, t := range ts {
+		if t.Array && !row[i].IsNull() {
+			row[i] = Array(row[i].Elements()...)
+		}
+	}
+	return row
 }
 
 // Types returns a type of each kind, a numeric of each width, and an array of each of those.
@@ -55,6 +80,7 @@ func DrawRows(r *rapid.T, ts []types.Type, limit int) [][]types.Value {
 		for j, t := range ts {
 			rows[i][j] = drawValue(r, t)
 		}
+		rows[i] = canonical(ts, rows[i])
 	}
 	return rows
 }
