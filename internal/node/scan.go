@@ -25,7 +25,7 @@ var (
 //
 //	SELECT columns FROM (
 //	    SELECT columns FROM (segment UNION ALL segment UNION ALL parquet)
-//	        ANTI JOIN deletes ANTI JOIN superseded
+//	        WHERE address NOT IN deletes AND row id NOT IN superseded
 //	    UNION ALL delta
 //	) WHERE filter OFFSET 0
 //
@@ -113,19 +113,23 @@ func (s *source) sql() string {
 
 // storedSQL returns the visible rows of the objects, and whether its files hold others.
 func (s *source) storedSQL() (sql string, hides bool) {
-	columns, joins := s.scan.Columns, ""
+	columns := s.scan.Columns
+	var visible []string
+	// As an anti join, this would take part in the search for a join order, and lead it far astray.
+	hide := func(id step.Column, listed string) {
+		columns = including(columns, id)
+		visible = append(visible, fmt.Sprintf("(stored.%s IN (%s)) IS NOT TRUE", step.ColumnName(id.Field), listed))
+	}
 	if len(s.deleteFiles) > 0 {
 		var rows int64
 		for _, d := range s.scan.Deletes {
 			rows += d.Rows
 		}
-		columns = including(columns, addressColumn)
-		joins += fmt.Sprintf(" ANTI JOIN %s deleted USING (%s)",
-			readParquet(s.deleteFiles, rows, []step.Column{addressColumn}), step.ColumnName(step.AddressField))
+		hide(addressColumn, "SELECT deleted."+step.ColumnName(step.AddressField)+" FROM "+
+			readParquet(s.deleteFiles, rows, []step.Column{addressColumn})+" deleted")
 	}
 	if superseded, ok := s.superseded(); ok {
-		columns = including(columns, rowIDColumn)
-		joins += fmt.Sprintf(" ANTI JOIN %s ON %s = c0", superseded.Name, step.ColumnName(schema.RowIDField))
+		hide(rowIDColumn, "SELECT c0 FROM "+superseded.Name)
 	}
 	var parts []string
 	for _, share := range s.shares {
@@ -138,11 +142,11 @@ func (s *source) storedSQL() (sql string, hides bool) {
 		parts = append(parts, objectsSQL(s.objects, s.objectFiles, columns))
 	}
 	sql = strings.Join(parts, " UNION ALL ")
-	if joins == "" {
+	if visible == nil {
 		return sql, hides
 	}
 	names := project(s.scan.Columns, func(_ int, c step.Column) string { return step.ColumnName(c.Field) })
-	return names + " FROM (" + sql + ") stored" + joins, true
+	return names + " FROM (" + sql + ") stored WHERE " + strings.Join(visible, " AND "), true
 }
 
 // segmentTable is the one table in a segment's file.

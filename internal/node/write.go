@@ -22,6 +22,8 @@ const (
 	// it would pass maxGroupBytes in memory, once for each thread.
 	minGroupRows, maxGroupRows = 2048, 122880
 	maxGroupBytes              = 64 << 20
+	// Rows of wideRowBytes are mostly one column, whose page a reader holds whole, and twice over.
+	wideRowBytes, wideGroupBytes = 1 << 10, 8 << 20
 	// compression is about how many times smaller rows are as Parquet than in memory.
 	compression = 3
 	// loadBytes of input make a write a load, to which the building of segments gives way.
@@ -112,7 +114,11 @@ func groupRows(input volume, targetSize int64) int64 {
 		return maxGroupRows
 	}
 	budget := min(maxGroupBytes, cmp.Or(targetSize, maxGroupBytes))
-	return min(max(budget/(input.bytes/input.rows+1), minGroupRows), maxGroupRows)
+	width := input.bytes/input.rows + 1
+	if width >= wideRowBytes {
+		return max(min(budget, wideGroupBytes)/width, 1)
+	}
+	return min(max(budget/width, minGroupRows), maxGroupRows)
 }
 
 // columnNames keeps the given names, except those that the engine, which ignores

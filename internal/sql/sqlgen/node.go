@@ -153,6 +153,9 @@ var joinWords = [...]string{
 }
 
 func (g *generator) join(n *plan.Join) source {
+	if unnested := withoutLateralJoin(n); unnested != nil {
+		return g.node(unnested)
+	}
 	left := g.entry(n.Left)
 	rightNode, on := n.Right, n.On
 	if n.Kind == ast.LeftJoin && on != nil && n.Lateral {

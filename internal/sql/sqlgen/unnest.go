@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
@@ -39,6 +40,20 @@ func (g *generator) unnest(n *plan.Unnest) source {
 		values = append(values, function.Operand{SQL: "unnest(generate_series(1, greatest(" + list(lengths) + ")))"})
 	}
 	return g.derive(src, n.Output(), values)
+}
+
+// withoutLateralJoin returns a join to a function's rows as the unnesting of its
+// left side, which is faster and keeps the rows in order. It returns nil for any other join.
+func withoutLateralJoin(n *plan.Join) plan.Node {
+	rows, ok := n.Right.(*plan.Unnest)
+	if !ok || !n.Lateral || n.Kind != ast.InnerJoin || !plan.IsOneRow(rows.Input) || streams(rows) {
+		return nil
+	}
+	unnested := &plan.Unnest{Input: n.Left, Series: rows.Series, Ordinality: rows.Ordinality}
+	if n.On == nil {
+		return unnested
+	}
+	return &plan.Filter{Input: unnested, Condition: n.On}
 }
 
 // streams reports whether n is a lone series of integers, which the engine can produce without a list.
