@@ -76,7 +76,7 @@ func TestADataFolderMovesButNeedsItsObjectStore(t *testing.T) {
 	s.Data = moved
 
 	flags := s.Flags
-	s.Flags = append(flags, "--object-store", "file://"+t.TempDir())
+	s.Flags = append(s.Flags, "--object-store", "file://"+t.TempDir())
 	require.ErrorContains(t, s.Start(), "Give the --object-store")
 	s.Flags = flags
 	require.NoError(t, s.Start())

@@ -35,6 +35,10 @@ type Values struct {
 	Rows    [][]Expr
 }
 
+// LongList is the number of constant rows past which a worker gets them as data, not as SQL.
+// The engine takes kilobytes of memory to plan each row of SQL.
+const LongList = 100
+
 // OneRow returns the input of a query that has no FROM.
 func OneRow() *Values { return &Values{Rows: [][]Expr{nil}} }
 

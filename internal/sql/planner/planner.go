@@ -12,5 +12,6 @@ import (
 func Optimize(q *plan.Query) {
 	pruneColumns(q)
 	pushConditions(q)
+	joinLongLists(q)
 	simplifyRankings(q)
 }

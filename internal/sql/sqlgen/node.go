@@ -16,7 +16,7 @@ func (g *generator) node(n plan.Node) source {
 	case *plan.Scan:
 		return g.scan(n)
 	case *plan.PartScan:
-		return g.partScan(n)
+		return g.input(PartName(n.Part), n.Columns)
 	case *plan.Values:
 		return g.values(n)
 	case *plan.Project:
@@ -89,16 +89,14 @@ func (g *generator) scan(n *plan.Scan) source {
 // PartName is the name of the input from which a query reads a part's rows.
 func PartName(p *plan.Part) string { return "part" + strconv.Itoa(p.ID) }
 
-func (g *generator) partScan(n *plan.PartScan) source {
+// input reads a spool that the step is given.
+func (g *generator) input(name string, columns []*plan.Column) source {
 	alias := g.alias()
-	for i, c := range n.Columns {
+	for i, c := range columns {
 		g.define(c, alias+".c"+strconv.Itoa(i), storedOperand(c.Of, nil, 0))
 	}
-	return source{from: PartName(n.Part) + " AS " + alias}
+	return source{from: name + " AS " + alias}
 }
-
-// maxWrittenRows is the longest list of constants to write out. The engine takes kilobytes of memory to plan each.
-const maxWrittenRows = 100
 
 func isComputed(e plan.Expr) bool {
 	_, constant := e.(*plan.Const)
@@ -111,13 +109,10 @@ func (g *generator) values(n *plan.Values) source {
 		return source{}
 	case len(n.Rows) == 1:
 		return g.derive(source{}, n.Columns, g.exprs(n.Rows[0]))
-	case len(n.Rows) > maxWrittenRows && len(n.Columns) > 0 && !plan.Uses(n, isComputed):
+	case len(n.Rows) > plan.LongList && len(n.Columns) > 0 && !plan.Uses(n, isComputed):
 		name := g.alias() + "_list"
 		g.lists = append(g.lists, List{n, name})
-		for i, c := range n.Columns {
-			g.define(c, name+".c"+strconv.Itoa(i), storedOperand(c.Of, nil, 0))
-		}
-		return source{from: name}
+		return g.input(name, n.Columns)
 	case len(n.Rows) == 0:
 		nulls := make([]function.Operand, len(n.Columns))
 		for i, c := range n.Columns {

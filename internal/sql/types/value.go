@@ -76,7 +76,9 @@ func NewInt(n int64) Value { return Value{low: n, high: n >> 63, text: numberMar
 func NewFloat(f float64) Value { return Value{low: int64(math.Float64bits(f)), text: numberMark} }
 
 // NewInt128 returns a numeric or a uuid.
-func NewInt128(high int64, low uint64) Value { return Value{low: int64(low), high: high, text: numberMark} }
+func NewInt128(high int64, low uint64) Value {
+	return Value{low: int64(low), high: high, text: numberMark}
+}
 
 // NewString returns a string, bytea or JSON value.
 func NewString(s string) Value { return Value{high: 1, text: s} }

@@ -164,7 +164,7 @@ func (p *parser) unquote(token string) string {
 			p.check(sqlerr.Unsupported("the escape %s in a JSON path", escape))
 		case escape == `\v`:
 			return `\u000b`
-		case escape[0] == '\\' && strings.Contains(`"\bfnrtu`, escape[1:]):
+		case escape[0] == '\\' && strings.ContainsAny(escape[1:], `"\bfnrtu`):
 			return escape
 		}
 		quoted := jsontext.AppendQuoted(nil, strings.TrimPrefix(escape, `\`))
@@ -260,7 +260,7 @@ func (p *parser) accessor(q sequence) sequence {
 	case opening == "[":
 		return q.then(p.subscript())
 	case p.accept("*"):
-		return p.unwrapped(q).then(p.mode.allMembers)
+		return p.unwrapped(q).then(p.allMembers)
 	case p.accept("**"):
 		if p.tolerant = true; p.token == "{" {
 			p.check(sqlerr.Unsupported("a range of levels after .** in a JSON path"))
@@ -281,7 +281,7 @@ func (p *parser) accessor(q sequence) sequence {
 func (p *parser) subscript() step {
 	defer p.expect("]")
 	if p.accept("*") {
-		return p.mode.allElements
+		return p.allElements
 	}
 	p.subscripts++
 	var spans []span
@@ -300,7 +300,7 @@ func (p *parser) method(name string) step {
 	if slices.Contains(missingMethods, name) {
 		p.check(sqlerr.Unsupported("the method %s() in a JSON path", name))
 	}
-	method := map[string]step{"size": p.mode.size, "type": typeName}[name]
+	method := map[string]step{"size": p.size, "type": typeName}[name]
 	p.require(method != nil, "no method is named "+strconv.Quote(name))
 	p.expect(")")
 	return method
