@@ -10,6 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -52,7 +53,7 @@ func withScans(sources []*source, query string) string {
 		query = "SELECT * FROM (" + query + ")"
 	}
 	return "WITH " + joinSQL(sources, ",\n", func(s *source) string {
-		return quoteName(s.scan.Name) + " AS NOT MATERIALIZED (" + s.sql() + ")"
+		return workproto.QuoteName(s.scan.Name) + " AS NOT MATERIALIZED (" + s.sql() + ")"
 	}) + "\n" + query
 }
 
@@ -188,7 +189,7 @@ func describedObjectsSQL(files []string, layout []storedColumn, columns []step.C
 	return project(columns, func(_ int, c step.Column) string {
 		return decode("CAST("+step.ColumnName(c.Field)+" AS "+encodedType(c.Type)+")", c.Type)
 	}) + fmt.Sprintf(" FROM read_parquet([%s], hive_partitioning = false, union_by_name = %t) objects(%s)",
-		joinSQL(files, ", ", quoteText), len(files) > 1, joinSQL(layout, ", ", func(c storedColumn) string { return step.ColumnName(c.field) }))
+		joinSQL(files, ", ", workproto.QuoteText), len(files) > 1, joinSQL(layout, ", ", func(c storedColumn) string { return step.ColumnName(c.field) }))
 }
 
 // objectsSQL returns every row of some objects, in order.
@@ -218,7 +219,7 @@ func objectsSQL(objects []step.Object, files []string, columns []step.Column) st
 // readParquet reads fields by id, as their Parquet types and under their generated names.
 func readParquet(files []string, rows int64, fields []step.Column) string {
 	return fmt.Sprintf("read_parquet([%s], hive_partitioning = false, explicit_cardinality = %d, schema = MAP {%s})",
-		joinSQL(files, ", ", quoteText), rows, joinSQL(fields, ", ", func(c step.Column) string {
+		joinSQL(files, ", ", workproto.QuoteText), rows, joinSQL(fields, ", ", func(c step.Column) string {
 			return fmt.Sprintf("%d: {name: '%s', type: '%s', default_value: NULL}", c.Field, step.ColumnName(c.Field), encodedType(c.Type))
 		}))
 }
@@ -249,10 +250,6 @@ func narrower(a, b types.Type) bool {
 }
 
 func null(t types.Type) string { return "NULL::" + t.Engine() }
-
-func quoteText(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
-
-func quoteName(s string) string { return `"` + strings.ReplaceAll(s, `"`, `""`) + `"` }
 
 func joinSQL[T any](items []T, separator string, sql func(T) string) string {
 	list := make([]string, len(items))

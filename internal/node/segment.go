@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/node/workproto"
 )
 
 // buildSegment copies every row of a scan's objects into a new segment. The rows
@@ -35,7 +36,7 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 	const alias = "building"
 	return n.cache.AddSegment(segment, func(path string) error {
 		return a.run(ctx, &pool.Task{
-			Setup:   []string{fmt.Sprintf("ATTACH %s AS %s (STORAGE_VERSION 'latest')", quoteText(n.engineName(path)), alias)},
+			Setup:   []string{fmt.Sprintf("ATTACH %s AS %s (STORAGE_VERSION 'latest')", workproto.QuoteText(n.engineName(path)), alias)},
 			SQL:     "CREATE TABLE " + segmentTable(alias) + " AS " + objectsSQL(scan.Objects, files, segment.Columns),
 			Cleanup: []string{"DETACH DATABASE IF EXISTS " + alias},
 			Ordered: true, Background: true,

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -49,7 +50,7 @@ func (n *Node) Write(ctx context.Context, s *step.Step, w *step.Write) ([]step.F
 		}
 		query, options := copyParts(s, w, input)
 		task := a.task(s, query)
-		task.SQL = fmt.Sprintf("COPY (%s) TO %s (%s)", task.SQL, quoteText(n.engineName(output)), options)
+		task.SQL = fmt.Sprintf("COPY (%s) TO %s (%s)", task.SQL, workproto.QuoteText(n.engineName(output)), options)
 		task.Result = nil
 		return a.run(ctx, task, nil)
 	})
@@ -86,8 +87,8 @@ func copyParts(s *step.Step, w *step.Write, input volume) (query, options string
 	for i, name := range columnNames(w.Columns) {
 		c, alias := w.Columns[i].Column, "c"+strconv.Itoa(i)
 		aliases = append(aliases, alias)
-		values = append(values, encode("written."+alias, c.Type)+" AS "+quoteName(name))
-		ids = append(ids, quoteText(name)+": "+fieldIDs(c))
+		values = append(values, encode("written."+alias, c.Type)+" AS "+workproto.QuoteName(name))
+		ids = append(ids, workproto.QuoteText(name)+": "+fieldIDs(c))
 	}
 	// Snappy without Bloom filters is the fastest to write, and every reader knows the first version's encodings.
 	options = fmt.Sprintf("FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, PARQUET_VERSION v1, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -25,7 +26,7 @@ func (e *engine) attach(files map[string]string) error {
 			if err := e.detach(alias); err != nil {
 				return err
 			}
-			if err := e.exec("ATTACH " + quote(path) + " AS " + quoteName(alias) + " (TYPE duckdb, READ_ONLY)"); err != nil {
+			if err := e.exec("ATTACH " + workproto.QuoteText(path) + " AS " + workproto.QuoteName(alias) + " (TYPE duckdb, READ_ONLY)"); err != nil {
 				return attachError(err)
 			}
 		}
@@ -59,7 +60,7 @@ func (e *engine) detach(aliases ...string) error {
 		if _, ok := e.attached[alias]; !ok {
 			continue
 		}
-		if err := e.exec("DETACH " + quoteName(alias)); err != nil {
+		if err := e.exec("DETACH " + workproto.QuoteName(alias)); err != nil {
 			e.damaged = true
 			return err
 		}

@@ -71,7 +71,7 @@ func openEngine(start *workproto.Start) (*engine, error) {
 	return e, e.exec(slices.Concat(function.EngineSettings, []string{
 		"SET VARIABLE disabled_optimizers = current_setting('disabled_optimizers')",
 		"SET streaming_buffer_size = " + quoteBytes(streamingBuffer*int64(runtime.GOMAXPROCS(0))),
-		"SET temp_directory = " + quote(start.Spill),
+		"SET temp_directory = " + workproto.QuoteText(start.Spill),
 		"SET allowed_directories = " + quoteList(start.Folders),
 		"SET allowed_configs = " + quoteList(changeableSettings),
 		"SET enable_external_access = false",
@@ -127,16 +127,12 @@ func (e *engine) limitMemory(limit int64) error {
 	return err
 }
 
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
 func quoteBytes(n int64) string { return fmt.Sprintf("'%dB'", n) }
-
-func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 func quoteList(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {
-		quoted[i] = quote(text)
+		quoted[i] = workproto.QuoteText(text)
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
 }

@@ -61,7 +61,7 @@ func (e *engine) setUp(t *task, spec *workproto.Task) error {
 	}
 	t.env = types.Env{Zone: e.zone.location, Now: spec.Now}
 	return errors.Join(
-		e.set("TimeZone", quote(e.zone.engineName)),
+		e.set("TimeZone", workproto.QuoteText(e.zone.engineName)),
 		e.set("preserve_insertion_order", strconv.FormatBool(spec.Ordered)),
 		e.attach(spec.Attach),
 		e.registerCallbacks(t, spec.Callbacks),
