@@ -45,7 +45,7 @@ func (r *run) defineCheck(table *schema.Relation, def ast.CheckDef) error {
 	} else if indexOfCheck(table, name) >= 0 {
 		return at(place, sqlerr.New(sqlerr.DuplicateObject, "constraint %q of relation %q already exists", name, table.Name))
 	}
-	table.Checks = append(table.Checks, schema.Check{Name: name, SQL: def.Condition.Text, Columns: columns})
+	table.Checks = append(table.Checks, schema.Check{Name: name, Expression: schema.Expression{SQL: def.Condition.Text, Columns: columns}})
 	return nil
 }
 

@@ -17,12 +17,13 @@ type StoredExpr struct {
 	Text string
 }
 
-// ColumnDef defines a column. Its CHECK constraints join those of its table or action.
+// ColumnDef defines a column. Its keys and CHECK constraints join those of its table or action.
 type ColumnDef struct {
-	Name    Ident
-	Type    TypeName
-	NotNull bool
-	Default *StoredExpr
+	Name     Ident
+	Type     TypeName
+	NotNull  bool
+	Default  *StoredExpr
+	Identity *Identity
 }
 
 // CheckDef defines a CHECK constraint, whose Name may be empty.
@@ -36,6 +37,9 @@ type Distribution struct {
 	Pos
 	Kind    string // "hash", "replication" or "roundrobin".
 	Columns []Ident
+	// PrimaryIndex says that it was spelled [UNIQUE] PRIMARY INDEX [Name].
+	PrimaryIndex, Unique bool
+	Name                 string
 }
 
 // PartitionKey is an entry of PARTITION BY: a column, month(column) or bucket(16, column).
@@ -51,15 +55,19 @@ type SortKey struct {
 	Descending bool
 }
 
-// ObjectKind is "table", "view", "schema" or "database".
+// ObjectKind is the words that name a kind of object.
 type ObjectKind string
 
 // The kinds of object.
 const (
-	TableObject    ObjectKind = "table"
-	ViewObject     ObjectKind = "view"
-	SchemaObject   ObjectKind = "schema"
-	DatabaseObject ObjectKind = "database"
+	TableObject     ObjectKind = "table"
+	ViewObject      ObjectKind = "view"
+	SchemaObject    ObjectKind = "schema"
+	DatabaseObject  ObjectKind = "database"
+	IndexObject     ObjectKind = "index"
+	JoinIndexObject ObjectKind = "join index"
+	SequenceObject  ObjectKind = "sequence"
+	MacroObject     ObjectKind = "macro"
 )
 
 type (
@@ -98,11 +106,15 @@ type (
 		Distribution *Distribution
 		PartitionBy  []PartitionKey
 		OrderBy      []SortKey
+		Keys         []KeyDef
+		ForeignKeys  []ForeignKeyDef
+		Partitioning *Partitioning
 	}
 	// LikeTable copies a table's columns, ahead of any others.
 	LikeTable struct {
 		Name                  Name
 		Defaults, Constraints bool
+		Indexes, Identity     bool
 	}
 	// CreateView makes a view.
 	CreateView struct {
@@ -125,7 +137,7 @@ type (
 		Cascade  bool
 		Force    bool
 	}
-	// Alter changes an object. Only a table takes actions other than renaming and moving.
+	// Alter changes an object. Only tables and sequences take actions other than renaming and moving.
 	Alter struct {
 		ddl
 		Pos
@@ -138,7 +150,8 @@ type (
 	Truncate struct {
 		ddl
 		Pos
-		Tables []Name
+		Tables                   []Name
+		RestartIdentity, Cascade bool
 	}
 	// Restore is RESTORE TABLE Table TO AS OF.
 	Restore struct {
@@ -191,6 +204,8 @@ type (
 		action
 		Column      ColumnDef
 		Checks      []CheckDef
+		Keys        []KeyDef
+		ForeignKeys []ForeignKeyDef
 		IfNotExists bool
 	}
 	// DropColumn removes a column.
@@ -231,8 +246,8 @@ type (
 	// DropConstraint removes a constraint.
 	DropConstraint struct {
 		action
-		Name     Ident
-		IfExists bool
+		Name              Ident
+		IfExists, Cascade bool
 	}
 	// SetOptions is SET (...), or RESET (...).
 	SetOptions struct {

@@ -9,6 +9,7 @@ type Query struct {
 	OrderBy       []OrderItem
 	Limit, Offset Expr
 	WithTies      bool
+	Locks         []RowLock
 }
 
 // With is a WITH clause.

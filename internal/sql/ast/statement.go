@@ -60,11 +60,13 @@ type (
 	// Insert adds rows. Source is nil for DEFAULT VALUES.
 	Insert struct {
 		Pos
-		With      *With
-		Table     *TableRef
-		Columns   []Ident
-		Source    *Query
-		Returning []SelectItem
+		With       *With
+		Table      *TableRef
+		Columns    []Ident
+		Source     *Query
+		Overriding string // "system value" or "user value".
+		OnConflict *OnConflict
+		Returning  []SelectItem
 	}
 	// Update changes rows.
 	Update struct {
@@ -74,6 +76,7 @@ type (
 		Set       []Assignment
 		From      []TableExpr
 		Where     Expr
+		Else      *Insert // Runs if no row matches.
 		Returning []SelectItem
 	}
 	// Delete removes rows.

@@ -29,7 +29,8 @@ type Const struct {
 	Position int // Of an untyped literal, to blame if it does not parse.
 }
 
-// Param stands for a parameter while a statement is described without values.
+// Param is a value that is given when the plan runs: Args[Number-1] of the run. The
+// planner may treat it as a constant that it cannot read. Only the row executor runs one.
 type Param struct {
 	Number int
 	Of     types.Type

@@ -27,6 +27,11 @@ type Scan struct {
 	Predicates []schema.Predicate
 	// Statistics are those of the snapshot that the scan will read; nil if unknown.
 	Statistics *schema.Statistics
+
+	// Paths are the table's indexes and partitions; nil if it has none, and in the past.
+	Paths *Paths
+	// Access is the way through one of them that the planner chose; nil to read the whole table.
+	Access *Access
 }
 
 // Values is a list of rows.

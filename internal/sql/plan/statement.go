@@ -83,6 +83,7 @@ type Target struct {
 	Table  *schema.Relation
 	Row    []*Column // The table's columns, as Checks read them.
 	Checks []Expr    // One for each of Table.Checks.
+	Paths  *Paths    // Over Row; nil if the table has no index or partition.
 }
 
 // Load adds rows that a client supplies.

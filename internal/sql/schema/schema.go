@@ -15,8 +15,8 @@ type ID uint64
 // FieldID identifies a column within its table, and is its Iceberg field id. It is never reused.
 type FieldID int32
 
-// RowIDField is the hidden, permanent bigint that identifies a row. The number
-// is the one that Iceberg reserves for the purpose, so other engines skip it.
+// RowIDField is the hidden column that identifies a row; see [Relation.RowIDType]. The
+// number is the one that Iceberg reserves for the purpose, so other engines skip it.
 const RowIDField FieldID = 2147483540
 
 // The fields nested in a column have ids at these offsets from the column's.
@@ -30,14 +30,20 @@ const (
 // DefaultRetention is how far back time travel reaches unless a table says otherwise.
 const DefaultRetention = 30 * 24 * time.Hour
 
-// Relation is a table, or a view if View is set.
+// Relation is anything that has a name in a schema. It is a table unless View,
+// Sequence, Macro, JoinIndex or IndexOn says otherwise.
 type Relation struct {
 	ID        ID       `json:"id"`
 	Schema    ID       `json:"schema"`
 	Name      string   `json:"name"`
 	Columns   []Column `json:"columns"`
 	Temporary bool     `json:"temporary,omitempty"`
-	View      *View    `json:"view,omitempty"`
+
+	View      *View      `json:"view,omitempty"`
+	Sequence  *Sequence  `json:"sequence,omitempty"`
+	Macro     *Macro     `json:"macro,omitempty"`
+	JoinIndex *JoinIndex `json:"joinIndex,omitempty"`
+	IndexOn   ID         `json:"indexOn,omitempty"` // The relation only holds the name of one of that table's indexes.
 
 	LastFieldID  FieldID        `json:"lastFieldId"`
 	Checks       []Check        `json:"checks,omitempty"`
@@ -45,6 +51,16 @@ type Relation struct {
 	PartitionBy  []PartitionKey `json:"partitionBy,omitempty"`
 	OrderBy      []SortKey      `json:"orderBy,omitempty"`
 	Retention    time.Duration  `json:"retention"`
+
+	Primary       *Index        `json:"primary,omitempty"` // Holds the rows of a BFS table; nil in OFS.
+	StorageStated bool          `json:"storageStated,omitempty"`
+	LocalDisk     bool          `json:"localDisk,omitempty"` // An OFS table's objects are on the primary's disk.
+	Partitioning  *Partitioning `json:"partitioning,omitempty"`
+	Indexes       []Index       `json:"indexes,omitempty"`
+	DeclaredKeys  []DeclaredKey `json:"declaredKeys,omitempty"`
+	ForeignKeys   []ForeignKey  `json:"foreignKeys,omitempty"`
+	ReferencedBy  []ID          `json:"referencedBy,omitempty"` // The tables with foreign keys to this one.
+	JoinIndexes   []ID          `json:"joinIndexes,omitempty"`  // The multi-table and aggregate ones that read it.
 }
 
 // Column is a column of a table or view.
@@ -54,13 +70,15 @@ type Column struct {
 	Type    types.Type `json:"type"`
 	NotNull bool       `json:"notNull,omitempty"`
 	Default string     `json:"default,omitempty"` // SQL text.
+	// Sequence is the one that a serial or identity column draws from.
+	Sequence ID     `json:"sequence,omitempty"`
+	Identity string `json:"identity,omitempty"` // "always" or "by default".
 }
 
 // Check is a CHECK constraint.
 type Check struct {
-	Name    string             `json:"name"`
-	SQL     string             `json:"sql"`
-	Columns map[string]FieldID `json:"columns"` // By the names in SQL, so that it survives a rename.
+	Name string `json:"name"`
+	Expression
 }
 
 // View is a view's text and what the names in it meant when it was made, so

@@ -1,0 +1,30 @@
+package schema
+
+import "github.com/tarn-db/tarn/internal/sql/types"
+
+// Sequence is a source of numbers. Its state is outside the catalog.
+type Sequence struct {
+	Type      types.Type `json:"type"`
+	Start     int64      `json:"start"`
+	Increment int64      `json:"increment"`
+	Min       int64      `json:"min"`
+	Max       int64      `json:"max"`
+	Cycle     bool       `json:"cycle,omitempty"`
+	// Owner and OwnerColumn name the column with which it is dropped, if any.
+	Owner       ID      `json:"owner,omitempty"`
+	OwnerColumn FieldID `json:"ownerColumn,omitempty"`
+}
+
+// Macro is statements that run as one request.
+type Macro struct {
+	Params []MacroParam `json:"params,omitempty"`
+	Body   string       `json:"body"` // The statements, which name parameters as :name.
+}
+
+// MacroParam is a parameter of a macro.
+type MacroParam struct {
+	Name    string     `json:"name"`
+	Type    types.Type `json:"type"`
+	NotNull bool       `json:"notNull,omitempty"`
+	Default string     `json:"default,omitempty"` // SQL text.
+}
