@@ -1,4 +1,4 @@
-// Package catalog keeps databases, schemas, tables, views and users as versioned
+// Package catalog keeps databases, schemas, relations and users as versioned
 // rows, so that they change with their transaction and can be read as of any time.
 //
 // A lookup takes a reader and no lock, and returns nil if there is no such object.
@@ -61,7 +61,8 @@ func (c *Catalog) Bootstrap(ctx context.Context) error {
 // firstID keeps ids clear of the numbers that PostgreSQL's clients know as built-in objects.
 const firstID = 16384
 
-func (c *Catalog) newID() (schema.ID, error) {
+// NewID returns an id that nothing else has had, for an object or a tree. A rollback does not give it back.
+func (c *Catalog) NewID() (schema.ID, error) {
 	n, err := c.txns.Reserve(idCounter, 1)
 	return schema.ID(firstID - 1 + n), err
 }
@@ -87,10 +88,19 @@ func (c *Catalog) CollectRelation(id schema.ID, horizon txn.Timestamp) error {
 }
 
 // Collect does the same for all that time travel does not read: everything but the
-// definitions of tables that are live or can be undropped.
+// definitions of column tables that are live or can be undropped.
 func (c *Catalog) Collect(horizon txn.Timestamp) error {
 	horizon = min(horizon, c.txns.OldestActive())
 	err := c.txns.Update(context.Background(), func(tx *txn.Txn) error {
+		tables, err := c.Tables(tx)
+		for i := 0; err == nil && i < len(tables); i++ {
+			if tables[i].InBFS() {
+				err = c.CollectRelation(tables[i].ID, horizon)
+			}
+		}
+		if err != nil {
+			return err
+		}
 		return tx.Scan(purgedRows, func(key bfs.Key, _ []byte) error {
 			if purged, err := lastCommit(tx, key); err != nil || purged > horizon {
 				return err

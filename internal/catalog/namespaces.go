@@ -73,7 +73,7 @@ func lockExisting(ctx context.Context, tx *txn.Txn, rows bfs.Key, id schema.ID, 
 
 // CreateDatabase makes a database with the default schema. It fails with 42P04 if the name is taken.
 func (c *Catalog) CreateDatabase(ctx context.Context, tx *txn.Txn, name string) (*Database, error) {
-	id, err := c.newID()
+	id, err := c.NewID()
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (c *Catalog) DropDatabase(ctx context.Context, tx *txn.Txn, d *Database) er
 
 // CreateSchema stores s and sets its id. It fails with 42P06 if the name is taken.
 func (c *Catalog) CreateSchema(ctx context.Context, tx *txn.Txn, s *Schema) (err error) {
-	if s.ID, err = c.newID(); err != nil {
+	if s.ID, err = c.NewID(); err != nil {
 		return err
 	}
 	return c.putSchema(ctx, tx, s)

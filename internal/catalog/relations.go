@@ -9,25 +9,25 @@ import (
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
-// Relation returns the table or view of that name.
+// Relation returns the relation of that name.
 func (c *Catalog) Relation(r txn.Reader, schemaID schema.ID, name string) (*schema.Relation, error) {
 	return child(r, schemaID, name, c.RelationByID)
 }
 
-// RelationByID returns the table or view with that id.
+// RelationByID returns the relation with that id.
 func (c *Catalog) RelationByID(r txn.Reader, id schema.ID) (*schema.Relation, error) {
 	if table, err := readObject[schema.Relation](c, r, tableRows, id); table != nil || err != nil {
 		return table, err
 	}
-	return readObject[schema.Relation](c, r, viewRows, id)
+	return readObject[schema.Relation](c, r, otherRows, id)
 }
 
-// Relations returns a schema's tables and views, by name.
+// Relations returns a schema's relations of every kind, by name.
 func (c *Catalog) Relations(r txn.Reader, schemaID schema.ID) ([]*schema.Relation, error) {
 	return children(r, schemaID, c.RelationByID)
 }
 
-// Tables returns the live tables of every database, by id.
+// Tables returns the live tables of every database, in either store, by id.
 func (c *Catalog) Tables(r txn.Reader) ([]*schema.Relation, error) {
 	return allObjects[schema.Relation](c, r, tableRows)
 }
@@ -35,7 +35,7 @@ func (c *Catalog) Tables(r txn.Reader) ([]*schema.Relation, error) {
 // Dependants returns the views that name a relation.
 func (c *Catalog) Dependants(r txn.Reader, id schema.ID) (views []*schema.Relation, err error) {
 	err = r.Scan(idKey(dependantRows, id), func(key bfs.Key, _ []byte) error {
-		view, err := readObject[schema.Relation](c, r, viewRows, schema.ID(key.LastUint64()))
+		view, err := readObject[schema.Relation](c, r, otherRows, schema.ID(key.LastUint64()))
 		if view != nil {
 			views = append(views, view)
 		}
@@ -48,12 +48,12 @@ func (c *Catalog) Dependants(r txn.Reader, id schema.ID) (views []*schema.Relati
 // It fails with [txn.ErrConflict] if the definition changed after the snapshot or,
 // when taken alone, if a writer committed after it.
 func (c *Catalog) LockRelation(ctx context.Context, tx *txn.Txn, id schema.ID, mode txn.LockMode) error {
-	return lockObject(ctx, tx, id, mode, tableRows, viewRows)
+	return lockObject(ctx, tx, id, mode, tableRows, otherRows)
 }
 
-// CreateRelation stores a table or view, sets its id and locks it. It fails with 42P07 if the name is taken.
+// CreateRelation stores a relation, sets its id and locks it. It fails with 42P07 if the name is taken.
 func (c *Catalog) CreateRelation(ctx context.Context, tx *txn.Txn, r *schema.Relation) (err error) {
-	if r.ID, err = c.newID(); err != nil {
+	if r.ID, err = c.NewID(); err != nil {
 		return err
 	}
 	if err := tx.Lock(ctx, idKey(objectLocks, r.ID), txn.Exclusive); err != nil {
@@ -84,7 +84,7 @@ func (c *Catalog) UpdateRelation(ctx context.Context, tx *txn.Txn, r *schema.Rel
 	return c.define(ctx, tx, r)
 }
 
-// DropRelation removes a table or view, whatever depends on it. A table joins the dropped ones.
+// DropRelation removes a relation, whatever depends on it. A table joins the dropped ones.
 func (c *Catalog) DropRelation(ctx context.Context, tx *txn.Txn, id schema.ID) error {
 	old, err := c.lockForChange(ctx, tx, id)
 	if err != nil {
@@ -94,7 +94,7 @@ func (c *Catalog) DropRelation(ctx context.Context, tx *txn.Txn, id schema.ID) e
 		return err
 	}
 	tx.Delete(definitionKey(old))
-	if old.View == nil {
+	if old.IsTable() {
 		return c.keepDropped(tx, old)
 	}
 	forgetSources(tx, old)
@@ -144,8 +144,8 @@ func forgetSources(tx *txn.Txn, r *schema.Relation) {
 func dependantKey(source, view schema.ID) bfs.Key { return idKey(idKey(dependantRows, source), view) }
 
 func definitionKey(r *schema.Relation) bfs.Key {
-	if r.View != nil {
-		return idKey(viewRows, r.ID)
+	if !r.IsTable() {
+		return idKey(otherRows, r.ID)
 	}
 	return idKey(tableRows, r.ID)
 }

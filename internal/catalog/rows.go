@@ -22,7 +22,7 @@ var (
 	databaseRows    = family(5)  // id -> Database
 	schemaRows      = family(6)  // id -> Schema
 	tableRows       = family(7)  // id -> schema.Relation
-	viewRows        = family(8)  // id -> schema.Relation
+	otherRows       = family(8)  // id -> schema.Relation that is not a table
 	dependantRows   = family(9)  // source id, view id -> nothing
 	droppedRows     = family(10) // id -> DroppedTable
 	droppedNameRows = family(11) // database id, name, id -> nothing
@@ -30,7 +30,7 @@ var (
 	objectLocks     = family(13) // id; locked and never written
 
 	collectedRows = []bfs.Key{
-		userRows, nameRows, databaseRows, schemaRows, viewRows, dependantRows, droppedRows, droppedNameRows, purgedRows,
+		userRows, nameRows, databaseRows, schemaRows, otherRows, dependantRows, droppedRows, droppedNameRows, purgedRows,
 	}
 )
 

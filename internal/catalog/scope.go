@@ -79,7 +79,7 @@ func (s *Scope) CurrentSchema() (*Schema, error) {
 	return schemas[0], nil
 }
 
-// Find returns the table or view that a name means, or nil. A bare name is sought
+// Find returns the relation that a name means, or nil. A bare name is sought
 // in the temporary schema and then along the search path.
 func (s *Scope) Find(name []string) (*schema.Relation, error) {
 	schemaName, object, err := s.Split(name)

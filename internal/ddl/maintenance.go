@@ -62,7 +62,7 @@ func (r *run) allTables() (tables []*schema.Relation, err error) {
 			return nil, err
 		}
 		for _, relation := range relations {
-			if relation.View == nil {
+			if relation.IsTable() {
 				tables = append(tables, relation)
 			}
 		}

@@ -15,8 +15,17 @@ import (
 func isSystemSchema(name string) bool { return name == "pg_catalog" || name == "information_schema" }
 
 func kindOf(relation *schema.Relation) ast.ObjectKind {
-	if relation.View != nil {
+	switch {
+	case relation.View != nil:
 		return ast.ViewObject
+	case relation.Sequence != nil:
+		return ast.SequenceObject
+	case relation.Macro != nil:
+		return ast.MacroObject
+	case relation.JoinIndex != nil:
+		return ast.JoinIndexObject
+	case relation.IndexOn != 0:
+		return ast.IndexObject
 	}
 	return ast.TableObject
 }
@@ -67,7 +76,7 @@ func (r *run) lockTable(name ast.Name) (*schema.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if table.View != nil {
+	if !table.IsTable() {
 		return nil, wrongKind(name, ast.TableObject)
 	}
 	return table, r.lock(table, txn.Exclusive)
@@ -136,7 +145,7 @@ func editable(relation *schema.Relation) *schema.Relation {
 
 // save stores a changed definition.
 func (r *run) save(relation *schema.Relation) error {
-	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, relation); err != nil || relation.View != nil {
+	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, relation); err != nil || !relation.InOFS() {
 		return err
 	}
 	return r.Tables.Alter(r.ctx, r.tx, relation)

@@ -72,7 +72,7 @@ func (s Source) eachTable(visit func(*catalog.Schema, *schema.Relation) error) e
 			return err
 		}
 		for _, r := range relations {
-			if r.View != nil {
+			if !r.InOFS() {
 				continue
 			}
 			if err := visit(home, r); err != nil {
