@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
 )
 
 type namedHook struct {
@@ -90,6 +91,10 @@ func (t *Txn) atCommitTimestamp(write func(Timestamp) error) (err error) {
 	if err := clock.start(&t.ticket); err != nil {
 		return err
 	}
+	if t.WroteSpace(bfs.CatalogSpace) {
+		raise(&t.manager.catalogChanged, t.ticket.ts)
+	}
+	raise(&t.manager.spreadChanged, t.ticket.ts)
 	cause, visible := errInterrupted, false
 	defer func() { // Deferred so that a panic in the store cannot leave later commits waiting.
 		if !visible {

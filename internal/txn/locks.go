@@ -17,6 +17,7 @@ type LockMode uint8
 const (
 	Shared LockMode = iota
 	Exclusive
+	Frozen // Shares only with itself, so it keeps Shared holders out. Holding both is Exclusive.
 )
 
 // releaseBatch is how many locks are released before others get a turn at the table.
@@ -58,7 +59,7 @@ type waiter struct {
 
 // admits reports whether the present holders leave room for owner.
 func (l *lock) admits(owner *locker, mode LockMode) bool {
-	return len(l.holders) == 0 || mode == Shared && l.mode == Shared || len(l.holders) == 1 && l.holders[0] == owner
+	return len(l.holders) == 0 || mode != Exclusive && l.mode == mode || len(l.holders) == 1 && l.holders[0] == owner
 }
 
 func (l *lock) grant(owner *locker, mode LockMode) {
@@ -96,8 +97,11 @@ func (t *lockTable) tryLocked(owner *locker, key bfs.Key, mode LockMode) (l *loc
 		t.locks[l.key] = l
 	}
 	holds := slices.Contains(l.holders, owner)
-	if holds && mode <= l.mode {
+	if holds && (mode == l.mode || l.mode == Exclusive) {
 		return l, true
+	}
+	if holds {
+		mode = Exclusive
 	}
 	if granted = l.admits(owner, mode) && (holds || len(l.queue) == 0); granted {
 		l.grant(owner, mode)
@@ -142,7 +146,7 @@ func (t *lockTable) request(owner *locker, key bfs.Key, mode LockMode) (*waiter,
 	w := &waiter{owner: owner, lock: l, mode: mode, granted: make(chan struct{})}
 	place := len(l.queue)
 	if slices.Contains(l.holders, owner) {
-		place = 0 // Everyone in the queue waits for this holder anyway.
+		w.mode, place = Exclusive, 0 // Everyone in the queue waits for this holder anyway.
 	}
 	l.queue, owner.waiting = slices.Insert(l.queue, place, w), w
 

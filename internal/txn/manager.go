@@ -42,13 +42,14 @@ const counterBlock = 4096
 
 // Manager starts and orders transactions. It is safe for concurrent use.
 type Manager struct {
-	stores     []*bfs.Store
-	clock      clock
-	locks      lockTable
-	lastID     atomic.Uint64
-	counters   sync.Map // From key to *counter.
-	writeLimit int64
-	open       sync.RWMutex // Shared by all who write to the stores; only Close takes it alone.
+	stores                        []*bfs.Store
+	clock                         clock
+	locks                         lockTable
+	catalogChanged, spreadChanged atomic.Uint64
+	lastID                        atomic.Uint64
+	counters                      sync.Map // From key to *counter.
+	writeLimit                    int64
+	open                          sync.RWMutex // Shared by all who write to the stores; only Close takes it alone.
 }
 
 // NewManager takes charge of a system's stores, which must come in the same order at
@@ -70,6 +71,8 @@ func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
 	if err := m.recoverIntents(); err != nil {
 		return nil, err
 	}
+	m.catalogChanged.Store(uint64(m.clock.last))
+	m.spreadChanged.Store(uint64(m.clock.last))
 	m.clock.awaitWall(m.clock.last)
 	return m, nil
 }
@@ -183,3 +186,40 @@ func (m *Manager) TrimLog(key bfs.Key, upTo Timestamp) error {
 
 // LimitWrites lowers the bound from [MaxBufferedWrites]. It must precede the first transaction.
 func (m *Manager) LimitWrites(bytes int64) { m.writeLimit = min(bytes, MaxBufferedWrites) }
+
+// CatalogChanged returns the timestamp of the latest commit, visible or under way, that wrote to the catalog.
+func (m *Manager) CatalogChanged() Timestamp { return Timestamp(m.catalogChanged.Load()) }
+
+// LastChange is CatalogChanged for a family in [bfs.SpreadSpace]. It may be too late, but never too early.
+func (m *Manager) LastChange(bfs.Key) Timestamp { return Timestamp(m.spreadChanged.Load()) }
+
+func raise(n *atomic.Uint64, ts Timestamp) {
+	for old := n.Load(); old < uint64(ts) && !n.CompareAndSwap(old, uint64(ts)); {
+		old = n.Load()
+	}
+}
+
+// DropStem removes every version of a family that nobody reads or writes any more.
+func (m *Manager) DropStem(stem bfs.Key) error {
+	return m.whileOpen(func() (err error) {
+		for _, s := range m.stores {
+			err = errors.Join(err, s.Drop(stem))
+		}
+		return err
+	})
+}
+
+// Size estimates the bytes that a family takes.
+func (m *Manager) Size(stem bfs.Key) (bytes int64, err error) {
+	for _, s := range m.stores {
+		n, err := s.Size(bfs.Under(stem))
+		if err != nil {
+			return 0, err
+		}
+		bytes += n
+	}
+	return bytes, nil
+}
+
+// Split divides r into at most n ranges of about one size, in key order.
+func (m *Manager) Split(r bfs.Range, _ int) []bfs.Range { return []bfs.Range{r} }

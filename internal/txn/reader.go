@@ -2,6 +2,7 @@ package txn
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -16,6 +17,9 @@ type Reader interface {
 	Get(key bfs.Key) (value []byte, found bool, err error)
 	// Scan visits the rows under prefix in key order. It does not meet writes that visit makes.
 	Scan(prefix bfs.Key, visit func(key bfs.Key, value []byte) error) error
+	// Range visits rows in key order or its reverse. The key and value are good only during
+	// the visit, which may read but not write.
+	Range(r bfs.Range, visit func(key bfs.Key, value []byte) (more bool, err error)) error
 	// ReadLog visits the entries committed later than after, oldest first; an after of 0 asks for all
 	// that are still kept. A transaction's own entries come last, with timestamp [Uncommitted].
 	ReadLog(key bfs.Key, after Timestamp, visit func(committed Timestamp, entry []byte) error) error
@@ -83,6 +87,27 @@ func (v *view) Scan(prefix bfs.Key, visit func(bfs.Key, []byte) error) error {
 	})
 	for err == nil && len(own) > 0 {
 		err = visitOwn()
+	}
+	return err
+}
+
+func (v *view) Range(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) error {
+	var rows []bfs.Mutation
+	shared := 0
+	for shared < min(len(r.Low), len(r.High)) && r.Low[shared] == r.High[shared] {
+		shared++
+	}
+	err := v.Scan(r.Low[:max(shared, bfs.StemLength)], func(key bfs.Key, value []byte) error {
+		if key.Compare(r.Low) >= 0 && key.Compare(r.High) < 0 {
+			rows = append(rows, bfs.Mutation{Key: key, Value: value})
+		}
+		return nil
+	})
+	if r.Reverse {
+		slices.Reverse(rows)
+	}
+	for more := true; more && err == nil && len(rows) > 0; rows = rows[1:] {
+		more, err = visit(rows[0].Key, rows[0].Value)
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -35,6 +36,7 @@ type Txn struct {
 	locker       locker
 	ticket       ticket
 	ended        bool
+	lockTimeout  time.Duration
 
 	statement      int
 	statementStart int // The position in writes at which the statement began.
@@ -122,7 +124,42 @@ func (t *Txn) Lock(ctx context.Context, key bfs.Key, mode LockMode) error {
 	if t.ended {
 		return errEnded
 	}
+	if t.TryLock(key, mode) {
+		return nil
+	}
+	if t.lockTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, t.lockTimeout, errLockTimeout)
+		defer cancel()
+	}
 	return t.manager.locks.acquire(ctx, &t.locker, key, mode)
+}
+
+var errLockTimeout = sqlerr.New(sqlerr.LockNotAvailable, "the wait for a lock passed lock_timeout")
+
+// SetLockTimeout makes Lock fail with 55P03 after waiting that long. At 0 it waits for ever.
+func (t *Txn) SetLockTimeout(d time.Duration) { t.lockTimeout = d }
+
+// LocksHeld returns how many keys the transaction has locked.
+func (t *Txn) LocksHeld() int { return len(t.locker.held) }
+
+// Holds reports whether the transaction has locked key in that mode, or exclusively.
+func (t *Txn) Holds(key bfs.Key, mode LockMode) bool {
+	table := &t.manager.locks
+	table.mu.Lock()
+	defer table.mu.Unlock()
+	l := table.locks[string(key)]
+	return l != nil && (l.mode == mode || l.mode == Exclusive) && slices.Contains(l.holders, &t.locker)
+}
+
+// Wrote reports whether the transaction has written to a row or log of a family, and not undone it.
+func (t *Txn) Wrote(stem bfs.Key) bool {
+	return slices.ContainsFunc(t.writes.mutations, func(m bfs.Mutation) bool { return m.Key.Stem().Compare(stem) == 0 })
+}
+
+// WroteSpace is Wrote for all the families of a space.
+func (t *Txn) WroteSpace(space bfs.Space) bool {
+	return slices.ContainsFunc(t.writes.mutations, func(m bfs.Mutation) bool { return m.Key.Space() == space })
 }
 
 // TryLock takes a lock if that needs no waiting.

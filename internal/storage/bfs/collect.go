@@ -87,3 +87,16 @@ func (s *Store) TrimLog(key Key, upTo Timestamp) error {
 		})
 	})
 }
+
+// Drop removes every version of a family.
+func (s *Store) Drop(stem Key) error {
+	b, bounds := s.db.NewBatch(), prefixBounds(rowClass, stem)
+	_ = b.DeleteRange(bounds.LowerBound, bounds.UpperBound, nil)
+	return s.applyDurably(b)
+}
+
+// Size estimates the bytes that a range takes on disk.
+func (s *Store) Size(r Range) (int64, error) {
+	n, err := s.db.EstimateDiskUsage(plainKey(rowClass, r.Low), plainKey(rowClass, r.High))
+	return int64(n), storageError(err)
+}

@@ -15,6 +15,9 @@ const (
 	CatalogSpace Space = iota + 1
 	TableSpace
 	SystemSpace
+	// SpreadSpace holds the families whose keys are spread over all AMPs: the last two bytes
+	// of each key are its hash bucket. They keep no history, and have no logs or counters.
+	SpreadSpace
 )
 
 // Key names a row, a log or a counter. Keys sort by their parts:
@@ -28,7 +31,7 @@ type Key []byte
 func NewKey(space Space, id uint64) Key {
 	// Fibonacci hashing spreads consecutive ids evenly. The function is part of the stored format.
 	bucket := uint16((id ^ uint64(space)<<32) * 0x9e3779b97f4a7c15 >> 48)
-	k := binary.BigEndian.AppendUint16(make(Key, 0, 11), bucket)
+	k := binary.BigEndian.AppendUint16(make(Key, 0, StemLength), bucket)
 	return binary.BigEndian.AppendUint64(append(k, byte(space)), id)
 }
 
@@ -57,7 +60,43 @@ func (k Key) Compare(other Key) int { return bytes.Compare(k, other) }
 func (k Key) LastUint64() uint64 { return binary.BigEndian.Uint64(k[len(k)-8:]) }
 
 // AMP returns which of count AMPs holds k. Each AMP has one run of hash buckets.
-func (k Key) AMP(count int) int { return int(binary.BigEndian.Uint16(k)) * count >> 16 }
+func (k Key) AMP(count int) int {
+	if k.Space() == SpreadSpace {
+		k = k[len(k)-2:]
+	}
+	return int(binary.BigEndian.Uint16(k)) * count >> 16
+}
+
+// StemLength is the length of what [NewKey] returns.
+const StemLength = 11
+
+// Space returns the space that k lies in.
+func (k Key) Space() Space { return Space(k[2]) }
+
+// Stem returns the stem of k's family.
+func (k Key) Stem() Key { return k[:StemLength:StemLength] }
+
+// ID returns the id of k's family.
+func (k Key) ID() uint64 { return binary.BigEndian.Uint64(k[3:]) }
+
+// PrefixEnd returns the first key after all that start with k, which must start with a stem.
+func (k Key) PrefixEnd() Key {
+	for k[len(k)-1] == 0xff {
+		k = k[:len(k)-1]
+	}
+	end := bytes.Clone(k)
+	end[len(end)-1]++
+	return end
+}
+
+// Range is the keys of one family from Low and before High. Low starts with the family's stem.
+type Range struct {
+	Low, High Key
+	Reverse   bool // Read from the last to the first.
+}
+
+// Under returns the range of the keys that start with prefix.
+func Under(prefix Key) Range { return Range{Low: prefix, High: prefix.PrefixEnd()} }
 
 // Timestamp orders commits. It holds microseconds since 1970 above a counter
 // that tells apart the commits of one microsecond.
