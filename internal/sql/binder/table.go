@@ -58,6 +58,7 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 	}
 	source := b.recordedSource(ref)
 	relation := b.relation(ref, source)
+	refuseUnreadable(relation, ref)
 	var asOf uint64
 	if ref.AsOf != nil {
 		if relation.View != nil {
@@ -71,7 +72,9 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 		node, fields = b.expandView(relation, ref)
 	} else {
 		scan := b.scan(relation)
-		scan.AsOf = asOf
+		if scan.AsOf = asOf; asOf != 0 {
+			scan.Paths = nil // Indexes keep no history.
+		}
 		node, fields = scan, tableFields(relation, scan.Columns)
 	}
 	switch {
@@ -81,6 +84,22 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 		b.view.record(ref, relation, fields)
 	}
 	return node, fields
+}
+
+func refuseUnreadable(r *schema.Relation, ref *ast.TableRef) {
+	refusal := func(kind string) failure {
+		return errorAt(ref, sqlerr.WrongObjectType, "%q is %s, which a query cannot read", r.Name, kind)
+	}
+	switch {
+	case r.Macro != nil:
+		panic(refusal("a macro").hint("Run it with EXEC."))
+	case r.Sequence != nil:
+		panic(refusal("a sequence").hint("Call nextval or currval."))
+	case r.JoinIndex != nil:
+		panic(refusal("a join index").hint("Query its tables; the planner uses it where it helps."))
+	case r.IndexOn != 0:
+		panic(refusal("an index").hint("Query its table; the planner uses it where it helps."))
+	}
 }
 
 func refuseAsOf(ref *ast.TableRef) {
@@ -111,6 +130,7 @@ func (b *Binder) scan(t *schema.Relation) *plan.Scan {
 	for _, c := range t.Columns {
 		scan.Fields = append(scan.Fields, c.ID)
 	}
+	scan.Paths = b.paths(t, scan.Columns)
 	return scan
 }
 
@@ -155,6 +175,9 @@ func (b *Binder) past(t *schema.Relation, asOf *ast.AsOf) (*schema.Relation, uin
 	written, want := asOf.Version, bigintType
 	if written == nil {
 		written, want = asOf.Timestamp, types.Of(types.Timestamptz)
+	}
+	if t.InBFS() {
+		panic(unsupported(asOf, "AS OF on BFS table %q", t.Name).hint("Only OFS tables keep their history."))
 	}
 	point, ok := b.assignable(b.expr(written, &scope{clause: "AS OF", noSubqueries: true}), want, "AS OF", written).(*plan.Const)
 	switch {

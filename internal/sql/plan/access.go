@@ -52,3 +52,14 @@ type Bound struct {
 	Value     Expr
 	Inclusive bool
 }
+
+func (a *Access) eachExpr(visit func(*Expr)) {
+	for i := range a.Matches {
+		visit(&a.Matches[i].Value)
+	}
+	for _, bound := range [...]*Bound{a.Low, a.High} {
+		if bound != nil {
+			visit(&bound.Value)
+		}
+	}
+}

@@ -72,7 +72,12 @@ type Join struct {
 	Left, Right Node
 	On          Expr
 	Lateral     bool
+	Merge       *MergeKey // Set by the planner to make the row executor read each side once.
 }
+
+// MergeKey says that each side of a join comes in ascending order of a value, but for NULLs, and that
+// the join's On holds only where the two are equal. Their types are held and ordered alike.
+type MergeKey struct{ Left, Right Expr }
 
 // SortKey orders rows by one expression.
 type SortKey struct {

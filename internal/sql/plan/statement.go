@@ -10,6 +10,8 @@ type Query struct {
 	Branch
 	Names []string
 	Parts []*Part // Those of the whole statement, in the order that they run.
+	// Budget is how many rows the row executor may examine before a worker takes over; 0 for any number.
+	Budget int64
 }
 
 // Part is a table of a WITH clause that changes data. It runs once, before the

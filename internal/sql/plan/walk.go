@@ -19,6 +19,8 @@ func Inputs(n Node) []Node {
 		return []Node{n.Input}
 	case *Sort:
 		return []Node{n.Input}
+	case *Lock:
+		return []Node{n.Input}
 	case *SetOp:
 		var inputs []Node
 		for _, b := range n.Branches {
@@ -44,6 +46,14 @@ func Exprs(n Node) []Expr {
 		}
 	}
 	switch n := n.(type) {
+	case *Scan:
+		if n.Access != nil {
+			n.Access.eachExpr(add)
+		}
+	case *Lock:
+		for _, row := range n.Rows {
+			exprs = append(exprs, row.ID)
+		}
 	case *Values:
 		return slices.Concat(n.Rows...)
 	case *Project:
@@ -138,7 +148,7 @@ func AtMostOneRow(n Node) bool {
 		return len(n.Rows) <= 1
 	case *Aggregate:
 		return len(n.Keys) == 0 && n.Sets == nil
-	case *Project, *Filter, *Window:
+	case *Project, *Filter, *Window, *Lock:
 		return AtMostOneRow(Inputs(n)[0])
 	case *With:
 		return AtMostOneRow(n.Input)

@@ -42,8 +42,8 @@ func (p pusher) push(n plan.Node, conditions []plan.Expr) {
 		p.push(n.Input, onlyIf(n.Limit == nil && n.Offset == nil, conditions))
 	case *plan.Window:
 		p.push(n.Input, nil)
-	case *plan.Unnest:
-		p.push(n.Input, conditions)
+	case *plan.Unnest, *plan.Lock:
+		p.push(plan.Inputs(n)[0], conditions)
 	case *plan.SetOp:
 		for _, b := range n.Branches {
 			p.push(b.Input, rename(conditions, n.Columns, b.Columns))
