@@ -65,6 +65,8 @@ type Func struct {
 	// Approximate says that the Go body can differ in the last digits from the SQL, which is
 	// PostgreSQL's answer. So it runs only where no worker can: in CHECK and in COPY's defaults.
 	Approximate bool
+	// OnCoordinator says that the Go body needs the connection, through [types.Env], so no worker can call it.
+	OnCoordinator bool
 
 	// Result derives the result type, and may refine the types in call.Args. A
 	// set-returning function's result is the type of one row's value.

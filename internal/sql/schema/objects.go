@@ -10,6 +10,10 @@ type Sequence struct {
 	Min       int64      `json:"min"`
 	Max       int64      `json:"max"`
 	Cycle     bool       `json:"cycle,omitempty"`
+	// State names its position. A restart gives it a new one, and so is part of a transaction.
+	State ID `json:"state"`
+	// UsedBy holds every table with a default that names it, and perhaps some that no longer have one.
+	UsedBy []ID `json:"usedBy,omitempty"`
 	// Owner and OwnerColumn name the column with which it is dropped, if any.
 	Owner       ID      `json:"owner,omitempty"`
 	OwnerColumn FieldID `json:"ownerColumn,omitempty"`

@@ -73,6 +73,9 @@ type Column struct {
 	// Sequence is the one that a serial or identity column draws from.
 	Sequence ID     `json:"sequence,omitempty"`
 	Identity string `json:"identity,omitempty"` // "always" or "by default".
+	// DefaultNames are the sequences that Default names, so that it survives their renaming.
+	DefaultNames map[string]ID `json:"defaultNames,omitempty"`
+	Owns         []ID          `json:"owns,omitempty"` // The sequences that are dropped with it.
 }
 
 // Check is a CHECK constraint.

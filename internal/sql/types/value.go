@@ -59,6 +59,23 @@ type Env struct {
 	Now  time.Time // The start of the transaction.
 
 	StatementStart time.Time
+	Sequences      Sequences // Nil away from a connection, as in a worker.
+}
+
+// Sequences is one connection's use of sequences, which it knows by their ids in the catalog.
+type Sequences interface {
+	// Find resolves a name, which is written as in SQL.
+	Find(name string) (id uint64, err error)
+	// OwnedBy returns the name of the sequence that a column owns, or "" if it owns none.
+	OwnedBy(table, column string) (string, error)
+	Next(id uint64) (int64, error)
+	// Set makes value the next number or, if called, the last.
+	Set(id uint64, value int64, called bool) error
+	// Position returns what Set would need to put the sequence where it is.
+	Position(id uint64) (value int64, called bool, err error)
+	// Current returns the connection's last number from one sequence, and Last from any.
+	Current(id uint64) (int64, error)
+	Last() (int64, error)
 }
 
 // NewBool returns a boolean.
