@@ -98,6 +98,7 @@ func (s *Session) route(ctx context.Context, statement ast.Statement, args []*pl
 // later write is undone and repeated; nothing has been sent to the client by then.
 func (s *Session) attempt(ctx context.Context, args []*plan.Const, body func(*run) (*Result, error)) (*Result, error) {
 	t := s.transaction()
+	t.SetLockTimeout(s.settings.LockTimeout())
 	for attempts := 1; ; attempts++ {
 		t.StartStatement()
 		start := t.Savepoint()

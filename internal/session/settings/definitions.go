@@ -36,7 +36,7 @@ var definitions = map[string]definition{
 	"integer_datetimes":                   {initial: "on"},
 	"intervalstyle":                       spelled("IntervalStyle", only("postgres")),
 	"is_superuser":                        {initial: "on"},
-	"lock_timeout":                        only("0"),
+	"lock_timeout":                        {initial: "0", parse: duration},
 	"max_identifier_length":               {initial: "63"},
 	"search_path":                         {initial: `"$user", public`, parse: path, quote: parser.QuoteIdent},
 	"server_encoding":                     {initial: "UTF8"},

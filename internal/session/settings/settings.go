@@ -22,13 +22,25 @@ type value struct {
 // State is the settings at one moment. Its maps are replaced, never changed, so saving one is free.
 type State struct {
 	session, local map[string]value
+	version        uint64 // Equal versions mean equal settings.
+}
+
+// inForce is the values that every statement needs, as of one version.
+type inForce struct {
+	version                       uint64
+	zone                          *time.Location
+	searchPath                    []string
+	statementTimeout, lockTimeout time.Duration
+	readOnly, repeatableRead      bool
 }
 
 // Settings are one connection's. Names are kept in lower case.
 type Settings struct {
 	State
-	startup  map[string]value // What RESET returns to, where that is not the default.
-	reported map[string]string
+	startup                   map[string]value // What RESET returns to, where that is not the default.
+	reported                  map[string]string
+	versions, reportedVersion uint64
+	known                     inForce
 }
 
 // New returns the settings that a client asked for when it connected.
@@ -46,6 +58,7 @@ func New(user string, startup map[string]string) (*Settings, error) {
 		}
 	}
 	s.startup, s.State = with(s.session, "session_authorization", value{text: user}), State{}
+	s.changed()
 	return s, nil
 }
 
@@ -170,7 +183,27 @@ func (s *Settings) assign(name, text string, local bool) error {
 	if !local && !d.perTransaction {
 		s.session = with(s.session, name, v)
 	}
+	s.changed()
 	return nil
+}
+
+func (s *Settings) changed() {
+	s.versions++
+	s.version = s.versions
+}
+
+// Version returns a number that changes whenever a setting may have.
+func (s *Settings) Version() uint64 { return s.version }
+
+func (s *Settings) now() *inForce {
+	if s.known.version != s.version {
+		s.known = inForce{
+			version: s.version, zone: parsed[*time.Location](s, "timezone"), searchPath: parsed[[]string](s, "search_path"),
+			statementTimeout: parsed[time.Duration](s, "statement_timeout"), lockTimeout: parsed[time.Duration](s, "lock_timeout"),
+			readOnly: parsed[bool](s, "transaction_read_only"), repeatableRead: parsed[bool](s, "transaction_isolation"),
+		}
+	}
+	return &s.known
 }
 
 // ResetAll returns every setting but the transaction's modes to its initial value.
@@ -182,6 +215,7 @@ func (s *Settings) ResetAll() {
 		}
 	}
 	s.State = State{local: modes}
+	s.changed()
 }
 
 // Save returns the state, for [Settings.Restore].
@@ -191,10 +225,19 @@ func (s *Settings) Save() State { return s.State }
 func (s *Settings) Restore(saved State) { s.State = saved }
 
 // EndTransaction forgets the local values.
-func (s *Settings) EndTransaction() { s.local = nil }
+func (s *Settings) EndTransaction() {
+	if s.local != nil {
+		s.local = nil
+		s.changed()
+	}
+}
 
 // Report tells the client each setting that it tracks and has not yet been told.
 func (s *Settings) Report(tell func(name, value string)) {
+	if s.reportedVersion == s.version {
+		return
+	}
+	s.reportedVersion = s.version
 	for _, name := range tracked {
 		v, _ := s.lookup(name)
 		if told, ok := s.reported[name]; !ok || told != v.text {
@@ -205,21 +248,22 @@ func (s *Settings) Report(tell func(name, value string)) {
 }
 
 // Zone is the session's time zone.
-func (s *Settings) Zone() *time.Location { return parsed[*time.Location](s, "timezone") }
+func (s *Settings) Zone() *time.Location { return s.now().zone }
 
 // SearchPath lists the schemas in which a bare name is sought.
-func (s *Settings) SearchPath() []string { return parsed[[]string](s, "search_path") }
+func (s *Settings) SearchPath() []string { return s.now().searchPath }
 
 // StatementTimeout is how long a statement may run; 0 if there is no limit.
-func (s *Settings) StatementTimeout() time.Duration {
-	return parsed[time.Duration](s, "statement_timeout")
-}
+func (s *Settings) StatementTimeout() time.Duration { return s.now().statementTimeout }
+
+// LockTimeout is how long a statement may wait for one lock; 0 if there is no limit.
+func (s *Settings) LockTimeout() time.Duration { return s.now().lockTimeout }
 
 // ReadOnly reports whether the transaction may not write.
-func (s *Settings) ReadOnly() bool { return parsed[bool](s, "transaction_read_only") }
+func (s *Settings) ReadOnly() bool { return s.now().readOnly }
 
 // RepeatableRead reports whether the transaction keeps one snapshot.
-func (s *Settings) RepeatableRead() bool { return parsed[bool](s, "transaction_isolation") }
+func (s *Settings) RepeatableRead() bool { return s.now().repeatableRead }
 
 // Shows reports whether the client wants messages of that severity.
 func (s *Settings) Shows(severity string) bool {

@@ -52,9 +52,12 @@ type Binder struct {
 	Describing bool
 	// Configure changes a setting for set_config; NULL resets it. It is nil unless a query is about to run.
 	Configure func(name string, value types.Value, local bool) error
+	// Reuse is set if the plan is for the plan cache.
+	Reuse *Reuse
 
-	lastID int
-	view   *viewContext // Set while a view's text is bound.
+	examples []*plan.Const // The value that each of Reuse.Slots has now.
+	lastID   int
+	view     *viewContext // Set while a view's text is bound.
 
 	outermost *ast.With         // The WITH that starts the statement.
 	runOnce   map[ast.Node]bool // The expressions that are sure to be evaluated.

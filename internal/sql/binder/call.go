@@ -90,7 +90,6 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 func (b *Binder) validInput(input, typeName plan.Expr, at ast.Node) plan.Expr {
 	t := textType
 	switch spelled := b.assignable(typeName, textType, "pg_input_is_valid", at).(type) {
-	case *plan.Param:
 	case *plan.Const:
 		if spelled.Value.IsNull() {
 			return &plan.Const{Of: boolType}
@@ -103,7 +102,9 @@ func (b *Binder) validInput(input, typeName plan.Expr, at ast.Node) plan.Expr {
 			t = resolveType(cast.Type)
 		})
 	default:
-		panic(unsupported(at, "pg_input_is_valid for a type that is not constant"))
+		if !b.Describing {
+			panic(unsupported(at, "pg_input_is_valid for a type that is not constant"))
+		}
 	}
 	return b.apply(function.ValidInput, at, input, &plan.Const{Of: t})
 }

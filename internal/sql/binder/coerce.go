@@ -33,29 +33,48 @@ func (b *Binder) typed(e plan.Expr, t types.Type) plan.Expr {
 	if t.Kind == types.Unknown {
 		t.Kind = types.Text
 	}
-	if param, ok := e.(*plan.Param); ok {
+	param, isParam := e.(*plan.Param)
+	switch {
+	case isParam && b.Reuse != nil:
+		return b.typedSlot(param, t)
+	case isParam:
 		if b.Params[param.Number-1].Is(types.Unknown) {
 			b.Params[param.Number-1] = unmodified(t)
 		}
 		return &plan.Param{Number: param.Number, Of: b.Params[param.Number-1]}
 	}
 	literal := e.(*plan.Const)
-	result := &plan.Const{Of: unmodified(t)}
-	var err error
+	result := typedConstant(literal, t, b.Env)
+	if !literal.Value.IsNull() && b.readsClock(result, func(env *types.Env) (types.Value, error) {
+		v, _, err := stringLiteral(literal.Value.Str(), t, env)
+		return v, err
+	}) {
+		b.Reuse.Fleeting = true // Such as 'today'.
+	}
+	return result
+}
+
+func typedConstant(literal *plan.Const, t types.Type, env *types.Env) *plan.Const {
 	switch {
 	case literal.Value.IsNull() && t.Is(types.Numeric):
-		result.Of = types.Decimal(1, 0, types.Derived)
+		return &plan.Const{Of: types.Decimal(1, 0, types.Derived)}
 	case literal.Value.IsNull():
-	case t.Is(types.Numeric) && t.Form != types.Declared:
-		result.Value, result.Of, err = types.ParseNumber(literal.Value.Str())
-	case t.Kind == types.Numeric:
-		result.Of = t
-		fallthrough
-	default:
-		result.Value, err = types.ParseText(result.Of, literal.Value.Str(), b.Env)
+		return &plan.Const{Of: unmodified(t)}
 	}
+	value, t, err := stringLiteral(literal.Value.Str(), t, env)
 	check(err, ast.Pos(literal.Position))
-	return result
+	return &plan.Const{Of: t, Value: value}
+}
+
+func stringLiteral(text string, t types.Type, env *types.Env) (types.Value, types.Type, error) {
+	switch {
+	case t.Is(types.Numeric) && t.Form != types.Declared:
+		return types.ParseNumber(text)
+	case t.Kind != types.Numeric:
+		t = unmodified(t)
+	}
+	value, err := types.ParseText(t, text, env)
+	return value, t, err
 }
 
 func (b *Binder) tryCast(e plan.Expr, to types.Type, context function.Context) (plan.Expr, error) {
@@ -168,10 +187,12 @@ func (b *Binder) fold(call *plan.Call) plan.Expr {
 		return call
 	}
 	value, err := body(b.Env, values)
-	if err != nil {
+	result := &plan.Const{Of: call.Result, Value: value}
+	if err != nil || call.Func.Volatility == function.Stable &&
+		b.readsClock(result, func(env *types.Env) (types.Value, error) { return body(env, values) }) {
 		return call
 	}
-	return &plan.Const{Of: call.Result, Value: value}
+	return result
 }
 
 // resolve picks the overload of name for args, and returns the arguments cast for it.
@@ -202,6 +223,7 @@ func (b *Binder) resolve(name string, args []plan.Expr, argNames []string, at as
 		call, err = function.Resolve(name, describeArgs(typed, nil))
 		check(err, at)
 	}
+	b.guardResult(name, call, typed)
 	for i, arg := range typed {
 		typed[i] = b.convert(arg, call.Args[i], at)
 	}

@@ -15,7 +15,7 @@ import (
 func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	switch e := e.(type) {
 	case *ast.Literal:
-		return literal(e)
+		return b.liftedLiteral(e)
 	case *ast.Param:
 		return b.param(e)
 	case *ast.ColumnRef:
@@ -72,25 +72,32 @@ func (b *Binder) exprs(list []ast.Expr, s *scope) []plan.Expr {
 	return bound
 }
 
-func literal(e *ast.Literal) plan.Expr {
+func literal(e *ast.Literal) *plan.Const {
 	switch e.Kind {
 	case ast.NullLiteral:
 		return &plan.Const{}
 	case ast.BoolLiteral:
-		return boolean(e.Text == "true")
+		return &plan.Const{Of: boolType, Value: types.NewBool(e.Text == "true")}
 	case ast.StringLiteral:
 		return &plan.Const{Value: types.NewString(e.Text), Position: e.Position()}
 	}
-	if n, err := strconv.ParseInt(e.Text, 10, 64); err == nil {
-		return integer(n)
-	}
-	value, t, err := types.ParseNumber(e.Text)
-	if f, floatErr := strconv.ParseFloat(e.Text, 64); err != nil && floatErr == nil && isScientific(e.Text) {
-		// Numeric cannot hold 1e300, but whoever writes it means a float.
-		return &plan.Const{Of: types.Of(types.Float8), Value: types.NewFloat(f)}
-	}
+	value, t, err := numberLiteral(e.Text)
 	check(err, e)
 	return &plan.Const{Of: t, Value: value}
+}
+
+func numberLiteral(text string) (types.Value, types.Type, error) {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return types.NewInt(n), integerType(n), nil
+	}
+	value, t, err := types.ParseNumber(text)
+	if err != nil && isScientific(text) {
+		// Numeric cannot hold 1e300, but whoever writes it means a float.
+		if f, err := strconv.ParseFloat(text, 64); err == nil {
+			return types.NewFloat(f), types.Of(types.Float8), nil
+		}
+	}
+	return value, t, err
 }
 
 func isScientific(number string) bool {
@@ -101,11 +108,13 @@ func boolean(v bool) plan.Expr { return &plan.Const{Of: boolType, Value: types.N
 
 func text(v string) plan.Expr { return &plan.Const{Of: textType, Value: types.NewString(v)} }
 
-func integer(n int64) plan.Expr {
+func integer(n int64) plan.Expr { return &plan.Const{Of: integerType(n), Value: types.NewInt(n)} }
+
+func integerType(n int64) types.Type {
 	if n < math.MinInt32 || n > math.MaxInt32 {
-		return &plan.Const{Of: bigintType, Value: types.NewInt(n)}
+		return bigintType
 	}
-	return &plan.Const{Of: intType, Value: types.NewInt(n)}
+	return intType
 }
 
 func (b *Binder) param(e *ast.Param) plan.Expr {
@@ -117,7 +126,7 @@ func (b *Binder) param(e *ast.Param) plan.Expr {
 		}
 		return &plan.Param{Number: e.Number, Of: b.Params[e.Number-1]}
 	case e.Number <= len(b.Args):
-		return b.Args[e.Number-1]
+		return b.liftedArg(e.Number - 1)
 	}
 	panic(errorAt(e, sqlerr.UndefinedParameter, "there is no parameter $%d", e.Number))
 }
