@@ -8,7 +8,7 @@ import (
 
 // unsupportedActions holds the first words of what else PostgreSQL's ALTER statements can do.
 var unsupportedActions = wordSet(`add allow_connections alter attach cluster connection detach disable drop enable force
-	inherit is_template no not of options owner refresh rename replica reset restart set validate with`)
+	exchange inherit is_template merge move no not of options owner refresh rename replica reset restart set split validate with`)
 
 // refuseAction refuses the action that is next by its first two words, or else says what was expected.
 func (p *parser) refuseAction(statement, expected string) {
@@ -29,17 +29,24 @@ func (p *parser) alter() ast.Statement {
 	switch {
 	case p.acceptPhrase("rename", "to"):
 		s.Actions = []ast.AlterAction{&ast.Rename{To: p.ident()}}
-	case (s.Kind == ast.TableObject || s.Kind == ast.ViewObject) && p.acceptPhrase("set", "schema"):
+	case (s.Kind == ast.TableObject || s.Kind == ast.ViewObject || s.Kind == ast.SequenceObject) && p.acceptPhrase("set", "schema"):
 		s.Actions = []ast.AlterAction{&ast.SetSchema{Schema: p.ident()}}
+	case s.Kind == ast.SequenceObject && sequenceWords[p.tok.key]:
+		s.Actions = []ast.AlterAction{&ast.AlterSequence{Options: p.sequenceOptions()}}
 	case s.Kind != ast.TableObject:
 		p.refuseAction("alter "+string(s.Kind), "RENAME TO")
-	case p.at("rename") && p.ahead.key != "constraint":
+	case p.acceptPhrase("rename", "constraint"):
+		name := p.ident()
+		p.expect("to")
+		s.Actions = []ast.AlterAction{&ast.RenameConstraint{Name: name, To: p.ident()}}
+	case p.at("rename") && !p.atPartitionAction():
 		p.next()
 		p.accept("column")
 		column := p.ident()
 		p.expect("to")
 		s.Actions = []ast.AlterAction{&ast.RenameColumn{Column: column, To: p.ident()}}
 	default:
+		p.accept(",") // Teradata puts one before a table's options.
 		s.Actions = commaList(p, p.tableAction)
 	}
 	return s
@@ -49,18 +56,25 @@ func (p *parser) tableAction() ast.AlterAction {
 	switch {
 	case p.accept("reorganize"):
 		return &ast.Reorganize{}
+	case p.atPartitionAction():
+		return p.partitionAction()
 	case p.accept("add"):
-		if p.atTableConstraint() {
-			return &ast.AddCheck{Check: p.check(p.constraintName())}
-		}
-		p.accept("column")
-		action := &ast.AddColumn{IfNotExists: p.ifNotExists()}
-		action.Column = p.columnDef(&action.Checks)
-		return action
+		return p.addAction()
 	case p.acceptPhrase("drop", "constraint"):
-		action := &ast.DropConstraint{IfExists: p.ifExists(), Name: p.ident()}
-		p.cascade() // Nothing depends on a CHECK constraint.
-		return action
+		return &ast.DropConstraint{IfExists: p.ifExists(), Name: p.ident(), Cascade: p.cascade()}
+	case p.acceptPhrase("validate", "constraint"):
+		return &ast.ValidateConstraint{Name: p.ident()}
+	case p.accept("storage"), p.acceptPhrase("set", "storage"):
+		p.accept("=")
+		pos := p.tok.pos
+		return &ast.SetStorage{Storage: ast.Ident{Pos: pos, Name: strings.ToLower(p.optionValue())}}
+	case p.at("distribute"):
+		return &ast.SetDistribution{Distribution: *p.distribution()}
+	case p.at("modify"):
+		return p.modifyAction()
+	case p.atPair("enable", "row") && p.third().key == "movement":
+		p.rowMovement()
+		return &ast.SetOptions{}
 	case p.accept("drop"):
 		p.accept("column")
 		return &ast.DropColumn{IfExists: p.ifExists(), Column: p.ident(), Cascade: p.cascade()}
@@ -70,8 +84,54 @@ func (p *parser) tableAction() ast.AlterAction {
 	case p.atPair("set", "("), p.atPair("reset", "("):
 		return &ast.SetOptions{Reset: p.take() == "reset", Options: parenList(p, p.option)}
 	}
-	p.refuseAction("alter table", "ADD, DROP, ALTER, RENAME, SET, RESET or REORGANIZE")
+	p.refuseAction("alter table", "ADD, DROP, ALTER, RENAME, SET, RESET, MODIFY, DISTRIBUTE BY or REORGANIZE")
 	return nil
+}
+
+func (p *parser) addAction() ast.AlterAction {
+	var all constraints
+	if !p.atTableConstraint() {
+		p.accept("column")
+		action := &ast.AddColumn{IfNotExists: p.ifNotExists(), Column: p.columnDef(&all)}
+		action.Checks, action.Keys, action.ForeignKeys = all.checks, all.keys, all.foreignKeys
+		return action
+	}
+	switch p.tableConstraint(&all); {
+	case all.keys != nil:
+		return &ast.AddKey{Key: all.keys[0]}
+	case all.foreignKeys != nil:
+		return &ast.AddForeignKey{Key: all.foreignKeys[0]}
+	}
+	return &ast.AddCheck{Check: all.checks[0]}
+}
+
+// modifyAction parses Teradata's change of either the primary index or the ranges.
+func (p *parser) modifyAction() ast.AlterAction {
+	ranges := &ast.AlterPartitions{Pos: p.next(), Verb: "modify"}
+	notUnique := p.acceptPhrase("not", "unique")
+	var d *ast.Distribution
+	if p.at("primary") || !notUnique && (p.at("unique") || p.atPair("no", "primary")) {
+		if d = p.distributionKind(); d.PrimaryIndex {
+			d.Columns = p.optionalIdents()
+		}
+	}
+	switch {
+	case p.at("partition"), p.atPair("not", "partitioned"):
+		p.refuse("changing how a table is partitioned")
+	case p.atRangeChange():
+		if notUnique || d != nil && (!d.PrimaryIndex || d.Unique || d.Name != "") {
+			p.refuse("changing the primary index and the ranges at once")
+		}
+		if d != nil {
+			ranges.PrimaryIndex = d.Columns
+		}
+		return p.rangeChanges(ranges)
+	case d == nil:
+		p.refuseAt(ranges.Pos, "MODIFY of anything but the primary index or its ranges")
+	case d.PrimaryIndex && d.Columns == nil:
+		p.expected("the columns of the primary index, DROP RANGE or ADD RANGE")
+	}
+	return &ast.SetDistribution{Distribution: *d}
 }
 
 func (p *parser) columnAction(column ast.Ident) ast.AlterAction {
@@ -91,6 +151,14 @@ func (p *parser) columnAction(column ast.Ident) ast.AlterAction {
 		return &ast.SetNotNull{Column: column, NotNull: true}
 	case p.acceptPhrase("drop", "not", "null"):
 		return &ast.SetNotNull{Column: column}
+	case p.atPair("add", "generated"):
+		p.next()
+		return &ast.SetIdentity{Column: column, Identity: p.identity()}
+	case p.acceptPhrase("drop", "identity"):
+		return &ast.SetIdentity{Column: column, IfExists: p.ifExists()}
+	}
+	if action := p.alterIdentity(column); action != nil {
+		return action
 	}
 	p.refuseAction("alter column", "TYPE, SET DEFAULT, DROP DEFAULT, SET NOT NULL or DROP NOT NULL")
 	return nil

@@ -8,7 +8,7 @@ import (
 
 func (p *parser) definition() ast.Statement {
 	switch p.tok.key {
-	case "create":
+	case "create", "replace":
 		return p.create()
 	case "drop":
 		return p.drop()
@@ -20,11 +20,11 @@ func (p *parser) definition() ast.Statement {
 		s := &ast.Truncate{Pos: p.next()}
 		p.accept("table")
 		s.Tables = commaList(p, p.tableName)
-		// No table has an identity column or a foreign key for these clauses to act on.
-		if p.acceptOne("restart", "continue") != "" {
+		if p.at("restart") || p.at("continue") {
+			s.RestartIdentity = p.take() == "restart"
 			p.expect("identity")
 		}
-		p.cascade()
+		s.Cascade = p.cascade()
 		return s
 	case "restore":
 		s := &ast.Restore{Pos: p.next()}
@@ -51,13 +51,13 @@ func (p *parser) cascade() bool     { return p.acceptOne("cascade", "restrict") 
 // each with whether a further word belongs to the kind's name.
 var unsupportedObjects = map[string]bool{
 	"aggregate": false, "cast": false, "collation": false, "conversion": false, "domain": false, "extension": false,
-	"function": false, "group": false, "index": false, "language": false, "operator": false, "owned": false,
+	"function": false, "group": false, "language": false, "operator": false, "owned": false,
 	"policy": false, "procedure": false, "publication": false, "role": false, "routine": false, "rule": false,
-	"sequence": false, "server": false, "statistics": false, "subscription": false, "system": false,
+	"server": false, "statistics": false, "subscription": false, "system": false,
 	"tablespace": false, "transform": false, "trigger": false, "type": false, "user": false,
 	"access": true, "constraint": true, "default": true, "event": true, "foreign": true, "large": true,
 	"materialized": true, "procedural": true, "recursive": true, "set": true, "text": true, "trusted": true,
-	"unique": true,
+	"hash": true,
 }
 
 // objectKind parses the kind of object after a verb, which started at pos.
@@ -69,7 +69,10 @@ func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
 		}
 		p.refuseAt(pos, verb+" "+strings.ToUpper(kind))
 	}
-	return ast.ObjectKind(p.expectOne("table", "view", "schema", "database"))
+	if p.acceptPhrase("join", "index") {
+		return ast.JoinIndexObject
+	}
+	return ast.ObjectKind(p.expectOne("table", "view", "index", "sequence", "macro", "schema", "database"))
 }
 
 // persistence parses the words before TABLE or VIEW, and reports whether they make it temporary.
@@ -89,15 +92,19 @@ func (p *parser) persistence() (temporary bool) {
 }
 
 func (p *parser) create() ast.Statement {
-	pos := p.next()
-	orReplace := p.acceptPhrase("or", "replace")
+	pos := p.tok.pos
+	orReplace := p.take() == "replace" || p.acceptPhrase("or", "replace")
+	if !orReplace && p.acceptPhrase("unique", "index") {
+		return p.createIndex(pos, true)
+	}
 	beforeModifiers := p.tok.pos
 	temporary := p.persistence()
-	if p.tok.pos != beforeModifiers && (p.at("schema") || p.at("database")) {
-		p.expected(describe("table", "view"))
-	}
+	kindPos := p.tok.pos
 	kind := p.objectKind(pos, "CREATE")
-	if orReplace && kind != ast.ViewObject {
+	if kindPos != beforeModifiers && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject {
+		p.invalid(kindPos, "only a table, view or sequence can be temporary or unlogged")
+	}
+	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject {
 		p.refuseAt(pos, "CREATE OR REPLACE "+strings.ToUpper(string(kind)))
 	}
 	switch kind {
@@ -105,6 +112,14 @@ func (p *parser) create() ast.Statement {
 		return p.createTable(&ast.CreateTable{Pos: pos, Temporary: temporary})
 	case ast.ViewObject:
 		return p.createView(&ast.CreateView{Pos: pos, Temporary: temporary, OrReplace: orReplace})
+	case ast.IndexObject:
+		return p.createIndex(pos, false)
+	case ast.JoinIndexObject:
+		return p.createJoinIndex(pos)
+	case ast.SequenceObject:
+		return p.createSequence(pos, temporary)
+	case ast.MacroObject:
+		return p.createMacro(pos, orReplace)
 	case ast.SchemaObject:
 		return p.createSchema(pos)
 	default:
@@ -117,9 +132,10 @@ func (p *parser) createView(s *ast.CreateView) ast.Statement {
 		p.refuse("a view with options")
 	}
 	p.expect("as")
+	p.viewLocks()
 	start := p.tok.start
 	s.Query = p.query()
-	if s.Text = p.textFrom(start); p.at("with") {
+	if s.Text = p.storedText(start); p.at("with") {
 		p.refuse("WITH CHECK OPTION")
 	}
 	return s
@@ -158,7 +174,7 @@ func (p *parser) createDatabase(pos ast.Pos) ast.Statement {
 
 // objectName parses a name that has qualifiers only if its kind of object can.
 func (p *parser) objectName(kind ast.ObjectKind) ast.Name {
-	if kind == ast.TableObject || kind == ast.ViewObject {
+	if kind != ast.SchemaObject && kind != ast.DatabaseObject {
 		return p.tableName()
 	}
 	name := p.ident()
@@ -167,8 +183,13 @@ func (p *parser) objectName(kind ast.ObjectKind) ast.Name {
 
 func (p *parser) drop() ast.Statement {
 	pos := p.next()
-	s := &ast.Drop{Pos: pos, Kind: p.objectKind(pos, "DROP"), IfExists: p.ifExists()}
-	if s.Kind != ast.DatabaseObject {
+	s := &ast.Drop{Pos: pos, Kind: p.objectKind(pos, "DROP")}
+	if s.Kind == ast.IndexObject {
+		if on := p.dropIndexOn(pos); on != nil {
+			return on
+		}
+	}
+	if s.IfExists = p.ifExists(); s.Kind != ast.DatabaseObject {
 		s.Names = commaList(p, func() ast.Name { return p.objectName(s.Kind) })
 		s.Cascade = p.cascade()
 		return s

@@ -1,6 +1,9 @@
 package parser
 
-import "github.com/tarn-db/tarn/internal/sql/ast"
+import (
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
 
 // dataStatement parses a query, SELECT INTO, INSERT, UPDATE, DELETE or MERGE.
 func (p *parser) dataStatement() ast.Statement {
@@ -49,13 +52,76 @@ func (p *parser) insert(with *ast.With) ast.Statement {
 	if s.Table = (&ast.TableRef{Name: p.name()}); p.accept("as") {
 		s.Table.Alias.Name = p.ident().Name
 	}
-	if s.Columns = p.insertColumns(); s.Columns != nil || !p.acceptPhrase("default", "values") {
+	s.Columns, s.Overriding = p.insertColumns(), p.overriding()
+	if s.Columns != nil || s.Overriding != "" || !p.acceptPhrase("default", "values") {
 		s.Source = p.query()
 	}
-	if p.atPair("on", "conflict") {
-		p.refuse("ON CONFLICT")
+	s.OnConflict, s.Returning = p.onConflict(), p.returning()
+	return s
+}
+
+func (p *parser) overriding() string {
+	if !p.accept("overriding") {
+		return ""
 	}
-	s.Returning = p.returning()
+	return p.expectOne("system", "user") + " " + p.expectOne("value")
+}
+
+func (p *parser) onConflict() *ast.OnConflict {
+	pos := p.tok.pos
+	if !p.acceptPhrase("on", "conflict") {
+		if p.atPair("on", "duplicate") {
+			p.refuse("ON DUPLICATE KEY UPDATE")
+		}
+		return nil
+	}
+	c := &ast.OnConflict{Pos: pos}
+	if p.acceptPhrase("on", "constraint") {
+		c.Constraint = p.ident()
+	} else if p.at("(") {
+		c.Keys, c.IndexWhere = parenList(p, p.conflictKey), p.condition("where")
+	}
+	if p.expect("do"); p.expectOne("nothing", "update") == "nothing" {
+		return c
+	}
+	if c.Keys == nil && c.Constraint.Name == "" {
+		p.invalid(pos, "ON CONFLICT DO UPDATE needs the columns of a key, or ON CONSTRAINT and its name")
+	}
+	c.Set, c.Where = p.assignments(), p.condition("where")
+	return c
+}
+
+func (p *parser) conflictKey() ast.IndexKey {
+	key := p.indexKey()
+	if key.Descending || key.NullsFirst {
+		p.fail(key.Pos, sqlerr.New(sqlerr.InvalidColumnReference, "the keys of ON CONFLICT take no order"))
+	}
+	return key
+}
+
+// elseInsert parses the insert of an upsert. It takes one row, and INTO and VALUES are optional.
+func (p *parser) elseInsert() *ast.Insert {
+	s := &ast.Insert{Pos: p.tok.pos}
+	p.expect("insert")
+	p.accept("into")
+	if s.Table = (&ast.TableRef{Name: p.name()}); p.acceptPhrase("default", "values") {
+		return s
+	}
+	pos, mayBeColumns := p.tok.pos, !p.accept("values")
+	row := p.exprList()
+	if mayBeColumns && (p.at("values") || p.at("overriding")) {
+		for _, e := range row {
+			column, ok := e.(*ast.ColumnRef)
+			if !ok || len(column.Parts) > 1 {
+				p.invalid(ast.Pos(e.Position()), "the list before VALUES takes only the names of columns")
+			}
+			s.Columns = append(s.Columns, ast.Ident{Pos: column.Pos, Name: column.Last()})
+		}
+		s.Overriding, pos = p.overriding(), p.tok.pos
+		p.expect("values")
+		row = p.exprList()
+	}
+	s.Source = &ast.Query{Pos: pos, Body: &ast.Values{Pos: pos, Rows: [][]ast.Expr{row}}}
 	return s
 }
 
@@ -70,9 +136,6 @@ func (p *parser) atParenQuery() bool {
 func (p *parser) insertColumns() (columns []ast.Ident) {
 	if p.at("(") && !p.atParenQuery() {
 		columns = parenList(p, p.targetColumn)
-	}
-	if p.at("overriding") {
-		p.refuse("OVERRIDING")
 	}
 	return columns
 }
@@ -114,7 +177,13 @@ func (p *parser) update(with *ast.With) ast.Statement {
 	if p.accept("from") {
 		s.From = p.fromList()
 	}
-	s.Where, s.Returning = p.changeCondition(), p.returning()
+	if s.Where = p.changeCondition(); !p.accept("else") {
+		s.Returning = p.returning()
+		return s
+	}
+	if s.Else = p.elseInsert(); with != nil || p.at("returning") {
+		p.refuseAt(s.Else.Pos, "ELSE INSERT with WITH or RETURNING")
+	}
 	return s
 }
 
@@ -213,7 +282,10 @@ func (p *parser) mergeWhen() ast.MergeWhen {
 	case "update":
 		when.Set = p.assignments()
 	case "insert":
-		if when.Columns = p.insertColumns(); when.Columns != nil || !p.acceptPhrase("default", "values") {
+		if when.Columns = p.insertColumns(); p.at("overriding") {
+			p.refuse("OVERRIDING in MERGE")
+		}
+		if when.Columns != nil || !p.acceptPhrase("default", "values") {
 			p.expect("values")
 			when.Values = p.exprList()
 		}

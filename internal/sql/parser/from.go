@@ -79,6 +79,9 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	if p.at("(") || lateral {
 		return p.tableFunction(p.call(name))
 	}
+	if p.atPair("partition", "(") || p.atPair("partition", "for") && p.third().key == "(" {
+		p.refuse("reading one partition by name")
+	}
 	table := &ast.TableRef{Name: name, AsOf: p.optionalAsOf()}
 	if table.Alias = p.alias(); table.AsOf == nil {
 		table.AsOf = p.optionalAsOf()

@@ -51,6 +51,15 @@ func FuzzParse(f *testing.F) {
 			again, err := parser.Parse(pieces[i])
 			require.NoError(t, err)
 			require.Equal(t, show(reflect.ValueOf(statement)), show(reflect.ValueOf(again[0])))
+			if macro, ok := statement.(*ast.CreateMacro); ok {
+				var params []string
+				for _, param := range macro.Params {
+					params = append(params, param.Name.Name)
+				}
+				body, err := parser.ParseMacro(macro.Body, params)
+				require.NoError(t, err)
+				require.Equal(t, show(reflect.ValueOf(macro.Statements)), show(reflect.ValueOf(body)))
+			}
 			if view, ok := statement.(*ast.CreateView); ok {
 				query, err := parser.ParseQuery(view.Text)
 				require.NoError(t, err)

@@ -310,24 +310,3 @@ func (l *lexer) scanOperator(t *token) {
 		t.err = sqlerr.New(sqlerr.SyntaxError, "an operator is longer than %d characters", maxNameBytes)
 	}
 }
-
-// Split cuts text at the semicolons that end statements. It returns each complete statement
-// without its semicolon, and the unfinished rest, which is empty if it holds only spaces and
-// closed comments.
-func Split(text string) (statements []string, rest string) {
-	l := lexer{text: text}
-	start := -1
-	for t := new(token); ; {
-		switch l.scan(t); {
-		case t.kind == endToken && start < 0:
-			return statements, ""
-		case t.kind == endToken:
-			return statements, text[start:]
-		case t.key != ";" && start < 0:
-			start = t.start
-		case t.key == ";" && start >= 0:
-			statements = append(statements, strings.TrimSpace(text[start:t.start]))
-			start = -1
-		}
-	}
-}

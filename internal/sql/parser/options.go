@@ -122,7 +122,9 @@ func (p *parser) explain() ast.Statement {
 		s.Verbose = p.accept("verbose")
 	}
 	switch p.tok.key {
-	case "execute":
+	case "locking", "lock":
+		s.Statement = p.locking()
+	case "exec", "execute":
 		s.Statement = p.execute()
 	case "create":
 		table, ok := p.create().(*ast.CreateTable)

@@ -50,6 +50,7 @@ type parser struct {
 
 	intoAllowed bool             // The next SELECT is the statement's first, and may have INTO.
 	into        *ast.CreateTable // What that INTO said.
+	macro       macroScope
 }
 
 // failure unwinds the parser's recursion, as a panic that run recovers.
@@ -118,10 +119,15 @@ func (p *parser) next() ast.Pos {
 }
 
 // third returns the token after p.ahead.
-func (p *parser) third() *token {
+func (p *parser) third() *token { return p.peek(1) }
+
+// peek returns the nth token after p.ahead.
+func (p *parser) peek(n int) *token {
 	var t token
 	scout := p.lexer
-	scout.scan(&t)
+	for range n {
+		scout.scan(&t)
+	}
 	return &t
 }
 
@@ -180,6 +186,27 @@ func (p *parser) expectOne(keys ...string) string {
 
 // textFrom returns the text from a byte to the end of the last consumed token.
 func (p *parser) textFrom(start int) string { return p.lexer.text[start:p.consumed] }
+
+// storedText is textFrom for a definition that outlives the statement.
+func (p *parser) storedText(start int) string {
+	if p.macro.lastUse > start {
+		p.refuse("a macro's parameter in a stored definition")
+	}
+	return p.textFrom(start)
+}
+
+func (p *parser) storedExpr(level precedence) *ast.StoredExpr {
+	start := p.tok.start
+	e := p.exprFrom(level)
+	return &ast.StoredExpr{Expr: e, Text: p.storedText(start)}
+}
+
+// exprWithText is storedExpr for an expression that only some statements store.
+func (p *parser) exprWithText(level precedence) ast.StoredExpr {
+	start := p.tok.start
+	e := p.exprFrom(level)
+	return ast.StoredExpr{Expr: e, Text: p.textFrom(start)}
+}
 
 // commaList parses one or more items.
 func commaList[T any](p *parser, item func() T) []T {

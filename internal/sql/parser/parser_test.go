@@ -191,12 +191,14 @@ func TestQuoteIdent(t *testing.T) {
 
 func TestSplit(t *testing.T) {
 	for text, want := range map[string][]string{ // The statements, and then the rest.
-		"":                                   {""},
-		" ;; -- a;\n /* ; */":                {""},
-		"select 1;\nselect 2 ; sel":          {"select 1", "select 2", "sel"},
-		`select ';', ";", $a$;$a$, e'\';'; `: {`select ';', ";", $a$;$a$, e'\';'`, ""},
-		"select 1x, e'\\u0'; select 'a;\n":   {`select 1x, e'\u0'`, "select 'a;\n"},
-		"select 1; /* /* */ ;":               {"select 1", "/* /* */ ;"},
+		"":                                    {""},
+		" ;; -- a;\n /* ; */":                 {""},
+		"select 1;\nselect 2 ; sel":           {"select 1", "select 2", "sel"},
+		`select ';', ";", $a$;$a$, e'\';'; `:  {`select ';', ";", $a$;$a$, e'\';'`, ""},
+		"select 1x, e'\\u0'; select 'a;\n":    {`select 1x, e'\u0'`, "select 'a;\n"},
+		"replace macro m as (a; (b);); (c; d": {"replace macro m as (a; (b);)", "(c", "d"},
+		"create macro m as (a;":               {"create macro m as (a;"},
+		"select 1; /* /* */ ;":                {"select 1", "/* /* */ ;"},
 	} {
 		statements, rest := parser.Split(text)
 		require.Equal(t, want, append(statements, rest), text)

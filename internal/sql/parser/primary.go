@@ -27,6 +27,10 @@ func (p *parser) primary() ast.Expr {
 	case stringToken:
 		return stringLiteral(pos, p.take())
 	case paramToken:
+		if p.macro.open {
+			p.fail(pos, sqlerr.New(sqlerr.UndefinedParameter, "a macro has no parameter $%s", excerpt(p.tok.text)).
+				WithHint("Write a colon and the parameter's name."))
+		}
 		number, err := strconv.Atoi(p.tok.text)
 		if err != nil || number < 1 || number > maxParams {
 			p.fail(pos, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $%s", excerpt(p.tok.text)).
@@ -44,6 +48,9 @@ func (p *parser) primary() ast.Expr {
 			}
 		}
 		return p.namedExpr()
+	}
+	if p.macro.open && p.at(":") {
+		return p.macroParamRef()
 	}
 	if !p.at("(") {
 		p.expected("an expression")
@@ -121,6 +128,9 @@ func (p *parser) namedExpr() ast.Expr {
 	if !p.tok.isName() && (p.tok.class == reserved || p.ahead.key != "(") {
 		p.expectedName("an expression")
 	}
+	if p.atPartitionCall() {
+		return p.partitionCall()
+	}
 	pos := p.tok.pos
 	name := p.nameFrom(pos, p.take())
 	switch {
@@ -131,6 +141,7 @@ func (p *parser) namedExpr() ast.Expr {
 	case p.acceptPhrase(".", "*"):
 		return &ast.Star{Pos: pos, Qualifier: name.Parts}
 	}
+	p.joinLevel(name)
 	return p.subscripts(&ast.ColumnRef{Name: name})
 }
 
@@ -149,7 +160,7 @@ func (p *parser) subscripts(operand ast.Expr) ast.Expr {
 
 func (p *parser) subscript(operand ast.Expr) ast.Expr {
 	e := &ast.Subscript{Pos: p.next(), Operand: operand}
-	if !p.at(":") {
+	if !p.at(":") || p.atMacroParam() {
 		e.Low = p.expr()
 	}
 	if e.Slice = p.accept(":"); e.Slice && !p.at("]") {
@@ -211,7 +222,7 @@ func (t *token) beginsExpr() bool {
 	case endToken:
 		return false
 	case punctuationToken:
-		return t.key == "("
+		return t.key == "(" || t.key == ":"
 	case wordToken:
 		return t.isName() || reservedOperandStarts[t.key]
 	}

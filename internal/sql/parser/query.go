@@ -58,20 +58,10 @@ func (p *parser) queryFrom(first ast.QueryBody) *ast.Query {
 		p.once(q.OrderBy != nil, "ORDER BY")
 		q.OrderBy = p.orderBy()
 	}
+	p.rowLocks(q)
 	p.limits(q)
-	if p.at("for") {
-		if p.acceptPhrase("for", "read", "only") {
-			return q
-		}
-		if lock, ok := rowLocks[p.ahead.key]; ok {
-			p.refuse(lock)
-		}
-	}
+	p.rowLocks(q)
 	return q
-}
-
-var rowLocks = map[string]string{
-	"update": "FOR UPDATE", "share": "FOR SHARE", "no": "FOR NO KEY UPDATE", "key": "FOR KEY SHARE",
 }
 
 // once rejects the clause that is next if it has been stated before.
@@ -105,6 +95,9 @@ func (p *parser) commonTable() ast.CommonTable {
 	outer, pos := p.beginTree(), p.tok.pos
 	if with := p.with(); p.atChange() {
 		table.Change = p.change(with)
+		if update, ok := table.Change.(*ast.Update); ok && update.Else != nil {
+			p.refuseAt(update.Else.Pos, "ELSE INSERT inside WITH")
+		}
 	} else {
 		table.Query = p.queryAfter(pos, with)
 	}
@@ -143,7 +136,7 @@ func (p *parser) setOperator(left ast.QueryBody) *ast.SetOp {
 
 // bare strips parentheses that carry no clause.
 func bare(body ast.QueryBody) ast.QueryBody {
-	if q, ok := body.(*ast.Query); ok && q.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil {
+	if q, ok := body.(*ast.Query); ok && q.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil && q.Locks == nil {
 		return q.Body
 	}
 	return body
@@ -249,6 +242,8 @@ func (p *parser) atUnreservedClause() bool {
 		return p.ahead.key == "primary"
 	case "primary":
 		return p.ahead.key == "index"
+	case "unique":
+		return p.ahead.key == "primary" || p.ahead.key == "index"
 	}
 	return false
 }
@@ -312,10 +307,15 @@ func (p *parser) orderItem() ast.OrderItem {
 	} else {
 		item.Descending = p.acceptOne("asc", "desc") == "desc"
 	}
-	if item.NullsFirst = item.Descending; p.accept("nulls") {
-		item.NullsFirst = p.expectOne("first", "last") == "first"
-	}
+	item.NullsFirst = p.nullsFirst(item.Descending)
 	return item
+}
+
+func (p *parser) nullsFirst(descending bool) bool {
+	if !p.accept("nulls") {
+		return descending
+	}
+	return p.expectOne("first", "last") == "first"
 }
 
 func (p *parser) limits(q *ast.Query) {

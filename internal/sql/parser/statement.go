@@ -9,7 +9,7 @@ import (
 )
 
 func (p *parser) statements() (all []ast.Statement) {
-	for p.tok.kind != endToken {
+	for !p.atScriptEnd() {
 		if p.accept(";") {
 			continue
 		}
@@ -21,12 +21,13 @@ func (p *parser) statements() (all []ast.Statement) {
 	return all
 }
 
-func (p *parser) atStatementEnd() bool { return p.tok.kind == endToken || p.at(";") }
+func (p *parser) atScriptEnd() bool    { return p.tok.kind == endToken || p.macro.open && p.at(")") }
+func (p *parser) atStatementEnd() bool { return p.atScriptEnd() || p.at(";") }
 
 var unsupportedStatements = map[string]string{
 	"call": "CALL", "checkpoint": "CHECKPOINT", "close": "closing a cursor (CLOSE)", "cluster": "CLUSTER",
 	"comment": "COMMENT ON", "declare": "declaring a cursor (DECLARE)", "do": "DO", "fetch": "reading a cursor (FETCH)",
-	"grant": "GRANT", "import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD", "lock": "LOCK",
+	"grant": "GRANT", "import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
 	"move": "moving a cursor (MOVE)", "notify": "NOTIFY", "reassign": "REASSIGN OWNED",
 	"refresh": "REFRESH MATERIALIZED VIEW", "reindex": "REINDEX", "revoke": "REVOKE", "security": "SECURITY LABEL",
 	"unlisten": "UNLISTEN",
@@ -52,7 +53,9 @@ func (p *parser) statement() ast.Statement {
 		return &ast.Show{Pos: p.next(), Name: p.settingPhrase()}
 	case "prepare":
 		return p.prepare()
-	case "execute":
+	case "locking", "lock":
+		return p.locking()
+	case "exec", "execute":
 		return p.execute()
 	case "deallocate":
 		pos := p.next()
@@ -227,13 +230,5 @@ func (p *parser) prepare() ast.Statement {
 	}
 	p.expect("as")
 	s.Statement = p.dataStatement()
-	return s
-}
-
-func (p *parser) execute() ast.Statement {
-	s := &ast.Execute{Pos: p.next(), Name: p.ident().Name}
-	if p.at("(") {
-		s.Args = p.exprList()
-	}
 	return s
 }

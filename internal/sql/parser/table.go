@@ -1,28 +1,29 @@
 package parser
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 var unsupportedTableClauses = map[string]string{
 	"inherits": "INHERITS", "of": "a typed table", "tablespace": "TABLESPACE", "using": "a table access method (USING)",
-	"unique": "a unique index", "index": "a secondary index", "to": "TO GROUP",
+	"to": "TO GROUP",
 }
 
 // createTable parses what follows CREATE TABLE. The clauses may come in any order.
 func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 	s.IfNotExists = p.ifNotExists()
 	s.Name = p.name()
-	hasElements, partitioned := false, false
+	var hasElements, partitioned, byColumn bool
+	var all constraints
 	for !p.atStatementEnd() {
 		switch p.accept(","); p.tok.key {
 		case "(":
 			p.once(hasElements, "the list of columns")
 			hasElements = true
-			p.tableElements(s)
+			p.tableElements(s, &all)
 		case "as":
 			p.once(s.Query != nil, "AS")
 			if p.next(); p.at("execute") {
@@ -43,25 +44,35 @@ func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 			if s.OnCommit = p.expectOne("preserve", "delete", "drop"); s.OnCommit != "drop" {
 				s.OnCommit += " " + p.expectOne("rows")
 			}
-		case "primary", "no", "distribute":
+		case "primary", "no", "distribute", "unique", "index":
+			if p.at("index") || p.atPair("unique", "index") {
+				s.Keys = append(s.Keys, p.secondaryIndex())
+				continue
+			}
 			p.once(s.Distribution != nil, "the distribution of rows")
 			s.Distribution = p.distribution()
 		case "partition":
 			p.once(partitioned, "PARTITION BY")
-			partitioned, s.PartitionBy = true, p.partitionBy()
+			partitioned, byColumn = true, p.partitionBy(s)
+		case "enable", "disable":
+			p.rowMovement()
 		case "order":
 			p.once(s.OrderBy != nil, "ORDER BY")
 			p.expect("order", "by")
-			s.OrderBy = keyList(p, p.sortKey)
+			s.OrderBy = p.sortKeys()
 		default:
 			p.refuseAny(unsupportedTableClauses)
 			if p.at("map") || p.at("fallback") {
 				p.refuse("the table option " + strings.ToUpper(p.tok.key))
 			}
-			p.expected("a list of columns, AS, STORAGE, WITH, PRIMARY INDEX, DISTRIBUTE BY, PARTITION BY or ORDER BY")
+			p.expected("a list of columns, AS, STORAGE, WITH, PRIMARY INDEX, INDEX, DISTRIBUTE BY, PARTITION BY or ORDER BY")
 		}
 	}
-	switch defined := s.Columns != nil || s.Checks != nil || s.Like != nil; {
+	s.Checks, s.Keys, s.ForeignKeys = all.checks, append(all.keys, s.Keys...), all.foreignKeys
+	if byColumn && s.Storage == "" && !slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "orientation" }) {
+		s.Options = append(s.Options, ast.Option{Pos: s.Pos, Name: "orientation", Value: "column"})
+	}
+	switch defined := s.Columns != nil || s.Like != nil || len(all.checks)+len(all.keys)+len(all.foreignKeys) > 0; {
 	case s.Query == nil && (!hasElements || s.QueryColumns != nil):
 		p.expected("a list of columns with their types, or AS and a query")
 	case s.Query != nil && defined:
@@ -76,10 +87,12 @@ func (p *parser) tableWith(s *ast.CreateTable) {
 		return
 	}
 	s.NoData = p.accept("no")
-	p.expect("data")
+	if p.expect("data"); p.at("and") {
+		p.refuse("WITH DATA AND STATISTICS")
+	}
 }
 
-func (p *parser) tableElements(s *ast.CreateTable) {
+func (p *parser) tableElements(s *ast.CreateTable, all *constraints) {
 	if third := p.third().key; p.ahead.isName() && (third == "," || third == ")") {
 		s.QueryColumns = parenList(p, p.ident)
 		return
@@ -93,9 +106,9 @@ func (p *parser) tableElements(s *ast.CreateTable) {
 			}
 			s.Like = p.likeTable()
 		case p.atTableConstraint():
-			s.Checks = append(s.Checks, p.check(p.constraintName()))
+			p.tableConstraint(all)
 		default:
-			s.Columns = append(s.Columns, p.columnDef(&s.Checks))
+			s.Columns = append(s.Columns, p.columnDef(all))
 		}
 	}
 	p.closeList()
@@ -110,126 +123,29 @@ func (p *parser) likeTable() *ast.LikeTable {
 		switch p.expectOne("all", "defaults", "constraints", "comments", "compression", "generated", "identity",
 			"indexes", "statistics", "storage") {
 		case "all":
-			like.Defaults, like.Constraints = including, including
+			like.Defaults, like.Constraints, like.Indexes, like.Identity = including, including, including, including
 		case "defaults":
 			like.Defaults = including
 		case "constraints":
 			like.Constraints = including
+		case "indexes":
+			like.Indexes = including
+		case "identity":
+			like.Identity = including
 		}
 	}
 	return like
 }
 
-var unsupportedConstraints = map[string]string{
-	"primary": "PRIMARY KEY", "unique": "UNIQUE", "references": "REFERENCES", "foreign": "FOREIGN KEY",
-	"exclude": "EXCLUDE", "generated": "an identity or generated column", "deferrable": "DEFERRABLE",
-	"initially": "INITIALLY", "compression": "COMPRESSION of a column", "storage": "STORAGE of a column",
-}
-
-func (p *parser) atTableConstraint() bool {
-	switch p.tok.key {
-	case "constraint", "check", "primary", "unique", "foreign":
-		return true
-	}
-	return p.atPair("exclude", "(") || p.atPair("exclude", "using") || p.atPair("not", "null")
-}
-
-func (p *parser) constraintName() string {
-	if !p.accept("constraint") {
-		return ""
-	}
-	return p.ident().Name
-}
-
-func (p *parser) check(name string) ast.CheckDef {
-	if p.refuseAny(unsupportedConstraints); p.atPair("not", "null") {
-		p.refuse("NOT NULL as a table constraint")
-	}
-	p.expect("check", "(")
-	check := ast.CheckDef{Name: name, Condition: *p.storedExpr(orLevel)}
-	p.expect(")")
-	p.acceptPhrase("no", "inherit")
-	if p.atPair("not", "valid") || p.atPair("not", "enforced") {
-		p.refuse("NOT " + strings.ToUpper(p.ahead.key))
-	}
-	p.accept("enforced")
-	return check
-}
-
-func (p *parser) storedExpr(level precedence) *ast.StoredExpr {
-	start := p.tok.start
-	e := p.exprFrom(level)
-	return &ast.StoredExpr{Expr: e, Text: p.textFrom(start)}
-}
-
-// columnDef parses a column, and adds its CHECK constraints to checks.
-func (p *parser) columnDef(checks *[]ast.CheckDef) ast.ColumnDef {
-	column := ast.ColumnDef{Name: p.ident(), Type: p.typeName()}
-	nullable := false
-	for {
-		switch name := p.constraintName(); p.tok.key {
-		case "not":
-			p.expect("not", "null")
-			column.NotNull = true
-		case "null":
-			p.next()
-			nullable = true
-		case "default":
-			p.once(column.Default != nil, "DEFAULT")
-			p.next()
-			column.Default = p.storedExpr(isLevel)
-		case "check":
-			*checks = append(*checks, p.check(name))
-		case "collate":
-			p.columnCollation()
-		default:
-			if p.refuseAny(unsupportedConstraints); name != "" {
-				p.expected("CHECK, NOT NULL or DEFAULT")
-			}
-			if nullable && column.NotNull {
-				p.invalid(column.Name.Pos, "column %q is declared both NULL and NOT NULL", column.Name.Name)
-			}
-			return column
-		}
-	}
-}
-
-// columnCollation accepts the names of the bytewise collation, which every column has.
-func (p *parser) columnCollation() {
-	pos := p.next()
-	switch name := p.builtinName(); name {
-	case "default", "C", "POSIX", "ucs_basic":
-	default:
-		p.refuseAt(pos, "the collation "+QuoteIdent(name))
-	}
-}
-
-func (p *parser) distribution() *ast.Distribution {
-	d := &ast.Distribution{Pos: p.tok.pos, Kind: "hash"}
-	switch p.take() {
-	case "no":
-		p.expect("primary", "index")
-		d.Kind = "roundrobin"
-	case "primary":
-		if p.expect("index"); p.tok.isName() {
-			p.refuse("a name for the primary index")
-		}
-	default:
-		p.expect("by")
-		d.Kind = p.expectOne("hash", "replication", "roundrobin")
-	}
-	if d.Kind == "hash" {
-		d.Columns = parenList(p, p.ident)
-	}
-	return d
-}
-
-// keyList parses a list whose parentheses are optional.
-func keyList[T any](p *parser, key func() T) []T {
+// sortKeys parses a list whose parentheses are optional.
+func (p *parser) sortKeys() (keys []ast.SortKey) {
 	if p.at("(") {
-		return parenList(p, key)
+		return parenList(p, p.sortKey)
 	}
-	return commaList(p, key)
+	for more := true; more; more = p.accept(",") && !p.atIndexClause() {
+		keys = append(keys, p.sortKey())
+	}
+	return keys
 }
 
 func (p *parser) sortKey() ast.SortKey {
@@ -237,47 +153,5 @@ func (p *parser) sortKey() ast.SortKey {
 	if p.at("nulls") || p.at("(") {
 		p.refuse("a table's ORDER BY with more than columns, ASC and DESC")
 	}
-	return key
-}
-
-func (p *parser) partitionBy() []ast.PartitionKey {
-	if p.atPair("partition", "of") {
-		p.refuse("PARTITION OF")
-	}
-	if p.expect("partition", "by"); p.at("row") {
-		p.refuse("PARTITION BY ROW")
-	}
-	if p.accept("column") || p.acceptPhrase("(", "column", ")") { // Every table is stored by column.
-		return nil
-	}
-	return keyList(p, p.partitionKey)
-}
-
-var partitionTransforms = wordSet("identity year month day hour bucket truncate")
-
-func (p *parser) partitionKey() ast.PartitionKey {
-	first := p.ident()
-	if !p.at("(") {
-		return ast.PartitionKey{Transform: "identity", Column: first}
-	}
-	key := ast.PartitionKey{Transform: strings.TrimSuffix(first.Name, "s")} // Spark writes months(column).
-	if !partitionTransforms[key.Transform] {
-		p.fail(first.Pos, sqlerr.Unsupported("PARTITION BY %s", strings.ToUpper(first.Name)).
-			WithHint("Partition by a column, or by year(c), month(c), day(c), hour(c), bucket(n, c) or truncate(n, c)."))
-	}
-	p.next()
-	switch {
-	case key.Transform != "bucket" && key.Transform != "truncate":
-		key.Column = p.ident()
-	case p.tok.isName(): // Trino puts the column first.
-		key.Column = p.ident()
-		p.expect(",")
-		key.Width = p.integer()
-	default:
-		key.Width = p.integer()
-		p.expect(",")
-		key.Column = p.ident()
-	}
-	p.expect(")")
 	return key
 }

@@ -1,0 +1,202 @@
+package parser
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+func columnKeys(columns []ast.Ident) []ast.IndexKey {
+	keys := make([]ast.IndexKey, len(columns))
+	for i, column := range columns {
+		keys[i] = ast.IndexKey{Pos: column.Pos, Column: column}
+	}
+	return keys
+}
+
+// createIndex parses what follows CREATE [UNIQUE] INDEX. Teradata puts the columns before ON.
+func (p *parser) createIndex(pos ast.Pos, unique bool) ast.Statement {
+	p.refuseConcurrently("CREATE")
+	s := &ast.CreateIndex{Pos: pos, IfNotExists: p.ifNotExists(), Key: ast.KeyDef{Pos: pos, Unique: unique}}
+	key := &s.Key
+	if s.IfNotExists || p.tok.isName() {
+		key.Name = p.ident().Name
+	}
+	if !p.accept("on") {
+		p.indexColumns(key)
+		p.expect("on")
+		s.Table = p.name()
+		return s
+	}
+	if s.Table = p.tableName(); p.accept("using") {
+		if method := p.ident(); method.Name != "btree" && method.Name != "hash" {
+			p.fail(method.Pos, sqlerr.Unsupported("the index method %s", QuoteIdent(method.Name)).
+				WithHint("Leave USING out: every index serves both equality and ranges."))
+		}
+	}
+	key.Keys = parenList(p, p.indexKey)
+	// Either kind answers alike, and an index that spans all partitions serves as both.
+	if p.acceptOne("local", "global") != "" && p.at("(") {
+		p.refuse("naming the partitions of an index")
+	}
+	if p.accept("include") {
+		key.Include = parenList(p, p.ident)
+	}
+	if key.NullsNotDistinct = p.nullsNotDistinct(); p.accept("with") {
+		key.Options = parenList(p, p.option)
+	}
+	if p.at("tablespace") {
+		p.refuse("TABLESPACE")
+	}
+	if p.accept("where") {
+		key.Where = p.storedExpr(orLevel)
+	}
+	return s
+}
+
+func (p *parser) refuseConcurrently(verb string) {
+	if p.at("concurrently") {
+		p.refuse(verb + " INDEX CONCURRENTLY")
+	}
+}
+
+// indexKey parses a column, a call or an expression in parentheses, with its order.
+func (p *parser) indexKey() ast.IndexKey {
+	key := ast.IndexKey{Pos: p.tok.pos}
+	switch start := p.tok.start; {
+	case p.accept("("):
+		key.Expr = p.storedExpr(orLevel)
+		p.expect(")")
+	case p.tok.isLabel() && (p.ahead.key == "(" || p.ahead.key == "."):
+		key.Expr = &ast.StoredExpr{Expr: p.primary()}
+		key.Expr.Text = p.storedText(start)
+	default:
+		key.Column = p.ident()
+	}
+	if key.Expr != nil {
+		if column, ok := key.Expr.Expr.(*ast.ColumnRef); ok && len(column.Parts) == 1 {
+			key.Column, key.Expr = ast.Ident{Pos: column.Pos, Name: column.Last()}, nil
+		}
+	}
+	if p.at("collate") {
+		p.columnCollation()
+	}
+	if p.tok.isName() && !p.at("nulls") {
+		p.refuse("the operator class " + QuoteIdent(p.tok.text))
+	}
+	key.Descending = p.acceptOne("asc", "desc") == "desc"
+	key.NullsFirst = p.nullsFirst(key.Descending)
+	return key
+}
+
+// atIndexClause reports whether one of the index clauses after a table's columns is next.
+func (p *parser) atIndexClause() bool {
+	return p.at("primary") || p.at("unique") || p.atPair("no", "primary") ||
+		p.at("index") && (p.ahead.key == "(" || p.ahead.isName() && p.third().key == "(")
+}
+
+// secondaryIndex parses a table's [UNIQUE] INDEX clause.
+func (p *parser) secondaryIndex() ast.KeyDef {
+	key := ast.KeyDef{Pos: p.tok.pos}
+	key.Unique = p.accept("unique")
+	if p.expect("index"); p.tok.isName() {
+		key.Name = p.take()
+	}
+	p.indexColumns(&key)
+	return key
+}
+
+// indexColumns parses Teradata's (columns) [ORDER BY VALUES (column)]. Entries lie in the order
+// of their keys, so the column that orders them becomes the first.
+func (p *parser) indexColumns(key *ast.KeyDef) {
+	if p.at("all") {
+		p.refuse("INDEX ALL")
+	}
+	key.Keys = columnKeys(parenList(p, p.ident))
+	if !p.atPair("order", "by") || p.third().key != "values" && p.third().key != "hash" {
+		return
+	}
+	p.expect("order", "by")
+	if p.next(); !p.accept("(") {
+		return
+	}
+	column := p.ident()
+	p.expect(")")
+	i := slices.IndexFunc(key.Keys, func(k ast.IndexKey) bool { return k.Column.Name == column.Name })
+	if i < 0 {
+		p.fail(column.Pos, sqlerr.New(sqlerr.InvalidTableDefinition, "column %q orders the index but is not one of its columns", column.Name))
+	}
+	key.Keys = slices.Concat(key.Keys[i:i+1], key.Keys[:i], key.Keys[i+1:])
+}
+
+// distribution parses [UNIQUE | NO] PRIMARY INDEX or DISTRIBUTE BY.
+func (p *parser) distribution() *ast.Distribution {
+	d := p.distributionKind()
+	if d.Kind == "hash" {
+		d.Columns = parenList(p, p.ident)
+	}
+	return d
+}
+
+func (p *parser) distributionKind() *ast.Distribution {
+	d := &ast.Distribution{Pos: p.tok.pos, Kind: "hash"}
+	switch {
+	case p.acceptPhrase("no", "primary", "index"):
+		d.Kind = "roundrobin"
+	case p.acceptPhrase("distribute", "by"):
+		if p.at("range") || p.at("list") || p.at("modulo") {
+			p.refuse("DISTRIBUTE BY " + strings.ToUpper(p.tok.key))
+		}
+		d.Kind = p.expectOne("hash", "replication", "roundrobin")
+	default:
+		d.PrimaryIndex, d.Unique = true, p.accept("unique")
+		if p.atPair("primary", "amp") {
+			p.refuse("PRIMARY AMP INDEX")
+		}
+		if p.expect("primary", "index"); p.tok.isName() && p.ahead.key == "(" {
+			d.Name = p.take()
+		}
+	}
+	return d
+}
+
+func (p *parser) createJoinIndex(pos ast.Pos) ast.Statement {
+	s := &ast.CreateJoinIndex{Pos: pos, Name: p.name()}
+	if p.at(",") {
+		p.refuse("a join index with options")
+	}
+	p.expect("as")
+	start := p.tok.start
+	s.Query = p.query()
+	s.Text = p.storedText(start)
+	if p.at("primary") || p.atPair("unique", "primary") || p.at("no") || p.at("distribute") {
+		s.Distribution = p.distribution()
+	}
+	switch p.accept(","); {
+	case p.at("partition"):
+		p.refuse("a partitioned join index")
+	case p.at("order"):
+		p.refuse("a join index with ORDER BY")
+	case p.atIndexClause():
+		p.refuse("a further index on a join index")
+	}
+	return s
+}
+
+// dropIndexOn parses Teradata's DROP INDEX, if that is what follows those words, or returns nil.
+func (p *parser) dropIndexOn(pos ast.Pos) ast.Statement {
+	s := &ast.DropIndexOn{Pos: pos}
+	switch p.refuseConcurrently("DROP"); {
+	case p.at("("):
+		s.Columns = parenList(p, p.ident)
+	case p.ahead.key == "on":
+		s.Name = p.ident()
+	default:
+		return nil
+	}
+	p.expect("on")
+	s.Table = p.name()
+	return s
+}

@@ -1,0 +1,40 @@
+package parser
+
+import "strings"
+
+// Split cuts text at the semicolons that end statements. It returns each complete statement
+// without its semicolon, and the unfinished rest, which is empty if it holds only spaces and
+// closed comments.
+func Split(text string) (statements []string, rest string) {
+	l := lexer{text: text}
+	for t := new(token); ; {
+		if l.scan(t); t.kind == endToken {
+			return statements, ""
+		}
+		start := t.start
+		if l.skipStatement(t); t.kind == endToken {
+			return statements, text[start:]
+		}
+		if t.start > start {
+			statements = append(statements, strings.TrimSpace(text[start:t.start]))
+		}
+	}
+}
+
+// skipStatement moves t from a statement's first token to its semicolon, or to the end. Parentheses
+// hide semicolons only in a macro, so that one left open elsewhere cannot swallow later statements.
+func (l *lexer) skipStatement(t *token) {
+	first := t.start
+	for t.key == "create" || t.key == "or" || t.key == "replace" {
+		l.scan(t)
+	}
+	isMacro := t.key == "macro" && t.start > first
+	for depth := 0; t.kind != endToken && (t.key != ";" || isMacro && depth > 0); l.scan(t) {
+		switch t.key {
+		case "(":
+			depth++
+		case ")":
+			depth--
+		}
+	}
+}
