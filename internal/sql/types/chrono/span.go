@@ -38,16 +38,16 @@ func (s *spanSum) span() (Span, error) {
 
 func fitsInt32(n int64) bool { return n == int64(int32(n)) }
 
-// length counts a month as 30 days and a day as 24 hours. The rest is under a day, and not negative.
-func (s Span) length() (days, rest int64) {
+// Length counts a month as 30 days and a day as 24 hours. The rest is under a day, and not negative.
+func (s Span) Length() (days, rest int64) {
 	days, rest = Split(s.Micros)
 	return days + int64(s.Months)*DaysPerMonth + int64(s.Days), rest
 }
 
 // Compare orders intervals by their length, so that 1 mon equals 30 days.
 func (s Span) Compare(other Span) int {
-	days, rest := s.length()
-	otherDays, otherRest := other.length()
+	days, rest := s.Length()
+	otherDays, otherRest := other.Length()
 	return cmp.Or(cmp.Compare(days, otherDays), cmp.Compare(rest, otherRest))
 }
 
