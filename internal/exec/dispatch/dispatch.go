@@ -35,7 +35,7 @@ type Job struct {
 	dispatcher *Dispatcher
 	query      *plan.Query
 	env        *types.Env
-	program    rowexec.Program // Set if there is no step.
+	program    *rowexec.Program // Set if there is no step.
 	step       *step.Step
 	scans      []preparedScan // Parallel to step.Scans.
 	snapshots  map[tableAt]*ofs.Snapshot
@@ -58,7 +58,7 @@ func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, en
 	err := job.takeSnapshots(ctx, tx)
 	if err == nil {
 		planner.Optimize(q)
-		if job.program = rowexec.Compile(q, env); job.program == nil {
+		if job.program = rowexec.Compile(q, nil); job.program == nil {
 			err = job.buildStep(ctx)
 		}
 	}
@@ -129,7 +129,7 @@ func (j *Job) supplyList(ctx context.Context, list sqlgen.List) error {
 	j.Own(rows)
 	j.step.Inputs = append(j.step.Inputs, step.Input{Name: list.Name, Spool: rows})
 	defer rows.Finish(nil)
-	return rowexec.Compile(q, j.env)(ctx, rows.Append)
+	return rowexec.Compile(q, nil).Batches(&rowexec.Run{Ctx: ctx, Env: j.env}, rows.Append)
 }
 
 // largeInput is the number of rows from which keeping their order is worth giving up.
@@ -179,7 +179,7 @@ func (j *Job) Close() {
 func (j *Job) run(ctx context.Context, emit func(arrow.RecordBatch) error) error {
 	defer j.Close()
 	if j.program != nil {
-		return j.program(ctx, emit)
+		return j.program.Batches(&rowexec.Run{Ctx: ctx, Env: j.env}, emit)
 	}
 	return j.dispatcher.Node.Run(ctx, j.step, emit)
 }

@@ -1,69 +1,116 @@
-// Package rowexec evaluates plans a row at a time, in the coordinator, through
-// the Go bodies of the function table. It takes only work that is too small to
-// be worth a worker, and makes no cgo call.
 package rowexec
 
 import (
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
+// shortList is the most values that are searched one by one.
+const shortList = 8
+
 // Eval computes an expression from the values that are in its frame.
 type Eval func() (types.Value, error)
 
-// Frame holds the current value of each column. It and its evaluators belong to one goroutine.
-type Frame struct {
-	env   *types.Env
-	slots map[*plan.Column]*types.Value
-}
+// refusal is the panic by which compiling gives up on what only a worker can do.
+type refusal struct{ err error }
 
-// NewFrame returns a frame in which every column is NULL.
-func NewFrame(env *types.Env) *Frame {
-	return &Frame{env: env, slots: map[*plan.Column]*types.Value{}}
-}
+func refuse(format string, args ...any) refusal { return refusal{sqlerr.Unsupported(format, args...)} }
 
-// Slot returns the place of a column's value.
-func (f *Frame) Slot(c *plan.Column) *types.Value {
-	if f.slots[c] == nil {
-		f.slots[c] = new(types.Value)
-	}
-	return f.slots[c]
+// attempt returns the refusal that ends compile, if one does.
+func attempt(compile func()) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			err = r.err
+		default:
+			panic(r)
+		}
+	}()
+	compile()
+	return nil
 }
-
-// Reads reports whether any expression compiled so far reads c.
-func (f *Frame) Reads(c *plan.Column) bool { return f.slots[c] != nil }
 
 // Compile returns an evaluator, or 0A000 if only a worker can compute e.
-func (f *Frame) Compile(e plan.Expr) (Eval, error) {
-	args, err := f.compileAll(plan.Args(e))
-	if err != nil {
-		return nil, err
-	}
-	switch e := e.(type) {
-	case *plan.Const:
-		return func() (types.Value, error) { return e.Value, nil }, nil
-	case *plan.Column:
-		slot := f.Slot(e)
-		return func() (types.Value, error) { return *slot, nil }, nil
-	case *plan.Call:
-		return f.call(e, args)
-	case *plan.Form:
-		return f.form(e, args), nil
-	}
-	return nil, sqlerr.Unsupported("a subquery here")
+func (f *Frame) Compile(e plan.Expr) (eval Eval, err error) {
+	err = attempt(func() { eval = f.eval(e) })
+	return eval, err
 }
 
-func (f *Frame) compileAll(exprs []plan.Expr) (evals []Eval, err error) {
-	evals = make([]Eval, len(exprs))
-	for i, e := range exprs {
-		if evals[i], err = f.Compile(e); err != nil {
-			return nil, err
-		}
+func (f *Frame) eval(e plan.Expr) Eval {
+	eval, _ := f.expr(e)
+	return eval
+}
+
+// evalOr compiles an expression that may be absent.
+func (f *Frame) evalOr(e plan.Expr, otherwise types.Value) Eval {
+	if e == nil {
+		e = &plan.Const{Value: otherwise}
 	}
-	return evals, nil
+	return f.eval(e)
+}
+
+// expr also reports whether e is fixed: the same throughout a run.
+func (f *Frame) expr(e plan.Expr) (eval Eval, fixed bool) {
+	switch e := e.(type) {
+	case *plan.Const:
+		return func() (types.Value, error) { return e.Value, nil }, true
+	case *plan.Param:
+		return f.param(e.Number), true
+	case *plan.Column:
+		slot := f.Slot(e)
+		return func() (types.Value, error) { return *slot, nil }, f.fixed[e]
+	case *plan.Call:
+		eval, fixed = f.call(e)
+	case *plan.Form:
+		eval, fixed = f.form(e)
+	case *plan.Subquery:
+		eval, fixed = f.subquery(e)
+	default:
+		panic(refuse("the expression %T here", e))
+	}
+	if fixed {
+		eval = f.oncePerRun(eval)
+	}
+	return eval, fixed
+}
+
+func (f *Frame) exprs(exprs []plan.Expr) (evals []Eval, fixed bool) {
+	evals, fixed = make([]Eval, len(exprs)), true
+	for i, e := range exprs {
+		var same bool
+		evals[i], same = f.expr(e)
+		fixed = fixed && same
+	}
+	return evals, fixed
+}
+
+// oncePerRun waits to be asked, so that a branch which no row takes raises no error.
+func (f *Frame) oncePerRun(eval Eval) Eval {
+	value := &f.scratch(1)[0]
+	var computedIn uint64
+	return func() (_ types.Value, err error) {
+		if computedIn != f.runs {
+			if *value, err = eval(); err != nil {
+				return types.Null, err
+			}
+			computedIn = f.runs
+		}
+		return *value, nil
+	}
+}
+
+func (f *Frame) param(number int) Eval {
+	return func() (types.Value, error) {
+		if number > len(f.run.Args) {
+			return types.Null, sqlerr.New(sqlerr.UndefinedParameter, "there is no value for parameter $%d", number)
+		}
+		return f.run.Args[number-1], nil
+	}
 }
 
 func evalAll(evals []Eval, into []types.Value) (err error) {
@@ -75,25 +122,39 @@ func evalAll(evals []Eval, into []types.Value) (err error) {
 	return nil
 }
 
-func (f *Frame) call(e *plan.Call, args []Eval) (Eval, error) {
+func (f *Frame) call(e *plan.Call) (Eval, bool) {
 	body := e.Body()
-	if body == nil {
-		return nil, sqlerr.Unsupported("function %s here", e.Func.Name)
+	if body == nil || e.Func.Approximate && f.exact {
+		panic(refuse("function %s here", e.Func.Name))
 	}
-	values := make([]types.Value, len(args))
+	args, fixed := f.exprs(e.Args)
+	values := f.scratch(len(args))
 	return func() (types.Value, error) {
 		if err := evalAll(args, values); err != nil {
 			return types.Null, err
 		}
-		return body(f.env, values)
-	}, nil
+		return body(f.run.Env, values)
+	}, fixed && e.Func.Volatility != function.Volatile
 }
 
-func (f *Frame) form(e *plan.Form, args []Eval) Eval {
+func (f *Frame) form(e *plan.Form) (Eval, bool) {
 	switch e.Op {
+	case plan.In:
+		return f.in(e)
+	case plan.Let:
+		return f.let(e)
+	case plan.AnyElement:
+		return f.anyElement(e)
+	}
+	args, fixed := f.exprs(e.Args)
+	return connect(e.Op, args), fixed
+}
+
+func connect(op plan.Op, args []Eval) Eval {
+	switch op {
 	case plan.And, plan.Or:
 		return func() (types.Value, error) {
-			return decide(e.Op == plan.Or, args, func(arg Eval) (types.Value, error) { return arg() })
+			return decide(op == plan.Or, args, func(arg Eval) (types.Value, error) { return arg() })
 		}
 	case plan.Not:
 		return then(args[0], func(v types.Value) (types.Value, error) {
@@ -108,29 +169,126 @@ func (f *Frame) form(e *plan.Form, args []Eval) Eval {
 		return func() (types.Value, error) { return choose(args) }
 	case plan.Coalesce:
 		return func() (types.Value, error) { return coalesce(args) }
-	case plan.In:
-		t := e.Args[0].Type()
-		return then(args[0], func(sought types.Value) (types.Value, error) { return among(t, sought, args[1:]) })
-	case plan.Array:
-		return func() (types.Value, error) {
-			elements := make([]types.Value, len(args))
-			return types.NewArray(elements), evalAll(args, elements)
+	}
+	return func() (types.Value, error) {
+		elements := make([]types.Value, len(args))
+		return types.NewArray(elements), evalAll(args, elements)
+	}
+}
+
+func (f *Frame) in(e *plan.Form) (Eval, bool) {
+	t := e.Args[0].Type()
+	sought, fixedSought := f.expr(e.Args[0])
+	list, fixedList := f.exprs(e.Args[1:])
+	if !fixedList || len(list) <= shortList {
+		return then(sought, func(v types.Value) (types.Value, error) { return among(t, v, list) }), fixedSought && fixedList
+	}
+	set, item := f.newValueSet(t, t), f.scratch(1)
+	return f.search(sought, set, true, func() (err error) {
+		for i := 0; i < len(list) && err == nil; i++ {
+			if item[0], err = list[i](); err == nil {
+				err = set.add(item)
+			}
 		}
+		return err
+	}), fixedSought
+}
+
+// search looks for a value in a set that fill adds to: once in a run if it is fixed, else each time.
+func (f *Frame) search(sought Eval, set *valueSet, fixed bool, fill step) Eval {
+	prepare := f.refill(set.buffer, fixed, func() error {
+		err := fill()
+		set.arrange()
+		return err
+	})
+	return then(sought, func(v types.Value) (types.Value, error) {
+		if _, err := prepare(); err != nil {
+			return types.Null, err
+		}
+		return set.contains(v), nil
+	})
+}
+
+// refill returns an evaluator whose only effect is to bring a buffer up to date.
+func (f *Frame) refill(b *buffer, fixed bool, fill step) Eval {
+	eval := func() (types.Value, error) {
+		b.release()
+		return types.Null, fill()
 	}
-	slot := f.Slot(e.Var)
-	body := func(v types.Value) (types.Value, error) {
+	if fixed {
+		return f.oncePerRun(eval)
+	}
+	return eval
+}
+
+func (f *Frame) let(e *plan.Form) (Eval, bool) {
+	value, fixedValue := f.expr(e.Args[0])
+	if f.fixed == nil {
+		f.fixed = map[*plan.Column]bool{}
+	}
+	f.fixed[e.Var] = fixedValue
+	defer delete(f.fixed, e.Var)
+	body, fixedBody := f.with(e.Var, e.Args[1])
+	return then(value, body), fixedValue && fixedBody
+}
+
+// with compiles an expression as a function of one variable.
+func (f *Frame) with(variable *plan.Column, e plan.Expr) (func(types.Value) (types.Value, error), bool) {
+	slot := f.Slot(variable)
+	eval, fixed := f.expr(e)
+	return func(v types.Value) (types.Value, error) {
 		*slot = v
-		return args[1]()
+		return eval()
+	}, fixed
+}
+
+func (f *Frame) anyElement(e *plan.Form) (Eval, bool) {
+	array, fixed := f.expr(e.Args[0])
+	var inElements func(types.Value) (types.Value, error)
+	if sought, candidate := equalityOn(e.Var, e.Args[1]); fixed && sought != nil {
+		inElements = f.amongElements(array, e.Var, sought, candidate)
+	} else {
+		test, _ := f.with(e.Var, e.Args[1])
+		inElements = func(array types.Value) (types.Value, error) { return decide(true, array.Elements(), test) }
 	}
-	if e.Op == plan.Let {
-		return then(args[0], body)
-	}
-	return then(args[0], func(array types.Value) (types.Value, error) {
-		if array.IsNull() {
+	return then(array, func(v types.Value) (types.Value, error) {
+		if v.IsNull() {
 			return types.Null, nil
 		}
-		return decide(true, array.Elements(), body)
+		return inElements(v)
+	}), false
+}
+
+// equalityOn splits a test of the form sought = candidate, where only candidate reads the element, and reads nothing else.
+func equalityOn(element *plan.Column, test plan.Expr) (sought, candidate plan.Expr) {
+	call, ok := test.(*plan.Call)
+	if !ok || call.Func.Name != "=" || plan.Contains(test, plan.IsVolatile) {
+		return nil, nil
+	}
+	isElement := func(e plan.Expr) bool { return e == plan.Expr(element) }
+	isOther := func(e plan.Expr) bool {
+		column, ok := e.(*plan.Column)
+		return ok && column != element
+	}
+	if plan.Contains(call.Args[0], isElement) || plan.Contains(call.Args[1], isOther) {
+		return nil, nil
+	}
+	return call.Args[0], call.Args[1]
+}
+
+func (f *Frame) amongElements(array Eval, element *plan.Column, sought, candidate plan.Expr) func(types.Value) (types.Value, error) {
+	set, item := f.newValueSet(candidate.Type(), sought.Type()), f.scratch(1)
+	convert, _ := f.with(element, candidate)
+	search := f.search(f.eval(sought), set, true, func() error {
+		v, err := array()
+		for elements := v.Elements(); len(elements) > 0 && err == nil; elements = elements[1:] {
+			if item[0], err = convert(elements[0]); err == nil {
+				err = set.add(item)
+			}
+		}
+		return err
 	})
+	return func(types.Value) (types.Value, error) { return search() }
 }
 
 func then(first Eval, next func(types.Value) (types.Value, error)) Eval {

@@ -79,15 +79,15 @@ func (s *Site) direction() string {
 }
 
 func defineSimpleAggregates() {
-	defineAggregate("count() int8").safe().emits(func(site *Site) string { return site.aggregate("count", "*") })
-	defineAggregate("count(any) int8").safe().emits(func(site *Site) string {
+	defineAggregate("count() int8").safe().folds(counting).emits(func(site *Site) string { return site.aggregate("count", "*") })
+	defineAggregate("count(any) int8").safe().folds(counting).emits(func(site *Site) string {
 		if site.Distinct {
 			return site.aggregate("count", SortKey(site.Args[0], site.Callbacks))
 		}
 		return engine("count")(site)
 	})
-	for _, name := range []string{"min", "max"} {
-		defineAggregate("%s(anyelement) anyelement", name).safe().emits(picking(name)).derives(func(call *Call, args []Arg) (types.Type, error) {
+	for name, direction := range map[string]int{"min": -1, "max": 1} {
+		defineAggregate("%s(anyelement) anyelement", name).safe().folds(extreme(direction)).emits(picking(name)).derives(func(call *Call, args []Arg) (types.Type, error) {
 			switch t := call.Args[0]; {
 			case t.Kind == types.JSON || t.Kind == types.JSONB:
 				return t, undefined(name, args)
@@ -100,9 +100,9 @@ func defineSimpleAggregates() {
 			}
 		})
 	}
-	defineAggregate("any_value(anyelement) anyelement").safe().emits(picking("any_value"))
-	defineAggregate("bool_and, every(bool) bool").safe().emits(engine("bool_and"))
-	defineAggregate("bool_or(bool) bool").safe().emits(engine("bool_or"))
+	defineAggregate("any_value(anyelement) anyelement").safe().folds(extreme(0)).emits(picking("any_value"))
+	defineAggregate("bool_and, every(bool) bool").safe().folds(extreme(-1)).emits(engine("bool_and"))
+	defineAggregate("bool_or(bool) bool").safe().folds(extreme(1)).emits(engine("bool_or"))
 	for _, t := range integerTypes {
 		for _, name := range []string{"bit_and", "bit_or", "bit_xor"} {
 			defineAggregate("%s(%s) %[2]s", name, t.Kind.InternalName()).safe().emits(engine(name))
@@ -136,12 +136,12 @@ func (s *Site) applyAs(operator string, a, b Operand) string {
 }
 
 func defineSums() {
-	defineAggregate("sum(int2) int8").emits(converted("sum"))
-	defineAggregate("sum(int4) int8").emits(converted("sum"))
-	defineAggregate("sum(float4) float4").emits(converted("sum"))
-	defineAggregate("sum(float8) float8").emits(engine("sum"))
+	defineAggregate("sum(int2) int8").folds(summing).emits(converted("sum"))
+	defineAggregate("sum(int4) int8").folds(summing).emits(converted("sum"))
+	defineAggregate("sum(float4) float4").folds(summing).emits(converted("sum"))
+	defineAggregate("sum(float8) float8").folds(summing).emits(engine("sum"))
 	for _, name := range []string{"int8", "numeric"} {
-		defineAggregate("sum(%s) numeric", name).
+		defineAggregate("sum(%s) numeric", name).folds(summing).
 			derives(func(call *Call, _ []Arg) (types.Type, error) { return sumType(call.Args[0]), nil }).
 			emits(func(site *Site) string {
 				sum := site.exactSum(site.Args[0])
@@ -149,15 +149,72 @@ func defineSums() {
 				return sum.SQL
 			})
 	}
-	defineAggregate("avg(float8) float8").emits(engine("avg"))
+	defineAggregate("avg(float8) float8").folds(averaging).emits(engine("avg"))
 	for _, name := range exactNumbers {
-		defineAggregate("avg(%s) numeric", name).derives(meanType).emits(func(site *Site) string {
+		defineAggregate("avg(%s) numeric", name).folds(averaging).derives(meanType).emits(func(site *Site) string {
 			o := site.Args[0]
 			site.bound(o.shape().whole + 1 + int(site.Call.Result.Scale))
 			count := site.derived(site.aggregate("count", Narrowed(o).SQL), types.Of(types.Int8))
 			return site.applyAs("/", site.exactSum(o), count)
 		})
 	}
+}
+
+func counting(*Call) *Fold {
+	return &Fold{
+		Add:    func(total, _ types.Value) (types.Value, error) { return total, nil },
+		Finish: func(_ types.Value, count int64) (types.Value, error) { return types.NewInt(count), nil },
+	}
+}
+
+// extreme keeps the first value unless another lies beyond it in a direction.
+func extreme(direction int) func(*Call) *Fold {
+	return func(call *Call) *Fold {
+		return &Fold{
+			Add: func(best, v types.Value) (types.Value, error) {
+				if best.IsNull() || types.Compare(call.Args[0], v, best)*direction > 0 {
+					return v, nil
+				}
+				return best, nil
+			},
+			Finish: func(best types.Value, _ int64) (types.Value, error) { return best, nil },
+		}
+	}
+}
+
+// adding sums as the engine does, in a double or in 128 bits. It finishes only a group that has values.
+func adding(of types.Type, finish func(sum types.Value, count int64) (types.Value, error)) *Fold {
+	add := func(total, v types.Value) (types.Value, error) { return types.NewFloat(total.Float() + v.Float()), nil }
+	if t := sumType(of); !of.IsFloat() {
+		add = func(total, v types.Value) (types.Value, error) {
+			sum, ok := decimalAt(0, total).Add(decimalAt(0, v), 0)
+			return numericValue(t, sum, ok)
+		}
+	}
+	return &Fold{Add: add, Finish: func(sum types.Value, count int64) (types.Value, error) {
+		if count == 0 {
+			return types.Null, nil
+		}
+		return finish(sum, count)
+	}}
+}
+
+func summing(call *Call) *Fold {
+	total := sumType(call.Args[0])
+	if call.Args[0].IsFloat() {
+		total = types.Of(types.Float8)
+	}
+	return adding(call.Args[0], func(sum types.Value, _ int64) (types.Value, error) { return convertNumber(total, call.Result, sum) })
+}
+
+func averaging(call *Call) *Fold {
+	return adding(call.Args[0], func(sum types.Value, count int64) (types.Value, error) {
+		if call.Result.IsFloat() {
+			return types.NewFloat(sum.Float() / float64(count)), nil
+		}
+		mean, ok := decimalOf(call.Args[0], sum).Quo(decimal.New(count, 0), int(call.Result.Scale))
+		return numericValue(call.Result, mean, ok)
+	})
 }
 
 // squarableDigits is the most digits of a value whose square the engine sums; a hundred million of the greatest fit.

@@ -25,25 +25,26 @@ func init() {
 			pairs = append(pairs, k.InternalName()+", "+k.InternalName())
 		}
 	}
-	for operator, holds := range comparisons {
+	for operator := range comparisons {
 		for _, pair := range pairs {
 			e := define("%s(%s) bool", operator, pair).derives(comparedTypes).ordering().safe()
 			e.SeesNulls = operator == distinctFrom
 			e.emits(func(site *Site) string { return comparisonSQL(site, operator) }).prepares(func(call *Call) Body {
-				order := comparator(call.Args[0], call.Args[1])
-				return fn2(func(a, b types.Value) bool {
+				holds := Comparison(operator, call.Args[0], call.Args[1])
+				return func(_ *types.Env, args []types.Value) (types.Value, error) {
+					a, b := args[0], args[1]
 					if a.IsNull() || b.IsNull() {
-						return a.IsNull() != b.IsNull()
+						return types.NewBool(a.IsNull() != b.IsNull()), nil
 					}
-					return holds[cmp.Compare(order(a, b), 0)+1]
-				})
+					return types.NewBool(holds(a, b)), nil
+				}
 			})
 		}
 	}
 
 	define("nullif(anyelement, anyelement) anyelement").seesNulls().safe().derives(nullifTypes).emits(nullifSQL).
 		prepares(func(call *Call) Body {
-			order := comparator(call.Args[0], call.Args[1])
+			order := Comparator(call.Args[0], call.Args[1])
 			return fn2(func(a, b types.Value) types.Value {
 				if a.IsNull() || !b.IsNull() && order(a, b) == 0 {
 					return types.Null
@@ -77,12 +78,58 @@ func SortKey(o Operand, callbacks *Callbacks) string {
 // Equivalent returns the value of type to that equals v, if there is one and the two
 // types compare without a cast. It lets a constant stand beside a column's bounds.
 func Equivalent(v types.Value, from, to types.Type) (types.Value, bool) {
-	isLocal := func(t types.Type) bool { return t.Is(types.Date) || t.Is(types.Timestamp) }
 	if !v.IsNull() && (isExactNumber(from) && isExactNumber(to) || isLocal(from) && isLocal(to)) {
 		converted, err := converter(from, to, false)(nil, v)
-		return converted, err == nil && comparator(from, to)(v, converted) == 0
+		return converted, err == nil && Comparator(from, to)(v, converted) == 0
 	}
 	return v, v.IsNull() || unmodified(from) == unmodified(to) || unchanged(from, unmodified(to))
+}
+
+func isLocal(t types.Type) bool { return t.Is(types.Date) || t.Is(types.Timestamp) }
+
+// Nearest returns a key such that no other lies between it and v, and the side of v that
+// it is on: -1, 0 or 1. If v is beyond all keys, it returns NULL and the side of them all.
+type Nearest func(v types.Value) (key types.Value, side int)
+
+// NearestIn places values of type from among keys of another. It is nil unless the two compare without a cast.
+func NearestIn(key, from types.Type) Nearest {
+	switch {
+	case key.Is(types.Float4) && from.Is(types.Float8):
+		return func(v types.Value) (types.Value, int) {
+			near := types.NewFloat(float64(float32(v.Float())))
+			return near, types.Compare(from, near, v)
+		}
+	case key.Array != from.Array:
+		return nil
+	case from.Kind == types.Unknown, key.Element().IsString() && from.Element().IsString(), key.IsFloat() && from.IsFloat(),
+		key.Kind == from.Kind && key.Scale == from.Scale, key.IsInteger() && from.IsInteger() && key.Size() > from.Size():
+		return func(v types.Value) (types.Value, int) { return v, 0 }
+	case key.IsInteger() && from.IsInteger():
+		spare := 64 - 8*key.Size()
+		return func(v types.Value) (types.Value, int) {
+			if n := v.Int(); n != n<<spare>>spare {
+				return types.Null, cmp.Compare(0, n)
+			}
+			return v, 0
+		}
+	case !(isExactNumber(key) && isExactNumber(from) || isLocal(key) && isLocal(from)):
+		return nil
+	}
+	key.SecondDigits = 0
+	convert, order := converter(from, key, false), Comparator(key, from)
+	return func(v types.Value) (types.Value, int) {
+		near, err := convert(nil, v)
+		if err != nil {
+			return types.Null, order(types.NewInt(0), v)
+		}
+		return near, order(near, v)
+	}
+}
+
+// Comparison tests whether an operator such as <= holds between two values that are not NULL.
+func Comparison(operator string, a, b types.Type) func(x, y types.Value) bool {
+	holds, order := comparisons[operator], Comparator(a, b)
+	return func(x, y types.Value) bool { return holds[cmp.Compare(order(x, y), 0)+1] }
 }
 
 func errNoOrder(t types.Type) error {
@@ -104,9 +151,11 @@ func comparedTypes(call *Call, args []Arg) (types.Type, error) {
 	return types.Of(types.Bool), nil
 }
 
-// comparator orders values of two types that compare without a cast.
-func comparator(a, b types.Type) func(x, y types.Value) int {
+// Comparator orders values of two types that compare without a cast.
+func Comparator(a, b types.Type) func(x, y types.Value) int {
 	switch {
+	case a.IsInteger() && b.IsInteger():
+		return func(x, y types.Value) int { return cmp.Compare(x.Int(), y.Int()) }
 	case isExactNumber(a) && (a.Is(types.Numeric) || b.Is(types.Numeric)):
 		return func(x, y types.Value) int { return decimalOf(a, x).Cmp(decimalOf(b, y)) }
 	case a.Is(types.Date) && b.Is(types.Timestamp):

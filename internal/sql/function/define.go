@@ -134,6 +134,18 @@ func (e entry) prepares(prepare func(call *Call) Body) entry {
 	return e
 }
 
+// folds sets an aggregate's form in Go.
+func (e entry) folds(fold func(call *Call) *Fold) entry {
+	e.fold = fold
+	return e
+}
+
+// lists sets a set-returning function's form in Go.
+func (e entry) lists(rows func(args []types.Value, visit func(types.Value) error) error) entry {
+	e.Rows = rows
+	return e
+}
+
 // safeIf sets a test for the calls that cannot fail.
 func (e entry) safeIf(test func(*Call) bool) entry {
 	e.safeFor = test

@@ -197,6 +197,14 @@ func (c *Call) Body() Body {
 	}
 }
 
+// Fold returns an aggregate's form in Go, or nil if it has none.
+func (c *Call) Fold() *Fold {
+	if c.Func.fold == nil {
+		return nil
+	}
+	return c.Func.fold(c)
+}
+
 // CanFail reports whether some input makes the call raise an error.
 func (c *Call) CanFail() bool {
 	return !c.Func.NeverFails && (c.Func.safeFor == nil || !c.Func.safeFor(c))

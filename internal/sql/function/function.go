@@ -79,11 +79,21 @@ type Func struct {
 	// Go returns the body for the call's types. The body may keep state, such as its last
 	// compiled pattern, and so is not shared between goroutines.
 	Go func(call *Call) Body
+	// Rows, if not nil, visits the rows of a set-returning function of one column. Any argument may be NULL.
+	Rows func(args []types.Value, visit func(types.Value) error) error
+	fold func(call *Call) *Fold // An aggregate's form in Go; may be nil.
 
 	id       string           // Tells apart overloads with the same name and parameters; usually empty.
 	result   string           // The result as the signature names it.
 	safeFor  func(*Call) bool // Refines NeverFails by a call's types; may be nil.
 	unlisted bool             // Users cannot call it: it names what Tarn lacks, or serves the binder.
+}
+
+// Fold computes an aggregate from those of a group's values that are not NULL. It is not shared between goroutines.
+type Fold struct {
+	// Add returns a total with one more value in it. The total starts as NULL.
+	Add    func(total, v types.Value) (types.Value, error)
+	Finish func(total types.Value, count int64) (types.Value, error)
 }
 
 // Column is a result column of a set-returning function.

@@ -3,6 +3,7 @@ package function
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -15,7 +16,7 @@ const maxSeriesLength = 1 << 27
 
 // This file has the functions that turn a value into rows, and the aggregates that collect rows into a value.
 func init() {
-	define("unnest(anyarray) anyelement").kind(SetReturning).sql("$1").safe()
+	define("unnest(anyarray) anyelement").kind(SetReturning).sql("$1").safe().lists(elementRows)
 	define("generate_subscripts(anyarray, int4) int4").kind(SetReturning).safe().
 		sql("generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)::INTEGER[]")
 	define("generate_subscripts(anyarray, int4, bool) int4").kind(SetReturning).safe().
@@ -72,8 +73,8 @@ const zeroStep = "the step of a series cannot be zero"
 
 func defineSeries() {
 	for _, kind := range []string{"int4", "int8"} {
-		define("generate_series(%[1]s, %[1]s) %[1]s", kind).kind(SetReturning).sql(integerSeries("$1", "$2", "1") + "::$T[]")
-		define("generate_series(%[1]s, %[1]s, %[1]s) %[1]s", kind).kind(SetReturning).sql(integerSeries("$1", "$2", "$3") + "::$T[]")
+		define("generate_series(%[1]s, %[1]s) %[1]s", kind).kind(SetReturning).lists(integerRows).sql(integerSeries("$1", "$2", "1") + "::$T[]")
+		define("generate_series(%[1]s, %[1]s, %[1]s) %[1]s", kind).kind(SetReturning).lists(integerRows).sql(integerSeries("$1", "$2", "$3") + "::$T[]")
 	}
 	for _, params := range []string{"numeric, numeric", "numeric, numeric, numeric"} {
 		define("generate_series(%s)", params).derives(numericSeriesType).prepares(numericSeries).returnsRows()
@@ -87,7 +88,47 @@ func integerSeries(start, stop, step string) string {
 	return fmt.Sprintf("generate_series(%[1]s, CASE WHEN %[3]s = 0 AND %[1]s IS NOT NULL AND %[2]s IS NOT NULL THEN %[4]s "+
 		"WHEN (CAST(%[2]s AS HUGEINT) - %[1]s) / nullif(%[3]s, 0) >= %[5]d THEN %[6]s ELSE %[2]s END, %[3]s)",
 		start, stop, step, Raise(sqlerr.InvalidParameterValue, zeroStep), maxSeriesLength,
-		Raise(sqlerr.ProgramLimitExceeded, fmt.Sprintf("the series would have more than %d values", maxSeriesLength)))
+		Raise(errLongSeries.Code, errLongSeries.Message))
+}
+
+var errLongSeries = sqlerr.New(sqlerr.ProgramLimitExceeded, "the series would have more than %d values", maxSeriesLength)
+
+func integerRows(args []types.Value, visit func(types.Value) error) error {
+	if slices.ContainsFunc(args, types.Value.IsNull) {
+		return nil
+	}
+	n, stop, step := args[0].Int(), args[1].Int(), int64(1)
+	if len(args) > 2 {
+		step = args[2].Int()
+	}
+	distance, stride := uint64(stop-n), uint64(step)
+	if step < 0 {
+		distance, stride = -distance, -stride
+	}
+	switch {
+	case step == 0:
+		return sqlerr.New(sqlerr.InvalidParameterValue, zeroStep)
+	case step > 0 && n > stop || step < 0 && n < stop:
+		return nil
+	case distance/stride >= maxSeriesLength:
+		return errLongSeries
+	}
+	for range distance/stride + 1 {
+		if err := visit(types.NewInt(n)); err != nil {
+			return err
+		}
+		n += step
+	}
+	return nil
+}
+
+func elementRows(args []types.Value, visit func(types.Value) error) error {
+	for _, v := range args[0].Elements() {
+		if err := visit(v); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // numericSeriesType gives the values the places of the start and the step, and room for any digits.

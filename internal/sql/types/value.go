@@ -114,6 +114,9 @@ func NewArray(elements []Value) Value {
 // IsNull reports whether v is NULL.
 func (v Value) IsNull() bool { return len(v.text) == 0 && v.high == 0 }
 
+// Size estimates the bytes of memory that v keeps in use. It leaves out what an array's elements point to.
+func (v Value) Size() int { return valueSize + len(v.text) }
+
 // Bool reads a boolean; NULL reads as false.
 func (v Value) Bool() bool { return v.low != 0 }
 
