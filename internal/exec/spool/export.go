@@ -2,6 +2,8 @@ package spool
 
 import (
 	"errors"
+	"io"
+	"slices"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -22,9 +24,46 @@ type Export struct {
 
 // Frame is a batch's bytes, or where they are.
 type Frame struct {
-	Inline       []byte
-	File         int // An index of [Export.Files], if Inline is empty.
-	Offset, Size int64
+	Inline  []byte
+	File    int // An index of [Export.Files], if Inline is empty.
+	Extents []Extent
+}
+
+// Extent is some bytes of a file.
+type Extent struct{ Offset, Size int64 }
+
+// ReadExtents joins the extents of a file, in buffer if that has room.
+func ReadExtents(file io.ReaderAt, extents []Extent, buffer []byte) ([]byte, error) {
+	var size int64
+	for _, e := range extents {
+		size += e.Size
+	}
+	buffer = slices.Grow(buffer[:0], int(size))[:size]
+	rest := buffer
+	for _, e := range extents {
+		if _, err := file.ReadAt(rest[:e.Size], e.Offset); err != nil {
+			return nil, err
+		}
+		rest = rest[e.Size:]
+	}
+	return buffer, nil
+}
+
+// extents returns the bytes of an entry on disk. A frame's header and any of its columns make a frame too.
+func (e entry) extents() []Extent {
+	if e.selected == nil {
+		return []Extent{{e.offset, e.size}}
+	}
+	extents := []Extent{{e.offset, int64(e.starts[0])}}
+	for _, column := range e.selected {
+		next := Extent{e.offset + int64(e.starts[column]), int64(e.starts[column+1] - e.starts[column])}
+		if last := &extents[len(extents)-1]; last.Offset+last.Size == next.Offset {
+			last.Size += next.Size
+		} else {
+			extents = append(extents, next)
+		}
+	}
+	return extents
 }
 
 // Export describes a finished spool. Unless little is in memory it first moves that
@@ -58,7 +97,7 @@ func (s *Spool) Export() (Export, error) {
 			files[e.segment] = len(export.Files)
 			export.Files = append(export.Files, e.segment.file.Name())
 		}
-		export.Frames[i] = Frame{File: files[e.segment], Offset: e.offset, Size: e.size}
+		export.Frames[i] = Frame{File: files[e.segment], Extents: e.extents()}
 	}
 	return export, nil
 }

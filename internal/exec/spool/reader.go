@@ -52,8 +52,7 @@ func (r *Reader) Next(ctx context.Context) (arrow.RecordBatch, error) {
 func (r *Reader) take(e entry) (arrow.RecordBatch, error) {
 	b := e.batch
 	if e.segment != nil {
-		frame := make([]byte, e.size)
-		_, err := e.segment.file.ReadAt(frame, e.offset)
+		frame, err := ReadExtents(e.segment.file, e.extents(), nil)
 		if errors.Is(err, os.ErrClosed) {
 			return nil, ErrClosed
 		} else if err != nil {

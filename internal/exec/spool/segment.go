@@ -27,11 +27,16 @@ func (s *Spool) overflow(b arrow.RecordBatch) (entry, error) {
 	buffer := frameBuffers.Get().(*[]byte)
 	defer frameBuffers.Put(buffer)
 	*buffer = batch.AppendFrame((*buffer)[:0], s.types, b)
-	size := int64(len(*buffer))
+	return s.writeFrame(*buffer)
+}
+
+// writeFrame is overflow for a batch that is already a frame.
+func (s *Spool) writeFrame(frame []byte) (entry, error) {
+	size := int64(len(frame))
 	if err := s.store.reserveDisk(size); err != nil {
 		return entry{}, err
 	}
-	if err := s.write(*buffer); err != nil {
+	if err := s.write(frame); err != nil {
 		s.store.diskUsed.Add(-size)
 		return entry{}, DiskError(err)
 	}

@@ -34,6 +34,7 @@ type Spool struct {
 	inMemory int64
 	finished bool
 	closed   bool
+	borrowed bool // The entries are another spool's to free.
 	err      error
 	changed  chan struct{} // Made by a reader who has to wait, and closed to wake it.
 }
@@ -43,6 +44,8 @@ type entry struct {
 	batch        arrow.RecordBatch
 	segment      *segment
 	offset, size int64
+	starts       []int // Where each column starts in the frame, and the last ends; set by a [Gatherer].
+	selected     []int // The only columns of the frame to read; nil for all.
 }
 
 // Types returns the types of the columns.
@@ -83,11 +86,15 @@ func (s *Spool) Append(b arrow.RecordBatch) error {
 			return err
 		}
 	}
+	s.add(e, b.NumRows())
+	return nil
+}
+
+func (s *Spool) add(e entry, rows int64) {
 	s.entries = append(s.entries, e)
-	s.rows += b.NumRows()
+	s.rows += rows
 	s.size += e.size
 	s.wake()
-	return nil
 }
 
 // Finish ends the spool. Readers get err, if it is not nil, after the last batch.
@@ -113,6 +120,9 @@ func (s *Spool) Close() {
 }
 
 func (s *Spool) free(e entry) {
+	if s.borrowed {
+		return
+	}
 	if e.segment == nil {
 		s.inMemory -= e.size
 		s.store.memoryUsed.Add(-e.size)

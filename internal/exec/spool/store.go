@@ -40,6 +40,9 @@ func NewStore(dir string, memory, diskQuota int64) (*Store, error) {
 // New returns an empty spool.
 func (s *Store) New(ts []types.Type) *Spool { return &Spool{store: s, types: ts} }
 
+// DiskQuota returns the bytes that all spools may hold on disk.
+func (s *Store) DiskQuota() int64 { return s.diskQuota }
+
 // Usage returns the bytes that all spools now hold.
 func (s *Store) Usage() (memory, disk int64) { return s.memoryUsed.Load(), s.diskUsed.Load() }
 

@@ -153,11 +153,10 @@ func (s *scan) fill(c *cursor, chunk duckdb.DataChunk) error {
 func (in *input) load(c *cursor, frame spool.Frame) (err error) {
 	data := frame.Inline
 	if len(data) == 0 {
-		c.buffer = slices.Grow(c.buffer[:0], int(frame.Size))
-		data = c.buffer[:frame.Size]
-		if _, err := in.files[frame.File].ReadAt(data, frame.Offset); err != nil {
+		if c.buffer, err = spool.ReadExtents(in.files[frame.File], frame.Extents, c.buffer); err != nil {
 			return err
 		}
+		data = c.buffer
 	}
 	c.next = 0
 	c.rows, c.vectors, err = in.decoder.Vectors(data)

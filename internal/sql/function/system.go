@@ -1,12 +1,14 @@
 package function
 
 import (
+	"encoding/binary"
 	"slices"
 	"strconv"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
+	"github.com/tarn-db/tarn/internal/sql/types/keys"
 )
 
 // ValidInput names the entry behind pg_input_is_valid. It takes the text, and a NULL of the type to read it as.
@@ -32,6 +34,10 @@ func init() {
 			return types.NewBool(err == nil), nil
 		}
 	})
+	define("hashrow(any, any...) bytea").seesNulls().safe().prepares(hashRow)
+	define("hashbucket(bytea) int4").does(hashBucket)
+	define("hashamp(int8) int4").does(hashAMP)
+	define("hashamp() int4").safe().does(func(*types.Env, []types.Value) (types.Value, error) { return types.NewInt(keys.AMPs - 1), nil })
 	refuse("current_time", Scalar, "%s, which has type time with time zone,")
 	refuse("normalize unistr casefold jsonb_set_lax array_sample array_shuffle setseed", Scalar, "function %s")
 
@@ -48,6 +54,38 @@ func init() {
 		}
 		return types.NewString(t.WithModifier(int32(args[1].Int())).String()), nil
 	})
+}
+
+const rowHashSize = 4
+
+func hashRow(call *Call) Body {
+	var hashed []byte
+	return func(_ *types.Env, args []types.Value) (types.Value, error) {
+		hashed = hashed[:0]
+		for i, v := range args {
+			hashed = keys.AppendHashed(hashed, call.Args[i], v)
+		}
+		var hash [rowHashSize]byte
+		binary.BigEndian.PutUint32(hash[:], uint32(keys.HashOf(hashed)))
+		return types.NewString(string(hash[:])), nil
+	}
+}
+
+func hashBucket(_ *types.Env, args []types.Value) (types.Value, error) {
+	hash := args[0].Str()
+	if len(hash) != rowHashSize {
+		return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "a row hash has %d bytes, and hashbucket was given %d", rowHashSize, len(hash))
+	}
+	return types.NewInt(int64(keys.Hash(binary.BigEndian.Uint32([]byte(hash))).Bucket())), nil
+}
+
+func hashAMP(_ *types.Env, args []types.Value) (types.Value, error) {
+	const last = 1<<keys.BucketBits - 1
+	bucket := args[0].Int()
+	if bucket < 0 || bucket > last {
+		return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "hash buckets run from 0 to %d, and hashamp was given %d", last, bucket)
+	}
+	return types.NewInt(int64(keys.AMPOf(int(bucket)))), nil
 }
 
 var errNullSubscript = sqlerr.New(sqlerr.NullValueNotAllowed, "a subscript that is assigned to cannot be NULL")
