@@ -11,7 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
-// alteration is an ALTER of a table or view under way. Its actions run in the order written.
+// alteration is an ALTER of a relation under way. Its actions run in the order written.
 type alteration struct {
 	*run
 	draft  *schema.Relation // The definition so far. Nobody else is given this copy.
@@ -23,34 +23,52 @@ func (r *run) alter(s *ast.Alter) error {
 		return r.renameNamespace(s)
 	}
 	relation, err := r.find(s.Name, "relation", s.IfExists)
-	if relation == nil {
+	switch {
+	case relation == nil:
 		return err
-	}
-	if s.Kind == ast.ViewObject && relation.View == nil {
-		return wrongKind(s.Name, ast.ViewObject)
+	case s.Kind != ast.TableObject && s.Kind != kindOf(relation):
+		return wrongKind(s.Name, s.Kind)
+	case relation.IndexOn != 0:
+		return r.alterIndex(relation, s)
 	}
 	if err := r.lock(relation, txn.Exclusive); err != nil {
 		return err
 	}
-	a := &alteration{run: r, draft: editable(relation), stored: relation}
-	for _, action := range s.Actions {
-		if err := a.apply(action, s.Name); err != nil {
-			return err
+	return r.change(relation, func(a *alteration) error {
+		for _, action := range s.Actions {
+			if err := a.apply(action, s.Name); err != nil {
+				return err
+			}
 		}
-	}
-	if len(a.draft.Columns) == 0 && relation.View == nil {
-		return errNoColumns.At(s.Name.Position())
+		if len(a.draft.Columns) == 0 && relation.IsTable() {
+			return errNoColumns.At(s.Name.Position())
+		}
+		return nil
+	})
+}
+
+// change alters a relation that is locked.
+func (r *run) change(relation *schema.Relation, edit func(*alteration) error) error {
+	a := &alteration{run: r, draft: editable(relation), stored: relation}
+	if err := edit(a); err != nil {
+		return err
 	}
 	return a.flush()
 }
 
 // flush stores the draft, as must be done before rows are read or written under it.
 func (a *alteration) flush() error {
+	if a.draft.IsTable() {
+		arrange(a.draft)
+		listSelf(a.draft)
+	}
 	if reflect.DeepEqual(a.draft, a.stored) {
 		return nil
 	}
-	a.stored = editable(a.draft)
-	return a.save(a.stored)
+	next := editable(a.draft)
+	err := a.redefine(a.stored, next)
+	a.stored, *a.draft = next, *editable(next)
+	return err
 }
 
 func (a *alteration) apply(action ast.AlterAction, name ast.Name) error {
@@ -64,11 +82,19 @@ func (a *alteration) apply(action ast.AlterAction, name ast.Name) error {
 	case *ast.SetSchema:
 		return at(action.Schema, a.setSchema(action.Schema))
 	case *ast.RenameColumn:
-		return a.renameColumn(action)
+		if a.draft.IsTable() || a.draft.View != nil {
+			return a.renameColumn(action)
+		}
 	}
 	if a.draft.View != nil {
 		return wrongKind(name, ast.TableObject).WithDetail("ALTER can only rename or move a view, or rename its columns.")
+	} else if !a.draft.IsTable() {
+		return wrongKind(name, ast.TableObject)
 	}
+	return a.applyToTable(action)
+}
+
+func (a *alteration) applyToTable(action ast.AlterAction) error {
 	switch action := action.(type) {
 	case *ast.AddColumn:
 		return a.addColumn(action)
@@ -85,13 +111,25 @@ func (a *alteration) apply(action ast.AlterAction, name ast.Name) error {
 	case *ast.SetNotNull:
 		return a.setNotNull(action)
 	case *ast.AddCheck:
-		return a.constrain(-1, []ast.CheckDef{action.Check})
+		return a.constrain(nil, []ast.CheckDef{action.Check})
+	case *ast.AddKey:
+		return a.addKey(&action.Key, true)
+	case *ast.AddForeignKey:
+		return a.addForeignKey(&action.Key)
 	case *ast.DropConstraint:
 		return a.dropConstraint(action)
+	case *ast.RenameConstraint:
+		return a.renameConstraint(action)
+	case *ast.ValidateConstraint:
+		return a.validateConstraint(action.Name)
 	case *ast.SetOptions:
 		return applyOptions(a.draft, action.Options, action.Reset)
+	case *ast.SetStorage:
+		return stateStorage(a.draft, action.Storage.Name, action.Storage)
+	case *ast.SetDistribution:
+		return a.redistribute(&action.Distribution)
 	case *ast.Reorganize:
-		if err := a.flush(); err != nil {
+		if err := a.flush(); err != nil || a.draft.InBFS() { // BFS keeps its rows in order.
 			return err
 		}
 		return a.Tables.Reorganize(a.ctx, a.tx, a.stored)
@@ -146,10 +184,18 @@ func (a *alteration) addColumn(action *ast.AddColumn) error {
 			return err
 		}
 	}
-	if !action.Column.NotNull {
-		added = -1
+	var notNull []int
+	if action.Column.NotNull {
+		notNull = []int{added}
 	}
-	return a.constrain(added, action.Checks)
+	err := a.constrain(notNull, action.Checks)
+	for i := 0; err == nil && i < len(action.Keys); i++ {
+		err = a.addKey(&action.Keys[i], true)
+	}
+	for i := 0; err == nil && i < len(action.ForeignKeys); i++ {
+		err = a.addForeignKey(&action.ForeignKeys[i])
+	}
+	return err
 }
 
 func (a *alteration) assign(column string, value ast.Expr) error {
@@ -157,57 +203,6 @@ func (a *alteration) assign(column string, value ast.Expr) error {
 		return err
 	}
 	return a.session.Assign(a.ctx, a.stored, column, value)
-}
-
-func (a *alteration) setNotNull(action *ast.SetNotNull) error {
-	i, missing := findColumn(a.draft, action.Column)
-	if missing != nil {
-		return missing
-	}
-	if action.NotNull && !a.draft.Columns[i].NotNull {
-		return a.constrain(i, nil)
-	}
-	a.draft.Columns[i].NotNull = action.NotNull
-	return nil
-}
-
-// constrain adds NOT NULL to the column at a place, unless that is -1, and checks, if the rows allow.
-func (a *alteration) constrain(notNull int, checks []ast.CheckDef) error {
-	if notNull < 0 && len(checks) == 0 {
-		return nil
-	}
-	if err := a.flush(); err != nil {
-		return err
-	}
-	if notNull >= 0 {
-		a.draft.Columns[notNull].NotNull = true
-	}
-	for _, def := range checks {
-		if err := a.defineCheck(a.draft, def); err != nil {
-			return err
-		}
-	}
-	return a.validate(notNull, a.draft.Checks[len(a.stored.Checks):])
-}
-
-// validate tests the rows against only the constraints given, so that it reads only their columns.
-func (a *alteration) validate(notNull int, checks []schema.Check) error {
-	trial := editable(a.draft)
-	trial.Checks = checks
-	for i := range trial.Columns {
-		trial.Columns[i].NotNull = i == notNull
-	}
-	return a.session.Validate(a.ctx, trial)
-}
-
-func (a *alteration) dropConstraint(action *ast.DropConstraint) error {
-	i := indexOfCheck(a.draft, action.Name.Name)
-	if i < 0 {
-		return a.skipIf(action.IfExists, sqlerr.New(sqlerr.UndefinedObject, "constraint %q of relation %q does not exist",
-			action.Name.Name, a.draft.Name).At(action.Name.Position()))
-	}
-	a.draft.Checks = slices.Delete(a.draft.Checks, i, i+1)
-	return nil
 }
 
 func (a *alteration) dropColumn(action *ast.DropColumn) error {
@@ -232,7 +227,16 @@ func (a *alteration) dropColumn(action *ast.DropColumn) error {
 		return err
 	}
 	table.Columns = slices.Delete(table.Columns, i, i+1)
-	table.Checks = slices.DeleteFunc(table.Checks, func(c schema.Check) bool { return checkUses(c, field) })
+	table.Checks = slices.DeleteFunc(table.Checks, func(c schema.Check) bool { return expressionUses(&c.Expression, field) })
 	table.OrderBy = slices.DeleteFunc(table.OrderBy, func(key schema.SortKey) bool { return key.Column == field })
+	table.DeclaredKeys = slices.DeleteFunc(table.DeclaredKeys, func(key schema.DeclaredKey) bool { return slices.Contains(key.Columns, field) })
+	table.ForeignKeys = slices.DeleteFunc(table.ForeignKeys, func(key schema.ForeignKey) bool { return slices.Contains(key.Columns, field) })
+	if table.InBFS() && indexUses(table.Primary, field) {
+		table.Primary = &schema.Index{}
+	}
+	table.Indexes = slices.DeleteFunc(table.Indexes, func(index schema.Index) bool { return indexUses(&index, field) })
+	if err := a.releaseReferences(action.Cascade, subject); err != nil {
+		return err
+	}
 	return a.dropRelations(views)
 }

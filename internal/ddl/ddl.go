@@ -6,7 +6,10 @@
 // statement again. After any error the caller must undo the statement's writes.
 //
 // This package holds SQL's rules. Whatever needs the binder or an executor it asks of
-// the [Session], and whatever concerns stored rows it asks of the [TableStore].
+// the [Session], and whatever concerns stored rows it asks of the [TableStore] or the [TreeStore].
+//
+// A tree is never emptied or rearranged. A definition that needs other entries gets a
+// new tree, and the old one lasts for as long as any snapshot can read the old definition.
 package ddl
 
 import (
@@ -36,6 +39,8 @@ type Session interface {
 	BindDefault(ast.Expr, types.Type) error
 	// BindCheck returns the columns that the condition names.
 	BindCheck(ast.Expr, *schema.Relation) (columns map[string]schema.FieldID, err error)
+	// BindIndexed does the same for an index's key or condition, which must be immutable, and gives its type.
+	BindIndexed(e ast.Expr, t *schema.Relation, condition bool) (map[string]schema.FieldID, types.Type, error)
 	// BindView returns a view's columns, which have no ids yet, and its sources.
 	BindView(text string) (columns []schema.Column, sources []schema.ViewSource, err error)
 	// Describe returns the names and types of a query's columns.
@@ -48,9 +53,14 @@ type Session interface {
 	Assign(ctx context.Context, t *schema.Relation, column string, value ast.Expr) error
 	// Validate checks the stored rows against the NOT NULL and CHECK constraints of the definition given.
 	Validate(context.Context, *schema.Relation) error
+	ValidateForeignKey(ctx context.Context, t *schema.Relation, name string) error
+	// BuildIndexes gives some empty trees of a table their entries.
+	BuildIndexes(ctx context.Context, t *schema.Relation, trees []schema.ID) error
+	// Copy stores the rows of one definition of a table under another, which is empty.
+	Copy(ctx context.Context, from, to *schema.Relation) error
 }
 
-// TableStore holds the rows of tables. A method that takes a transaction is called under the table's schema lock.
+// TableStore holds the rows of OFS tables. A method that takes a transaction is called under the table's schema lock.
 type TableStore interface {
 	Create(context.Context, *txn.Txn, *schema.Relation) error
 	Alter(context.Context, *txn.Txn, *schema.Relation) error
@@ -58,15 +68,24 @@ type TableStore interface {
 	Restore(ctx context.Context, tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error
 	Reorganize(context.Context, *txn.Txn, *schema.Relation) error
 	Analyze(context.Context, *txn.Txn, *schema.Relation) error
+	Bytes(context.Context, *txn.Txn, *schema.Relation) (int64, error)
 	Vacuum(ctx context.Context, t *schema.Relation, full bool) error
 	// Tidy removes what has expired anywhere, dropped tables included.
 	Tidy(context.Context) error
+}
+
+// TreeStore holds the rows of BFS tables, and the entries of indexes.
+type TreeStore interface {
+	// Retire frees a tree once the transaction has committed and nobody can read it.
+	Retire(tx *txn.Txn, tree schema.ID)
+	Analyze(context.Context, *txn.Txn, *schema.Relation) error
 }
 
 // Executor runs definitions. It is safe for concurrent use.
 type Executor struct {
 	Catalog       *catalog.Catalog
 	Tables        TableStore
+	Trees         TreeStore
 	DatabaseInUse func(schema.ID) bool
 }
 
@@ -108,6 +127,10 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return r.createTable(s)
 	case *ast.CreateView:
 		return "CREATE VIEW", r.createView(s)
+	case *ast.CreateIndex:
+		return "CREATE INDEX", r.createIndex(s)
+	case *ast.DropIndexOn:
+		return "DROP INDEX", r.dropIndexOn(s)
 	case *ast.Drop:
 		return "DROP " + strings.ToUpper(string(s.Kind)), r.drop(s)
 	case *ast.Alter:
@@ -132,6 +155,8 @@ func (r *run) refuseInBlock(statement string) error {
 	}
 	return nil
 }
+
+func (r *run) notify(notice *sqlerr.Error) { r.notices = append(r.notices, notice) }
 
 // skipIf turns an error into a notice, for IF EXISTS and IF NOT EXISTS.
 func (r *run) skipIf(skip bool, err *sqlerr.Error) error {

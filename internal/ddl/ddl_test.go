@@ -40,7 +40,7 @@ func newSystem(t *testing.T) *system {
 		s.scope.Database, err = c.Database(tx, catalog.DefaultDatabase)
 		return err
 	}))
-	return &system{t, &Executor{Catalog: c, Tables: rowlessStore{s}, DatabaseInUse: func(schema.ID) bool { return false }}, txns, s}
+	return &system{t, &Executor{Catalog: c, Tables: rowlessStore{s}, Trees: rowlessStore{s}, DatabaseInUse: func(schema.ID) bool { return false }}, txns, s}
 }
 
 func (s *system) runIn(tx *txn.Txn, sql string) (tag string, err error) {

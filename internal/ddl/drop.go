@@ -27,6 +27,8 @@ func (r *run) drop(s *ast.Drop) error {
 		return nil
 	case ast.SchemaObject:
 		return r.dropSchemas(s)
+	case ast.IndexObject:
+		return r.dropIndexes(s)
 	}
 	var targets []*schema.Relation
 	for _, name := range s.Names {
@@ -49,7 +51,7 @@ func (r *run) drop(s *ast.Drop) error {
 	if named == 1 {
 		subject = r.describe(all[0])
 	}
-	if err := r.allowCascade(s.Cascade, subject, all[named:]); err != nil {
+	if err := r.allowDrop(s.Cascade, subject, all, named); err != nil {
 		return err
 	}
 	return r.dropRelations(all)
@@ -82,41 +84,92 @@ func (r *run) lockWithDependants(relations []*schema.Relation) (all []*schema.Re
 	return all, given, nil
 }
 
-// allowCascade refuses to drop the dependants of subject, or gives notice that they go.
-func (r *run) allowCascade(cascade bool, subject string, dependants []*schema.Relation) error {
+// allowCascade refuses to drop the dependants of subject, or gives notice that they go. The others are described already.
+func (r *run) allowCascade(cascade bool, subject string, dependants []*schema.Relation, others ...string) error {
+	names := append(r.describeAll(dependants), others...)
 	switch {
-	case len(dependants) == 0:
+	case len(names) == 0:
 	case !cascade:
 		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s while other objects depend on it", subject).
-			WithDetail("%s", r.list(dependants, "%s depends on it")).WithHint("Add CASCADE to drop them too.")
-	case len(dependants) == 1:
-		r.notices = append(r.notices, sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", r.describe(dependants[0])))
+			WithDetail("%s", lines(names, "%s depends on it")).WithHint("Add CASCADE to drop them too.")
+	case len(names) == 1:
+		r.notify(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", names[0]))
 	default:
-		r.notices = append(r.notices, sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %d other objects", len(dependants)).
-			WithDetail("%s", r.list(dependants, "drop cascades to %s")))
+		r.notify(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %d other objects", len(names)).
+			WithDetail("%s", lines(names, "drop cascades to %s")))
 	}
 	return nil
+}
+
+func (r *run) describeAll(relations []*schema.Relation) (names []string) {
+	for _, relation := range relations {
+		names = append(names, r.describe(relation))
+	}
+	return names
 }
 
 // list formats one line for each relation.
 func (r *run) list(relations []*schema.Relation, format string) string {
-	var lines []string
-	for _, relation := range relations[:min(len(relations), maxListed)] {
-		lines = append(lines, fmt.Sprintf(format, r.describe(relation)))
-	}
-	if len(relations) > maxListed {
-		lines = append(lines, fmt.Sprintf("and %d more", len(relations)-maxListed))
-	}
-	return strings.Join(lines, "\n")
+	return lines(r.describeAll(relations), format)
 }
 
-func (r *run) dropRelations(relations []*schema.Relation) error {
-	for _, relation := range relations {
-		if err := r.Catalog.DropRelation(r.ctx, r.tx, relation.ID); err != nil {
-			return err
-		}
+func lines(names []string, format string) string {
+	var all []string
+	for _, name := range names[:min(len(names), maxListed)] {
+		all = append(all, fmt.Sprintf(format, name))
 	}
-	return nil
+	if len(names) > maxListed {
+		all = append(all, fmt.Sprintf("and %d more", len(names)-maxListed))
+	}
+	return strings.Join(all, "\n")
+}
+
+// referencesInto returns the foreign keys that other tables have to any of these.
+func (r *run) referencesInto(relations []*schema.Relation) (outside []reference, err error) {
+	inside := make(map[schema.ID]bool, len(relations))
+	for _, relation := range relations {
+		inside[relation.ID] = true
+	}
+	for _, relation := range relations {
+		references, err := r.referencesTo(relation)
+		if err != nil {
+			return nil, err
+		}
+		outside = append(outside, slices.DeleteFunc(references, func(ref reference) bool { return inside[ref.child.ID] })...)
+	}
+	return outside, nil
+}
+
+// allowDrop is allowCascade for relations that are to go, of which the first were named.
+func (r *run) allowDrop(cascade bool, subject string, all []*schema.Relation, named int) error {
+	references, err := r.referencesInto(all)
+	if err != nil {
+		return err
+	}
+	return r.allowCascade(cascade, subject, all[named:], r.describeReferences(references)...)
+}
+
+// dropRelations drops relations that are locked, with their indexes and the foreign keys to them.
+func (r *run) dropRelations(relations []*schema.Relation) error {
+	references, err := r.referencesInto(relations)
+	for i := 0; err == nil && i < len(references); i++ {
+		err = r.editChild(references[i], func(child *schema.Relation) { withoutForeignKey(child, references[i].key.Name) })
+	}
+	for i := 0; err == nil && i < len(relations); i++ {
+		err = r.dropRelation(relations[i].ID)
+	}
+	return err
+}
+
+func (r *run) dropRelation(id schema.ID) error {
+	relation, err := r.Catalog.RelationByID(r.tx, id)
+	if relation == nil { // It went with another.
+		return err
+	}
+	if err := r.follow(relation, bare(relation)); err != nil {
+		return err
+	}
+	return r.Catalog.DropRelation(r.ctx, r.tx, id)
 }
 
 // lockSchemas locks schemas, and returns what is in them and what is built on that, locked too.
@@ -130,10 +183,15 @@ func (r *run) lockSchemas(schemas []*catalog.Schema) ([]*schema.Relation, error)
 		if err != nil {
 			return nil, err
 		}
-		members = append(members, relations...)
+		members = append(members, slices.DeleteFunc(relations, isPart)...)
 	}
 	all, _, err := r.lockWithDependants(members)
 	return all, err
+}
+
+// isPart reports whether a relation belongs to a table, and goes with it.
+func isPart(relation *schema.Relation) bool {
+	return relation.IndexOn != 0 || relation.Sequence != nil && relation.Sequence.Owner != 0
 }
 
 func (r *run) removeSchemas(schemas []*catalog.Schema, relations []*schema.Relation) error {
@@ -161,7 +219,7 @@ func (r *run) dropSchemas(s *ast.Drop) error {
 	if len(schemas) == 1 {
 		subject = "schema " + parser.QuoteIdent(schemas[0].Name)
 	}
-	if err := r.allowCascade(s.Cascade, subject, relations); err != nil {
+	if err := r.allowDrop(s.Cascade, subject, relations, 0); err != nil {
 		return err
 	}
 	return r.removeSchemas(schemas, relations)

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/catalog"
@@ -9,11 +10,20 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-// restore gives a table the rows, columns and constraints of an earlier time, as a new version.
+// NoHistory refuses what needs the past of a BFS table.
+func NoHistory(what string, table *schema.Relation) *sqlerr.Error {
+	return sqlerr.Unsupported("%s for a row table", what).WithDetail("BFS keeps no history of table %q.", table.Name)
+}
+
+// restore gives a table the rows, columns and checks of an earlier time, as a new version.
+// It keeps its keys and indexes, which those rows must satisfy.
 func (r *run) restore(s *ast.Restore) error {
 	table, err := r.lockTable(s.Table)
 	if err != nil {
 		return err
+	}
+	if table.InBFS() {
+		return NoHistory("RESTORE", table).At(s.Table.Position())
 	}
 	when, err := r.session.ResolveAsOf(r.ctx, table, &s.AsOf)
 	if err != nil {
@@ -25,14 +35,20 @@ func (r *run) restore(s *ast.Restore) error {
 	} else if then == nil {
 		return at(s.AsOf, sqlerr.New(sqlerr.InvalidParameterValue, "table %q did not exist at that time", table.Name))
 	}
-	restored := editable(then)
-	restored.Schema, restored.Name = table.Schema, table.Name
-	restored.Retention, restored.LastFieldID = table.Retention, table.LastFieldID
-
-	broken, err := r.viewsUsing(table.ID, func(id schema.FieldID) bool {
+	restored := editable(table)
+	restored.Columns, restored.Checks, restored.OrderBy = slices.Clone(then.Columns), then.Checks, then.OrderBy
+	restored.PartitionBy, restored.Partitioning = then.PartitionBy, then.Partitioning
+	lost := func(id schema.FieldID) bool {
 		i, j := table.IndexOfField(id), restored.IndexOfField(id)
 		return i < 0 || j < 0 || table.Columns[i].Type != restored.Columns[j].Type
-	})
+	}
+	if slices.ContainsFunc(table.Distribution.Columns, lost) {
+		restored.Distribution = then.Distribution
+	}
+	if err := r.refuseLostKeys(table, lost); err != nil {
+		return err
+	}
+	broken, err := r.viewsUsing(table.ID, lost)
 	if err != nil {
 		return err
 	} else if len(broken) > 0 {
@@ -40,10 +56,92 @@ func (r *run) restore(s *ast.Restore) error {
 			WithDetail("%s", r.list(broken, "%s uses a column that was missing or of another type then")).
 			WithHint("Drop the view first.")
 	}
-	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, restored); err != nil {
+	var notNull []int
+	if key := primaryKey(restored); key != nil {
+		for _, field := range keyFields(key) {
+			i := restored.IndexOfField(field)
+			restored.Columns[i].NotNull, notNull = true, append(notNull, i)
+		}
+	}
+	return r.revive(restored, func() error {
+		if err := r.Tables.Restore(r.ctx, r.tx, restored, when); err != nil || len(notNull) == 0 {
+			return err
+		}
+		return r.validate(restored, notNull, nil)
+	})
+}
+
+// refuseLostKeys fails if an index or a key, the table's own or a child's, uses a column for which lost is true.
+func (r *run) refuseLostKeys(table *schema.Relation, lost func(schema.FieldID) bool) error {
+	references, err := r.referencesTo(table)
+	if err != nil {
 		return err
 	}
-	return r.Tables.Restore(r.ctx, r.tx, restored, when)
+	names := r.describeReferences(slices.DeleteFunc(references, func(ref reference) bool { return !slices.ContainsFunc(ref.key.ParentColumns, lost) }))
+	for _, index := range table.AllIndexes() {
+		if slices.ContainsFunc(table.Columns, func(c schema.Column) bool { return indexUses(index, c.ID) && lost(c.ID) }) {
+			names = append(names, "index "+index.Name)
+		}
+	}
+	for _, key := range table.ForeignKeys {
+		if slices.ContainsFunc(key.Columns, lost) {
+			names = append(names, "constraint "+key.Name)
+		}
+	}
+	for _, key := range table.DeclaredKeys {
+		if slices.ContainsFunc(key.Columns, lost) {
+			names = append(names, "constraint "+key.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return sqlerr.New(sqlerr.DependentObjectsStillExist, "restoring table %q would break a key or an index", table.Name).
+		WithDetail("%s", lines(names, "%s uses a column that was missing or of another type then")).WithHint("Drop it first.")
+}
+
+// revive stores an OFS table to which bringRows brings rows from the past, indexes them, and tests its foreign keys.
+func (r *run) revive(table *schema.Relation, bringRows func() error) error {
+	uproot(table)
+	planted, err := r.plant(table)
+	if err != nil {
+		return err
+	}
+	if err := r.record(table); err != nil {
+		return err
+	}
+	if err := bringRows(); err != nil {
+		return err
+	}
+	if len(planted) > 0 {
+		if err := r.session.BuildIndexes(r.ctx, table, planted); err != nil {
+			return err
+		}
+	}
+	return r.revalidate(table, func(schema.FieldID) bool { return true })
+}
+
+// reattach gives an undropped table its indexes again, and the foreign keys whose parents still suit them.
+func (r *run) reattach(dropped *schema.Relation) error {
+	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, bare(dropped)); err != nil { // It has no trees, names or parents yet.
+		return err
+	}
+	table := editable(dropped)
+	table.ReferencedBy, table.JoinIndexes = nil, nil
+	table.Indexes = slices.DeleteFunc(table.Indexes, func(index schema.Index) bool { return index.Kind == schema.SingleTableJoin })
+	for _, key := range dropped.ForeignKeys {
+		if key.Parent == table.ID {
+			continue
+		}
+		if parent, err := r.lockByID(key.Parent); err != nil {
+			return err
+		} else if parent == nil || checkReference(table, parent, key) != nil {
+			withoutForeignKey(table, key.Name)
+			r.notify(sqlerr.New(sqlerr.Warning, "table %q comes back without foreign key %q, since what that referred to is gone", table.Name, key.Name))
+		}
+	}
+	listSelf(table)
+	return r.revive(table, func() error { return r.Tables.Alter(r.ctx, r.tx, table) })
 }
 
 // undrop brings back the table last dropped under a name, from the first schema on the path that had one.
@@ -61,13 +159,16 @@ func (r *run) undrop(s *ast.Undrop) error {
 		if dropped == nil || time.Since(dropped.At) >= dropped.Relation.Retention {
 			continue
 		}
+		if dropped.Relation.InBFS() {
+			return NoHistory("UNDROP", dropped.Relation).At(s.Table.Position())
+		}
 		table, err := r.Catalog.Undrop(r.ctx, r.tx, dropped.Relation.ID, home.ID)
 		if sqlerr.Is(err, sqlerr.DuplicateTable) {
 			return relationExists(s.Table.Last(), s.Table).WithHint("Rename it, then undrop the table.")
 		} else if err != nil {
 			return err
 		}
-		return r.Tables.Alter(r.ctx, r.tx, table)
+		return r.reattach(table)
 	}
 	return sqlerr.New(sqlerr.UndefinedTable, "no dropped table named %q is kept", dotted(s.Table)).
 		WithDetail("A dropped table is kept for as long as its retention.").At(s.Table.Position())

@@ -11,21 +11,17 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// MaxKeyColumns is how many columns may distribute, partition or sort a table.
+// MaxKeyColumns is how many columns may distribute, partition, sort or index a table.
 const MaxKeyColumns = 64
 
-// defineLayout sets how a table's rows are distributed, partitioned and sorted.
+// defineLayout sets how an OFS table's objects are partitioned and sorted.
 func defineLayout(table *schema.Relation, s *ast.CreateTable) error {
-	table.Distribution.Kind = "roundrobin"
-	if d := s.Distribution; d != nil {
-		table.Distribution.Kind = d.Kind
-		for _, name := range d.Columns {
-			column, err := keyColumn(table, name, "distribution", table.Distribution.Columns)
-			if err != nil {
-				return err
-			}
-			table.Distribution.Columns = append(table.Distribution.Columns, column.ID)
+	if len(s.OrderBy)+len(s.PartitionBy) > 0 {
+		if table.InBFS() {
+			return sqlerr.Unsupported("ORDER BY, or PARTITION BY a column or a transform, in a row table").
+				WithHint("Use a primary index, and RANGE_N, CASE_N or PARTITION BY RANGE.").At(s.Name.Position())
 		}
+		table.StorageStated = true // These arrange objects.
 	}
 	var sorted, partitioned []schema.FieldID
 	for _, key := range s.OrderBy {
@@ -48,6 +44,18 @@ func defineLayout(table *schema.Relation, s *ast.CreateTable) error {
 		table.PartitionBy = append(table.PartitionBy, schema.PartitionKey{Column: column.ID, Transform: key.Transform, Width: key.Width})
 	}
 	return nil
+}
+
+// keyColumns finds the columns of a key, which a message calls by its kind.
+func keyColumns(table *schema.Relation, names []ast.Ident, kind string) (fields []schema.FieldID, err error) {
+	for _, name := range names {
+		column, err := keyColumn(table, name, kind, fields)
+		if err != nil {
+			return nil, err
+		}
+		fields = append(fields, column.ID)
+	}
+	return fields, nil
 }
 
 // keyColumn finds the column that joins the others of a key.
@@ -98,5 +106,8 @@ func checkTransform(key ast.PartitionKey, t types.Type) error {
 }
 
 func partitions(table *schema.Relation, field schema.FieldID) bool {
-	return slices.ContainsFunc(table.PartitionBy, func(key schema.PartitionKey) bool { return key.Column == field })
+	return slices.Contains(partitionColumns(table), field) ||
+		slices.ContainsFunc(table.PartitionBy, func(key schema.PartitionKey) bool { return key.Column == field })
 }
+
+func partitionColumns(*schema.Relation) []schema.FieldID { return nil }

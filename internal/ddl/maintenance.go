@@ -8,13 +8,38 @@ import (
 )
 
 func (r *run) truncate(s *ast.Truncate) error {
-	done := map[schema.ID]bool{}
+	var tables []*schema.Relation
+	listed := map[schema.ID]bool{}
+	add := func(table *schema.Relation) {
+		if !listed[table.ID] {
+			listed[table.ID], tables = true, append(tables, table)
+		}
+	}
 	for _, name := range s.Tables {
 		table, err := r.lockTable(name)
-		if err == nil && !done[table.ID] {
-			done[table.ID], err = true, r.empty(table)
-		}
 		if err != nil {
+			return err
+		}
+		add(table)
+	}
+	for i := 0; i < len(tables); i++ {
+		references, err := r.referencesTo(tables[i])
+		if err != nil {
+			return err
+		}
+		for _, ref := range references {
+			if ref.key.NotEnforced || listed[ref.child.ID] {
+				continue
+			} else if !s.Cascade {
+				return sqlerr.New(sqlerr.FeatureNotSupported, "cannot truncate table %q, to which table %q refers", tables[i].Name, ref.child.Name).
+					WithHint("Truncate both in one statement, or add CASCADE.")
+			}
+			r.notify(sqlerr.New(sqlerr.SuccessfulCompletion, "truncate cascades to table %q", ref.child.Name))
+			add(ref.child)
+		}
+	}
+	for _, table := range tables {
+		if err := r.empty(table); err != nil {
 			return err
 		}
 	}
@@ -24,7 +49,12 @@ func (r *run) truncate(s *ast.Truncate) error {
 // empty removes a table's rows. Storing the definition again makes every writer
 // with an older snapshot conflict, so that none can change a row that is gone.
 func (r *run) empty(table *schema.Relation) error {
-	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, table); err != nil {
+	table = editable(table)
+	uproot(table)
+	if _, err := r.plant(table); err != nil {
+		return err
+	}
+	if err := r.record(table); err != nil || table.InBFS() {
 		return err
 	}
 	return r.Tables.Truncate(r.ctx, r.tx, table)
@@ -39,8 +69,8 @@ func (r *run) tablesToMaintain(names []ast.Name, verb string) (tables []*schema.
 		switch relation, err := r.find(name, "relation", false); {
 		case err != nil:
 			return nil, err
-		case relation.View != nil:
-			r.notices = append(r.notices, sqlerr.New(sqlerr.Warning, "skipping view %q, which has no rows to %s", relation.Name, verb))
+		case !relation.IsTable():
+			r.notify(sqlerr.New(sqlerr.Warning, "skipping %s %q, which has no rows to %s", kindOf(relation), relation.Name, verb))
 		default:
 			tables = append(tables, relation)
 		}
@@ -85,6 +115,9 @@ func (r *run) analyzeIn(tx *txn.Txn, id schema.ID) error {
 	table, err := r.Catalog.RelationByID(tx, id)
 	if table == nil {
 		return err
+	}
+	if table.InBFS() {
+		return r.Trees.Analyze(r.ctx, tx, table)
 	}
 	return r.Tables.Analyze(r.ctx, tx, table)
 }

@@ -1,7 +1,6 @@
 package ddl
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
@@ -33,7 +32,11 @@ func kindOf(relation *schema.Relation) ast.ObjectKind {
 func dotted(name ast.Name) string { return strings.Join(name.Parts, ".") }
 
 func wrongKind(name ast.Name, want ast.ObjectKind) *sqlerr.Error {
-	return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", name.Last(), want).At(name.Position())
+	article := "a"
+	if want == ast.IndexObject {
+		article = "an"
+	}
+	return sqlerr.New(sqlerr.WrongObjectType, "%q is not %s %s", name.Last(), article, want).At(name.Position())
 }
 
 func noSchema(name string, place ast.Node) *sqlerr.Error {
@@ -56,7 +59,7 @@ func (r *run) findSchema(name string, place ast.Node, ifExists bool) (*catalog.S
 	return nil, r.skipIf(ifExists && !isSystemSchema(name), noSchema(name, place))
 }
 
-// find does the same for a table or view. The noun is what a message calls it.
+// find does the same for a relation. The noun is what a message calls it.
 func (r *run) find(name ast.Name, noun string, ifExists bool) (*schema.Relation, error) {
 	found, err := r.scope.Find(name.Parts)
 	if found != nil || err != nil {
@@ -67,7 +70,11 @@ func (r *run) find(name ast.Name, noun string, ifExists bool) (*schema.Relation,
 			return nil, err
 		}
 	}
-	return nil, r.skipIf(ifExists, sqlerr.New(sqlerr.UndefinedTable, "%s %q does not exist", noun, dotted(name)).At(name.Position()))
+	code := sqlerr.UndefinedTable
+	if noun == string(ast.IndexObject) {
+		code = sqlerr.UndefinedObject
+	}
+	return nil, r.skipIf(ifExists, sqlerr.New(code, "%s %q does not exist", noun, dotted(name)).At(name.Position()))
 }
 
 // lockTable finds a table and locks it exclusively.
@@ -80,6 +87,14 @@ func (r *run) lockTable(name ast.Name) (*schema.Relation, error) {
 		return nil, wrongKind(name, ast.TableObject)
 	}
 	return table, r.lock(table, txn.Exclusive)
+}
+
+// lockByID locks a relation exclusively, and returns it, or nil if this transaction has dropped it.
+func (r *run) lockByID(id schema.ID) (*schema.Relation, error) {
+	if err := r.Catalog.LockRelation(r.ctx, r.tx, id, txn.Exclusive); err != nil {
+		return nil, err
+	}
+	return r.Catalog.RelationByID(r.tx, id)
 }
 
 func (r *run) lock(relation *schema.Relation, mode txn.LockMode) error {
@@ -117,36 +132,13 @@ func (r *run) homeFor(name ast.Name, temporary bool) (*catalog.Schema, error) {
 // describe names a relation for a message, with its schema if the search path does not lead to it.
 func (r *run) describe(relation *schema.Relation) string {
 	name := parser.QuoteIdent(relation.Name)
+	if r.scope == nil {
+		return string(kindOf(relation)) + " " + name
+	}
 	if found, _ := r.scope.Find([]string{relation.Name}); found == nil || found.ID != relation.ID {
 		if home, _ := r.Catalog.SchemaByID(r.tx, relation.Schema); home != nil {
 			name = parser.QuoteIdent(home.Name) + "." + name
 		}
 	}
 	return string(kindOf(relation)) + " " + name
-}
-
-// findColumn returns the place of a column.
-func findColumn(relation *schema.Relation, name ast.Ident) (int, *sqlerr.Error) {
-	i := relation.IndexOf(name.Name)
-	if i < 0 {
-		return 0, sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name.Name, relation.Name).
-			At(name.Position())
-	}
-	return i, nil
-}
-
-// editable returns a copy whose lists may be changed. The catalog shares the original.
-func editable(relation *schema.Relation) *schema.Relation {
-	c := *relation
-	c.Columns, c.Checks, c.OrderBy = slices.Clone(c.Columns), slices.Clone(c.Checks), slices.Clone(c.OrderBy)
-	c.Distribution.Columns = slices.Clone(c.Distribution.Columns)
-	return &c
-}
-
-// save stores a changed definition.
-func (r *run) save(relation *schema.Relation) error {
-	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, relation); err != nil || !relation.InOFS() {
-		return err
-	}
-	return r.Tables.Alter(r.ctx, r.tx, relation)
 }

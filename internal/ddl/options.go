@@ -1,6 +1,8 @@
 package ddl
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,17 +17,6 @@ import (
 const MaxRetentionDays = 3660
 
 const day = 24 * time.Hour
-
-func checkStorage(s *ast.CreateTable) error {
-	switch s.Storage {
-	case "", "td_ofsstorage":
-		return nil
-	case "td_ndsstorage":
-		return sqlerr.Unsupported("row storage (STORAGE = TD_NDSSTORAGE)").At(s.Name.Position())
-	}
-	return sqlerr.New(sqlerr.InvalidParameterValue, "there is no storage named %q", s.Storage).
-		WithHint("Use TD_OFSSTORAGE, or leave STORAGE out.").At(s.Name.Position())
-}
 
 func defaultRetention(table *schema.Relation) time.Duration {
 	if table.Temporary {
@@ -52,47 +43,111 @@ func badOption(o ast.Option, hint string, args ...any) error {
 
 // tableOptions sets each option of WITH (...) on a table.
 var tableOptions = map[string]func(*schema.Relation, ast.Option) error{
-	"orientation":   checkOrientation,
-	"enable_hstore": checkHStore,
-	"retention":     setRetention,
+	"orientation":        setOrientation,
+	"enable_hstore":      checkHStore,
+	"colversion":         setColumnVersion,
+	"retention":          setRetention,
+	"fillfactor":         func(_ *schema.Relation, o ast.Option) error { return checkFillFactor(o) },
+	"autovacuum_enabled": func(_ *schema.Relation, o ast.Option) error { return checkSwitch(o) },
+}
+
+// indexOptions checks each option of an index. They tune PostgreSQL's pages, and change no meaning.
+var indexOptions = map[string]func(ast.Option) error{"fillfactor": checkFillFactor, "deduplicate_items": checkSwitch}
+
+// checkNames refuses options that are repeated or not among those known, and values in a RESET.
+func checkNames[F any](options []ast.Option, known map[string]F, kind ast.ObjectKind, reset bool) error {
+	for _, o := range options {
+		if _, ok := known[o.Name]; !ok {
+			return sqlerr.New(sqlerr.InvalidParameterValue, "there is no %s option named %q", kind, o.Name).
+				WithHint("The options are %s.", strings.Join(slices.Sorted(maps.Keys(known)), ", ")).At(o.Position())
+		} else if reset && o.Value != "" {
+			return sqlerr.New(sqlerr.SyntaxError, "RESET takes no value for option %q", o.Name).At(o.Position())
+		}
+	}
+	return refuseRepeats(options, sqlerr.InvalidParameterValue)
+}
+
+func checkIndexOptions(options []ast.Option, reset bool) error {
+	err := checkNames(options, indexOptions, ast.IndexObject, reset)
+	for i := 0; err == nil && !reset && i < len(options); i++ {
+		err = indexOptions[options[i].Name](options[i])
+	}
+	return err
 }
 
 // applyOptions sets options or, with reset, returns them to their defaults.
 func applyOptions(table *schema.Relation, options []ast.Option, reset bool) error {
-	err := refuseRepeats(options, sqlerr.InvalidParameterValue)
+	err := checkNames(options, tableOptions, ast.TableObject, reset)
+	if i := slices.IndexFunc(options, func(o ast.Option) bool { return o.Name == "orientation" }); i > 0 {
+		options = slices.Concat(options[i:i+1], options[:i], options[i+1:]) // The others depend on it.
+	}
 	for i := 0; err == nil && i < len(options); i++ {
 		switch o := options[i]; {
-		case tableOptions[o.Name] == nil:
-			err = sqlerr.New(sqlerr.InvalidParameterValue, "there is no table option named %q", o.Name).
-				WithHint("The options are enable_hstore, orientation and retention.").At(o.Position())
 		case !reset:
 			err = tableOptions[o.Name](table, o)
-		case o.Value != "":
-			err = sqlerr.New(sqlerr.SyntaxError, "RESET takes no value for option %q", o.Name).At(o.Position())
 		case o.Name == "retention":
 			table.Retention = defaultRetention(table)
+		case o.Name == "colversion":
+			table.LocalDisk = false
+		case o.Name == "orientation":
+			table.StorageStated = false
 		}
 	}
 	return err
 }
 
-func checkOrientation(_ *schema.Relation, o ast.Option) error {
-	switch strings.ToLower(o.Value) {
-	case "column":
-		return nil
-	case "row":
-		return sqlerr.Unsupported("row storage (orientation = row)").At(o.Position())
-	}
-	return badOption(o, "Use column.")
-}
-
-func checkHStore(_ *schema.Relation, o ast.Option) error {
-	if enabled, ok := o.Bool(); !ok {
-		return badOption(o, "Use on.")
-	} else if !enabled {
-		return sqlerr.Unsupported("a table without the H-Store delta").At(o.Position())
+func checkFillFactor(o ast.Option) error {
+	if n, err := strconv.Atoi(o.Value); err != nil || n < 10 || n > 100 {
+		return badOption(o, "Give a whole number from 10 to 100.")
 	}
 	return nil
+}
+
+func checkSwitch(o ast.Option) error {
+	if _, ok := o.Bool(); !ok {
+		return badOption(o, "Use on or off.")
+	}
+	return nil
+}
+
+func setOrientation(table *schema.Relation, o ast.Option) error {
+	value := strings.ToLower(o.Value)
+	if value != "row" && value != "column" {
+		return badOption(o, "Use row or column.")
+	}
+	table.StorageStated = true
+	placeIn(table, value == "row")
+	return nil
+}
+
+// stateColumns applies an option that only a column table has, which says where the table is to stay.
+func stateColumns(table *schema.Relation, o ast.Option) error {
+	if table.InBFS() {
+		return sqlerr.Unsupported("option %q in a row table", o.Name).WithHint("State orientation = column.").At(o.Position())
+	}
+	table.StorageStated = true
+	return nil
+}
+
+func checkHStore(table *schema.Relation, o ast.Option) error {
+	switch enabled, ok := o.Bool(); {
+	case !ok:
+		return badOption(o, "Use on.")
+	case enabled:
+		return stateColumns(table, o)
+	case table.InBFS():
+		return nil
+	}
+	return sqlerr.Unsupported("a table without the H-Store delta").At(o.Position())
+}
+
+func setColumnVersion(table *schema.Relation, o ast.Option) error {
+	version, err := strconv.ParseFloat(o.Value, 64)
+	if err != nil || version != 2 && version != 3 {
+		return badOption(o, "Use 2.0 for the data folder, or 3.0 for the object store.")
+	}
+	table.LocalDisk = version == 2
+	return stateColumns(table, o)
 }
 
 func setRetention(table *schema.Relation, o ast.Option) error {
@@ -116,6 +171,8 @@ func setRetention(table *schema.Relation, o ast.Option) error {
 		return invalid
 	case retention > 0 && table.Temporary:
 		return badOption(o, "A temporary table keeps no history.")
+	case retention > 0 && table.InBFS():
+		return NoHistory("a retention", table).At(o.Position())
 	}
 	table.Retention = retention
 	return nil

@@ -1,7 +1,7 @@
 package ddl
 
 import (
-	"maps"
+	"fmt"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -44,27 +44,44 @@ func (a *alteration) setColumnType(action *ast.SetColumnType) error {
 	if err := a.allowRetype(old, to, action.Using != nil); err != nil {
 		return at(action.Column, err)
 	}
-	notNull := -1
+	var notNull []int
 	if action.Using == nil && promotes(old.Type, to) {
 		a.draft.Columns[i].Type = to
+		if a.draft.InBFS() && !to.IsInteger() && !to.IsString() && !to.Is(types.Numeric) && to != old.Type {
+			a.draft.Primary.Tree = 0 // Only exact numbers and strings are stored alike at every width.
+		}
 	} else {
 		if err := a.rewriteColumn(i, to, action); err != nil {
 			return err
 		}
 		if old.NotNull {
-			notNull = i
+			notNull = []int{i}
 		}
 	}
-	// Even a promotion can change what a check means, as when it casts a real to text.
-	checks, err := a.rebindChecks(old.ID, a.draft.Columns[i].ID)
-	if err != nil || notNull < 0 && len(checks) == 0 {
+	field := a.draft.Columns[i].ID
+	if field == old.ID && to == old.Type {
+		return nil
+	}
+	// Even a promotion can change what an expression means, as when it casts a real to text.
+	checks, err := a.rebindChecks(old.ID, field)
+	if err == nil {
+		err = a.rebindIndexes(old.ID, field)
+	}
+	if err == nil {
+		err = a.renumberKeys(renumbering{old.ID: field})
+	}
+	if err != nil {
 		return at(action.Column, err)
 	}
 	if err := a.flush(); err != nil {
 		return err
 	}
-	a.draft.Columns[i].NotNull = old.NotNull
-	return a.validate(notNull, checks)
+	if len(notNull)+len(checks) > 0 {
+		if err := a.validate(a.stored, notNull, checks); err != nil {
+			return err
+		}
+	}
+	return a.revalidate(a.stored, func(id schema.FieldID) bool { return id == field && field != old.ID })
 }
 
 func (a *alteration) allowRetype(column schema.Column, to types.Type, using bool) error {
@@ -100,7 +117,7 @@ func (a *alteration) allowRetype(column schema.Column, to types.Type, using bool
 	return nil
 }
 
-// rewriteColumn puts a new field, filled from the old rows, in a column's place. It does not yet refuse NULL.
+// rewriteColumn puts a new field, filled from the old rows, in a column's place.
 func (a *alteration) rewriteColumn(i int, to types.Type, action *ast.SetColumnType) error {
 	table, old := a.draft, a.draft.Columns[i]
 	interim := old.Name + " (converted)"
@@ -117,7 +134,7 @@ func (a *alteration) rewriteColumn(i int, to types.Type, action *ast.SetColumnTy
 	}
 	last := len(table.Columns) - 1
 	field := table.Columns[last].ID
-	table.Columns[i] = schema.Column{ID: field, Name: old.Name, Type: to, Default: old.Default}
+	table.Columns[i].ID, table.Columns[i].Type = field, to
 	table.Columns = table.Columns[:last]
 	if k := slices.Index(table.Distribution.Columns, old.ID); k >= 0 {
 		table.Distribution.Columns[k] = field
@@ -130,34 +147,98 @@ func (a *alteration) rewriteColumn(i int, to types.Type, action *ast.SetColumnTy
 	return nil
 }
 
-// rebindChecks points the checks on one field at another, tests that they suit its type, and returns them.
+// rebind points an expression on one field at another, and binds it under the field's new type.
+func (a *alteration) rebind(e *schema.Expression, n renumbering, owner string, bind func(ast.Expr, *schema.Relation) error) (*schema.Expression, error) {
+	e = n.expression(e)
+	// The text uses the names that the columns had when it was written.
+	asWritten := bare(a.draft)
+	for name, id := range e.Columns {
+		column := a.draft.Columns[a.draft.IndexOfField(id)]
+		column.Name = name
+		asWritten.Columns = append(asWritten.Columns, column)
+	}
+	parsed, err := parseStored(e)
+	if err == nil {
+		err = bind(parsed, asWritten)
+	}
+	if err != nil {
+		cause := sqlerr.From(err)
+		return nil, sqlerr.New(cause.Code, "%s", cause.Message).WithDetail("%s does not suit the new type.", owner)
+	}
+	return e, nil
+}
+
+// rebindChecks does that for the checks on a field, and returns them.
 func (a *alteration) rebindChecks(from, to schema.FieldID) (changed []schema.Check, err error) {
 	for i, check := range a.draft.Checks {
-		if !checkUses(check, from) {
+		if !expressionUses(&check.Expression, from) {
 			continue
 		}
-		check.Columns = maps.Clone(check.Columns)
-		// The text uses the names that the columns had when it was written.
-		asWritten := editable(a.draft)
-		asWritten.Columns = nil
-		for name, id := range check.Columns {
-			if id == from {
-				id, check.Columns[name] = to, to
-			}
-			column := a.draft.Columns[a.draft.IndexOfField(id)]
-			column.Name = name
-			asWritten.Columns = append(asWritten.Columns, column)
-		}
-		condition, err := parser.ParseExpr(check.SQL)
-		if err == nil {
-			_, err = a.session.BindCheck(condition, asWritten)
-		}
+		e, err := a.rebind(&check.Expression, renumbering{from: to}, fmt.Sprintf("Constraint %q", check.Name), func(e ast.Expr, t *schema.Relation) error {
+			_, err := a.session.BindCheck(e, t)
+			return err
+		})
 		if err != nil {
-			cause := sqlerr.From(err)
-			return nil, sqlerr.New(cause.Code, "%s", cause.Message).WithDetail("Constraint %q does not suit the new type.", check.Name)
+			return nil, err
 		}
-		a.draft.Checks[i] = check
-		changed = append(changed, check)
+		a.draft.Checks[i].Expression = *e
+		changed = append(changed, a.draft.Checks[i])
 	}
 	return changed, nil
+}
+
+// rebindIndexes does the same for the indexes on a field, which lose their trees.
+func (a *alteration) rebindIndexes(from, to schema.FieldID) (err error) {
+	for _, index := range a.draft.AllIndexes() {
+		if !indexUses(index, from) {
+			continue
+		}
+		*index = renumbering{from: to}.index(*index)
+		index.Tree = 0
+		bind := func(e *schema.Expression, condition bool) (t types.Type, err error) {
+			_, err = a.rebind(e, nil, fmt.Sprintf("Index %q", index.Name), func(e ast.Expr, table *schema.Relation) (err error) {
+				_, t, err = a.session.BindIndexed(e, table, condition)
+				return err
+			})
+			return t, err
+		}
+		for i := 0; err == nil && i < len(index.Keys); i++ {
+			if key := &index.Keys[i]; key.Expression != nil {
+				key.Type, err = bind(key.Expression, false)
+			} else if key.Column == to {
+				key.Type = a.draft.Columns[a.draft.IndexOfField(to)].Type
+				err = checkKeyType(columnName(a.draft, to), key.Type, "index")
+			}
+		}
+		if err == nil && index.Where != nil {
+			_, err = bind(index.Where, true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// renumberKeys follows a field's new id in the keys that have no index, and in the children's foreign keys.
+func (a *alteration) renumberKeys(n renumbering) error {
+	for i, key := range a.draft.DeclaredKeys {
+		a.draft.DeclaredKeys[i].Columns = n.fields(key.Columns)
+	}
+	for i, key := range a.draft.ForeignKeys {
+		a.draft.ForeignKeys[i].Columns = n.fields(key.Columns)
+	}
+	references, err := a.referencesTo(a.draft)
+	for i := 0; err == nil && i < len(references); i++ {
+		ref := references[i]
+		renumber := func(child *schema.Relation) {
+			child.ForeignKeys[indexOfForeignKey(child, ref.key.Name)].ParentColumns = n.fields(ref.key.ParentColumns)
+		}
+		if ref.child == a.draft {
+			renumber(a.draft)
+		} else {
+			err = a.editChild(ref, renumber)
+		}
+	}
+	return err
 }

@@ -63,6 +63,30 @@ func (s *session) BindCheck(e ast.Expr, table *schema.Relation) (map[string]sche
 	return columns, nil
 }
 
+func (s *session) BindIndexed(e ast.Expr, table *schema.Relation, _ bool) (map[string]schema.FieldID, types.Type, error) {
+	columns, err := s.BindCheck(e, table)
+	return columns, types.Of(types.Bool), err
+}
+
+func (s *session) ValidateForeignKey(_ context.Context, table *schema.Relation, name string) error {
+	s.printf("  validate %s of %s", name, table.Name)
+	return nil
+}
+
+func (s *session) BuildIndexes(_ context.Context, table *schema.Relation, trees []schema.ID) error {
+	for _, index := range table.Indexes {
+		if slices.Contains(trees, index.Tree) {
+			s.printf("  build %s", index.Name)
+		}
+	}
+	return nil
+}
+
+func (s *session) Copy(_ context.Context, _, to *schema.Relation) error {
+	s.printf("  copy to %s", outline(to))
+	return nil
+}
+
 func (s *session) bind(q *ast.Query) (columns []schema.Column, source schema.ViewSource, err error) {
 	body := q.Body.(*ast.Select)
 	from, err := s.scope.Find(body.From[0].(*ast.TableRef).Parts)
@@ -79,7 +103,7 @@ func (s *session) bind(q *ast.Query) (columns []schema.Column, source schema.Vie
 		columns = append(columns, from.Columns[i])
 	}
 	for _, c := range from.Columns {
-		source.Columns = append(source.Columns, schema.SourceColumn{ID: c.ID, Name: c.Name, Used: slices.Contains(columns, c)})
+		source.Columns = append(source.Columns, schema.SourceColumn{ID: c.ID, Name: c.Name, Used: slices.ContainsFunc(columns, func(d schema.Column) bool { return d.ID == c.ID })})
 	}
 	return columns, source, nil
 }
@@ -137,11 +161,21 @@ func outline(r *schema.Relation) string {
 	for _, c := range r.Checks {
 		parts = append(parts, fmt.Sprintf("%s %v", c.Name, c.Columns))
 	}
+	for _, key := range r.ForeignKeys {
+		parts = append(parts, fmt.Sprintf("%s %v to %v", key.Name, key.Columns, key.ParentColumns))
+	}
 	text := "(" + strings.Join(parts, ", ") + ")"
 	if len(r.Distribution.Columns)+len(r.PartitionBy)+len(r.OrderBy) > 0 {
 		text += fmt.Sprintf(" hash %v partition %v order %v", r.Distribution.Columns, r.PartitionBy, r.OrderBy)
 	}
-	if r.View == nil && r.Retention != schema.DefaultRetention {
+	for _, index := range r.AllIndexes() {
+		role := map[bool]string{true: "rows in", false: "index"}[index == r.Primary]
+		text += fmt.Sprintf(" %s %s%v hashed %v", role, index.Name, keyFields(index), index.Hashed)
+	}
+	if len(r.ReferencedBy) > 0 {
+		text += fmt.Sprintf(" children %d", len(r.ReferencedBy))
+	}
+	if r.IsTable() && r.Retention != schema.DefaultRetention {
 		text += fmt.Sprintf(" retention %s", r.Retention)
 	}
 	return text
@@ -157,6 +191,16 @@ func (r rowlessStore) note(verb string, table *schema.Relation) error {
 
 func (rowlessStore) Create(context.Context, *txn.Txn, *schema.Relation) error { return nil }
 func (rowlessStore) Alter(context.Context, *txn.Txn, *schema.Relation) error  { return nil }
+
+// Bytes makes a table named huge too large to move.
+func (rowlessStore) Bytes(_ context.Context, _ *txn.Txn, t *schema.Relation) (int64, error) {
+	if t.Name == "huge" {
+		return MaxUnaskedMove, nil
+	}
+	return 0, nil
+}
+
+func (r rowlessStore) Retire(*txn.Txn, schema.ID) { r.s.printf("  retire a tree") }
 
 func (r rowlessStore) Tidy(context.Context) error {
 	r.s.printf("  tidy")

@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -34,88 +33,167 @@ func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
 	} else if old != nil {
 		return tag, r.skipIf(s.IfNotExists, relationExists(old.Name, s.Name))
 	}
-	table := &schema.Relation{Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary}
+	table := &schema.Relation{Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, EmptiedOnCommit: s.OnCommit == deleteRows}
+	shadowed, err := r.scope.Find([]string{table.Name})
+	if err != nil {
+		return "", err
+	}
 	if err := r.defineTable(table, s); err != nil {
 		return "", err
 	}
-	if s.Query == nil || s.NoData {
-		err = r.storeTable(table)
-	} else {
-		var rows int64
-		table, rows, err = r.storeFilledTable(table, s.Query)
+	if s.Query != nil && !s.NoData {
+		rows, err := r.fill(table, s.Query, shadowed != nil)
+		if err != nil {
+			return "", err
+		}
 		tag = fmt.Sprintf("SELECT %d", rows)
 	}
-	if err == nil && (s.OnCommit == deleteRows || s.OnCommit == dropTable) {
+	if s.OnCommit == deleteRows || s.OnCommit == dropTable {
 		r.session.OnCommit(table.ID, s.OnCommit)
 	}
-	return tag, err
+	return tag, nil
 }
 
-func (r *run) storeTable(table *schema.Relation) error {
-	if err := r.Catalog.CreateRelation(r.ctx, r.tx, table); err != nil {
+// fill gives a new table a query's rows. If the table's name already meant something on the
+// search path, it is filled under another, so that CREATE TEMP TABLE t AS TABLE t reads the old t.
+func (r *run) fill(table *schema.Relation, query *ast.Query, shadows bool) (rows int64, err error) {
+	if !shadows {
+		return r.session.Fill(r.ctx, table, query)
+	}
+	aside := editable(table)
+	aside.Name = fmt.Sprintf("%s (new in transaction %d)", table.Name, r.tx.ID())
+	if err := r.save(aside); err != nil {
+		return 0, err
+	}
+	if rows, err = r.session.Fill(r.ctx, aside, query); err != nil {
+		return 0, err
+	}
+	return rows, r.save(table)
+}
+
+// defineTable completes and stores a new table. It enters the catalog as soon as the names
+// of what it copies are resolved, since its foreign keys and sequences need its id.
+func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error) {
+	if err := defineStorage(table, s); err != nil {
+		return err
+	}
+	source, err := r.defineColumns(table, s)
+	if err != nil {
+		return err
+	}
+	if err := defineLayout(table, s); err != nil {
+		return err
+	}
+	entry := bare(table)
+	if err := r.Catalog.CreateRelation(r.ctx, r.tx, entry); err != nil {
+		return err
+	}
+	table.ID = entry.ID
+	if err := r.defineKeys(table, source, s); err != nil {
+		return err
+	}
+	// To ask for history is to ask for OFS.
+	keepsHistory := table.Retention > 0 && slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "retention" })
+	if !table.StorageStated && !keepsHistory && wantsBFS(table) {
+		placeIn(table, true)
+	}
+	arrange(table)
+	listSelf(table)
+	if _, err := r.plant(table); err != nil {
+		return err
+	}
+	if err := r.record(table); err != nil || table.InBFS() {
 		return err
 	}
 	return r.Tables.Create(r.ctx, r.tx, table)
 }
 
-// storeFilledTable makes a table from a query. If the table's name already means something on the
-// search path, it is filled under another, so that CREATE TEMP TABLE t AS TABLE t reads the old t.
-func (r *run) storeFilledTable(table *schema.Relation, query *ast.Query) (_ *schema.Relation, rows int64, err error) {
-	name := table.Name
-	shadowed, err := r.scope.Find([]string{name})
-	if err != nil {
-		return nil, 0, err
+func defineStorage(table *schema.Relation, s *ast.CreateTable) error {
+	table.Retention, table.Distribution.Kind = defaultRetention(table), "roundrobin"
+	if s.Storage == "" {
+		return applyOptions(table, s.Options, false)
 	}
-	if shadowed != nil {
-		table.Name = fmt.Sprintf("%s (new in transaction %d)", name, r.tx.ID())
+	if err := stateStorage(table, s.Storage, s.Name); err != nil {
+		return err
 	}
-	if err := r.storeTable(table); err != nil {
-		return nil, 0, err
+	stated := table.InBFS()
+	if err := applyOptions(table, s.Options, false); err != nil || table.InBFS() == stated {
+		return err
 	}
-	if rows, err = r.session.Fill(r.ctx, table, query); err != nil || shadowed == nil {
-		return table, rows, err
-	}
-	table = editable(table)
-	table.Name = name
-	return table, rows, r.save(table)
+	return sqlerr.New(sqlerr.InvalidTableDefinition, "STORAGE and orientation name different stores").At(s.Name.Position())
 }
 
-func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) error {
-	if err := checkStorage(s); err != nil {
-		return err
-	}
-	table.Retention = defaultRetention(table)
-	if err := applyOptions(table, s.Options, false); err != nil {
-		return err
-	}
+// defineColumns gives a table its columns and checks, and returns the relation that it is LIKE, if any.
+func (r *run) defineColumns(table *schema.Relation, s *ast.CreateTable) (source *schema.Relation, err error) {
 	if s.Like != nil {
-		if err := r.copyDefinition(table, s.Like); err != nil {
-			return err
+		if source, err = r.copyColumns(table, s.Like); err != nil {
+			return nil, err
 		}
 	}
 	if s.Query != nil {
 		columns, err := r.session.Describe(r.ctx, s.Query)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if err := addQueryColumns(table, columns, s.QueryColumns, s.Name); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, def := range s.Columns {
 		if err := r.defineColumn(table, def); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if len(table.Columns) == 0 {
-		return errNoColumns.At(s.Name.Position())
+		return nil, errNoColumns.At(s.Name.Position())
 	}
-	for _, def := range s.Checks {
-		if err := r.defineCheck(table, def); err != nil {
+	for i := 0; err == nil && i < len(s.Checks); i++ {
+		err = r.defineCheck(table, s.Checks[i])
+	}
+	return source, err
+}
+
+// defineKeys gives a new table its indexes, keys and distribution.
+func (r *run) defineKeys(table, source *schema.Relation, s *ast.CreateTable) (err error) {
+	for _, def := range distinctKeys(s.Keys) {
+		for _, i := range neededNotNull(table, &def) {
+			table.Columns[i].NotNull = true
+		}
+		// Only Teradata puts an index in a table's definition.
+		if err := r.defineKey(table, &def, def.Kind != ""); err != nil {
 			return err
 		}
 	}
-	return defineLayout(table, s)
+	if source != nil && s.Like.Indexes {
+		err = at(s.Like.Name, r.copyIndexes(table, source))
+	}
+	if err == nil && s.Distribution != nil {
+		err = r.setDistribution(table, s.Distribution)
+	}
+	for i := 0; err == nil && i < len(s.ForeignKeys); i++ {
+		err = r.defineForeignKey(table, &s.ForeignKeys[i])
+	}
+	return err
+}
+
+// distinctKeys puts the primary key first, and leaves out each UNIQUE that repeats a key, as PostgreSQL does.
+func distinctKeys(defs []ast.KeyDef) (kept []ast.KeyDef) {
+	if i := slices.IndexFunc(defs, func(def ast.KeyDef) bool { return schema.IndexKind(def.Kind) == schema.PrimaryKey }); i > 0 {
+		defs = slices.Concat(defs[i:i+1], defs[:i], defs[i+1:])
+	}
+	for _, def := range defs {
+		i := slices.IndexFunc(kept, func(k ast.KeyDef) bool {
+			return schema.IndexKind(def.Kind) == schema.UniqueConstraint && k.Kind != "" && len(k.Include)+len(def.Include) == 0 &&
+				k.NullsNotDistinct == def.NullsNotDistinct && k.NotEnforced == def.NotEnforced &&
+				slices.EqualFunc(k.Keys, def.Keys, func(a, b ast.IndexKey) bool { return a.Column.Name == b.Column.Name })
+		})
+		if i < 0 {
+			kept = append(kept, def)
+		} else if kept[i].Name == "" {
+			kept[i].Name = def.Name
+		}
+	}
+	return kept
 }
 
 func addColumn(relation *schema.Relation, column schema.Column, place ast.Node) error {
@@ -187,30 +265,70 @@ func (r *run) setDefault(column *schema.Column, value *ast.StoredExpr) error {
 	return r.session.BindDefault(value.Expr, column.Type)
 }
 
-// copyDefinition gives an empty table the columns of another relation.
-func (r *run) copyDefinition(table *schema.Relation, like *ast.LikeTable) error {
+// copyColumns gives an empty table the columns of another relation, which it returns.
+func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.Relation, error) {
 	source, err := r.find(like.Name, "relation", false)
 	if err != nil {
-		return err
+		return nil, err
+	} else if !source.IsTable() && source.View == nil {
+		return nil, wrongKind(like.Name, ast.TableObject)
 	}
 	if err := r.lock(source, txn.Shared); err != nil {
-		return err
+		return nil, err
 	}
-	for _, column := range source.Columns {
-		if !like.Defaults {
-			column.Default = ""
+	for _, c := range source.Columns {
+		column := schema.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull}
+		if like.Defaults {
+			column.Default = c.Default
 		}
 		table.AddColumn(column)
 	}
-	if !like.Constraints {
-		return nil
-	}
-	for _, check := range source.Checks {
-		check.Columns = maps.Clone(check.Columns)
-		for name, id := range check.Columns {
-			check.Columns[name] = table.Columns[source.IndexOfField(id)].ID
+	if like.Constraints {
+		fields := copiedFields(table, source)
+		for _, check := range source.Checks {
+			table.Checks = append(table.Checks, schema.Check{Name: check.Name, Expression: *fields.expression(&check.Expression)})
 		}
-		table.Checks = append(table.Checks, check)
+	}
+	return source, nil
+}
+
+// copiedFields leads from a source's columns to their copies.
+func copiedFields(table, source *schema.Relation) renumbering {
+	fields := renumbering{}
+	for i, c := range source.Columns {
+		fields[c.ID] = table.Columns[i].ID
+	}
+	return fields
+}
+
+// copyIndexes gives a table another's keys, indexes and primary index, under names of its own.
+func (r *run) copyIndexes(table, source *schema.Relation) (err error) {
+	if primaryKeyFields(table) != nil && primaryKeyFields(source) != nil {
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "table %q cannot have more than one primary key", table.Name)
+	}
+	fields := copiedFields(table, source)
+	if d := source.Distribution; d.PrimaryIndex {
+		d.Columns, d.Name = fields.fields(d.Columns), ""
+		table.Distribution = d
+	}
+	for _, index := range source.AllIndexes() {
+		if index.Kind == schema.SingleTableJoin || index == source.Primary && !index.Unique {
+			continue
+		}
+		copied := asSecondary(fields.index(*index))
+		if copied.Name, err = r.chooseIndexName(table, &copied); err != nil {
+			return err
+		}
+		if err := appendIndex(table, copied); err != nil {
+			return err
+		}
+	}
+	for _, key := range source.DeclaredKeys {
+		key.Columns = fields.fields(key.Columns)
+		if key.Name, err = r.chooseIndexName(table, &schema.Index{Kind: key.Kind, Keys: columnKeys(table, key.Columns)}); err != nil {
+			return err
+		}
+		table.DeclaredKeys = append(table.DeclaredKeys, key)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -40,6 +41,10 @@ func (e *Executor) RunOnCommit(ctx context.Context, tx *txn.Txn, id schema.ID, a
 	}
 	r := &run{Executor: e, ctx: ctx, tx: tx}
 	if action == deleteRows {
+		// A row table that this transaction left alone is empty already, and cached plans stay good.
+		if table.InBFS() && !tx.Wrote(tree.Stem(table.Primary.Tree)) {
+			return true, nil
+		}
 		return true, r.empty(table)
 	}
 	all, _, err := r.lockWithDependants([]*schema.Relation{table})

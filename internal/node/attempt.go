@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -20,6 +21,7 @@ import (
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/objstore"
 )
 
 const (
@@ -108,7 +110,7 @@ type stored struct {
 func (a *attempt) localize(ctx context.Context, objects []stored) (names []string, err error) {
 	n := a.node
 	names = make([]string, len(objects))
-	if _, local := n.config.Objects.LocalPath(""); local {
+	if !slices.ContainsFunc(objects, n.isRemote) {
 		for i, o := range objects {
 			if names[i], err = n.link(o.key); err != nil {
 				return nil, err
@@ -138,6 +140,11 @@ func (a *attempt) localize(ctx context.Context, objects []stored) (names []strin
 	return names, err
 }
 
+func (n *Node) isRemote(o stored) bool {
+	_, local := n.config.Objects.LocalPath("")
+	return !local && !strings.HasPrefix(o.key, objstore.Local)
+}
+
 // link returns a generated name for an object of a local store.
 func (n *Node) link(key string) (string, error) {
 	path, ok := n.config.Objects.LocalPath(key)
@@ -145,6 +152,9 @@ func (n *Node) link(key string) (string, error) {
 		return "", sqlerr.New(sqlerr.DataCorrupted, "%q is not the key of an object", key)
 	}
 	if plainKey.MatchString(key) {
+		if strings.HasPrefix(key, objstore.Local) {
+			return n.engineName(filepath.Join(n.dirs.links, key)), nil
+		}
 		return n.engineName(filepath.Join(n.dirs.links, storeLink, key)), nil
 	}
 	link := filepath.Join(n.dirs.links, fmt.Sprintf("%x", sha256.Sum256([]byte(key))))

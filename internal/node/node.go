@@ -117,6 +117,12 @@ func (n *Node) makeDirs() ([]string, error) {
 		}
 	}
 	readable := []string{n.dirs.cache, n.dirs.links, n.dirs.written}
+	if local, ok := n.config.Objects.LocalPath(objstore.Local); ok {
+		readable = append(readable, local)
+		if err := os.Symlink(local, filepath.Join(n.dirs.links, objstore.Local)); err != nil {
+			return nil, err
+		}
+	}
 	if store, ok := n.config.Objects.LocalPath(""); ok {
 		return append(readable, store), os.Symlink(store, filepath.Join(n.dirs.links, storeLink))
 	}

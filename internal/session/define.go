@@ -85,6 +85,10 @@ func (d definer) BindCheck(e ast.Expr, t *schema.Relation) (map[string]schema.Fi
 	return d.storedBinder().Check(e, t)
 }
 
+func (d definer) BindIndexed(e ast.Expr, t *schema.Relation, condition bool) (map[string]schema.FieldID, types.Type, error) {
+	return d.storedBinder().IndexExpression(e, t, condition)
+}
+
 func (d definer) BindView(text string) ([]schema.Column, []schema.ViewSource, error) {
 	return d.storedBinder().View(text)
 }
@@ -146,4 +150,16 @@ func (d definer) Validate(ctx context.Context, t *schema.Relation) error {
 func (d definer) ResolveAsOf(_ context.Context, t *schema.Relation, asOf *ast.AsOf) (txn.Timestamp, error) {
 	at, err := d.binder().Past(t, asOf)
 	return txn.Timestamp(at), err
+}
+
+func (d definer) ValidateForeignKey(context.Context, *schema.Relation, string) error {
+	return sqlerr.Unsupported("adding a foreign key to a table")
+}
+
+func (d definer) BuildIndexes(context.Context, *schema.Relation, []schema.ID) error {
+	return sqlerr.Unsupported("adding an index to a table")
+}
+
+func (d definer) Copy(context.Context, *schema.Relation, *schema.Relation) error {
+	return sqlerr.Unsupported("moving a table")
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
+	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -49,6 +50,7 @@ type Engine struct {
 	txns       *txn.Manager
 	catalog    *catalog.Catalog
 	tables     *ofs.Store
+	trees      *tree.Store
 	node       *node.Node
 	spools     *spool.Store
 	dispatcher *dispatch.Dispatcher
@@ -92,11 +94,15 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	if err := e.catalog.Bootstrap(ctx); err != nil {
 		return err
 	}
+	if e.trees, err = tree.Open(tree.Config{Txns: e.txns, Log: cfg.Log}); err != nil {
+		return err
+	}
+	e.closers = append(e.closers, e.trees.Close)
 	if err := e.openLake(ctx, cfg); err != nil {
 		return err
 	}
 	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Node: e.node, Spools: e.spools}
-	e.ddl = &ddl.Executor{Catalog: e.catalog, Tables: e.tables, DatabaseInUse: func(id schema.ID) bool { return e.addConnections(id, 0) > 0 }}
+	e.ddl = &ddl.Executor{Catalog: e.catalog, Tables: e.tables, Trees: e.trees, DatabaseInUse: func(id schema.ID) bool { return e.addConnections(id, 0) > 0 }}
 	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) })
 }
 
@@ -111,6 +117,9 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.closers = append(e.closers, objects.Close)
+	if err := objects.KeepLocal(filepath.Join(cfg.DataDir, "local")); err != nil {
+		return err
+	}
 
 	var disk unix.Statfs_t
 	if err := unix.Statfs(cfg.DataDir, &disk); err != nil {

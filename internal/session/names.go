@@ -3,6 +3,7 @@ package session
 import (
 	"time"
 
+	"github.com/tarn-db/tarn/internal/ddl"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -22,10 +23,13 @@ func (n names) RelationByID(id schema.ID) (*schema.Relation, error) {
 }
 
 func (n names) SystemView(name []string) ([]schema.Column, [][]types.Value, error) {
-	return sysviews.Source{Scope: n.scopeIn(n.tx), Tables: n.engine.tables}.Read(n.ctx, name)
+	return sysviews.Source{Scope: n.scopeIn(n.tx), Tables: n.engine.tables, Trees: n.engine.trees}.Read(n.ctx, name)
 }
 
 func (n names) Past(t *schema.Relation, point *plan.Const) (_ *schema.Relation, _ uint64, err error) {
+	if t.InBFS() {
+		return nil, 0, ddl.NoHistory("AS OF", t)
+	}
 	var at txn.Timestamp
 	if point.Of.IsInteger() {
 		at, err = n.engine.tables.VersionTime(n.tx, t, point.Value.Int())
@@ -39,6 +43,8 @@ func (n names) Past(t *schema.Relation, point *plan.Const) (_ *schema.Relation, 
 	then, err := n.engine.catalog.RelationByID(n.tx.At(at), t.ID)
 	if err == nil && then == nil {
 		err = sqlerr.New(sqlerr.InvalidParameterValue, "table %q did not exist at that time", t.Name)
+	} else if err == nil && then.InBFS() {
+		err = ddl.NoHistory("AS OF", then)
 	}
 	return then, uint64(at), err
 }

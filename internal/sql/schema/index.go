@@ -13,10 +13,11 @@ type IndexKind string
 
 // The kinds of index.
 const (
-	PlainIndex       IndexKind = ""
-	PrimaryKey       IndexKind = "primary key"
-	UniqueConstraint IndexKind = "unique"
-	SingleTableJoin  IndexKind = "join index"
+	PlainIndex         IndexKind = ""
+	PrimaryKey         IndexKind = "primary key"
+	UniqueConstraint   IndexKind = "unique"
+	UniquePrimaryIndex IndexKind = "unique primary index"
+	SingleTableJoin    IndexKind = "join index"
 )
 
 // Index is one ordered set of entries in BFS: the rows of a BFS table, or a

@@ -38,6 +38,8 @@ type Relation struct {
 	Name      string   `json:"name"`
 	Columns   []Column `json:"columns"`
 	Temporary bool     `json:"temporary,omitempty"`
+	// EmptiedOnCommit is ON COMMIT DELETE ROWS.
+	EmptiedOnCommit bool `json:"emptiedOnCommit,omitempty"`
 
 	View      *View      `json:"view,omitempty"`
 	Sequence  *Sequence  `json:"sequence,omitempty"`
@@ -109,6 +111,10 @@ type SourceColumn struct {
 type Distribution struct {
 	Kind    string    `json:"kind"`
 	Columns []FieldID `json:"columns,omitempty"`
+	Stated  bool      `json:"stated,omitempty"`
+	// PrimaryIndex says that Columns were given as one, and Name is its name unless it is unique.
+	PrimaryIndex bool   `json:"primaryIndex,omitempty"`
+	Name         string `json:"name,omitempty"`
 }
 
 // PartitionKey is an Iceberg transform of a column. Width belongs to bucket and truncate.

@@ -38,6 +38,24 @@ type Store struct {
 	bucket *blob.Bucket
 	base   string  // The URL of the empty key.
 	folder *folder // Nil unless the objects are local files.
+	local  *Store  // Holds the keys under [Local], if [Store.KeepLocal] was called.
+}
+
+// Local starts the keys of objects that stay on this machine, wherever the others are.
+const Local = "local/"
+
+// KeepLocal gives the keys under [Local] a folder of their own. It must precede any other use of the store.
+func (s *Store) KeepLocal(dir string) (err error) {
+	s.local, err = openFolder(&url.URL{Path: dir})
+	return err
+}
+
+// route returns the store that holds a key, and the key within it.
+func (s *Store) route(key string) (*Store, string) {
+	if rest, local := strings.CutPrefix(key, Local); local && s.local != nil {
+		return s.local, rest
+	}
+	return s, key
 }
 
 // Entry describes a stored object.
@@ -78,15 +96,27 @@ func Open(ctx context.Context, location string) (*Store, error) {
 }
 
 // Close releases the store's connections.
-func (s *Store) Close() error { return s.bucket.Close() }
+func (s *Store) Close() error {
+	if s.local != nil {
+		return errors.Join(s.local.Close(), s.bucket.Close())
+	}
+	return s.bucket.Close()
+}
 
 // URL is the name by which other engines find an object. As in Iceberg's
 // metadata, its path is not percent-encoded.
-func (s *Store) URL(key string) string { return s.base + key }
+func (s *Store) URL(key string) string {
+	s, key = s.route(key)
+	return s.base + key
+}
 
 // LocalPath returns the file that holds an object, if the store is a folder.
-// The empty key gives the folder itself.
+// The empty key gives the folder itself, and [Local] that of the local objects.
 func (s *Store) LocalPath(key string) (string, bool) {
+	if key == Local && s.local == nil {
+		return "", false
+	}
+	s, key = s.route(key)
 	if s.folder == nil || key != "" && checkKey(key) != nil {
 		return "", false
 	}
@@ -95,12 +125,14 @@ func (s *Store) LocalPath(key string) (string, bool) {
 
 // Read returns an object's content.
 func (s *Store) Read(ctx context.Context, key string) ([]byte, error) {
+	s, key = s.route(key)
 	data, err := s.bucket.ReadAll(ctx, key)
 	return data, describe(ctx, err, "read", key)
 }
 
 // Open returns a reader of an object, which is valid while ctx is.
 func (s *Store) Open(ctx context.Context, key string) (io.ReadSeekCloser, error) {
+	s, key = s.route(key)
 	r, err := s.bucket.NewReader(ctx, key, nil)
 	if err != nil {
 		return nil, describe(ctx, err, "read", key)
@@ -128,7 +160,7 @@ func (s *Store) put(ctx context.Context, key string, content io.Reader) error {
 	if err := errors.Join(checkKey(key), ctx.Err()); err != nil {
 		return err
 	}
-	if s.folder != nil {
+	if s, key = s.route(key); s.folder != nil {
 		return s.folder.put(key, content)
 	}
 	return s.bucket.Upload(ctx, key, content, &blob.WriterOptions{ContentType: "application/octet-stream"})
@@ -136,6 +168,7 @@ func (s *Store) put(ctx context.Context, key string, content io.Reader) error {
 
 // Delete removes an object. It is no error if there is none.
 func (s *Store) Delete(ctx context.Context, key string) error {
+	s, key = s.route(key)
 	err := checkKey(key)
 	if err == nil {
 		err = s.bucket.Delete(ctx, key)
@@ -149,11 +182,16 @@ func (s *Store) Delete(ctx context.Context, key string) error {
 // List yields the objects whose keys start with prefix, in no promised order. An error ends it.
 func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		list := s.listBucket
-		if s.folder != nil {
-			list = s.folder.list
+		holder, within := s.route(prefix)
+		list := holder.listBucket
+		if holder.folder != nil {
+			list = holder.folder.list
 		}
-		if err := list(ctx, prefix, func(e Entry) bool { return yield(e, nil) }); err != nil {
+		err := list(ctx, within, func(e Entry) bool {
+			e.Key = prefix[:len(prefix)-len(within)] + e.Key
+			return yield(e, nil)
+		})
+		if err != nil {
 			yield(Entry{}, describe(ctx, err, "list", prefix))
 		}
 	}

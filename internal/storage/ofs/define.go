@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -13,11 +14,17 @@ import (
 )
 
 // Create gives a new table its storage, and writes no file. It gives 42P16 if the table cannot be partitioned as it asks.
-func (s *Store) Create(_ context.Context, tx *txn.Txn, t *schema.Relation) error {
+// A table that comes back from BFS takes up the storage that it left empty.
+func (s *Store) Create(ctx context.Context, tx *txn.Txn, t *schema.Relation) error {
 	if _, err := meta.NewLayout(t); err != nil {
 		return err
 	}
 	id := t.ID
+	if returns, err := s.hasStorage(tx, id); err != nil {
+		return err
+	} else if returns {
+		return s.Alter(ctx, tx, t)
+	}
 	tx.Put(pointerPart.of(id), encodeRecord(pointer{Sequence: 1, Created: time.Now()}))
 	tx.AfterEnd(func(committed bool) {
 		if !committed {
@@ -27,20 +34,26 @@ func (s *Store) Create(_ context.Context, tx *txn.Txn, t *schema.Relation) error
 	return nil
 }
 
+// hasStorage reports whether a table is, or ever was, in OFS.
+func (s *Store) hasStorage(r txn.Reader, id schema.ID) (bool, error) {
+	_, found, err := r.Get(pointerPart.of(id))
+	return found, err
+}
+
 // Alter makes t the table's definition, without a new version. A column may only
-// have changed to a type that holds the same values. If the partitions have
-// changed, every object is written again.
+// have changed to a type that holds the same values. If the partitions, or
+// the disk, have changed, every object is written again.
 func (s *Store) Alter(ctx context.Context, tx *txn.Txn, t *schema.Relation) error {
 	return s.changeAlone(ctx, tx, t, rearranges, func(k *task, latest view) (*meta.Edit, error) {
 		return k.conform(ctx, latest.tree)
 	})
 }
 
-// conform returns the edit after which all of a tree's objects are partitioned as the table is.
+// conform returns the edit after which all of a tree's objects are partitioned and placed as the table asks.
 func (k *task) conform(ctx context.Context, tree *meta.Tree) (*meta.Edit, error) {
 	var misplaced []*meta.File
 	for object := range tree.Objects() {
-		if !slices.Equal(object.Keys, k.layout.Keys) {
+		if !slices.Equal(object.Keys, k.layout.Keys) || !strings.HasPrefix(object.Key, k.upload.Folder) {
 			misplaced = append(misplaced, object)
 		}
 	}

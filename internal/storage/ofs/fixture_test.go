@@ -335,7 +335,7 @@ func (f *fixture) describe(t *schema.Relation) (d Description) {
 // stored lists the files in a table's folder.
 func (f *fixture) stored(t *schema.Relation) []string {
 	var keys []string
-	for entry, err := range f.files.List(f.Context(), f.folder(t.ID)) {
+	for entry, err := range f.files.List(f.Context(), f.folder(t)) {
 		require.NoError(f, err)
 		keys = append(keys, entry.Key)
 	}

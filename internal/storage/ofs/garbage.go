@@ -11,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -23,16 +25,24 @@ func (s *Store) Tidy(ctx context.Context) error {
 	failures := []error{s.purgeDropped(ctx)}
 	var tables []*schema.Relation
 	err := s.read(func(tx *txn.Txn) (err error) {
-		tables, err = s.catalog.Tables(tx)
+		if tables, err = s.storedTables(tx); err != nil {
+			return err
+		}
+		for _, t := range tables {
+			if state := s.table(t.ID); !state.tended.Load() {
+				s.activate(state)
+			}
+		}
+		dropped, err := s.catalog.Dropped(tx)
+		for _, d := range dropped {
+			if d.Relation.InBFS() {
+				tables = append(tables, d.Relation)
+			}
+		}
 		return err
 	})
 	if err != nil {
 		return err
-	}
-	for _, t := range tables {
-		if state := s.table(t.ID); !state.tended.Load() {
-			s.activate(state)
-		}
 	}
 	for _, t := range tables {
 		if err := s.expire(ctx, t.ID); err != nil {
@@ -40,6 +50,19 @@ func (s *Store) Tidy(ctx context.Context) error {
 		}
 	}
 	return errors.Join(append(failures, s.sweepStore(ctx), s.catalog.Collect(s.txns.OldestActive()))...)
+}
+
+// storedTables returns the live tables that have storage here. One that has moved
+// to BFS was truncated and has no retention, so expiry frees all that it held.
+func (s *Store) storedTables(r txn.Reader) (stored []*schema.Relation, err error) {
+	tables, err := s.catalog.Tables(r)
+	for i := 0; err == nil && i < len(tables); i++ {
+		var found bool
+		if found, err = s.hasStorage(r, tables[i].ID); found {
+			stored = append(stored, tables[i])
+		}
+	}
+	return stored, err
 }
 
 // read runs body in a transaction that writes nothing.
@@ -110,6 +133,12 @@ func (s *Store) expiryFloor(state *table) (floor txn.Timestamp, err error) {
 	oldestActive := s.txns.OldestActive()
 	err = s.read(func(tx *txn.Txn) error {
 		t, err := s.catalog.RelationByID(tx, state.id)
+		if t == nil && err == nil {
+			var d *catalog.DroppedTable
+			if d, err = s.catalog.DroppedByID(tx, state.id); d != nil && d.Relation.InBFS() {
+				t = d.Relation
+			}
+		}
 		if t == nil || err != nil {
 			return err
 		}
@@ -156,7 +185,7 @@ func (s *Store) sweep(ctx context.Context, id schema.ID) (err error) {
 	}()
 
 	var settled []string
-	for entry, err := range s.objects.List(ctx, s.folder(id)) {
+	for entry, err := range s.list(ctx, fmt.Sprintf("%d/", id)) {
 		if err != nil {
 			return err
 		}
@@ -190,11 +219,11 @@ func (s *Store) sweep(ctx context.Context, id schema.ID) (err error) {
 // every one, including those of tables that were never committed.
 func (s *Store) sweepStore(ctx context.Context) error {
 	if !s.listed.Load() {
-		for entry, err := range s.objects.List(ctx, s.root) {
+		for entry, err := range s.list(ctx, "") {
 			if err != nil {
 				return err
 			}
-			folder, _, _ := strings.Cut(strings.TrimPrefix(entry.Key, s.root), "/")
+			folder, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(entry.Key, objstore.Local), s.root), "/")
 			if id, err := strconv.ParseUint(folder, 10, 64); err == nil {
 				s.unswept.Store(schema.ID(id), nil)
 			}

@@ -117,7 +117,7 @@ func TestOrphans(t *testing.T) {
 	f.createIn(crashed, unborn)
 	require.NoError(t, f.write(crashed, table, keys(10, 40, 2)))
 	require.NoError(t, f.write(crashed, unborn, keys(0, 20, 2)))
-	stranger := f.folder(table.ID) + "notes.txt"
+	stranger := f.folder(table) + "notes.txt"
 	require.NoError(t, f.files.Write(t.Context(), stranger, nil))
 
 	underWay := f.stored(table)

@@ -195,6 +195,14 @@ func partitionsOf(layout *meta.Layout, tree *meta.Tree) [][]*meta.File {
 // in transactions of its own and waits for those that are rewriting the table, so
 // the caller must have none open: one would also keep old files from expiring.
 func (s *Store) Vacuum(ctx context.Context, t *schema.Relation, full bool) error {
+	var stored bool
+	err := s.read(func(tx *txn.Txn) (err error) {
+		stored, err = s.hasStorage(tx, t.ID)
+		return err
+	})
+	if !stored {
+		return err
+	}
 	defer s.activate(s.table(t.ID))
 	if err := s.merge(ctx, t.ID, waiting); err != nil {
 		return err

@@ -31,7 +31,7 @@ type task struct {
 }
 
 func (s *Store) newTask(layout *meta.Layout) *task {
-	return &task{store: s, layout: layout, upload: s.newUpload(layout.Table.ID)}
+	return &task{store: s, layout: layout, upload: s.newUpload(layout.Table)}
 }
 
 func newStep(result []types.Type, background bool) *step.Step {

@@ -161,7 +161,7 @@ func (s *Store) publish(ctx context.Context, tx *txn.Txn, next publication) (map
 
 	files := map[string]bool{}
 	if tree != previous && (p.Metadata != "" || tree.Summary().Objects > 0) || next.needsMetadata {
-		u := s.newUpload(t.ID)
+		u := s.newUpload(t)
 		tx.AfterEnd(func(committed bool) {
 			if !committed {
 				u.settle(nil)

@@ -19,7 +19,8 @@ const purgePatience = 100 * time.Millisecond
 func (s *Store) purgeDropped(ctx context.Context) error {
 	oldestActive := s.txns.OldestActive()
 	isOver := func(d *catalog.DroppedTable) bool {
-		return d != nil && txn.TimestampAt(d.At) <= min(oldestActive, retainedSince(d.Relation, time.Now()))
+		// A row table's definition is kept as long as any other, so that UNDROP can say why it fails.
+		return d != nil && txn.TimestampAt(d.At) <= oldestActive && time.Since(d.At) >= d.Relation.Retention
 	}
 	var dropped []catalog.DroppedTable
 	err := s.read(func(tx *txn.Txn) (err error) {

@@ -239,7 +239,7 @@ func typesOf(columns []step.Column) []types.Type {
 
 // Description says how a table is stored.
 type Description struct {
-	Version              int64
+	Version, Rows        int64
 	Objects, DeleteFiles int
 	Bytes                int64 // Of the objects and delete files.
 	DeltaRows            int64 // The rows that the delta adds, changes or deletes.
@@ -251,7 +251,7 @@ func (s *Store) Describe(ctx context.Context, r txn.Reader, t *schema.Relation) 
 	if err != nil {
 		return Description{}, err
 	}
-	d := Description{Version: v.pointer.Version + v.delta.Commits, DeltaRows: int64(v.delta.Held.OrCardinality(v.delta.Superseded))}
+	d := Description{Version: v.pointer.Version + v.delta.Commits, Rows: v.rows(), DeltaRows: int64(v.delta.Held.OrCardinality(v.delta.Superseded))}
 	for object := range v.tree.Objects() {
 		d.Objects++
 		d.Bytes += object.Size
@@ -261,4 +261,10 @@ func (s *Store) Describe(ctx context.Context, r txn.Reader, t *schema.Relation) 
 		}
 	}
 	return d, nil
+}
+
+// Bytes returns the size of a table's objects.
+func (s *Store) Bytes(ctx context.Context, tx *txn.Txn, t *schema.Relation) (int64, error) {
+	d, err := s.Describe(ctx, tx, t)
+	return d.Bytes, err
 }

@@ -23,6 +23,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -141,7 +142,7 @@ func (s *Store) checkObjectStore(ctx context.Context) error {
 		return err
 	}
 	return s.read(func(tx *txn.Txn) error {
-		tables, err := s.catalog.Tables(tx)
+		tables, err := s.storedTables(tx)
 		if err != nil {
 			return err
 		}
@@ -150,7 +151,7 @@ func (s *Store) checkObjectStore(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if p.Metadata != "" {
+			if strings.HasPrefix(p.Metadata, s.root) {
 				return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
 					"this data folder's tables are not in the object store at %s", s.objects.URL("")).
 					WithHint("Give the --object-store that the folder was used with.")
@@ -167,4 +168,23 @@ func (s *Store) Close() error {
 	return nil
 }
 
-func (s *Store) folder(id schema.ID) string { return fmt.Sprintf("%s%d/", s.root, id) }
+// folder starts the keys of a table's new files.
+func (s *Store) folder(t *schema.Relation) string {
+	if t.LocalDisk {
+		return fmt.Sprintf("%s%s%d/", objstore.Local, s.root, t.ID)
+	}
+	return fmt.Sprintf("%s%d/", s.root, t.ID)
+}
+
+// list yields this data folder's files under a prefix, in the object store and on the local disk.
+func (s *Store) list(ctx context.Context, prefix string) iter.Seq2[objstore.Entry, error] {
+	return func(yield func(objstore.Entry, error) bool) {
+		for _, place := range []string{"", objstore.Local} {
+			for entry, err := range s.objects.List(ctx, place+s.root+prefix) {
+				if !yield(entry, err) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
 )
 
@@ -31,8 +32,8 @@ type upload struct {
 	keys []string // Those tried, since a write that fails may still have happened.
 }
 
-func (s *Store) newUpload(table schema.ID) *upload {
-	u := &upload{Upload: meta.Upload{Folder: s.folder(table), ID: uuid.New()}, store: s, table: table}
+func (s *Store) newUpload(t *schema.Relation) *upload {
+	u := &upload{Upload: meta.Upload{Folder: s.folder(t), ID: uuid.New()}, store: s, table: t.ID}
 	s.uploads.Store(u.ID, nil)
 	return u
 }
@@ -79,7 +80,7 @@ func (s *Store) remove(ctx context.Context, keys []string) error {
 	group.SetLimit(parallelRequests)
 	for _, key := range keys {
 		group.Go(func() error {
-			if !strings.HasPrefix(key, s.root) {
+			if !strings.HasPrefix(strings.TrimPrefix(key, objstore.Local), s.root) {
 				return errors.New("refusing to delete a file of another data folder: " + key)
 			}
 			return s.objects.Delete(ctx, key)

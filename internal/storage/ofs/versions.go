@@ -34,7 +34,7 @@ func retainedSince(t *schema.Relation, now time.Time) txn.Timestamp {
 }
 
 func retention(t *schema.Relation) time.Duration {
-	if t.Temporary {
+	if t.Temporary || t.InBFS() {
 		return 0
 	}
 	return t.Retention

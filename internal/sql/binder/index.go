@@ -1,0 +1,89 @@
+package binder
+
+import (
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+var errMutable = sqlerr.New(sqlerr.InvalidObjectDefinition, "an index cannot depend on the time, the time zone, the session or chance").
+	WithHint("Use only immutable functions, and give each timestamptz constant its offset.")
+
+// sessionless is a catalog that knows nothing of the connection.
+type sessionless struct{ Catalog }
+
+func (sessionless) Setting(string) (string, error) { return "", errMutable }
+func (sessionless) Identity() (Identity, error)    { return Identity{}, errMutable }
+
+// IndexExpression binds a new index's key or condition, and returns the columns that it names and its type.
+func (b *Binder) IndexExpression(e ast.Expr, t *schema.Relation, condition bool) (_ map[string]schema.FieldID, _ types.Type, err error) {
+	defer catch(&err)
+	fields := tableFields(t, b.rowOf(t))
+	used := make([]bool, len(fields))
+	for i := range fields {
+		fields[i].used = &used[i]
+	}
+	bind := func(env types.Env) plan.Expr {
+		trial := *b
+		trial.Catalog, trial.Env = sessionless{b.Catalog}, &env
+		s := &scope{names: single(t.Name, fields), clause: "an index", noSubqueries: true, anyQualifier: true}
+		if condition {
+			return trial.condition(e, s, "WHERE")
+		}
+		return trial.typed(trial.expr(e, s), textType)
+	}
+	// The text is bound again by every session, and constants are folded, so it is tried at another time and place.
+	later := b.Env.Now.AddDate(1, 1, 1).Add(time.Hour + time.Minute + 1001001*time.Microsecond)
+	bound := bind(*b.Env)
+	if !plan.Equal(bound, bind(types.Env{Zone: time.FixedZone("", 13*3600+47*60), Now: later, StatementStart: later})) {
+		check(errMutable, e)
+	}
+	plan.Contains(bound, func(part plan.Expr) bool {
+		if call, ok := part.(*plan.Call); ok && call.Func.Volatility != function.Immutable {
+			check(errMutable, e)
+		} else if ok && call.Func.Approximate {
+			panic(unsupported(e, "function %s in an index", call.Func.Name))
+		}
+		return false
+	})
+	needGoBodies(bound, "an index", e)
+	columns := map[string]schema.FieldID{}
+	for i, c := range t.Columns {
+		if used[i] {
+			columns[c.Name] = c.ID
+		}
+	}
+	return columns, bound.Type(), nil
+}
+
+// Copied returns another definition of a table as a target, and a query for the stored rows in its shape.
+// A row table gets them in the order of its key, in which they are cheapest to write.
+func (b *Binder) Copied(from, to *schema.Relation) (_ plan.Target, _ *plan.Query, err error) {
+	defer catch(&err)
+	scan := b.scan(from)
+	values := make([]plan.Expr, len(to.Columns))
+	for i, c := range to.Columns {
+		values[i] = &plan.Const{Of: c.Type}
+		if at := from.IndexOfField(c.ID); at >= 0 {
+			values[i] = b.stored(scan.Columns[at], c, nil)
+		}
+	}
+	rows := b.project(scan, values)
+	if to.InBFS() {
+		sort := &plan.Sort{Input: rows.Input}
+		for _, key := range to.Primary.Keys {
+			if !key.Partition {
+				sort.Keys = append(sort.Keys, plan.SortKey{Expr: rows.Columns[to.IndexOfField(key.Column)]})
+			}
+		}
+		if len(sort.Keys) > 0 {
+			rows.Input = sort
+		}
+	}
+	return b.target(to), &plan.Query{Branch: rows}, nil
+}
