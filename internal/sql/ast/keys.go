@@ -77,7 +77,8 @@ type (
 		Pos
 		Name         Name
 		Query        *Query
-		Text         string // The text of Query.
+		Text         string      // The text of Query.
+		Where        *StoredExpr // That of its outermost SELECT, if it has one.
 		Distribution *Distribution
 	}
 	// CreateSequence makes a sequence.

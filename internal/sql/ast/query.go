@@ -126,8 +126,9 @@ type (
 	// TableRef names a table, view or common table.
 	TableRef struct {
 		Name
-		AsOf  *AsOf
-		Alias Alias
+		AsOf      *AsOf
+		Partition *PartitionRef // Only in FROM.
+		Alias     Alias
 	}
 	// DerivedTable is a subquery in FROM.
 	DerivedTable struct {

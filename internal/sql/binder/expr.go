@@ -19,7 +19,9 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	case *ast.Param:
 		return b.param(e)
 	case *ast.ColumnRef:
-		return s.column(e)
+		return b.column(e, s)
+	case *ast.RangeN, *ast.CaseN, *selection:
+		return b.partitionCall(e, s)
 	case *ast.Operator:
 		return b.operator(e, s)
 	case *ast.Is:

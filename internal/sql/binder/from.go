@@ -32,7 +32,8 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 	switch item := item.(type) {
 	case *ast.TableRef:
 		node, fields := b.tableRef(item, parent)
-		return node, aliased(item.Last(), item.Alias, fields)
+		visible := aliased(item.Last(), item.Alias, fields).partitioned(node)
+		return b.onePartition(node, visible.tables[0], item), visible
 	case *ast.DerivedTable:
 		if item.Lateral {
 			parent = lateral

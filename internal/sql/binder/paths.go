@@ -10,10 +10,10 @@ import (
 // paths binds t's indexes and partitions over row, which starts with a column for each of t's. It is nil if there are none.
 func (b *Binder) paths(t *schema.Relation, row []*plan.Column) *plan.Paths {
 	indexes := t.AllIndexes()
-	if len(indexes) == 0 {
+	if len(indexes) == 0 && t.Partitioning == nil {
 		return nil
 	}
-	paths := &plan.Paths{Row: slices.Clone(row[:len(t.Columns)])}
+	paths := &plan.Paths{Row: slices.Clone(row[:len(t.Columns)]), Partitions: b.partitions(t, row)}
 	for _, index := range indexes {
 		bound := &plan.Index{Index: index, Exprs: make([]plan.Expr, len(index.Keys))}
 		for i, key := range index.Keys {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/partition"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -32,6 +33,8 @@ type table struct {
 	scalar bool // It is a function of one column, for which its name also stands.
 	// present returns a column that is NULL in the rows that an outer join makes up. It is nil if there are none.
 	present func(at ast.Node) plan.Expr
+
+	partitions *partition.Table // Set for a partitioned table.
 }
 
 // names is what an entry of FROM, or several together, makes visible.

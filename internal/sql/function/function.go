@@ -68,6 +68,9 @@ type Func struct {
 	// OnCoordinator says that the Go body needs the connection, through [types.Env], so no worker can call it.
 	OnCoordinator bool
 
+	// Closure tells apart functions of one name that are made for a plan, by the state in their bodies. It compares with ==.
+	Closure any
+
 	// Result derives the result type, and may refine the types in call.Args. A
 	// set-returning function's result is the type of one row's value.
 	Result func(call *Call, args []Arg) (types.Type, error)

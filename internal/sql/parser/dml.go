@@ -40,6 +40,9 @@ func (p *parser) target() *ast.TableRef {
 	if p.atAsOf() && p.third().key != "set" {
 		p.refuse("changing a table AS OF an earlier time")
 	}
+	if ref := p.onePartition(); ref != nil {
+		p.refuseAt(ref.Pos, "changing one partition by name")
+	}
 	if p.accept("as") || p.tok.isName() && !p.at("set") {
 		table.Alias.Name = p.ident().Name
 	}

@@ -79,10 +79,7 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	if p.at("(") || lateral {
 		return p.tableFunction(p.call(name))
 	}
-	if p.atPair("partition", "(") || p.atPair("partition", "for") && p.third().key == "(" {
-		p.refuse("reading one partition by name")
-	}
-	table := &ast.TableRef{Name: name, AsOf: p.optionalAsOf()}
+	table := &ast.TableRef{Name: name, Partition: p.onePartition(), AsOf: p.optionalAsOf()}
 	if table.Alias = p.alias(); table.AsOf == nil {
 		table.AsOf = p.optionalAsOf()
 	}

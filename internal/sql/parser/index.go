@@ -169,8 +169,12 @@ func (p *parser) createJoinIndex(pos ast.Pos) ast.Statement {
 	}
 	p.expect("as")
 	start := p.tok.start
+	p.whereTexts = map[*ast.Select]string{}
 	s.Query = p.query()
 	s.Text = p.storedText(start)
+	if block, ok := s.Query.Body.(*ast.Select); ok && block.Where != nil {
+		s.Where = &ast.StoredExpr{Expr: block.Where, Text: p.whereTexts[block]}
+	}
 	if p.at("primary") || p.atPair("unique", "primary") || p.at("no") || p.at("distribute") {
 		s.Distribution = p.distribution()
 	}

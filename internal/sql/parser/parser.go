@@ -51,6 +51,7 @@ type parser struct {
 	intoAllowed bool             // The next SELECT is the statement's first, and may have INTO.
 	into        *ast.CreateTable // What that INTO said.
 	macro       macroScope
+	whereTexts  map[*ast.Select]string // Collected for a join index.
 }
 
 // failure unwinds the parser's recursion, as a panic that run recovers.

@@ -231,6 +231,20 @@ func (p *parser) partitionRef() ast.PartitionRef {
 	return ref
 }
 
+// onePartition parses the PARTITION (name) or PARTITION FOR (value) after a table in FROM, if there is one.
+func (p *parser) onePartition() *ast.PartitionRef {
+	switch {
+	case p.acceptPhrase("partition", "("):
+		name := p.ident()
+		p.expect(")")
+		return &ast.PartitionRef{Pos: name.Pos, Name: name.Name}
+	case p.atPair("partition", "for") && p.third().key == "(":
+		p.next()
+		return new(p.partitionRef())
+	}
+	return nil
+}
+
 func (p *parser) atRangeChange() bool {
 	return p.atPair("drop", "range") || p.atPair("add", "range")
 }

@@ -185,7 +185,12 @@ func (p *parser) selectBlock() *ast.Select {
 	if p.accept("from") {
 		s.From = p.fromList()
 	}
-	s.Where = p.condition("where")
+	if p.accept("where") {
+		where := p.exprWithText(orLevel)
+		if s.Where = where.Expr; p.whereTexts != nil {
+			p.whereTexts[s] = where.Text
+		}
+	}
 	if p.accept("group") {
 		p.expect("by")
 		s.GroupByDistinct = p.acceptOne("distinct", "all") == "distinct"

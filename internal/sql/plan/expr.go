@@ -215,7 +215,7 @@ func Equal(a, b Expr) bool {
 }
 
 // sameFunc compares by name, as the argument and result types decide the rest.
-func sameFunc(a, b *function.Func) bool { return a.Name == b.Name }
+func sameFunc(a, b *function.Func) bool { return a.Name == b.Name && a.Closure == b.Closure }
 
 func sameValue(t types.Type, a, b types.Value) bool {
 	if !t.Array || a.IsNull() || b.IsNull() {

@@ -1,0 +1,180 @@
+package binder
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/partition"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// partitions binds t's partitions over row. It is nil if there are none.
+func (b *Binder) partitions(t *schema.Relation, row []*plan.Column) plan.Partitions {
+	if t.Partitioning == nil {
+		return nil
+	}
+	levels := make([]partition.Level, len(t.Partitioning.Levels))
+	for i, l := range t.Partitioning.Levels {
+		if l.Operand != nil {
+			levels[i] = partition.ByRanges(l, b.storedExpression(*l.Operand, t, row))
+			continue
+		}
+		conditions := make([]plan.Expr, len(l.Cases))
+		for j, c := range l.Cases {
+			conditions[j] = b.typed(b.storedExpression(c, t, row), boolType)
+		}
+		levels[i] = partition.ByCases(l, conditions)
+	}
+	return partition.Bind(t, levels)
+}
+
+// partitionCall binds RANGE_N or CASE_N as a value, or a [selection].
+func (b *Binder) partitionCall(e ast.Expr, s *scope) plan.Expr {
+	switch e := e.(type) {
+	case *ast.RangeN:
+		operand := b.typed(b.expr(e.Operand.Expr, s), textType)
+		return partition.ByRanges(b.rangeLevel(e, operand.Type()), operand).Value()
+	case *ast.CaseN:
+		conditions := make([]plan.Expr, len(e.Conditions))
+		for i, c := range e.Conditions {
+			conditions[i] = b.condition(c.Expr, s.in(s.clause, s.allows&^series), "CASE_N")
+		}
+		return partition.ByCases(caseLevel(e), conditions).Value()
+	}
+	return b.selected(e.(*selection).Selection, s.tables[0].partitions)
+}
+
+// selection is a condition on the rows of some partitions, which no text can spell.
+type selection struct {
+	ast.Default // Only to make it an expression.
+	partition.Selection
+}
+
+// Selected returns the WHERE clause that picks rows of a statement's one table.
+func Selected(rows partition.Selection) ast.Expr { return &selection{Selection: rows} }
+
+func (b *Binder) selected(rows partition.Selection, t *partition.Table) plan.Expr {
+	level := t.Levels[rows.Level]
+	list := []plan.Expr{level.Number()}
+	for _, number := range rows.Numbers {
+		list = append(list, integer(int64(number)))
+	}
+	within := logic(plan.In, list...)
+	switch {
+	case rows.Under == nil:
+		return within
+	case rows.Homeless:
+		return logic(plan.And, within, logic(plan.IsNull, level.IDUnder(rows.Under)))
+	}
+	return logic(plan.And, within, b.apply("is distinct from", nil, level.IDUnder(level.PartitionLevel), level.IDUnder(rows.Under)))
+}
+
+// partitioned lets the one table of n, which node reads, answer to PARTITION.
+func (n names) partitioned(node plan.Node) names {
+	if scan, ok := node.(*plan.Scan); ok && scan.Paths != nil {
+		n.tables[0].partitions, _ = scan.Paths.Partitions.(*partition.Table)
+	}
+	return n
+}
+
+// partitionColumn returns t's PARTITION or PARTITION#Ln, or nil if the name is neither.
+func (b *Binder) partitionColumn(t table, name string, at ast.Node) plan.Expr {
+	if t.partitions == nil {
+		return nil
+	}
+	var number plan.Expr
+	for i, l := range t.partitions.Levels {
+		switch {
+		case name == "partition#l"+strconv.Itoa(i+1), name == "partition" && i == 0:
+			number = l.Number()
+		case name == "partition":
+			before := b.apply("*", at, b.apply("-", at, number, integer(1)), integer(int64(partition.Count(l.PartitionLevel))))
+			number = b.apply("+", at, before, l.Number())
+		}
+	}
+	if number == nil || t.present == nil {
+		return number
+	}
+	return choose([]plan.Expr{logic(plan.IsNull, t.present(at))}, []plan.Expr{&plan.Const{Of: intType}}, number)
+}
+
+// column binds a column's name. PARTITION is that of a table unless a real column has the name.
+func (b *Binder) column(ref *ast.ColumnRef, s *scope) plan.Expr {
+	name := ref.Last()
+	if !strings.HasPrefix(name, "partition") {
+		return s.column(ref)
+	}
+	for level := s; level != nil; level = level.parent {
+		var pseudo []field
+		visible := level.fields
+		qualified := len(ref.Parts) > 1
+		if qualified {
+			visible = nil
+		}
+		for _, t := range level.tables {
+			if qualified && t.name != ref.Parts[len(ref.Parts)-2] {
+				continue
+			}
+			if qualified {
+				visible = t.fields
+			}
+			if e := b.partitionColumn(t, name, ref); e != nil {
+				pseudo = append(pseudo, field{name: name, expr: e})
+			}
+		}
+		if _, real := findField(visible, name, ref); real {
+			break
+		}
+		if f, ok := findField(pseudo, name, ref); ok {
+			return level.reach(f, ref)
+		}
+		if qualified && visible != nil {
+			break
+		}
+	}
+	return s.column(ref)
+}
+
+// onePartition keeps the rows of FROM t PARTITION (name), if ref says that.
+func (b *Binder) onePartition(node plan.Node, t table, ref *ast.TableRef) plan.Node {
+	if ref.Partition == nil {
+		return node
+	}
+	if t.partitions == nil {
+		panic(errorAt(ref.Partition, sqlerr.WrongObjectType, "%q is not the present state of a partitioned table", ref.Last()))
+	}
+	number := b.partitionNumber(t.partitions.Levels[0].PartitionLevel, *ref.Partition)
+	if number == 0 {
+		check(ErrNoPartition(ref.Last(), *ref.Partition), nil)
+	}
+	return &plan.Filter{Input: node, Condition: b.selected(partition.Selection{Numbers: []int{number}}, t.partitions)}
+}
+
+// ErrNoPartition says that ref names none of a table's partitions.
+func ErrNoPartition(table string, ref ast.PartitionRef) *sqlerr.Error {
+	what := "for that value"
+	if ref.Value == nil {
+		what = fmt.Sprintf("named %q", ref.Name)
+	}
+	return sqlerr.New(sqlerr.UndefinedTable, "table %q has no partition %s", table, what).At(ref.Position())
+}
+
+// PartitionNumber returns the number of the partition of l that ref names, or 0.
+func (b *Binder) PartitionNumber(l *schema.PartitionLevel, ref ast.PartitionRef) (_ int, err error) {
+	defer catch(&err)
+	return b.partitionNumber(l, ref), nil
+}
+
+func (b *Binder) partitionNumber(l *schema.PartitionLevel, ref ast.PartitionRef) int {
+	switch {
+	case ref.Value == nil:
+		return partition.NumberNamed(l, ref.Name)
+	case l.Operand == nil:
+		panic(unsupported(ref, "PARTITION FOR on a table partitioned by CASE_N"))
+	}
+	return partition.NumberOf(l, b.exactly(b.rangeConstant(ref.Value, l.Type), l.Type, ref.Value))
+}
