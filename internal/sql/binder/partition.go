@@ -1,7 +1,6 @@
 package binder
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // partitions binds t's partitions over row. It is nil if there are none.
@@ -54,8 +54,20 @@ type selection struct {
 	partition.Selection
 }
 
-// Selected returns the WHERE clause that picks rows of a statement's one table.
-func Selected(rows partition.Selection) ast.Expr { return &selection{Selection: rows} }
+// DeleteSelected binds the deletion of some rows of a table that the caller holds.
+func (b *Binder) DeleteSelected(t *schema.Relation, rows partition.Selection) (_ *plan.Modify, err error) {
+	defer catch(&err)
+	return b.modify(b.delete(t, &ast.Delete{Table: refTo(t), Where: &selection{Selection: rows}}, nil), nil, nil), nil
+}
+
+// FirstSelected binds a query that returns one row if t has any of those selected.
+func (b *Binder) FirstSelected(t *schema.Relation, rows partition.Selection) (_ *plan.Query, err error) {
+	defer catch(&err)
+	scan := b.scan(t)
+	matches := &plan.Filter{Input: scan, Condition: b.selected(rows, scan.Paths.Partitions.(*partition.Table))}
+	first := &plan.Sort{Input: matches, Limit: &plan.Const{Of: bigintType, Value: types.NewInt(1)}}
+	return &plan.Query{Branch: b.project(first, []plan.Expr{boolean(true)}), Names: []string{"found"}}, nil
+}
 
 func (b *Binder) selected(rows partition.Selection, t *partition.Table) plan.Expr {
 	level := t.Levels[rows.Level]
@@ -147,34 +159,28 @@ func (b *Binder) onePartition(node plan.Node, t table, ref *ast.TableRef) plan.N
 	if t.partitions == nil {
 		panic(errorAt(ref.Partition, sqlerr.WrongObjectType, "%q is not the present state of a partitioned table", ref.Last()))
 	}
-	number := b.partitionNumber(t.partitions.Levels[0].PartitionLevel, *ref.Partition)
-	if number == 0 {
-		check(ErrNoPartition(ref.Last(), *ref.Partition), nil)
-	}
+	number := b.partitionNumber(t.partitions.Levels[0].PartitionLevel, ref.Last(), *ref.Partition)
 	return &plan.Filter{Input: node, Condition: b.selected(partition.Selection{Numbers: []int{number}}, t.partitions)}
 }
 
-// ErrNoPartition says that ref names none of a table's partitions.
-func ErrNoPartition(table string, ref ast.PartitionRef) *sqlerr.Error {
-	what := "for that value"
-	if ref.Value == nil {
-		what = fmt.Sprintf("named %q", ref.Name)
-	}
-	return sqlerr.New(sqlerr.UndefinedTable, "table %q has no partition %s", table, what).At(ref.Position())
-}
-
-// PartitionNumber returns the number of the partition of l that ref names, or 0.
-func (b *Binder) PartitionNumber(l *schema.PartitionLevel, ref ast.PartitionRef) (_ int, err error) {
+// PartitionNumber returns the number of the partition of t's first level that ref names.
+func (b *Binder) PartitionNumber(t *schema.Relation, ref ast.PartitionRef) (_ int, err error) {
 	defer catch(&err)
-	return b.partitionNumber(l, ref), nil
+	return b.partitionNumber(t.Partitioning.Levels[0], t.Name, ref), nil
 }
 
-func (b *Binder) partitionNumber(l *schema.PartitionLevel, ref ast.PartitionRef) int {
+func (b *Binder) partitionNumber(l *schema.PartitionLevel, table string, ref ast.PartitionRef) (number int) {
 	switch {
 	case ref.Value == nil:
-		return partition.NumberNamed(l, ref.Name)
+		if number = partition.NumberNamed(l, ref.Name); number == 0 {
+			panic(errorAt(ref, sqlerr.UndefinedTable, "table %q has no partition named %q", table, ref.Name))
+		}
 	case l.Operand == nil:
 		panic(unsupported(ref, "PARTITION FOR on a table partitioned by CASE_N"))
+	default:
+		if number = partition.NumberOf(l, b.exactly(b.rangeConstant(ref.Value, l.Type), l.Type, ref.Value)); number == 0 {
+			panic(errorAt(ref, sqlerr.UndefinedTable, "table %q has no partition for that value", table))
+		}
 	}
-	return partition.NumberOf(l, b.exactly(b.rangeConstant(ref.Value, l.Type), l.Type, ref.Value))
+	return number
 }

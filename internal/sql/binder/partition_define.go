@@ -1,10 +1,7 @@
 package binder
 
 import (
-	"time"
-
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/partition"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -40,32 +37,12 @@ func (b *Binder) Partitioning(def *ast.Partitioning, t *schema.Relation) (_ *sch
 
 // partitionExpression binds an expression that must place a row alike for as long as the row exists.
 func (b *Binder) partitionExpression(e ast.StoredExpr, t *schema.Relation) (schema.Expression, types.Type) {
-	fields, used := tableFields(t, b.rowOf(t)), make([]bool, len(t.Columns))
-	for i := range fields {
-		fields[i].used = &used[i]
+	columns, of, err := b.IndexExpression(e.Expr, t, false)
+	if err != nil && sqlerr.From(err).Message == errMutable.Message {
+		panic(errorAt(e.Expr, errMutable.Code, "a row's partition must depend on nothing but the row").hint("%s", errMutable.Hint))
 	}
-	s := &scope{names: single(t.Name, fields), clause: "PARTITION BY", noSubqueries: true, anyQualifier: true}
-	bound := b.typed(b.expr(e.Expr, s), textType)
-	needGoBodies(bound, "PARTITION BY", e.Expr)
-
-	env := b.Env
-	defer func() { b.Env = env }()
-	other := *env
-	other.Zone, other.Now = time.FixedZone("+01:07", 67*60), env.Now.AddDate(1, 1, 1)
-	b.Env = &other
-	if !plan.Equal(bound, b.typed(b.expr(e.Expr, s), textType)) || plan.Contains(bound, func(e plan.Expr) bool {
-		call, ok := e.(*plan.Call)
-		return ok && call.Func.Volatility != function.Immutable
-	}) {
-		panic(errorAt(e.Expr, sqlerr.InvalidObjectDefinition, "an expression of PARTITION BY must depend on nothing but the row"))
-	}
-	stored := schema.Expression{SQL: e.Text, Columns: map[string]schema.FieldID{}}
-	for i, c := range t.Columns {
-		if used[i] {
-			stored.Columns[c.Name] = c.ID
-		}
-	}
-	return stored, bound.Type()
+	check(err, nil)
+	return schema.Expression{SQL: e.Text, Columns: columns}, of
 }
 
 // caseLevel returns a level with room for e's cases.
