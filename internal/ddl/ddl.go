@@ -27,6 +27,7 @@ import (
 
 // Session is the session that runs a statement.
 type Session interface {
+	Partitioner
 	Scope() *catalog.Scope
 	// InTransactionBlock reports whether the transaction may hold any statement but this one.
 	InTransactionBlock() bool
