@@ -57,7 +57,8 @@ type selection struct {
 // DeleteSelected binds the deletion of some rows of a table that the caller holds.
 func (b *Binder) DeleteSelected(t *schema.Relation, rows partition.Selection) (_ *plan.Modify, err error) {
 	defer catch(&err)
-	return b.modify(b.delete(t, &ast.Delete{Table: refTo(t), Where: &selection{Selection: rows}}, nil), nil, nil), nil
+	c, _ := b.matching(plan.Delete, t, refTo(t), nil, &selection{Selection: rows}, nil)
+	return b.modify(c, nil, nil), nil
 }
 
 // FirstSelected binds a query that returns one row if t has any of those selected.

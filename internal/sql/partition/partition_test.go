@@ -60,10 +60,13 @@ func where(t *testing.T, table *schema.Relation, condition string, lifted bool) 
 	require.NoError(t, err, condition)
 	node := q.Input
 	for _, ok := node.(*plan.Filter); !ok; _, ok = node.(*plan.Filter) {
-		node = *plan.Inputs(node)[0]
+		node = plan.Inputs(node)[0]
 	}
 	filter := node.(*plan.Filter)
 	bound := plan.Replace(filter.Condition, func(e plan.Expr) plan.Expr {
+		if call, ok := e.(*plan.Call); ok && call.Func.Closure != nil {
+			return e // Its constants are the definition's.
+		}
 		if c, ok := e.(*plan.Const); ok && lifted {
 			args = append(args, c.Value)
 			return &plan.Param{Number: len(args), Of: c.Of}
