@@ -1,9 +1,15 @@
 // Bench measures Tarn through the wire, beside DuckDB and PostgreSQL.
 //
 //	go run ./bench tpch   [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7] [--cold=false]
-//	go run ./bench tpcds  [the same flags]
+//	                      [--storage bfs] [--postgres URL] [--timeout 1m]
+//	go run ./bench tpcds  [the flags of the first line]
 //	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
+//	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
+//	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
+//
+// Tactical, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
+// in the one at --postgres, or else start their own from conda-forge.
 //
 // It builds the server from this checkout and runs it on a new data folder. The
 // binary and generated data stay in .bench for the next run. Results go to standard
@@ -34,6 +40,8 @@ type options struct {
 	cold     bool
 	postgres string
 	rows     int64
+	storage  string
+	timeout  time.Duration
 }
 
 func main() {
@@ -76,11 +84,26 @@ func commands() *cobra.Command {
 		}))
 		c.Flags().StringVar(&o.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
 		c.Flags().BoolVar(&o.cold, "cold", true, "also time each query after a restart with no cache")
+		if suite == tpc.TPCH {
+			c.Flags().StringVar(&o.storage, "storage", "ofs", "where Tarn keeps the tables: ofs, or bfs with their primary keys")
+			c.Flags().StringVar(&o.postgres, "postgres", "", postgresUsage)
+			c.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "how long PostgreSQL may take over a query")
+			c.PreRunE = func(*cobra.Command, []string) error {
+				if o.storage != "ofs" && o.storage != "bfs" || o.timeout < time.Millisecond {
+					return errors.New("--storage must be ofs or bfs, and --timeout positive")
+				}
+				return nil
+			}
+		}
 	}
 	sized(add("load", "Time COPY of lineitem as CSV", runLoad)).
 		Flags().StringVar(&o.postgres, "postgres", "", "the URL of a PostgreSQL database to compare with, in which a table is made and dropped")
 	add("stream", "Fetch one very large result", runStream).
 		Flags().Int64Var(&o.rows, "rows", 50_000_000, "the rows of the result")
+	var t tactical
+	t.addFlags(add("tactical", "Time keyed reads and writes beside PostgreSQL, with pgbench", func(ctx context.Context, s *server, _ options) error {
+		return t.run(ctx, s)
+	}))
 	return root
 }
 

@@ -32,6 +32,9 @@ const (
 type trial struct {
 	tpc.Query
 	hot, cold [engineCount]time.Duration
+	written   time.Duration // Tarn's first run after a write to every table.
+	postgres  time.Duration
+	timedOut  bool       // PostgreSQL was stopped at that time.
 	answers   []tpc.Rows // All that Tarn gave.
 	err       error
 }
@@ -81,6 +84,12 @@ func runSuite(ctx context.Context, s *server, o options, suite *tpc.Suite) error
 	if err != nil {
 		return err
 	}
+	beside := o.storage == "bfs" || o.postgres != ""
+	if beside {
+		if err := ts.timePostgres(ctx, s.root, data, o); err != nil {
+			return err
+		}
+	}
 	log.Print("timing DuckDB")
 	if err := errors.Join(ts.timeDuckDB(ctx, onParquet, data.OpenParquet, o), ts.timeDuckDB(ctx, onNative, data.OpenNative, o)); err != nil {
 		return err
@@ -96,6 +105,9 @@ func runSuite(ctx context.Context, s *server, o options, suite *tpc.Suite) error
 	fmt.Printf("%s at scale factor %g on %d cores, in milliseconds. Hot is the median of %d runs.\n\n", suite.Name, o.scale, runtime.NumCPU(), o.runs)
 	err = ts.report(o.cold)
 	fmt.Printf("Peak memory of the server and its workers, loading and running each query once: %s\n", peak)
+	if beside {
+		err = errors.Join(err, ts.reportBesidePostgres(o))
+	}
 	return err
 }
 
@@ -128,7 +140,7 @@ func (ts trials) timeTarn(ctx context.Context, s *server, data *tpc.Data, o opti
 		return "", err
 	}
 	stopWatching := watchMemory(s.PID())
-	err = ts.warmUp(ctx, s, data)
+	err = ts.warmUp(ctx, s, data, o)
 	if peakMemory = stopWatching(); err != nil {
 		return "", err
 	}
@@ -137,6 +149,11 @@ func (ts trials) timeTarn(ctx context.Context, s *server, data *tpc.Data, o opti
 		t.hot[onTarn], err = t.runHot(ctx, s, o.runs)
 		return err
 	})
+	if o.storage == "bfs" {
+		if err := ts.timeAfterWrites(ctx, s, data); err != nil {
+			return "", err
+		}
+	}
 	if o.cold {
 		log.Print("timing Tarn, cold")
 		// A restart for each query, since the first scan of a table starts its segment.
@@ -151,9 +168,13 @@ func (ts trials) timeTarn(ctx context.Context, s *server, data *tpc.Data, o opti
 	return peakMemory, ctx.Err()
 }
 
-func (ts trials) warmUp(ctx context.Context, s *server, data *tpc.Data) error {
+func (ts trials) warmUp(ctx context.Context, s *server, data *tpc.Data, o options) error {
 	log.Print("loading Tarn")
-	if err := data.Load(ctx, s.conn); err != nil {
+	load := data.Load
+	if o.storage == "bfs" {
+		load = data.LoadKeyed
+	}
+	if err := load(ctx, s.conn); err != nil {
 		return err
 	}
 	log.Print("waiting for segments")

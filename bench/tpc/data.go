@@ -25,6 +25,7 @@ type Data struct {
 type Table struct {
 	Name    string
 	Columns []Column
+	Key     []string // The primary key, if the suite lists one.
 }
 
 // Column is a column with the specification's type.
@@ -34,13 +35,15 @@ type Column struct {
 }
 
 // Create returns the statement that makes an empty copy of the table, with no keys or clustering.
-func (t Table) Create(name string) string {
+func (t Table) Create(name string) string { return t.create(name, "") }
+
+func (t Table) create(name, constraints string) string {
 	return "CREATE TABLE " + name + " (" + t.list(func(c Column) string {
 		if c.NotNull {
 			return c.Name + " " + c.Type + " NOT NULL"
 		}
 		return c.Name + " " + c.Type
-	}) + ")"
+	}) + constraints + ")"
 }
 
 func (t Table) list(item func(Column) string) string {
@@ -84,7 +87,7 @@ func (s *Suite) describe(ctx context.Context, d *Data) error {
 	}
 	for _, row := range columns {
 		if len(d.Tables) == 0 || d.Tables[len(d.Tables)-1].Name != row[0].Text {
-			d.Tables = append(d.Tables, Table{Name: row[0].Text})
+			d.Tables = append(d.Tables, Table{Name: row[0].Text, Key: strings.Fields(s.keys[row[0].Text])})
 		}
 		c := Column{Name: row[1].Text, NotNull: row[3].Text == "false"}
 		if c.Type, err = s.columnType(c.Name, row[2].Text); err != nil {
@@ -159,8 +162,37 @@ func Copy(ctx context.Context, conn *pgx.Conn, table, path string) (int64, error
 
 // Load creates and fills every table.
 func (d *Data) Load(ctx context.Context, conn *pgx.Conn) error {
+	return d.load(ctx, conn, func(t Table) string { return t.Create(t.Name) })
+}
+
+// LoadKeyed is [Data.Load] with primary keys, which put Tarn's tables in BFS. It then analyzes them.
+func (d *Data) LoadKeyed(ctx context.Context, conn *pgx.Conn) error {
+	err := d.load(ctx, conn, func(t Table) string { return t.create(t.Name, ", PRIMARY KEY ("+strings.Join(t.Key, ", ")+")") })
+	if err == nil {
+		_, err = conn.Exec(ctx, "ANALYZE")
+	}
+	return err
+}
+
+// Touch returns a statement for each keyed table that writes one row again as it is.
+func (d *Data) Touch(ctx context.Context, conn *pgx.Conn) (statements []string, err error) {
 	for _, t := range d.Tables {
-		_, err := conn.Exec(ctx, t.Create(t.Name))
+		rows, err := Ask(ctx, conn, "SELECT "+strings.Join(t.Key, ", ")+" FROM "+t.Name+" LIMIT 1")
+		if err != nil || len(rows) == 0 {
+			return nil, errors.Join(fmt.Errorf("cannot read a row of %s", t.Name), err)
+		}
+		matches := make([]string, len(t.Key))
+		for i, column := range t.Key {
+			matches[i] = column + " = " + rows[0][i].Text
+		}
+		statements = append(statements, fmt.Sprintf("UPDATE %s SET %[2]s = %[2]s WHERE %s", t.Name, t.Columns[len(t.Columns)-1].Name, strings.Join(matches, " AND ")))
+	}
+	return statements, nil
+}
+
+func (d *Data) load(ctx context.Context, conn *pgx.Conn, create func(Table) string) error {
+	for _, t := range d.Tables {
+		_, err := conn.Exec(ctx, create(t))
 		if err == nil {
 			err = d.WithCSV(ctx, t, func(path string) error {
 				_, err := Copy(ctx, conn, t.Name, path)

@@ -18,6 +18,7 @@ type Suite struct {
 	// for those that stay bigint. A name stands for each column that ends in it; the longest wins.
 	types map[string]string
 	fixes []fix
+	keys  map[string]string // The columns of each table's primary key.
 }
 
 // fix is the least change that makes a bundled query mean the same to PostgreSQL as to DuckDB.
@@ -45,6 +46,10 @@ var TPCH = &Suite{
 		"varchar(117)": "c_comment",
 		"varchar(152)": "n_comment r_comment",
 		"varchar(199)": "ps_comment",
+	},
+	keys: map[string]string{
+		"customer": "c_custkey", "lineitem": "l_orderkey l_linenumber", "nation": "n_nationkey", "orders": "o_orderkey",
+		"part": "p_partkey", "partsupp": "ps_partkey ps_suppkey", "region": "r_regionkey", "supplier": "s_suppkey",
 	},
 }
 

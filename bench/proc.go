@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -42,6 +44,22 @@ func treeMemory(pid int, children map[int][]int) uint64 {
 	total := uint64(procField(pid, "smaps_rollup", "Pss")) << 10
 	for _, child := range children[pid] {
 		total += treeMemory(child, children)
+	}
+	return total
+}
+
+// treeCPU sums the processor time of a process and its descendants, living or ended.
+func treeCPU(pid int, children map[int][]int) (total time.Duration) {
+	const tick, first, count = 10 * time.Millisecond, 11, 4 // utime, stime, cutime and cstime, counted from after the name.
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) >= first+count {
+		for _, field := range fields[first : first+count] {
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * tick
+		}
+	}
+	for _, child := range children[pid] {
+		total += treeCPU(child, children)
 	}
 	return total
 }
