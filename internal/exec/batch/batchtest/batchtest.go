@@ -78,14 +78,15 @@ func DrawRows(r *rapid.T, ts []types.Type, limit int) [][]types.Value {
 	for i := range rows {
 		rows[i] = make([]types.Value, len(ts))
 		for j, t := range ts {
-			rows[i][j] = drawValue(r, t)
+			rows[i][j] = DrawValue(r, t)
 		}
 		rows[i] = canonical(ts, rows[i])
 	}
 	return rows
 }
 
-func drawValue(r *rapid.T, t types.Type) types.Value {
+// DrawValue draws a value, or NULL.
+func DrawValue(r *rapid.T, t types.Type) types.Value {
 	within := func(limit int64) int64 { return rapid.Int64Range(-limit, limit).Draw(r, "number") }
 	if rapid.IntRange(0, 7).Draw(r, "null") == 7 {
 		return types.Null
@@ -93,7 +94,7 @@ func drawValue(r *rapid.T, t types.Type) types.Value {
 	if t.Array {
 		elements := make([]types.Value, rapid.IntRange(0, 3).Draw(r, "length"))
 		for i := range elements {
-			elements[i] = drawValue(r, t.Element())
+			elements[i] = DrawValue(r, t.Element())
 		}
 		return types.NewArray(elements)
 	}
