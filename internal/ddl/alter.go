@@ -128,6 +128,8 @@ func (a *alteration) applyToTable(action ast.AlterAction) error {
 		return stateStorage(a.draft, action.Storage.Name, action.Storage)
 	case *ast.SetDistribution:
 		return a.redistribute(&action.Distribution)
+	case *ast.AlterPartitions:
+		return a.alterPartitions(action)
 	case *ast.Reorganize:
 		if err := a.flush(); err != nil || a.draft.InBFS() { // BFS keeps its rows in order.
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/partition"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -15,7 +16,7 @@ import (
 // MaxIndexes is how many keys, indexes and single-table join indexes a table may have.
 const MaxIndexes = 256
 
-var partitionKey = schema.IndexKey{Partition: true, Type: types.Of(types.Int4)}
+var partitionKey = schema.IndexKey{Partition: true, Type: partition.IDType}
 
 func isConstraint(index *schema.Index) bool {
 	return index.Kind == schema.PrimaryKey || index.Kind == schema.UniqueConstraint

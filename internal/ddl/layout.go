@@ -106,8 +106,6 @@ func checkTransform(key ast.PartitionKey, t types.Type) error {
 }
 
 func partitions(table *schema.Relation, field schema.FieldID) bool {
-	return slices.Contains(partitionColumns(table), field) ||
+	return slices.Contains(table.Partitioning.Columns(), field) ||
 		slices.ContainsFunc(table.PartitionBy, func(key schema.PartitionKey) bool { return key.Column == field })
 }
-
-func partitionColumns(*schema.Relation) []schema.FieldID { return nil }

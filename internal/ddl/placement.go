@@ -125,7 +125,7 @@ func choosePrimary(table *schema.Relation, current string) int {
 			continue
 		}
 		fields := keyFields(index)
-		suits := subset(d.Columns, fields) && subset(partitionColumns(table), fields)
+		suits := subset(d.Columns, fields) && subset(table.Partitioning.Columns(), fields)
 		switch {
 		case d.PrimaryIndex:
 			suits = suits && len(fields) == len(d.Columns)

@@ -84,6 +84,9 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 	if err := defineLayout(table, s); err != nil {
 		return err
 	}
+	if err := r.definePartitioning(table, s.Partitioning); err != nil {
+		return err
+	}
 	entry := bare(table)
 	if err := r.Catalog.CreateRelation(r.ctx, r.tx, entry); err != nil {
 		return err
