@@ -27,6 +27,7 @@ import (
 
 // Session is the session that runs a statement.
 type Session interface {
+	JoinIndexSession
 	Partitioner
 	Scope() *catalog.Scope
 	// InTransactionBlock reports whether the transaction may hold any statement but this one.

@@ -18,6 +18,8 @@ import (
 // session stands in for the binder, and prints the work on rows that it is asked for. It
 // knows only queries of plain columns from one relation, and conditions made of operators.
 type session struct {
+	JoinIndexSession // Join indexes are tested against the server.
+
 	Partitioner // Partitions are tested through a server.
 
 	scope   *catalog.Scope

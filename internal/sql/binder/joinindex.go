@@ -1,0 +1,135 @@
+package binder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/joinindex"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// A join index is always bound in definitionEnv, so that it means the same to every
+// session. A new one must mean the same in contraryEnv too.
+var (
+	definitionEnv = &types.Env{Zone: time.FixedZone("", -12*3600), Now: time.Unix(1e9, 0), StatementStart: time.Unix(1e9, 0)}
+	contraryEnv   = &types.Env{Zone: time.FixedZone("", 14*3600), Now: time.Unix(2e9, 1e6), StatementStart: time.Unix(2e9, 1e6)}
+)
+
+// impersonal is a catalog that refuses what depends on a connection.
+type impersonal struct{ Catalog }
+
+func (impersonal) Setting(string) (string, error) { return "", joinindex.Refuse("a setting") }
+
+func (impersonal) Identity() (Identity, error) {
+	return Identity{}, joinindex.Refuse("a fact about the connection")
+}
+
+// NewJoinIndex binds the text of a new join index, and returns what its names mean.
+// Positions in an error are places in the text.
+func (b *Binder) NewJoinIndex(text string) (_ *joinindex.Definition, _ []schema.ViewSource, err error) {
+	defer catch(&err)
+	view := &viewContext{defining: true}
+	d := b.joinIndexText(text, view, definitionEnv)
+	contrary := b.joinIndexText(text, &viewContext{defining: true}, contraryEnv)
+	if !joinindex.SameMeaning(d.JoinIndex, contrary.JoinIndex) {
+		check(joinindex.Refuse("a value that depends on the clock or the time zone").
+			WithHint("Write each time with its offset."), nil)
+	}
+	for _, source := range view.sources {
+		relation, err := b.Catalog.RelationByID(source.Relation)
+		check(err, nil)
+		if !relation.IsTable() {
+			check(joinindex.Refuse("a source that is not a table"), nil)
+		}
+	}
+	return d, view.sources, nil
+}
+
+// JoinIndex binds the definition of a multi-table or aggregate join index.
+func (b *Binder) JoinIndex(index *schema.Relation) (_ *joinindex.Definition, err error) {
+	defer catch(&err)
+	return b.joinIndex(index), nil
+}
+
+func (b *Binder) joinIndex(index *schema.Relation) (d *joinindex.Definition) {
+	if index.JoinIndex.Layout > joinindex.Layout {
+		panic(errorAt(nil, sqlerr.FeatureNotSupported, "join index %q was made by a newer version of the server", index.Name))
+	}
+	stored := index.JoinIndex.Query
+	elsewhere(nil, func() { d = b.joinIndexText(stored.SQL, &viewContext{sources: stored.Sources}, definitionEnv) })
+	d.Relation = index
+	return d
+}
+
+func (b *Binder) joinIndexText(text string, view *viewContext, env *types.Env) *joinindex.Definition {
+	q, err := parser.ParseQuery(text)
+	check(err, nil)
+	if sel, ok := q.Body.(*ast.Select); ok {
+		if sel.Distinct {
+			check(joinindex.Refuse("DISTINCT"), sel)
+		}
+		sel.Items = slices.DeleteFunc(sel.Items, func(item ast.SelectItem) bool { return view.defining && b.isRowID(item, sel) })
+	}
+	own := &Binder{Catalog: impersonal{b.Catalog}, Env: env, view: view}
+	d, err := joinindex.Define(own.finish(own.query(q, nil)))
+	check(err, nil)
+	return d
+}
+
+// isRowID reports whether an item is ROWID, which every entry of a single-table join index has anyway.
+func (b *Binder) isRowID(item ast.SelectItem, sel *ast.Select) bool {
+	column, ok := item.Expr.(*ast.ColumnRef)
+	if !ok || column.Last() != "rowid" || len(sel.From) != 1 || sel.GroupBy != nil {
+		return false
+	}
+	table, ok := sel.From[0].(*ast.TableRef)
+	return ok && b.relation(table, nil).IndexOf("rowid") < 0
+}
+
+// joinIndexesFor returns the multi-table and aggregate join indexes all of whose tables q reads.
+func (b *Binder) joinIndexesFor(q *plan.Query) (indexes []*plan.JoinIndex) {
+	var tables, candidates []schema.ID
+	plan.Walk(q.Input, func(n plan.Node) {
+		if scan, ok := n.(*plan.Scan); ok && scan.AsOf == 0 && len(scan.Table.JoinIndexes) > 0 {
+			tables, candidates = append(tables, scan.Table.ID), append(candidates, scan.Table.JoinIndexes...)
+		}
+	})
+	slices.Sort(candidates)
+	unread := func(source schema.ViewSource) bool { return !slices.Contains(tables, source.Relation) }
+	for _, index := range b.joinIndexRelations(slices.Compact(candidates)) {
+		if !slices.ContainsFunc(index.JoinIndex.Query.Sources, unread) {
+			indexes = append(indexes, b.joinIndex(index).JoinIndex)
+		}
+	}
+	return indexes
+}
+
+// joinIndexRelations leaves out those that were dropped, as an undropped table may still list them.
+func (b *Binder) joinIndexRelations(ids []schema.ID) (relations []*schema.Relation) {
+	for _, id := range ids {
+		index, err := b.Catalog.RelationByID(id)
+		check(err, nil)
+		if index != nil {
+			relations = append(relations, index)
+		}
+	}
+	return relations
+}
+
+// upkeep returns the multi-table and aggregate join indexes that changes to t must reach.
+func (b *Binder) upkeep(t *schema.Relation) (all []*plan.Upkeep) {
+	for _, relation := range b.joinIndexRelations(t.JoinIndexes) {
+		u := &plan.Upkeep{Index: b.joinIndex(relation).JoinIndex}
+		u.Table = slices.IndexFunc(u.Index.Tables, func(scan *plan.Scan) bool { return scan.Table.ID == t.ID })
+		for _, field := range u.Index.Tables[u.Table].Fields {
+			u.Places = append(u.Places, t.IndexOfField(field))
+		}
+		all = append(all, u)
+	}
+	return all
+}
