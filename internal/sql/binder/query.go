@@ -24,6 +24,10 @@ func (b *Binder) query(q *ast.Query, parent *scope) relation {
 	}
 	limit := b.rowCount(q.Limit, "LIMIT", sqlerr.InvalidRowCountInLimit, s)
 	offset := b.rowCount(q.Offset, "OFFSET", sqlerr.InvalidRowCountInOffset, s)
+	locked := b.lockedRows(q, r.node)
+	if locked != nil {
+		r.node, keys = lockInOrder(r.node, keys, locked, q), nil
+	}
 	if q.WithTies && limit != nil {
 		if len(keys) == 0 {
 			panic(errorAt(q.Limit, sqlerr.SyntaxError, "WITH TIES needs ORDER BY"))
@@ -35,7 +39,7 @@ func (b *Binder) query(q *ast.Query, parent *scope) relation {
 		r.node, limit = filter(ranked, b.apply("<=", q.Limit, rank, limit)), nil
 	}
 	varies := func(count plan.Expr) bool { return count != nil && plan.Contains(count, outerColumns(lastOuter)) }
-	if varies(limit) || varies(offset) {
+	if locked == nil && (varies(limit) || varies(offset)) {
 		r.node, limit, offset = b.numberedRange(r.node, keys, limit, offset, q), nil, nil
 	}
 	if len(keys) > 0 || limit != nil || offset != nil {

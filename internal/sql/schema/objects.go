@@ -14,9 +14,16 @@ type Sequence struct {
 	State ID `json:"state"`
 	// UsedBy holds every table with a default that names it, and perhaps some that no longer have one.
 	UsedBy []ID `json:"usedBy,omitempty"`
-	// Owner and OwnerColumn name the column with which it is dropped, if any.
-	Owner       ID      `json:"owner,omitempty"`
-	OwnerColumn FieldID `json:"ownerColumn,omitempty"`
+	// Owner is the table, if any, with a column that [Column.Owns] it.
+	Owner    ID   `json:"owner,omitempty"`
+	Identity bool `json:"identity,omitempty"` // That is an identity column.
+}
+
+// SequenceColumns are those that a sequence has when it is read as a table.
+var SequenceColumns = []Column{
+	{Name: "last_value", Type: types.Of(types.Int8), NotNull: true},
+	{Name: "log_cnt", Type: types.Of(types.Int8), NotNull: true},
+	{Name: "is_called", Type: types.Of(types.Bool), NotNull: true},
 }
 
 // Macro is statements that run as one request.

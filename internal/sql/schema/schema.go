@@ -72,12 +72,12 @@ type Column struct {
 	Type    types.Type `json:"type"`
 	NotNull bool       `json:"notNull,omitempty"`
 	Default string     `json:"default,omitempty"` // SQL text.
-	// Sequence is the one that a serial or identity column draws from.
+	// Sequence is the one that an identity column draws from.
 	Sequence ID     `json:"sequence,omitempty"`
 	Identity string `json:"identity,omitempty"` // "always" or "by default".
-	// DefaultNames are the sequences that Default names, so that it survives their renaming.
-	DefaultNames map[string]ID `json:"defaultNames,omitempty"`
-	Owns         []ID          `json:"owns,omitempty"` // The sequences that are dropped with it.
+	// DefaultSources are the sequences that Default names, so that it survives their renaming.
+	DefaultSources []ViewSource `json:"defaultSources,omitempty"`
+	Owns           []ID         `json:"owns,omitempty"` // The sequences that are dropped with it.
 }
 
 // Check is a CHECK constraint.

@@ -14,6 +14,7 @@ const (
 	CardinalityViolation          Code = "21000"
 	DataException                 Code = "22000"
 	StringDataRightTruncation     Code = "22001"
+	SequenceLimitExceeded         Code = "2200H"
 	NumericValueOutOfRange        Code = "22003"
 	NullValueNotAllowed           Code = "22004"
 	InvalidDatetimeFormat         Code = "22007"
