@@ -2,6 +2,7 @@ package txn
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -21,13 +22,15 @@ const maxClockWait = time.Second
 
 // clock hands out commit timestamps, and snapshots that lie before every unfinished commit.
 type clock struct {
-	wall func() time.Time
+	wall    func() time.Time
+	visible atomic.Uint64         // The present snapshot. It is set under mu.
+	halted  atomic.Pointer[error] // Why no commit may start, once that is so. It is set under mu.
 
 	mu         sync.Mutex
 	last       Timestamp // Every later commit gets a greater timestamp.
 	head, tail *ticket   // The commits that are not yet visible, oldest first.
-	halted     error     // Why no commit may start, once that is so.
-	failed     bool      // A commit's outcome is unknown, so nothing after it can become visible.
+	lastID     uint64
+	failed     bool // A commit's outcome is unknown, so nothing after it can become visible.
 	// The open transactions. They join as snapshots rise, so the oldest began earliest.
 	oldest, newest *registration
 }
@@ -44,20 +47,38 @@ type ticket struct {
 // registration holds the garbage horizon back for an open transaction.
 type registration struct {
 	began        Timestamp
+	reads        atomic.Uint64 // It reads SpreadSpace at no earlier Timestamp.
 	older, newer *registration
 }
 
-func (c *clock) snapshot() Timestamp {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.snapshotLocked()
+func (c *clock) snapshot() Timestamp { return Timestamp(c.visible.Load()) }
+
+// show must follow each change to head or last.
+func (c *clock) show() {
+	if c.head != nil {
+		c.visible.Store(uint64(c.head.ts - 1))
+	} else {
+		c.visible.Store(uint64(c.last))
+	}
 }
 
-func (c *clock) snapshotLocked() Timestamp {
-	if c.head != nil {
-		return c.head.ts - 1
-	}
-	c.last = max(c.last, bfs.FirstTimestamp(c.wall()))
+// catchUp brings snapshots as near to the wall clock as the commits under way allow. Snapshots do not
+// ask for the time themselves, so without commits they lag by up to the interval between two sweeps.
+func (c *clock) catchUp() Timestamp {
+	now := bfs.FirstTimestamp(c.wall())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.last = max(c.last, now)
+	c.show()
+	return c.snapshot()
+}
+
+// provisional returns a timestamp that is later than every commit so far, and that no commit will have.
+func (c *clock) provisional() Timestamp {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.last++
+	c.show()
 	return c.last
 }
 
@@ -66,6 +87,7 @@ func (c *clock) stabilize(ts Timestamp) Timestamp {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.last = max(c.last, min(ts, TimestampAt(c.wall())))
+	c.show()
 	ts = min(ts, c.last)
 	for c.head != nil && c.head.ts <= ts {
 		if c.failed {
@@ -95,12 +117,13 @@ func (t *ticket) settle() {
 
 // start gives t the next timestamp. The caller must go on to publish or fail.
 func (c *clock) start(t *ticket) error {
+	now := bfs.FirstTimestamp(c.wall())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.halted != nil {
-		return c.halted
+	if err := c.err(); err != nil {
+		return err
 	}
-	c.last = max(c.last+1, bfs.FirstTimestamp(c.wall()))
+	c.last = max(c.last+1, now)
 	t.ts = c.last
 	if c.head == nil {
 		c.head = t
@@ -108,6 +131,7 @@ func (c *clock) start(t *ticket) error {
 		c.tail.next = t
 	}
 	c.tail = t
+	c.show()
 	return nil
 }
 
@@ -120,6 +144,7 @@ func (c *clock) publish(t *ticket) bool {
 	for c.head != nil && c.head.durable {
 		first := c.head
 		c.head, first.next, first.visible = first.next, nil, true
+		c.show()
 		first.settle()
 	}
 	if !t.visible && !c.failed {
@@ -134,7 +159,8 @@ func (c *clock) fail(reason error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.failed {
-		c.failed, c.halted = true, reason
+		c.failed = true
+		c.halted.Store(&reason)
 	}
 	for t := c.head; t != nil; t = t.next {
 		t.settle()
@@ -145,15 +171,14 @@ func (c *clock) fail(reason error) {
 func (c *clock) halt(reason error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.halted == nil {
-		c.halted = reason
-	}
+	c.halted.CompareAndSwap(nil, &reason)
 }
 
 func (c *clock) err() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.halted
+	if reason := c.halted.Load(); reason != nil {
+		return *reason
+	}
+	return nil
 }
 
 // awaitWall waits until the wall clock reaches ts, so that time travel to the present finds it.
@@ -163,16 +188,20 @@ func (c *clock) awaitWall(ts Timestamp) {
 	}
 }
 
-func (c *clock) register(r *registration) {
+// register returns a number that no other transaction has.
+func (c *clock) register(r *registration) uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r.began, r.older = c.snapshotLocked(), c.newest
+	r.began, r.older = c.snapshot(), c.newest
+	r.reads.Store(uint64(r.began))
 	if c.newest == nil {
 		c.oldest = r
 	} else {
 		c.newest.newer = r
 	}
 	c.newest = r
+	c.lastID++
+	return c.lastID
 }
 
 func (c *clock) unregister(r *registration) {
@@ -192,10 +221,31 @@ func (c *clock) unregister(r *registration) {
 }
 
 func (c *clock) oldestActive() Timestamp {
+	now := c.catchUp()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.oldest != nil {
-		return c.oldest.began
+		return min(now, c.oldest.began)
 	}
-	return c.snapshotLocked()
+	return now
+}
+
+// resume makes an idle transaction hold the horizon again, at ts or, if that is earlier, the present.
+func (c *clock) resume(r *registration, ts Timestamp) {
+	if r.reads.Load() == uint64(Uncommitted) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		r.reads.Store(uint64(min(ts, c.snapshot())))
+	}
+}
+
+// sweepHorizon returns a timestamp before which no open transaction reads SpreadSpace.
+func (c *clock) sweepHorizon() Timestamp {
+	horizon := c.catchUp()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for r := c.oldest; r != nil; r = r.newer {
+		horizon = min(horizon, Timestamp(r.reads.Load()))
+	}
+	return horizon
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/txn/writeset"
 )
 
 type namedHook struct {
@@ -18,13 +19,14 @@ type namedHook struct {
 // BeforeCommit asks for a call at the start of Commit, which may lock and write. Of the hooks
 // with one name the latest runs. They run in name order, so that their locks are taken in one order.
 func (t *Txn) BeforeCommit(name string, hook func(context.Context) error) {
-	t.beforeCommit = append(t.beforeCommit, namedHook{name, hook})
+	w := t.working()
+	w.beforeCommit = append(w.beforeCommit, namedHook{name, hook})
 }
 
 func (t *Txn) runBeforeCommit(ctx context.Context) error {
-	for len(t.beforeCommit) > 0 { // A hook may add hooks.
-		hooks := t.beforeCommit
-		t.beforeCommit = nil
+	for len(t.work.beforeCommit) > 0 { // A hook may add hooks.
+		hooks := t.work.beforeCommit
+		t.work.beforeCommit = nil
 		slices.SortStableFunc(hooks, func(a, b namedHook) int { return strings.Compare(a.name, b.name) })
 		for i, hook := range hooks {
 			if i+1 < len(hooks) && hooks[i+1].name == hook.name {
@@ -40,46 +42,78 @@ func (t *Txn) runBeforeCommit(ctx context.Context) error {
 
 // Commit ends the transaction. On success its writes are durable, and visible to every
 // later snapshot. An error of 08007 leaves the outcome unknown until the next start; any
-// other means that it was rolled back. Only the hooks heed ctx.
+// other means that it was rolled back. Only the hooks, and the writing of very many rows, heed ctx.
 func (t *Txn) Commit(ctx context.Context) error {
 	if t.ended {
 		return errEnded
 	}
 	defer t.Rollback()
-	if t.overflow == nil {
-		if err := t.runBeforeCommit(ctx); err != nil {
+	if t.work != nil {
+		if err := t.finishWork(ctx); err != nil {
 			return err
 		}
-	}
-	if t.overflow != nil {
-		return t.overflow
-	}
-	if len(t.writes.mutations) > 0 {
-		if err := t.persist(); err != nil {
-			return err
-		}
-		t.manager.clock.awaitWall(t.ticket.ts)
 	}
 	t.end(true)
 	return nil
 }
 
-func (t *Txn) persist() error {
-	for _, store := range t.manager.stores {
-		if err := store.CheckRoom(t.writes.size); err != nil {
+func (t *Txn) finishWork(ctx context.Context) error {
+	w, clock := t.work, &t.manager.clock
+	clock.resume(&t.registration, t.at)
+	if w.failure == nil {
+		if err := t.runBeforeCommit(ctx); err != nil {
 			return err
 		}
 	}
-	only := share{store: t.manager.stores[0], mutations: t.writes.mutations}
-	if len(t.manager.stores) > 1 {
-		shares := t.manager.shares(t.writes.mutations)
-		if len(shares) > 1 {
-			return t.commitAcross(shares)
-		}
-		only = shares[0]
+	if w.failure != nil || w.now() == (moment{}) {
+		return w.failure
 	}
+	if err := t.persist(ctx); err != nil {
+		return err
+	}
+	clock.awaitWall(w.ticket.ts)
+	return nil
+}
+
+func (t *Txn) persist(ctx context.Context) error {
+	if t.needsLoad() {
+		return t.persistWithLoads(ctx)
+	}
+	m, w := t.manager, t.work
+	w.mutations = w.spread.AppendMutations(w.kept.AppendMutations(w.mutations))
+	if err := t.checkRoom(w.kept.Size() + w.spread.Size()); err != nil {
+		return err
+	}
+	if len(m.stores) == 1 {
+		return t.commitOn(m.stores[0], w.mutations)
+	}
+	return t.commitShares(m.shares(m.byPlace(w.mutations)), nil)
+}
+
+// checkRoom refuses the commit if a disk is too full for it. One that adds no rows to
+// SpreadSpace, but deletes some or changes the catalog, may be the way to make room.
+func (t *Txn) checkRoom(bytes int64) error {
+	w := t.work
+	frees := !w.spread.Puts() && (w.spread.Len() > 0 || t.WroteSpace(bfs.CatalogSpace) ||
+		!slices.ContainsFunc(w.mutations, func(m bfs.Mutation) bool { return m.Operation != bfs.Delete }))
+	for _, store := range t.manager.stores {
+		if err := store.CheckRoom(bytes, frees); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Txn) commitShares(shares []share, loads []*bfs.Load) error {
+	if len(shares) == 1 {
+		return t.commitOn(shares[0].store, shares[0].mutations)
+	}
+	return t.commitAcross(shares, loads)
+}
+
+func (t *Txn) commitOn(store *bfs.Store, mutations []bfs.Mutation) error {
 	return t.manager.whileOpen(func() error {
-		return t.atCommitTimestamp(func(ts Timestamp) error { return only.store.Apply(ts, only.mutations) })
+		return t.atCommitTimestamp(func(ts Timestamp) error { return store.Apply(ts, mutations) })
 	})
 }
 
@@ -88,27 +122,28 @@ var errInterrupted = errors.New("a concurrent commit failed")
 // atCommitTimestamp takes a timestamp, runs the write that decides the commit, and waits until it is visible.
 func (t *Txn) atCommitTimestamp(write func(Timestamp) error) (err error) {
 	clock := &t.manager.clock
-	if err := clock.start(&t.ticket); err != nil {
+	if err := clock.start(&t.work.ticket); err != nil {
 		return err
 	}
-	if t.WroteSpace(bfs.CatalogSpace) {
-		raise(&t.manager.catalogChanged, t.ticket.ts)
+	for _, set := range [...]*writeset.Set{&t.work.kept, &t.work.spread} {
+		for space, id := range set.Families {
+			t.manager.changes.note(space, id, t.work.ticket.ts)
+		}
 	}
-	raise(&t.manager.spreadChanged, t.ticket.ts)
 	cause, visible := errInterrupted, false
 	defer func() { // Deferred so that a panic in the store cannot leave later commits waiting.
 		if !visible {
-			t.afterEnd = nil
+			t.work.afterEnd = nil
 			t.manager.fail(cause)
 			err = sqlerr.New(sqlerr.TransactionResolutionUnknown, "the transaction may or may not have committed").
 				WithDetail("The cause: %v.", cause).WithHint("Restart the server, then look for the transaction's changes.")
 		}
 	}()
-	if err := write(t.ticket.ts); err != nil {
+	if err := write(t.work.ticket.ts); err != nil {
 		cause = err
 		return err
 	}
-	visible = clock.publish(&t.ticket)
+	visible = clock.publish(&t.work.ticket)
 	return nil
 }
 

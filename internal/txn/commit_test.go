@@ -272,7 +272,7 @@ func TestUpdateLosesNoIncrementAndCloseStopsIt(t *testing.T) {
 	group.Wait()
 	require.NoError(t, errors.Join(results...))
 	require.Equal(t, "50", valueOf(t, m.Begin(ReadCommitted), x))
-	require.Empty(t, m.locks.locks)
+	require.Zero(t, m.locks.count)
 
 	require.NoError(t, m.Close())
 	require.True(t, sqlerr.Is(set(m, "late", x), sqlerr.AdminShutdown))
@@ -305,6 +305,7 @@ func TestAFullDiskRefusesWritesOnlyUntilThereIsRoom(t *testing.T) {
 	require.NoError(t, set(m, "before", x))
 
 	disk.free.Store(1 << 10)
+	time.Sleep(20 * time.Millisecond) // A measurement is trusted for a moment.
 	require.True(t, sqlerr.Is(set(m, "refused", x), sqlerr.DiskFull))
 	_, err := m.Reserve(y, 1)
 	require.True(t, sqlerr.Is(err, sqlerr.DiskFull))

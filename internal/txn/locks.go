@@ -1,46 +1,88 @@
 package txn
 
 import (
+	"bytes"
 	"context"
-	"maps"
+	"hash/maphash"
 	"slices"
 	"sync"
 
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 )
 
 // LockMode says whether others may hold a lock too.
 type LockMode uint8
 
-// The lock modes.
+// The lock modes. A transaction that holds several keeps out all that any of them does.
 const (
-	Shared LockMode = iota
-	Exclusive
-	Frozen // Shares only with itself, so it keeps Shared holders out. Holding both is Exclusive.
+	Shared    LockMode = iota // Goes with Shared and Pinned.
+	Exclusive                 // Goes with nothing.
+	Frozen                    // Goes with Frozen and Pinned, so it keeps Shared holders out.
+	Pinned                    // Goes with all but Exclusive.
+	Updating                  // Goes with Pinned alone.
+	modeCount
 )
 
-// releaseBatch is how many locks are released before others get a turn at the table.
-const releaseBatch = 1024
+// modeSet has a bit for each mode.
+type modeSet uint8
 
-// lockTable holds every lock. Waiters are served in order of arrival, except
-// that upgrades go first and that a waiter may pass others to undo a deadlock.
-type lockTable struct {
-	mu    sync.Mutex
-	locks map[string]*lock
-	// sharerCommits holds, by key, the last commit of a transaction that shared the lock.
-	sharerCommits map[string]Timestamp
-	pruneAt       int // The size at which sharerCommits is next cleared of what no snapshot precedes.
+const allModes modeSet = 1<<modeCount - 1
+
+func (m LockMode) set() modeSet { return 1 << m }
+
+var conflicts = [modeCount]modeSet{
+	Shared:    allModes &^ (Shared.set() | Pinned.set()),
+	Exclusive: allModes,
+	Frozen:    allModes &^ (Frozen.set() | Pinned.set()),
+	Pinned:    Exclusive.set(),
+	Updating:  allModes &^ Pinned.set(),
 }
 
-// lock exists while it has a holder.
+// covers reports whether the modes keep out all that another would.
+func (s modeSet) covers(mode LockMode) bool {
+	left := conflicts[mode]
+	for held := range modeCount {
+		if s&held.set() != 0 {
+			left &^= conflicts[held]
+		}
+	}
+	return left == 0
+}
+
+const (
+	// releaseBatch is how many locks are released before others get a turn at the table.
+	releaseBatch = 1024
+	minBuckets   = 1024
+	maxSpares    = 1024
+)
+
+// lockTable holds every lock. A request waits for the holders and the earlier requests that it
+// conflicts with, except that a holder's goes first and that one may pass others to undo a deadlock.
+// It is a hash table of its own so that taking and releasing a lock allocate nothing.
+type lockTable struct {
+	mu      sync.Mutex
+	buckets []*lock
+	count   int
+	spares  []*lock
+	// remembered is the locks that stay in the table for their sharerCommit.
+	remembered []*lock
+	pruneAt    int // The length at which it is next cleared of what no snapshot precedes.
+}
+
 type lock struct {
-	key     string
-	mode    LockMode
-	shared  bool // It has been held shared, even if it was upgraded since.
-	holders []*locker
+	key     []byte
+	hash    uint64
+	next    *lock // In its bucket.
+	holders []holder
+	counts  [modeCount]int32 // Of the holders of each mode.
 	queue   []*waiter
-	first   [1]*locker // Spares most locks an allocation for holders.
+	// sharerCommit is the last commit of a transaction that held it Shared.
+	sharerCommit Timestamp
+}
+
+type holder struct {
+	*locker
+	modes modeSet
 }
 
 // locker is a transaction as the lock table knows it. The table's mutex guards it.
@@ -54,73 +96,170 @@ type waiter struct {
 	owner   *locker
 	lock    *lock
 	mode    LockMode
+	has     modeSet // What the owner holds of the lock already.
+	passes  bool    // It waits for holders only.
 	granted chan struct{}
 }
 
-// admits reports whether the present holders leave room for owner.
-func (l *lock) admits(owner *locker, mode LockMode) bool {
-	return len(l.holders) == 0 || mode != Exclusive && l.mode == mode || len(l.holders) == 1 && l.holders[0] == owner
+var lockSeed = maphash.MakeSeed()
+
+func (t *lockTable) bucket(hash uint64) **lock { return &t.buckets[hash&uint64(len(t.buckets)-1)] }
+
+func (t *lockTable) find(key bfs.Key, hash uint64) *lock {
+	if t.count == 0 {
+		return nil
+	}
+	l := *t.bucket(hash)
+	for l != nil && (l.hash != hash || !bytes.Equal(l.key, key)) {
+		l = l.next
+	}
+	return l
 }
 
-func (l *lock) grant(owner *locker, mode LockMode) {
-	l.mode, l.shared = mode, l.shared || mode == Shared
-	if !slices.Contains(l.holders, owner) {
-		l.holders = append(l.holders, owner)
-		owner.held = append(owner.held, l)
+func (t *lockTable) findOrAdd(key bfs.Key) *lock {
+	hash := maphash.Bytes(lockSeed, key)
+	l := t.find(key, hash)
+	if l != nil {
+		return l
+	}
+	if t.count++; t.count > len(t.buckets) {
+		t.resize(max(4*len(t.buckets), minBuckets))
+	}
+	if n := len(t.spares); n > 0 {
+		l, t.spares = t.spares[n-1], t.spares[:n-1]
+	} else {
+		l = &lock{}
+	}
+	bucket := t.bucket(hash)
+	l.key, l.hash, l.next, *bucket = append(l.key[:0], key...), hash, *bucket, l
+	return l
+}
+
+func (t *lockTable) resize(size int) {
+	old := t.buckets
+	t.buckets = make([]*lock, size)
+	for _, l := range old {
+		for l != nil {
+			bucket, next := t.bucket(l.hash), l.next
+			l.next, *bucket, l = *bucket, l, next
+		}
 	}
 }
 
-func (w *waiter) leave() {
-	i := slices.Index(w.lock.queue, w)
-	w.lock.queue = slices.Delete(w.lock.queue, i, i+1)
-	w.owner.waiting = nil
+func (t *lockTable) removeIfUnused(l *lock) {
+	if len(l.holders) > 0 || l.sharerCommit != 0 {
+		return
+	}
+	link := t.bucket(l.hash)
+	for *link != l {
+		link = &(*link).next
+	}
+	*link, l.next = l.next, nil
+	if len(t.spares) < maxSpares {
+		t.spares = append(t.spares, l)
+	}
+	if t.count--; len(t.buckets) > minBuckets && t.count < len(t.buckets)/16 {
+		t.resize(len(t.buckets) / 4)
+	}
 }
 
-func (w *waiter) admitted() bool { return w.lock.admits(w.owner, w.mode) }
-
-func (w *waiter) wake() {
-	w.leave()
-	w.lock.grant(w.owner, w.mode)
-	close(w.granted)
+func (l *lock) indexOf(owner *locker) int {
+	for i := range l.holders {
+		if l.holders[i].locker == owner {
+			return i
+		}
+	}
+	return -1
 }
 
+func (l *lock) modesOf(owner *locker) modeSet {
+	if i := l.indexOf(owner); i >= 0 {
+		return l.holders[i].modes
+	}
+	return 0
+}
+
+// admits reports whether the holders leave room for a transaction that has some modes itself.
+func (l *lock) admits(mode LockMode, has modeSet) bool {
+	for held, count := range l.counts {
+		if count > int32(has>>held&1) && conflicts[mode]>>held&1 != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *lock) grant(owner *locker, mode LockMode, has modeSet) {
+	l.counts[mode]++
+	if has != 0 {
+		l.holders[l.indexOf(owner)].modes |= mode.set()
+		return
+	}
+	l.holders, owner.held = append(l.holders, holder{owner, mode.set()}), append(owner.held, l)
+}
+
+func (l *lock) try(owner *locker, mode LockMode) bool {
+	has := l.modesOf(owner)
+	if has != 0 && has.covers(mode) {
+		return true
+	}
+	if !l.admits(mode, has) || has == 0 && slices.ContainsFunc(l.queue, func(w *waiter) bool { return conflicts[mode]&w.mode.set() != 0 }) {
+		return false
+	}
+	l.grant(owner, mode, has)
+	return true
+}
+
+// advance grants the requests that nothing holds back any more.
 func (l *lock) advance() {
-	for len(l.queue) > 0 && l.queue[0].admitted() {
-		l.queue[0].wake()
-	}
+	var ahead modeSet
+	l.queue = slices.DeleteFunc(l.queue, func(w *waiter) bool {
+		if !w.passes && conflicts[w.mode]&ahead != 0 || !l.admits(w.mode, w.has) {
+			ahead |= w.mode.set()
+			return false
+		}
+		l.grant(w.owner, w.mode, w.has)
+		w.owner.waiting = nil
+		close(w.granted)
+		return true
+	})
 }
 
-func (t *lockTable) tryLocked(owner *locker, key bfs.Key, mode LockMode) (l *lock, granted bool) {
-	if l = t.locks[string(key)]; l == nil {
-		l = &lock{key: string(key)}
-		l.holders = l.first[:0]
-		t.locks[l.key] = l
-	}
-	holds := slices.Contains(l.holders, owner)
-	if holds && (mode == l.mode || l.mode == Exclusive) {
-		return l, true
-	}
-	if holds {
-		mode = Exclusive
-	}
-	if granted = l.admits(owner, mode) && (holds || len(l.queue) == 0); granted {
-		l.grant(owner, mode)
-	}
-	return l, granted
+func (w *waiter) giveUp() {
+	w.lock.queue = slices.DeleteFunc(w.lock.queue, func(other *waiter) bool { return other == w })
+	w.owner.waiting = nil
+	w.lock.advance()
 }
 
 func (t *lockTable) try(owner *locker, key bfs.Key, mode LockMode) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, granted := t.tryLocked(owner, key, mode)
-	return granted
+	return t.findOrAdd(key).try(owner, mode)
 }
 
-func (t *lockTable) acquire(ctx context.Context, owner *locker, key bfs.Key, mode LockMode) error {
-	w, err := t.request(owner, key, mode)
-	if w == nil {
-		return err
+// request grants the lock, refuses it, or returns a waiter.
+func (t *lockTable) request(owner *locker, key bfs.Key, mode LockMode) (*waiter, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.findOrAdd(key)
+	if l.try(owner, mode) {
+		return nil, nil
 	}
+	has := l.modesOf(owner)
+	w := &waiter{owner: owner, lock: l, mode: mode, has: has, passes: has != 0, granted: make(chan struct{})}
+	place := len(l.queue)
+	if has != 0 {
+		place = 0 // Those in the queue may well be waiting for this holder.
+	}
+	l.queue, owner.waiting = slices.Insert(l.queue, place, w), w
+	if err := breakCycles(owner); err != nil {
+		w.giveUp()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (t *lockTable) await(ctx context.Context, w *waiter) error {
 	select {
 	case <-w.granted:
 		return nil
@@ -128,96 +267,66 @@ func (t *lockTable) acquire(ctx context.Context, owner *locker, key bfs.Key, mod
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if owner.waiting == w {
-		w.leave()
-		w.lock.advance()
+	if w.owner.waiting == w {
+		w.giveUp()
 	}
 	return context.Cause(ctx)
 }
 
-// request grants the lock, refuses it, or returns a waiter.
-func (t *lockTable) request(owner *locker, key bfs.Key, mode LockMode) (*waiter, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l, granted := t.tryLocked(owner, key, mode)
-	if granted {
-		return nil, nil
-	}
-	w := &waiter{owner: owner, lock: l, mode: mode, granted: make(chan struct{})}
-	place := len(l.queue)
-	if slices.Contains(l.holders, owner) {
-		w.mode, place = Exclusive, 0 // Everyone in the queue waits for this holder anyway.
-	}
-	l.queue, owner.waiting = slices.Insert(l.queue, place, w), w
-
-	// Only a new wait can close a cycle, so every cycle passes through owner.
-	for owner.waiting != nil {
-		cycle := findCycle(owner, owner, map[*locker]bool{})
-		if cycle == nil {
-			break
-		}
-		if i := slices.IndexFunc(cycle, (*waiter).admitted); i >= 0 {
-			cycle[i].wake() // Only fairness held it back, which is not worth a failure.
-			continue
-		}
-		w.leave()
-		l.advance()
-		return nil, sqlerr.New(sqlerr.DeadlockDetected, "deadlock detected").
-			WithDetail("Transaction %d would wait for transaction %d, in a cycle of %d transactions.",
-				owner.id, cycle[len(cycle)-2].owner.id, len(cycle)).
-			WithHint("Run the transaction again.")
-	}
-	return w, nil
-}
-
-// findCycle returns the waits that lead from one transaction to target, last first.
-//
-// It follows edges to holders only. A waiter that conflicts with the holders waits
-// for them all, and any other is queued behind such a waiter, so the edges between
-// waiters add nothing and a long queue costs no time.
-func findCycle(from, target *locker, seen map[*locker]bool) []*waiter {
-	w := from.waiting
-	for _, holder := range w.lock.holders {
-		switch {
-		case holder == from || holder.waiting == nil || seen[holder]:
-		case holder == target:
-			return []*waiter{w}
-		default:
-			seen[holder] = true
-			if path := findCycle(holder, target, seen); path != nil {
-				return append(path, w)
-			}
-		}
-	}
-	return nil
-}
-
 // releaseAll frees the locks of a transaction that committed writes at a timestamp, or 0 if it did not.
 func (t *lockTable) releaseAll(owner *locker, committed Timestamp, oldestActive func() Timestamp) {
-	for batch := range slices.Chunk(owner.held, releaseBatch) {
+	for left := owner.held; len(left) > 0; left = left[min(len(left), releaseBatch):] {
 		t.mu.Lock()
-		for _, l := range batch {
-			if l.shared && committed > 0 {
-				t.sharerCommits[l.key] = max(t.sharerCommits[l.key], committed)
-			}
-			i := slices.Index(l.holders, owner)
-			l.holders = slices.Delete(l.holders, i, i+1)
-			if l.advance(); len(l.holders) == 0 {
-				delete(t.locks, l.key)
-			}
+		for _, l := range left[:min(len(left), releaseBatch)] {
+			t.release(l, owner, committed)
 		}
-		if len(t.sharerCommits) > t.pruneAt {
-			oldest := oldestActive()
-			maps.DeleteFunc(t.sharerCommits, func(_ string, ts Timestamp) bool { return ts <= oldest })
-			t.pruneAt = 2*len(t.sharerCommits) + releaseBatch
+		if len(t.remembered) > t.pruneAt {
+			t.prune(oldestActive())
 		}
 		t.mu.Unlock()
 	}
-	owner.held = nil
+	clear(owner.held)
+	owner.held = owner.held[:0]
 }
 
-func (t *lockTable) lastSharerCommit(key bfs.Key) Timestamp {
+func (t *lockTable) release(l *lock, owner *locker, committed Timestamp) {
+	i, last := l.indexOf(owner), len(l.holders)-1
+	modes := l.holders[i].modes
+	l.holders[i], l.holders[last] = l.holders[last], holder{}
+	l.holders = l.holders[:last]
+	for mode := range l.counts {
+		l.counts[mode] -= int32(modes >> mode & 1)
+	}
+	if modes&Shared.set() != 0 && committed > l.sharerCommit {
+		if l.sharerCommit == 0 {
+			t.remembered = append(t.remembered, l)
+		}
+		l.sharerCommit = committed
+	}
+	if len(l.queue) > 0 {
+		l.advance()
+	}
+	t.removeIfUnused(l)
+}
+
+func (t *lockTable) prune(oldest Timestamp) {
+	t.remembered = slices.DeleteFunc(t.remembered, func(l *lock) bool {
+		if l.sharerCommit > oldest {
+			return false
+		}
+		l.sharerCommit = 0
+		t.removeIfUnused(l)
+		return true
+	})
+	t.pruneAt = 2*len(t.remembered) + releaseBatch
+}
+
+// inspect returns the modes in which owner holds a lock, and the last commit of one who held it Shared.
+func (t *lockTable) inspect(owner *locker, key bfs.Key) (modeSet, Timestamp) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.sharerCommits[string(key)]
+	if l := t.find(key, maphash.Bytes(lockSeed, key)); l != nil {
+		return l.modesOf(owner), l.sharerCommit
+	}
+	return 0, 0
 }

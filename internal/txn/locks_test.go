@@ -2,6 +2,7 @@ package txn
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,9 +12,9 @@ import (
 
 // Random requests, upgrades and releases never give a lock to two who conflict, and never leave a deadlock standing.
 func TestRandomLockingIsSafeAndLive(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(3000) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		table := &lockTable{locks: map[string]*lock{}}
+		table := &lockTable{}
 		lockers := make([]locker, 5)
 		for range 60 {
 			owner := &lockers[random.IntN(len(lockers))]
@@ -22,11 +23,19 @@ func TestRandomLockingIsSafeAndLive(t *testing.T) {
 			}
 			if random.IntN(6) == 0 {
 				table.releaseAll(owner, 0, nil)
-			} else if _, err := table.request(owner, x.Uint64(random.Uint64N(4)), LockMode(random.IntN(3)/2)); err != nil {
+			} else if _, err := table.request(owner, x.Uint64(random.Uint64N(4)), LockMode(random.IntN(int(modeCount)))); err != nil {
 				require.True(t, sqlerr.Is(err, sqlerr.DeadlockDetected), "seed %d: %v", seed, err)
 			}
-			for _, l := range table.locks {
-				require.True(t, len(l.holders) == 1 || l.mode == Shared && len(l.holders) > 1, "seed %d", seed)
+			for i := range lockers {
+				for _, l := range lockers[i].held {
+					for mode := range modeCount {
+						if own := l.modesOf(&lockers[i]); own&mode.set() != 0 && slices.ContainsFunc(l.holders, func(h holder) bool {
+							return h.locker != &lockers[i] && h.modes&conflicts[mode] != 0
+						}) {
+							t.Fatalf("seed %d: a lock has holders that conflict", seed)
+						}
+					}
+				}
 			}
 		}
 		// If all who can go on finish, each round frees at least one more.
@@ -37,6 +46,6 @@ func TestRandomLockingIsSafeAndLive(t *testing.T) {
 				}
 			}
 		}
-		require.Empty(t, table.locks, "seed %d", seed)
+		require.Zero(t, table.count, "seed %d", seed)
 	}
 }

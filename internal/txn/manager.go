@@ -1,12 +1,13 @@
 // Package txn runs transactions over the versioned rows and logs of package bfs.
 //
 // A transaction reads a snapshot and takes no locks to do so. It buffers its
-// writes, and locks the keys that others might write too. One lock table finds
-// each deadlock as it forms and fails the transaction that would close it.
+// writes (package writeset), and locks the keys that others might write too. One lock table
+// finds each deadlock as it forms and fails the transaction that would close it.
 //
 // A commit takes a timestamp, writes one batch, and shares a sync with the commits
 // around it; it shuts nobody out meanwhile. One that spans stores takes two phases
-// (twophase.go). Three rules make commits safe:
+// (twophase.go). One with many rows puts them in the stores, out of sight, before it takes
+// its timestamp (bulk.go). Three rules make commits safe:
 //
 //   - A snapshot lies before every commit that is not yet durable, and every later
 //     commit lies after it. So its view is whole, survives a crash and never changes.
@@ -18,38 +19,43 @@
 // no later than the wall clock when it returns. If that clock is set back by more than
 // a second, timestamps still rise, and run ahead of it until it catches up.
 //
-// If a commit's write fails, nobody knows whether it is on disk. It returns 08007,
-// snapshots stay before it, and writes are refused until the next start.
+// The stores remove old versions of [bfs.SpreadSpace] by themselves, up to the oldest
+// snapshot that an open transaction may still read.
+//
+// A commit that finds the disk full fails with 53100 and is rolled back.
+// If a commit's write fails otherwise, nobody knows whether it is on disk. It returns
+// 08007, snapshots stay before it, and writes are refused until the next start.
 package txn
 
 import (
 	"context"
 	"errors"
-	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 )
 
-// MaxBufferedWrites bounds the bytes that one transaction's writes take in memory.
+// MaxBufferedWrites bounds the bytes of one transaction's writes outside [bfs.SpreadSpace].
 const MaxBufferedWrites = 256 << 20
 
-// counterBlock is how many numbers a counter sets aside beyond those asked for. A restart skips them.
-const counterBlock = 4096
+// MaxRowSize bounds a row's key and value in [bfs.SpreadSpace].
+const MaxRowSize = 1 << 30
+
+// maxSpillAt is how many bytes of rows a transaction buffers before it moves them to disk.
+const maxSpillAt = 32 << 20
 
 // Manager starts and orders transactions. It is safe for concurrent use.
 type Manager struct {
-	stores                        []*bfs.Store
-	clock                         clock
-	locks                         lockTable
-	catalogChanged, spreadChanged atomic.Uint64
-	lastID                        atomic.Uint64
-	counters                      sync.Map // From key to *counter.
-	writeLimit                    int64
-	open                          sync.RWMutex // Shared by all who write to the stores; only Close takes it alone.
+	stores     []*bfs.Store
+	clock      clock
+	locks      lockTable
+	changes    changes
+	counters   sync.Map // From key to *counter.
+	writeLimit int64
+	spillAt    int64
+	open       sync.RWMutex // Shared by all who write to the stores; only Close takes it alone.
 }
 
 // NewManager takes charge of a system's stores, which must come in the same order at
@@ -59,9 +65,8 @@ func NewManager(first *bfs.Store, others ...*bfs.Store) (*Manager, error) {
 }
 
 func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
-	m := &Manager{stores: stores, writeLimit: MaxBufferedWrites}
+	m := &Manager{stores: stores, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt}
 	m.clock.wall = wall
-	m.locks.locks, m.locks.sharerCommits = map[string]*lock{}, map[string]Timestamp{}
 	for place, s := range stores {
 		if err := s.Claim(place, len(stores)); err != nil {
 			return nil, err
@@ -71,9 +76,11 @@ func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
 	if err := m.recoverIntents(); err != nil {
 		return nil, err
 	}
-	m.catalogChanged.Store(uint64(m.clock.last))
-	m.spreadChanged.Store(uint64(m.clock.last))
 	m.clock.awaitWall(m.clock.last)
+	m.changes.start(m.clock.catchUp())
+	for _, s := range stores {
+		s.Recovered(m.clock.sweepHorizon)
+	}
 	return m, nil
 }
 
@@ -91,8 +98,7 @@ func (m *Manager) storeOf(key bfs.Key) *bfs.Store { return m.stores[key.AMP(len(
 // Begin starts a transaction, which must end in Commit or Rollback. It does no I/O.
 func (m *Manager) Begin(isolation Isolation) *Txn {
 	t := &Txn{manager: m, isolation: isolation}
-	t.locker.id = m.lastID.Add(1)
-	m.clock.register(&t.registration)
+	t.id = m.clock.register(&t.registration)
 	t.view = view{t, t.registration.began, allWrites}
 	return t
 }
@@ -122,45 +128,6 @@ func (m *Manager) updateOnce(ctx context.Context, body func(*Txn) error) error {
 	return context.Cause(ctx)
 }
 
-type counter struct {
-	mu          sync.Mutex
-	loaded      bool
-	used, limit int64 // The last number handed out, and the last that the store knows may be.
-}
-
-// Reserve returns the first of n consecutive numbers from a counter that starts at 1.
-// The counter is outside transactions. It may skip numbers and never repeats one.
-func (m *Manager) Reserve(key bfs.Key, n int64) (first int64, err error) {
-	entry, found := m.counters.Load(string(key))
-	if !found {
-		entry, _ = m.counters.LoadOrStore(string(key), &counter{})
-	}
-	c, store := entry.(*counter), m.storeOf(key)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.loaded {
-		if c.limit, err = store.Counter(key); err != nil {
-			return 0, err
-		}
-		c.used, c.loaded = c.limit, true
-	}
-	if n < 0 || n > math.MaxInt64-counterBlock-c.used {
-		return 0, sqlerr.New(sqlerr.ProgramLimitExceeded, "a counter at %d cannot give %d more numbers", c.used, n)
-	}
-	if c.used+n > c.limit {
-		if err := store.CheckRoom(0); err != nil {
-			return 0, err
-		}
-		limit := c.used + n + counterBlock
-		if err := m.whileOpen(func() error { return store.SetCounter(key, limit) }); err != nil {
-			return 0, err
-		}
-		c.limit = limit
-	}
-	c.used += n
-	return c.used - n + 1, nil
-}
-
 // whileOpen runs a write that Close waits for, unless writes have stopped.
 func (m *Manager) whileOpen(write func() error) error {
 	m.open.RLock()
@@ -184,32 +151,23 @@ func (m *Manager) TrimLog(key bfs.Key, upTo Timestamp) error {
 	return m.whileOpen(func() error { return m.storeOf(key).TrimLog(key, min(upTo, m.clock.snapshot())) })
 }
 
-// LimitWrites lowers the bound from [MaxBufferedWrites]. It must precede the first transaction.
-func (m *Manager) LimitWrites(bytes int64) { m.writeLimit = min(bytes, MaxBufferedWrites) }
-
-// CatalogChanged returns the timestamp of the latest commit, visible or under way, that wrote to the catalog.
-func (m *Manager) CatalogChanged() Timestamp { return Timestamp(m.catalogChanged.Load()) }
-
-// LastChange is CatalogChanged for a family in [bfs.SpreadSpace]. It may be too late, but never too early.
-func (m *Manager) LastChange(bfs.Key) Timestamp { return Timestamp(m.spreadChanged.Load()) }
-
-func raise(n *atomic.Uint64, ts Timestamp) {
-	for old := n.Load(); old < uint64(ts) && !n.CompareAndSwap(old, uint64(ts)); {
-		old = n.Load()
-	}
+// LimitWrites lowers the bound from [MaxBufferedWrites], and the memory that
+// a transaction fills before it spills. It must precede the first transaction.
+func (m *Manager) LimitWrites(bytes int64) {
+	m.writeLimit, m.spillAt = min(bytes, MaxBufferedWrites), min(bytes/2, maxSpillAt)
 }
 
 // DropStem removes every version of a family that nobody reads or writes any more.
 func (m *Manager) DropStem(stem bfs.Key) error {
 	return m.whileOpen(func() (err error) {
-		for _, s := range m.stores {
-			err = errors.Join(err, s.Drop(stem))
+		for i := 0; err == nil && i < len(m.stores); i++ {
+			err = m.stores[i].Drop(stem)
 		}
 		return err
 	})
 }
 
-// Size estimates the bytes that a family takes.
+// Size estimates the bytes that a family takes on disk, without its latest writes.
 func (m *Manager) Size(stem bfs.Key) (bytes int64, err error) {
 	for _, s := range m.stores {
 		n, err := s.Size(bfs.Under(stem))
@@ -222,4 +180,5 @@ func (m *Manager) Size(stem bfs.Key) (bytes int64, err error) {
 }
 
 // Split divides r into at most n ranges of about one size, in key order.
-func (m *Manager) Split(r bfs.Range, _ int) []bfs.Range { return []bfs.Range{r} }
+// Hashing spreads keys evenly, so one store stands for all.
+func (m *Manager) Split(r bfs.Range, n int) []bfs.Range { return m.stores[0].Split(r, n) }

@@ -1,11 +1,10 @@
 package txn
 
 import (
-	"math"
-	"slices"
 	"sync"
 
 	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/txn/writeset"
 )
 
 // Reader reads the state of one time. The slices it hands out may be kept but not changed.
@@ -18,7 +17,7 @@ type Reader interface {
 	// Scan visits the rows under prefix in key order. It does not meet writes that visit makes.
 	Scan(prefix bfs.Key, visit func(key bfs.Key, value []byte) error) error
 	// Range visits rows in key order or its reverse. The key and value are good only during
-	// the visit, which may read but not write.
+	// the visit, which may read, and write rows that it then does not meet, but not roll back.
 	Range(r bfs.Range, visit func(key bfs.Key, value []byte) (more bool, err error)) error
 	// ReadLog visits the entries committed later than after, oldest first; an after of 0 asks for all
 	// that are still kept. A transaction's own entries come last, with timestamp [Uncommitted].
@@ -27,97 +26,97 @@ type Reader interface {
 	History(key bfs.Key, visit func(committed Timestamp, value []byte) (more bool, err error)) error
 }
 
-const allWrites = math.MaxInt
+// manyWrites is the number from which a transaction's reads are taken for those of a load, and are not cached.
+const manyWrites = 10_000
 
-// view is the commits up to a timestamp, under a transaction's writes up to a position.
+// view is the commits up to a timestamp, under a transaction's writes up to a moment.
 type view struct {
 	txn *Txn
 	at  Timestamp
-	end int
+	end moment
 }
 
 func (v *view) Timestamp() Timestamp { return v.at }
 
-// err refuses to show a transaction's writes when some of them were dropped.
-func (v *view) err() error {
-	if v.end == 0 {
-		return nil
+// own returns the writes that the view shows among the keys from low on, if there may be any.
+// It refuses to show a transaction's writes when some of them were dropped.
+func (v *view) own(low bfs.Key) (set *writeset.Set, end int, err error) {
+	if v.end == (moment{}) || v.txn.work == nil {
+		return nil, 0, nil
 	}
-	return v.txn.overflow
+	if set, end = v.txn.work.setOf(low.Space(), v.end); !set.Reaches(low, end) {
+		set = nil
+	}
+	return set, end, v.txn.work.failure
 }
 
 func (v *view) Get(key bfs.Key) ([]byte, bool, error) {
-	if err := v.err(); err != nil {
+	set, end, err := v.own(key)
+	if err != nil {
 		return nil, false, err
 	}
-	writes := &v.txn.writes
-	i := writes.latest(writes.rows, key, v.end)
-	if i < 0 {
-		return v.txn.manager.storeOf(key).Get(key, v.at)
+	if set != nil {
+		if w, found, err := set.Get(key, end); err != nil || found && w.Operation == bfs.Delete {
+			return nil, false, err
+		} else if found {
+			return w.Value, true, nil
+		}
 	}
-	if m := writes.mutations[i]; m.Operation == bfs.Put {
-		return m.Value, true, nil
+	store := v.txn.manager.storeOf(key)
+	if v.txn.work.now().spread >= manyWrites {
+		return store.Probe(key, v.at)
 	}
-	return nil, false, nil
+	return store.Get(key, v.at)
 }
 
 func (v *view) Scan(prefix bfs.Key, visit func(bfs.Key, []byte) error) error {
-	if err := v.err(); err != nil {
-		return err
-	}
-	own := v.txn.writes.rowsUnder(prefix, v.end)
-	visitOwn := func() error {
-		m := own[0]
-		if own = own[1:]; m.Operation == bfs.Delete {
-			return nil
-		}
-		return visit(m.Key, m.Value)
-	}
-	err := v.txn.manager.storeOf(prefix).Scan(prefix, v.at, func(key bfs.Key, value []byte) error {
-		for len(own) > 0 {
-			order := own[0].Key.Compare(key)
-			if order > 0 {
-				break
-			}
-			if err := visitOwn(); err != nil || order == 0 {
-				return err
-			}
-		}
-		return visit(key, value)
+	var arena bfs.Arena
+	return v.Range(bfs.Under(prefix), func(key bfs.Key, value []byte) (bool, error) {
+		return true, visit(arena.Copy(key), arena.Copy(value))
 	})
-	for err == nil && len(own) > 0 {
-		err = visitOwn()
-	}
-	return err
 }
 
 func (v *view) Range(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) error {
-	var rows []bfs.Mutation
-	shared := 0
-	for shared < min(len(r.Low), len(r.High)) && r.Low[shared] == r.High[shared] {
-		shared++
+	set, end, err := v.own(r.Low)
+	if err != nil || r.Low.Compare(r.High) >= 0 {
+		return err
 	}
-	err := v.Scan(r.Low[:max(shared, bfs.StemLength)], func(key bfs.Key, value []byte) error {
-		if key.Compare(r.Low) >= 0 && key.Compare(r.High) < 0 {
-			rows = append(rows, bfs.Mutation{Key: key, Value: value})
+	stores := v.txn.manager.stores
+	if r.Low.Space() != bfs.SpreadSpace {
+		stores = stores[r.Low.AMP(len(stores)):][:1]
+	}
+	if set == nil && len(stores) == 1 {
+		return stores[0].Range(r, v.at, visit)
+	}
+	cursors := make([]writeset.Cursor, 0, len(stores)+4)
+	for _, store := range stores {
+		c, err := store.Cursor(r, v.at)
+		if err != nil {
+			for _, opened := range cursors {
+				_ = opened.Close()
+			}
+			return err
 		}
-		return nil
+		cursors = append(cursors, writeset.Committed(c))
+	}
+	return set.Visit(r, end, cursors, func(w *writeset.Write) (bool, error) {
+		if w.Operation == bfs.Delete {
+			return true, nil
+		}
+		return visit(w.Key, w.Value)
 	})
-	if r.Reverse {
-		slices.Reverse(rows)
-	}
-	for more := true; more && err == nil && len(rows) > 0; rows = rows[1:] {
-		more, err = visit(rows[0].Key, rows[0].Value)
-	}
-	return err
 }
 
 func (v *view) ReadLog(key bfs.Key, after Timestamp, visit func(Timestamp, []byte) error) error {
-	if err := v.err(); err != nil {
+	set, end, err := v.own(key)
+	if err != nil {
 		return err
 	}
-	own := v.txn.writes.entries(key, 0, v.end)
-	err := v.txn.manager.storeOf(key).ReadLog(key, after, v.at, visit)
+	var own [][]byte
+	if set != nil {
+		own, _ = set.Appends(key, 0, end)
+	}
+	err = v.txn.manager.storeOf(key).ReadLog(key, after, v.at, visit)
 	for i := 0; err == nil && i < len(own); i++ {
 		err = visit(Uncommitted, own[i])
 	}
@@ -128,39 +127,44 @@ func (v *view) History(key bfs.Key, visit func(Timestamp, []byte) (bool, error))
 	return v.txn.manager.storeOf(key).History(key, v.at, visit)
 }
 
+// viewStock hands out views without an allocation for each. One that was handed out never changes.
+type viewStock struct {
+	mu    sync.Mutex
+	views []view
+	first [1]view
+}
+
+func (s *viewStock) get(v view) *view {
+	const batch, recent = 12, 2
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := max(len(s.views)-recent, 0); i < len(s.views); i++ {
+		if s.views[i] == v {
+			return &s.views[i]
+		}
+	}
+	if s.views == nil {
+		s.views = s.first[:0]
+	} else if len(s.views) == cap(s.views) {
+		s.views = make([]view, 0, batch)
+	}
+	s.views = append(s.views, v)
+	return &s.views[len(s.views)-1]
+}
+
 // Latest reads all that is committed when it is called, and the transaction's
 // own writes. To read what a lock protects, call it after taking the lock.
-func (t *Txn) Latest() Reader { return &view{t, t.manager.clock.snapshot(), allWrites} }
+func (t *Txn) Latest() Reader { return t.views.get(view{t, t.manager.clock.snapshot(), allWrites}) }
 
 // At reads what was committed by ts, or by now if ts is in the future. It waits
 // for commits under way that belong to that time.
 func (t *Txn) At(ts Timestamp) Reader {
-	if ts > t.at {
+	if ts > t.manager.clock.snapshot() {
 		ts = t.manager.clock.stabilize(ts)
 	}
-	return &view{t, ts, 0}
+	return t.views.get(view{t, ts, moment{}})
 }
 
 // BeforeStatement reads the snapshot and the writes of earlier statements, so
 // that a statement does not meet the rows that it makes.
-func (t *Txn) BeforeStatement() Reader { return &view{t, t.at, t.statementStart} }
-
-// Mark says how far a transaction's own entries in a log have been read. The zero Mark is before them all.
-type Mark struct{ end, serial int }
-
-// Stands reports whether no rollback has undone an entry before the mark.
-func (t *Txn) Stands(m Mark) bool {
-	return m.end == 0 || m.end <= len(t.writes.serials) && t.writes.serials[m.end-1] == m.serial
-}
-
-// OwnEntries returns what the transaction has appended to a log after a mark that stands, and the next mark.
-func (t *Txn) OwnEntries(key bfs.Key, after Mark) ([][]byte, Mark, error) {
-	last := t.writes.latest(t.writes.logs, key, allWrites)
-	if last < after.end {
-		return nil, after, t.overflow
-	}
-	return t.writes.entries(key, after.end, allWrites), Mark{last + 1, t.writes.serials[last]}, t.overflow
-}
-
-// Memo keeps, for the transaction's life, what readers have worked out from its writes.
-func (t *Txn) Memo() *sync.Map { return &t.memo }
+func (t *Txn) BeforeStatement() Reader { return t.views.get(view{t, t.at, t.statementStart()}) }

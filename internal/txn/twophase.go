@@ -18,13 +18,17 @@ type share struct {
 	mutations []bfs.Mutation
 }
 
-// shares divides mutations among the stores, keeping their order.
-func (m *Manager) shares(mutations []bfs.Mutation) (shares []share) {
+// byPlace divides mutations among the stores, keeping their order.
+func (m *Manager) byPlace(mutations []bfs.Mutation) [][]bfs.Mutation {
 	byPlace := make([][]bfs.Mutation, len(m.stores))
 	for _, mutation := range mutations {
 		place := mutation.Key.AMP(len(m.stores))
 		byPlace[place] = append(byPlace[place], mutation)
 	}
+	return byPlace
+}
+
+func (m *Manager) shares(byPlace [][]bfs.Mutation) (shares []share) {
 	for place, mutations := range byPlace {
 		if len(mutations) > 0 {
 			shares = append(shares, share{place, m.stores[place], mutations})
@@ -50,7 +54,7 @@ func onEach(shares []share, command func(share) error) error {
 //  4. Each store turns its intents into versions, and then the decision is dropped.
 //
 // Intents without a decision are aborted by recovery.
-func (t *Txn) commitAcross(shares []share) error {
+func (t *Txn) commitAcross(shares []share, loads []*bfs.Load) error {
 	m, decider := t.manager, shares[0]
 	number, err := m.Reserve(twoPhaseCounter, 1)
 	if err != nil {
@@ -71,6 +75,9 @@ func (t *Txn) commitAcross(shares []share) error {
 			m.fail(err)
 		} else {
 			err = t.atCommitTimestamp(func(ts Timestamp) error {
+				for _, l := range loads {
+					l.Reveal(ts)
+				}
 				_, err := decider.store.Decide(id, ts) // Only recovery decides otherwise, and it is over.
 				return err
 			})
@@ -83,7 +90,7 @@ func (t *Txn) commitAcross(shares []share) error {
 			return err
 		}
 		// The transaction has committed. What fails from here on, recovery finishes.
-		if err = onEach(shares, func(s share) error { return s.store.Commit(id, t.ticket.ts) }); err == nil {
+		if err = onEach(shares, func(s share) error { return s.store.Commit(id, t.work.ticket.ts) }); err == nil {
 			err = decider.store.Forget(id)
 		}
 		if err != nil {

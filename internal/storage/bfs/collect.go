@@ -2,47 +2,80 @@ package bfs
 
 import (
 	"bytes"
+	"context"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 // collectBatchSize is how many bytes of deletions gather before they are applied.
-const collectBatchSize = 256 << 10
+const collectBatchSize = 64 << 10
 
-// Collect removes the versions under prefix that no read at or after horizon needs.
-// An earlier read then fails with 72000, unless the row was deleted by the horizon:
+// remover deletes stored keys in order, a batch at a time, so that commits get their turns.
+type remover struct {
+	ctx     context.Context
+	store   *Store
+	batch   *pebble.Batch
+	removed int
+}
+
+func (r *remover) remove(stored []byte) error {
+	_ = r.batch.Delete(stored, nil)
+	r.removed++
+	return r.flushIfFull()
+}
+
+func (r *remover) flushIfFull() error {
+	if r.batch.Len() < collectBatchSize {
+		return nil
+	}
+	return r.flush()
+}
+
+func (r *remover) flush() error {
+	if err := r.ctx.Err(); err != nil || r.batch.Empty() {
+		return err
+	}
+	defer r.batch.Reset()
+	return r.store.applyLazily(func(b *pebble.Batch) { _ = b.Apply(r.batch, nil) })
+}
+
+// Collect removes the versions under prefix that no read at or after horizon needs. It is for the spaces
+// that keep history. An earlier read then fails with 72000, unless the row was deleted by the horizon:
 // such a row leaves no trace. A crash may undo the work, but never for part of a row.
 func (s *Store) Collect(prefix Key, horizon Timestamp) error {
 	s.collecting.Lock()
 	defer s.collecting.Unlock()
-	b := s.db.NewBatch()
-	defer b.Close()
-	flush := func() error {
-		defer b.Reset()
-		return s.applyLazily(func(lazy *pebble.Batch) { _ = lazy.Apply(b, nil) })
-	}
+	r := remover{ctx: s.ctx, store: s, batch: s.db.NewBatch()}
+	defer r.batch.Close()
+	defer s.familyOf(prefix).closeIdle()
 	var key Key
-	err := s.eachRow(prefix, horizon, func(it *pebble.Iterator) (bool, error) {
-		current, _ := splitRowKey(it.Key())
-		key = append(key[:0], current...)
-		if err := collectRow(b, it, key); err != nil || b.Len() < collectBatchSize {
-			return true, err
+	err := s.iterateAt(prefix, horizon, prefixBounds(rowClass, prefix), func(it *pebble.Iterator) error {
+		for it.First(); it.Valid(); {
+			current, ts := splitRowKey(it.Key())
+			if key = append(key[:0], current...); ts > horizon {
+				it.SeekGE(appendRowKey(nil, key, horizon))
+			} else if err := s.collectRow(r.batch, it, key); err != nil {
+				return err
+			} else if err := r.flushIfFull(); err != nil {
+				return err
+			}
 		}
-		return true, flush()
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return flush()
+	return r.flush()
 }
 
 // collectRow starts on the version that the horizon sees, and ends on the next row.
-func collectRow(b *pebble.Batch, it *pebble.Iterator, key Key) error {
+func (s *Store) collectRow(b *pebble.Batch, it *pebble.Iterator, key Key) error {
 	kept, _, err := tagged(it)
 	if err != nil {
 		return err
 	}
 	if kept == deletedTag {
+		s.cacheSlot(key).forget()
 		_ = b.Delete(it.Key(), nil)
 	}
 	var oldest Timestamp
@@ -88,15 +121,21 @@ func (s *Store) TrimLog(key Key, upTo Timestamp) error {
 	})
 }
 
-// Drop removes every version of a family.
+// Drop removes every version of a family's rows.
 func (s *Store) Drop(stem Key) error {
-	b, bounds := s.db.NewBatch(), prefixBounds(rowClass, stem)
+	const worthAFlush = 1 << 20 // Pebble deletes the family's files once it has flushed the deletion.
+	bounds := prefixBounds(rowClass, stem)
+	if err := s.CheckRoom(int64(len(bounds.LowerBound)+len(bounds.UpperBound)), true); err != nil {
+		return err
+	}
+	b := s.db.NewBatch()
 	_ = b.DeleteRange(bounds.LowerBound, bounds.UpperBound, nil)
-	return s.applyDurably(b)
-}
-
-// Size estimates the bytes that a range takes on disk.
-func (s *Store) Size(r Range) (int64, error) {
-	n, err := s.db.EstimateDiskUsage(plainKey(rowClass, r.Low), plainKey(rowClass, r.High))
-	return int64(n), storageError(err)
+	if err := s.applyDurably(b); err != nil {
+		return err
+	}
+	s.familyOf(stem).reset()
+	if size, err := s.Size(Under(stem)); err == nil && size >= worthAFlush {
+		_ = s.startFlush() // Otherwise it comes within a minute.
+	}
+	return nil
 }

@@ -36,6 +36,11 @@ type preparedSet struct {
 }
 
 func (set *preparedSet) add(in Intents) {
+	var arena Arena // The intents of a commit that was cut short outlive its transaction.
+	in.Mutations = slices.Clone(in.Mutations)
+	for i, m := range in.Mutations {
+		in.Mutations[i].Key, in.Mutations[i].Value = arena.Copy(m.Key), arena.Copy(m.Value)
+	}
 	p := &prepared{Intents: in, keys: make([]Key, len(in.Mutations)), settled: make(chan struct{})}
 	for i, m := range in.Mutations {
 		p.keys[i] = m.Key
@@ -78,15 +83,15 @@ func (set *preparedSet) matching(keep func(*prepared) bool) (found []*prepared) 
 	return found
 }
 
-// await waits out the intents under prefix that may commit at or before a timestamp. A transaction
-// that prepares after this look takes its timestamp later still, so a read at that time need not see it.
-func (set *preparedSet) await(prefix Key, at Timestamp) error {
+// await waits out the intents that may commit at or before a timestamp, among the keys from low on for as long as within
+// holds. A transaction that prepares after this look takes its timestamp later still, so a read at that time need not see it.
+func (set *preparedSet) await(low Key, at Timestamp, within func(Key) bool) error {
 	if set.count.Load() == 0 {
 		return nil
 	}
 	for _, p := range set.matching(func(p *prepared) bool {
-		i, _ := slices.BinarySearchFunc(p.keys, prefix, Key.Compare)
-		return p.After < at && i < len(p.keys) && bytes.HasPrefix(p.keys[i], prefix)
+		i, _ := slices.BinarySearchFunc(p.keys, low, Key.Compare)
+		return p.After < at && i < len(p.keys) && within(p.keys[i])
 	}) {
 		if <-p.settled; p.err != nil {
 			return p.err
@@ -95,11 +100,11 @@ func (set *preparedSet) await(prefix Key, at Timestamp) error {
 	return nil
 }
 
-func transactionKey(class byte, id uint64) []byte {
-	return plainKey(class, binary.BigEndian.AppendUint64(nil, id))
+func (set *preparedSet) awaitUnder(prefix Key, at Timestamp) error {
+	return set.await(prefix, at, func(key Key) bool { return bytes.HasPrefix(key, prefix) })
 }
 
-// Prepare persists intents. Reads that they could affect wait for Commit or Abort. The store keeps the mutations.
+// Prepare persists intents. Reads that they could affect wait for Commit or Abort.
 func (s *Store) Prepare(in Intents) error {
 	b := s.db.NewBatch()
 	_ = b.Set(transactionKey(intentClass, in.Transaction), encodeIntents(in), nil)
@@ -129,8 +134,8 @@ func (s *Store) Decide(id uint64, ts Timestamp) (Timestamp, error) {
 		return Timestamp(decided), err
 	}
 	b := s.db.NewBatch()
-	_ = b.Set(key, binary.BigEndian.AppendUint64(nil, uint64(ts)), nil)
-	return ts, s.applyAt(b, ts)
+	_ = b.Set(key, encodeNumber(uint64(ts)), nil)
+	return ts, s.applyAt(b, ts, nil)
 }
 
 // Commit turns a transaction's intents, if the store still has them, into versions at ts.
@@ -144,7 +149,7 @@ func (s *Store) Commit(id uint64, ts Timestamp) error {
 	b := s.db.NewBatch()
 	addMutations(b, ts, p.Mutations)
 	_ = b.Delete(transactionKey(intentClass, id), nil)
-	err := s.applyAt(b, ts)
+	err := s.applyAt(b, ts, p.Mutations)
 	s.prepared.settle(id, err)
 	return err
 }
@@ -187,50 +192,42 @@ func encodeIntents(in Intents) []byte {
 	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(in.Decider)), uint64(in.After))
 	for _, m := range in.Mutations {
 		b = binary.AppendUvarint(b, uint64(m.Operation))
-		b = append(binary.AppendUvarint(b, uint64(len(m.Key))), m.Key...)
-		b = append(binary.AppendUvarint(b, uint64(len(m.Value))), m.Value...)
+		b = appendField(appendField(b, m.Key), m.Value)
 	}
 	return b
 }
 
-func decodeIntents(b []byte) (in Intents, err error) {
-	number := func(limit uint64) uint64 {
-		n, size := binary.Uvarint(b)
-		if size <= 0 || n > limit {
-			b, err = nil, errMalformed
-			return 0
-		}
-		b = b[size:]
-		return n
+func decodeIntents(b []byte) (Intents, error) {
+	d := decoder{rest: b}
+	in := Intents{Transaction: d.number(1<<64 - 1), Decider: int(d.number(MaxStores - 1)), After: Timestamp(d.number(uint64(MaxTimestamp)))}
+	for len(d.rest) > 0 {
+		in.Mutations = append(in.Mutations, Mutation{Operation: Operation(d.number(uint64(Adopt))), Key: d.field(), Value: d.field()})
 	}
-	field := func() (value []byte) {
-		if n := number(uint64(len(b))); n <= uint64(len(b)) {
-			value, b = b[:n], b[n:]
-		} else {
-			b, err = nil, errMalformed
-		}
-		return value
-	}
-	in = Intents{Transaction: number(1<<64 - 1), Decider: int(number(MaxStores - 1)), After: Timestamp(number(uint64(MaxTimestamp)))}
-	for len(b) > 0 {
-		in.Mutations = append(in.Mutations, Mutation{Operation: Operation(number(uint64(Append))), Key: field(), Value: field()})
-	}
-	return in, err
+	return in, d.err
 }
 
-func (s *Store) loadIntents() error {
+func (s *Store) findIntents() error {
 	s.prepared.byID = map[uint64]*prepared{}
-	return s.iterate(prefixBounds(intentClass, nil), func(it *pebble.Iterator) error {
+	return s.eachRecord(intentClass, func(_ uint64, record []byte) error {
+		in, err := decodeIntents(record)
+		if err == nil {
+			s.prepared.add(in)
+		}
+		return err
+	})
+}
+
+// eachRecord visits the records of a class whose keys are made by transactionKey. They may be kept.
+func (s *Store) eachRecord(class byte, visit func(id uint64, record []byte) error) error {
+	return s.iterate(prefixBounds(class, nil), func(it *pebble.Iterator) error {
 		for ok := it.First(); ok; ok = it.Next() {
 			record, err := it.ValueAndErr()
 			if err != nil {
 				return storageError(err)
 			}
-			in, err := decodeIntents(bytes.Clone(record))
-			if err != nil {
+			if err := visit(binary.BigEndian.Uint64(it.Key()[1:]), bytes.Clone(record)); err != nil {
 				return err
 			}
-			s.prepared.add(in)
 		}
 		return nil
 	})

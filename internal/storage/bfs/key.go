@@ -89,6 +89,9 @@ func (k Key) PrefixEnd() Key {
 	return end
 }
 
+// successor returns the first key after k.
+func (k Key) successor() Key { return append(k.withRoom(1), 0) }
+
 // Range is the keys of one family from Low and before High. Low starts with the family's stem.
 type Range struct {
 	Low, High Key

@@ -6,20 +6,25 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
 // formatVersion covers everything drawn here:
 //
 //	row version   'r' key 00 ^timestamp(8) 09                   -> tag value
 //	log entry     'l' len(key) key timestamp(8) ordinal(4) 00   -> tag entry
-//	counter       'c' key 00                                    -> limit(8)
+//	record        'c' key 00                                    -> bytes, or a counter's limit(8)
 //	intents       'i' transaction(8) 00                         -> see encodeIntents
 //	decision      'd' transaction(8) 00                         -> timestamp(8), 0 for abort
-//	store's own   'm' name 00
+//	load          'p' provisional timestamp(8) 00               -> { len(low) low len(high) high }
+//	store's own   'm' name 00                                   -> number(8)
 //
 // The last byte of a Pebble key is the length of its version suffix. Bloom
 // filters see a row's key without the suffix, and its versions sort newest first.
-const formatVersion = 1
+// Each block of a table file records the range of its timestamps in SpreadSpace.
+//
+// Format 1 had neither that space nor loads, so such a store is of format 2 as it stands.
+const formatVersion = 2
 
 const (
 	rowClass      = 'r'
@@ -27,6 +32,7 @@ const (
 	counterClass  = 'c'
 	intentClass   = 'i'
 	decisionClass = 'd'
+	loadClass     = 'p'
 	metaClass     = 'm'
 
 	suffixLength  = 9
@@ -71,12 +77,65 @@ func logTimestamp(stored []byte) Timestamp {
 
 // prefixBounds confines an iterator to the keys of a class that start with prefix.
 func prefixBounds(class byte, prefix []byte) *pebble.IterOptions {
-	end := bytes.Clone(plainKey(class, prefix)[:len(prefix)+1])
-	for end[len(end)-1] == 0xff {
-		end = end[:len(end)-1]
-	}
-	end[len(end)-1]++
+	end := Key(append([]byte{class}, prefix...)).PrefixEnd()
 	return &pebble.IterOptions{LowerBound: plainKey(class, prefix), UpperBound: append(end, 0)}
+}
+
+func rowBounds(r Range) *pebble.IterOptions {
+	return &pebble.IterOptions{LowerBound: plainKey(rowClass, r.Low), UpperBound: plainKey(rowClass, r.High)}
+}
+
+func transactionKey(class byte, id uint64) []byte { return plainKey(class, encodeNumber(id)) }
+
+func encodeNumber(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+func appendField(dst, field []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
+}
+
+// decoder reads uvarints and what appendField wrote. After an error it reads zeros.
+type decoder struct {
+	rest []byte
+	err  error
+}
+
+func (d *decoder) number(limit uint64) uint64 {
+	n, size := binary.Uvarint(d.rest)
+	if size <= 0 || n > limit {
+		d.rest, d.err = nil, errMalformed
+		return 0
+	}
+	d.rest = d.rest[size:]
+	return n
+}
+
+func (d *decoder) field() (field []byte) {
+	if n := d.number(uint64(len(d.rest))); n <= uint64(len(d.rest)) {
+		field, d.rest = d.rest[:n], d.rest[n:]
+	} else {
+		d.rest, d.err = nil, errMalformed
+	}
+	return field
+}
+
+const timestampsProperty = "tarn.timestamps"
+
+// timestampMapper gives Pebble the timestamps for timestampsProperty.
+type timestampMapper struct{}
+
+func (timestampMapper) MapPointKey(k sstable.InternalKey, _ []byte) (none sstable.BlockInterval, _ error) {
+	if len(k.UserKey) < 2+StemLength+suffixLength || k.UserKey[0] != rowClass || k.Kind() == pebble.InternalKeyKindDelete {
+		return none, nil
+	}
+	key, ts := splitRowKey(k.UserKey)
+	if key.Space() != SpreadSpace {
+		return none, nil
+	}
+	return sstable.BlockInterval{Lower: uint64(ts), Upper: uint64(ts) + 1}, nil
+}
+
+func (timestampMapper) MapRangeKeys(sstable.Span) (none sstable.BlockInterval, _ error) {
+	return none, nil
 }
 
 func splitVersion(stored []byte) int {
@@ -91,10 +150,10 @@ var comparer = &pebble.Comparer{
 	Split: splitVersion,
 	Compare: func(a, b []byte) int {
 		i, j := splitVersion(a), splitVersion(b)
-		if order := bytes.Compare(a[:i], b[:j]); order != 0 {
-			return order
+		if i == j {
+			return bytes.Compare(a, b)
 		}
-		return bytes.Compare(a[i:], b[j:])
+		return bytes.Compare(a[:i], b[:j]) // They differ, as their lengths do.
 	},
 	Equal:                bytes.Equal,
 	ComparePointSuffixes: bytes.Compare,

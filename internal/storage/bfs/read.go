@@ -1,7 +1,7 @@
 package bfs
 
 import (
-	"bytes"
+	"cmp"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -27,7 +27,7 @@ func (s *Store) iterate(bounds *pebble.IterOptions, read func(*pebble.Iterator) 
 
 // iterateAt is iterate for a read of what lies under prefix at a timestamp.
 func (s *Store) iterateAt(prefix Key, at Timestamp, bounds *pebble.IterOptions, read func(*pebble.Iterator) error) error {
-	if err := s.prepared.await(prefix, at); err != nil {
+	if err := s.prepared.awaitUnder(prefix, at); err != nil {
 		return err
 	}
 	return s.iterate(bounds, read)
@@ -44,73 +44,91 @@ func tagged(it *pebble.Iterator) (tag byte, value []byte, err error) {
 	return value[0], value[1:], nil
 }
 
-// rowValue reads the version under the iterator as the answer to a read.
-func rowValue(it *pebble.Iterator) (value []byte, live bool, err error) {
-	tag, value, err := tagged(it)
-	if tag == collectedTag {
+// wish is what a read of one row wants beside the version's timestamp.
+type wish uint8
+
+const (
+	withValue wish = 1 << iota
+	cacheRow
+)
+
+// Get returns a row as it was at a timestamp. It costs at most two seeks, however many versions there are.
+func (s *Store) Get(key Key, at Timestamp) (value []byte, found bool, err error) {
+	return s.get(key, at, withValue|cacheRow)
+}
+
+// Probe is Get for one of very many reads, which would only push others' rows out of the cache.
+func (s *Store) Probe(key Key, at Timestamp) (value []byte, found bool, err error) {
+	return s.get(key, at, withValue)
+}
+
+func (s *Store) get(key Key, at Timestamp, w wish) (value []byte, found bool, err error) {
+	v, err := s.versionAt(key, at, w)
+	if err == nil && v.tag == collectedTag {
 		err = errCollected
 	}
-	return value, tag == liveTag, err
+	if err != nil || v.tag != liveTag {
+		return nil, false, err
+	}
+	return v.value, true, nil
 }
 
-// Get returns a row as it was at a timestamp. It costs one seek, however many versions there are.
-func (s *Store) Get(key Key, at Timestamp) (value []byte, found bool, err error) {
-	err = s.iterateAt(key, at, nil, func(it *pebble.Iterator) (err error) {
-		if it.SeekPrefixGE(appendRowKey(nil, key, at)) {
-			var stored []byte
-			if stored, found, err = rowValue(it); found {
-				value = bytes.Clone(stored)
-			}
-		}
-		return err
-	})
-	return value, found, err
+// LastWrite returns when a row's newest version was committed, or 0 if it has none.
+func (s *Store) LastWrite(key Key) (Timestamp, error) {
+	v, err := s.versionAt(key, MaxTimestamp, cacheRow)
+	return s.loads.list().committed(v.ts), err
 }
 
-// LastWrite returns the timestamp of a row's newest version, or 0 if it has none.
-func (s *Store) LastWrite(key Key) (ts Timestamp, err error) {
-	err = s.iterateAt(key, MaxTimestamp, nil, func(it *pebble.Iterator) error {
-		if it.SeekPrefixGE(appendRowKey(nil, key, MaxTimestamp)) {
-			_, ts = splitRowKey(it.Key())
-		}
-		return nil
-	})
-	return ts, err
+func (s *Store) versionAt(key Key, at Timestamp, w wish) (v version, err error) {
+	if err := s.prepared.awaitUnder(key, at); err != nil {
+		return v, err
+	}
+	if v, err = s.newest(key, w); err == nil && s.loads.list().committed(v.ts) > at {
+		v, err = s.seek(key, at, func(ts Timestamp) bool { return s.loads.list().committed(ts) <= at })
+	}
+	if err != nil {
+		return version{}, err
+	}
+	return v, s.checkKept(key, at)
 }
 
-// eachRow calls visit with the iterator on the version that a read at a timestamp
-// sees, for each row under prefix. Visit says whether it left the iterator on a later row.
-func (s *Store) eachRow(prefix Key, at Timestamp, visit func(*pebble.Iterator) (moved bool, err error)) error {
-	return s.iterateAt(prefix, at, prefixBounds(rowClass, prefix), func(it *pebble.Iterator) error {
-		var target []byte
-		for it.First(); it.Valid(); {
-			if key, ts := splitRowKey(it.Key()); ts > at {
-				target = appendRowKey(target[:0], key, at)
-				it.SeekGE(target)
-			} else if moved, err := visit(it); err != nil {
-				return err
-			} else if !moved {
-				it.NextPrefix()
-			}
+// newest returns the version of a row that bears the greatest timestamp, committed or not.
+func (s *Store) newest(key Key, w wish) (v version, err error) {
+	slot := s.cacheSlot(key)
+	v, found, token := slot.get(key, w&withValue != 0)
+	if !found {
+		if v, err = s.seek(key, MaxTimestamp, func(Timestamp) bool { return true }); err == nil && w&cacheRow != 0 {
+			slot.fill(key, v, token)
 		}
-		return nil
-	})
+	}
+	return v, err
 }
 
-// Scan visits, in key order, the rows under prefix as they were at a timestamp.
-func (s *Store) Scan(prefix Key, at Timestamp, visit func(key Key, value []byte) error) error {
-	var arena Arena
-	return s.eachRow(prefix, at, func(it *pebble.Iterator) (bool, error) {
-		value, live, err := rowValue(it)
-		if !live {
-			return false, err
+func (s *Store) cacheSlot(key Key) cacheSlot { return s.cache.slot(key, s.familyOf(key).epoch.Load()) }
+
+// seek reads from Pebble the first version of a row, from at backwards, whose timestamp is accepted.
+func (s *Store) seek(key Key, at Timestamp, accept func(Timestamp) bool) (v version, err error) {
+	c, err := s.borrow(s.familyOf(key), nil, at)
+	if err != nil {
+		return v, err
+	}
+	if c.bounded {
+		c.it.SetBounds(nil, nil)
+		c.bounded = false
+	}
+	c.target = appendRowKey(c.target[:0], key, at)
+	for ok := c.it.SeekPrefixGE(c.target); ok; ok = c.it.Next() {
+		if _, ts := splitRowKey(c.it.Key()); accept(ts) {
+			v.tag, v.value, err = tagged(c.it)
+			v.ts, v.value = ts, cloneValue(v.value)
+			break
 		}
-		key, _ := splitRowKey(it.Key())
-		return false, visit(arena.Copy(key), arena.Copy(value))
-	})
+	}
+	return v, cmp.Or(err, c.giveBack())
 }
 
 // History visits the versions of a row that are still kept, from at backwards. A deletion's value is nil.
+// It is not for [SpreadSpace], which keeps no history.
 func (s *Store) History(key Key, at Timestamp, visit func(Timestamp, []byte) (more bool, err error)) error {
 	var arena Arena
 	return s.iterateAt(key, at, nil, func(it *pebble.Iterator) error {

@@ -9,15 +9,22 @@
 //
 // A transaction that writes to one store commits with [Store.Apply]. One that writes
 // to several uses [Store.Prepare], [Store.Decide] and [Store.Commit] or [Store.Abort].
+// One with more rows than a batch should hold first hands them over as a [Load].
 //
 // A store shows a version as soon as it is written, perhaps before it is durable.
 // The caller must read only at timestamps whose commits have all returned. The
-// slices that a read hands out are the caller's to keep.
+// slices that a read hands out are the caller's to keep, except a [Cursor]'s.
 //
-// layout.go draws the stored format.
+// Three things in memory spare reads work, and a write corrects them all before it returns: the newest
+// versions of rows (cache.go), open iterators (family.go), and ranges that hold only deleted rows (gaps.go).
+// Old versions in [SpreadSpace] are removed in the background (sweep.go), and elsewhere by [Store.Collect].
+//
+// A full disk refuses writes with 53100 and does no other harm (disk.go). layout.go draws the stored format.
 package bfs
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -30,6 +37,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -40,25 +48,39 @@ const (
 	minMemory       = 8 << 20
 	maxMemTableSize = 64 << 20
 	maxMemTables    = 4
+	rowCacheShare   = 4 // It gets this part of the memory.
+	notesShare      = 32
 )
 
 // Options configure a store. The zero value is usable.
 type Options struct {
 	FS     vfs.FS // The operating system's if nil.
-	Memory int64  // Bytes for the block cache and memtables together; 64 MiB if 0, and at least 8 MiB.
+	Memory int64  // Bytes for the caches and memtables together, taken as they fill; 64 MiB if 0, and at least 8 MiB.
 	Log    *slog.Logger
 }
 
 // Store is an open store. It is safe for concurrent use until Close.
 type Store struct {
-	db         *pebble.DB
-	lock       *pebble.Lock
-	disk       disk
-	ceiling    atomic.Uint64 // See [Store.Ceiling].
-	collecting sync.Mutex
-	prepared   preparedSet
-	deciding   [64]sync.Mutex        // By transaction, so that decisions share syncs.
-	failure    atomic.Pointer[error] // The first write that failed.
+	db           *pebble.DB
+	lock         *pebble.Lock
+	tableOptions sstable.WriterOptions
+	disk         *disk
+	log          *slog.Logger
+	ceiling      atomic.Uint64 // See [Store.Ceiling].
+	collecting   sync.Mutex
+	prepared     preparedSet
+	deciding     [64]sync.Mutex        // By transaction, so that decisions share syncs.
+	failure      atomic.Pointer[error] // The first write that failed.
+
+	cache    rowCache
+	families [familySlots]family
+	loads    loadSet
+	sweeping sync.Mutex
+	garbage  garbage
+
+	ctx        context.Context // Ends at Close.
+	cancel     context.CancelFunc
+	background sync.WaitGroup
 }
 
 // Open opens the store in dir, making it if need be. It fails with 55006 if the folder is in use.
@@ -82,15 +104,28 @@ func Open(dir string, o Options) (*Store, error) {
 		return nil, sqlerr.New(sqlerr.ObjectInUse, "the folder %q is in use by another server", dir).
 			WithDetail("Locking it failed: %v.", err).WithHint("Stop that server, or choose another data folder.")
 	}
-	options := pebbleOptions(o, lock)
-	db, err := pebble.Open(dir, options)
+	memory := max(o.Memory, minMemory)
+	options := pebbleOptions(o.Log, memory-memory/rowCacheShare*5/4) // The row cache's index takes a quarter more.
+	s := &Store{lock: lock, log: o.Log, disk: newDisk(o.FS, dir, int64(options.MemTableSize))}
+	s.garbage.room = int(memory / notesShare)
+	options.FS, options.Lock = patientFS{o.FS, s.disk}, lock
+	if err = s.disk.clearScratch(); err == nil {
+		err = s.cache.open(memory / rowCacheShare)
+	}
 	if err != nil {
 		return nil, errors.Join(storageError(err), lock.Close())
 	}
-	s := &Store{db: db, lock: lock, disk: disk{o.FS, dir, maxMemTables * int64(options.MemTableSize)}}
-	if err := s.load(dir); err != nil {
+	if s.db, err = pebble.Open(dir, options); err != nil {
+		return nil, errors.Join(storageError(err), s.cache.close(), lock.Close())
+	}
+	options.EnsureDefaults()
+	s.tableOptions = options.MakeWriterOptions(len(options.Levels)-1, s.db.TableFormat())
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	if err := s.readState(dir); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.disk.running.Store(true)
+	s.every(tidyInterval, s.tidy)
 	return s, nil
 }
 
@@ -113,12 +148,9 @@ func makeFolder(files vfs.FS, dir string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-func pebbleOptions(o Options, lock *pebble.Lock) *pebble.Options {
-	memory := max(o.Memory, minMemory)
+func pebbleOptions(log *slog.Logger, memory int64) *pebble.Options {
 	options := &pebble.Options{
-		FS:                 o.FS,
-		Lock:               lock,
-		Logger:             pebbleLogger{o.Log},
+		Logger:             pebbleLogger{log},
 		Comparer:           comparer,
 		Merger:             greatestMerger,
 		FormatMajorVersion: pebble.FormatValueSeparation,
@@ -129,14 +161,20 @@ func pebbleOptions(o Options, lock *pebble.Lock) *pebble.Options {
 		L0CompactionThreshold:       2,
 		L0StopWritesThreshold:       100,
 		FlushDelayDeleteRange:       time.Minute,
+		BlockPropertyCollectors: []func() pebble.BlockPropertyCollector{func() pebble.BlockPropertyCollector {
+			return sstable.NewBlockIntervalCollector(timestampsProperty, timestampMapper{}, nil)
+		}},
 		EventListener: &pebble.EventListener{
 			// By default Pebble stops the process. The read fails with XX001 instead.
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				o.Log.Error("the row store is damaged", "file", info.Path)
+				log.Error("the row store is damaged", "file", info.Path)
 			},
 		},
 	}
+	options.Experimental.IngestSplit = func() bool { return true } // So that a load reaches the bottom level.
 	for i := range options.Levels {
+		options.Levels[i].BlockSize = 16 << 10
+		options.Levels[i].IndexBlockSize = 256 << 10 // One block for a file, and so one step less in each seek.
 		options.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
 	}
 	return options
@@ -146,9 +184,10 @@ var (
 	formatKey  = plainKey(metaClass, []byte("format"))
 	placeKey   = plainKey(metaClass, []byte("place"))
 	ceilingKey = plainKey(metaClass, []byte("ceiling"))
+	sweptKey   = plainKey(metaClass, []byte("swept"))
 )
 
-func (s *Store) load(dir string) error {
+func (s *Store) readState(dir string) error {
 	version, err := s.numberOrSet(formatKey, formatVersion)
 	if err != nil {
 		return err
@@ -158,12 +197,23 @@ func (s *Store) load(dir string) error {
 			"the row store in %q has format %d, and this server reads formats up to %d", dir, version, formatVersion).
 			WithHint("Run the newer release of Tarn that wrote it.")
 	}
+	if version < formatVersion {
+		if err := s.setNumber(formatKey, formatVersion); err != nil {
+			return err
+		}
+	}
 	ceiling, _, err := s.number(ceilingKey)
 	if err != nil {
 		return err
 	}
+	swept, _, err := s.number(sweptKey)
+	if err != nil {
+		return err
+	}
 	s.ceiling.Store(ceiling)
-	return s.loadIntents()
+	// The clock starts at the ceiling, which the record may have passed.
+	s.garbage.swept, s.garbage.stored, s.garbage.unnoted = Timestamp(min(swept, ceiling)), Timestamp(min(swept, ceiling)), Timestamp(ceiling)
+	return cmp.Or(s.findIntents(), s.findUndecidedLoads())
 }
 
 // MaxStores is how many stores a system can have: one for each hash bucket.
@@ -182,27 +232,47 @@ func (s *Store) Claim(place, count int) error {
 }
 
 // Close releases the folder. No other call may be under way, or follow.
-func (s *Store) Close() error { return errors.Join(s.db.Close(), s.lock.Close()) }
+func (s *Store) Close() error {
+	s.cancel()
+	s.disk.running.Store(false)
+	s.background.Wait()
+	s.closeIdle()
+	return errors.Join(s.db.Close(), s.cache.close(), s.lock.Close())
+}
 
-func (s *Store) number(stored []byte) (n uint64, found bool, err error) {
+func (s *Store) record(stored []byte) ([]byte, error) {
 	value, closer, err := s.db.Get(stored)
 	if errors.Is(err, pebble.ErrNotFound) {
-		return 0, false, nil
+		return nil, nil
 	} else if err != nil {
-		return 0, false, storageError(err)
+		return nil, storageError(err)
 	}
 	defer closer.Close()
+	return cloneValue(value), nil
+}
+
+func (s *Store) setRecord(stored, value []byte) error {
+	b := s.db.NewBatch()
+	if value == nil {
+		_ = b.Delete(stored, nil) // Only an indexed batch can fail.
+	} else {
+		_ = b.Set(stored, value, nil)
+	}
+	return s.applyDurably(b)
+}
+
+func (s *Store) number(stored []byte) (n uint64, found bool, err error) {
+	value, err := s.record(stored)
+	if value == nil {
+		return 0, false, err
+	}
 	if len(value) != 8 {
 		return 0, false, errMalformed
 	}
 	return binary.BigEndian.Uint64(value), true, nil
 }
 
-func (s *Store) setNumber(stored []byte, n uint64) error {
-	b := s.db.NewBatch()
-	_ = b.Set(stored, binary.BigEndian.AppendUint64(nil, n), nil) // Only an indexed batch can fail.
-	return s.applyDurably(b)
-}
+func (s *Store) setNumber(stored []byte, n uint64) error { return s.setRecord(stored, encodeNumber(n)) }
 
 // numberOrSet returns the number stored under a key, storing n first if there is none.
 func (s *Store) numberOrSet(stored []byte, n uint64) (uint64, error) {
@@ -213,13 +283,17 @@ func (s *Store) numberOrSet(stored []byte, n uint64) (uint64, error) {
 }
 
 // applyDurably consumes b. Concurrent callers share one sync of Pebble's write-ahead log.
-func (s *Store) applyDurably(b *pebble.Batch) error {
+func (s *Store) applyDurably(b *pebble.Batch) error { return s.applyDurablyWhile(b, func() {}) }
+
+// applyDurablyWhile also runs a function, once Pebble shows the batch and while it syncs.
+func (s *Store) applyDurablyWhile(b *pebble.Batch, meanwhile func()) error {
 	if failure := s.failure.Load(); failure != nil {
 		return *failure
 	}
 	// Waiting apart from applying makes a failed sync an error rather than the end of the process.
 	err := s.db.ApplyNoSyncWait(b, pebble.Sync)
 	if err == nil {
+		meanwhile()
 		err = b.SyncWait()
 	}
 	if err != nil {
@@ -230,12 +304,17 @@ func (s *Store) applyDurably(b *pebble.Batch) error {
 	return b.Close()
 }
 
-// applyLazily writes a batch that a crash may undo.
-func (s *Store) applyLazily(fill func(*pebble.Batch)) error {
+// writable fails unless a small write that frees space may be made.
+func (s *Store) writable() error {
 	if failure := s.failure.Load(); failure != nil {
 		return *failure
 	}
-	if err := s.CheckRoom(0); err != nil {
+	return s.CheckRoom(0, true)
+}
+
+// applyLazily writes a batch that removes garbage, and that a crash may undo.
+func (s *Store) applyLazily(fill func(*pebble.Batch)) error {
+	if err := s.writable(); err != nil {
 		return err
 	}
 	b := s.db.NewBatch()
@@ -247,9 +326,15 @@ func (s *Store) applyLazily(fill func(*pebble.Batch)) error {
 var errMalformed = sqlerr.New(sqlerr.DataCorrupted, "the row store holds a malformed record")
 
 func storageError(err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
+	}
+	if known, ok := errors.AsType[*sqlerr.Error](err); ok {
+		return known
+	}
+	switch {
+	case isFull(err):
+		return errDiskFull
 	case pebble.IsCorruptionError(err):
 		return sqlerr.New(sqlerr.DataCorrupted, "the row store is damaged: %v", err)
 	}

@@ -130,9 +130,9 @@ func TestReadsMatchAModelThroughFlushesAndCollection(t *testing.T) {
 						want = append(want, key, states[at][key])
 					}
 				}
-				require.NoError(t, s.Scan(prefix, Timestamp(at), func(key Key, value []byte) error {
+				require.NoError(t, s.Range(Under(prefix), Timestamp(at), func(key Key, value []byte) (bool, error) {
 					got = append(got, string(key), string(value))
-					return nil
+					return true, nil
 				}))
 				require.Equal(t, want, got)
 			},
@@ -153,7 +153,7 @@ func TestAReadOfCollectedVersionsFails(t *testing.T) {
 	for _, at := range []Timestamp{10, 29} {
 		_, _, err := s.Get(stem, at)
 		require.ErrorIs(t, err, errCollected)
-		require.ErrorIs(t, s.Scan(stem, at, nil), errCollected)
+		require.ErrorIs(t, s.Range(Under(stem), at, nil), errCollected)
 	}
 	var kept []Timestamp
 	require.NoError(t, s.History(stem, MaxTimestamp, func(ts Timestamp, _ []byte) (bool, error) {
@@ -200,13 +200,13 @@ func TestReadsOfThePresentIgnoreALongHistory(t *testing.T) {
 	for ts := range Timestamp(versions) {
 		addMutations(b, ts+1, []Mutation{{Put, stem, value}, {Append, stem, value}})
 	}
-	require.NoError(t, s.applyAt(b, versions))
+	require.NoError(t, s.applyAt(b, versions, nil))
 	require.NoError(t, s.db.Compact(t.Context(), []byte{0}, []byte{0xff, 0}, false))
 	blocksRead := func() int64 { m := s.db.Metrics().BlockCache; return m.Hits + m.Misses }
 
 	before := blocksRead()
 	require.Equal(t, string(value), get(t, s, stem, versions))
-	require.NoError(t, s.Scan(stem, versions, func(Key, []byte) error { return nil }))
+	require.NoError(t, s.Range(Under(stem), versions, func(Key, []byte) (bool, error) { return true, nil }))
 	tail, err := logOf(s, stem, versions-2, versions)
 	require.NoError(t, err)
 	require.Len(t, tail, 2)
@@ -236,7 +236,7 @@ func TestOpenRefusesAFolderInUseAndANewerFormat(t *testing.T) {
 	require.NoError(t, s.Close())
 	for range 2 { // A refusal leaves the folder unlocked.
 		_, err = Open(dir, Options{})
-		require.ErrorContains(t, err, "has format 2")
+		require.ErrorContains(t, err, "has format 3")
 	}
 }
 
@@ -251,7 +251,7 @@ func TestAReaderWaitsOutAPreparedIntent(t *testing.T) {
 
 			seen := make(chan string, 1)
 			go func() {
-				if err := s.Scan(stem, 20, func(_ Key, value []byte) error { seen <- string(value); return nil }); err != nil {
+				if err := s.Range(Under(stem), 20, func(_ Key, value []byte) (bool, error) { seen <- string(value); return true, nil }); err != nil {
 					seen <- string(sqlerr.From(err).Code)
 				}
 			}()

@@ -2,7 +2,6 @@ package bfs
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -16,6 +15,7 @@ const (
 	Put Operation = iota
 	Delete
 	Append // To the log of that key, which is apart from the row of that key.
+	Adopt  // See [Load.Adoption].
 )
 
 // Mutation is one write of a transaction. Of two that name one row, the later wins.
@@ -25,26 +25,51 @@ type Mutation struct {
 	Value     []byte
 }
 
-// Apply commits mutations at ts, all or none, for a transaction that writes to no other store.
+func (m Mutation) tag() byte {
+	if m.Operation == Delete {
+		return deletedTag
+	}
+	return liveTag
+}
+
+// Apply commits mutations at ts, all or none, for a transaction that writes to no other store. It keeps none of them.
 func (s *Store) Apply(ts Timestamp, mutations []Mutation) error {
 	b := s.db.NewBatch()
 	addMutations(b, ts, mutations)
-	return s.applyAt(b, ts)
+	return s.applyAt(b, ts, mutations)
 }
 
 func addMutations(b *pebble.Batch, ts Timestamp, mutations []Mutation) {
 	stored := make([]byte, 0, 128)
 	for i, m := range mutations {
-		if m.Operation == Append {
+		switch m.Operation {
+		case Adopt:
+			_ = b.Delete(plainKey(loadClass, m.Key), nil)
+			continue
+		case Append:
 			stored = appendLogKey(stored[:0], m.Key, ts, i)
-		} else {
+		default:
 			stored = appendRowKey(stored[:0], m.Key, ts)
 		}
-		tag := byte(liveTag)
-		if m.Operation == Delete {
-			tag = deletedTag
+		addTagged(b, stored, m.tag(), m.Value)
+	}
+}
+
+// applied brings what the store keeps in memory up to date with mutations that Pebble shows now.
+func (s *Store) applied(ts Timestamp, mutations []Mutation) {
+	for _, m := range mutations {
+		switch m.Operation {
+		case Adopt:
+			if l := s.loads.list().find(Timestamp(m.Key.LastUint64())); l != nil {
+				l.Reveal(ts)
+			}
+		case Put, Delete:
+			s.familyOf(m.Key).wrote(m)
+			previous, updates, known := s.cacheSlot(m.Key).replace(m.Key, version{ts, m.tag(), m.Value})
+			if m.Key.Space() == SpreadSpace {
+				s.garbage.note(m, ts, previous, updates, known)
+			}
 		}
-		addTagged(b, stored, tag, m.Value)
 	}
 }
 
@@ -63,15 +88,14 @@ const ceilingStep = 1 << (13 + counterBits)
 // store. A clock that starts there does not go back across a restart.
 func (s *Store) Ceiling() Timestamp { return Timestamp(s.ceiling.Load()) }
 
-// applyAt makes b durable together with a ceiling that covers ts.
-func (s *Store) applyAt(b *pebble.Batch, ts Timestamp) error {
-	if ts <= s.Ceiling() {
-		return s.applyDurably(b)
-	}
+// applyAt makes b, which holds the mutations, durable together with a ceiling that covers ts.
+func (s *Store) applyAt(b *pebble.Batch, ts Timestamp, mutations []Mutation) error {
 	ceiling := uint64(ts | (ceilingStep - 1))
-	// A merge, because batches may reach Pebble out of timestamp order.
-	_ = b.Merge(ceilingKey, binary.BigEndian.AppendUint64(nil, ceiling), nil)
-	if err := s.applyDurably(b); err != nil {
+	if ts > s.Ceiling() {
+		// A merge, because batches may reach Pebble out of timestamp order.
+		_ = b.Merge(ceilingKey, encodeNumber(ceiling), nil)
+	}
+	if err := s.applyDurablyWhile(b, func() { s.applied(ts, mutations) }); err != nil {
 		return err
 	}
 	for {
@@ -108,4 +132,12 @@ func (s *Store) Counter(key Key) (int64, error) {
 // SetCounter sets a counter.
 func (s *Store) SetCounter(key Key, n int64) error {
 	return s.setNumber(plainKey(counterClass, key), uint64(n))
+}
+
+// Record returns the bytes last set under a key, or nil. A counter is a record that holds a number.
+func (s *Store) Record(key Key) ([]byte, error) { return s.record(plainKey(counterClass, key)) }
+
+// SetRecord sets a record, or removes it if value is nil.
+func (s *Store) SetRecord(key Key, value []byte) error {
+	return s.setRecord(plainKey(counterClass, key), value)
 }

@@ -1,0 +1,75 @@
+package bfs
+
+import (
+	"context"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+const (
+	// tidyInterval is how often garbage is swept, idle iterators are closed and the ballast is seen to.
+	tidyInterval = time.Second
+	// Reads step over removed versions until they are flushed, which on a quiet store would take long.
+	flushInterval = time.Minute
+	flushAfter    = 10_000 // Removed versions.
+)
+
+// every runs work at intervals until the store is closed.
+func (s *Store) every(interval time.Duration, work func(context.Context) error) {
+	s.background.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for reported := ""; ; {
+			select {
+			case <-s.ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			err := work(s.ctx)
+			if err != nil && s.ctx.Err() == nil && !sqlerr.Is(err, sqlerr.DiskFull) && err.Error() != reported {
+				reported = err.Error()
+				s.log.Warn("the row store's upkeep failed, and will be tried again", "error", err)
+			}
+		}
+	})
+}
+
+func (s *Store) tidy(context.Context) error {
+	s.closeIdle()
+	return s.disk.restoreBallast()
+}
+
+func (s *Store) closeIdle() {
+	for i := range s.families {
+		s.families[i].closeIdle()
+	}
+}
+
+// Recovered tells the store that all its intents are settled, so that a load that is still undecided
+// is aborted. From then on it sweeps in the background, as far as horizon allows at the time.
+func (s *Store) Recovered(horizon func() Timestamp) {
+	for _, l := range s.loads.list() {
+		if Timestamp(l.commit.Load()) == never {
+			l.Abort()
+		}
+	}
+	s.every(tidyInterval, func(ctx context.Context) error { return s.Sweep(ctx, horizon()) })
+	s.every(flushInterval, func(context.Context) error {
+		s.sweeping.Lock()
+		defer s.sweeping.Unlock()
+		if s.garbage.unflushed < flushAfter {
+			return nil
+		}
+		s.garbage.unflushed = 0
+		return s.startFlush()
+	})
+}
+
+func (s *Store) startFlush() error {
+	if err := s.writable(); err != nil {
+		return err
+	}
+	_, err := s.db.AsyncFlush()
+	return storageError(err)
+}

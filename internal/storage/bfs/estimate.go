@@ -1,0 +1,57 @@
+package bfs
+
+import (
+	"bytes"
+	"math/big"
+)
+
+const (
+	minPartSize = 256 << 10 // On disk. A smaller part is not worth a reader of its own.
+	cutDigits   = 48        // Bytes of a key that Split looks at.
+)
+
+// Size estimates the bytes that a range takes on disk. It leaves out the latest writes, which are in memory.
+func (s *Store) Size(r Range) (int64, error) {
+	if r.Low.Compare(r.High) >= 0 {
+		return 0, nil
+	}
+	bounds := rowBounds(r)
+	n, err := s.db.EstimateDiskUsage(bounds.LowerBound, bounds.UpperBound)
+	return int64(n), storageError(err)
+}
+
+// Split divides r into at most n ranges of about one size, in key order.
+func (s *Store) Split(r Range, n int) (parts []Range) {
+	total, _ := s.Size(r) // The read itself reports what is wrong.
+	for left := min(int64(n), total/minPartSize); left > 1; left-- {
+		cut, size := s.cut(r, total/left)
+		if cut.Compare(r.Low) <= 0 || cut.Compare(r.High) >= 0 || size >= total {
+			break
+		}
+		parts = append(parts, Range{r.Low, cut, r.Reverse})
+		r.Low, total = cut, total-size
+	}
+	return append(parts, r)
+}
+
+// cut bisects r, taking keys for numbers, for a key that has about so many bytes before it.
+func (s *Store) cut(r Range, want int64) (key Key, size int64) {
+	number := func(k Key) *big.Int {
+		digits := make([]byte, cutDigits)
+		copy(digits, k)
+		return new(big.Int).SetBytes(digits)
+	}
+	low, high, middle := number(r.Low), number(r.High), new(big.Int)
+	for range 8 * cutDigits {
+		key = middle.Rsh(middle.Add(low, high), 1).FillBytes(make([]byte, cutDigits))
+		size, _ = s.Size(Range{Low: r.Low, High: key})
+		if size < want-want/16 {
+			low.Set(middle)
+		} else if size > want+want/16 {
+			high.Set(middle)
+		} else {
+			break
+		}
+	}
+	return key[:max(StemLength, len(bytes.TrimRight(key, "\x00")))], size
+}

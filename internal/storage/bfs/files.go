@@ -1,0 +1,96 @@
+package bfs
+
+import (
+	"errors"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// fullPause is how long a write that found the disk full waits before it, or Pebble, tries again.
+const fullPause = 200 * time.Millisecond
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// patientFS is the file system that Pebble sees. It hides a full disk from the writes that must not fail.
+type patientFS struct {
+	vfs.FS
+	disk *disk
+}
+
+// urgency says what a write does on finding the disk full.
+type urgency uint8
+
+const (
+	compacting urgency = iota // It fails, so that Pebble removes its output and starts again later.
+	flushing                  // The same, after it has tried with the ballast's space.
+	essential                 // It takes the ballast's space, and then waits for more.
+)
+
+func urgencyOf(name string, category vfs.DiskWriteCategory) urgency {
+	switch {
+	case !strings.HasSuffix(name, ".sst"):
+		return essential
+	case category == "pebble-memtable-flush":
+		return flushing
+	}
+	return compacting
+}
+
+func (d *disk) persevere(u urgency, write func() error) error {
+	for {
+		err := write()
+		if !isFull(err) {
+			return err
+		}
+		d.free.Store(0)
+		if u != compacting && d.dropBallast() {
+			continue
+		}
+		if !d.running.Load() {
+			return err
+		}
+		if time.Sleep(fullPause); u != essential {
+			return err
+		}
+	}
+}
+
+func (fs patientFS) open(u urgency, open func() (vfs.File, error)) (vfs.File, error) {
+	file := &patientFile{disk: fs.disk, urgency: u}
+	if err := fs.disk.persevere(u, func() (err error) { file.File, err = open(); return err }); err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (fs patientFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return fs.open(urgencyOf(name, category), func() (vfs.File, error) { return fs.FS.Create(name, category) })
+}
+
+func (fs patientFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return fs.open(essential, func() (vfs.File, error) { return fs.FS.ReuseForWrite(old, name, category) })
+}
+
+func (fs patientFS) Rename(old, name string) error {
+	return fs.disk.persevere(essential, func() error { return fs.FS.Rename(old, name) })
+}
+
+func (fs patientFS) Unwrap() vfs.FS { return fs.FS }
+
+type patientFile struct {
+	vfs.File
+	disk    *disk
+	urgency urgency
+}
+
+func (f *patientFile) Write(p []byte) (written int, err error) {
+	err = f.disk.persevere(f.urgency, func() error {
+		n, err := f.File.Write(p[written:])
+		written += max(n, 0)
+		return err
+	})
+	return written, err
+}

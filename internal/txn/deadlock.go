@@ -1,0 +1,73 @@
+package txn
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// wait is a step in a cycle.
+type wait struct {
+	*waiter
+	queued bool // It waits for the next only because of its place in the queue.
+}
+
+// breakCycles fails if the wait that owner has just begun can never end.
+// Only a new wait can close a cycle, so every cycle passes through owner.
+func breakCycles(owner *locker) error {
+	for owner.waiting != nil {
+		cycle := findCycle(owner, owner, map[*locker]bool{})
+		if cycle == nil {
+			break
+		}
+		i := slices.IndexFunc(cycle, func(w wait) bool { return w.queued })
+		if i < 0 {
+			return sqlerr.New(sqlerr.DeadlockDetected, "deadlock detected").
+				WithDetail("Transaction %d would wait for transaction %d, in a cycle of %d transactions.",
+					owner.id, cycle[len(cycle)-2].owner.id, len(cycle)).
+				WithHint("Run the transaction again.")
+		}
+		cycle[i].passes = true // Only fairness held it back, which is not worth a failure.
+		cycle[i].lock.advance()
+	}
+	return nil
+}
+
+// findCycle returns the waits that lead from one transaction to target, last first.
+func findCycle(from, target *locker, seen map[*locker]bool) []wait {
+	w := from.waiting
+	blocking, behindTarget := w.blockedBy(target)
+	if behindTarget {
+		return []wait{{w, true}}
+	}
+	for _, h := range w.lock.holders {
+		step := wait{w, h.modes&conflicts[w.mode] == 0}
+		switch {
+		case h.modes&blocking == 0 || h.locker == from || h.waiting == nil || seen[h.locker]:
+		case h.locker == target:
+			return []wait{step}
+		default:
+			seen[h.locker] = true
+			if path := findCycle(h.locker, target, seen); path != nil {
+				return append(path, step)
+			}
+		}
+	}
+	return nil
+}
+
+// blockedBy returns the modes whose holders w waits for, itself or behind earlier requests, and whether
+// target made one of those. They wait for this lock alone, so there is no need to follow each of them.
+func (w *waiter) blockedBy(target *locker) (blocking modeSet, behindTarget bool) {
+	blocking = conflicts[w.mode]
+	if w.passes {
+		return blocking, false
+	}
+	for _, earlier := range slices.Backward(w.lock.queue[:slices.Index(w.lock.queue, w)]) {
+		if blocking&earlier.mode.set() != 0 {
+			blocking |= conflicts[earlier.mode]
+			behindTarget = behindTarget || earlier.owner == target
+		}
+	}
+	return blocking, behindTarget
+}

@@ -1,0 +1,104 @@
+package txn
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+)
+
+// ErrConflict says that something to be written has changed since the snapshot. Under READ
+// COMMITTED the caller undoes the statement, keeps its locks and runs it again.
+var ErrConflict = sqlerr.New(sqlerr.SerializationFailure, "a concurrent transaction changed the same data").
+	WithHint("Run the transaction again.")
+
+var errLockTimeout = sqlerr.New(sqlerr.LockNotAvailable, "the wait for a lock passed lock_timeout")
+
+var lockers = sync.Pool{New: func() any { return new(locker) }}
+
+func (t *Txn) asLocker() *locker {
+	if t.locker == nil {
+		t.locker = lockers.Get().(*locker)
+		t.locker.id = t.id
+	}
+	return t.locker
+}
+
+// Lock takes a lock until the transaction ends, waiting if need be. It fails with
+// 40P01 if waiting would deadlock, and with the cause of ctx if that ends first.
+func (t *Txn) Lock(ctx context.Context, key bfs.Key, mode LockMode) error {
+	if t.ended {
+		return errEnded
+	}
+	w, err := t.manager.locks.request(t.asLocker(), key, mode)
+	if w == nil {
+		return err
+	}
+	if t.lockTimeout > 0 {
+		limited, cancel := context.WithTimeoutCause(ctx, t.lockTimeout, errLockTimeout)
+		defer cancel()
+		return t.manager.locks.await(limited, w)
+	}
+	return t.manager.locks.await(ctx, w)
+}
+
+// TryLock takes a lock if that needs no waiting.
+func (t *Txn) TryLock(key bfs.Key, mode LockMode) bool {
+	return !t.ended && t.manager.locks.try(t.asLocker(), key, mode)
+}
+
+// SetLockTimeout makes Lock fail with 55P03 after waiting that long. At 0 it waits for ever.
+func (t *Txn) SetLockTimeout(d time.Duration) { t.lockTimeout = d }
+
+// LocksHeld returns how many keys the transaction has locked.
+func (t *Txn) LocksHeld() int {
+	if t.locker == nil {
+		return 0
+	}
+	return len(t.locker.held)
+}
+
+// Holds reports whether the transaction's locks on key keep out all that mode would.
+func (t *Txn) Holds(key bfs.Key, mode LockMode) bool {
+	modes, _ := t.manager.locks.inspect(t.locker, key)
+	return modes.covers(mode)
+}
+
+func (t *Txn) releaseLocks(committed Timestamp) {
+	if t.locker == nil {
+		return
+	}
+	t.manager.locks.releaseAll(t.locker, committed, t.manager.OldestActive)
+	if cap(t.locker.held) <= releaseBatch {
+		lockers.Put(t.locker)
+	}
+	t.locker = nil
+}
+
+// CheckUnchanged returns [ErrConflict] if a version of the row was committed
+// after the snapshot. The answer lasts only if the caller holds the row's lock.
+func (t *Txn) CheckUnchanged(key bfs.Key) error {
+	m := t.manager
+	if changed := m.changes.of(key.Space(), key.ID()); changed != nil && Timestamp(changed.Load()) <= t.at {
+		return nil
+	}
+	last, err := m.storeOf(key).LastWrite(key)
+	if err != nil || last <= t.at {
+		return err
+	}
+	if err := m.clock.err(); err != nil {
+		return err // The version may never become visible, so a retry could go on for ever.
+	}
+	return ErrConflict
+}
+
+// CheckSharers returns [ErrConflict] if a transaction that held the lock on key Shared committed writes after
+// the snapshot. It tells a holder that keeps such out that its snapshot shows all that was done under the lock.
+func (t *Txn) CheckSharers(key bfs.Key) error {
+	if _, last := t.manager.locks.inspect(t.locker, key); last > t.at {
+		return ErrConflict
+	}
+	return nil
+}
