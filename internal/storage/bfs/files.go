@@ -58,20 +58,27 @@ func (d *disk) persevere(u urgency, write func() error) error {
 	}
 }
 
-func (fs patientFS) open(u urgency, open func() (vfs.File, error)) (vfs.File, error) {
+func (fs patientFS) open(name string, u urgency, open func() (vfs.File, error)) (vfs.File, error) {
 	file := &patientFile{disk: fs.disk, urgency: u}
 	if err := fs.disk.persevere(u, func() (err error) { file.File, err = open(); return err }); err != nil {
 		return nil, err
 	}
-	return file, nil
+	if !strings.HasSuffix(name, ".log") {
+		return file, nil
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &logFile{File: file, size: info.Size()}, nil
 }
 
 func (fs patientFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return fs.open(urgencyOf(name, category), func() (vfs.File, error) { return fs.FS.Create(name, category) })
+	return fs.open(name, urgencyOf(name, category), func() (vfs.File, error) { return fs.FS.Create(name, category) })
 }
 
 func (fs patientFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return fs.open(essential, func() (vfs.File, error) { return fs.FS.ReuseForWrite(old, name, category) })
+	return fs.open(name, essential, func() (vfs.File, error) { return fs.FS.ReuseForWrite(old, name, category) })
 }
 
 func (fs patientFS) Rename(old, name string) error {
@@ -93,4 +100,20 @@ func (f *patientFile) Write(p []byte) (written int, err error) {
 		return err
 	})
 	return written, err
+}
+
+// logFile is a write-ahead log that is kept filled with zeros ahead of its end, which Pebble reads as the end.
+// A sync that neither grows the file nor gives it new blocks spares the file system's journal, and takes half as long.
+type logFile struct {
+	vfs.File
+	end, size int64
+}
+
+func (f *logFile) Write(p []byte) (int, error) {
+	n, err := f.File.Write(p)
+	if f.end += int64(n); err == nil && f.end > f.size {
+		filled, _ := f.WriteAt(zeros[:], f.end) // If this fails, syncs are only slower.
+		f.size = f.end + int64(filled)
+	}
+	return n, err
 }
