@@ -32,7 +32,7 @@ func (c *Catalog) Tables(r txn.Reader) ([]*schema.Relation, error) {
 	return allObjects[schema.Relation](c, r, tableRows)
 }
 
-// Dependants returns the views that name a relation.
+// Dependants returns the views and join indexes that name a relation.
 func (c *Catalog) Dependants(r txn.Reader, id schema.ID) (views []*schema.Relation, err error) {
 	err = r.Scan(idKey(dependantRows, id), func(key bfs.Key, _ []byte) error {
 		view, err := readObject[schema.Relation](c, r, otherRows, schema.ID(key.LastUint64()))
@@ -120,24 +120,20 @@ func (c *Catalog) place(ctx context.Context, tx *txn.Txn, r *schema.Relation) er
 	return claimName(ctx, tx, r.Schema, r.Name, r.ID, "relation", sqlerr.DuplicateTable)
 }
 
-// define writes r's definition and, for a view, pins and records its sources.
+// define writes r's definition and, for a view or a join index, pins and records its sources.
 func (c *Catalog) define(ctx context.Context, tx *txn.Txn, r *schema.Relation) error {
-	if r.View != nil {
-		for _, source := range r.View.Sources {
-			if err := c.LockRelation(ctx, tx, source.Relation, txn.Shared); err != nil {
-				return err
-			}
-			tx.Put(dependantKey(source.Relation, r.ID), nil)
+	for _, source := range r.Sources() {
+		if err := c.LockRelation(ctx, tx, source.Relation, txn.Shared); err != nil {
+			return err
 		}
+		tx.Put(dependantKey(source.Relation, r.ID), nil)
 	}
 	return write(tx, definitionKey(r), r)
 }
 
 func forgetSources(tx *txn.Txn, r *schema.Relation) {
-	if r.View != nil {
-		for _, source := range r.View.Sources {
-			tx.Delete(dependantKey(source.Relation, r.ID))
-		}
+	for _, source := range r.Sources() {
+		tx.Delete(dependantKey(source.Relation, r.ID))
 	}
 }
 

@@ -131,6 +131,8 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "CREATE VIEW", r.createView(s)
 	case *ast.CreateIndex:
 		return "CREATE INDEX", r.createIndex(s)
+	case *ast.CreateJoinIndex:
+		return "CREATE JOIN INDEX", r.createJoinIndex(s)
 	case *ast.DropIndexOn:
 		return "DROP INDEX", r.dropIndexOn(s)
 	case *ast.Drop:

@@ -29,6 +29,8 @@ func (r *run) drop(s *ast.Drop) error {
 		return r.dropSchemas(s)
 	case ast.IndexObject:
 		return r.dropIndexes(s)
+	case ast.JoinIndexObject:
+		return r.dropJoinIndexes(s)
 	}
 	var targets []*schema.Relation
 	for _, name := range s.Names {
@@ -166,6 +168,9 @@ func (r *run) dropRelation(id schema.ID) error {
 	if relation == nil { // It went with another.
 		return err
 	}
+	if err := r.unlinkJoinIndex(relation); err != nil {
+		return err
+	}
 	if err := r.follow(relation, bare(relation)); err != nil {
 		return err
 	}
@@ -243,12 +248,12 @@ func (r *run) discardSchemas(schemas []*catalog.Schema) error {
 	return r.removeSchemas(schemas, relations)
 }
 
-// viewsUsing returns the views that use any column of a table for which matches is true.
+// viewsUsing returns the views and join indexes that use any column of a table for which matches is true.
 func (r *run) viewsUsing(table schema.ID, matches func(schema.FieldID) bool) ([]*schema.Relation, error) {
 	views, err := r.Catalog.Dependants(r.tx, table)
 	uses := func(source schema.ViewSource) bool {
 		return source.Relation == table &&
 			slices.ContainsFunc(source.Columns, func(c schema.SourceColumn) bool { return c.Used && matches(c.ID) })
 	}
-	return slices.DeleteFunc(views, func(v *schema.Relation) bool { return !slices.ContainsFunc(v.View.Sources, uses) }), err
+	return slices.DeleteFunc(views, func(v *schema.Relation) bool { return !slices.ContainsFunc(v.Sources(), uses) }), err
 }

@@ -52,9 +52,9 @@ func (r *run) restore(s *ast.Restore) error {
 	if err != nil {
 		return err
 	} else if len(broken) > 0 {
-		return sqlerr.New(sqlerr.DependentObjectsStillExist, "restoring table %q would break a view", table.Name).
+		return sqlerr.New(sqlerr.DependentObjectsStillExist, "restoring table %q would break a view or a join index", table.Name).
 			WithDetail("%s", r.list(broken, "%s uses a column that was missing or of another type then")).
-			WithHint("Drop the view first.")
+			WithHint("Drop it first.")
 	}
 	var notNull []int
 	if key := primaryKey(restored); key != nil {
@@ -117,6 +117,9 @@ func (r *run) revive(table *schema.Relation, bringRows func() error) error {
 		if err := r.session.BuildIndexes(r.ctx, table, planted); err != nil {
 			return err
 		}
+	}
+	if err := r.rebuildJoinIndexes(table.ID, nil); err != nil {
+		return err
 	}
 	return r.revalidate(table, func(schema.FieldID) bool { return true })
 }

@@ -206,13 +206,15 @@ func namesOneTable(q *ast.Query) bool {
 	return ok && table.Alias.Columns == nil
 }
 
+func isJoinIndex(relation *schema.Relation) bool { return relation.JoinIndex != nil }
+
 // dropJoinIndexes runs DROP JOIN INDEX.
 func (r *run) dropJoinIndexes(s *ast.Drop) error {
 	for _, name := range s.Names {
 		found, err := r.find(name, string(ast.JoinIndexObject), s.IfExists)
 		switch {
 		case found == nil:
-		case found.JoinIndex != nil:
+		case isJoinIndex(found):
 			err = r.dropRelation(found.ID)
 		case found.IndexOn == 0:
 			err = wrongKind(name, ast.JoinIndexObject)
@@ -232,9 +234,12 @@ func (r *run) dropJoinIndexes(s *ast.Drop) error {
 	return nil
 }
 
-// unlinkJoinIndex takes an index that is being dropped off its tables' lists.
+// unlinkJoinIndex takes a relation that is being dropped off its tables' lists, if it is a join index.
 func (r *run) unlinkJoinIndex(index *schema.Relation) error {
-	for _, source := range index.JoinIndex.Query.Sources {
+	if !isJoinIndex(index) {
+		return nil
+	}
+	for _, source := range index.Sources() {
 		table, err := r.lockByID(source.Relation)
 		if table != nil {
 			table = editable(table)

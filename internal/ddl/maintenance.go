@@ -43,6 +43,11 @@ func (r *run) truncate(s *ast.Truncate) error {
 			return err
 		}
 	}
+	for _, table := range tables {
+		if err := r.rebuildJoinIndexes(table.ID, nil); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -76,6 +76,9 @@ func (a *alteration) setColumnType(action *ast.SetColumnType) error {
 	if err := a.flush(); err != nil {
 		return err
 	}
+	if err := a.rebuildJoinIndexes(a.draft.ID, renumbering{old.ID: field}); err != nil {
+		return at(action.Column, err)
+	}
 	if len(notNull)+len(checks) > 0 {
 		if err := a.validate(a.stored, notNull, checks); err != nil {
 			return err
@@ -96,7 +99,7 @@ func (a *alteration) allowRetype(column schema.Column, to types.Type, using bool
 	}
 	if views, err := a.viewsUsing(a.draft.ID, func(id schema.FieldID) bool { return id == column.ID }); err != nil {
 		return err
-	} else if len(views) > 0 {
+	} else if views = slices.DeleteFunc(views, isJoinIndex); len(views) > 0 {
 		return sqlerr.Unsupported("changing the type of a column that a view uses").WithDetail("%s", a.list(views, "%s uses it"))
 	}
 	if _, err := function.Cast(column.Type, to, function.Assignment); err != nil && !using {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/exec/dml"
+	"github.com/tarn-db/tarn/internal/exec/joinindex"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -15,6 +16,9 @@ import (
 
 func (r *run) define(st ast.Definition) (*Result, error) {
 	if err := r.needWritable(); err != nil {
+		return nil, err
+	}
+	if err := joinindex.Settle(r.ctx, r.tx); err != nil {
 		return nil, err
 	}
 	r.ranDDL = true

@@ -19,6 +19,7 @@ import (
 // Fill stores the rows of an empty index. The transaction holds the index's definition alone.
 func (m Maintainer) Fill(run *rowexec.Run, index *plan.JoinIndex) error {
 	e := m.editor(run, index)
+	run.Txn.NextStep()
 	if err := m.query(run, joinindex.Contents(index), nil, e.rows.add); err != nil {
 		return err
 	}
