@@ -81,6 +81,8 @@ func (a *alteration) apply(action ast.AlterAction, name ast.Name) error {
 		return at(action.To, a.flush())
 	case *ast.SetSchema:
 		return at(action.Schema, a.setSchema(action.Schema))
+	case *ast.AlterSequence:
+		return a.alterSequence(action, name)
 	case *ast.RenameColumn:
 		if a.draft.IsTable() || a.draft.View != nil {
 			return a.renameColumn(action)
@@ -108,6 +110,8 @@ func (a *alteration) applyToTable(action ast.AlterAction) error {
 			return missing
 		}
 		return a.setDefault(&a.draft.Columns[i], action.Default)
+	case *ast.SetIdentity:
+		return a.setIdentity(action)
 	case *ast.SetNotNull:
 		return a.setNotNull(action)
 	case *ast.AddCheck:
@@ -143,6 +147,9 @@ func (a *alteration) setSchema(name ast.Ident) error {
 	if a.draft.Temporary || a.isTemporarySchema(name.Name) {
 		return sqlerr.Unsupported("moving a relation into or out of a temporary schema")
 	}
+	if isPart(a.draft) {
+		return sqlerr.Unsupported("moving a sequence away from the table that owns it")
+	}
 	home, err := a.findSchema(name.Name, name, false)
 	if err != nil {
 		return err
@@ -175,19 +182,23 @@ func (a *alteration) addColumn(action *ast.AddColumn) error {
 	if exists := a.columnExists(def.Name); exists != nil {
 		return a.skipIf(action.IfNotExists, exists)
 	}
-	def.NotNull = false // Until the rows have their values.
 	if err := a.defineColumn(a.draft, def); err != nil {
 		return err
 	}
+	if err := a.ownSequence(a.draft, def); err != nil {
+		return err
+	}
 	added := len(a.draft.Columns) - 1
+	column := a.draft.Columns[added]
+	a.draft.Columns[added].NotNull = false // Until the rows have their values.
 	// Iceberg v2 cannot give old rows a value for a new field, so they are all written again.
-	if a.draft.Columns[added].Default != "" {
+	if column.Default != "" || column.Identity != "" {
 		if err := a.assign(def.Name.Name, &ast.Default{Pos: def.Name.Pos}); err != nil {
 			return err
 		}
 	}
 	var notNull []int
-	if action.Column.NotNull {
+	if column.NotNull {
 		notNull = []int{added}
 	}
 	err := a.constrain(notNull, action.Checks)
@@ -228,7 +239,11 @@ func (a *alteration) dropColumn(action *ast.DropColumn) error {
 	if err := a.allowCascade(action.Cascade, subject, views); err != nil {
 		return err
 	}
+	column := table.Columns[i]
 	table.Columns = slices.Delete(table.Columns, i, i+1)
+	if err := a.releaseSequences(column, action.Cascade); err != nil {
+		return err
+	}
 	table.Checks = slices.DeleteFunc(table.Checks, func(c schema.Check) bool { return expressionUses(&c.Expression, field) })
 	table.OrderBy = slices.DeleteFunc(table.OrderBy, func(key schema.SortKey) bool { return key.Column == field })
 	table.DeclaredKeys = slices.DeleteFunc(table.DeclaredKeys, func(key schema.DeclaredKey) bool { return slices.Contains(key.Columns, field) })

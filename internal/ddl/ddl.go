@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -39,6 +40,8 @@ type Session interface {
 
 	Type(ast.TypeName) (types.Type, error)
 	BindDefault(ast.Expr, types.Type) error
+	// DefaultSources returns the sequences that a default names.
+	DefaultSources(text string) ([]schema.ViewSource, error)
 	// BindCheck returns the columns that the condition names.
 	BindCheck(ast.Expr, *schema.Relation) (columns map[string]schema.FieldID, err error)
 	// BindIndexed does the same for an index's key or condition, which must be immutable, and gives its type.
@@ -88,6 +91,7 @@ type Executor struct {
 	Catalog       *catalog.Catalog
 	Tables        TableStore
 	Trees         TreeStore
+	Sequences     *sequence.Store
 	DatabaseInUse func(schema.ID) bool
 }
 
@@ -129,6 +133,8 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return r.createTable(s)
 	case *ast.CreateView:
 		return "CREATE VIEW", r.createView(s)
+	case *ast.CreateSequence:
+		return "CREATE SEQUENCE", r.createSequence(s)
 	case *ast.CreateIndex:
 		return "CREATE INDEX", r.createIndex(s)
 	case *ast.CreateJoinIndex:

@@ -43,6 +43,9 @@ func (r *run) drop(s *ast.Drop) error {
 		case kindOf(target) != s.Kind:
 			return wrongKind(name, s.Kind).WithHint("Use DROP %s.", strings.ToUpper(string(kindOf(target))))
 		}
+		if err := refuseIdentityDrop(target); err != nil {
+			return at(name, err)
+		}
 		targets = append(targets, target)
 	}
 	all, named, err := r.lockWithDependants(targets)
@@ -148,7 +151,11 @@ func (r *run) allowDrop(cascade bool, subject string, all []*schema.Relation, na
 	if err != nil {
 		return err
 	}
-	return r.allowCascade(cascade, subject, all[named:], r.describeReferences(references)...)
+	users, err := r.sequenceDependants(all)
+	if err != nil {
+		return err
+	}
+	return r.allowCascade(cascade, subject, all[named:], append(r.describeReferences(references), users...)...)
 }
 
 // dropRelations drops relations that are locked, with their indexes and the foreign keys to them.

@@ -38,6 +38,11 @@ func (r *run) restore(s *ast.Restore) error {
 	restored := editable(table)
 	restored.Columns, restored.Checks, restored.OrderBy = slices.Clone(then.Columns), then.Checks, then.OrderBy
 	restored.PartitionBy, restored.Partitioning = then.PartitionBy, then.Partitioning
+	for _, c := range table.Columns {
+		if i := restored.IndexOfField(c.ID); i >= 0 {
+			restored.Columns[i].Owns = c.Owns
+		}
+	}
 	lost := func(id schema.FieldID) bool {
 		i, j := table.IndexOfField(id), restored.IndexOfField(id)
 		return i < 0 || j < 0 || table.Columns[i].Type != restored.Columns[j].Type
@@ -102,6 +107,9 @@ func (r *run) refuseLostKeys(table *schema.Relation, lost func(schema.FieldID) b
 
 // revive stores an OFS table to which bringRows brings rows from the past, indexes them, and tests its foreign keys.
 func (r *run) revive(table *schema.Relation, bringRows func() error) error {
+	if err := r.forgetLostSequences(table); err != nil {
+		return err
+	}
 	uproot(table)
 	planted, err := r.plant(table)
 	if err != nil {

@@ -39,7 +39,11 @@ func (r *run) truncate(s *ast.Truncate) error {
 		}
 	}
 	for _, table := range tables {
-		if err := r.empty(table); err != nil {
+		err := r.empty(table)
+		if err == nil && s.RestartIdentity {
+			err = r.restartOwnedSequences(table)
+		}
+		if err != nil {
 			return err
 		}
 	}

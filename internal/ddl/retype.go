@@ -58,6 +58,9 @@ func (a *alteration) setColumnType(action *ast.SetColumnType) error {
 			notNull = []int{i}
 		}
 	}
+	if err := a.retypeIdentity(&a.draft.Columns[i]); err != nil {
+		return at(action.Column, err)
+	}
 	field := a.draft.Columns[i].ID
 	if field == old.ID && to == old.Type {
 		return nil

@@ -45,6 +45,8 @@ func (s *session) Type(name ast.TypeName) (types.Type, error) {
 	return t, err
 }
 
+func (s *session) DefaultSources(string) ([]schema.ViewSource, error) { return nil, nil }
+
 func (s *session) BindDefault(e ast.Expr, t types.Type) error {
 	_, err := types.ParseText(t, e.(*ast.Literal).Text, nil)
 	return err

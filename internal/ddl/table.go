@@ -92,6 +92,15 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 		return err
 	}
 	table.ID = entry.ID
+	if source != nil && s.Like.Identity {
+		err = r.copyIdentities(table, source)
+	}
+	for i := 0; err == nil && i < len(s.Columns); i++ {
+		err = r.ownSequence(table, s.Columns[i])
+	}
+	if err != nil {
+		return err
+	}
 	if err := r.defineKeys(table, source, s); err != nil {
 		return err
 	}
@@ -231,12 +240,7 @@ func addQueryColumns(relation *schema.Relation, columns []schema.Column, names [
 	return nil
 }
 
-var serialTypes = []string{"smallserial", "serial", "bigserial", "serial2", "serial4", "serial8"}
-
 func (r *run) columnType(name ast.TypeName) (types.Type, error) {
-	if slices.Contains(serialTypes, name.Name) {
-		return types.Type{}, sqlerr.Unsupported("a column of type %s", name.Name).At(name.Position())
-	}
 	t, err := r.session.Type(name)
 	if err == nil && t.Kind == types.Unknown {
 		err = sqlerr.New(sqlerr.InvalidTableDefinition, "a column cannot have type unknown")
@@ -246,7 +250,9 @@ func (r *run) columnType(name ast.TypeName) (types.Type, error) {
 
 func (r *run) defineColumn(table *schema.Relation, def ast.ColumnDef) (err error) {
 	column := schema.Column{Name: def.Name.Name, NotNull: def.NotNull}
-	if column.Type, err = r.columnType(def.Type); err != nil {
+	if t, serial := serialType(def.Type); serial {
+		column.Type = t
+	} else if column.Type, err = r.columnType(def.Type); err != nil {
 		return err
 	}
 	if err := r.setDefault(&column, def.Default); err != nil {
@@ -259,13 +265,15 @@ func (r *run) defineColumn(table *schema.Relation, def ast.ColumnDef) (err error
 func (r *run) setDefault(column *schema.Column, value *ast.StoredExpr) error {
 	column.Default = ""
 	if value == nil {
-		return nil
+		return r.pinDefault(column)
 	}
-	if literal, ok := value.Expr.(*ast.Literal); ok && literal.Kind == ast.NullLiteral {
-		return nil
+	if literal, ok := value.Expr.(*ast.Literal); !ok || literal.Kind != ast.NullLiteral {
+		column.Default = value.Text
 	}
-	column.Default = value.Text
-	return r.session.BindDefault(value.Expr, column.Type)
+	if err := r.session.BindDefault(value.Expr, column.Type); err != nil {
+		return err
+	}
+	return r.pinDefault(column)
 }
 
 // copyColumns gives an empty table the columns of another relation, which it returns.
@@ -282,7 +290,7 @@ func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.
 	for _, c := range source.Columns {
 		column := schema.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull}
 		if like.Defaults {
-			column.Default = c.Default
+			column.Default, column.DefaultSources = c.Default, c.DefaultSources
 		}
 		table.AddColumn(column)
 	}

@@ -89,6 +89,9 @@ func (r *run) follow(old, now *schema.Relation) error {
 	if err := r.followIndexNames(old, now); err != nil {
 		return err
 	}
+	if err := r.followSequences(old, now); err != nil {
+		return err
+	}
 	return r.followParents(old, now)
 }
 

@@ -85,6 +85,10 @@ func (d definer) BindDefault(e ast.Expr, t types.Type) error {
 	return err
 }
 
+func (d definer) DefaultSources(text string) ([]schema.ViewSource, error) {
+	return d.storedBinder().DefaultSources(text)
+}
+
 func (d definer) BindCheck(e ast.Expr, t *schema.Relation) (map[string]schema.FieldID, error) {
 	return d.storedBinder().Check(e, t)
 }
