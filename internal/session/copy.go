@@ -22,7 +22,7 @@ func (r *run) copyIn(st *ast.Copy) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := r.writer().Load(r.ctx, load, input, options)
+	n, err := r.engine.dml.Load(r.row(), load, input, options)
 	if warning := options.Warning(); warning != nil && err == nil {
 		r.notices = append(r.notices, warning)
 	}

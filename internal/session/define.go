@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tarn-db/tarn/internal/catalog"
-	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/exec/joinindex"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
@@ -143,31 +142,7 @@ func (d definer) Assign(_ context.Context, t *schema.Relation, column string, va
 	return err
 }
 
-func (d definer) Validate(ctx context.Context, t *schema.Relation) error {
-	target, q, err := d.binder().Stored(t)
-	if err != nil {
-		return err
-	}
-	rows, err := d.start(q)
-	if err != nil {
-		return err
-	}
-	return dml.Validate(ctx, target, rows, d.env)
-}
-
 func (d definer) ResolveAsOf(_ context.Context, t *schema.Relation, asOf *ast.AsOf) (txn.Timestamp, error) {
 	at, err := d.binder().Past(t, asOf)
 	return txn.Timestamp(at), err
-}
-
-func (d definer) ValidateForeignKey(context.Context, *schema.Relation, string) error {
-	return sqlerr.Unsupported("adding a foreign key to a table")
-}
-
-func (d definer) BuildIndexes(context.Context, *schema.Relation, []schema.ID) error {
-	return sqlerr.Unsupported("adding an index to a table")
-}
-
-func (d definer) Copy(context.Context, *schema.Relation, *schema.Relation) error {
-	return sqlerr.Unsupported("moving a table")
 }

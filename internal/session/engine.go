@@ -22,6 +22,7 @@ import (
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/ddl"
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -54,6 +55,7 @@ type Engine struct {
 	node       *node.Node
 	spools     *spool.Store
 	dispatcher *dispatch.Dispatcher
+	dml        *dml.Executor
 	ddl        *ddl.Executor
 	log        *slog.Logger
 	closers    []func() error
@@ -102,6 +104,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Node: e.node, Spools: e.spools}
+	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
 	e.ddl = &ddl.Executor{Catalog: e.catalog, Tables: e.tables, Trees: e.trees, DatabaseInUse: func(id schema.ID) bool { return e.addConnections(id, 0) > 0 }}
 	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) })
 }

@@ -77,7 +77,7 @@ func (r *run) explained(statement ast.Statement, analyze bool) (*plan.Query, *pl
 // exhaust counts rows, and applies them if m is set.
 func (r *run) exhaust(rows *dispatch.Rows, m *plan.Modify) (n int64, err error) {
 	if m != nil {
-		return r.writer().Modify(r.ctx, m, rows, discardRows)
+		return r.engine.dml.Modify(r.row(), m, rows, discardRows)
 	}
 	err = rows.Each(r.ctx, func(b arrow.RecordBatch) error {
 		n += b.NumRows()

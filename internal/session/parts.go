@@ -70,7 +70,7 @@ func (w *work) runPart(p *plan.Part, rows *dispatch.Rows, out *spool.Spool) (err
 	if p.Change == nil {
 		err = rows.Each(w.run.ctx, keep)
 	} else {
-		_, err = w.run.writer().Modify(w.run.ctx, p.Change, rows, keep)
+		_, err = w.run.engine.dml.Modify(w.run.row(), p.Change, rows, keep)
 	}
 	out.Finish(err)
 	return err

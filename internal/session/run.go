@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
-	"github.com/tarn-db/tarn/internal/exec/dml"
+	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -85,9 +85,7 @@ func (r *run) start(q *plan.Query) (*dispatch.Rows, error) {
 	return w.start()
 }
 
-func (r *run) writer() dml.Executor {
-	return dml.Executor{Tables: r.engine.tables, Txn: r.tx, Env: r.env}
-}
+func (r *run) row() *rowexec.Run { return &rowexec.Run{Ctx: r.ctx, Txn: r.tx, Env: r.env} }
 
 // write applies a change that returns no rows, and counts them.
 func (r *run) write(m *plan.Modify) (int64, error) {
@@ -95,7 +93,7 @@ func (r *run) write(m *plan.Modify) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return r.writer().Modify(r.ctx, m, rows, discardRows)
+	return r.engine.dml.Modify(r.row(), m, rows, discardRows)
 }
 
 func discardRows(arrow.RecordBatch) error { return nil }
@@ -115,7 +113,7 @@ func (r *run) modify(m *plan.Modify) (*Result, error) {
 	}
 	columns := lastColumns(m.Source, m.Returning)
 	returned := r.engine.spools.New(typesOf(columns))
-	n, err := r.writer().Modify(r.ctx, m, rows, returned.Append)
+	n, err := r.engine.dml.Modify(r.row(), m, rows, returned.Append)
 	if err != nil {
 		returned.Close()
 		return nil, err

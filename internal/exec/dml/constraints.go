@@ -1,107 +1,132 @@
 package dml
 
 import (
-	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
-	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// constraints tests rows against a table's NOT NULL and CHECK constraints.
+// constraints tests what a row must meet by itself: NOT NULL, CHECK, and having a partition.
 type constraints struct {
-	target plan.Target
-	env    *types.Env
-	frame  *rowexec.Frame
-	checks []rowexec.Eval
+	statement *statement
+	table     *schema.Relation
+	required  []int
+	inputs    inputs
+	checks    []rowexec.Eval
+	partition rowexec.Eval // May be nil.
 }
 
-func newConstraints(target plan.Target, env *types.Env) (*constraints, error) {
-	c := &constraints{target: target, env: env, frame: rowexec.NewFrame(env)}
-	for _, check := range target.Checks {
-		eval, err := c.frame.Compile(check)
-		if err != nil {
-			return nil, err
+func newConstraints(s *statement, target *plan.Target) (*constraints, error) {
+	c := &constraints{statement: s, table: target.Table}
+	for place, column := range c.table.Columns {
+		if column.NotNull {
+			c.required = append(c.required, place)
 		}
-		c.checks = append(c.checks, eval)
 	}
+	var partition plan.Expr
+	if paths := target.Paths; paths != nil && paths.Partitions != nil && !slices.ContainsFunc(paths.Indexes, computesPartition) {
+		partition = paths.Partitions.ID()
+	}
+	evals, in, err := s.compileOver(target.Row, append(slices.Clone(target.Checks), partition)...)
+	if err != nil {
+		return nil, err
+	}
+	c.inputs, c.checks, c.partition = in, evals[:len(target.Checks)], evals[len(target.Checks)]
 	return c, nil
 }
 
-// Validate tests stored rows, which it closes, against the target's constraints.
-func Validate(ctx context.Context, target plan.Target, rows *dispatch.Rows, env *types.Env) error {
-	defer rows.Close()
-	c, err := newConstraints(target, env)
-	if err != nil {
-		return err
-	}
-	return rows.Each(ctx, func(b arrow.RecordBatch) error {
-		_, err := c.test(b)
-		return err
-	})
-}
+func computesPartition(x *plan.Index) bool { return len(x.Keys) > 0 && x.Keys[0].Partition }
 
-// test returns the first fault that it finds, and its row.
-func (c *constraints) test(rows arrow.RecordBatch) (int, error) {
-	table := c.target.Table
-	for i, column := range table.Columns {
-		if values := rows.Column(i); column.NotNull && values.NullN() > 0 {
-			row := 0
-			for !values.IsNull(row) {
-				row++
-			}
-			return row, c.violation(rows, row, sqlerr.NotNullViolation, "column %q of table %q cannot be null", column.Name, table.Name)
+func (c *constraints) test(row []types.Value) error {
+	for _, place := range c.required {
+		if row[place].IsNull() {
+			return c.violation(row, sqlerr.NotNullViolation, "column %q of table %q cannot be null", c.table.Columns[place].Name, c.table.Name)
 		}
 	}
-	if len(c.checks) == 0 {
+	c.inputs.load(row)
+	broken, err := c.evaluate()
+	if broken != nil {
+		return c.violation(row, sqlerr.CheckViolation, "a row of table %q breaks check constraint %q", c.table.Name, broken.Name)
+	}
+	return err
+}
+
+func (c *constraints) evaluate() (broken *schema.Check, err error) {
+	for i, check := range c.checks {
+		holds, err := check()
+		if err != nil {
+			return nil, err
+		}
+		if !holds.IsNull() && !holds.Bool() {
+			return &c.table.Checks[i], nil
+		}
+	}
+	if c.partition != nil {
+		_, err = c.partition()
+	}
+	return nil, err
+}
+
+// testBatch returns the first fault that it finds, and its row. It reads only the columns that it must.
+func (c *constraints) testBatch(rows arrow.RecordBatch) (int, error) {
+	at := c.suspect(rows)
+	if at < 0 {
 		return 0, nil
 	}
-	load := c.loader(rows)
-	for row := range int(rows.NumRows()) {
-		load(row)
-		for i, check := range c.checks {
-			holds, err := check()
-			if err != nil {
-				return row, err
-			}
-			if !holds.IsNull() && !holds.Bool() {
-				return row, c.violation(rows, row, sqlerr.CheckViolation, "a row of table %q breaks check constraint %q", table.Name, table.Checks[i].Name)
-			}
-		}
+	row := make([]types.Value, len(c.table.Columns))
+	for i, column := range c.table.Columns {
+		row[i] = batch.Reader(column.Type, rows.Column(i))(at)
 	}
-	return 0, nil
+	return at, c.test(row)
 }
 
-// loader returns a function that puts in the frame the values of a row that the checks read.
-func (c *constraints) loader(rows arrow.RecordBatch) func(row int) {
-	var slots []*types.Value
-	var readers []func(int) types.Value
-	for i, column := range c.target.Row {
-		if c.frame.Reads(column) {
-			slots, readers = append(slots, c.frame.Slot(column)), append(readers, batch.Reader(column.Of, rows.Column(i)))
+// suspect returns a row that fails, or -1.
+func (c *constraints) suspect(rows arrow.RecordBatch) int {
+	for _, place := range c.required {
+		for values, at := rows.Column(place), 0; values.NullN() > 0; at++ {
+			if values.IsNull(at) {
+				return at
+			}
 		}
 	}
-	return func(row int) {
+	if len(c.checks) == 0 && c.partition == nil {
+		return -1
+	}
+	readers := make([]func(int) types.Value, len(c.inputs))
+	for i, in := range c.inputs {
+		readers[i] = batch.Reader(c.table.Columns[in.place].Type, rows.Column(in.place))
+	}
+	for at := range int(rows.NumRows()) {
 		for i, read := range readers {
-			*slots[i] = read(row)
+			*c.inputs[i].slot = read(at)
+		}
+		if broken, err := c.evaluate(); broken != nil || err != nil {
+			return at
 		}
 	}
+	return -1
 }
 
-func (c *constraints) violation(rows arrow.RecordBatch, row int, code sqlerr.Code, format string, args ...any) error {
-	values := make([]string, len(c.target.Row))
-	for i, column := range c.target.Row {
-		values[i] = "null"
-		if v := batch.Reader(column.Of, rows.Column(i))(row); !v.IsNull() {
-			values[i] = fmt.Sprintf("%.64s", types.AppendText(nil, column.Of, v, c.env))
+func (c *constraints) violation(row []types.Value, code sqlerr.Code, format string, args ...any) error {
+	return sqlerr.New(code, format, args...).WithDetail("The row is (%s).", describe(c.table.Types(), row, c.statement.run.Env))
+}
+
+// describe lists values for a message.
+func describe(ts []types.Type, values []types.Value, env *types.Env) string {
+	texts := make([]string, len(ts))
+	for i, t := range ts {
+		if texts[i] = "null"; !values[i].IsNull() {
+			texts[i] = fmt.Sprintf("%.64s", types.AppendText(nil, t, values[i], env))
 		}
 	}
-	return sqlerr.New(code, format, args...).WithDetail("The row is (%s).", strings.Join(values, ", "))
+	return strings.Join(texts, ", ")
 }

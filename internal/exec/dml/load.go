@@ -1,8 +1,6 @@
 package dml
 
 import (
-	"context"
-	"fmt"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -11,35 +9,29 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/plan"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
-	"github.com/tarn-db/tarn/internal/storage/ofs"
 )
 
 // Load adds the rows of COPY input to a table, and counts them.
-func (e Executor) Load(ctx context.Context, load *plan.Load, input io.Reader, options *copyio.Options) (count int64, err error) {
-	fill, err := newFiller(load, e.Env)
+func (e *Executor) Load(run *rowexec.Run, load *plan.Load, input io.Reader, options *copyio.Options) (int64, error) {
+	table := load.Target.Table
+	c, err := e.compile(&plan.Modify{Action: plan.Insert, Target: load.Target}, table.Types())
 	if err != nil {
 		return 0, err
 	}
-	table := load.Target.Table.Name
-	err = e.write(ctx, load.Target, func(writer *ofs.Writer, rules *constraints) error {
-		return copyio.Decode(ctx, input, options, table, load.Columns(), e.Env, func(supplied arrow.RecordBatch, line func(int) int64) error {
+	fill, err := newFiller(load, c.frame)
+	if err != nil {
+		return 0, err
+	}
+	return c.takeBatches(run, nil, func(in *intake) error {
+		return copyio.Decode(run.Ctx, input, options, table.Name, load.Columns(), run.Env, func(supplied arrow.RecordBatch, line func(int) int64) error {
 			rows, err := fill.complete(supplied)
 			if err != nil {
 				return err
 			}
-			if row, err := rules.test(rows); err != nil {
-				placed := *sqlerr.From(err)
-				placed.Message = fmt.Sprintf("line %d: %s", line(row), placed.Message)
-				placed.Where = fmt.Sprintf("COPY %s, line %d", table, line(row))
-				return &placed
-			}
-			count += rows.NumRows()
-			return writer.Insert(ctx, rows)
+			return in.add(rows, line)
 		})
 	})
-	return count, err
 }
 
 // filler turns the columns that a client supplies into whole rows.
@@ -49,12 +41,11 @@ type filler struct {
 	order    []int // For each column of the table, its place among the supplied and then the omitted ones.
 }
 
-func newFiller(load *plan.Load, env *types.Env) (*filler, error) {
+func newFiller(load *plan.Load, frame *rowexec.Frame) (*filler, error) {
 	f := &filler{order: make([]int, len(load.Defaults))}
 	for from, at := range load.Supplied {
 		f.order[at] = from
 	}
-	frame := rowexec.NewFrame(env)
 	var omitted []types.Type
 	for at, e := range load.Defaults {
 		if e == nil {

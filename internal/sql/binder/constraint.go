@@ -49,11 +49,62 @@ func (b *Binder) checkCondition(condition ast.Expr, tableName string, fields []f
 func (b *Binder) Stored(t *schema.Relation) (_ plan.Target, _ *plan.Query, err error) {
 	defer catch(&err)
 	scan := b.scan(t)
-	return b.target(t), &plan.Query{Branch: plan.Branch{Input: scan, Columns: slices.Clone(scan.Columns)}}, nil
+	return b.linkedTarget(t, effect{inserts: true}), &plan.Query{Branch: plan.Branch{Input: scan, Columns: slices.Clone(scan.Columns)}}, nil
 }
 
+// Indexed returns t's indexes and a query for what one of them needs: each row, with NULL
+// for the columns that it does not read, and then its id. They come in the order of its keys.
+func (b *Binder) Indexed(t *schema.Relation, tree schema.ID) (_ plan.Target, _ *plan.Query, err error) {
+	defer catch(&err)
+	target, scan := b.target(t), b.scan(t)
+	scan.Paths = nil // Some of them are still empty.
+	index := target.Paths.Indexes[slices.IndexFunc(target.Paths.Indexes, func(x *plan.Index) bool { return x.Tree == tree })]
+	needed := append(plan.PlacesRead(target.Row, append(slices.Clone(index.Exprs), index.Condition)...), t.PlacesOf(index.Include)...)
+	row := asExprs(scan.Columns)
+	for place, c := range t.Columns {
+		if !slices.Contains(needed, place) {
+			row[place] = &plan.Const{Of: c.Type}
+		}
+	}
+	row = append(row, b.rowID(scan))
+	return target, &plan.Query{Branch: b.project(b.inKeyOrder(scan, index.Index), row)}, nil
+}
+
+// Moved returns the constraints and indexes of one definition of a table, and a query for its rows under another.
+func (b *Binder) Moved(from, to *schema.Relation) (_ plan.Target, _ *plan.Query, err error) {
+	defer catch(&err)
+	scan := b.scan(from)
+	scan.Paths = nil
+	row := make([]plan.Expr, len(to.Columns))
+	for i, c := range to.Columns {
+		if row[i] = (&plan.Const{Of: c.Type}); from.IndexOfField(c.ID) >= 0 {
+			row[i] = b.convert(scan.Columns[from.IndexOfField(c.ID)], c.Type, nil)
+		}
+	}
+	return b.target(to), &plan.Query{Branch: b.project(b.inKeyOrder(scan, to.Primary), row)}, nil
+}
+
+// inKeyOrder sorts a table's rows by those leading keys of an index, which may be nil, that are its columns.
+func (b *Binder) inKeyOrder(scan *plan.Scan, index *schema.Index) plan.Node {
+	sort := &plan.Sort{Input: scan}
+	for i := 0; index != nil && i < len(index.Keys); i++ {
+		key := index.Keys[i]
+		at := scan.Table.IndexOfField(key.Column)
+		if at < 0 || key.Type.Kind == types.JSONB {
+			break
+		}
+		sort.Keys = append(sort.Keys, plan.SortKey{Expr: scan.Columns[at], Descending: key.Descending, NullsFirst: key.NullsFirst})
+	}
+	if sort.Keys == nil {
+		return scan
+	}
+	return sort
+}
+
+// target binds what concerns t alone.
 func (b *Binder) target(t *schema.Relation) plan.Target {
 	target := plan.Target{Table: t, Row: b.rowOf(t)}
+	target.Paths = b.paths(t, target.Row)
 	for _, c := range t.Checks {
 		var fields []field
 		for name, id := range c.Columns {
@@ -71,6 +122,9 @@ func storedExpr(text string) ast.Expr {
 }
 
 func (b *Binder) defaultOf(c schema.Column) (value plan.Expr) {
+	if next := b.nextValue(c); next != nil {
+		return next
+	}
 	if c.Default == "" {
 		return &plan.Const{Of: c.Type}
 	}
@@ -99,7 +153,7 @@ func (b *Binder) stored(e plan.Expr, c schema.Column, at ast.Node) plan.Expr {
 
 // columnValue binds a value, or DEFAULT, for a column.
 func (b *Binder) columnValue(e ast.Expr, c schema.Column, s *scope) plan.Expr {
-	if _, ok := e.(*ast.Default); ok {
+	if isDefault(e) {
 		return b.defaultOf(c)
 	}
 	return b.stored(b.expr(e, s), c, e)

@@ -14,7 +14,7 @@ func (b *Binder) merge(st *ast.Merge, parent *scope) change {
 	c, target := b.scanTarget(plan.Merge, b.writable(st.Table), st.Table)
 	var source plan.Node
 	source, c.others = b.tableExpr(st.Source, parent, parent)
-	c.others = c.others.sealed()
+	c.others, c.repeats = c.others.sealed(), true
 	marked := b.extend(source)
 	noSource, noTarget := logic(plan.IsNull, marked.add("in source", boolean(true))), logic(plan.IsNull, c.keys[0])
 	scopes := map[ast.MergeMatch]*scope{
@@ -49,7 +49,7 @@ func (b *Binder) merge(st *ast.Merge, parent *scope) change {
 	var chosen, actions []plan.Expr
 	values := make([][]plan.Expr, len(c.row))
 	for i, when := range st.Whens {
-		action, row := b.mergeAction(c, when, scopes[when.Match])
+		action, row := b.mergeAction(&c, when, scopes[when.Match])
 		chosen, actions = append(chosen, b.apply("=", when, clause, integer(int64(i)))), append(actions, integer(int64(action)))
 		for at, value := range row {
 			values[at] = append(values[at], value)
@@ -77,13 +77,13 @@ func mergeJoinKind(whens []ast.MergeWhen) ast.JoinKind {
 	return ast.InnerJoin
 }
 
-func (b *Binder) mergeAction(c change, when ast.MergeWhen, s *scope) (plan.Action, []plan.Expr) {
+func (b *Binder) mergeAction(c *change, when ast.MergeWhen, s *scope) (plan.Action, []plan.Expr) {
 	switch when.Action {
 	case "insert":
 		given := insertedPlaces(c.table, when.Columns, len(when.Values), when)
-		return plan.Insert, b.withDefaults(c.table, given, b.columnValues(c.table, given, when.Values, s))
+		return plan.Insert, b.withDefaults(c.table, given, b.columnValues(c.table, given, when.Values, "", s))
 	case "update":
-		return plan.Update, b.assignments(c.table, c.row, when.Set, s)
+		return plan.Update, b.assignments(c, c.row, when.Set, s)
 	}
 	return plan.Delete, c.row
 }

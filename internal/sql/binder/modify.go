@@ -21,6 +21,10 @@ type change struct {
 	old    []plan.Expr // The row before the change; nil for INSERT.
 	keys   []plan.Expr // The row id and the row's action, where the statement has them.
 	others names       // The other tables, which RETURNING can read.
+
+	assigned []int // The places of the columns that SET names.
+	repeats  bool  // A join can find a row twice.
+	defining bool  // A change of the table's definition is behind it, and may assign any column.
 }
 
 // Modify binds INSERT, UPDATE, DELETE or MERGE.
@@ -34,32 +38,50 @@ func (b *Binder) Modify(statement ast.Statement) (_ *plan.Modify, err error) {
 
 // change binds a data-changing statement, which is in WITH if it has a parent.
 func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
-	bind := func(with *ast.With, returning []ast.SelectItem, body func(*scope) change) *plan.Modify {
+	bind := func(with *ast.With, ref *ast.TableRef, body func(*scope) *plan.Modify) *plan.Modify {
 		if parent == nil {
 			b.outermost = with
 		}
 		s, wrap := b.with(with, parent)
-		c := body(s)
-		if c.action != plan.Insert {
-			b.claimRows(c.table, c.ref)
+		m := body(s)
+		if m.Overwrites() {
+			b.claimRows(m.Target.Table, ref)
 		}
-		m := b.modify(c, returning, s)
+		for _, p := range b.parts {
+			if p.Change != nil {
+				p.Change.Followed, m.Follows = true, true
+			}
+		}
 		m.Source.Input = wrap(m.Source.Input)
 		return m
 	}
 	switch st := statement.(type) {
 	case *ast.Insert:
-		return bind(st.With, st.Returning, func(s *scope) change { return b.insert(b.writable(st.Table), st, s) })
+		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
+			c := b.insert(b.writable(st.Table), st, s)
+			if st.OnConflict != nil {
+				return b.onConflict(c, st, s)
+			}
+			return b.modify(c, st.Returning, s)
+		})
 	case *ast.Update:
-		return bind(st.With, st.Returning, func(s *scope) change { return b.update(b.writable(st.Table), st, s) })
+		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
+			c, within := b.matching(plan.Update, b.writable(st.Table), st.Table, st.From, st.Where, s)
+			c.row = b.assignments(&c, c.row, st.Set, within.in("UPDATE", 0))
+			m := b.modify(c, st.Returning, s)
+			if st.Else != nil {
+				m.Else = b.orElseInsert(m, st, parent)
+			}
+			return m
+		})
 	case *ast.Delete:
-		return bind(st.With, st.Returning, func(s *scope) change {
+		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
 			c, _ := b.matching(plan.Delete, b.writable(st.Table), st.Table, st.Using, st.Where, s)
-			return c
+			return b.modify(c, st.Returning, s)
 		})
 	default:
 		merge := st.(*ast.Merge)
-		return bind(merge.With, merge.Returning, func(s *scope) change { return b.merge(merge, s) })
+		return bind(merge.With, merge.Table, func(s *scope) *plan.Modify { return b.modify(b.merge(merge, s), merge.Returning, s) })
 	}
 }
 
@@ -67,7 +89,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err error) {
 	defer catch(&err)
 	b.outermost, b.parts = q.With, nil
-	m := b.modify(b.insert(t, &ast.Insert{Table: refTo(t), Source: q}, nil), nil, nil)
+	m := b.modify(b.insert(t, &ast.Insert{Table: refTo(t), Source: q, Overriding: "system value"}, nil), nil, nil)
 	m.Source.Parts = b.parts
 	return m, nil
 }
@@ -76,18 +98,31 @@ func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err err
 func (b *Binder) Assign(t *schema.Relation, column string, value ast.Expr) (_ *plan.Modify, err error) {
 	defer catch(&err)
 	set := []ast.Assignment{{Columns: []ast.Ident{{Name: column}}, Value: value}}
-	return b.modify(b.update(t, &ast.Update{Table: refTo(t), Set: set}, nil), nil, nil), nil
+	c, s := b.matching(plan.Update, t, refTo(t), nil, nil, nil)
+	c.defining = true
+	c.row = b.assignments(&c, c.row, set, s.in("UPDATE", 0))
+	return b.modify(c, nil, nil), nil
 }
 
 // Load binds COPY FROM.
 func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err error) {
 	defer catch(&err)
 	t := b.writable(ref)
-	load := &plan.Load{Target: b.target(t), Supplied: places(t, columns), Defaults: make([]plan.Expr, len(t.Columns))}
+	load := &plan.Load{Target: b.linkedTarget(t, effect{inserts: true}), Supplied: places(t, columns), Defaults: make([]plan.Expr, len(t.Columns))}
 	for i, c := range t.Columns {
 		if !slices.Contains(load.Supplied, i) {
 			load.Defaults[i] = b.defaultOf(c)
 		}
+	}
+	// COPY cannot run again once it has asked for its input, so it holds now every definition that it will need.
+	for _, r := range load.Target.Parents {
+		check(b.Catalog.Writable(r.ParentTable), ref)
+	}
+	for _, u := range load.Target.Upkeep {
+		for _, scan := range u.Index.Tables {
+			check(b.Catalog.Writable(scan.Table), ref)
+		}
+		check(b.Catalog.Writable(u.Index.Relation), ref)
 	}
 	return load, nil
 }
@@ -101,6 +136,8 @@ func (b *Binder) writable(ref *ast.TableRef) *schema.Relation {
 	switch {
 	case t.View != nil:
 		panic(unsupported(ref, "changing rows through a view"))
+	case !t.IsTable():
+		panic(errorAt(ref, sqlerr.WrongObjectType, "%q is not a table", t.Name))
 	case ref.AsOf != nil:
 		panic(errorAt(ref.AsOf, sqlerr.WrongObjectType, "the past cannot be changed").hint("RESTORE TABLE brings it back."))
 	case !b.Describing:
@@ -110,20 +147,30 @@ func (b *Binder) writable(ref *ast.TableRef) *schema.Relation {
 }
 
 func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *plan.Modify {
+	merges := c.action == plan.Merge
+	m := &plan.Modify{
+		Action: c.action, Assigned: c.assigned, Repeats: c.repeats,
+		Target: b.linkedTarget(c.table, effect{inserts: c.action == plan.Insert || merges, deletes: c.action == plan.Delete || merges, assigned: c.assigned}),
+	}
 	row := b.project(c.input, slices.Concat(c.row, c.keys))
 	outputs := asExprs(row.Columns)
 	if c.action == plan.Delete {
 		outputs = outputs[len(c.row):]
+	}
+	if c.action != plan.Insert {
+		for _, place := range watchedPlaces(m.Target, c.action == plan.Delete) {
+			if c.action == plan.Delete || slices.Contains(c.assigned, place) {
+				m.Old, outputs = append(m.Old, place), append(outputs, c.old[place])
+			}
+		}
 	}
 	returned := b.selectItems(returning, b.returningScope(c, row.Columns, parent))
 	resultNames := append(make([]string, len(outputs)), fieldNames(returned)...)
 	for _, f := range returned {
 		outputs = append(outputs, f.expr)
 	}
-	return &plan.Modify{
-		Action: c.action, Target: b.target(c.table), Returning: len(returned),
-		Source: b.finish(relation{row.Input, resultNames, outputs}),
-	}
+	m.Returning, m.Source = len(returned), b.finish(relation{row.Input, resultNames, outputs})
+	return m
 }
 
 // returningScope is where RETURNING stands. The columns hold c's row and then its keys.
@@ -202,12 +249,32 @@ func (b *Binder) withDefaults(t *schema.Relation, given []int, values []plan.Exp
 	return row
 }
 
-func (b *Binder) columnValues(t *schema.Relation, given []int, written []ast.Expr, s *scope) []plan.Expr {
+func (b *Binder) columnValues(t *schema.Relation, given []int, written []ast.Expr, overriding string, s *scope) []plan.Expr {
 	values := make([]plan.Expr, len(written))
 	for i, e := range written {
-		values[i] = b.columnValue(e, t.Columns[given[i]], s)
+		c := t.Columns[given[i]]
+		if values[i] = b.columnValue(e, c, s); !isDefault(e) {
+			values[i] = b.overridden(values[i], c, overriding, e)
+		}
 	}
 	return values
+}
+
+func isDefault(e ast.Expr) bool {
+	_, is := e.(*ast.Default)
+	return is
+}
+
+// overridden returns what a column gets when an insert gives it a value.
+func (b *Binder) overridden(value plan.Expr, c schema.Column, overriding string, at ast.Node) plan.Expr {
+	switch {
+	case c.Identity != "" && overriding == "user value":
+		return b.defaultOf(c)
+	case c.Identity == "always" && overriding == "":
+		panic(errorAt(at, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so INSERT cannot give it a value", c.Name).
+			hint("Leave it out, or write OVERRIDING SYSTEM VALUE."))
+	}
+	return value
 }
 
 func (b *Binder) insert(t *schema.Relation, st *ast.Insert, parent *scope) change {
@@ -223,14 +290,15 @@ func (b *Binder) insert(t *schema.Relation, st *ast.Insert, parent *scope) chang
 			node.Columns = append(node.Columns, b.newColumn(t.Columns[at].Name, t.Columns[at].Type))
 		}
 		for _, row := range list.Rows {
-			node.Rows = append(node.Rows, b.columnValues(t, given, row, s))
+			node.Rows = append(node.Rows, b.columnValues(t, given, row, st.Overriding, s))
 		}
 		c.input, values = node, asExprs(node.Columns)
 	} else if st.Source != nil {
 		source := b.query(st.Source, parent)
 		given = insertedPlaces(t, st.Columns, len(source.outputs), st.Source)
 		for i, e := range source.outputs {
-			values = append(values, b.stored(e, t.Columns[given[i]], st.Source))
+			column := t.Columns[given[i]]
+			values = append(values, b.overridden(b.stored(e, column, st.Source), column, st.Overriding, st.Source))
 		}
 		c.input = source.node
 	}
@@ -250,16 +318,14 @@ func plainValues(q *ast.Query) *ast.Values {
 func (b *Binder) scanTarget(action plan.Action, t *schema.Relation, ref *ast.TableRef) (change, names) {
 	scan := b.scan(t)
 	c := change{action: action, table: t, ref: ref, input: scan, row: asExprs(scan.Columns), old: asExprs(scan.Columns)}
-	id := b.newColumn("row id", bigintType)
-	scan.Columns, scan.Fields = append(scan.Columns, id), append(scan.Fields, schema.RowIDField)
-	c.keys = []plan.Expr{id}
-	return c, aliased(ref.Last(), ref.Alias, tableFields(t, scan.Columns))
+	c.keys = []plan.Expr{b.rowID(scan)}
+	return c, aliased(ref.Last(), ref.Alias, tableFields(t, scan.Columns)).partitioned(scan)
 }
 
 // matching finds the rows that UPDATE or DELETE is for.
 func (b *Binder) matching(action plan.Action, t *schema.Relation, ref *ast.TableRef, from []ast.TableExpr, where ast.Expr, parent *scope) (change, *scope) {
 	c, visible := b.scanTarget(action, t, ref)
-	if from != nil {
+	if c.repeats = from != nil; c.repeats {
 		var others plan.Node
 		others, c.others = b.from(from, nil, names{}, parent)
 		c.input, visible = &plan.Join{Left: c.input, Right: others}, visible.beside(c.others, from[0])
@@ -269,15 +335,9 @@ func (b *Binder) matching(action plan.Action, t *schema.Relation, ref *ast.Table
 	return c, s
 }
 
-func (b *Binder) update(t *schema.Relation, st *ast.Update, parent *scope) change {
-	c, s := b.matching(plan.Update, t, st.Table, st.From, st.Where, parent)
-	c.row = b.assignments(t, c.row, st.Set, s.in("UPDATE", 0))
-	return c
-}
-
-// assignments returns the row that SET makes of old.
-func (b *Binder) assignments(t *schema.Relation, old []plan.Expr, set []ast.Assignment, s *scope) []plan.Expr {
-	row := slices.Clone(old)
+// assignments returns the row that SET makes of old, and notes in c which columns it names.
+func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s *scope) []plan.Expr {
+	t, row := c.table, slices.Clone(old)
 	assigned, replaced := make([]bool, len(row)), make([]bool, len(row))
 	for _, a := range set {
 		var selected []plan.Expr
@@ -292,15 +352,22 @@ func (b *Binder) assignments(t *schema.Relation, old []plan.Expr, set []ast.Assi
 				panic(errorAt(name, sqlerr.SyntaxError, "column %q is assigned more than once", name.Name))
 			}
 			assigned[at], replaced[at] = true, a.Subscripts == nil
+			if !slices.Contains(c.assigned, at) {
+				c.assigned = append(c.assigned, at)
+			}
+			value := a.Value
+			if len(a.Columns) > 1 && selected == nil { // The parser has checked that it is a row of that length.
+				value = a.Value.(*ast.Row).Fields[i]
+			}
 			switch {
+			case t.Columns[at].Identity == "always" && !isDefault(value) && !c.defining:
+				panic(errorAt(name, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so it can only be set to DEFAULT", name.Name))
 			case a.Subscripts != nil:
 				row[at] = b.withElement(row[at], t.Columns[at], a, s)
 			case selected != nil:
 				row[at] = b.stored(selected[i], t.Columns[at], a.Value)
-			case len(a.Columns) > 1: // The parser has checked that the value is a row of that length.
-				row[at] = b.columnValue(a.Value.(*ast.Row).Fields[i], t.Columns[at], s)
 			default:
-				row[at] = b.columnValue(a.Value, t.Columns[at], s)
+				row[at] = b.columnValue(value, t.Columns[at], s)
 			}
 		}
 	}
@@ -310,10 +377,10 @@ func (b *Binder) assignments(t *schema.Relation, old []plan.Expr, set []ast.Assi
 // withElement returns old, a value of column c, with the element that a names replaced.
 func (b *Binder) withElement(old plan.Expr, c schema.Column, a ast.Assignment, s *scope) plan.Expr {
 	at, part := a.Columns[0], c
-	switch _, isDefault := a.Value.(*ast.Default); {
+	switch {
 	case !c.Type.Array && !c.Type.Is(types.JSONB):
 		panic(errorAt(at, sqlerr.DatatypeMismatch, "a value of type %s has no subscripts", c.Type.Name()))
-	case isDefault:
+	case isDefault(a.Value):
 		panic(unsupported(a.Value, "DEFAULT for an element"))
 	case c.Type.Array && len(a.Subscripts) > 1:
 		panic(unsupported(at, "an array of several dimensions"))

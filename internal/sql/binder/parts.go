@@ -56,7 +56,7 @@ func (b *Binder) readPart(c *common, ref *ast.TableRef) (plan.Node, []field) {
 // claimRows keeps two parts of a statement from changing one row.
 func (b *Binder) claimRows(t *schema.Relation, at ast.Node) {
 	for _, p := range b.parts {
-		if m := p.Change; m != nil && m.Action != plan.Insert && m.Target.Table.ID == t.ID {
+		if m := p.Change; m != nil && m.Overwrites() && m.Target.Table.ID == t.ID {
 			panic(unsupported(at, "more than one UPDATE, DELETE or MERGE of table %q in a statement", t.Name).
 				hint("Use one MERGE, or several statements in a transaction."))
 		}

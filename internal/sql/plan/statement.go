@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -12,6 +14,8 @@ type Query struct {
 	Parts []*Part // Those of the whole statement, in the order that they run.
 	// Budget is how many rows the row executor may examine before a worker takes over; 0 for any number.
 	Budget int64
+	// JoinIndexes are those that the planner may read in place of some of the tables.
+	JoinIndexes []*JoinIndex
 }
 
 // Part is a table of a WITH clause that changes data. It runs once, before the
@@ -69,23 +73,107 @@ func (a Action) String() string { return [...]string{"INSERT", "UPDATE", "DELETE
 
 // Modify changes a table according to the rows of Source, whose columns are, in order:
 //
-//	the new row      unless Action is Delete
+//	the new row      unless Action is Delete; the old one where a Merge deletes
 //	the row id       unless Action is Insert
 //	the row's Action if Action is Merge
+//	old values       one for each of Old
+//	Conflict.Given
 //	RETURNING        the last Returning columns
 type Modify struct {
 	Action    Action
 	Target    Target
 	Source    *Query
 	Returning int
+
+	// Assigned lists the places of the columns that an update may change.
+	Assigned []int
+	// Old lists the places of the columns whose old values the indexes and keys need and the new row does not give.
+	Old []int
+	// Repeats says that Source may give one stored row several times.
+	Repeats bool
+	// Followed and Follows say that a later, or an earlier, part of the statement changes rows too.
+	// Foreign keys wait until the last has done so.
+	Followed, Follows bool
+
+	Conflict *Conflict // Set for ON CONFLICT.
+	Else     *Modify   // The insert that follows an update that found no row. Its Upsert is set.
+	Upsert   *Upsert
 }
 
-// Target is a table and the conditions that its rows must meet.
+// Overwrites reports whether m can change or remove a stored row.
+func (m *Modify) Overwrites() bool { return m.Action != Insert || len(m.Assigned) > 0 }
+
+// PlacesRead returns, in order, the places of those columns of a row that some expressions read. Any of them may be nil.
+func PlacesRead(row []*Column, exprs ...Expr) (places []int) {
+	for _, e := range exprs {
+		Contains(e, func(part Expr) bool {
+			if column, ok := part.(*Column); ok {
+				for place, c := range row {
+					if c == column {
+						places = append(places, place)
+					}
+				}
+			}
+			return false
+		})
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
+}
+
+// Conflict says what an insert does with a row whose key is taken.
+type Conflict struct {
+	Arbiters []int // The places in Target.Paths.Indexes of the indexes whose keys count.
+
+	// The rest is for DO UPDATE. Its expressions read Existing, Given and Proposed, which is the start of Source.
+	Proposed, Given, Existing []*Column
+	Set                       []Expr // One for each of Modify.Assigned; nil for DO NOTHING.
+	Where                     Expr   // May be nil.
+	// Returning stands in for the last columns of Source. It also reads Stored. Existing is NULL for an inserted row.
+	Returning []Expr
+	Stored    []*Column
+}
+
+// Upsert ties an insert to the update that it follows.
+type Upsert struct {
+	Index  int  // The place in Target.Paths.Indexes of the index whose keys the update fixed.
+	Agrees Expr // Over Target.Row: whether a row has those keys.
+}
+
+// Target is a table, the conditions that its rows must meet, and all that changes with them.
 type Target struct {
 	Table  *schema.Relation
 	Row    []*Column // The table's columns, as Checks read them.
 	Checks []Expr    // One for each of Table.Checks.
 	Paths  *Paths    // Over Row; nil if the table has no index or partition.
+
+	// Parents are the table's enforced foreign keys, and Children those that refer to it.
+	// Each is left out where the statement cannot break it.
+	Parents, Children []*Reference
+	Upkeep            []*Upkeep
+}
+
+// Reference is an enforced foreign key. References may form cycles.
+type Reference struct {
+	*schema.ForeignKey
+	ChildTable, ParentTable *schema.Relation
+	// ToParent and ToChild have an entry for each column of the key.
+	ToParent, ToChild []Conversion
+	// ParentPartition reads ParentKey, if that includes the columns that partition the parent. It is nil if none do.
+	ParentKey       []*Column
+	ParentPartition Expr
+
+	// These are set among Children, if an action changes the child.
+	Child    *Target
+	Defaults []Expr       // For SET DEFAULT, one for each column of the key.
+	Assign   []Conversion // For ON UPDATE CASCADE: a parent's value as the child would store it.
+}
+
+// Conversion computes a value of another type from From. It is the zero Conversion where both types hold
+// their values alike. If it is for comparison, then it is NULL, or fails, where no value is equal to From.
+type Conversion struct {
+	From *Column
+	To   Expr
 }
 
 // Load adds rows that a client supplies.

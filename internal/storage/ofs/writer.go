@@ -3,6 +3,7 @@ package ofs
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -11,6 +12,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/ofs/delta"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -32,23 +34,127 @@ type Writer struct {
 	// Each of these goes to the delta or to objects, by its own size.
 	inserts, updates stream
 	touched          *roaring64.Bitmap // The ids that are updated or deleted.
+	deleted          *roaring64.Bitmap
 	deletes          int64
+
+	// These outlast a statement.
+	state         *table
+	log, counter  bfs.Key
+	types         []types.Type // The table's, and then the row id's.
+	encoder       *delta.Encoder
+	nextID, endID int64 // The ids that are reserved and not yet given.
 
 	task  *task // Nil until there are files to write.
 	ended bool
 }
 
+// looseRows is how many rows that come one by one are gathered into a batch.
+const looseRows = 4096
+
 // stream is new versions of rows: kept as they came while they are few, and then passed to a loader.
 type stream struct {
 	withIDs bool
 	size    load
+	loose   []types.Value // Rows, each with its id, that are not yet in batches or size.
+	weight  int           // The bytes of their strings.
 	batches []arrow.RecordBatch
 	loader  *loader
 }
 
 // NewWriter starts a statement's changes. Its batches have t's columns, and ctx must last until it ends.
 func (s *Store) NewWriter(ctx context.Context, tx *txn.Txn, t *schema.Relation) (*Writer, error) {
-	return &Writer{store: s, ctx: ctx, tx: tx, table: t, updates: stream{withIDs: true}}, nil
+	w := &Writer{
+		store: s, table: t, state: s.table(t.ID), log: logPart.of(t.ID), counter: counterPart.of(t.ID),
+		types: append(t.Types(), bigint), encoder: delta.NewEncoder(delta.Rows, t.Columns),
+	}
+	w.Restart(ctx, tx)
+	return w, nil
+}
+
+// Restart gives a writer that has ended to another statement, which has the same definition of the table.
+func (w *Writer) Restart(ctx context.Context, tx *txn.Txn) {
+	w.ctx, w.tx, w.ended = ctx, tx, false
+	w.touched, w.deleted, w.deletes, w.nextID, w.endID = nil, nil, 0, 0, 0
+	w.updates.withIDs = true
+}
+
+// NewID returns the id of a row that is about to be inserted.
+func (w *Writer) NewID() (_ int64, err error) {
+	if w.nextID == w.endID {
+		n := max(1, w.inserts.size.rows+int64(len(w.inserts.loose)/len(w.types)))
+		first, err := w.store.txns.Reserve(w.counter, n)
+		if err != nil {
+			return 0, err
+		}
+		w.nextID, w.endID = first, first+n
+	}
+	w.nextID++
+	return w.nextID - 1, nil
+}
+
+// InsertRow adds a row under an id from NewID. A statement uses either it or Insert.
+func (w *Writer) InsertRow(id int64, row []types.Value) error {
+	w.inserts.withIDs = true
+	return w.addRow(&w.inserts, id, row)
+}
+
+// UpdateRow replaces a row.
+func (w *Writer) UpdateRow(id int64, row []types.Value) error {
+	w.touched = with(w.touched, id)
+	return w.addRow(&w.updates, id, row)
+}
+
+// DeleteRow removes a row.
+func (w *Writer) DeleteRow(id int64) {
+	w.touched, w.deleted = with(w.touched, id), with(w.deleted, id)
+	w.deletes++
+}
+
+func (w *Writer) addRow(s *stream, id int64, row []types.Value) error {
+	s.loose = append(append(s.loose, row...), types.NewInt(id))
+	for _, v := range row {
+		s.weight += len(v.Str())
+	}
+	if len(s.loose) < looseRows*len(w.types) && int64(s.weight) < w.store.policy.BulkBytes {
+		return nil
+	}
+	return w.gather(s)
+}
+
+// gather makes a batch of a stream's loose rows.
+func (w *Writer) gather(s *stream) error {
+	if len(s.loose) == 0 {
+		return nil
+	}
+	rows := batch.NewBuilder(w.types)
+	for row := range slices.Chunk(s.loose, len(w.types)) {
+		rows.AppendRow(row)
+	}
+	clear(s.loose)
+	s.loose, s.weight = s.loose[:0], 0
+	return w.add(s, rows.Finish())
+}
+
+// settle counts a stream's loose rows, which stay loose if the delta is sure to take them.
+func (w *Writer) settle(s *stream) error {
+	loose := load{int64(len(s.loose) / len(w.types)), int64(s.weight)}
+	if s.size.rows > 0 || w.store.policy.isBulk(loose.plus(load{rows: w.deletes})) {
+		return w.gather(s)
+	}
+	s.size = loose
+	return nil
+}
+
+// each visits the rows that a stream has not passed to a loader.
+func (s *stream) each(ts []types.Type, visit func(row []types.Value)) {
+	for _, rows := range s.batches {
+		for row := range batch.Rows(ts, rows) {
+			visit(row)
+		}
+	}
+	for row := range slices.Chunk(s.loose, max(len(ts), 1)) {
+		visit(row)
+	}
 }
 
 // Insert adds rows.
@@ -58,7 +164,7 @@ func (w *Writer) Insert(_ context.Context, rows arrow.RecordBatch) error {
 
 // Update replaces the rows with those ids.
 func (w *Writer) Update(_ context.Context, ids *array.Int64, rows arrow.RecordBatch) error {
-	w.touch(ids)
+	w.touched = with(w.touched, ids.Int64Values()...)
 	column := array.NewRecordBatch(batch.Schema([]types.Type{bigint}), []arrow.Array{ids}, int64(ids.Len()))
 	return w.add(&w.updates, batch.Join(rows, column))
 }
@@ -68,18 +174,20 @@ func (w *Writer) Delete(_ context.Context, ids *array.Int64) error {
 	if w.ended {
 		return errWriterEnded
 	}
-	w.touch(ids)
+	w.touched, w.deleted = with(w.touched, ids.Int64Values()...), with(w.deleted, ids.Int64Values()...)
 	w.deletes += int64(ids.Len())
 	return nil
 }
 
-func (w *Writer) touch(ids *array.Int64) {
-	if w.touched == nil && ids.Len() > 0 {
-		w.touched = roaring64.New()
+// with adds ids to a set, which is nil while it is empty.
+func with(set *roaring64.Bitmap, ids ...int64) *roaring64.Bitmap {
+	if set == nil && len(ids) > 0 {
+		set = roaring64.New()
 	}
-	for _, id := range ids.Int64Values() {
-		w.touched.Add(uint64(id))
+	for _, id := range ids {
+		set.Add(uint64(id))
 	}
+	return set
 }
 
 func (w *Writer) add(s *stream, rows arrow.RecordBatch) error {
@@ -131,7 +239,11 @@ func (w *Writer) Abort() {
 		if s.loader != nil {
 			s.loader.abort()
 		}
-		*s = stream{}
+		clear(s.loose)
+		*s = stream{loose: s.loose[:0]}
+		if cap(s.loose) > looseRows { // A writer that is kept for its next statement stays small.
+			s.loose = nil
+		}
 	}
 	if w.task != nil {
 		w.task.upload.settle(nil)
@@ -147,6 +259,11 @@ func (w *Writer) Finish(ctx context.Context) error {
 		return errWriterEnded
 	}
 	defer w.Abort()
+	for _, s := range [...]*stream{&w.inserts, &w.updates} {
+		if err := w.settle(s); err != nil {
+			return err
+		}
+	}
 	touched := w.updates.size.plus(load{rows: w.deletes})
 	if w.inserts.size.rows+touched.rows == 0 {
 		return nil
@@ -167,9 +284,8 @@ func (w *Writer) Finish(ctx context.Context) error {
 	if !bulk {
 		logged = logged.plus(touched)
 	}
-	state := w.store.table(w.table.ID)
 	if logged.rows > 0 {
-		if err := w.store.awaitMerge(ctx, state); err != nil {
+		if err := w.store.awaitMerge(ctx, w.state); err != nil {
 			return err
 		}
 	}
@@ -179,7 +295,7 @@ func (w *Writer) Finish(ctx context.Context) error {
 		}
 	}
 
-	var entries [][]byte
+	entries := make([][]byte, 0, 2)
 	if logged.rows > 0 {
 		entry, err := w.encodeRows(!bulk)
 		if err != nil {
@@ -197,28 +313,40 @@ func (w *Writer) Finish(ctx context.Context) error {
 		entries, w.task = append(entries, marker), nil
 	}
 	for _, entry := range entries {
-		w.tx.Append(logPart.of(w.table.ID), entry)
+		w.tx.Append(w.log, entry)
 	}
-	w.store.noteWrite(w.tx, state, logged, changed)
+	w.store.noteWrite(w.tx, w.state, logged, changed)
 	return w.tx.Err()
 }
 
+// RowsLock returns the key of the lock on all a table's rows. Extended by a row's id, it is that of the lock on the row.
+func RowsLock(table schema.ID) bfs.Key { return rowsLock.of(table) }
+
 // lockRows locks the touched rows, one by one or all together, and checks that they are as the snapshot shows them.
 func (w *Writer) lockRows(ctx context.Context, bulk bool) error {
-	all, mode := rowsLock.of(w.table.ID), txn.Shared
-	if bulk {
+	all, mode := RowsLock(w.table.ID), txn.Shared
+	if bulk = bulk || w.tx.Holds(all, txn.Exclusive); bulk {
 		mode = txn.Exclusive
 	}
 	if err := w.tx.Lock(ctx, all, mode); err != nil {
 		return err
 	}
 	for it := w.touched.Iterator(); !bulk && it.HasNext(); { // In order, so that two statements cannot deadlock.
-		if err := w.tx.Lock(ctx, all.Uint64(it.Next()), txn.Exclusive); err != nil {
+		id, mode := it.Next(), txn.Updating
+		if w.deleted != nil && w.deleted.Contains(id) {
+			mode = txn.Exclusive
+		}
+		if err := w.tx.Lock(ctx, all.Uint64(id), mode); err != nil {
 			return err
 		}
 	}
-	committed := w.tx.At(w.tx.Latest().Timestamp())
-	return committed.ReadLog(logPart.of(w.table.ID), w.tx.Timestamp(), func(_ txn.Timestamp, data []byte) error {
+	return CheckUnchanged(w.tx, w.table.ID, w.touched.Contains)
+}
+
+// CheckUnchanged returns [txn.ErrConflict] if a row whose id matches may have changed since the snapshot.
+func CheckUnchanged(tx *txn.Txn, table schema.ID, matches func(id uint64) bool) error {
+	committed := tx.At(tx.Latest().Timestamp())
+	return committed.ReadLog(logPart.of(table), tx.Timestamp(), func(_ txn.Timestamp, data []byte) error {
 		entry, err := delta.Parse(data)
 		if err != nil {
 			return err
@@ -227,7 +355,7 @@ func (w *Writer) lockRows(ctx context.Context, bulk bool) error {
 			return txn.ErrConflict
 		}
 		for r := range entry.Records() {
-			if w.touched.Contains(uint64(r.ID)) {
+			if matches(uint64(r.ID)) {
 				return txn.ErrConflict
 			}
 		}
@@ -237,29 +365,27 @@ func (w *Writer) lockRows(ctx context.Context, bulk bool) error {
 
 // encodeRows returns the log entry of the changes that are not made in bulk.
 func (w *Writer) encodeRows(withTouched bool) ([]byte, error) {
-	e, ts := delta.NewEncoder(delta.Rows, w.table.Columns), w.table.Types()
-	if w.inserts.loader == nil && w.inserts.size.rows > 0 {
-		id, err := w.store.txns.Reserve(counterPart.of(w.table.ID), w.inserts.size.rows)
+	e, last := w.encoder, len(w.types)-1
+	e.Reset()
+	switch {
+	case w.inserts.loader != nil || w.inserts.size.rows == 0:
+	case w.inserts.withIDs:
+		w.inserts.each(w.types, func(row []types.Value) { e.Add(delta.Insert, row[last].Int(), row[:last]) })
+	default:
+		id, err := w.store.txns.Reserve(w.counter, w.inserts.size.rows)
 		if err != nil {
 			return nil, err
 		}
-		for _, rows := range w.inserts.batches {
-			for row := range batch.Rows(ts, rows) {
-				e.Add(delta.Insert, id, row)
-				id++
-			}
-		}
+		w.inserts.each(w.types[:last], func(row []types.Value) {
+			e.Add(delta.Insert, id, row)
+			id++
+		})
 	}
-	if withTouched && w.touched != nil {
-		deleted, last := w.touched.Clone(), len(ts)
-		ts = append(ts, bigint)
-		for _, rows := range w.updates.batches {
-			for row := range batch.Rows(ts, rows) {
-				e.Add(delta.Update, row[last].Int(), row[:last])
-				deleted.Remove(uint64(row[last].Int()))
-			}
+	if withTouched {
+		w.updates.each(w.types, func(row []types.Value) { e.Add(delta.Update, row[last].Int(), row[:last]) })
+		if w.deleted != nil {
+			e.AddAll(delta.Delete, w.deleted)
 		}
-		e.AddAll(delta.Delete, deleted)
 	}
 	return e.Bytes(), nil
 }

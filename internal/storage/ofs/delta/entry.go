@@ -14,6 +14,7 @@ package delta
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -49,6 +50,7 @@ const (
 // Encoder builds an entry.
 type Encoder struct {
 	data, row []byte
+	header    int
 	columns   []schema.Column
 }
 
@@ -63,7 +65,18 @@ func NewEncoder(kind Kind, columns []schema.Column) *Encoder {
 		}
 		layout = append(layout, byte(c.Type.Kind), array, c.Type.Scale)
 	}
-	return &Encoder{data: appendSized([]byte{format, byte(kind)}, layout), columns: columns}
+	data := appendSized([]byte{format, byte(kind)}, layout)
+	return &Encoder{data: data, header: len(data), columns: columns}
+}
+
+// keptBytes is the most memory that an encoder carries from one entry to the next.
+const keptBytes = 16 << 10
+
+// Reset starts another entry of the same kind and columns, in the memory of the last.
+func (e *Encoder) Reset() {
+	if e.data = e.data[:e.header]; cap(e.data) > keptBytes {
+		e.data, e.row = slices.Clone(e.data), nil
+	}
 }
 
 // Add records an operation. Only Insert and Update have a row.

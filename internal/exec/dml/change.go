@@ -1,0 +1,236 @@
+package dml
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/exec/rowexec"
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// bulkRows is the most rows that a statement locks one by one.
+const bulkRows = 10_000
+
+// Change is a compiled [plan.Modify]. It runs any number of times, in one goroutine at a time.
+type Change struct {
+	statement
+	plan  *plan.Modify
+	types []types.Type // Of the source.
+	table *table
+	// These are places in a row of the source.
+	idAt, oldAt, returnedAt int
+
+	conflict *conflict
+	upsert   *upsert
+
+	pending       queue
+	gather, apply func(row []types.Value) error // Made once, so that a run allocates no closure.
+	old           []types.Value
+
+	returned func(row []types.Value) error
+	count    int64
+	changed  rowSet // Of an OFS table, if the statement can meet a row twice.
+}
+
+// Compile prepares m to run.
+func (e *Executor) Compile(m *plan.Modify) (*Change, error) { return e.compile(m, m.Source.Types()) }
+
+func (e *Executor) compile(m *plan.Modify, source []types.Type) (_ *Change, err error) {
+	c := &Change{statement: e.newStatement(), plan: m, types: source, returnedAt: len(source) - m.Returning}
+	if c.table, err = c.tableOf(&m.Target); err != nil {
+		return nil, err
+	}
+	if m.Action != plan.Delete {
+		c.idAt = len(m.Target.Row)
+	}
+	if c.oldAt = c.idAt + 1; m.Action == plan.Merge {
+		c.oldAt++
+	}
+	c.old, c.pending = make([]types.Value, len(m.Target.Row)), c.newQueue(source)
+	c.gather, c.apply = func(row []types.Value) error { return c.pending.add(row) }, c.applyRow
+	c.table.patient = m.Action != plan.Insert
+	switch {
+	case m.Conflict != nil && len(m.Conflict.Arbiters) > 0:
+		c.conflict, err = newConflict(c)
+	case m.Upsert != nil:
+		c.upsert, err = newUpsert(c.table, m.Upsert)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Run reads all the rows of source, applies them and counts them. It hands the values of
+// RETURNING, in a slice that it reuses, to returned, which must hold them back until it succeeds.
+func (c *Change) Run(run *rowexec.Run, source *rowexec.Program, returned func(row []types.Value) error) (int64, error) {
+	c.open(run, returned)
+	defer c.close()
+	err := source.Run(run, c.gather)
+	if err == nil && c.pending.rows > bulkRows {
+		err = c.lockInBulk()
+	}
+	if err == nil {
+		err = c.pending.drain(run.Ctx, c.apply)
+	}
+	if err == nil {
+		err = c.finish()
+	}
+	return c.count, err
+}
+
+func (c *Change) open(run *rowexec.Run, returned func(row []types.Value) error) {
+	c.begin(run)
+	c.returned, c.count = returned, 0
+}
+
+func (c *Change) close() {
+	c.pending.discard()
+	c.returned, c.changed = nil, nil
+	if c.conflict != nil {
+		c.conflict.reset()
+	}
+	if !c.postponed {
+		c.end()
+	}
+}
+
+// lockInBulk takes the locks of a large statement. Those on parents come first, as they do for one who deletes parents.
+func (c *Change) lockInBulk() error {
+	c.bulk = true
+	t := c.table
+	for _, l := range t.parents {
+		if err := l.openParent(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case c.plan.Action == plan.Delete || c.plan.Action == plan.Merge || t.isKey(c.plan.Assigned):
+		return t.lockAll(ast.ForUpdate)
+	case c.plan.Action == plan.Update || slices.ContainsFunc(t.indexes, func(x *index) bool { return x.Unique }):
+		return t.lockAll(ast.ForNoKeyUpdate)
+	}
+	return nil // Rows that have no unique key get in nobody's way.
+}
+
+func (c *Change) applyRow(row []types.Value) (err error) {
+	const rowsBetweenChecks = 1024
+	if c.count%rowsBetweenChecks == rowsBetweenChecks-1 {
+		if err := context.Cause(c.run.Ctx); err != nil {
+			return err
+		}
+	}
+	action := c.plan.Action
+	if action == plan.Merge {
+		action = plan.Action(row[c.idAt+1].Int())
+	}
+	switch {
+	case c.conflict != nil:
+		return c.conflict.take(row)
+	case action == plan.Insert:
+		err = c.insert(row[:c.idAt])
+	default:
+		var again bool
+		if again, err = c.repeats(row[c.idAt]); again || err != nil {
+			return err
+		}
+		err = c.change(action, row)
+	}
+	if err != nil {
+		return err
+	}
+	return c.report(row[c.returnedAt:])
+}
+
+func (c *Change) report(returned []types.Value) error {
+	if c.count++; len(returned) == 0 {
+		return nil
+	}
+	return c.returned(returned)
+}
+
+func (c *Change) insert(row []types.Value) error {
+	err := c.table.rules.test(row)
+	if err == nil && c.upsert != nil {
+		err = c.upsert.admit(row)
+	}
+	if err == nil {
+		_, err = c.table.insert(row)
+	}
+	return err
+}
+
+func (c *Change) change(action plan.Action, row []types.Value) error {
+	id, stored := row[c.idAt], row[:c.idAt]
+	copy(c.old, stored)
+	for i, place := range c.plan.Old {
+		c.old[place] = row[c.oldAt+i]
+	}
+	if action == plan.Delete {
+		return c.table.lockAndRemove(id, c.old)
+	}
+	return c.table.lockAndUpdate(id, c.old, stored)
+}
+
+// repeats reports whether a join has found a row before. UPDATE and DELETE take the first match; MERGE refuses.
+func (c *Change) repeats(id types.Value) (again bool, err error) {
+	if !c.plan.Repeats {
+		return false, nil
+	}
+	if again, err = c.hasChanged(id); again && c.plan.Action == plan.Merge {
+		return true, sqlerr.New(sqlerr.CardinalityViolation, "MERGE would change a row twice").
+			WithHint("Make sure that at most one source row matches each row of the target.")
+	}
+	c.noteChanged(id)
+	return again, err
+}
+
+// hasChanged reports whether the statement has written a row. For OFS it knows those given to noteChanged.
+func (c *Change) hasChanged(id types.Value) (bool, error) {
+	if p := c.table.primary; p != nil {
+		return c.run.Txn.WroteInStatement(p.tree.Key(nil, id))
+	}
+	return c.changed.has(id.Int()), nil
+}
+
+func (c *Change) noteChanged(id types.Value) {
+	if c.table.primary == nil {
+		c.changed.add(id.Int())
+	}
+}
+
+func (c *Change) finish() error {
+	if c.conflict != nil {
+		if err := c.conflict.flush(); err != nil {
+			return err
+		}
+	}
+	if err := c.table.flush(); err != nil {
+		return err
+	}
+	if c.plan.Followed {
+		c.postpone()
+		return nil
+	}
+	if c.plan.Follows {
+		if err := c.resumePostponed(); err != nil {
+			return err
+		}
+	}
+	return c.settleKeys()
+}
+
+// rowSet is a set of OFS row ids, as words of 64 bits, since ids are dense.
+type rowSet map[int64]uint64
+
+func (s rowSet) has(id int64) bool { return s[id/64]&(1<<(id%64)) != 0 }
+
+func (s *rowSet) add(id int64) {
+	if *s == nil {
+		*s = rowSet{}
+	}
+	(*s)[id/64] |= 1 << (id % 64)
+}

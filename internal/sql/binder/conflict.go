@@ -1,0 +1,207 @@
+package binder
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// onConflict binds an insert that has ON CONFLICT.
+func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modify {
+	on := st.OnConflict
+	if on.Set == nil {
+		m := b.modify(c, st.Returning, parent)
+		m.Conflict = &plan.Conflict{Arbiters: b.arbiters(m.Target, on, st.Table)}
+		return m
+	}
+	if on.Keys == nil && on.Constraint.Name == "" {
+		panic(errorAt(on, sqlerr.SyntaxError, "ON CONFLICT DO UPDATE must name a key or a constraint").hint("For example, ON CONFLICT (id)."))
+	}
+	t, proposed := c.table, b.project(c.input, c.row)
+	k := &plan.Conflict{Proposed: proposed.Columns, Existing: b.rowOf(t), Stored: b.rowOf(t)}
+	visible := aliased(c.ref.Last(), c.ref.Alias, tableFields(t, k.Existing)).beside(single("excluded", tableFields(t, k.Proposed)), on)
+	s := &scope{names: visible, parent: parent, clause: "ON CONFLICT DO UPDATE"}
+	row := b.assignments(&c, asExprs(k.Existing), on.Set, s)
+	m := &plan.Modify{Action: plan.Insert, Conflict: k, Assigned: c.assigned, Target: b.linkedTarget(t, effect{inserts: true, assigned: c.assigned})}
+	k.Arbiters = b.arbiters(m.Target, on, st.Table)
+
+	source := b.extend(proposed.Input)
+	for _, place := range c.assigned {
+		k.Set = append(k.Set, hoist(row[place], k, source, on))
+	}
+	if on.Where != nil {
+		k.Where = hoist(b.condition(on.Where, s, "WHERE"), k, source, on)
+	}
+	c.old = asExprs(k.Existing)
+	returned := b.selectItems(st.Returning, b.returningScope(c, k.Stored, parent))
+	var placeholders []plan.Expr
+	for _, f := range returned {
+		e := b.typed(f.expr, textType)
+		k.Returning, placeholders = append(k.Returning, hoist(e, k, source, on)), append(placeholders, &plan.Const{Of: e.Type()})
+	}
+	outputs := asExprs(slices.Concat(k.Proposed, k.Given))
+	m.Returning = len(returned)
+	m.Source = b.finish(relation{source.node(), append(make([]string, len(outputs)), fieldNames(returned)...), append(outputs, placeholders...)})
+	return m
+}
+
+// hoist leaves to the source those parts of e that need a query to compute them.
+func hoist(e plan.Expr, k *plan.Conflict, source *extension, at ast.Node) plan.Expr {
+	return plan.Replace(e, func(part plan.Expr) plan.Expr {
+		call, isCall := part.(*plan.Call)
+		if !plan.IsSubquery(part) && (!isCall || call.Body() != nil) {
+			return nil
+		}
+		switch {
+		case len(plan.PlacesRead(slices.Concat(k.Existing, k.Stored), part)) == 0:
+			k.Given = append(k.Given, source.add("given", part))
+			return k.Given[len(k.Given)-1]
+		case isCall:
+			panic(unsupported(at, "function %s of the stored row in ON CONFLICT DO UPDATE", call.Func.Name))
+		}
+		panic(unsupported(at, "a subquery that reads the stored row in ON CONFLICT DO UPDATE").hint("Use MERGE, or read the row through excluded."))
+	})
+}
+
+// arbiters returns the places of the unique indexes that ON CONFLICT means.
+func (b *Binder) arbiters(target plan.Target, on *ast.OnConflict, ref *ast.TableRef) (places []int) {
+	t := target.Table
+	matches := func(*plan.Index) bool { return true }
+	if name := on.Constraint; name.Name != "" {
+		matches = func(x *plan.Index) bool { return x.Name == name.Name && x.Kind != schema.PlainIndex }
+	} else if on.Keys != nil {
+		matches = b.inference(target, on, ref)
+	}
+	if target.Paths != nil {
+		for i, x := range target.Paths.Indexes {
+			if x.Unique && matches(x) {
+				places = append(places, i)
+			}
+		}
+	}
+	switch name := on.Constraint; {
+	case places != nil:
+	case on.Keys != nil:
+		panic(errorAt(on, sqlerr.InvalidColumnReference, "table %q has no enforced unique key that matches ON CONFLICT", t.Name))
+	case name.Name == "":
+	case slices.ContainsFunc(t.Checks, func(c schema.Check) bool { return c.Name == name.Name }),
+		slices.ContainsFunc(t.ForeignKeys, func(k schema.ForeignKey) bool { return k.Name == name.Name }),
+		slices.ContainsFunc(t.DeclaredKeys, func(k schema.DeclaredKey) bool { return k.Name == name.Name }):
+		panic(errorAt(name, sqlerr.WrongObjectType, "constraint %q is not an enforced unique key", name.Name))
+	default:
+		panic(errorAt(name, sqlerr.UndefinedObject, "table %q has no constraint named %q", t.Name, name.Name))
+	}
+	return places
+}
+
+// inference accepts the indexes that have just the stated keys, in any order, and whose conditions are among those stated.
+func (b *Binder) inference(target plan.Target, on *ast.OnConflict, ref *ast.TableRef) func(*plan.Index) bool {
+	reuse := b.Reuse
+	defer func() { b.Reuse = reuse }()
+	if reuse != nil { // The plan depends on the values of these literals.
+		for _, literal := range Literals(&ast.Insert{OnConflict: &ast.OnConflict{Keys: on.Keys, IndexWhere: on.IndexWhere}}) {
+			if input, ok := reuse.Literals[literal]; ok {
+				reuse.Pinned[input] = true
+			}
+		}
+	}
+	s := &scope{names: aliased(ref.Last(), ref.Alias, tableFields(target.Table, target.Row)), clause: "ON CONFLICT", noSubqueries: true}
+	var keys, conditions []plan.Expr
+	for _, key := range on.Keys {
+		if key.Expr != nil {
+			keys = append(keys, b.typed(b.expr(key.Expr.Expr, s), textType))
+		} else {
+			keys = append(keys, target.Row[placeOf(target.Table, key.Column)])
+		}
+	}
+	if on.IndexWhere != nil {
+		conditions = plan.Conjuncts(b.condition(on.IndexWhere, s, "WHERE"))
+	}
+	return func(x *plan.Index) bool {
+		own := x.Exprs
+		if len(own) > 0 && x.Keys[0].Partition {
+			own = own[1:]
+		}
+		return allAmong(own, keys) && allAmong(keys, own) && allAmong(plan.Conjuncts(x.Condition), conditions)
+	}
+}
+
+func allAmong(some, all []plan.Expr) bool {
+	return !slices.ContainsFunc(some, func(e plan.Expr) bool {
+		return !slices.ContainsFunc(all, func(other plan.Expr) bool { return plan.Equal(e, other) })
+	})
+}
+
+// orElseInsert binds the second half of UPDATE ... ELSE INSERT, given the first.
+func (b *Binder) orElseInsert(update *plan.Modify, st *ast.Update, parent *scope) *plan.Modify {
+	t, insert := update.Target.Table, st.Else
+	switch list := plainValues(insert.Source); {
+	case parent != nil || st.With != nil || st.From != nil || insert.With != nil || insert.OnConflict != nil:
+		panic(unsupported(insert, "ELSE INSERT together with WITH, FROM or ON CONFLICT"))
+	case b.relation(insert.Table, nil).ID != t.ID:
+		panic(errorAt(insert.Table, sqlerr.InvalidColumnReference, "both halves of an upsert must name table %q", t.Name))
+	case list == nil || len(list.Rows) != 1:
+		panic(errorAt(insert, sqlerr.SyntaxError, "the INSERT of an upsert must have one row of VALUES"))
+	}
+	c := b.insert(t, insert, nil)
+	c.ref = st.Table
+	m := b.modify(c, st.Returning, nil)
+
+	// The condition is bound again, over the row to be inserted.
+	var fixed []int
+	var equalities []plan.Expr
+	if st.Where != nil {
+		s := &scope{names: aliased(st.Table.Last(), st.Table.Alias, tableFields(t, m.Target.Row)), clause: "an upsert", noSubqueries: true}
+		for _, condition := range plan.Conjuncts(b.condition(st.Where, s, "WHERE")) {
+			if place := fixedPlace(condition, m.Target.Row); place >= 0 {
+				fixed, equalities = append(fixed, place), append(equalities, condition)
+			}
+		}
+	}
+	at, needed := upsertIndex(m.Target, fixed, st)
+	var agree []plan.Expr
+	for _, place := range needed {
+		if slices.Contains(update.Assigned, place) {
+			panic(errorAt(st, sqlerr.InvalidColumnReference, "an upsert cannot assign column %q, by which it finds its row", t.Columns[place].Name))
+		}
+		agree = append(agree, equalities[slices.Index(fixed, place)])
+	}
+	m.Upsert = &plan.Upsert{Index: at, Agrees: logic(plan.And, agree...)}
+	return m
+}
+
+// fixedPlace returns the place of the column that a condition holds equal to one value, or -1.
+func fixedPlace(condition plan.Expr, row []*plan.Column) int {
+	call, ok := condition.(*plan.Call)
+	if !ok || call.Func.Name != "=" || plan.Contains(condition, plan.IsVolatile) {
+		return -1
+	}
+	for i, side := range call.Args {
+		if cast, ok := side.(*plan.Call); ok && cast.Func.Name == function.CastName {
+			side = cast.Args[0]
+		}
+		if column, ok := side.(*plan.Column); ok && len(plan.PlacesRead(row, call.Args[1-i])) == 0 {
+			return slices.Index(row, column)
+		}
+	}
+	return -1
+}
+
+// upsertIndex returns the primary index, or else a unique key, whose columns are all fixed, and their places.
+func upsertIndex(target plan.Target, fixed []int, at ast.Node) (int, []int) {
+	if target.Paths != nil {
+		for i, x := range target.Paths.Indexes {
+			needed := plan.PlacesRead(target.Row, x.Exprs...)
+			if (x.Index == target.Table.Primary || x.IsKey()) && len(x.Columns()) > 0 &&
+				!slices.ContainsFunc(needed, func(place int) bool { return !slices.Contains(fixed, place) }) {
+				return i, needed
+			}
+		}
+	}
+	panic(errorAt(at, sqlerr.InvalidColumnReference, "the WHERE of an upsert must fix the whole primary index of table %q", target.Table.Name).
+		hint("Hold each column of the primary index and of the partitioning, or of a unique key, equal to a value."))
+}
