@@ -70,6 +70,8 @@ func (f *Frame) operator(n plan.Node, next step) step {
 		return f.unionAll(n, next)
 	case *plan.Unnest:
 		return f.node(n.Input, f.unnest(n, next))
+	case *plan.Lock:
+		return f.node(n.Input, f.lock(n, next))
 	}
 	panic(refuse("the operator %T here", n))
 }

@@ -1,6 +1,7 @@
 package rowexec
 
 import (
+	"github.com/tarn-db/tarn/internal/exec/rowlock"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -56,4 +57,24 @@ func (f *Frame) reader(t *schema.Relation, index *schema.Index, fields []schema.
 		return nil
 	}
 	return f.trees.Tree(t, index).Reader(fields)
+}
+
+func (f *Frame) lock(n *plan.Lock, next step) step {
+	for i := len(n.Rows) - 1; i >= 0; i-- {
+		next = f.lockRow(n.Rows[i], next)
+	}
+	return next
+}
+
+func (f *Frame) lockRow(row plan.LockedRow, next step) step {
+	id := f.Slot(row.ID)
+	return func() error {
+		if !id.IsNull() {
+			got, err := rowlock.Lock(f.run.Ctx, f.run.Txn, row.Table, *id, row.Strength, row.Wait)
+			if err != nil || !got {
+				return err
+			}
+		}
+		return next()
+	}
 }
