@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/tarn-db/tarn/internal/sql/schema"
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/schema"
+)
 
 // Paths are a table's indexes and partitions, bound over one set of its columns.
 type Paths struct {
@@ -62,4 +66,27 @@ func (a *Access) eachExpr(visit func(*Expr)) {
 			visit(&bound.Value)
 		}
 	}
+}
+
+func (a *Access) clone() *Access {
+	c := *a
+	c.Matches = slices.Clone(a.Matches)
+	for _, bound := range [...]**Bound{&c.Low, &c.High} {
+		if *bound != nil {
+			*bound = new(**bound)
+		}
+	}
+	return &c
+}
+
+// Unique reports whether the access names every key of a unique index, and so finds at most one row for each combination of values.
+func (a *Access) Unique() bool {
+	return a.Index.Unique && len(a.Matches) == len(a.Index.Keys) &&
+		!slices.ContainsFunc(a.Matches, func(m Match) bool { return m.Null && !a.Index.NullsNotDistinct })
+}
+
+// Keyed reports whether the access narrows any key but the partition.
+func (a *Access) Keyed() bool {
+	partitioned := len(a.Matches) > 0 && a.Index.Keys[0].Partition
+	return a.Low != nil || a.High != nil || len(a.Matches) > 1 || len(a.Matches) == 1 && !partitioned
 }

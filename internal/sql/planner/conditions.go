@@ -15,11 +15,11 @@ import (
 // The filters stay where they are, so a scan may apply its conditions or not.
 // Only conditions that cannot fail move, as they will meet rows that they did not before.
 func pushConditions(q *plan.Query) {
-	pusher{map[*plan.CommonTable][]plan.Expr{}}.push(q.Input, nil)
+	pusher{map[int][]plan.Expr{}}.push(q.Input, nil)
 }
 
 type pusher struct {
-	commons map[*plan.CommonTable][]plan.Expr
+	commons map[int][]plan.Expr // By the id of a common table.
 }
 
 func (p pusher) push(n plan.Node, conditions []plan.Expr) {
@@ -49,11 +49,11 @@ func (p pusher) push(n plan.Node, conditions []plan.Expr) {
 			p.push(b.Input, rename(conditions, n.Columns, b.Columns))
 		}
 	case *plan.CommonScan:
-		p.commons[n.Table] = rename(conditions, n.Columns, n.Sources)
+		p.commons[n.Table.ID] = rename(conditions, n.Columns, n.Sources)
 	case *plan.With:
 		p.push(n.Input, conditions)
 		for _, t := range slices.Backward(n.Tables) {
-			p.push(t.Body.Input, onlyIf(t.Readers == 1 && !t.Recursive, p.commons[t]))
+			p.push(t.Body.Input, onlyIf(t.Readers == 1 && !t.Recursive, p.commons[t.ID]))
 		}
 	}
 }

@@ -1,7 +1,11 @@
-// Package planner improves a bound plan in place, by a list of named phases.
+// Package planner fits a bound plan to the executor that will run it.
 //
-// Every phase is optional: a plan gives the same rows without it. Join order and
-// the other choices inside one step are left to the column engine.
+// [Optimize] improves a plan for a worker, in place, by a list of named phases. Every phase is optional, and join
+// order and the other choices inside one step are left to the column engine. [ForRows] makes those choices itself,
+// for the row executor, by estimated cost. [Cut] divides a plan that neither executor can run whole.
+//
+// Statistics only ever steer a choice between plans that give the same rows. A condition that can fail goes no
+// further down than PostgreSQL would take it, and is tested after those that cannot.
 package planner
 
 import (
@@ -10,7 +14,7 @@ import (
 
 // Optimize runs every phase on q, whose scans may have statistics.
 func Optimize(q *plan.Query) {
-	pruneColumns(q)
+	Prune(q)
 	pushConditions(q)
 	joinLongLists(q)
 	simplifyRankings(q)

@@ -63,11 +63,8 @@ func dissect(condition plan.Expr) (subject plan.Expr, _ schema.Comparison, opera
 
 // withoutWidening looks through a cast that changes no number.
 func withoutWidening(e plan.Expr) plan.Expr {
-	exact := func(t types.Type) bool { return t.IsInteger() || t.Is(types.Numeric) }
-	if call, ok := e.(*plan.Call); ok && call.Func.Name == function.CastName {
-		if from := call.Args[0].Type(); exact(from) && exact(call.Result) && from.Scale <= call.Result.Scale {
-			return call.Args[0]
-		}
+	if inner := castFrom(e); inner != nil && widens(inner.Type(), e.Type()) {
+		return inner
 	}
 	return e
 }

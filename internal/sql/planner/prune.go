@@ -6,13 +6,13 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
-// pruneColumns removes the columns that nothing reads.
+// Prune removes the columns that nothing reads.
 //
 //	before: Project(a, Scan(a, b, c))
 //	after:  Project(a, Scan(a))
 //
 // It visits each reader before what it reads, so one growing set is enough.
-func pruneColumns(q *plan.Query) { needed{}.branch(q.Branch) }
+func Prune(q *plan.Query) { needed{}.branch(q.Branch) }
 
 type needed map[*plan.Column]bool
 
@@ -41,6 +41,10 @@ func (need needed) node(n plan.Node) {
 	case *plan.Scan:
 		n.Fields, n.Columns = kept(need, n.Columns, n.Fields), kept(need, n.Columns, n.Columns)
 	case *plan.Project:
+		for i, c := range n.Columns {
+			// A sequence advances whether or not its value is read.
+			need[c] = need[c] || plan.Contains(n.Exprs[i], callsCoordinator)
+		}
 		n.Exprs, n.Columns = kept(need, n.Columns, n.Exprs), kept(need, n.Columns, n.Columns)
 	case *plan.Aggregate:
 		n.Measures = slices.DeleteFunc(n.Measures, unread)

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/tarn-db/tarn/internal/sql/types"
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
 
 // Expression is SQL over the columns of one table.
 type Expression struct {
@@ -99,4 +103,10 @@ func (r *Relation) AllIndexes() []*Index {
 		all = append(all, &r.Indexes[i])
 	}
 	return all
+}
+
+// Holds reports whether the entries of a secondary index give a field.
+func (x *Index) Holds(field FieldID) bool {
+	return field == RowIDField || slices.Contains(x.Include, field) ||
+		slices.ContainsFunc(x.Keys, func(k IndexKey) bool { return k.Expression == nil && !k.Partition && k.Column == field })
 }

@@ -1,0 +1,80 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/plan"
+)
+
+// Narrow gives an access to each scan that a worker had better be fed through an index or from
+// some partitions. An OFS table is among them only if fromIndex. Scans with paths need statistics.
+func Narrow(q *plan.Query, fromIndex bool) {
+	Prune(q)
+	pushConditions(q)
+	eachScan(q.Input, func(scan *plan.Scan) {
+		if fromIndex || scan.Table.InBFS() {
+			scan.Access, _ = feedOf(scan)
+		}
+	})
+}
+
+// feedOf returns the cheapest way to give a worker a scan's rows, nil for the whole table, and its cost.
+func feedOf(scan *plan.Scan) (best *plan.Access, cost float64) {
+	cost = float64(storedRows(scan)) * feedRowCost
+	if !scan.Table.InBFS() {
+		cost = float64(storedRows(scan)) * lakeRowCost
+	}
+	if scan.Paths == nil {
+		return nil, cost
+	}
+	least := plannedRows(scan)
+	for _, c := range newChooser(scan, scan.Conditions, wary).candidates() {
+		// The lake is quick enough that only a key which is sure to be selective beats it.
+		suits := c.narrowed() && (scan.Table.InBFS() || c.access.Unique())
+		if suits && (c.cost() < least || best == nil && c.access.Index.Index == scan.Table.Primary) {
+			best, least, cost = c.access, c.cost(), c.cost()*feedRowCost
+		}
+	}
+	return best, cost
+}
+
+func eachScan(root plan.Node, visit func(*plan.Scan)) {
+	plan.Walk(root, func(n plan.Node) {
+		if scan, ok := n.(*plan.Scan); ok {
+			visit(scan)
+		}
+	})
+}
+
+// costOnWorker estimates q as a worker's step. It leaves q's scans with conditions.
+func costOnWorker(q *plan.Query) float64 {
+	pushConditions(q)
+	total := float64(workerCost)
+	plan.Walk(q.Input, func(n plan.Node) {
+		switch n := n.(type) {
+		case *plan.Scan:
+			_, cost := feedOf(n)
+			total += cost
+		case *plan.Values:
+			// A worker has no advantage over rows that the statement lists, nor over a seek for each.
+			total += float64(len(n.Rows)) * (1 + 2*seekCost)
+		}
+	})
+	return total
+}
+
+// mayRunByRow reports whether every operator under root is of a kind that [ForRows] can plan.
+func mayRunByRow(root plan.Node) (may bool) {
+	may = true
+	plan.Walk(root, func(n plan.Node) {
+		switch n := n.(type) {
+		case *plan.Scan:
+			may = may && n.Paths != nil && len(n.Paths.Indexes) > 0
+		case *plan.Window:
+			may = false
+		case *plan.With:
+			may = may && !slices.ContainsFunc(n.Tables, func(t *plan.CommonTable) bool { return t.Readers > 1 || t.Recursive })
+		}
+	})
+	return may
+}

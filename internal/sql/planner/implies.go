@@ -1,0 +1,111 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/plan"
+)
+
+// Implies reports whether goal is sure to be true of every row that meets all the conditions.
+// It errs towards false, and assumes nothing of the value of a [plan.Param].
+func Implies(conditions []plan.Expr, goal plan.Expr) bool {
+	return !slices.ContainsFunc(plan.Conjuncts(goal), func(part plan.Expr) bool {
+		return !slices.ContainsFunc(conditions, func(condition plan.Expr) bool { return implies(condition, part) })
+	})
+}
+
+func implies(condition, goal plan.Expr) bool {
+	if plan.Equal(condition, goal) {
+		return true
+	}
+	if terms, ok := argsOf(goal, plan.And); ok {
+		return !slices.ContainsFunc(terms, func(term plan.Expr) bool { return !implies(condition, term) })
+	}
+	if terms, ok := argsOf(condition, plan.Or); ok {
+		return !slices.ContainsFunc(terms, func(term plan.Expr) bool { return !implies(term, goal) })
+	}
+	if terms, ok := argsOf(condition, plan.And); ok {
+		return slices.ContainsFunc(terms, func(term plan.Expr) bool { return implies(term, goal) })
+	}
+	if terms, ok := argsOf(goal, plan.Or); ok && slices.ContainsFunc(terms, func(term plan.Expr) bool { return implies(condition, term) }) {
+		return true
+	}
+	if negated, ok := argsOf(goal, plan.Not); ok {
+		if tested, ok := argsOf(negated[0], plan.IsNull); ok {
+			return rejectsNull(condition, func(e plan.Expr) bool { return plan.Equal(e, tested[0]) })
+		}
+	}
+	subject, op, values := testOfConstants(condition)
+	goalSubject, goalOp, goalValues := testOfConstants(goal)
+	if op == "" || goalOp == "" || !plan.Equal(subject, goalSubject) {
+		return false
+	}
+	return !slices.ContainsFunc(values, func(value plan.Expr) bool {
+		return !slices.ContainsFunc(goalValues, func(goalValue plan.Expr) bool {
+			name := sufficient[[2]string{op, goalOp}]
+			if op == "=" {
+				name = goalOp
+			}
+			verdict, ok := apply(name, value, goalValue).(*plan.Const)
+			return ok && verdict.Value.Bool()
+		})
+	})
+}
+
+// sufficient gives, for x first a and x second b, how a must stand to b for the first to imply the second.
+var sufficient = map[[2]string]string{
+	{">", ">"}: ">=", {">", ">="}: ">=", {">", "<>"}: ">=", {">=", ">"}: ">", {">=", ">="}: ">=", {">=", "<>"}: ">",
+	{"<", "<"}: "<=", {"<", "<="}: "<=", {"<", "<>"}: "<=", {"<=", "<"}: "<", {"<=", "<="}: "<=", {"<=", "<>"}: "<",
+}
+
+// testOfConstants reads e as: subject op one of values. The op is empty if it has no such form.
+func testOfConstants(e plan.Expr) (subject plan.Expr, op string, values []plan.Expr) {
+	args := plan.Args(e)
+	switch e := e.(type) {
+	case *plan.Column:
+		return e, "=", []plan.Expr{boolean(true)}
+	case *plan.Call:
+		if op = e.Func.Name; op != "<>" && (mirrored[op] == "" || e.Func.SeesNulls) {
+			return nil, "", nil
+		}
+		if _, constantFirst := args[0].(*plan.Const); constantFirst {
+			if args = []plan.Expr{args[1], args[0]}; op != "<>" {
+				op = mirrored[op]
+			}
+		}
+	case *plan.Form:
+		if e.Op == plan.Not {
+			return args[0], "=", []plan.Expr{boolean(false)}
+		}
+		if e.Op == plan.In {
+			op = "="
+		}
+	}
+	if op == "" {
+		return nil, "", nil
+	}
+	if _, ok := constants(args[1:]); !ok {
+		return nil, "", nil
+	}
+	return withoutHarmlessCasts(args[0]), op, args[1:]
+}
+
+// rejectsNull reports whether a condition cannot be true where the values that match are NULL.
+func rejectsNull(condition plan.Expr, match func(plan.Expr) bool) bool {
+	var isNull func(e plan.Expr) bool
+	isNull = func(e plan.Expr) bool {
+		switch e := e.(type) {
+		case *plan.Call:
+			return match(e) || !e.Func.SeesNulls && slices.ContainsFunc(e.Args, isNull)
+		case *plan.Form:
+			return match(e) || (e.Op == plan.In || e.Op == plan.Not) && isNull(e.Args[0])
+		}
+		return match(e)
+	}
+	if negated, ok := argsOf(condition, plan.Not); ok {
+		if tested, ok := argsOf(negated[0], plan.IsNull); ok {
+			return isNull(tested[0])
+		}
+	}
+	return isNull(condition)
+}
