@@ -23,6 +23,7 @@ import (
 	"github.com/tarn-db/tarn/internal/ddl"
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/dml"
+	"github.com/tarn-db/tarn/internal/exec/feed"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -103,7 +104,12 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	if err := e.openLake(ctx, cfg); err != nil {
 		return err
 	}
-	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Node: e.node, Spools: e.spools}
+	feeder := feed.New(e.txns, e.trees, e.spools, cfg.CoordinatorMemory()/8)
+	e.closers = append(e.closers, func() error {
+		feeder.Close()
+		return nil
+	})
+	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools}
 	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
 	e.ddl = &ddl.Executor{Catalog: e.catalog, Tables: e.tables, Trees: e.trees, DatabaseInUse: func(id schema.ID) bool { return e.addConnections(id, 0) > 0 }}
 	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) })

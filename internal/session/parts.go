@@ -1,12 +1,14 @@
 package session
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // work is a query and the parts that run before it. All are prepared before
@@ -34,6 +36,12 @@ func (r *run) prepareWork(q *plan.Query) (*work, error) {
 		}
 		w.jobs = append(w.jobs, job)
 	}
+	for _, job := range w.jobs[1:] {
+		if err := job.Pin(r.ctx); err != nil {
+			w.close()
+			return nil, err
+		}
+	}
 	return w, nil
 }
 
@@ -59,7 +67,13 @@ func (w *work) start() (*dispatch.Rows, error) {
 			job.Supply(p, out)
 		}
 	}
-	return last.Start(w.run.ctx), nil
+	rows := last.Start(w.run.ctx)
+	// The statement may be run again, which it cannot be once it has a result.
+	if err := rows.Failure(); errors.Is(err, txn.ErrConflict) {
+		rows.Close()
+		return nil, err
+	}
+	return rows, nil
 }
 
 func (w *work) runPart(p *plan.Part, rows *dispatch.Rows, out *spool.Spool) (err error) {

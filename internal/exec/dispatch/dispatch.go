@@ -1,45 +1,72 @@
-// Package dispatch runs a bound query: in the row executor if it can, and
-// otherwise as a step on a node, over the transaction's snapshot of each table.
+// Package dispatch runs a bound query: in the row executor if it is keyed or small, and otherwise as a
+// step on a node, over the transaction's snapshot of each OFS table and the rows of each BFS table.
+// Work that only the coordinator can do is cut out, to run between steps.
 //
-// Rows always pass through a spool, so a step never waits for its reader.
+// Rows always pass through a spool, so a step never waits for its reader, and an attempt by the
+// row executor that proves too large is discarded before anyone has seen its rows.
 package dispatch
 
 import (
 	"context"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
+	"github.com/tarn-db/tarn/internal/exec/feed"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node"
-	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/planner"
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/sql/sqlgen"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
+	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // Dispatcher is safe for concurrent use.
 type Dispatcher struct {
 	Tables *ofs.Store
+	Trees  *tree.Store
+	Feeder *feed.Feeder
 	Node   *node.Node
 	Spools *spool.Store
 }
 
-// Job is a query that is ready to run. It no longer uses its transaction,
-// but that must stay open until the job ends, to keep the objects that it reads.
+// Keyed returns a copy of q for the row executor, or nil if q is work for a worker or has parts.
+// It may hold a [plan.Param], and serves for as long as the definitions of its tables last.
+func (d *Dispatcher) Keyed(_ context.Context, tx *txn.Txn, q *plan.Query) (*plan.Query, error) {
+	if len(q.Parts) > 0 {
+		return nil, nil
+	}
+	d.estimate(q)
+	return planner.ForRows(q, rowexec.Supports), nil
+}
+
+// entryBytes is about the size of an entry of a secondary index, as it is stored.
+const entryBytes = 24
+
+// estimate gives statistics to each scan that has paths, without reading any table.
+func (d *Dispatcher) estimate(q *plan.Query) {
+	plan.EachScan(q.Input, func(scan *plan.Scan) {
+		switch t := scan.Table; {
+		case t.InBFS():
+			scan.Statistics = d.Trees.Statistics(t)
+		case scan.Paths != nil && len(t.Indexes) > 0:
+			scan.Statistics = &schema.Statistics{Rows: d.Trees.Bytes(t) / int64(entryBytes*len(t.Indexes))}
+		}
+	})
+}
+
+// Job is a query that is ready to run. It uses its transaction until it has been started,
+// and that must stay open until the job ends, to keep the objects that it reads.
 type Job struct {
 	dispatcher *Dispatcher
-	query      *plan.Query
+	tx         *txn.Txn
 	env        *types.Env
-	program    *rowexec.Program // Set if there is no step.
-	step       *step.Step
-	scans      []preparedScan // Parallel to step.Scans.
+	root       *task
+	measured   bool
+	parts      map[*plan.Part]*spool.Spool
 	snapshots  map[tableAt]*ofs.Snapshot
-	owned      []*spool.Spool
+	closers    []func()
 }
 
 type tableAt struct {
@@ -47,139 +74,70 @@ type tableAt struct {
 	at    uint64
 }
 
-type preparedScan struct {
-	node    *plan.Scan
-	pruning ofs.Pruning
-}
-
-// Prepare plans q. The caller either starts the job or closes it.
+// Prepare plans q, and may change it. The caller either starts the job or closes it.
 func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env) (*Job, error) {
-	job := &Job{dispatcher: d, query: q, env: env}
-	err := job.takeSnapshots(ctx, tx)
-	if err == nil {
-		planner.Optimize(q)
-		if job.program = rowexec.Compile(q, nil); job.program == nil {
-			err = job.buildStep(ctx)
-		}
-	}
-	if err != nil {
-		job.Close()
+	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}}
+	d.estimate(q)
+	if err := j.plan(ctx, j.root); err != nil {
+		j.Close()
 		return nil, err
 	}
-	return job, nil
+	return j, nil
 }
 
-func (j *Job) takeSnapshots(ctx context.Context, tx *txn.Txn) (err error) {
-	j.snapshots = map[tableAt]*ofs.Snapshot{}
-	plan.Walk(j.query.Input, func(n plan.Node) {
-		scan, ok := n.(*plan.Scan)
-		if !ok || err != nil {
-			return
+// Pin fixes what a job sees of OFS, for one that will start after its statement has written.
+// Otherwise it takes no snapshot of a table that it expects to read through an index.
+func (j *Job) Pin(ctx context.Context) (err error) {
+	plan.EachScan(j.root.query.Input, func(scan *plan.Scan) {
+		if err == nil && !scan.Table.InBFS() {
+			_, err = j.snapshot(ctx, scan)
 		}
-		key := tableAt{scan.Table.ID, scan.AsOf}
-		snapshot := j.snapshots[key]
-		if snapshot == nil {
-			reader := txn.Reader(tx)
-			if scan.AsOf != 0 {
-				reader = tx.At(txn.Timestamp(scan.AsOf))
-			}
-			if snapshot, err = j.dispatcher.Tables.Snapshot(ctx, reader, scan.Table); err != nil {
-				return
-			}
-			j.snapshots[key] = snapshot
-		}
-		scan.Statistics = snapshot.Statistics()
 	})
 	return err
 }
 
-func (j *Job) buildStep(ctx context.Context) error {
-	sql := sqlgen.Generate(j.query, j.env, step.ColumnName)
-	j.step = &step.Step{
-		SQL: sql.Text, Result: j.query.Types(), Env: *j.env, Callbacks: sql.Callbacks, Ordered: keepsOrder(j.query.Input),
+func (j *Job) snapshot(ctx context.Context, scan *plan.Scan) (*ofs.Snapshot, error) {
+	key := tableAt{scan.Table.ID, scan.AsOf}
+	if snapshot := j.snapshots[key]; snapshot != nil {
+		return snapshot, nil
 	}
-	for _, list := range sql.Lists {
-		if err := j.supplyList(ctx, list); err != nil {
-			return err
-		}
+	reader := txn.Reader(j.tx)
+	if scan.AsOf != 0 {
+		reader = j.tx.At(txn.Timestamp(scan.AsOf))
 	}
-	barrier := planner.MayFailEarly(j.query.Input)
-	for _, generated := range sql.Scans {
-		columns := make([]step.Column, len(generated.Columns))
-		for i, c := range generated.Columns {
-			columns[i] = step.Column{Field: generated.Fields[i], Type: c.Of}
-		}
-		scan, pruning, err := j.snapshots[tableAt{generated.Table.ID, generated.AsOf}].Scan(ctx, columns, generated.Predicates)
-		if err != nil {
-			return err
-		}
-		scan.Name, scan.Barrier = generated.Name, barrier
-		// A barrier keeps the engine from pushing filters down, so the safe ones go in by hand.
-		if barrier && (len(scan.Deletes) > 0 || scan.Superseded != nil || pruning.ObjectsRead < pruning.Objects) {
-			scan.Filter = generated.Filter
-		}
-		j.step.Scans, j.scans = append(j.step.Scans, scan), append(j.scans, preparedScan{generated.Scan, pruning})
+	snapshot, err := j.dispatcher.Tables.Snapshot(ctx, reader, scan.Table)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if j.snapshots == nil {
+		j.snapshots = map[tableAt]*ofs.Snapshot{}
+	}
+	j.snapshots[key], j.closers = snapshot, append(j.closers, snapshot.Close)
+	return snapshot, nil
 }
 
-func (j *Job) supplyList(ctx context.Context, list sqlgen.List) error {
-	q := &plan.Query{Branch: plan.Branch{Input: list.Values, Columns: list.Columns}}
-	rows := j.dispatcher.Spools.New(q.Types())
-	j.Own(rows)
-	j.step.Inputs = append(j.step.Inputs, step.Input{Name: list.Name, Spool: rows})
-	defer rows.Finish(nil)
-	return rowexec.Compile(q, nil).Batches(&rowexec.Run{Ctx: ctx, Env: j.env}, rows.Append)
-}
-
-// largeInput is the number of rows from which keeping their order is worth giving up.
-const largeInput = 1 << 20
-
-// keepsOrder reports whether rows should come in the order that they were stored
-// or listed, as users expect of a plain scan and of anything small.
-func keepsOrder(root plan.Node) bool {
-	var rows int64
-	shuffled := false
-	plan.Walk(root, func(n plan.Node) {
-		switch n := n.(type) {
-		case *plan.Scan:
-			rows += n.Statistics.Rows
-		case *plan.Join, *plan.Aggregate:
-			shuffled = true
-		}
-	})
-	return !shuffled || rows < largeInput
-}
-
-// Supply gives a job the finished rows of a part, if it reads them. They must stay open until it ends.
+// Supply gives a job the finished rows of a part. They must stay open until it ends.
 func (j *Job) Supply(p *plan.Part, rows *spool.Spool) {
-	reads := false
-	plan.Walk(j.query.Input, func(n plan.Node) {
-		scan, ok := n.(*plan.PartScan)
-		reads = reads || ok && scan.Part == p
-	})
-	if reads && j.step != nil {
-		j.step.Inputs = append(j.step.Inputs, step.Input{Name: sqlgen.PartName(p), Spool: rows})
+	if j.parts == nil {
+		j.parts = map[*plan.Part]*spool.Spool{}
 	}
+	j.parts[p] = rows
 }
 
 // Own makes the job close a spool when it ends.
-func (j *Job) Own(s *spool.Spool) { j.owned = append(j.owned, s) }
+func (j *Job) Own(s *spool.Spool) { j.closers = append(j.closers, s.Close) }
+
+// Measure makes the job count what its operators do, for [Job.Explain] to report once it has ended.
+func (j *Job) Measure() { j.measured = true }
 
 // Close frees what a job holds. A job that was started closes itself.
 func (j *Job) Close() {
-	for _, snapshot := range j.snapshots {
-		snapshot.Close()
+	for _, release := range j.closers {
+		release()
 	}
-	for _, s := range j.owned {
-		s.Close()
-	}
+	j.closers = nil
 }
 
-func (j *Job) run(ctx context.Context, emit func(arrow.RecordBatch) error) error {
-	defer j.Close()
-	if j.program != nil {
-		return j.program.Batches(&rowexec.Run{Ctx: ctx, Env: j.env}, emit)
-	}
-	return j.dispatcher.Node.Run(ctx, j.step, emit)
+func (j *Job) rowRun(ctx context.Context) *rowexec.Run {
+	return &rowexec.Run{Ctx: ctx, Txn: j.tx, Env: j.env}
 }

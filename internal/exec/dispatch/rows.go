@@ -15,24 +15,30 @@ type Rows struct {
 	spool  *spool.Spool
 	reader *spool.Reader
 	stop   func()
+	early  error
 }
 
 // RowsOf reads a spool, and closes it when done.
 func RowsOf(s *spool.Spool) *Rows { return &Rows{spool: s, reader: s.Consume(), stop: func() {}} }
 
-// Start runs the job until it ends, ctx ends or the rows are closed.
+// Start runs the job until it ends, ctx ends or the rows are closed. By the time
+// that it returns, the job has read all that it needs of BFS and has taken all its locks.
 func (j *Job) Start(ctx context.Context) *Rows {
-	out := j.dispatcher.Spools.New(j.query.Types())
+	out, rest, err := j.begin(ctx, j.root)
 	rows := RowsOf(out)
-	if j.program != nil {
-		out.Finish(j.run(ctx, out.Append))
+	if rest == nil || err != nil {
+		j.Close()
+		out.Finish(err)
+		rows.early = err
 		return rows
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		out.Finish(j.run(ctx, out.Append))
+		err := j.runStep(ctx, rest, out)
+		j.Close()
+		out.Finish(err)
 	}()
 	rows.stop = func() {
 		cancel()
@@ -40,6 +46,9 @@ func (j *Job) Start(ctx context.Context) *Rows {
 	}
 	return rows
 }
+
+// Failure returns the error in which the rows will end, if that was known when they were started.
+func (r *Rows) Failure() error { return r.early }
 
 // Next returns the next batch, which has rows, or io.EOF.
 func (r *Rows) Next(ctx context.Context) (arrow.RecordBatch, error) {

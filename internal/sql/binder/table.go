@@ -61,16 +61,19 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 	refuseUnreadable(relation, ref)
 	var asOf uint64
 	if ref.AsOf != nil {
-		if relation.View != nil {
+		if !relation.IsTable() {
 			refuseAsOf(ref)
 		}
 		relation, asOf = b.past(relation, ref.AsOf)
 	}
 	var node plan.Node
 	var fields []field
-	if relation.View != nil {
+	switch {
+	case relation.View != nil:
 		node, fields = b.expandView(relation, ref)
-	} else {
+	case relation.Sequence != nil:
+		node, fields = b.sequenceRow(relation)
+	default:
 		scan := b.scan(relation)
 		if scan.AsOf = asOf; asOf != 0 {
 			scan.Paths = nil // Indexes keep no history.
@@ -93,8 +96,6 @@ func refuseUnreadable(r *schema.Relation, ref *ast.TableRef) {
 	switch {
 	case r.Macro != nil:
 		panic(refusal("a macro").hint("Run it with EXEC."))
-	case r.Sequence != nil:
-		panic(refusal("a sequence").hint("Call nextval or currval."))
 	case r.JoinIndex != nil:
 		panic(refusal("a join index").hint("Query its tables; the planner uses it where it helps."))
 	case r.IndexOn != 0:

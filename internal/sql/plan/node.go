@@ -34,6 +34,9 @@ type Scan struct {
 	Access *Access
 }
 
+// ReadsTree reports whether the scan's rows come from BFS: from a row table, or an index of a column table.
+func (n *Scan) ReadsTree() bool { return n.Table.InBFS() || n.Access != nil }
+
 // Values is a list of rows.
 type Values struct {
 	Columns []*Column

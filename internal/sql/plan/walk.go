@@ -141,6 +141,15 @@ func Walk(n Node, visit func(Node)) {
 	}
 }
 
+// EachScan visits the scans at or under root.
+func EachScan(root Node, visit func(*Scan)) {
+	Walk(root, func(n Node) {
+		if scan, ok := n.(*Scan); ok {
+			visit(scan)
+		}
+	})
+}
+
 // AtMostOneRow reports whether n is sure to produce no more than one row.
 func AtMostOneRow(n Node) bool {
 	switch n := n.(type) {

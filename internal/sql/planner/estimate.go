@@ -12,8 +12,8 @@ import (
 // Costs are counted in rows that the row executor reads one after another.
 const (
 	seekCost    = 4
-	workerCost  = 20_000   // Of a step that reads nothing.
-	feedRowCost = 1.0 / 4  // A worker's step reads BFS on every core, and may find the rows cached.
+	workerCost  = 20_000    // Of a step that reads nothing.
+	feedRowCost = 1.0 / 4   // A worker's step reads BFS on every core, and may find the rows cached.
 	lakeRowCost = 1.0 / 200 // It reads OFS in columns.
 )
 

@@ -12,7 +12,9 @@ var boolType = types.Of(types.Bool)
 
 func boolean(v bool) *plan.Const { return &plan.Const{Of: boolType, Value: types.NewBool(v)} }
 
-func bigint(n int64) *plan.Const { return &plan.Const{Of: types.Of(types.Int8), Value: types.NewInt(n)} }
+func bigint(n int64) *plan.Const {
+	return &plan.Const{Of: types.Of(types.Int8), Value: types.NewInt(n)}
+}
 
 func logic(op plan.Op, args ...plan.Expr) plan.Expr {
 	if len(args) == 1 && (op == plan.And || op == plan.Or) {

@@ -7,15 +7,16 @@ import (
 )
 
 // Narrow gives an access to each scan that a worker had better be fed through an index or from
-// some partitions. An OFS table is among them only if fromIndex. Scans with paths need statistics.
-func Narrow(q *plan.Query, fromIndex bool) {
+// some partitions. Scans with paths need statistics.
+func Narrow(q *plan.Query) {
+	choices := false
+	plan.EachScan(q.Input, func(scan *plan.Scan) { choices = choices || scan.Paths != nil })
+	if !choices {
+		return
+	}
 	Prune(q)
 	pushConditions(q)
-	eachScan(q.Input, func(scan *plan.Scan) {
-		if fromIndex || scan.Table.InBFS() {
-			scan.Access, _ = feedOf(scan)
-		}
-	})
+	plan.EachScan(q.Input, func(scan *plan.Scan) { scan.Access, _ = feedOf(scan) })
 }
 
 // feedOf returns the cheapest way to give a worker a scan's rows, nil for the whole table, and its cost.
@@ -36,14 +37,6 @@ func feedOf(scan *plan.Scan) (best *plan.Access, cost float64) {
 		}
 	}
 	return best, cost
-}
-
-func eachScan(root plan.Node, visit func(*plan.Scan)) {
-	plan.Walk(root, func(n plan.Node) {
-		if scan, ok := n.(*plan.Scan); ok {
-			visit(scan)
-		}
-	})
 }
 
 // costOnWorker estimates q as a worker's step. It leaves q's scans with conditions.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
@@ -196,7 +195,7 @@ func (j *joiner) merge(first, second int) *route {
 	}
 	for _, condition := range shared {
 		r, l, op := restrictor{right.Columns}.sides(condition)
-		if op != "=" || canFail(condition) || function.Comparator(r.Type(), l.Type()) == nil {
+		if op != "=" || canFail(condition) {
 			continue
 		}
 		rightRows := j.route(right, request{conditions: own, order: []plan.SortKey{{Expr: r}}})

@@ -51,7 +51,7 @@ func chooseRoute(q *plan.Query) bool {
 	}
 	Prune(q)
 	readable := true
-	eachScan(q.Input, func(scan *plan.Scan) {
+	plan.EachScan(q.Input, func(scan *plan.Scan) {
 		if a := scan.Access; a != nil {
 			a.Fetch = lacksColumn(scan, a.Index, func(*plan.Column) bool { return true })
 			readable = readable && (scan.Table.InBFS() || !a.Fetch)

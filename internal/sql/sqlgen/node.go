@@ -14,9 +14,12 @@ import (
 func (g *generator) node(n plan.Node) source {
 	switch n := n.(type) {
 	case *plan.Scan:
+		if n.ReadsTree() {
+			return g.feed(n)
+		}
 		return g.scan(n)
 	case *plan.PartScan:
-		return g.input(PartName(n.Part), n.Columns)
+		return g.part(n)
 	case *plan.Values:
 		return g.values(n)
 	case *plan.Project:
@@ -86,8 +89,24 @@ func (g *generator) scan(n *plan.Scan) source {
 	return source{from: name}
 }
 
-// PartName is the name of the input from which a query reads a part's rows.
-func PartName(p *plan.Part) string { return "part" + strconv.Itoa(p.ID) }
+func (g *generator) feed(n *plan.Scan) source {
+	name := "feed" + strconv.Itoa(len(g.feeds))
+	g.feeds = append(g.feeds, Scan{Scan: n, Name: name})
+	src := g.input(name, n.Columns)
+	for i, c := range n.Columns {
+		g.define(c, g.operands[c].SQL, storedOperand(c.Of, n.Statistics, n.Fields[i]))
+	}
+	return src
+}
+
+func (g *generator) part(n *plan.PartScan) source {
+	at := slices.IndexFunc(g.parts, func(p Part) bool { return p.Part == n.Part })
+	if at < 0 {
+		at = len(g.parts)
+		g.parts = append(g.parts, Part{n.Part, "part" + strconv.Itoa(at)})
+	}
+	return g.input(g.parts[at].Name, n.Columns)
+}
 
 // input reads a spool that the step is given.
 func (g *generator) input(name string, columns []*plan.Column) source {

@@ -20,6 +20,8 @@ import (
 type SQL struct {
 	Text      string
 	Scans     []Scan
+	Feeds     []Scan // Those whose rows come from BFS, as columns c0, c1 and so on.
+	Parts     []Part
 	Lists     []List
 	Callbacks []function.Callback
 }
@@ -29,6 +31,12 @@ type Scan struct {
 	*plan.Scan
 	Name   string
 	Filter string // The scan's conditions, over unqualified columns; empty if it has none.
+}
+
+// Part is a part that the query reads by Name, as columns c0, c1 and so on.
+type Part struct {
+	Part *plan.Part
+	Name string
 }
 
 // List is rows of constants that the query reads by Name, as columns c0, c1 and so on.
@@ -45,7 +53,7 @@ func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) stri
 	if src.with != "" {
 		text = "SELECT * FROM (" + text + ")"
 	}
-	return SQL{Text: text, Scans: g.scans, Lists: g.lists, Callbacks: g.callbacks.List}
+	return SQL{Text: text, Scans: g.scans, Feeds: g.feeds, Parts: g.parts, Lists: g.lists, Callbacks: g.callbacks.List}
 }
 
 type generator struct {
@@ -53,6 +61,8 @@ type generator struct {
 	fieldName func(schema.FieldID) string
 	operands  map[*plan.Column]function.Operand // How the SELECT being written reads each column.
 	scans     []Scan
+	feeds     []Scan
+	parts     []Part
 	lists     []List
 	callbacks function.Callbacks
 	aliases   int

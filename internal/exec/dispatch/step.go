@@ -1,0 +1,150 @@
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/exec/feed"
+	"github.com/tarn-db/tarn/internal/exec/rowexec"
+	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/planner"
+	"github.com/tarn-db/tarn/internal/sql/sqlgen"
+	"github.com/tarn-db/tarn/internal/storage/ofs"
+)
+
+// workerStep is a query for a worker.
+type workerStep struct {
+	query *plan.Query
+	feeds map[*plan.Scan]*fed // Nil until the step is complete.
+	step  *step.Step
+	scans []lakeScan // Parallel to step.Scans.
+	rows  int64
+	took  time.Duration
+}
+
+// fed is the rows that a scan found in BFS.
+type fed struct {
+	*feed.Rows
+	estimated *plan.Scan // As it was before its statistics were exact.
+	took      time.Duration
+}
+
+type lakeScan struct {
+	node    *plan.Scan
+	pruning ofs.Pruning
+}
+
+// planStep takes a snapshot of each OFS table that q reads in the lake.
+func (j *Job) planStep(ctx context.Context, q *plan.Query) (_ *workerStep, err error) {
+	planner.Narrow(q)
+	plan.EachScan(q.Input, func(scan *plan.Scan) {
+		if err != nil || scan.ReadsTree() {
+			return
+		}
+		var snapshot *ofs.Snapshot
+		if snapshot, err = j.snapshot(ctx, scan); err == nil {
+			scan.Statistics = snapshot.Statistics()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	planner.Optimize(q)
+	return &workerStep{query: q}, nil
+}
+
+// complete reads all that a step needs from BFS, and then writes the step with the exact statistics of those rows.
+func (j *Job) complete(ctx context.Context, s *workerStep) (err error) {
+	s.feeds = map[*plan.Scan]*fed{}
+	plan.EachScan(s.query.Input, func(scan *plan.Scan) {
+		if err != nil || !scan.ReadsTree() || s.feeds[scan] != nil {
+			return
+		}
+		f, began := &fed{estimated: new(*scan)}, time.Now()
+		if f.Rows, err = j.dispatcher.Feeder.Scan(j.rowRun(ctx), scan); err == nil {
+			f.took, scan.Statistics = time.Since(began), f.Statistics
+			s.feeds[scan], j.closers = f, append(j.closers, f.Close)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	sql, err := j.write(ctx, s)
+	if err != nil {
+		return err
+	}
+	for _, scan := range sql.Feeds {
+		s.step.Inputs = append(s.step.Inputs, step.Input{Name: scan.Name, Spool: s.feeds[scan.Scan].Spool})
+	}
+	for _, part := range sql.Parts {
+		s.step.Inputs = append(s.step.Inputs, step.Input{Name: part.Name, Spool: j.parts[part.Part]})
+	}
+	for _, list := range sql.Lists {
+		if err := j.supplyList(ctx, s.step, list); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write makes the step, without its inputs.
+func (j *Job) write(ctx context.Context, s *workerStep) (sqlgen.SQL, error) {
+	q := s.query
+	sql := sqlgen.Generate(q, j.env, step.ColumnName)
+	s.step = &step.Step{SQL: sql.Text, Result: q.Types(), Env: *j.env, Callbacks: sql.Callbacks, Ordered: keepsOrder(q.Input)}
+	barrier := planner.MayFailEarly(q.Input)
+	for _, generated := range sql.Scans {
+		columns := make([]step.Column, len(generated.Columns))
+		for i, c := range generated.Columns {
+			columns[i] = step.Column{Field: generated.Fields[i], Type: c.Of}
+		}
+		scan, pruning, err := j.snapshots[tableAt{generated.Table.ID, generated.AsOf}].Scan(ctx, columns, generated.Predicates)
+		if err != nil {
+			return sql, err
+		}
+		scan.Name, scan.Barrier = generated.Name, barrier
+		// A barrier keeps the engine from pushing filters down, so the safe ones go in by hand.
+		if barrier && (len(scan.Deletes) > 0 || scan.Superseded != nil || pruning.ObjectsRead < pruning.Objects) {
+			scan.Filter = generated.Filter
+		}
+		s.step.Scans, s.scans = append(s.step.Scans, scan), append(s.scans, lakeScan{generated.Scan, pruning})
+	}
+	return sql, nil
+}
+
+func (j *Job) supplyList(ctx context.Context, s *step.Step, list sqlgen.List) error {
+	q := &plan.Query{Branch: plan.Branch{Input: list.Values, Columns: list.Columns}}
+	rows := j.dispatcher.Spools.New(q.Types())
+	j.Own(rows)
+	s.Inputs = append(s.Inputs, step.Input{Name: list.Name, Spool: rows})
+	defer rows.Finish(nil)
+	return rowexec.Compile(q, nil).Batches(j.rowRun(ctx), rows.Append)
+}
+
+// largeInput is the number of rows from which keeping their order is worth giving up.
+const largeInput = 1 << 20
+
+// keepsOrder reports whether rows should come in the order that they were stored
+// or listed, as users expect of a plain scan and of anything small.
+func keepsOrder(root plan.Node) bool {
+	var rows int64
+	shuffled := false
+	plan.Walk(root, func(n plan.Node) {
+		switch n := n.(type) {
+		case *plan.Scan:
+			rows += n.Statistics.Rows
+		case *plan.Join, *plan.Aggregate:
+			shuffled = true
+		}
+	})
+	return !shuffled || rows < largeInput
+}
+
+func (j *Job) runStep(ctx context.Context, s *workerStep, out *spool.Spool) error {
+	began := time.Now()
+	err := j.dispatcher.Node.Run(ctx, s.step, out.Append)
+	s.rows, s.took = out.Rows(), time.Since(began)
+	return err
+}
