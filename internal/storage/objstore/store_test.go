@@ -102,3 +102,25 @@ func TestBadLocations(t *testing.T) {
 		require.True(t, sqlerr.Is(err, code), "%s: %v", url, err)
 	}
 }
+
+func TestLocalKeysStayOutOfTheBucket(t *testing.T) {
+	s, dir, key := open(t, "mem://"), t.TempDir(), objstore.Local+"t/a"
+	require.NoError(t, s.KeepLocal(dir))
+	require.NoError(t, s.Write(t.Context(), key, []byte("near")))
+	require.NoError(t, s.Write(t.Context(), "t/a", []byte("far")))
+	require.Equal(t, "file://"+dir+"/t/a", s.URL(key))
+	for prefix, content := range map[string]string{objstore.Local: "near", "": "far"} {
+		var keys []string
+		for entry, err := range s.List(t.Context(), prefix+"t/") {
+			require.NoError(t, err)
+			keys = append(keys, entry.Key)
+		}
+		require.Equal(t, []string{prefix + "t/a"}, keys)
+		data, err := s.Read(t.Context(), keys[0])
+		require.NoError(t, err)
+		require.Equal(t, content, string(data))
+	}
+	require.FileExists(t, filepath.Join(dir, "t/a"))
+	require.NoError(t, s.Delete(t.Context(), key))
+	require.NoFileExists(t, filepath.Join(dir, "t/a"))
+}

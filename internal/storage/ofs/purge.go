@@ -20,7 +20,7 @@ func (s *Store) purgeDropped(ctx context.Context) error {
 	oldestActive := s.txns.OldestActive()
 	isOver := func(d *catalog.DroppedTable) bool {
 		// A row table's definition is kept as long as any other, so that UNDROP can say why it fails.
-		return d != nil && txn.TimestampAt(d.At) <= oldestActive && time.Since(d.At) >= d.Relation.Retention
+		return d != nil && txn.TimestampAt(d.At) <= oldestActive && (d.Relation.Temporary || time.Since(d.At) >= d.Relation.Retention)
 	}
 	var dropped []catalog.DroppedTable
 	err := s.read(func(tx *txn.Txn) (err error) {
