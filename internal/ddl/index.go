@@ -110,7 +110,7 @@ func (r *run) removeIndex(table *schema.Relation, name string) error {
 // bindIndex returns the index that a definition describes, as yet without a tree or a chosen name.
 func (r *run) bindIndex(table *schema.Relation, def *ast.KeyDef) (index schema.Index, err error) {
 	index = schema.Index{Name: def.Name, Kind: schema.IndexKind(def.Kind), Unique: def.Unique, NullsNotDistinct: def.Unique && def.NullsNotDistinct}
-	if err := checkIndexOptions(def.Options, false); err != nil {
+	if err := checkIndexOptions(def.Options); err != nil {
 		return index, err
 	}
 	if len(def.Keys)+len(def.Include) > MaxKeyColumns {
@@ -248,19 +248,11 @@ func (r *run) changeIndex(holder *schema.Relation, edit func(*alteration, *schem
 }
 
 func (r *run) alterIndex(holder *schema.Relation, s *ast.Alter) error {
-	return r.changeIndex(holder, func(a *alteration, index *schema.Index) (err error) {
-		for i := 0; err == nil && i < len(s.Actions); i++ {
-			switch action := s.Actions[i].(type) {
-			case *ast.Rename:
-				err = a.renameIndex(index, action.To)
-			case *ast.SetOptions:
-				err = checkIndexOptions(action.Options, action.Reset)
-			default:
-				err = wrongKind(s.Name, ast.TableObject).WithDetail("ALTER can only rename an index, or set its options.")
-			}
-		}
-		return err
-	})
+	rename := onlyRename(s)
+	if rename == nil {
+		return wrongKind(s.Name, ast.TableObject).WithDetail("ALTER can only rename an index.")
+	}
+	return r.changeIndex(holder, func(a *alteration, index *schema.Index) error { return a.renameIndex(index, rename.To) })
 }
 
 // dropIndexes runs DROP INDEX.

@@ -117,12 +117,17 @@ func (r *run) findPermanentSchema(name ast.Name, ifExists bool) (*catalog.Schema
 	return r.findSchema(name.Last(), name, ifExists)
 }
 
-// renameNamespace runs ALTER DATABASE or ALTER SCHEMA.
-func (r *run) renameNamespace(s *ast.Alter) error {
-	var rename *ast.Rename
+// onlyRename returns a statement's one action, if that is RENAME TO.
+func onlyRename(s *ast.Alter) (rename *ast.Rename) {
 	if len(s.Actions) == 1 {
 		rename, _ = s.Actions[0].(*ast.Rename)
 	}
+	return rename
+}
+
+// renameNamespace runs ALTER DATABASE or ALTER SCHEMA.
+func (r *run) renameNamespace(s *ast.Alter) error {
+	rename := onlyRename(s)
 	if rename == nil {
 		return sqlerr.Unsupported("any change to a %s but RENAME TO", s.Kind).At(s.Position())
 	}

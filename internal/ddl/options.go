@@ -67,9 +67,9 @@ func checkNames[F any](options []ast.Option, known map[string]F, kind ast.Object
 	return refuseRepeats(options, sqlerr.InvalidParameterValue)
 }
 
-func checkIndexOptions(options []ast.Option, reset bool) error {
-	err := checkNames(options, indexOptions, ast.IndexObject, reset)
-	for i := 0; err == nil && !reset && i < len(options); i++ {
+func checkIndexOptions(options []ast.Option) error {
+	err := checkNames(options, indexOptions, ast.IndexObject, false)
+	for i := 0; err == nil && i < len(options); i++ {
 		err = indexOptions[options[i].Name](options[i])
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/exec/joinindex"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 )
@@ -47,12 +48,27 @@ func (d definer) Copy(_ context.Context, from, to *schema.Relation) error {
 	return err
 }
 
-// stored starts a query that has just been bound. It sees all that the statement has written so far.
+// stored starts a query that has just been bound.
 func (d definer) stored(target plan.Target, q *plan.Query, err error) (plan.Target, *dispatch.Rows, error) {
 	if err != nil {
 		return target, nil, err
 	}
-	d.tx.NextStep()
 	rows, err := d.start(q)
 	return target, rows, err
+}
+
+// start starts a query that sees all that the definition has written so far.
+func (d definer) start(q *plan.Query) (*dispatch.Rows, error) {
+	d.tx.NextStep()
+	return d.run.start(q)
+}
+
+// write does the same for a change, whose join indexes catch up before any definition changes again.
+func (d definer) write(m *plan.Modify) (int64, error) {
+	d.tx.NextStep()
+	n, err := d.run.write(m)
+	if err != nil {
+		return 0, err
+	}
+	return n, joinindex.Settle(d.ctx, d.tx)
 }

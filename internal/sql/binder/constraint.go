@@ -15,19 +15,9 @@ import (
 // Check binds a new CHECK constraint, and returns the columns that it names.
 func (b *Binder) Check(condition ast.Expr, t *schema.Relation) (_ map[string]schema.FieldID, err error) {
 	defer catch(&err)
-	fields := tableFields(t, b.rowOf(t))
-	used := make([]bool, len(fields))
-	for i := range fields {
-		fields[i].used = &used[i]
-	}
+	fields, named := b.watchedFields(t)
 	needGoBodies(b.checkCondition(condition, t.Name, fields), "a CHECK constraint", condition)
-	columns := map[string]schema.FieldID{}
-	for i, c := range t.Columns {
-		if used[i] {
-			columns[c.Name] = c.ID
-		}
-	}
-	return columns, nil
+	return named(), nil
 }
 
 // needGoBodies refuses an expression that only a worker can compute, where the coordinator must.
@@ -89,6 +79,9 @@ func (b *Binder) inKeyOrder(scan *plan.Scan, index *schema.Index) plan.Node {
 	sort := &plan.Sort{Input: scan}
 	for i := 0; index != nil && i < len(index.Keys); i++ {
 		key := index.Keys[i]
+		if key.Partition { // Each partition then gets its rows in order.
+			continue
+		}
 		at := scan.Table.IndexOfField(key.Column)
 		if at < 0 || key.Type.Kind == types.JSONB {
 			break

@@ -23,14 +23,11 @@ func (sessionless) Identity() (Identity, error)    { return Identity{}, errMutab
 // IndexExpression binds a new index's key or condition, and returns the columns that it names and its type.
 func (b *Binder) IndexExpression(e ast.Expr, t *schema.Relation, condition bool) (_ map[string]schema.FieldID, _ types.Type, err error) {
 	defer catch(&err)
-	fields := tableFields(t, b.rowOf(t))
-	used := make([]bool, len(fields))
-	for i := range fields {
-		fields[i].used = &used[i]
-	}
+	fields, named := b.watchedFields(t)
 	bind := func(env types.Env) plan.Expr {
 		trial := *b
 		trial.Catalog, trial.Env = sessionless{b.Catalog}, &env
+		trial.Reuse = &Reuse{} // A call that reads the clock is then not folded.
 		s := &scope{names: single(t.Name, fields), clause: "an index", noSubqueries: true, anyQualifier: true}
 		if condition {
 			return trial.condition(e, s, "WHERE")
@@ -52,38 +49,23 @@ func (b *Binder) IndexExpression(e ast.Expr, t *schema.Relation, condition bool)
 		return false
 	})
 	needGoBodies(bound, "an index", e)
-	columns := map[string]schema.FieldID{}
-	for i, c := range t.Columns {
-		if used[i] {
-			columns[c.Name] = c.ID
-		}
-	}
-	return columns, bound.Type(), nil
+	return named(), bound.Type(), nil
 }
 
-// Copied returns another definition of a table as a target, and a query for the stored rows in its shape.
-// A row table gets them in the order of its key, in which they are cheapest to write.
-func (b *Binder) Copied(from, to *schema.Relation) (_ plan.Target, _ *plan.Query, err error) {
-	defer catch(&err)
-	scan := b.scan(from)
-	values := make([]plan.Expr, len(to.Columns))
-	for i, c := range to.Columns {
-		values[i] = &plan.Const{Of: c.Type}
-		if at := from.IndexOfField(c.ID); at >= 0 {
-			values[i] = b.stored(scan.Columns[at], c, nil)
-		}
+// watchedFields returns a table's fields, and a function that tells which of them have been named since.
+func (b *Binder) watchedFields(t *schema.Relation) ([]field, func() map[string]schema.FieldID) {
+	fields := tableFields(t, b.rowOf(t))
+	used := make([]bool, len(fields))
+	for i := range fields {
+		fields[i].used = &used[i]
 	}
-	rows := b.project(scan, values)
-	if to.InBFS() {
-		sort := &plan.Sort{Input: rows.Input}
-		for _, key := range to.Primary.Keys {
-			if !key.Partition {
-				sort.Keys = append(sort.Keys, plan.SortKey{Expr: rows.Columns[to.IndexOfField(key.Column)]})
+	return fields, func() map[string]schema.FieldID {
+		columns := map[string]schema.FieldID{}
+		for i, c := range t.Columns {
+			if used[i] {
+				columns[c.Name] = c.ID
 			}
 		}
-		if len(sort.Keys) > 0 {
-			rows.Input = sort
-		}
+		return columns
 	}
-	return b.target(to), &plan.Query{Branch: rows}, nil
 }
