@@ -1,0 +1,101 @@
+package plancache
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+)
+
+// names is what binding a plan learned from the catalog.
+type names struct {
+	lookups []lookup
+	written []*schema.Relation
+	// checked is one more than the timestamp of a commit to the catalog after which every lookup held.
+	checked atomic.Uint64
+}
+
+// lookup is by name or, without one, by id.
+type lookup struct {
+	name  []string
+	id    schema.ID
+	found *schema.Relation
+}
+
+// hold reports whether each lookup gives the same definition in the call's snapshot. While
+// the catalog stands still that takes no reading; after any change it takes one round.
+func (n *names) hold(call *Call) bool {
+	changed := call.Txn.Manager().CatalogChanged()
+	latest := changed <= call.Txn.Timestamp() && !call.Txn.WroteSpace(bfs.CatalogSpace)
+	if latest && n.checked.Load() == uint64(changed)+1 {
+		return true
+	}
+	for _, l := range n.lookups {
+		var found *schema.Relation
+		var err error
+		if l.name != nil {
+			found, err = call.Catalog.Relation(l.name)
+		} else {
+			found, err = call.Catalog.RelationByID(l.id)
+		}
+		// The catalog gives one pointer for as long as a definition's bytes are the same.
+		if err != nil || found != l.found {
+			return false
+		}
+	}
+	if latest {
+		n.checked.Store(uint64(changed) + 1)
+	}
+	return true
+}
+
+// recorder is a catalog that notes what it is asked, and takes no locks.
+type recorder struct {
+	catalog binder.Catalog
+	names   *names
+	reuse   *binder.Reuse
+}
+
+func (r recorder) Relation(name []string) (*schema.Relation, error) {
+	found, err := r.catalog.Relation(name)
+	r.names.lookups = append(r.names.lookups, lookup{name: name, found: found})
+	return found, err
+}
+
+func (r recorder) RelationByID(id schema.ID) (*schema.Relation, error) {
+	found, err := r.catalog.RelationByID(id)
+	r.names.lookups = append(r.names.lookups, lookup{id: id, found: found})
+	return found, err
+}
+
+func (r recorder) Writable(table *schema.Relation) error {
+	if !slices.Contains(r.names.written, table) {
+		r.names.written = append(r.names.written, table)
+	}
+	return nil
+}
+
+func (r recorder) SystemView(name []string) ([]schema.Column, [][]types.Value, error) {
+	columns, rows, err := r.catalog.SystemView(name)
+	r.reuse.Fleeting = r.reuse.Fleeting || columns != nil
+	return columns, rows, err
+}
+
+func (r recorder) Past(table *schema.Relation, point *plan.Const) (*schema.Relation, uint64, error) {
+	r.reuse.Fleeting = true
+	return r.catalog.Past(table, point)
+}
+
+func (r recorder) Setting(name string) (string, error) {
+	r.reuse.Fleeting = true
+	return r.catalog.Setting(name)
+}
+
+func (r recorder) Identity() (binder.Identity, error) {
+	r.reuse.Fleeting = true
+	return r.catalog.Identity()
+}

@@ -1,0 +1,210 @@
+package plancache
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/exec/dml"
+	"github.com/tarn-db/tarn/internal/exec/rowexec"
+	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+const (
+	maxPlans = 32 // For one statement.
+	// maxAge bounds how long a plan goes on without a look at its tables' statistics.
+	maxAge = 30 * time.Second
+)
+
+// Call is one run of a statement, whose transaction has started it.
+type Call struct {
+	rowexec.Run // Its Args are the cache's to set.
+	Catalog     binder.Catalog
+	Arguments   []plan.Const
+	Description *Description // That of the prepared statement, if it is one.
+}
+
+// Description is what a client was told of a prepared statement.
+type Description struct {
+	Params  []types.Type
+	Columns []Column // Nil if it returns no rows.
+}
+
+// Column is a column of a result.
+type Column struct {
+	Name string
+	Type types.Type
+}
+
+// Plan is a statement that is ready for the row executor. Many sessions may run it at once.
+type Plan struct {
+	Columns []Column     // Nil if it returns no rows.
+	Change  *plan.Modify // Nil for a query.
+
+	shape       *shape
+	entry       *entry
+	made        time.Time
+	description *Description
+	pins        []pin
+	slots       []binder.Slot
+	literals    int // The inputs from this number on are arguments.
+	names       *names
+	steps       []step // The second, if any, is an upsert's insert.
+	idle        sync.Pool // Of *machine.
+}
+
+// pin is an input whose value is part of the plan.
+type pin struct {
+	input    int
+	text     string
+	argument plan.Const
+}
+
+type step struct {
+	query  *plan.Query
+	change *plan.Modify
+}
+
+// machine is a plan's steps, compiled for one goroutine.
+type machine struct {
+	programs [2]*rowexec.Program
+	changes  [2]*dml.Change
+}
+
+// Find returns a plan for a plannable statement, making one if it is time to; or nil.
+// It leaves the plan's parameters in the call, for [Cache.Run].
+func (r *Request) Find(i int, call *Call) *Plan {
+	e := &r.shape.statements[i]
+	literals := r.literals[e.first:e.past]
+	for _, p := range e.known() {
+		if !p.fits(literals, call) {
+			continue
+		}
+		if call.Env.StatementStart.Sub(p.made) < maxAge && p.names.hold(call) {
+			return p
+		}
+		r.cache.forget(p)
+	}
+	if e.wait.Add(-1) >= 0 {
+		return nil
+	}
+	p := r.compile(i, call)
+	if p == nil {
+		e.backOff()
+		return nil
+	}
+	r.cache.replacePlans(r.shape, e, func(old []*Plan) []*Plan {
+		if len(old) == maxPlans { // Its inputs vary more than plans can follow.
+			e.backOff()
+			old = old[:maxPlans-1]
+		}
+		return append([]*Plan{p}, old...)
+	})
+	if !p.fits(literals, call) {
+		return nil
+	}
+	return p
+}
+
+// Describe returns what an earlier client was told of a plannable statement, if that still holds; or nil.
+func (r *Request) Describe(i int, call *Call) *Description {
+	e := &r.shape.statements[i]
+	for _, p := range e.known() {
+		if p.fitsLiterals(r.literals[e.first:e.past], call) && p.names.hold(call) {
+			return p.description
+		}
+	}
+	return nil
+}
+
+func (c *Cache) forget(p *Plan) {
+	c.replacePlans(p.shape, p.entry, func(old []*Plan) []*Plan {
+		return slices.DeleteFunc(slices.Clone(old), func(other *Plan) bool { return other == p })
+	})
+}
+
+// fits reports whether the plan serves these inputs, and if so leaves its parameters in the call.
+func (p *Plan) fits(literals []parser.Lifted, call *Call) bool {
+	for i := range p.pins {
+		if pin := &p.pins[i]; pin.input >= p.literals && !plan.Equal(&pin.argument, &call.Arguments[pin.input-p.literals]) {
+			return false
+		}
+	}
+	if !p.fitsLiterals(literals, call) {
+		return false
+	}
+	for i := range p.slots {
+		if slot := &p.slots[i]; slot.Input >= p.literals {
+			argument := &call.Arguments[slot.Input-p.literals]
+			if call.Args[i] = argument.Value; !slot.Takes(argument.Of) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (p *Plan) fitsLiterals(literals []parser.Lifted, call *Call) (ok bool) {
+	for i := range p.pins {
+		if pin := &p.pins[i]; pin.input < p.literals && pin.text != literals[pin.input].Text {
+			return false
+		}
+	}
+	call.Args = slices.Grow(call.Args[:0], len(p.slots))[:len(p.slots)]
+	for i := range p.slots {
+		if slot := &p.slots[i]; slot.Input < p.literals {
+			literal := &literals[slot.Input]
+			if call.Args[i], ok = slot.FromLiteral(literal.Text, literal.Number, call.Env); !ok {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Run hands the rows of the result to emit, and counts those that a change applies. After
+// [rowexec.ErrTooLarge] nothing has been written, and the caller discards the rows and plans afresh.
+func (c *Cache) Run(p *Plan, call *Call, emit func(row []types.Value) error) (count int64, err error) {
+	for _, table := range p.names.written {
+		if err := call.Catalog.Writable(table); err != nil {
+			return 0, err
+		}
+	}
+	m, _ := p.idle.Get().(*machine)
+	if m == nil {
+		if m = c.assemble(p.steps); m == nil {
+			return 0, rowexec.ErrTooLarge
+		}
+	}
+	if p.Change == nil {
+		err = m.programs[0].Run(&call.Run, emit)
+	} else if count, err = m.changes[0].Run(&call.Run, m.programs[0], emit); count == 0 && err == nil && len(p.steps) > 1 {
+		count, err = m.changes[1].Run(&call.Run, m.programs[1], emit)
+	}
+	p.idle.Put(m) // Not after a panic, which may have left it in any state.
+	if err != nil && errors.Is(err, rowexec.ErrTooLarge) {
+		c.forget(p)
+		p.entry.backOff()
+	}
+	return count, err
+}
+
+// assemble returns nil if the row executor cannot run the steps.
+func (c *Cache) assemble(steps []step) *machine {
+	m := &machine{}
+	for i, s := range steps {
+		if m.programs[i] = rowexec.Compile(s.query, c.dispatcher.Trees); m.programs[i] == nil {
+			return nil
+		}
+		if s.change != nil {
+			if m.changes[i], _ = c.writer.Compile(s.change); m.changes[i] == nil {
+				return nil
+			}
+		}
+	}
+	return m
+}

@@ -1,0 +1,141 @@
+package plancache
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+)
+
+// Request is the text of some statements, which is parsed only if the cache cannot answer for
+// it. It belongs to one goroutine, and may be opened again for another text.
+type Request struct {
+	cache    *Cache
+	sql      string
+	parse    func(string) ([]ast.Statement, error)
+	scope    string
+	variant  string
+	key      []byte
+	literals []parser.Lifted
+	shape    *shape          // Nil if the cache has no use for the text.
+	trees    []ast.Statement // Nil until they are needed.
+}
+
+// Text is what makes a [Request].
+type Text struct {
+	SQL   string
+	Parse func(string) ([]ast.Statement, error)
+	// Variant holds whatever else gives the text its meaning, such as the types of its parameters.
+	Variant string
+}
+
+// Open makes r the request for a text. It fails only if the text does not parse.
+// Neither the scope nor the variant may hold a NUL.
+func (c *Cache) Open(r *Request, scope string, text Text) error {
+	r.cache, r.sql, r.parse, r.variant, r.trees = c, text.SQL, text.Parse, text.Variant, nil
+	return r.locate(scope)
+}
+
+func (r *Request) locate(scope string) error {
+	r.scope, r.shape = scope, nil
+	key := append(append(append(append(r.key[:0], scope...), 0), r.variant...), 0)
+	key, literals, regular := parser.Shape(key, r.literals[:0], r.sql)
+	if regular {
+		r.key, r.literals = key, literals
+		if r.shape = r.cache.find(key); r.shape != nil {
+			return nil
+		}
+	}
+	if err := r.needTrees(); err != nil || !regular {
+		return err
+	}
+	if s := r.newShape(); s != nil {
+		r.shape = r.cache.add(s)
+	}
+	return nil
+}
+
+func (r *Request) needTrees() (err error) {
+	if r.trees == nil {
+		r.trees, err = r.parse(r.sql)
+	}
+	return err
+}
+
+// newShape returns nil if no statement would gain by one.
+func (r *Request) newShape() *shape {
+	statements, useful := make([]entry, len(r.trees)), false
+	for i, tree := range r.trees {
+		e := &statements[i]
+		e.wait.Store(1) // A statement that comes only once is not worth a plan.
+		if e.past = len(r.literals); i > 0 {
+			// A statement's position may be that of a later word, but no statement starts with a literal.
+			e.first, _ = r.literalAt(tree.Position())
+			statements[i-1].past = e.first
+		}
+		switch tree.(type) {
+		case *ast.Begin, *ast.Commit, *ast.Rollback:
+			e.control = tree
+		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Locking:
+			e.plannable = true
+		}
+		useful = useful || e.plannable || e.control != nil
+	}
+	if !useful {
+		return nil
+	}
+	return &shape{key: string(r.key), statements: statements}
+}
+
+// literalAt returns the number of the first literal at or after a position, and whether it is just there.
+func (r *Request) literalAt(position int) (int, bool) {
+	return slices.BinarySearchFunc(r.literals, position, func(l parser.Lifted, position int) int {
+		return cmp.Compare(l.Position, position)
+	})
+}
+
+// Len returns how many statements the request has.
+func (r *Request) Len() int {
+	if r.shape != nil {
+		return len(r.shape.statements)
+	}
+	return len(r.trees)
+}
+
+// Control returns statement i if that costs no parsing. It always does if the statement begins or ends a transaction.
+func (r *Request) Control(i int) ast.Statement {
+	if r.trees != nil {
+		return r.trees[i]
+	}
+	return r.shape.statements[i].control
+}
+
+// Tree returns statement i. It can fail only over the value of a literal.
+func (r *Request) Tree(i int) (ast.Statement, error) {
+	if tree := r.Control(i); tree != nil {
+		return tree, nil
+	}
+	if err := r.needTrees(); err != nil {
+		return nil, err
+	}
+	return r.trees[i], nil
+}
+
+// Plannable reports whether the cache could have a plan for statement i, in the scope that now holds.
+func (r *Request) Plannable(i int, scope string) bool {
+	if r.shape != nil && (scope != r.scope || r.shape.evicted.Load()) {
+		known := r.shape
+		if r.locate(scope) != nil {
+			r.shape, r.scope = known, "" // It keeps the request's length; Tree reports the error.
+			return false
+		}
+	}
+	return r.shape != nil && r.shape.statements[i].plannable
+}
+
+// Release forgets the text, which may be large.
+func (r *Request) Release() {
+	clear(r.literals)
+	r.sql, r.trees, r.shape = "", nil, nil
+}
