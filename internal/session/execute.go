@@ -5,8 +5,9 @@ import (
 	"errors"
 	"runtime/debug"
 
+	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -17,40 +18,66 @@ const maxAttempts = 100
 
 var errTimeout = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled by statement_timeout")
 
-// Execute runs a statement. The context must live until the result is closed.
-func (s *Session) Execute(ctx context.Context, statement ast.Statement) (*Result, error) {
-	return s.execute(ctx, statement, nil)
+// Request is the statements of one text.
+type Request = plancache.Request
+
+// statement is one of a request's statements, and the values of its parameters.
+type statement struct {
+	request     *Request
+	index       int
+	args        []Argument
+	description *plancache.Description // Set if it was prepared.
 }
 
-func (s *Session) execute(ctx context.Context, statement ast.Statement, args []*plan.Const) (result *Result, err error) {
-	if err := s.Usable(statement); err != nil {
+// Open reads the text of a request. The caller releases it before opening the next.
+func (s *Session) Open(sql string) (*Request, error) {
+	return &s.request, s.engine.plans.Open(&s.request, s.planScope(), plancache.Text{SQL: sql, Parse: parser.Parse})
+}
+
+// Execute runs one of a request's statements. The context must live until the result is closed.
+func (s *Session) Execute(ctx context.Context, request *Request, index int) (*Result, error) {
+	return s.execute(ctx, statement{request: request, index: index})
+}
+
+func (s *Session) execute(ctx context.Context, st statement) (result *Result, err error) {
+	if err := s.usable(st.request.Control(st.index)); err != nil {
 		return nil, err
 	}
-	stopTimer := func() {}
+	var stopTimer func()
 	if timeout := s.settings.StatementTimeout(); timeout > 0 {
 		ctx, stopTimer = context.WithTimeoutCause(ctx, timeout, errTimeout)
 	}
-	defer func() {
-		if err != nil || result.rows == nil {
-			stopTimer()
-			return
-		}
-		t := s.current
-		if t.results == nil {
-			t.results = map[*Result]struct{}{}
-		}
-		t.results[result] = struct{}{}
-		result.release = func() {
-			stopTimer()
-			delete(t.results, result)
-		}
-	}()
+	defer func() { s.track(result, stopTimer) }()
 	defer s.survive(&err)
-	result, err = s.route(ctx, statement, args)
+	result, err = s.route(ctx, st)
+	if err == nil {
+		return result, nil
+	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		err = errors.Join(context.Cause(ctx), err)
 	}
-	return result, err
+	return nil, err
+}
+
+// track makes a result that is still being produced end with its transaction, and calls stop, which may be nil, when it has.
+func (s *Session) track(result *Result, stop func()) {
+	if !result.streams() {
+		if stop != nil {
+			stop()
+		}
+		return
+	}
+	t := s.current
+	if t.results == nil {
+		t.results = map[*Result]struct{}{}
+	}
+	t.results[result] = struct{}{}
+	result.release = func() {
+		if stop != nil {
+			stop()
+		}
+		delete(t.results, result)
+	}
 }
 
 // survive turns a bug into the failure of one statement.
@@ -61,10 +88,24 @@ func (s *Session) survive(err *error) {
 	}
 }
 
-// route runs the statements that concern only the session, and hands on the rest.
-func (s *Session) route(ctx context.Context, statement ast.Statement, args []*plan.Const) (*Result, error) {
+// route runs a statement by its cached plan if it has one, and otherwise by its tree.
+func (s *Session) route(ctx context.Context, st statement) (*Result, error) {
 	s.transaction()
-	switch st := statement.(type) {
+	if st.request.Plannable(st.index, s.planScope()) {
+		if result, err := s.attempt(ctx, st.args, func(r *run) (*Result, error) { return r.cached(st) }); result != nil || err != nil {
+			return result, err
+		}
+	}
+	tree, err := st.request.Tree(st.index)
+	if err != nil {
+		return nil, err
+	}
+	return s.routeTree(ctx, tree, st.args)
+}
+
+// routeTree runs the statements that concern only the session, and hands on the rest.
+func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argument) (*Result, error) {
+	switch st := tree.(type) {
 	case *ast.Begin:
 		return s.begin(st)
 	case *ast.Commit:
@@ -90,21 +131,26 @@ func (s *Session) route(ctx context.Context, statement ast.Statement, args []*pl
 		return s.show(st)
 	case *ast.Deallocate:
 		return s.deallocateStatement(st)
+	case *ast.Execute:
+		return s.executeStatement(ctx, st, args)
+	case *ast.Exec:
+		return s.execMacro(ctx, st, args)
+	case *ast.Locking:
+		return s.locking(ctx, st, args)
 	}
-	return s.attempt(ctx, args, func(r *run) (*Result, error) { return r.statement(statement) })
+	return s.attempt(ctx, args, func(r *run) (*Result, error) { return r.statement(tree) })
 }
 
 // attempt runs body at a new snapshot. Under READ COMMITTED, a run that meets a
 // later write is undone and repeated; nothing has been sent to the client by then.
-func (s *Session) attempt(ctx context.Context, args []*plan.Const, body func(*run) (*Result, error)) (*Result, error) {
+func (s *Session) attempt(ctx context.Context, args []Argument, body func(*run) (*Result, error)) (*Result, error) {
 	t := s.transaction()
-	t.SetLockTimeout(s.settings.LockTimeout())
 	for attempts := 1; ; attempts++ {
 		t.StartStatement()
 		start := t.Savepoint()
-		r := &run{Session: s, ctx: ctx, tx: t.Txn, env: s.Env(), args: args}
+		r := s.newRun(ctx, args)
 		result, err := body(r)
-		if errors.Is(err, txn.ErrConflict) && t.Isolation() == txn.ReadCommitted && attempts < maxAttempts {
+		if err != nil && errors.Is(err, txn.ErrConflict) && t.Isolation() == txn.ReadCommitted && attempts < maxAttempts {
 			t.RollbackTo(start)
 			continue
 		}

@@ -3,101 +3,129 @@ package session
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
+	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// Prepared is a described statement. It is bound again each time that it runs,
-// with its arguments as constants, so that it sees new definitions and can prune by them.
+// Prepared is a described statement. Unless the cache has a plan for it, it is bound
+// again each time that it runs, with its arguments as constants, so that it can prune by them.
 type Prepared struct {
-	Statement ast.Statement // Nil for an empty one.
-	Params    []types.Type
-	Columns   []Column // Nil if it returns no rows.
+	*plancache.Description
+	request Request
 }
+
+// Empty reports whether there is no statement.
+func (p *Prepared) Empty() bool { return p.request.Len() == 0 }
 
 // Argument is the value of a parameter.
-type Argument struct {
-	Value types.Value
-	Type  types.Type
-}
+type Argument = plan.Const
 
 // Prepare describes a statement and keeps it under name. The unnamed one is replaced.
-func (s *Session) Prepare(ctx context.Context, name string, statement ast.Statement, paramOIDs []uint32) (_ *Prepared, err error) {
+func (s *Session) Prepare(ctx context.Context, name, sql string, paramOIDs []uint32) (err error) {
 	defer s.survive(&err)
-	if err := s.Usable(statement); err != nil {
-		return nil, err
-	}
-	params := make([]types.Type, len(paramOIDs))
+	params, variant := make([]types.Type, len(paramOIDs)), append(make([]byte, 0, 64), '$')
 	for i, oid := range paramOIDs {
 		var known bool
 		if params[i], known = types.FromOID(oid); !known && oid != 0 {
-			return nil, sqlerr.Unsupported("the type with OID %d, of parameter $%d,", oid, i+1)
+			return sqlerr.Unsupported("the type with OID %d, of parameter $%d,", oid, i+1)
 		}
+		variant = append(strconv.AppendUint(variant, uint64(oid), 10), ',')
 	}
-	r := &run{Session: s, ctx: ctx, tx: s.transaction().Txn, env: s.Env()}
-	return r.prepare(name, statement, params)
+	return s.newRun(ctx, nil).prepare(name, plancache.Text{SQL: sql, Parse: parseOne, Variant: string(variant)}, params)
 }
 
-func (r *run) prepare(name string, statement ast.Statement, params []types.Type) (p *Prepared, err error) {
-	if name != "" && r.prepared[name] != nil {
-		return nil, sqlerr.New(sqlerr.DuplicatePreparedStatement, "a prepared statement named %q already exists", name)
+func parseOne(sql string) ([]ast.Statement, error) {
+	statements, err := parser.Parse(sql)
+	if len(statements) > 1 {
+		return nil, sqlerr.New(sqlerr.SyntaxError, "a prepared statement cannot hold several statements").At(statements[1].Position())
 	}
+	return statements, err
+}
+
+func (r *run) prepare(name string, text plancache.Text, params []types.Type) (err error) {
+	p := &Prepared{}
+	if err := r.engine.plans.Open(&p.request, r.planScope(), text); err != nil {
+		return err
+	}
+	if err := r.Usable(p); err != nil {
+		return err
+	}
+	if name != "" && r.prepared[name] != nil {
+		return sqlerr.New(sqlerr.DuplicatePreparedStatement, "a prepared statement named %q already exists", name)
+	}
+	if !p.Empty() && p.request.Plannable(0, r.planScope()) {
+		r.tx.StartStatement()
+		call := r.cacheCall(statement{})
+		p.Description = p.request.Describe(0, call)
+		call.Release()
+	}
+	if p.Description == nil {
+		var tree ast.Statement
+		if !p.Empty() {
+			if tree, err = p.request.Tree(0); err != nil {
+				return err
+			}
+		}
+		if p.Description, err = r.description(tree, params); err != nil {
+			return err
+		}
+	}
+	r.prepared[name] = p
+	return nil
+}
+
+func (r *run) description(tree ast.Statement, params []types.Type) (*plancache.Description, error) {
 	b := r.binder()
 	b.Describing, b.Params = true, params
-	p = &Prepared{Statement: statement}
-	if p.Columns, err = r.describe(statement, b); err != nil {
-		return nil, err
-	}
+	columns, err := r.describe(tree, b)
 	// A later mention may have typed a parameter that an earlier one left open.
-	if len(b.Params) > 0 {
+	if err == nil && len(b.Params) > 0 {
 		for i, t := range b.Params {
 			if t.Is(types.Unknown) {
 				b.Params[i] = types.Of(types.Text)
 			}
 		}
-		if p.Columns, err = r.describe(statement, b); err != nil {
-			return nil, err
-		}
+		columns, err = r.describe(tree, b)
 	}
-	p.Params, r.prepared[name] = b.Params, p
-	return p, nil
+	return &plancache.Description{Params: b.Params, Columns: columns}, err
 }
 
-func (r *run) describe(statement ast.Statement, b *binder.Binder) ([]Column, error) {
-	switch st := statement.(type) {
-	case *ast.Query:
+func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
+	switch st := tree.(type) {
+	case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge:
 		r.tx.StartStatement()
-		q, err := b.Query(st)
+		q, change, err := b.Statement(st)
 		if err != nil {
 			return nil, err
 		}
-		return lastColumns(q, len(q.Columns)), nil
-	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge:
-		r.tx.StartStatement()
-		m, err := b.Modify(st)
-		if err != nil || m.Returning == 0 {
-			return nil, err
-		}
-		return lastColumns(m.Source, m.Returning), nil
+		return plancache.ResultColumns(q, change), nil
+	case *ast.Locking:
+		return r.describe(st.Statement, b)
 	case *ast.CreateTable:
 		if st.Query != nil {
 			_, err := r.describe(st.Query, b)
 			return nil, err
 		}
 	case *ast.Explain:
+		if exec := r.asExec(st.Statement); exec != nil {
+			_, _, err := r.bindExec(exec, b)
+			return explainColumns, err
+		}
 		_, err := r.describe(st.Statement, b)
 		return explainColumns, err
-	case *ast.Execute:
-		p, err := r.Prepared(st.Name)
-		if err != nil {
-			return nil, err
+	case *ast.Execute, *ast.Exec:
+		if exec := r.asExec(st); exec != nil {
+			return r.describeExec(exec, b)
 		}
-		return p.Columns, nil
+		return r.prepared[st.(*ast.Execute).Name].Columns, nil
 	case *ast.Show:
 		columns, _, err := r.shown(st.Name)
 		return columns, err
@@ -113,43 +141,51 @@ func (s *Session) Prepared(name string) (*Prepared, error) {
 	return nil, sqlerr.New(sqlerr.InvalidStatementName, "there is no prepared statement named %q", name)
 }
 
+// Usable refuses a statement that a failed transaction cannot run.
+func (s *Session) Usable(p *Prepared) error {
+	if p.Empty() {
+		return nil
+	}
+	return s.usable(p.request.Control(0))
+}
+
 // Deallocate forgets a statement, if there is one of that name.
 func (s *Session) Deallocate(name string) { delete(s.prepared, name) }
 
 // Argument reads a parameter's value as the client sent it; nil is NULL. A number keeps its own digits.
 func (s *Session) Argument(t types.Type, data []byte, binary bool) (a Argument, err error) {
-	a.Type = t
-	text := string(data)
+	a.Of = t
 	switch {
 	case data == nil:
 	case t.Is(types.Numeric):
+		text := string(data)
 		if binary {
 			if text, err = types.BinaryNumberText(data); err != nil {
 				return a, err
 			}
 		}
-		a.Value, a.Type, err = types.ParseNumber(text)
+		a.Value, a.Of, err = types.ParseNumber(text)
 	case binary:
 		a.Value, err = types.ParseBinary(t, slices.Clone(data))
 	default:
-		a.Value, err = types.ParseText(t, text, s.Env())
+		a.Value, err = types.ParseText(t, string(data), s.Env())
 	}
 	return a, err
 }
 
-// ExecutePrepared runs a prepared statement, as [Session.Execute] does.
+// ExecutePrepared runs a prepared statement, as [Session.Execute] does, and gives one result.
 func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, args []Argument) (*Result, error) {
-	constants := make([]*plan.Const, len(args))
-	for i, a := range args {
-		constants[i] = &plan.Const{Of: a.Type, Value: a.Value}
+	result, err := s.execute(ctx, statement{request: &p.request, args: args, description: p.Description})
+	if err != nil {
+		return nil, err
 	}
-	result, err := s.execute(ctx, p.Statement, constants)
-	if err == nil && !slices.EqualFunc(result.Columns, p.Columns, func(a, b Column) bool { return a.Type.OID() == b.Type.OID() }) {
+	result.keepOne()
+	if result.Following != nil || !slices.EqualFunc(result.Columns, p.Columns, func(a, b Column) bool { return a.Type.OID() == b.Type.OID() }) {
 		result.Close()
 		// Drivers know this sentence, and prepare the statement again when they see it.
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
 	}
-	return result, err
+	return result, nil
 }
 
 func (r *run) prepareStatement(st *ast.Prepare) (_ *Result, err error) {
@@ -159,43 +195,74 @@ func (r *run) prepareStatement(st *ast.Prepare) (_ *Result, err error) {
 			return nil, err
 		}
 	}
-	_, err = r.prepare(st.Name, st.Statement, params)
-	return done("PREPARE"), err
+	// Its text is not kept, so it shares plans with no other.
+	text := plancache.Text{
+		Variant: "#" + strconv.FormatUint(r.engine.lastPrepared.Add(1), 10),
+		Parse:   func(string) ([]ast.Statement, error) { return []ast.Statement{st.Statement}, nil },
+	}
+	return done("PREPARE"), r.prepare(st.Name, text, params)
+}
+
+func (s *Session) executeStatement(ctx context.Context, st *ast.Execute, args []Argument) (*Result, error) {
+	if exec := s.asExec(st); exec != nil {
+		return s.execMacro(ctx, exec, args)
+	}
+	r := s.newRun(ctx, args)
+	r.tx.StartStatement()
+	if _, err := r.supplyArguments(st); err != nil {
+		return nil, err
+	}
+	p := s.prepared[st.Name]
+	return s.route(ctx, statement{request: &p.request, args: r.args, description: p.Description})
 }
 
 // supplyArguments makes the arguments of EXECUTE those of the run, and returns the statement to run with them.
-func (r *run) supplyArguments(st *ast.Execute) (ast.Statement, error) {
+func (r *run) supplyArguments(st *ast.Execute) (tree ast.Statement, err error) {
 	p, err := r.Prepared(st.Name)
+	if err == nil && !p.Empty() {
+		tree, err = p.request.Tree(0)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if !plannable(p.Statement) {
+	if !executable(tree) {
 		return nil, sqlerr.Unsupported("EXECUTE of this kind of statement")
 	}
 	if len(st.Args) != len(p.Params) {
 		return nil, sqlerr.New(sqlerr.SyntaxError, "prepared statement %q takes %d arguments, not %d", st.Name, len(p.Params), len(st.Args))
 	}
-	args := make([]*plan.Const, len(st.Args))
+	exprs := make([]plan.Expr, len(st.Args))
 	for i, written := range st.Args {
-		e, err := r.binder().Constant(written, p.Params[i], "EXECUTE")
-		if err != nil {
+		if exprs[i], err = r.binder().Constant(written, p.Params[i], "EXECUTE"); err != nil {
 			return nil, err
+		}
+	}
+	r.args, err = r.evaluate(exprs)
+	return tree, err
+}
+
+// evaluate computes expressions that read no table.
+func (r *run) evaluate(exprs []plan.Expr) ([]Argument, error) {
+	args := make([]Argument, len(exprs))
+	for i, e := range exprs {
+		if constant, ok := e.(*plan.Const); ok {
+			args[i] = *constant
+			continue
 		}
 		eval, err := rowexec.NewFrame(r.env).Compile(e)
 		if err != nil {
 			return nil, err
 		}
-		args[i] = &plan.Const{Of: e.Type()}
+		args[i].Of = e.Type()
 		if args[i].Value, err = eval(); err != nil {
 			return nil, err
 		}
 	}
-	r.args = args
-	return p.Statement, nil
+	return args, nil
 }
 
-func plannable(statement ast.Statement) bool {
-	switch statement.(type) {
+func executable(tree ast.Statement) bool {
+	switch tree.(type) {
 	case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.CreateTable:
 		return true
 	}

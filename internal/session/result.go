@@ -3,28 +3,34 @@ package session
 import (
 	"context"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // Column is a column of a result.
-type Column struct {
-	Name string
-	Type types.Type
-}
+type Column = plancache.Column
 
-// Result is a statement's outcome. Its rows may still be being produced, and may end in an error.
+// Result is a statement's outcome. Its rows are values if they are few. Otherwise they
+// are batches, which may still be being produced and may end in an error.
 type Result struct {
 	Columns []Column // Nil if the statement returns no rows.
+	// Following is the result of a macro's next statement. It is closed with this one.
+	Following *Result
 
-	tag     string // Empty for a query, whose tag counts the rows sent.
+	// The command tag is tag, or verb and count, or else a query's, which counts the rows sent.
+	tag, verb string
+	count     int64
+
+	values  []types.Value
+	first   [2]types.Value // Spares the smallest results an allocation.
 	rows    *dispatch.Rows
 	release func()
 	closed  bool
@@ -33,6 +39,16 @@ type Result struct {
 func done(tag string) *Result { return &Result{tag: tag} }
 
 func counted(verb string, n int64) string { return verb + " " + strconv.FormatInt(n, 10) }
+
+func verbOf(m *plan.Modify) string {
+	if m.Action == plan.Insert {
+		return "INSERT 0"
+	}
+	return m.Action.String()
+}
+
+// Values returns the rows that are held as values, end to end.
+func (r *Result) Values() []types.Value { return r.values }
 
 // Next returns the next batch, which has rows, or io.EOF.
 func (r *Result) Next(ctx context.Context) (arrow.RecordBatch, error) {
@@ -45,36 +61,32 @@ func (r *Result) Next(ctx context.Context) (arrow.RecordBatch, error) {
 	return r.rows.Next(ctx)
 }
 
-// Tag returns the text of CommandComplete.
-func (r *Result) Tag(rowsSent int64) string {
-	if r.tag == "" {
-		return counted("SELECT", rowsSent)
+// AppendTag appends the text of CommandComplete.
+func (r *Result) AppendTag(dst []byte, rowsSent int64) []byte {
+	switch {
+	case r.tag != "":
+		return append(dst, r.tag...)
+	case r.verb != "":
+		return strconv.AppendInt(append(append(dst, r.verb...), ' '), r.count, 10)
 	}
-	return r.tag
+	return strconv.AppendInt(append(dst, "SELECT "...), rowsSent, 10)
 }
 
-// Close stops the statement and frees its rows. It may be called again.
+func (r *Result) streams() bool { return r != nil && (r.rows != nil || r.Following.streams()) }
+
+// Close stops the statement and frees its rows. It may be called again, or on nil.
 func (r *Result) Close() {
-	if r.closed {
+	if r == nil || r.closed {
 		return
 	}
 	r.closed = true
 	if r.rows != nil {
 		r.rows.Close()
 	}
+	r.Following.Close()
 	if r.release != nil {
 		r.release()
 	}
-}
-
-// lastColumns describes the last n columns of q.
-func lastColumns(q *plan.Query, n int) []Column {
-	columns := make([]Column, n)
-	for i := range columns {
-		at := len(q.Columns) - n + i
-		columns[i] = Column{q.Names[at], q.Columns[at].Of}
-	}
-	return columns
 }
 
 func typesOf(columns []Column) []types.Type {
@@ -87,13 +99,7 @@ func typesOf(columns []Column) []types.Type {
 
 // table returns a result whose rows are already known.
 func (s *Session) table(tag string, columns []Column, rows [][]types.Value) *Result {
-	ts := typesOf(columns)
-	builder, out := batch.NewBuilder(ts), s.engine.spools.New(ts)
-	for _, row := range rows {
-		builder.AppendRow(row)
-	}
-	out.Finish(out.Append(builder.Finish()))
-	return &Result{Columns: columns, tag: tag, rows: dispatch.RowsOf(out)}
+	return &Result{Columns: columns, tag: tag, values: slices.Concat(rows...)}
 }
 
-func textColumn(name string) Column { return Column{name, types.Of(types.Text)} }
+func textColumn(name string) Column { return Column{Name: name, Type: types.Of(types.Text)} }

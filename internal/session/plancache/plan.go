@@ -28,6 +28,12 @@ type Call struct {
 	Description *Description // That of the prepared statement, if it is one.
 }
 
+// Release drops what the call refers to, and keeps its memory for the next.
+func (c *Call) Release() {
+	clear(c.Args)
+	*c = Call{Run: rowexec.Run{Args: c.Args[:0]}}
+}
+
 // Description is what a client was told of a prepared statement.
 type Description struct {
 	Params  []types.Type

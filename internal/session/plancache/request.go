@@ -65,15 +65,23 @@ func (r *Request) needTrees() (err error) {
 
 // newShape returns nil if no statement would gain by one.
 func (r *Request) newShape() *shape {
-	statements, useful := make([]entry, len(r.trees)), false
+	texts := []string{r.sql}
+	if len(r.trees) > 1 {
+		var last string
+		if texts, last = parser.Split(r.sql); last != "" {
+			texts = append(texts, last)
+		}
+	}
+	if len(texts) != len(r.trees) {
+		return nil
+	}
+	statements, useful, counted := make([]entry, len(r.trees)), false, 0
 	for i, tree := range r.trees {
 		e := &statements[i]
 		e.wait.Store(1) // A statement that comes only once is not worth a plan.
-		if e.past = len(r.literals); i > 0 {
-			// A statement's position may be that of a later word, but no statement starts with a literal.
-			e.first, _ = r.literalAt(tree.Position())
-			statements[i-1].past = e.first
-		}
+		_, own, _ := parser.Shape(nil, nil, texts[i])
+		e.first, e.past = counted, counted+len(own)
+		counted = e.past
 		switch tree.(type) {
 		case *ast.Begin, *ast.Commit, *ast.Rollback:
 			e.control = tree
@@ -82,7 +90,7 @@ func (r *Request) newShape() *shape {
 		}
 		useful = useful || e.plannable || e.control != nil
 	}
-	if !useful {
+	if !useful || counted != len(r.literals) {
 		return nil
 	}
 	return &shape{key: string(r.key), statements: statements}

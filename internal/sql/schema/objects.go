@@ -30,6 +30,8 @@ var SequenceColumns = []Column{
 type Macro struct {
 	Params []MacroParam `json:"params,omitempty"`
 	Body   string       `json:"body"` // The statements, which name parameters as :name.
+	// SearchPath is the schemas that were on its maker's, in which its bare names are sought.
+	SearchPath []string `json:"searchPath"`
 }
 
 // MacroParam is a parameter of a macro.

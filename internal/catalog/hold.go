@@ -1,0 +1,14 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/txn"
+)
+
+// HoldRelation takes a relation's schema lock for LOCK TABLE, only to keep others out: [txn.Frozen]
+// stops writers, and [txn.Exclusive] such holders too. It promises nothing about the snapshot.
+func (c *Catalog) HoldRelation(ctx context.Context, tx *txn.Txn, id schema.ID, mode txn.LockMode) error {
+	return tx.Lock(ctx, idKey(objectLocks, id), mode)
+}

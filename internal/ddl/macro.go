@@ -1,0 +1,64 @@
+package ddl
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+)
+
+// createMacro stores a macro whose statements the session has checked.
+func (r *run) createMacro(s *ast.CreateMacro) error {
+	home, err := r.homeFor(s.Name, false)
+	if err != nil {
+		return err
+	}
+	macro := &schema.Relation{Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary}
+	if macro.Macro, err = r.defineMacro(s); err != nil {
+		return err
+	}
+	old, err := r.Catalog.Relation(r.tx, home.ID, macro.Name)
+	switch {
+	case err != nil:
+		return err
+	case old == nil:
+		return r.Catalog.CreateRelation(r.ctx, r.tx, macro)
+	case !s.Replace:
+		return relationExists(macro.Name, s.Name)
+	case old.Macro == nil:
+		return wrongKind(s.Name, ast.MacroObject)
+	}
+	macro.ID = old.ID
+	return r.Catalog.UpdateRelation(r.ctx, r.tx, macro)
+}
+
+func (r *run) defineMacro(s *ast.CreateMacro) (*schema.Macro, error) {
+	macro := &schema.Macro{Body: s.Body}
+	path, err := r.scope.Path()
+	if err != nil {
+		return nil, err
+	}
+	for _, home := range path {
+		if !home.Temporary {
+			macro.SearchPath = append(macro.SearchPath, home.Name)
+		}
+	}
+	for _, def := range s.Params {
+		p := schema.MacroParam{Name: def.Name.Name, NotNull: def.NotNull}
+		if slices.ContainsFunc(macro.Params, func(other schema.MacroParam) bool { return other.Name == p.Name }) {
+			return nil, sqlerr.New(sqlerr.DuplicateColumn, "parameter %q is given more than once", p.Name).At(def.Name.Position())
+		}
+		if p.Type, err = r.session.Type(def.Type); err != nil {
+			return nil, err
+		}
+		if def.Default != nil {
+			if err := r.session.BindDefault(def.Default.Expr, p.Type); err != nil {
+				return nil, err
+			}
+			p.Default = def.Default.Text
+		}
+		macro.Params = append(macro.Params, p)
+	}
+	return macro, nil
+}

@@ -1,0 +1,73 @@
+package session
+
+import (
+	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+const (
+	// heldBytes is the size past which a result is spooled rather than held as values.
+	heldBytes  = 1 << 20
+	valueBytes = 32
+)
+
+// collector gathers the rows of one result at a time, as the row executor gives them.
+type collector struct {
+	spools  *spool.Store
+	collect func(row []types.Value) error // The method add, bound once.
+
+	result *Result
+	bytes  int
+	spool  *spool.Spool // Nil while the rows are few.
+}
+
+func (c *collector) newResult(columns []Column) *Result {
+	c.result, c.bytes = &Result{Columns: columns}, 0
+	c.result.values = c.result.first[:0]
+	return c.result
+}
+
+func (c *collector) add(row []types.Value) error {
+	c.result.values = append(c.result.values, row...)
+	for _, v := range row {
+		c.bytes += valueBytes + len(v.Str()) // An array's Str is the memory of its elements.
+	}
+	if c.bytes < heldBytes {
+		return nil
+	}
+	return c.spill()
+}
+
+func (c *collector) spill() error {
+	ts := typesOf(c.result.Columns)
+	if c.spool == nil {
+		c.spool = c.spools.New(ts)
+	}
+	builder := batch.NewBuilder(ts)
+	for rest := c.result.values; len(rest) > 0; rest = rest[len(ts):] {
+		builder.AppendRow(rest[:len(ts)])
+	}
+	c.result.values, c.bytes = c.result.values[:0], 0
+	return c.spool.Append(builder.Finish())
+}
+
+func (c *collector) finishResult() error {
+	if c.spool != nil {
+		if err := c.spill(); err != nil {
+			return err
+		}
+		c.spool.Finish(nil)
+		c.result.values, c.result.rows = nil, dispatch.RowsOf(c.spool)
+	}
+	c.result, c.spool = nil, nil
+	return nil
+}
+
+func (c *collector) discardResult() {
+	if c.spool != nil {
+		c.spool.Close()
+	}
+	c.result, c.spool = nil, nil
+}

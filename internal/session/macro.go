@@ -1,0 +1,255 @@
+package session
+
+import (
+	"context"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/session/plancache"
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+const (
+	maxMacroDepth = 16
+	// maxMacroStatements bounds one EXEC, which macros that each run the next twice would make exponential.
+	maxMacroStatements = 10_000
+)
+
+// macroFrame is a macro whose statements are being bound or run.
+type macroFrame struct {
+	*schema.Relation
+	planScope  string
+	depth      int
+	statements *int // Those of the outermost EXEC so far.
+}
+
+// inMacro calls body with names meaning what they do in a macro. An error's position
+// would be one in the macro's text, so the error names the macro instead.
+func (s *Session) inMacro(macro *schema.Relation, body func() error) error {
+	outer := s.macro
+	frame := &macroFrame{Relation: macro, planScope: s.planScopeFor(macro.Macro.SearchPath), statements: new(int)}
+	if outer != nil {
+		frame.depth, frame.statements = outer.depth+1, outer.statements
+	}
+	if frame.depth == maxMacroDepth {
+		return sqlerr.New(sqlerr.StatementTooComplex, "macros are nested more than %d deep", maxMacroDepth)
+	}
+	s.macro = frame
+	defer func() { s.macro = outer }()
+	err := body()
+	if err == nil {
+		return nil
+	}
+	placed := *sqlerr.From(err)
+	if placed.Position = 0; placed.Where == "" {
+		placed.Where = "macro " + parser.QuoteIdent(macro.Name)
+	}
+	return &placed
+}
+
+func (f *macroFrame) count() error {
+	if *f.statements++; *f.statements > maxMacroStatements {
+		return sqlerr.New(sqlerr.StatementTooComplex, "a macro runs more than %d statements", maxMacroStatements)
+	}
+	return nil
+}
+
+func macroText(m *schema.Macro) plancache.Text {
+	params := make([]string, len(m.Params))
+	for i, p := range m.Params {
+		params[i] = parser.QuoteIdent(p.Name)
+	}
+	return plancache.Text{SQL: m.Body, Variant: ":" + strings.Join(params, ","), Parse: func(body string) ([]ast.Statement, error) {
+		for i, p := range m.Params {
+			params[i] = p.Name
+		}
+		return parser.ParseMacro(body, params)
+	}}
+}
+
+// asExec returns a statement as the call of a macro, or nil if it is not one. EXECUTE prefers a prepared statement.
+func (s *Session) asExec(tree ast.Statement) *ast.Exec {
+	switch st := tree.(type) {
+	case *ast.Exec:
+		return st
+	case *ast.Execute:
+		if s.prepared[st.Name] == nil || s.macro != nil {
+			return execOf(st)
+		}
+	}
+	return nil
+}
+
+func (r *run) bindExec(st *ast.Exec, b *binder.Binder) (*schema.Relation, []plan.Expr, error) {
+	r.tx.StartStatement()
+	return b.Exec(st)
+}
+
+// macroCall returns the macro that a statement names, and the values of its parameters.
+func (r *run) macroCall(st *ast.Exec) (*schema.Relation, []Argument, error) {
+	macro, exprs, err := r.bindExec(st, r.binder())
+	if err != nil {
+		return nil, nil, err
+	}
+	args, err := r.evaluate(exprs)
+	for i, arg := range args {
+		if p := macro.Macro.Params[i]; p.NotNull && arg.Value.IsNull() {
+			err = sqlerr.New(sqlerr.NullValueNotAllowed, "parameter %q of macro %q cannot be null", p.Name, macro.Name).At(st.Position())
+		}
+	}
+	return macro, args, err
+}
+
+// execMacro runs a macro's statements, in the transaction that is open, and returns the first of their results.
+func (s *Session) execMacro(ctx context.Context, st *ast.Exec, outerArgs []Argument) (first *Result, _ error) {
+	macro, args, err := s.newRun(ctx, outerArgs).macroCall(st)
+	if err != nil {
+		return nil, err
+	}
+	err = s.inMacro(macro, func() error {
+		body, next := &Request{}, &first
+		if err := s.engine.plans.Open(body, s.planScope(), macroText(macro.Macro)); err != nil {
+			return err
+		}
+		for i := range body.Len() {
+			if err := s.macro.count(); err != nil {
+				return err
+			}
+			result, err := s.route(ctx, statement{request: body, index: i, args: args})
+			if err != nil {
+				return err
+			}
+			for *next = result; *next != nil; {
+				next = &(*next).Following
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		first.Close()
+		return nil, err
+	}
+	return first, nil
+}
+
+// keepOne drops from a macro's results those without rows, but for the last if all are so.
+func (r *Result) keepOne() {
+	for r.Following != nil && (r.Columns == nil || r.Following.Columns == nil) {
+		if release := r.release; r.Columns == nil {
+			*r = *r.Following
+			r.release = release
+		} else {
+			r.Following = r.Following.Following
+		}
+	}
+}
+
+// describeExec returns the columns of the one statement of a macro that returns rows.
+func (r *run) describeExec(st *ast.Exec, b *binder.Binder) (columns []Column, _ error) {
+	macro, _, err := r.bindExec(st, b)
+	if err != nil {
+		return nil, err
+	}
+	err = r.eachInMacro(macro, func(tree ast.Statement) error {
+		own, err := r.describe(tree, r.macroBinder(macro.Macro))
+		switch {
+		case own == nil:
+		case columns == nil:
+			columns = own
+		default:
+			return sqlerr.Unsupported("preparing a macro that returns several sets of rows").
+				WithHint("Send EXEC through the simple query protocol.")
+		}
+		return err
+	})
+	return columns, err
+}
+
+func (r *run) macroBinder(m *schema.Macro) *binder.Binder {
+	b := r.binder()
+	b.Describing, b.Params = true, make([]types.Type, len(m.Params))
+	for i, p := range m.Params {
+		b.Params[i] = p.Type
+	}
+	return b
+}
+
+func (r *run) eachInMacro(macro *schema.Relation, visit func(ast.Statement) error) error {
+	return r.inMacro(macro, func() error {
+		text := macroText(macro.Macro)
+		trees, err := text.Parse(text.SQL)
+		for i := 0; err == nil && i < len(trees); i++ {
+			if err = r.macro.count(); err == nil {
+				err = visit(trees[i])
+			}
+		}
+		return err
+	})
+}
+
+// explainRequest explains a statement or, for EXEC, each of the macro's in turn.
+func (r *run) explainRequest(st *ast.Explain) (*Result, error) {
+	exec := r.asExec(st.Statement)
+	if exec == nil {
+		return r.explain(st)
+	}
+	macro, args, err := r.macroCall(exec)
+	if err != nil {
+		return nil, err
+	}
+	all := r.table("EXPLAIN", explainColumns, nil)
+	return all, r.eachInMacro(macro, func(tree ast.Statement) error {
+		r.tx.StartStatement()
+		one := *st
+		one.Statement, r.args = tree, args
+		result, err := r.explainRequest(&one)
+		if err == nil {
+			if all.values != nil {
+				all.values = append(all.values, types.NewString(""))
+			}
+			all.values = append(all.values, result.values...)
+		}
+		return err
+	})
+}
+
+// checkMacro refuses a new macro whose statements could not run.
+func (r *run) checkMacro(st *ast.CreateMacro) (err error) {
+	m := &schema.Macro{Params: make([]schema.MacroParam, len(st.Params))}
+	for i, p := range st.Params {
+		if m.Params[i].Type, err = r.binder().Type(p.Type); err != nil {
+			return err
+		}
+	}
+	for _, tree := range st.Statements {
+		switch tree.(type) {
+		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Locking:
+			_, err = r.describe(tree, r.macroBinder(m))
+		case *ast.Exec, *ast.Execute:
+			exec, _ := tree.(*ast.Exec)
+			if exec == nil {
+				exec = execOf(tree.(*ast.Execute))
+			}
+			_, _, err = r.bindExec(exec, r.macroBinder(m))
+		case ast.Definition:
+			if len(st.Statements) > 1 {
+				err = sqlerr.Unsupported("a definition beside other statements in a macro").At(tree.Position())
+			}
+		default:
+			err = sqlerr.Unsupported("this kind of statement in a macro").At(tree.Position())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func execOf(st *ast.Execute) *ast.Exec {
+	return &ast.Exec{Pos: st.Pos, Name: ast.Name{Pos: st.Pos, Parts: []string{st.Name}}, Args: st.Args}
+}
