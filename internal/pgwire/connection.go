@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"net"
 	"os"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -24,8 +22,6 @@ const (
 	farewellTime = time.Second
 	// lingerTime is how long it then waits for the client to hang up.
 	lingerTime = 10 * time.Second
-	// watchPace is how often a running statement's client is looked for.
-	watchPace = 250 * time.Millisecond
 )
 
 type connection struct {
@@ -37,10 +33,10 @@ type connection struct {
 
 	id      uint32
 	secret  []byte
-	running atomic.Pointer[context.CancelCauseFunc] // Cancels the statement under way.
-	watch   *time.Timer                             // Calls checkClient.
+	interrupter
 
-	portals  map[string]*portal
+	portals  map[string]*portal // Those with names.
+	unnamed portal
 	skipping bool  // An extended request has failed, and messages are dropped until its Sync.
 	broken   error // Input can no longer be read.
 }
@@ -48,7 +44,10 @@ type connection struct {
 // ServeConn serves one connection until it or ctx ends, and closes it.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
-	c := &connection{server: s, socket: socket, in: pgproto3.NewBackend(socket, socket), output: output{writer: socket}, portals: map[string]*portal{}}
+	c := &connection{server: s, socket: socket, output: output{writer: socket}, portals: map[string]*portal{}}
+	c.in = pgproto3.NewBackend(answeringReader{&c.output, socket}, socket)
+	c.interrupter.life, c.hasHungUp = ctx, func() bool { return hasHungUp(socket) }
+	defer c.renew(true)
 	err := c.serve(ctx)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -99,8 +98,9 @@ func (c *connection) serve(ctx context.Context) (err error) {
 			return err
 		}
 		if _, goodbye := message.(*pgproto3.Terminate); goodbye {
-			return nil
+			return c.flush()
 		}
+		c.holdAnswers()
 		if err := c.handle(ctx, message); err != nil {
 			return err
 		}
@@ -168,15 +168,15 @@ func (c *connection) handle(ctx context.Context, message pgproto3.FrontendMessag
 	endsRequest := false
 	switch m := message.(type) {
 	case *pgproto3.Query:
-		err, endsRequest = c.query(ctx, m.String), true
+		err, endsRequest = c.query(m.String), true
 	case *pgproto3.Sync:
-		err, endsRequest = c.session.Sync(ctx), true
+		err, endsRequest = c.sync(), true
 	case *pgproto3.FunctionCall:
 		err, endsRequest = sqlerr.Unsupported("the function call protocol"), true
 	case *pgproto3.Parse:
-		err = c.parse(ctx, m)
+		err = c.parse(m)
 	case *pgproto3.Bind:
-		err = c.bind(ctx, m)
+		err = c.bind(m)
 	case *pgproto3.Describe:
 		err = c.describe(m)
 	case *pgproto3.Execute:
@@ -215,36 +215,18 @@ func (c *connection) fail(ctx context.Context, err error, endsRequest bool) {
 	}
 }
 
+// sync can be canceled, since a commit may wait for locks.
+func (c *connection) sync() error {
+	defer c.rest()
+	return c.session.Sync(c.work(c.operation()))
+}
+
 func (c *connection) ready() {
 	c.skipping = false
 	status := c.session.Status()
 	if status == 'I' {
 		c.closePortals()
 	}
-	c.send(&pgproto3.ReadyForQuery{TxStatus: status})
-	_ = c.flush()
-}
-
-// cancelable lets a cancel request, or the client's hanging up, call cancel until the returned function is called.
-func (c *connection) cancelable(cancel context.CancelCauseFunc) (done func()) {
-	c.running.Store(&cancel)
-	if c.watch == nil {
-		c.watch = time.AfterFunc(time.Duration(math.MaxInt64), c.checkClient)
-	}
-	c.watch.Reset(watchPace)
-	return func() {
-		c.running.Store(nil)
-		c.watch.Stop()
-	}
-}
-
-// checkClient cancels the running statement if nobody is left to hear of it.
-func (c *connection) checkClient() {
-	switch cancel := c.running.Load(); {
-	case cancel == nil:
-	case hasHungUp(c.socket):
-		(*cancel)(errClientGone)
-	default:
-		c.watch.Reset(watchPace)
-	}
+	c.buffer = append(c.buffer, 'Z', 0, 0, 0, 5, status)
+	c.due = true
 }

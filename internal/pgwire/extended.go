@@ -1,14 +1,11 @@
 package pgwire
 
 import (
-	"context"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/tarn-db/tarn/internal/session"
-	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -17,62 +14,53 @@ type portal struct {
 	prepared    *session.Prepared
 	args        []session.Argument
 	transaction uint64
-	ctx         context.Context
-	cancel      context.CancelCauseFunc
+	operation *operation // Its own, once it has been suspended.
 	cursor
 	ended bool
 }
 
-func (c *connection) parse(ctx context.Context, m *pgproto3.Parse) error {
+func (c *connection) parse(m *pgproto3.Parse) error {
 	if m.Name == "" {
 		c.session.Deallocate("")
 	}
-	statements, err := c.session.Parse(m.Query)
-	if err != nil {
+	if err := c.session.Prepare(c.life, m.Name, m.Query, m.ParameterOIDs); err != nil {
 		return err
 	}
-	var statement ast.Statement
-	switch len(statements) {
-	case 0:
-	case 1:
-		statement = statements[0]
-	default:
-		return sqlerr.New(sqlerr.SyntaxError, "a prepared statement cannot hold several statements").At(statements[1].Position())
-	}
-	if _, err := c.session.Prepare(ctx, m.Name, statement, m.ParameterOIDs); err != nil {
-		return err
-	}
-	c.send(&pgproto3.ParseComplete{})
+	c.end(c.begin('1'))
 	return nil
 }
 
-func (c *connection) bind(life context.Context, m *pgproto3.Bind) error {
+func (c *connection) bind(m *pgproto3.Bind) error {
 	prepared, err := c.session.Prepared(m.PreparedStatement)
 	if err != nil {
 		return err
 	}
-	if err := c.session.Usable(prepared.Statement); err != nil {
+	if err := c.session.Usable(prepared); err != nil {
 		return err
 	}
-	if _, err := c.portal(m.DestinationPortal); err == nil && m.DestinationPortal != "" {
-		return sqlerr.New(sqlerr.DuplicateCursor, "a portal named %q already exists", m.DestinationPortal)
+	p := &c.unnamed
+	if name := m.DestinationPortal; name != "" {
+		if _, err := c.portal(name); err == nil {
+			return sqlerr.New(sqlerr.DuplicateCursor, "a portal named %q already exists", name)
+		}
+		p = &portal{}
 	}
-	p := &portal{prepared: prepared, transaction: c.session.Transaction()}
-	if p.args, err = c.arguments(prepared, m); err != nil {
+	c.closePortal(m.DestinationPortal)
+	if p.args, err = c.appendArguments(p.args, prepared, m); err != nil {
 		return err
 	}
-	p.formats = slices.Clone(m.ResultFormatCodes)
+	p.formats = append(p.formats, m.ResultFormatCodes...)
 	if err := p.formats.check(len(prepared.Columns)); err != nil {
 		return err
 	}
-	c.closePortal(m.DestinationPortal)
-	p.ctx, p.cancel = context.WithCancelCause(life)
-	c.portals[m.DestinationPortal] = p
-	c.send(&pgproto3.BindComplete{})
+	if p.prepared, p.transaction = prepared, c.session.Transaction(); p != &c.unnamed {
+		c.portals[m.DestinationPortal] = p
+	}
+	c.end(c.begin('2'))
 	return nil
 }
 
-func (c *connection) arguments(prepared *session.Prepared, m *pgproto3.Bind) ([]session.Argument, error) {
+func (c *connection) appendArguments(args []session.Argument, prepared *session.Prepared, m *pgproto3.Bind) ([]session.Argument, error) {
 	if len(m.Parameters) != len(prepared.Params) {
 		return nil, violation("Bind has %d values for %d parameters", len(m.Parameters), len(prepared.Params))
 	}
@@ -80,20 +68,28 @@ func (c *connection) arguments(prepared *session.Prepared, m *pgproto3.Bind) ([]
 	if err := f.check(len(m.Parameters)); err != nil {
 		return nil, err
 	}
-	args := make([]session.Argument, len(m.Parameters))
 	for i, data := range m.Parameters {
-		var err error
-		if args[i], err = c.session.Argument(prepared.Params[i], data, f.of(i) == pgproto3.BinaryFormat); err != nil {
+		arg, err := c.session.Argument(prepared.Params[i], data, f.of(i) == pgproto3.BinaryFormat)
+		if err != nil {
 			placed := *sqlerr.From(err)
 			placed.Where = fmt.Sprintf("parameter $%d", i+1)
 			return nil, &placed
 		}
+		args = append(args, arg)
 	}
 	return args, nil
 }
 
+// findPortal returns nil if there is none of that name.
+func (c *connection) findPortal(name string) *portal {
+	if name == "" {
+		return &c.unnamed
+	}
+	return c.portals[name]
+}
+
 func (c *connection) portal(name string) (*portal, error) {
-	if p := c.portals[name]; p != nil && p.transaction == c.session.Transaction() {
+	if p := c.findPortal(name); p != nil && p.prepared != nil && p.transaction == c.session.Transaction() {
 		return p, nil
 	}
 	return nil, sqlerr.New(sqlerr.InvalidCursorName, "there is no portal named %q", name)
@@ -128,16 +124,21 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 	if err != nil {
 		return err
 	}
-	if p.prepared.Statement == nil {
+	if p.prepared.Empty() {
 		c.send(&pgproto3.EmptyQueryResponse{})
 		return nil
 	}
-	if err := c.session.Usable(p.prepared.Statement); err != nil {
+	if err := c.session.Usable(p.prepared); err != nil {
 		return err
 	}
-	defer c.cancelable(p.cancel)()
+	op := p.operation
+	if op == nil {
+		op = c.operation()
+	}
+	ctx := c.work(op)
+	defer c.rest()
 	if p.result == nil {
-		result, err := c.session.ExecutePrepared(p.ctx, p.prepared, p.args)
+		result, err := c.session.ExecutePrepared(ctx, p.prepared, p.args)
 		if err != nil {
 			c.closePortal(m.Portal)
 			return err
@@ -148,17 +149,21 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 	}
 	var sent int64
 	if !p.ended {
-		if sent, p.ended, err = p.send(p.ctx, &c.output, c.session.Env(), int64(m.MaxRows)); err != nil {
+		if sent, p.ended, err = p.send(ctx, &c.output, c.session.Env(), int64(m.MaxRows)); err != nil {
 			c.closePortal(m.Portal) // After ROLLBACK TO it must not carry on past its error.
 			return err
 		}
 	}
 	if !p.ended {
+		if p.operation == nil { // Canceling a later statement must not stop this one.
+			p.operation = op
+			c.renew(false)
+		}
 		c.send(&pgproto3.PortalSuspended{})
 		return nil
 	}
 	p.result.Close()
-	c.send(&pgproto3.CommandComplete{CommandTag: []byte(p.result.Tag(sent))})
+	c.complete(p.result, sent)
 	return nil
 }
 
@@ -176,18 +181,26 @@ func (c *connection) close(m *pgproto3.Close) error {
 }
 
 func (c *connection) closePortal(name string) {
-	p := c.portals[name]
+	p := c.findPortal(name)
 	if p == nil {
 		return
 	}
-	if p.result != nil {
-		p.result.Close()
+	p.result.Close()
+	if p.operation != nil {
+		p.operation.cancel(nil)
 	}
-	p.cancel(nil)
-	delete(c.portals, name)
+	clear(p.args)
+	*p = portal{args: p.args[:0], cursor: cursor{formats: p.formats[:0]}}
+	if name != "" {
+		delete(c.portals, name)
+	}
 }
 
 func (c *connection) closePortals() {
+	c.closePortal("")
+	if len(c.portals) == 0 {
+		return
+	}
 	for name := range c.portals {
 		c.closePortal(name)
 	}

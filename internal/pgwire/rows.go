@@ -3,7 +3,6 @@ package pgwire
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"io"
 	"math"
 
@@ -42,27 +41,33 @@ func (o *output) describeRows(columns []session.Column, f formats) {
 		o.send(&pgproto3.NoData{})
 		return
 	}
-	fields := make([]pgproto3.FieldDescription, len(columns))
-	for i, c := range columns {
-		fields[i] = pgproto3.FieldDescription{
-			Name: []byte(c.Name), DataTypeOID: c.Type.OID(), DataTypeSize: c.Type.Size(), TypeModifier: c.Type.Modifier(), Format: f.of(i),
-		}
+	start := o.begin('T')
+	dst := binary.BigEndian.AppendUint16(o.buffer, uint16(len(columns)))
+	for i := range columns {
+		c := &columns[i]
+		dst = append(append(dst, c.Name...), 0, 0, 0, 0, 0, 0, 0) // No table or column number follows the name.
+		dst = binary.BigEndian.AppendUint32(dst, c.Type.OID())
+		dst = binary.BigEndian.AppendUint16(dst, uint16(c.Type.Size()))
+		dst = binary.BigEndian.AppendUint32(dst, uint32(c.Type.Modifier()))
+		dst = binary.BigEndian.AppendUint16(dst, uint16(f.of(i)))
 	}
-	o.send(&pgproto3.RowDescription{Fields: fields})
+	o.buffer = dst
+	o.end(start)
+}
+
+func (o *output) complete(result *session.Result, rowsSent int64) {
+	start := o.begin('C')
+	o.buffer = append(result.AppendTag(o.buffer, rowsSent), 0)
+	o.end(start)
 }
 
 // cursor sends a result's rows, all at once or some at a time.
 type cursor struct {
 	result    *session.Result
 	formats   formats
-	cells     []cell // Of the current batch.
+	sentValues int // Of those that the result holds.
+	readers []func(row int) types.Value // Of the current batch.
 	row, rows int
-}
-
-type cell struct {
-	read   func(row int) types.Value
-	t      types.Type
-	binary bool
 }
 
 // send sends up to limit rows, or all if limit is 0, and reports whether the result has ended.
@@ -70,10 +75,12 @@ func (c *cursor) send(ctx context.Context, o *output, env *types.Env, limit int6
 	if limit == 0 {
 		limit = math.MaxInt64
 	}
+	values, columns := c.result.Values(), c.result.Columns
 	for ; sent < limit; sent++ {
-		if c.row == c.rows {
+		held := c.sentValues < len(values)
+		if !held && c.row == c.rows {
 			b, err := c.result.Next(ctx)
-			if errors.Is(err, io.EOF) {
+			if err == io.EOF { //nolint:errorlint // It is never wrapped.
 				return sent, true, nil
 			}
 			if err != nil {
@@ -81,7 +88,23 @@ func (c *cursor) send(ctx context.Context, o *output, env *types.Env, limit int6
 			}
 			c.load(b)
 		}
-		o.buffer = c.appendRow(o.buffer, env)
+		start := o.begin('D')
+		dst := binary.BigEndian.AppendUint16(o.buffer, uint16(len(columns)))
+		for i := range columns {
+			var v types.Value
+			if held {
+				v = values[c.sentValues+i]
+			} else {
+				v = c.readers[i](c.row)
+			}
+			dst = appendField(dst, columns[i].Type, v, c.formats.of(i), env)
+		}
+		o.buffer = dst
+		if o.end(start); held {
+			c.sentValues += len(columns)
+		} else {
+			c.row++
+		}
 		if err := o.flushIfFull(); err != nil {
 			return sent, false, err
 		}
@@ -90,32 +113,23 @@ func (c *cursor) send(ctx context.Context, o *output, env *types.Env, limit int6
 }
 
 func (c *cursor) load(b arrow.RecordBatch) {
-	c.cells, c.row, c.rows = c.cells[:0], 0, int(b.NumRows())
+	c.readers, c.row, c.rows = c.readers[:0], 0, int(b.NumRows())
 	for i, column := range c.result.Columns {
-		c.cells = append(c.cells, cell{batch.Reader(column.Type, b.Column(i)), column.Type, c.formats.of(i) == pgproto3.BinaryFormat})
+		c.readers = append(c.readers, batch.Reader(column.Type, b.Column(i)))
 	}
 }
 
-// appendRow writes a DataRow in place, rather than through a slice for each value.
-func (c *cursor) appendRow(dst []byte, env *types.Env) []byte {
-	start := len(dst) + 1
-	dst = append(dst, 'D', 0, 0, 0, 0, byte(len(c.cells)>>8), byte(len(c.cells)))
-	for i := range c.cells {
-		cell := &c.cells[i]
-		dst = append(dst, 0xff, 0xff, 0xff, 0xff)
-		v := cell.read(c.row)
-		if v.IsNull() {
-			continue
-		}
-		at := len(dst)
-		if cell.binary {
-			dst = types.AppendBinary(dst, cell.t, v)
-		} else {
-			dst = types.AppendText(dst, cell.t, v, env)
-		}
-		binary.BigEndian.PutUint32(dst[at-4:], uint32(len(dst)-at))
+func appendField(dst []byte, t types.Type, v types.Value, format int16, env *types.Env) []byte {
+	dst = append(dst, 0xff, 0xff, 0xff, 0xff)
+	if v.IsNull() {
+		return dst
 	}
-	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start))
-	c.row++
+	at := len(dst)
+	if format == pgproto3.BinaryFormat {
+		dst = types.AppendBinary(dst, t, v)
+	} else {
+		dst = types.AppendText(dst, t, v, env)
+	}
+	binary.BigEndian.PutUint32(dst[at-4:], uint32(len(dst)-at))
 	return dst
 }

@@ -98,7 +98,5 @@ func (s *Server) cancel(id uint32, secret []byte) {
 	if c == nil || subtle.ConstantTimeCompare(c.secret, secret) != 1 {
 		return
 	}
-	if cancel := c.running.Load(); cancel != nil {
-		(*cancel)(errCanceled)
-	}
+	c.interrupt(errCanceled)
 }

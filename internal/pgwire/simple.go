@@ -5,51 +5,58 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/session"
 )
 
 // query runs a request of the simple protocol.
-func (c *connection) query(life context.Context, sql string) error {
-	ctx, cancel := context.WithCancelCause(life)
-	defer cancel(nil)
-	defer c.cancelable(cancel)()
+func (c *connection) query(sql string) error {
+	ctx := c.work(c.operation())
+	defer c.rest()
 	c.session.Deallocate("")
 	c.closePortal("")
-	statements, err := c.session.Parse(sql)
+	request, err := c.session.Open(sql)
+	defer request.Release()
 	if err != nil {
 		return err
 	}
-	if len(statements) == 0 {
+	statements := request.Len()
+	if statements == 0 {
 		c.send(&pgproto3.EmptyQueryResponse{})
 		return c.session.Sync(ctx)
 	}
-	if len(statements) > 1 {
+	if statements > 1 {
 		c.session.BeginImplicitBlock()
 	}
-	for i, statement := range statements {
-		tag, err := c.run(ctx, statement)
+	for i := range statements {
+		last, sent, err := c.run(ctx, request, i)
 		// The client must not hear that the last statement is complete before it is committed.
-		if err == nil && i == len(statements)-1 {
+		if err == nil && i == statements-1 {
 			err = c.session.Sync(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		c.send(&pgproto3.CommandComplete{CommandTag: []byte(tag)})
+		c.complete(last, sent)
 	}
 	return nil
 }
 
-func (c *connection) run(ctx context.Context, statement ast.Statement) (tag string, err error) {
-	result, err := c.session.Execute(ctx, statement)
+// run sends a statement's results, of which a macro has several, but does not complete the last.
+func (c *connection) run(ctx context.Context, request *session.Request, index int) (last *session.Result, sent int64, err error) {
+	result, err := c.session.Execute(ctx, request, index)
 	if err != nil {
-		return "", err
+		return nil, 0, err
 	}
 	defer result.Close()
-	var sent int64
-	if result.Columns != nil {
-		c.describeRows(result.Columns, nil)
-		sent, _, err = (&cursor{result: result}).send(ctx, &c.output, c.session.Env(), 0)
+	for last = result; ; last = last.Following {
+		if sent = 0; last.Columns != nil {
+			c.describeRows(last.Columns, nil)
+			rows := cursor{result: last}
+			sent, _, err = rows.send(ctx, &c.output, c.session.Env(), 0)
+		}
+		if err != nil || last.Following == nil {
+			return last, sent, err
+		}
+		c.complete(last, sent)
 	}
-	return result.Tag(sent), err
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/session/settings"
-	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -38,6 +36,16 @@ type Session struct {
 	scope     catalog.Scope // Without the transaction and the search path, which change.
 	settings  *settings.Settings
 	prepared  map[string]*Prepared
+	macro *macroFrame // Set while a macro's statements run.
+	noWait bool // Set while a request with LOCKING ... NOWAIT runs.
+
+	// These are kept from one statement to the next, so that a keyed request allocates little.
+	knownScope knownScope
+	request Request
+	call plancache.Call
+	env types.Env
+	storage transaction
+	collector
 
 	current   *transaction // Nil between transactions.
 	ended     uint64       // The number of transactions that have.
@@ -54,6 +62,7 @@ func (e *Engine) Connect(user, database string, startup map[string]string, proce
 	}
 	s := &Session{engine: e, client: client, processID: processID, settings: chosen, prepared: map[string]*Prepared{}}
 	s.scope = catalog.Scope{Catalog: e.catalog, User: user, TempSchema: fmt.Sprintf("pg_temp_%d", e.lastSession.Add(1))}
+	s.spools, s.collect = e.spools, s.add
 	ctx := context.Background()
 	err = e.txns.Update(ctx, func(tx *txn.Txn) (err error) {
 		if s.scope.Database, err = e.catalog.Database(tx, database); err != nil {
@@ -89,17 +98,18 @@ func (s *Session) Close() {
 	s.engine.addConnections(s.scope.Database.ID, -1)
 }
 
-// Parse splits a request into statements.
-func (s *Session) Parse(sql string) ([]ast.Statement, error) { return parser.Parse(sql) }
-
-// Env returns what values need in order to be read and printed.
+// Env returns what values need in order to be read and printed. It is good until the next call.
 func (s *Session) Env() *types.Env {
-	return &types.Env{Zone: s.settings.Zone(), Now: s.now(), StatementStart: time.Now()}
+	s.env = types.Env{Zone: s.settings.Zone(), Now: s.now()}
+	return &s.env
 }
 
 func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
 	scope := s.scope
 	scope.Txn, scope.SearchPath = tx, s.settings.SearchPath()
+	if s.macro != nil {
+		scope.SearchPath = s.macro.Macro.SearchPath
+	}
 	return &scope
 }
 

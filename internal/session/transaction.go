@@ -31,7 +31,8 @@ type savepoint struct {
 // transaction returns the current transaction, starting an implicit one if there is none.
 func (s *Session) transaction() *transaction {
 	if s.current == nil {
-		s.current = &transaction{Txn: s.engine.txns.Begin(s.isolation()), started: time.Now(), settings: s.settings.Save()}
+		s.storage = transaction{Txn: s.engine.txns.Begin(s.isolation()), started: time.Now(), settings: s.settings.Save()}
+		s.current = &s.storage
 	}
 	return s.current
 }
@@ -95,6 +96,9 @@ func (s *Session) Sync(ctx context.Context) (err error) {
 }
 
 func (t *transaction) closeResults() {
+	if len(t.results) == 0 {
+		return
+	}
 	for result := range t.results {
 		result.Close()
 	}
@@ -129,14 +133,14 @@ func (s *Session) rollback() {
 
 func (s *Session) endTransaction() {
 	s.settings.EndTransaction()
-	s.current = nil
+	s.current, s.storage = nil, transaction{}
 	s.ended++
 }
 
-// Usable refuses a statement that a failed transaction cannot run.
-func (s *Session) Usable(statement ast.Statement) error {
-	switch statement.(type) {
-	case *ast.Commit, *ast.Rollback, nil:
+// usable refuses a statement that a failed transaction cannot run. Any but COMMIT and ROLLBACK may be given as nil.
+func (s *Session) usable(tree ast.Statement) error {
+	switch tree.(type) {
+	case *ast.Commit, *ast.Rollback:
 	default:
 		if s.Status() == 'E' {
 			return sqlerr.New(sqlerr.InFailedTransaction, "the transaction has failed, and ignores statements until it ends").

@@ -82,11 +82,13 @@ func (r *Request) newShape() *shape {
 		_, own, _ := parser.Shape(nil, nil, texts[i])
 		e.first, e.past = counted, counted+len(own)
 		counted = e.past
-		switch tree.(type) {
+		switch tree := tree.(type) {
 		case *ast.Begin, *ast.Commit, *ast.Rollback:
 			e.control = tree
-		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Locking:
+		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge:
 			e.plannable = true
+		case *ast.Locking:
+			e.plannable = tree.Statement != nil
 		}
 		useful = useful || e.plannable || e.control != nil
 	}
