@@ -43,6 +43,10 @@ func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 	if name == "merge_action" && len(e.Args) == 0 {
 		return s.action(e)
 	}
+	if call := b.sequenceCall(e, s); call != nil {
+		b.pin(plan.Args(call)[0]) // So that the sequence is found once.
+		return call
+	}
 	name, args := b.arguments(e, s)
 	if result := b.specialCall(name, args, e); result != nil {
 		refuseAggregateSyntax(e)

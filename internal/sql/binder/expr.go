@@ -329,6 +329,9 @@ func choose(conditions, results []plan.Expr, otherwise plan.Expr) plan.Expr {
 }
 
 func (b *Binder) castExpr(e *ast.Cast, s *scope) plan.Expr {
+	if e.Type.Name == "regclass" && !e.Type.Array {
+		return b.relationNumber(b.expr(e.Operand, s), e)
+	}
 	to := resolveType(e.Type)
 	if e.Type.FromField != "" {
 		written, ok := e.Operand.(*ast.Literal)

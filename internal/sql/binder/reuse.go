@@ -158,7 +158,16 @@ func (b *Binder) guardResult(name string, call *function.Call, args []plan.Expr)
 		return err != nil || other.Result != call.Result
 	})
 	for _, i := range lifted {
-		b.eachSlot(args[i], func(s *Slot) { b.Reuse.Pinned[s.Input] = b.Reuse.Pinned[s.Input] || depends })
+		if depends {
+			b.pin(args[i])
+		}
+	}
+}
+
+// pin asks that the inputs in e be constants when the statement is bound again.
+func (b *Binder) pin(e plan.Expr) {
+	if b.Reuse != nil {
+		b.eachSlot(e, func(s *Slot) { b.Reuse.Pinned[s.Input] = true })
 	}
 }
 

@@ -3,6 +3,7 @@ package binder
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -21,6 +22,23 @@ func (b *Binder) constants(name string, args []plan.Expr, at ast.Node, ts ...typ
 		}
 	}
 	return values
+}
+
+// relationNumber binds a cast to regclass, which gives the bigint that pg_class has for a name.
+func (b *Binder) relationNumber(name plan.Expr, at ast.Node) plan.Expr {
+	if name.Type().IsInteger() {
+		return b.convert(name, bigintType, at)
+	}
+	spelled := b.constants("a cast to regclass", []plan.Expr{name}, at, textType)[0]
+	if spelled.IsNull() {
+		return &plan.Const{Of: bigintType}
+	}
+	if b.view != nil {
+		panic(unsupported(at, "a cast to regclass in a definition"))
+	}
+	found, err := schema.FindSpelled(spelled.Str(), b.Catalog.Relation)
+	check(err, at)
+	return &plan.Const{Of: bigintType, Value: types.NewInt(int64(found.ID))}
 }
 
 func (b *Binder) setting(args []plan.Expr, at ast.Node) plan.Expr {
