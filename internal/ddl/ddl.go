@@ -141,6 +141,8 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "CREATE JOIN INDEX", r.createJoinIndex(s)
 	case *ast.DropIndexOn:
 		return "DROP INDEX", r.dropIndexOn(s)
+	case *ast.CreateMacro:
+		return "CREATE MACRO", r.createMacro(s)
 	case *ast.Drop:
 		return "DROP " + strings.ToUpper(string(s.Kind)), r.drop(s)
 	case *ast.Alter:

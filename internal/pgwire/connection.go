@@ -31,12 +31,12 @@ type connection struct {
 	output
 	session *session.Session
 
-	id      uint32
-	secret  []byte
+	id     uint32
+	secret []byte
 	interrupter
 
 	portals  map[string]*portal // Those with names.
-	unnamed portal
+	unnamed  portal
 	skipping bool  // An extended request has failed, and messages are dropped until its Sync.
 	broken   error // Input can no longer be read.
 }

@@ -14,7 +14,7 @@ type portal struct {
 	prepared    *session.Prepared
 	args        []session.Argument
 	transaction uint64
-	operation *operation // Its own, once it has been suspended.
+	operation   *operation // Its own, once it has been suspended.
 	cursor
 	ended bool
 }

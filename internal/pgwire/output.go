@@ -23,14 +23,14 @@ type output struct {
 	writer io.Writer
 	buffer []byte
 	err    error
-	due bool // The buffer ends with the answers to a whole request.
+	due    bool // The buffer ends with the answers to a whole request.
 
 	// held is answers that a timer writes if the requests behind them are slow. The
 	// client may be waiting for them before it does what those requests wait for.
 	holding bool
-	mu sync.Mutex
-	held []byte
-	timer *time.Timer
+	mu      sync.Mutex
+	held    []byte
+	timer   *time.Timer
 }
 
 // answeringReader writes the answers that are due before it waits for the client. So requests that

@@ -63,11 +63,11 @@ func (o *output) complete(result *session.Result, rowsSent int64) {
 
 // cursor sends a result's rows, all at once or some at a time.
 type cursor struct {
-	result    *session.Result
-	formats   formats
-	sentValues int // Of those that the result holds.
-	readers []func(row int) types.Value // Of the current batch.
-	row, rows int
+	result     *session.Result
+	formats    formats
+	sentValues int                         // Of those that the result holds.
+	readers    []func(row int) types.Value // Of the current batch.
+	row, rows  int
 }
 
 // send sends up to limit rows, or all if limit is 0, and reports whether the result has ended.

@@ -24,8 +24,10 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/exec/feed"
+	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node"
+	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
@@ -44,8 +46,11 @@ type Config struct {
 	Log         *slog.Logger
 }
 
-// CoordinatorMemory is the part of the budget that is this process's own. Workers have the rest.
+// CoordinatorMemory is the part of the budget that is this process's own.
 func (c Config) CoordinatorMemory() int64 { return c.Memory / 5 }
+
+// rowCacheMemory is a further part for BFS, from what a small budget's workers could not spare. Workers have the rest.
+func (c Config) rowCacheMemory() int64 { return max(c.Memory-2<<30, 0) / 6 }
 
 // Engine is the stores and executors that all sessions share.
 type Engine struct {
@@ -58,12 +63,14 @@ type Engine struct {
 	dispatcher *dispatch.Dispatcher
 	dml        *dml.Executor
 	ddl        *ddl.Executor
+	sequences  *sequence.Store
+	plans      *plancache.Cache
 	log        *slog.Logger
 	closers    []func() error
 
-	lastSession atomic.Uint64
-	mu          sync.Mutex
-	connections map[schema.ID]int // By database.
+	lastSession, lastPrepared atomic.Uint64
+	mu                        sync.Mutex
+	connections               map[schema.ID]int // By database.
 }
 
 // Open recovers the data folder, or makes it. It fails if another process has it open.
@@ -83,7 +90,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	// The row store comes first: its lock guards the folders that the others empty.
-	rows, err := bfs.Open(filepath.Join(cfg.DataDir, "bfs"), bfs.Options{Memory: cfg.CoordinatorMemory() / 16, Log: cfg.Log})
+	rows, err := bfs.Open(filepath.Join(cfg.DataDir, "bfs"), bfs.Options{Memory: cfg.CoordinatorMemory()/16 + cfg.rowCacheMemory(), Log: cfg.Log})
 	if err != nil {
 		return err
 	}
@@ -111,7 +118,13 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	})
 	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools}
 	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
-	e.ddl = &ddl.Executor{Catalog: e.catalog, Tables: e.tables, Trees: e.trees, DatabaseInUse: func(id schema.ID) bool { return e.addConnections(id, 0) > 0 }}
+	e.plans = plancache.New(e.dispatcher, e.dml, cfg.CoordinatorMemory()/16)
+	e.sequences = sequence.NewStore(e.txns, e.catalog)
+	e.closers = append(e.closers, e.sequences.Close)
+	e.ddl = &ddl.Executor{
+		Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Sequences: e.sequences,
+		DatabaseInUse: func(id schema.ID) bool { return e.addConnections(id, 0) > 0 },
+	}
 	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) })
 }
 
@@ -140,7 +153,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 	}
 	e.node, err = node.Open(node.Config{
 		Executable: cfg.Executable, Dir: cfg.DataDir, Objects: objects,
-		Memory: cfg.Memory - cfg.CoordinatorMemory(), CacheSize: cfg.CacheSize, Log: cfg.Log,
+		Memory: cfg.Memory - cfg.CoordinatorMemory() - cfg.rowCacheMemory(), CacheSize: cfg.CacheSize, Log: cfg.Log,
 	})
 	if err != nil {
 		return err

@@ -2,11 +2,13 @@ package session
 
 import (
 	"context"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
+	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -21,24 +23,39 @@ type run struct {
 	ctx     context.Context
 	tx      *txn.Txn
 	env     *types.Env
-	args    []*plan.Const
+	args    []Argument
 	notices []*sqlerr.Error // Held back, since the attempt may be repeated.
+
+	ownEnv types.Env
+}
+
+func (s *Session) newRun(ctx context.Context, args []Argument) *run {
+	t := s.transaction()
+	t.SetLockTimeout(s.lockTimeout())
+	r := &run{Session: s, ctx: ctx, tx: t.Txn, args: args}
+	r.ownEnv = types.Env{Zone: s.settings.Zone(), Now: t.started, StatementStart: t.started, Sequences: s.sequences}
+	if r.env = &r.ownEnv; t.explicit || t.Statement() > 1 {
+		r.env.StatementStart = time.Now()
+	}
+	return r
 }
 
 func (r *run) binder() *binder.Binder {
-	return &binder.Binder{Catalog: names{r}, Env: r.env, Args: r.args}
+	b := &binder.Binder{Catalog: names{r}, Env: r.env}
+	b.SetArgs(r.args)
+	return b
 }
 
-func (r *run) statement(statement ast.Statement) (*Result, error) {
-	switch st := statement.(type) {
-	case *ast.Query:
+func (r *run) statement(tree ast.Statement) (*Result, error) {
+	switch st := tree.(type) {
+	case *ast.Query, *ast.Locking:
 		q, rows, err := r.query(st)
 		if err != nil {
 			return nil, err
 		}
-		return &Result{Columns: lastColumns(q, len(q.Columns)), rows: rows}, nil
+		return &Result{Columns: plancache.ResultColumns(q, nil), rows: rows}, nil
 	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge:
-		m, err := r.binder().Modify(st)
+		_, m, err := r.binder().Statement(st)
 		if err != nil {
 			return nil, err
 		}
@@ -49,27 +66,26 @@ func (r *run) statement(statement ast.Statement) (*Result, error) {
 		}
 		return r.copyOut(st)
 	case *ast.Explain:
-		return r.explain(st)
+		return r.explainRequest(st)
 	case *ast.Prepare:
 		return r.prepareStatement(st)
-	case *ast.Execute:
-		inner, err := r.supplyArguments(st)
-		if err != nil {
-			return nil, err
-		}
-		return r.statement(inner)
 	case *ast.Discard:
 		return r.discard(st)
+	case *ast.CreateMacro:
+		if err := r.checkMacro(st); err != nil {
+			return nil, err
+		}
+		return r.define(st)
 	case ast.Definition:
 		return r.define(st)
 	}
 	return nil, sqlerr.Unsupported("this statement")
 }
 
-func (r *run) query(st *ast.Query) (*plan.Query, *dispatch.Rows, error) {
+func (r *run) query(st ast.Statement) (*plan.Query, *dispatch.Rows, error) {
 	b := r.binder()
 	b.Configure = r.configure
-	q, err := b.Query(st)
+	q, _, err := b.Statement(st)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -88,42 +104,40 @@ func (r *run) start(q *plan.Query) (*dispatch.Rows, error) {
 func (r *run) row() *rowexec.Run { return &rowexec.Run{Ctx: r.ctx, Txn: r.tx, Env: r.env} }
 
 // write applies a change that returns no rows, and counts them.
-func (r *run) write(m *plan.Modify) (int64, error) {
+func (r *run) write(m *plan.Modify) (int64, error) { return r.apply(m, discardRows) }
+
+func discardRows(arrow.RecordBatch) error { return nil }
+
+func (r *run) apply(m *plan.Modify, returned func(arrow.RecordBatch) error) (int64, error) {
 	rows, err := r.start(m.Source)
 	if err != nil {
 		return 0, err
 	}
-	return r.engine.dml.Modify(r.row(), m, rows, discardRows)
+	n, err := r.engine.dml.Modify(r.row(), m, rows, returned)
+	if n == 0 && err == nil && m.Else != nil {
+		return r.apply(m.Else, returned)
+	}
+	return n, err
 }
 
-func discardRows(arrow.RecordBatch) error { return nil }
-
-func (r *run) modify(m *plan.Modify) (*Result, error) {
-	verb := m.Action.String()
-	if m.Action == plan.Insert {
-		verb += " 0"
-	}
+func (r *run) modify(m *plan.Modify) (_ *Result, err error) {
+	result := &Result{Columns: plancache.ResultColumns(m.Source, m), verb: verbOf(m)}
 	if m.Returning == 0 {
-		n, err := r.write(m)
-		return done(counted(verb, n)), err
+		result.count, err = r.write(m)
+		return result, err
 	}
-	rows, err := r.start(m.Source)
-	if err != nil {
-		return nil, err
-	}
-	columns := lastColumns(m.Source, m.Returning)
-	returned := r.engine.spools.New(typesOf(columns))
-	n, err := r.engine.dml.Modify(r.row(), m, rows, returned.Append)
-	if err != nil {
+	returned := r.engine.spools.New(typesOf(result.Columns))
+	if result.count, err = r.apply(m, returned.Append); err != nil {
 		returned.Close()
 		return nil, err
 	}
 	returned.Finish(nil)
-	return &Result{Columns: columns, tag: counted(verb, n), rows: dispatch.RowsOf(returned)}, nil
+	result.rows = dispatch.RowsOf(returned)
+	return result, nil
 }
 
-func (r *run) needWritable() error {
-	if r.settings.ReadOnly() {
+func (s *Session) needWritable() error {
+	if s.settings.ReadOnly() {
 		return sqlerr.New(sqlerr.ReadOnlyTransaction, "a read-only transaction cannot change the database")
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -36,15 +37,16 @@ type Session struct {
 	scope     catalog.Scope // Without the transaction and the search path, which change.
 	settings  *settings.Settings
 	prepared  map[string]*Prepared
-	macro *macroFrame // Set while a macro's statements run.
-	noWait bool // Set while a request with LOCKING ... NOWAIT runs.
+	sequences *sequence.Session
+	macro     *macroFrame // Set while a macro's statements run.
+	noWait    bool        // Set while a request with LOCKING ... NOWAIT runs.
 
 	// These are kept from one statement to the next, so that a keyed request allocates little.
 	knownScope knownScope
-	request Request
-	call plancache.Call
-	env types.Env
-	storage transaction
+	request    Request
+	call       plancache.Call
+	env        types.Env
+	storage    transaction
 	collector
 
 	current   *transaction // Nil between transactions.
@@ -62,7 +64,7 @@ func (e *Engine) Connect(user, database string, startup map[string]string, proce
 	}
 	s := &Session{engine: e, client: client, processID: processID, settings: chosen, prepared: map[string]*Prepared{}}
 	s.scope = catalog.Scope{Catalog: e.catalog, User: user, TempSchema: fmt.Sprintf("pg_temp_%d", e.lastSession.Add(1))}
-	s.spools, s.collect = e.spools, s.add
+	s.spools, s.collect, s.sequences = e.spools, s.add, e.sequences.Connect(sequenceHost{s})
 	ctx := context.Background()
 	err = e.txns.Update(ctx, func(tx *txn.Txn) (err error) {
 		if s.scope.Database, err = e.catalog.Database(tx, database); err != nil {
@@ -121,3 +123,12 @@ func (s *Session) notify(severity string, e *sqlerr.Error) {
 		s.client.Notice(severity, e)
 	}
 }
+
+// sequenceHost is the [sequence.Host] of a session.
+type sequenceHost struct{ *Session }
+
+func (h sequenceHost) Txn() *txn.Txn { return h.current.Txn }
+
+func (h sequenceHost) Scope() *catalog.Scope { return h.scopeIn(h.Txn()) }
+
+func (h sequenceHost) Writable() error { return h.needWritable() }

@@ -66,7 +66,9 @@ func (s *Session) shown(name string) (columns []Column, rows [][]types.Value, er
 		return []Column{textColumn("name"), textColumn("setting")}, rows, nil
 	case "cache":
 		status, bigint := s.engine.node.CacheStatus(), types.Of(types.Int8)
-		columns = []Column{{"segments", bigint}, {"pending_builds", bigint}, {"bytes", bigint}, {"limit", bigint}}
+		for _, name := range []string{"segments", "pending_builds", "bytes", "limit"} {
+			columns = append(columns, Column{Name: name, Type: bigint})
+		}
 		return columns, [][]types.Value{{
 			types.NewInt(int64(status.Segments)), types.NewInt(int64(status.PendingBuilds)),
 			types.NewInt(status.Bytes), types.NewInt(status.Limit),
@@ -83,6 +85,9 @@ func (r *run) discard(st *ast.Discard) (*Result, error) {
 		}
 		r.settings.ResetAll()
 		clear(r.prepared)
+	}
+	if st.What == "all" || st.What == "sequences" {
+		r.sequences.Discard()
 	}
 	var err error
 	if st.What == "all" || st.What == "temp" {

@@ -90,6 +90,8 @@ func (s *Session) Sync(ctx context.Context) (err error) {
 	s.inRequest = false
 	if s.Status() == 'I' {
 		err = s.commit(ctx)
+	} else if len(s.current.results) == 0 {
+		s.current.Idle()
 	}
 	s.settings.Report(s.client.ParameterStatus)
 	return err

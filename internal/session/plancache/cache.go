@@ -21,7 +21,7 @@ import (
 
 // These estimate memory: of a shape beyond its text, and of a plan for each byte of text.
 const (
-	shapeOverhead   = 256
+	shapeOverhead    = 256
 	planBytesPerByte = 128
 )
 

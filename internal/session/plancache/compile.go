@@ -154,6 +154,7 @@ func (c *compiler) addStep(p *Plan, query *plan.Query, change *plan.Modify) bool
 	if len(query.Parts) > 0 {
 		return false
 	}
+	p.joinIndexed = p.joinIndexed || len(query.JoinIndexes) > 0
 	keyed, err := c.cache.dispatcher.Keyed(c.call.Ctx, c.call.Txn, query)
 	p.steps = append(p.steps, step{keyed, change})
 	return err == nil && keyed != nil

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/binder"
@@ -59,7 +60,8 @@ type Plan struct {
 	slots       []binder.Slot
 	literals    int // The inputs from this number on are arguments.
 	names       *names
-	steps       []step // The second, if any, is an upsert's insert.
+	joinIndexed bool      // Its tables have multi-table or aggregate join indexes.
+	steps       []step    // The second, if any, is an upsert's insert.
 	idle        sync.Pool // Of *machine.
 }
 
@@ -90,6 +92,9 @@ func (r *Request) Find(i int, call *Call) *Plan {
 		if !p.fits(literals, call) {
 			continue
 		}
+		if p.misleads(call) {
+			return nil
+		}
 		if call.Env.StatementStart.Sub(p.made) < maxAge && p.names.hold(call) {
 			return p
 		}
@@ -101,6 +106,8 @@ func (r *Request) Find(i int, call *Call) *Plan {
 	p := r.compile(i, call)
 	if p == nil {
 		e.backOff()
+	}
+	if p == nil || p.misleads(call) {
 		return nil
 	}
 	r.cache.replacePlans(r.shape, e, func(old []*Plan) []*Plan {
@@ -131,6 +138,11 @@ func (c *Cache) forget(p *Plan) {
 	c.replacePlans(p.shape, p.entry, func(old []*Plan) []*Plan {
 		return slices.DeleteFunc(slices.Clone(old), func(other *Plan) bool { return other == p })
 	})
+}
+
+// misleads reports whether the plan might read a join index that lacks the transaction's own changes.
+func (p *Plan) misleads(call *Call) bool {
+	return p.joinIndexed && dispatch.JoinIndexesBehind(call.Txn)
 }
 
 // fits reports whether the plan serves these inputs, and if so leaves its parameters in the call.

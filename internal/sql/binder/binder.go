@@ -137,7 +137,7 @@ func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
 	defer catch(&err)
 	b.outermost, b.parts, b.runOnce = q.With, nil, bareItems(q)
 	result := b.finish(b.query(q, nil))
-	result.Parts = b.parts
+	result.Parts, result.JoinIndexes = b.parts, b.joinIndexesFor(result)
 	return result, nil
 }
 
