@@ -1,11 +1,8 @@
 package ddl
 
 import (
-	"slices"
-
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // createMacro stores a macro whose statements the session has checked.
@@ -46,9 +43,6 @@ func (r *run) defineMacro(s *ast.CreateMacro) (*schema.Macro, error) {
 	}
 	for _, def := range s.Params {
 		p := schema.MacroParam{Name: def.Name.Name, NotNull: def.NotNull}
-		if slices.ContainsFunc(macro.Params, func(other schema.MacroParam) bool { return other.Name == p.Name }) {
-			return nil, sqlerr.New(sqlerr.DuplicateColumn, "parameter %q is given more than once", p.Name).At(def.Name.Position())
-		}
 		if p.Type, err = r.session.Type(def.Type); err != nil {
 			return nil, err
 		}
