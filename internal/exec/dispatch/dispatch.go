@@ -37,6 +37,7 @@ func (d *Dispatcher) Keyed(_ context.Context, tx *txn.Txn, q *plan.Query) (*plan
 	if len(q.Parts) > 0 {
 		return nil, nil
 	}
+	q = d.withJoinIndexes(tx, q)
 	d.estimate(q)
 	return planner.ForRows(q, rowexec.Supports), nil
 }
@@ -76,6 +77,7 @@ type tableAt struct {
 
 // Prepare plans q, and may change it. The caller either starts the job or closes it.
 func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env) (*Job, error) {
+	q = d.withJoinIndexes(tx, q)
 	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}}
 	d.estimate(q)
 	if err := j.plan(ctx, j.root); err != nil {

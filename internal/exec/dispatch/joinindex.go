@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"github.com/tarn-db/tarn/internal/sql/joinindex"
+	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -21,4 +23,18 @@ func MarkBehind(tx *txn.Txn, index schema.ID) {
 func JoinIndexesBehind(tx *txn.Txn) bool {
 	_, marked := tx.Memo().Load(anyJoinIndex)
 	return marked
+}
+
+// withJoinIndexes returns q, or a copy that reads those of its join indexes that tx may.
+func (d *Dispatcher) withJoinIndexes(tx *txn.Txn, q *plan.Query) *plan.Query {
+	var usable []joinindex.Candidate
+	for _, index := range q.JoinIndexes {
+		if _, marked := tx.Memo().Load(behind(index.Relation.ID)); !marked {
+			usable = append(usable, joinindex.Candidate{JoinIndex: index, Rows: d.Trees.Statistics(index.Relation).Rows})
+		}
+	}
+	if len(usable) == 0 {
+		return q
+	}
+	return joinindex.Rewrite(q, usable)
 }

@@ -137,8 +137,16 @@ func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
 	defer catch(&err)
 	b.outermost, b.parts, b.runOnce = q.With, nil, bareItems(q)
 	result := b.finish(b.query(q, nil))
-	result.Parts, result.JoinIndexes = b.parts, b.joinIndexesFor(result)
+	b.complete(result)
 	return result, nil
+}
+
+// complete gives a statement's own query its parts, and each of them the join indexes that it might read.
+func (b *Binder) complete(q *plan.Query) {
+	q.Parts, q.JoinIndexes = b.parts, b.joinIndexesFor(q)
+	for _, p := range b.parts {
+		p.Query.JoinIndexes = b.joinIndexesFor(p.Query)
+	}
 }
 
 func (b *Binder) finish(r relation) *plan.Query {

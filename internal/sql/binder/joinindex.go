@@ -94,8 +94,8 @@ func (b *Binder) isRowID(item ast.SelectItem, sel *ast.Select) bool {
 // joinIndexesFor returns the multi-table and aggregate join indexes all of whose tables q reads.
 func (b *Binder) joinIndexesFor(q *plan.Query) (indexes []*plan.JoinIndex) {
 	var tables, candidates []schema.ID
-	plan.Walk(q.Input, func(n plan.Node) {
-		if scan, ok := n.(*plan.Scan); ok && scan.AsOf == 0 && len(scan.Table.JoinIndexes) > 0 {
+	plan.EachScan(q.Input, func(scan *plan.Scan) {
+		if scan.AsOf == 0 && len(scan.Table.JoinIndexes) > 0 {
 			tables, candidates = append(tables, scan.Table.ID), append(candidates, scan.Table.JoinIndexes...)
 		}
 	})

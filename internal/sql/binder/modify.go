@@ -32,7 +32,7 @@ func (b *Binder) Modify(statement ast.Statement) (_ *plan.Modify, err error) {
 	defer catch(&err)
 	b.parts = nil
 	m := b.change(statement, nil)
-	m.Source.Parts = b.parts
+	b.complete(m.Source)
 	return m, nil
 }
 
@@ -90,7 +90,7 @@ func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err err
 	defer catch(&err)
 	b.outermost, b.parts = q.With, nil
 	m := b.modify(b.insert(t, &ast.Insert{Table: refTo(t), Source: q, Overriding: "system value"}, nil), nil, nil)
-	m.Source.Parts = b.parts
+	b.complete(m.Source)
 	return m, nil
 }
 
