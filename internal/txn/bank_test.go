@@ -21,9 +21,28 @@ const accounts = 8
 
 var ledger = bfs.NewKey(bfs.TableSpace, accounts)
 
-func account(n int) bfs.Key { return bfs.NewKey(bfs.TableSpace, uint64(n)) }
+// account keeps half of the accounts in each kind of space.
+func account(n int) bfs.Key {
+	if n%2 == 0 {
+		return rowKey(1, n)
+	}
+	return bfs.NewKey(bfs.TableSpace, uint64(n))
+}
+
+// linking keeps links and crashes apart: Pebble's file system in memory deadlocks if they overlap.
+var linking sync.Mutex
+
+type crashableFS struct{ vfs.FS }
+
+func (fs crashableFS) Link(old, name string) error {
+	linking.Lock()
+	defer linking.Unlock()
+	return fs.FS.Link(old, name)
+}
 
 func crash(files *vfs.MemFS, unsyncedPercent int, seed uint64) *vfs.MemFS {
+	linking.Lock()
+	defer linking.Unlock()
 	return files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: unsyncedPercent, RNG: rand.New(rand.NewPCG(seed, 0))})
 }
 
@@ -95,7 +114,7 @@ func (b *bank) promised(ids ...string) {
 	}
 }
 
-// step makes a transfer, an audit or a collection.
+// step makes a transfer, an audit, a collection or a sweep.
 func (b *bank) step(ctx context.Context, random *rand.Rand, id string) error {
 	switch random.IntN(10) {
 	case 0:
@@ -103,7 +122,9 @@ func (b *bank) step(ctx context.Context, random *rand.Rand, id string) error {
 		b.promised(ids...)
 		return err
 	case 1:
-		return b.Collect(account(random.IntN(accounts)), Uncommitted)
+		return b.Collect(account(random.IntN(accounts)|1), Uncommitted)
+	case 2:
+		return sweep(ctx, b.Manager)
 	}
 	err := transfer(ctx, b.Manager, random.IntN(accounts), random.IntN(accounts), 1+random.IntN(100), id)
 	if sqlerr.Is(err, sqlerr.DeadlockDetected) {
@@ -120,9 +141,12 @@ func TestBankKeepsItsBooksThroughCrashes(t *testing.T) {
 		files, mustSurvive := vfs.NewCrashableMem(), map[string]bool{}
 		for seed := range uint64(rounds) {
 			t.Run(fmt.Sprintf("stores=%d/seed=%d", stores, seed), func(t *testing.T) {
-				var disk syncHook
+				var disk hookedFS
 				running := files
 				b := &bank{Manager: start(t, disk.wrap(running), stores), promise: map[string]bool{}}
+				if seed%2 == 1 {
+					b.spillAt = 1 // Every commit is a load.
+				}
 				recovered, err := audit(b.Manager)
 				require.NoError(t, err)
 				for id := range mustSurvive {
@@ -132,7 +156,7 @@ func TestBankKeepsItsBooksThroughCrashes(t *testing.T) {
 
 				// The power fails just before one of the first syncs. The clients carry on, unheeded.
 				countdown := 1 + rand.New(rand.NewPCG(seed, 0)).IntN(15*stores)
-				disk.set(func(string) error {
+				disk.onLogSync(func(string) error {
 					b.mu.Lock()
 					defer b.mu.Unlock()
 					if countdown--; countdown == 0 {

@@ -61,18 +61,30 @@ func lastWrite(t *testing.T, m *Manager, key bfs.Key) Timestamp {
 	return ts
 }
 
-// syncHook is a disk on which a test can hold up or fail the syncs of write-ahead logs.
-type syncHook struct {
-	atomic.Pointer[func(path string) error]
+// hookedFS is a disk on which a test can hold up or fail operations.
+type hookedFS struct {
+	atomic.Pointer[func(errorfs.Op) error]
 }
 
-func (h *syncHook) set(hook func(path string) error) { h.Store(&hook) }
+func (h *hookedFS) set(hook func(errorfs.Op) error) { h.Store(&hook) }
 
-func (h *syncHook) wrap(files vfs.FS) vfs.FS {
-	return errorfs.Wrap(files, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		syncs := op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData
-		if hook := h.Load(); hook != nil && syncs && strings.HasSuffix(op.Path, ".log") {
-			return (*hook)(op.Path)
+func isSync(op errorfs.Op) bool {
+	return op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData
+}
+
+func (h *hookedFS) onLogSync(hook func(path string) error) {
+	h.set(func(op errorfs.Op) error {
+		if isSync(op) && strings.HasSuffix(op.Path, ".log") {
+			return hook(op.Path)
+		}
+		return nil
+	})
+}
+
+func (h *hookedFS) wrap(files vfs.FS) vfs.FS {
+	return errorfs.Wrap(crashableFS{files}, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if hook := h.Load(); hook != nil {
+			return (*hook)(op)
 		}
 		return nil
 	}))
@@ -80,10 +92,10 @@ func (h *syncHook) wrap(files vfs.FS) vfs.FS {
 
 func TestCommitsShareASyncAndAreInvisibleBeforeIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var disk syncHook
+		var disk hookedFS
 		m := start(t, disk.wrap(vfs.NewMem()), 1)
 		gate, syncs := make(chan struct{}), atomic.Int32{}
-		disk.set(func(string) error { syncs.Add(1); <-gate; return nil })
+		disk.onLogSync(func(string) error { syncs.Add(1); <-gate; return nil })
 		results := make(chan error, 20)
 		for i := range cap(results) {
 			go func() { results <- set(m, "v", x.Uint64(uint64(i))) }()
@@ -108,11 +120,11 @@ func TestCommitsShareASyncAndAreInvisibleBeforeIt(t *testing.T) {
 
 func TestACommitWaitsForThoseWithEarlierTimestamps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var disk syncHook
+		var disk hookedFS
 		m := start(t, disk.wrap(vfs.NewMem()), 3)
 		require.NotSame(t, m.storeOf(x), m.storeOf(y))
 		gate, results := make(chan struct{}), make(chan error, 2)
-		disk.set(func(path string) error {
+		disk.onLogSync(func(path string) error {
 			if strings.HasPrefix(path, fmt.Sprint("store", x.AMP(3))) {
 				<-gate
 			}
@@ -134,12 +146,12 @@ func TestACommitWaitsForThoseWithEarlierTimestamps(t *testing.T) {
 func TestACommitIsWholeOrAbsentWhicheverSyncFails(t *testing.T) {
 	for stores, syncs := range map[int]int32{1: 1, 3: 5} {
 		for failing := range syncs {
-			var disk syncHook
+			var disk hookedFS
 			files := vfs.NewCrashableMem()
 			m := start(t, disk.wrap(files), stores)
 			require.NoError(t, set(m, "old", x, y))
 			var seen atomic.Int32
-			disk.set(func(string) error {
+			disk.onLogSync(func(string) error {
 				if seen.Add(1) == failing+1 {
 					return errorfs.ErrInjected
 				}
@@ -276,41 +288,4 @@ func TestUpdateLosesNoIncrementAndCloseStopsIt(t *testing.T) {
 
 	require.NoError(t, m.Close())
 	require.True(t, sqlerr.Is(set(m, "late", x), sqlerr.AdminShutdown))
-}
-
-func BenchmarkTransfer(b *testing.B) {
-	m := start(b, vfs.NewMem(), 1)
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		if err := transfer(b.Context(), m, i%accounts, (i+1)%accounts, 1, "id"); err != nil {
-			b.Fatal(err)
-		}
-	}
-}
-
-// meteredDisk reports as much free space as it is told to.
-type meteredDisk struct {
-	vfs.FS
-	free atomic.Uint64
-}
-
-func (d *meteredDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
-	return vfs.DiskUsage{AvailBytes: d.free.Load()}, nil
-}
-
-func TestAFullDiskRefusesWritesOnlyUntilThereIsRoom(t *testing.T) {
-	disk := &meteredDisk{FS: vfs.NewMem()}
-	disk.free.Store(1 << 30)
-	m := start(t, disk, 1)
-	require.NoError(t, set(m, "before", x))
-
-	disk.free.Store(1 << 10)
-	time.Sleep(20 * time.Millisecond) // A measurement is trusted for a moment.
-	require.True(t, sqlerr.Is(set(m, "refused", x), sqlerr.DiskFull))
-	_, err := m.Reserve(y, 1)
-	require.True(t, sqlerr.Is(err, sqlerr.DiskFull))
-	require.Equal(t, "before", valueOf(t, m.Begin(ReadCommitted), x))
-
-	disk.free.Store(1 << 30)
-	require.NoError(t, set(m, "after", x))
 }

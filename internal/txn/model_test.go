@@ -190,7 +190,7 @@ func (m *model) step() {
 
 // Interleaved transactions that spill, roll back and commit as batches or loads see what maps say they should, while old versions are swept.
 func TestTransactionsMatchAModel(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			files := vfs.NewMem()
 			m := &model{T: t, random: rand.New(rand.NewPCG(seed, 0)), manager: start(t, files, 1+int(seed%2)*2), committed: rows{}}

@@ -16,8 +16,8 @@ type Reader interface {
 	Get(key bfs.Key) (value []byte, found bool, err error)
 	// Scan visits the rows under prefix in key order. It does not meet writes that visit makes.
 	Scan(prefix bfs.Key, visit func(key bfs.Key, value []byte) error) error
-	// Range visits rows in key order or its reverse. The key and value are good only during
-	// the visit, which may read, and write rows that it then does not meet, but not roll back.
+	// Range visits rows in key order or its reverse. The key and value are good only during the visit,
+	// which may read, and write rows that it then does not meet, but not roll back or change the keys of r.
 	Range(r bfs.Range, visit func(key bfs.Key, value []byte) (more bool, err error)) error
 	// ReadLog visits the entries committed later than after, oldest first; an after of 0 asks for all
 	// that are still kept. A transaction's own entries come last, with timestamp [Uncommitted].

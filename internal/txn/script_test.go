@@ -82,7 +82,7 @@ func scriptKey(name string) bfs.Key {
 func (a *actor) do(verb, name, argument string) string {
 	var results []string
 	var err error
-	key, mode := scriptKey(name), map[string]LockMode{"shared": Shared, "": Exclusive}[argument]
+	key, mode := scriptKey(name), map[string]LockMode{"shared": Shared, "frozen": Frozen, "pinned": Pinned, "updating": Updating, "": Exclusive}[argument]
 	switch verb {
 	case "repeatable":
 		err = a.SetIsolation(RepeatableRead)

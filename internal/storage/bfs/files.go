@@ -49,10 +49,7 @@ func (d *disk) persevere(u urgency, write func() error) error {
 		if u != compacting && d.dropBallast() {
 			continue
 		}
-		if !d.running.Load() {
-			return err
-		}
-		if time.Sleep(fullPause); u != essential {
+		if time.Sleep(fullPause); u != essential || !d.running.Load() {
 			return err
 		}
 	}

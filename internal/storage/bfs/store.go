@@ -211,6 +211,7 @@ func (s *Store) readState(dir string) error {
 		return err
 	}
 	s.ceiling.Store(ceiling)
+	s.garbage.horizon.Store(ceiling)
 	// The clock starts at the ceiling, which the record may have passed.
 	s.garbage.swept, s.garbage.stored, s.garbage.unnoted = Timestamp(min(swept, ceiling)), Timestamp(min(swept, ceiling)), Timestamp(ceiling)
 	return cmp.Or(s.findIntents(), s.findUndecidedLoads())

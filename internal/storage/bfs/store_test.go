@@ -3,7 +3,9 @@ package bfs
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"testing"
@@ -193,6 +195,8 @@ func TestLogs(t *testing.T) {
 	}
 }
 
+func blocksRead(s *Store) int64 { m := s.db.Metrics().BlockCache; return m.Hits + m.Misses }
+
 func TestReadsOfThePresentIgnoreALongHistory(t *testing.T) {
 	const versions = 20_000
 	s := open(t, vfs.NewMem())
@@ -202,15 +206,14 @@ func TestReadsOfThePresentIgnoreALongHistory(t *testing.T) {
 	}
 	require.NoError(t, s.applyAt(b, versions, nil))
 	require.NoError(t, s.db.Compact(t.Context(), []byte{0}, []byte{0xff, 0}, false))
-	blocksRead := func() int64 { m := s.db.Metrics().BlockCache; return m.Hits + m.Misses }
 
-	before := blocksRead()
+	before := blocksRead(s)
 	require.Equal(t, string(value), get(t, s, stem, versions))
 	require.NoError(t, s.Range(Under(stem), versions, func(Key, []byte) (bool, error) { return true, nil }))
 	tail, err := logOf(s, stem, versions-2, versions)
 	require.NoError(t, err)
 	require.Len(t, tail, 2)
-	require.Less(t, blocksRead()-before, int64(40), "the history takes about a thousand blocks")
+	require.Less(t, blocksRead(s)-before, int64(40), "the history takes hundreds of blocks")
 }
 
 func TestCommitsAndTheirCeilingSurviveACrash(t *testing.T) {
@@ -238,6 +241,22 @@ func TestOpenRefusesAFolderInUseAndANewerFormat(t *testing.T) {
 		_, err = Open(dir, Options{})
 		require.ErrorContains(t, err, "has format 3")
 	}
+}
+
+func TestAStoreOfTheFirstFormatOpens(t *testing.T) {
+	files := vfs.NewMem()
+	db, err := pebble.Open("data/bfs", &pebble.Options{FS: files, Logger: pebbleLogger{slog.New(slog.DiscardHandler)}, Comparer: comparer, Merger: greatestMerger, FormatMajorVersion: pebble.FormatValueSeparation})
+	require.NoError(t, err)
+	b := db.NewBatch()
+	addMutations(b, 5, put(stem, "old"))
+	require.NoError(t, errors.Join(b.Set(formatKey, encodeNumber(1), nil), b.Set(ceilingKey, encodeNumber(5), nil), b.Commit(nil), db.Flush(), db.Close()))
+
+	s := open(t, files)
+	require.NoError(t, s.Sweep(t.Context(), 9))
+	require.Equal(t, "old", get(t, s, stem, 5))
+	version, _, err := s.number(formatKey)
+	require.NoError(t, err)
+	require.EqualValues(t, formatVersion, version, "the release that wrote it would misread a load")
 }
 
 func TestAReaderWaitsOutAPreparedIntent(t *testing.T) {

@@ -114,17 +114,17 @@ func (s *Store) Sweep(ctx context.Context, horizon Timestamp) error {
 	defer func() { g.unflushed += w.removed; _ = w.batch.Close() }()
 
 	notes, swept, unnoted := g.due(horizon)
-	if err := w.followNotes(notes); err != nil {
-		return err
-	}
-	g.done(notes)
-	for _, l := range w.loads {
+	for _, l := range w.loads { // First, as a note may remove the version by which a load's garbage is found.
 		if settled, err := w.settle(l); err != nil {
 			return err
 		} else if !settled {
 			swept = min(swept, l.ts-1)
 		}
 	}
+	if err := w.followNotes(notes); err != nil {
+		return err
+	}
+	g.done(notes)
 	if unnoted > g.swept {
 		// A search reads what later commits wrote too, so it waits until it can do much at once.
 		if g.searchAt == 0 {

@@ -67,7 +67,7 @@ func (s *Store) applied(ts Timestamp, mutations []Mutation) {
 			s.familyOf(m.Key).wrote(m)
 			previous, updates, known := s.cacheSlot(m.Key).replace(m.Key, version{ts, m.tag(), m.Value})
 			if m.Key.Space() == SpreadSpace {
-				s.garbage.note(m, ts, previous, updates, known)
+				s.garbage.note(m, ts, previous, updates, known && s.loads.list().committed(previous) < ts)
 			}
 		}
 	}
