@@ -140,7 +140,7 @@ type decoder struct {
 	*reading
 	ctx      context.Context
 	entries  *tree.Reader
-	fetcher  *tree.Reader // Set if the entries give only the ids of the rows.
+	ids      *tree.Reader // Set if an index gives the ids of the rows, which entries then reads.
 	filter   *filter
 	gatherer *spool.Gatherer
 
@@ -152,7 +152,7 @@ type decoder struct {
 }
 
 func (r *reading) newDecoder(ctx context.Context, entries *tree.Tree, gatherer *spool.Gatherer) *decoder {
-	d := &decoder{reading: r, ctx: ctx, gatherer: gatherer, filter: newFilter(r.run, r.scan)}
+	d := &decoder{reading: r, ctx: ctx, gatherer: gatherer}
 	fields := make([]schema.FieldID, len(r.columns))
 	d.vectors, d.bounds = make([]batch.Vector, len(fields)), make([]bounds, len(fields))
 	for i, c := range r.columns {
@@ -162,9 +162,9 @@ func (r *reading) newDecoder(ctx context.Context, entries *tree.Tree, gatherer *
 		}
 	}
 	if table := r.scan.Table; r.scan.Access != nil && r.scan.Access.Fetch {
-		d.fetcher, fields = r.trees.Tree(table, table.Primary).Reader(fields), []schema.FieldID{schema.RowIDField}
+		d.ids, entries = entries.Reader([]schema.FieldID{schema.RowIDField}), r.trees.Tree(table, table.Primary)
 	}
-	d.entries = entries.Reader(fields)
+	d.entries, d.filter = entries.Reader(fields), newFilter(r.run, r.scan, entries)
 	return d
 }
 
@@ -180,30 +180,27 @@ func (d *decoder) decodePart(part int, ranges []bfs.Range) error {
 		if d.ctx.Err() != nil {
 			return context.Cause(d.ctx)
 		}
-		if err := d.entries.Scan(d.from, within, d.add); err != nil {
+		if err := d.from.Range(within, d.add); err != nil {
 			return err
 		}
 	}
 	return d.flush()
 }
 
-func (d *decoder) add(row []types.Value) (more bool, err error) {
+func (d *decoder) add(key bfs.Key, value []byte) (more bool, err error) {
 	if d.examined++; d.examined%1024 == 0 && d.ctx.Err() != nil {
 		return false, context.Cause(d.ctx)
 	}
-	if d.fetcher != nil {
-		var found bool
-		if row, found, err = d.fetcher.Fetch(d.from, row[0]); err != nil {
+	if d.ids != nil {
+		if key, value, err = d.fetch(key, value); err != nil {
 			return false, err
-		} else if !found {
-			return false, sqlerr.New(sqlerr.DataCorrupted, "index %q lists a row that table %q lacks", d.scan.Access.Index.Name, d.scan.Table.Name)
 		}
 	}
-	if d.filter != nil && d.filter.rejects(row) {
+	if d.filter != nil && d.filter.rejects(key, value) {
 		return true, nil
 	}
-	for i, v := range row {
-		d.vectors[i].Append(v)
+	if err := d.entries.AppendTo(d.vectors, key, value); err != nil {
+		return false, err
 	}
 	size := 0
 	for _, v := range d.varying {
@@ -213,6 +210,20 @@ func (d *decoder) add(row []types.Value) (more bool, err error) {
 		err = d.flush()
 	}
 	return true, err
+}
+
+// fetch returns the row that an entry of a secondary index stands for.
+func (d *decoder) fetch(entryKey bfs.Key, entry []byte) (key bfs.Key, value []byte, err error) {
+	id, err := d.ids.Decode(entryKey, entry)
+	if err != nil {
+		return nil, nil, err
+	}
+	key = tree.RowKey(d.scan.Table, id[0])
+	value, found, err := d.from.Get(key)
+	if err == nil && !found {
+		err = sqlerr.New(sqlerr.DataCorrupted, "index %q lists a row that table %q lacks", d.scan.Access.Index.Name, d.scan.Table.Name)
+	}
+	return key, value, err
 }
 
 func (d *decoder) flush() error {

@@ -6,8 +6,10 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/storage/tree"
 )
 
 // A filter tries its conditions on a stretch of rows. Unless that rejects half of them, a worker
@@ -20,6 +22,7 @@ const (
 // filter drops some of the rows that do not meet a scan's conditions.
 type filter struct {
 	conditions []rowexec.Eval
+	reader     *tree.Reader // Of the inputs.
 	inputs     []filterInput
 	strings    bfs.Arena
 
@@ -27,13 +30,12 @@ type filter struct {
 }
 
 type filterInput struct {
-	place    int
 	slot     *types.Value
 	isString bool
 }
 
 // newFilter returns nil if no condition can be tested here.
-func newFilter(run *rowexec.Run, scan *plan.Scan) *filter {
+func newFilter(run *rowexec.Run, scan *plan.Scan, entries *tree.Tree) *filter {
 	f, frame := &filter{}, rowexec.NewFrame(run.Env)
 	frame.Start(run)
 	for _, condition := range scan.Conditions {
@@ -47,6 +49,7 @@ func newFilter(run *rowexec.Run, scan *plan.Scan) *filter {
 	if f.conditions == nil {
 		return nil
 	}
+	var fields []schema.FieldID
 	for i, c := range scan.Columns {
 		if !frame.Reads(c) {
 			continue
@@ -54,17 +57,20 @@ func newFilter(run *rowexec.Run, scan *plan.Scan) *filter {
 		if c.Type().Array {
 			return nil
 		}
-		f.inputs = append(f.inputs, filterInput{i, frame.Slot(c), batch.LayoutOf(c.Type()) == batch.Bytes})
+		f.inputs = append(f.inputs, filterInput{frame.Slot(c), batch.LayoutOf(c.Type()) == batch.Bytes})
+		fields = append(fields, scan.Fields[i])
 	}
+	f.reader = entries.Reader(fields)
 	return f
 }
 
-func (f *filter) rejects(row []types.Value) bool {
+func (f *filter) rejects(key bfs.Key, value []byte) bool {
 	if f.resting > 0 {
 		f.resting--
 		return false
 	}
-	rejected := !f.holds(row)
+	row, err := f.reader.Decode(key, value)
+	rejected := err == nil && !f.holds(row) // A damaged row is reported when it is copied.
 	if rejected {
 		f.rejected++
 	}
@@ -78,8 +84,8 @@ func (f *filter) rejects(row []types.Value) bool {
 }
 
 func (f *filter) holds(row []types.Value) bool {
-	for _, in := range f.inputs {
-		v := row[in.place]
+	for i, in := range f.inputs {
+		v := row[i]
 		if in.isString && !v.IsNull() { // The row's strings are borrowed, and a function may remember its last argument.
 			kept := f.strings.Copy(unsafe.Slice(unsafe.StringData(v.Str()), len(v.Str())))
 			v = types.NewString(unsafe.String(unsafe.SliceData(kept), len(kept)))

@@ -34,7 +34,7 @@ type Reader struct {
 	visitEntry func(bfs.Key, []byte) (bool, error) // Made once, so that a read allocates no closure.
 }
 
-// Reader returns a reader of fields, which may hold [schema.RowIDField]. See [Covers].
+// Reader returns a reader of fields, which may hold [schema.RowIDField]. See [schema.Index.Holds].
 func (t *Tree) Reader(fields []schema.FieldID) *Reader {
 	r := &Reader{decoder: decoder{layout: &t.layout, row: make([]types.Value, 0, len(fields))}}
 	for _, field := range fields {
@@ -166,17 +166,4 @@ func increment(key bfs.Key) bfs.Key {
 			return key[:i+1]
 		}
 	}
-}
-
-// Scan visits the entries in a range. It copies nothing, so row's strings are good only during visit.
-func (r *Reader) Scan(from txn.Reader, within bfs.Range, visit func(row []types.Value) (more bool, err error)) error {
-	if r.missing != nil {
-		return r.missing
-	}
-	return from.Range(within, func(key bfs.Key, value []byte) (bool, error) {
-		if err := r.decode(key, value, borrowed); err != nil {
-			return false, err
-		}
-		return visit(r.row)
-	})
 }

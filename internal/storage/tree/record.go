@@ -157,6 +157,19 @@ func (r *record) open(data []byte) (ok bool) {
 	return true
 }
 
+// extent returns where a slot starts and ends. Damage may put them anywhere.
+func (r *record) extent(slot int) (start, end int) {
+	switch {
+	case slot >= r.count:
+		return 0, 0
+	case slot == 0:
+		return 0, r.end(0)
+	case r.shift == 0:
+		return int(r.ends[slot-1]), int(r.ends[slot])
+	}
+	return r.end(slot - 1), r.end(slot)
+}
+
 func (r *record) end(slot int) int {
 	switch r.shift {
 	case 0:
@@ -169,13 +182,7 @@ func (r *record) end(slot int) int {
 
 // slot returns a slot's bytes, which are none for NULL.
 func (r *record) slot(slot int) (data []byte, ok bool) {
-	if slot >= r.count {
-		return nil, true
-	}
-	start, end := 0, r.end(slot)
-	if slot > 0 {
-		start = r.end(slot - 1)
-	}
+	start, end := r.extent(slot)
 	if start > end || end > len(r.slots) {
 		return nil, false
 	}

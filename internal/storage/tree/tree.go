@@ -53,7 +53,8 @@ const (
 
 // Tree returns the tree of one of t's indexes.
 func (s *Store) Tree(t *schema.Relation, index *schema.Index) *Tree {
-	tree := &Tree{store: s, layout: layout{table: t, index: index, stem: Stem(index.Tree), primary: isPrimary(t, index), hashed: index.Hashed}}
+	tree := &Tree{store: s, layout: layout{table: t, index: index, stem: Stem(index.Tree), hashed: index.Hashed}}
+	tree.primary = t.InBFS() && t.Primary.Tree == index.Tree
 	if index.Unique && len(index.Hashed) == 0 { // The keys alone must tell where the entry is.
 		for i, key := range index.Keys {
 			if !key.Partition {
@@ -72,10 +73,6 @@ func (s *Store) Tree(t *schema.Relation, index *schema.Index) *Tree {
 	return tree
 }
 
-func isPrimary(t *schema.Relation, index *schema.Index) bool {
-	return t.Primary != nil && t.Primary.Tree == index.Tree
-}
-
 // keyOf returns the place of a column among an index's keys, or -1.
 func keyOf(index *schema.Index, field schema.FieldID) int {
 	return slices.IndexFunc(index.Keys, func(k schema.IndexKey) bool { return k.Expression == nil && !k.Partition && k.Column == field })
@@ -83,11 +80,6 @@ func keyOf(index *schema.Index, field schema.FieldID) int {
 
 func orderOf(key *schema.IndexKey) keys.Order {
 	return keys.Order{Descending: key.Descending, NullsFirst: key.NullsFirst}
-}
-
-// Covers reports whether an index's entries give a field.
-func Covers(t *schema.Relation, index *schema.Index, field schema.FieldID) bool {
-	return isPrimary(t, index) || field == schema.RowIDField || keyOf(index, field) >= 0 || slices.Contains(index.Include, field)
 }
 
 // slotOf returns the slot of a column that the entry's key does not give, or -1.

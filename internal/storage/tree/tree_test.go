@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -183,7 +184,28 @@ func TestSpansGiveTheRowsOfAModel(t *testing.T) {
 				require.Equal(r, tree.RowKey(m.table, id), m.tree.Key(m.keys(row), id))
 			}
 		}
+		columns, err := m.readColumns(tx)
+		require.NoError(r, err)
+		require.ElementsMatch(r, m.spell(m.rows...), m.spell(columns...))
 	})
+}
+
+// readColumns reads every row by way of vectors.
+func (m *model) readColumns(from txn.Reader) (rows [][]types.Value, err error) {
+	var vectors []batch.Vector
+	for _, t := range append(m.table.Types(), m.table.RowIDType()) {
+		vectors = append(vectors, batch.NewVector(t))
+	}
+	reader := m.reader()
+	whole, _ := reader.Range(tree.Span{})
+	err = from.Range(whole, func(key bfs.Key, value []byte) (bool, error) { return true, reader.AppendTo(vectors, key, value) })
+	for i := 0; err == nil && i < vectors[0].Rows; i++ {
+		rows = append(rows, nil)
+		for _, v := range vectors {
+			rows[i] = append(rows[i], v.Reader()(i))
+		}
+	}
+	return rows, err
 }
 
 // checkSkipping walks the distinct values of the key after a prefix.
@@ -227,7 +249,9 @@ func TestDamagedEntriesAreReportedAsSuch(t *testing.T) {
 				value = append([]byte{}, damage(r, value)...)
 			}
 			tx.Put(key, value)
-			if err := m.reader().Read(tx, tree.Span{}, func([]types.Value) (bool, error) { return true, nil }); err != nil {
+			_, inColumns := m.readColumns(tx)
+			err = m.reader().Read(tx, tree.Span{}, func([]types.Value) (bool, error) { return true, nil })
+			if require.Equal(r, err, inColumns); err != nil {
 				require.True(r, sqlerr.Is(err, sqlerr.DataCorrupted), err)
 				reported++
 			}
