@@ -122,7 +122,9 @@ func gapBefore(l *schema.PartitionLevel, i int) bool {
 }
 
 // isDiscrete reports whether a type's values are consecutive integers.
-func isDiscrete(t types.Type) bool { return t.IsInteger() || t.Is(types.Date) }
+func isDiscrete(t types.Type) bool {
+	return t.IsInteger() || t.Is(types.Date) || t.Is(types.Timestamp) || t.Is(types.Timestamptz)
+}
 
 // BoundType returns the type of the bounds for an operand of type t. It is as wide as can be with
 // the same representation, as a bound may lie past every value of the operand.

@@ -45,7 +45,7 @@ func Expand(t types.Type, clauses []Clause) ([]schema.Range, error) {
 			return nil, invalid("the last range needs an end").WithHint("Add AND and a value, or AND *.").At(c.Position)
 		}
 		// With one spelling for an end, it is plain where a range meets the next.
-		if r.Closed && isDiscrete(t) && r.High.Int() < math.MaxInt64 && (!t.Is(types.Date) || hasNextDay(r.High)) {
+		if r.Closed && isDiscrete(t) && hasSuccessor(t, r.High.Int()) {
 			r.High, r.Closed = types.NewInt(r.High.Int()+1), false
 		}
 		var err *sqlerr.Error
@@ -56,10 +56,16 @@ func Expand(t types.Type, clauses []Clause) ([]schema.Range, error) {
 	return ranges, nil
 }
 
-// hasNextDay reports whether the day after a date can be stored as text, as those near the type's ends cannot.
-func hasNextDay(date types.Value) bool {
-	const tenThousandYears = 3_652_425
-	return -tenThousandYears < date.Int() && date.Int() < tenThousandYears
+// hasSuccessor reports whether the value after v is sure to be one of its type.
+func hasSuccessor(t types.Type, v int64) bool {
+	const days, microsPerDay = 3_000_000, 86_400_000_000 // Every date and timestamp reaches beyond.
+	switch {
+	case t.IsInteger():
+		return v < math.MaxInt64
+	case t.Is(types.Date):
+		return -days < v && v < days
+	}
+	return -days < v/microsPerDay && v/microsPerDay < days
 }
 
 // appendSteps appends r, cut at each step, to ranges that must end before it.
