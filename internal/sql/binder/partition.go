@@ -36,7 +36,13 @@ func (b *Binder) partitions(t *schema.Relation, row []*plan.Column) plan.Partiti
 func (b *Binder) partitionCall(e ast.Expr, s *scope) plan.Expr {
 	switch e := e.(type) {
 	case *ast.RangeN:
-		operand := b.typed(b.expr(e.Operand.Expr, s), textType)
+		operand := b.expr(e.Operand.Expr, s)
+		for _, bound := range []ast.Expr{e.Ranges[0].Low, e.Ranges[0].High} {
+			if _, open := bound.(*ast.Star); isUntyped(operand) && bound != nil && !open {
+				operand = b.typed(operand, b.expr(bound, s).Type())
+			}
+		}
+		operand = b.typed(operand, textType)
 		return partition.ByRanges(b.rangeLevel(e, operand.Type()), operand).Value()
 	case *ast.CaseN:
 		conditions := make([]plan.Expr, len(e.Conditions))

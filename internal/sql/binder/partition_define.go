@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/chrono"
 )
 
 // Partitioning binds the PARTITION BY clause of a new table. Bounds are computed once, now.
@@ -37,11 +38,7 @@ func (b *Binder) Partitioning(def *ast.Partitioning, t *schema.Relation) (_ *sch
 
 // partitionExpression binds an expression that must place a row alike for as long as the row exists.
 func (b *Binder) partitionExpression(e ast.StoredExpr, t *schema.Relation) (schema.Expression, types.Type) {
-	columns, of, err := b.IndexExpression(e.Expr, t, false)
-	if err != nil && sqlerr.From(err).Message == errMutable.Message {
-		panic(errorAt(e.Expr, errMutable.Code, "a row's partition must depend on nothing but the row").hint("%s", errMutable.Hint))
-	}
-	check(err, nil)
+	columns, of := b.immutable(e.Expr, t, false, "PARTITION BY")
 	return schema.Expression{SQL: e.Text, Columns: columns}, of
 }
 
@@ -157,6 +154,9 @@ func (b *Binder) stepper(low *types.Value, written ast.Expr, t types.Type) func(
 	}
 	step(types.Null, 1) // Any fault of types is raised here, so the steps raise none.
 	return func(n int64) (types.Value, bool) {
+		if t.Is(types.Time) && each.Of.Is(types.Interval) && n*each.Value.Interval().Micros >= chrono.Day-low.Int() {
+			return types.Null, false // The sum would wrap around midnight.
+		}
 		if c, ok := step(*low, n).(*plan.Const); ok {
 			return c.Value, true
 		}

@@ -2,8 +2,6 @@ package partition
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -76,11 +74,11 @@ func (l Level) IDUnder(ranges *schema.PartitionLevel) plan.Expr {
 
 // lookup returns what result makes of the number of a row's partition, or NULL if none takes it.
 func (l Level) lookup(name string, closure any, result func(number int) int) plan.Expr {
-	value := func(number int) types.Value {
+	value := func(number int) int {
 		if number == 0 {
-			return types.Null
+			return 0
 		}
-		return types.NewInt(int64(result(number)))
+		return result(number)
 	}
 	f := &function.Func{Name: name, Closure: closure, NeverFails: true, SQL: func(site *function.Site) string {
 		if l.Cases != nil {
@@ -89,51 +87,8 @@ func (l Level) lookup(name string, closure any, result func(number int) int) pla
 		return function.Once(site.Args, func(args []string) string { return searchSQL(l.PartitionLevel, args[0], value) })
 	}}
 	return call(f, func(_ *types.Env, args []types.Value) (types.Value, error) {
-		return value(NumberOf(l.PartitionLevel, args[0])), nil
+		return nullIfZero(value(NumberOf(l.PartitionLevel, args[0]))), nil
 	}, numberType, l.input)
-}
-
-// searchSQL is the binary search of [NumberOf], unrolled for the engine.
-func searchSQL(l *schema.PartitionLevel, operand string, value func(number int) types.Value) string {
-	// The values fall into pieces, and each test tells those up to one piece from the rest.
-	var tests, results []string
-	piece := func(number int, operator string, end types.Value) {
-		if results = append(results, "NULL"); number != 0 {
-			results[len(results)-1] = strconv.FormatInt(value(number).Int(), 10)
-		}
-		if !end.IsNull() {
-			tests = append(tests, operand+operator+types.Literal(l.Type, end))
-		}
-	}
-	for i, r := range l.Ranges {
-		if gapBefore(l, i) {
-			piece(otherNumber(l), " < ", r.Low)
-		}
-		if r.Closed {
-			piece(i+1, " <= ", r.High)
-		} else {
-			piece(i+1, " < ", r.High)
-		}
-	}
-	if gapBefore(l, len(l.Ranges)) {
-		piece(otherNumber(l), "", types.Null)
-	}
-	var sql strings.Builder
-	var search func(first, last int)
-	search = func(first, last int) {
-		if first == last {
-			sql.WriteString(results[first])
-			return
-		}
-		middle := (first + last) / 2
-		sql.WriteString("CASE WHEN " + tests[middle] + " THEN ")
-		search(first, middle)
-		sql.WriteString(" ELSE ")
-		search(middle+1, last)
-		sql.WriteString(" END")
-	}
-	search(0, len(results)-1)
-	return "CASE WHEN " + operand + " IS NULL THEN " + types.Literal(numberType, value(unknownNumber(l))) + " ELSE " + sql.String() + " END"
 }
 
 // Selection is the rows in some partitions of one level.

@@ -9,6 +9,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/chrono"
 )
 
 // maxNameBytes is the length to which the parser cuts a name.
@@ -58,14 +59,14 @@ func Expand(t types.Type, clauses []Clause) ([]schema.Range, error) {
 
 // hasSuccessor reports whether the value after v is sure to be one of its type.
 func hasSuccessor(t types.Type, v int64) bool {
-	const days, microsPerDay = 3_000_000, 86_400_000_000 // Every date and timestamp reaches beyond.
+	const days = 3_000_000 // Past the year 9999, and far from infinity.
 	switch {
 	case t.IsInteger():
 		return v < math.MaxInt64
 	case t.Is(types.Date):
 		return -days < v && v < days
 	}
-	return -days < v/microsPerDay && v/microsPerDay < days
+	return -days < v/chrono.Day && v/chrono.Day < days
 }
 
 // appendSteps appends r, cut at each step, to ranges that must end before it.
