@@ -20,7 +20,7 @@ type shared struct {
 
 // subquery counts an uncorrelated one as fixed even if it is volatile, as PostgreSQL does.
 func (f *Frame) subquery(e *plan.Subquery) (Eval, bool) {
-	fixed := !correlated(e.Input)
+	fixed := !plan.Correlated(e.Input)
 	switch {
 	case e.Kind == plan.Exists:
 		return f.exists(e), fixed
@@ -128,30 +128,5 @@ func (f *Frame) anyRow(e *plan.Subquery, args []Eval, fixed bool) Eval {
 			err = f.examine()
 		}
 		return result, err
-	})
-}
-
-// correlated reports whether anything under root reads a column that is defined outside it.
-func correlated(root plan.Node) bool {
-	defined := map[*plan.Column]bool{}
-	plan.Walk(root, func(n plan.Node) {
-		switch n := n.(type) {
-		case *plan.Filter, *plan.Join, *plan.Sort, *plan.Lock:
-		case *plan.Project:
-			for i, c := range n.Columns {
-				defined[c] = defined[c] || n.Exprs[i] != plan.Expr(c)
-			}
-		default:
-			for _, c := range n.Output() {
-				defined[c] = true
-			}
-		}
-	})
-	return plan.Uses(root, func(e plan.Expr) bool {
-		if form, ok := e.(*plan.Form); ok && form.Var != nil {
-			defined[form.Var] = true
-		}
-		column, ok := e.(*plan.Column)
-		return ok && !defined[column]
 	})
 }
