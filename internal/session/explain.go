@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/explain"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -16,74 +16,143 @@ import (
 
 var explainColumns = []Column{textColumn("QUERY PLAN")}
 
+// explanation is one EXPLAIN under way.
+type explanation struct {
+	*run
+	analyze  bool
+	steps    *explain.Writer
+	rows     int64 // That the statement returned or changed.
+	planning time.Duration
+}
+
 func (r *run) explain(st *ast.Explain) (*Result, error) {
 	began := time.Now()
-	q, m, err := r.explained(st.Statement, st.Analyze)
+	shows := func(option string) bool { return !slices.Contains(st.Omit, option) }
+	x := &explanation{run: r, analyze: st.Analyze}
+	x.steps = &explain.Writer{Env: r.env, Estimates: shows("costs"), Times: shows("timing"), SQL: st.Verbose}
+	q, m, err := x.bind(st.Statement)
 	if err != nil {
 		return nil, err
 	}
-	w, err := r.prepareWork(q)
-	if err != nil {
+	x.planning = time.Since(began)
+	if err := x.tell(q, m, x.analyze); err != nil {
 		return nil, err
 	}
-	planned := time.Now()
-	lines, err := w.explain(m, st.Verbose)
-	if err != nil || !st.Analyze {
-		w.close()
-		return r.lines(lines), err
+	if m != nil && m.Else != nil {
+		x.steps.Otherwise()
+		if err := x.tell(m.Else.Source, m.Else, x.analyze && x.rows == 0); err != nil {
+			return nil, err
+		}
 	}
-	rows, err := w.start()
-	if err != nil {
-		return nil, err
+	lines := x.steps.Lines(m == nil || m.Returning > 0)
+	if x.analyze {
+		lines = append(lines, fmt.Sprintf("Rows: %d", x.rows))
 	}
-	n, err := r.exhaust(rows, m)
-	if err != nil {
-		return nil, err
-	}
-	lines = append(lines, fmt.Sprintf("Rows: %d", n))
-	if !slices.Contains(st.Omit, "summary") {
+	if x.analyze && shows("summary") {
 		lines = append(lines,
-			fmt.Sprintf("Planning Time: %.3f ms", planned.Sub(began).Seconds()*1000),
-			fmt.Sprintf("Execution Time: %.3f ms", time.Since(planned).Seconds()*1000))
+			fmt.Sprintf("Planning Time: %.3f ms", x.planning.Seconds()*1000),
+			fmt.Sprintf("Execution Time: %.3f ms", (time.Since(began)-x.planning).Seconds()*1000))
 	}
 	return r.lines(lines), nil
 }
 
-// explained binds a statement to its query and, if it is one, its change.
-func (r *run) explained(statement ast.Statement, analyze bool) (*plan.Query, *plan.Modify, error) {
+// bind returns a statement's query and, if it is one, its change.
+func (x *explanation) bind(statement ast.Statement) (*plan.Query, *plan.Modify, error) {
 	switch st := statement.(type) {
-	case *ast.Query:
-		q, err := r.binder().Query(st)
-		return q, nil, err
+	case *ast.Locking:
+		return x.bindLocking(st)
 	case *ast.Execute:
-		inner, err := r.supplyArguments(st)
+		inner, err := x.supplyArguments(st)
 		if err != nil {
 			return nil, nil, err
 		}
-		return r.explained(inner, analyze)
+		return x.bind(inner)
 	case *ast.CreateTable:
-		if analyze || st.Query == nil {
+		if x.analyze || st.Query == nil {
 			return nil, nil, sqlerr.Unsupported("EXPLAIN ANALYZE of CREATE TABLE").WithHint("Explain its query.")
 		}
-		return r.explained(st.Query, analyze)
+		return x.bind(st.Query)
 	}
-	m, err := r.binder().Modify(statement)
-	if err != nil {
-		return nil, nil, err
-	}
-	return m.Source, m, nil
+	return x.binder().Statement(statement)
 }
 
-// exhaust counts rows, and applies them if m is set.
-func (r *run) exhaust(rows *dispatch.Rows, m *plan.Modify) (n int64, err error) {
-	if m != nil {
-		return r.engine.dml.Modify(r.row(), m, rows, discardRows)
+// bindLocking adds a step for each lock on whole tables, and takes the lock if the statement is to run.
+func (x *explanation) bindLocking(st *ast.Locking) (*plan.Query, *plan.Modify, error) {
+	if slices.ContainsFunc(st.Locks, func(l ast.TableLock) bool { return l.NoWait }) && x.analyze {
+		return nil, nil, sqlerr.Unsupported("EXPLAIN ANALYZE of LOCKING with NOWAIT")
 	}
-	err = rows.Each(r.ctx, func(b arrow.RecordBatch) error {
-		n += b.NumRows()
+	rest := &ast.Locking{Pos: st.Pos, Statement: st.Statement}
+	for _, l := range st.Locks {
+		if l.Kind == "row" && l.Mode != "access" && x.rowsCanBeLocked(x.ctx, l, st.Statement, x.args) {
+			rest.Locks = append(rest.Locks, l)
+			continue
+		}
+		_, err := x.tablesUnder(l, st.Statement)
+		if err == nil && x.analyze {
+			err = x.lockTables(x.ctx, l, st.Statement, x.args)
+			x.tx.StartStatement()
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		x.steps.Lock(l)
+	}
+	if _, isQuery := st.Statement.(*ast.Query); isQuery {
+		return x.binder().Statement(rest)
+	}
+	return x.bind(st.Statement)
+}
+
+// tell adds the steps of q's parts, of q, and of the change that applies its rows, if m is set.
+func (x *explanation) tell(q *plan.Query, m *plan.Modify, running bool) error {
+	began := time.Now()
+	w, err := x.prepareWork(q)
+	if err != nil {
+		return err
+	}
+	x.planning += time.Since(began)
+	jobs := w.jobs
+	if !running {
+		defer w.close()
+	} else if err := x.execute(w, m); err != nil {
+		return err
+	}
+	for i, job := range jobs {
+		if err := job.Explain(x.ctx, x.steps); err != nil {
+			return err
+		}
+		if i == len(w.parts) {
+			break
+		}
+		p := w.parts[i]
+		if p.Change != nil {
+			x.steps.Change(p.Change, w.outcomes[p.Change])
+		}
+		if p.Read {
+			x.steps.Keep(p)
+		}
+	}
+	if m != nil {
+		x.steps.Change(m, w.outcomes[m])
+	}
+	return nil
+}
+
+// execute runs w to its end, and applies its rows if m is set.
+func (x *explanation) execute(w *work, m *plan.Modify) error {
+	w.measure()
+	rows, err := w.start()
+	if err != nil {
+		return err
+	}
+	if m != nil {
+		x.rows, err = w.apply(m, rows, discardRows)
+		return err
+	}
+	return rows.Each(x.ctx, func(b arrow.RecordBatch) error {
+		x.rows += b.NumRows()
 		return nil
 	})
-	return n, err
 }
 
 func (r *run) lines(lines []string) *Result {

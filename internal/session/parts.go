@@ -2,11 +2,13 @@ package session
 
 import (
 	"errors"
-	"fmt"
-	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/sql/explain"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -17,6 +19,8 @@ type work struct {
 	run   *run
 	parts []*plan.Part
 	jobs  []*dispatch.Job // One for each part that has yet to run, and then the query's.
+
+	outcomes map[*plan.Modify]*explain.Outcome // Nil unless the work is measured.
 }
 
 // prepareWork plans q. The caller either starts the work or closes it.
@@ -84,33 +88,25 @@ func (w *work) runPart(p *plan.Part, rows *dispatch.Rows, out *spool.Spool) (err
 	if p.Change == nil {
 		err = rows.Each(w.run.ctx, keep)
 	} else {
-		_, err = w.run.engine.dml.Modify(w.run.row(), p.Change, rows, keep)
+		_, err = w.apply(p.Change, rows, keep)
 	}
 	out.Finish(err)
 	return err
 }
 
-// explain describes the parts and then the query, whose rows m applies if it is set.
-func (w *work) explain(m *plan.Modify, verbose bool) (lines []string, _ error) {
-	for i, job := range w.jobs {
-		own, err := job.Explain(w.run.ctx, verbose)
-		if err != nil {
-			return nil, err
-		}
-		if i == len(w.parts) {
-			return append(lines, headed(m, own)...), nil
-		}
-		lines = append(lines, fmt.Sprintf("First %s:", w.parts[i].Name))
-		for _, line := range headed(w.parts[i].Change, own) {
-			lines = append(lines, "  "+line)
-		}
+// measure makes the work keep what EXPLAIN ANALYZE reports.
+func (w *work) measure() {
+	w.outcomes = map[*plan.Modify]*explain.Outcome{}
+	for _, job := range w.jobs {
+		job.Measure()
 	}
-	return lines, nil
 }
 
-func headed(m *plan.Modify, lines []string) []string {
-	if m == nil {
-		return lines
+func (w *work) apply(m *plan.Modify, rows *dispatch.Rows, returned func(arrow.RecordBatch) error) (int64, error) {
+	began := time.Now()
+	n, err := w.run.engine.dml.Modify(w.run.row(), m, rows, returned)
+	if w.outcomes != nil {
+		w.outcomes[m] = &explain.Outcome{Rows: n, Took: time.Since(began)}
 	}
-	return slices.Insert(lines, 0, fmt.Sprintf("%s %s, with rows from:", m.Action, m.Target.Table.Name))
+	return n, err
 }

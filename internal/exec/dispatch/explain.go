@@ -2,43 +2,66 @@ package dispatch
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/tarn-db/tarn/internal/sql/explain"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
-// Explain describes where the job runs, its operators, and what each scan reads.
-// With verbose it adds the SQL that the worker is given.
-func (j *Job) Explain(ctx context.Context, verbose bool) ([]string, error) {
-	lines, q, s := []string{"row executor"}, j.root.query, j.root.step
-	notes := map[*plan.Scan][]string{}
-	if j.root.attempt != nil {
-		q = j.root.attempt.query
+// Explain adds the job's steps to w, with what happened in each if the job was measured and has ended.
+// It reads no rows.
+func (j *Job) Explain(ctx context.Context, w *explain.Writer) error { return j.explain(ctx, w, j.root) }
+
+func (j *Job) explain(ctx context.Context, w *explain.Writer, t *task) error {
+	if t.attempt != nil {
+		w.ByRow(t.attempt.explained(j.measured))
 	}
-	if s != nil {
-		lines[0], s = "column step", new(*s)
-		if _, err := j.write(ctx, s); err != nil {
-			return nil, err
+	for i, stage := range t.stages {
+		if err := j.explain(ctx, w, stage); err != nil {
+			return err
 		}
-		sources, err := j.dispatcher.Node.Explain(ctx, s.step)
-		if err != nil {
-			return nil, err
-		}
-		for i, scan := range s.scans {
-			p := scan.pruning
-			notes[scan.node] = []string{
-				fmt.Sprintf("stored: rows=%d delta rows=%d", scan.node.Statistics.Rows, p.DeltaRows),
-				fmt.Sprintf("after pruning: manifests=%d of %d, objects=%d of %d", p.ManifestsRead, p.Manifests, p.ObjectsRead, p.Objects),
-				fmt.Sprintf("read from: cached segments=%d, objects=%d", sources[i].Segments, sources[i].Objects),
-			}
+		if i < len(t.stages)-1 {
+			w.Keep(stage.part)
 		}
 	}
-	printer := plan.Printer{Env: j.env, Notes: func(scan *plan.Scan) []string { return notes[scan] }}
-	for _, line := range printer.Lines(q.Input) {
-		lines = append(lines, "  "+line)
+	if t.step == nil {
+		return nil
 	}
-	if verbose && s != nil {
-		lines = append(lines, "engine SQL: "+s.step.SQL)
+	p, err := j.explainedStep(ctx, t.step)
+	if err == nil {
+		w.OnWorker(p)
 	}
-	return lines, nil
+	return err
+}
+
+func (a *attempt) explained(measured bool) explain.RowPlan {
+	p := explain.RowPlan{Query: a.query, Took: a.took, GaveWay: a.gaveWay}
+	if measured {
+		actuals := a.program.Actuals()
+		p.Actual = func(n plan.Node) (rows, loops int64) { return actuals[n].Rows, actuals[n].Loops }
+	}
+	return p
+}
+
+func (j *Job) explainedStep(ctx context.Context, s *workerStep) (p explain.WorkerPlan, err error) {
+	if j.measured {
+		p.Outcome, p.Fed = &explain.Outcome{Rows: s.rows, Took: s.took}, map[*plan.Scan]explain.Outcome{}
+		for scan, f := range s.feeds {
+			p.Fed[scan] = explain.Outcome{Rows: f.Statistics.Rows, Took: f.took, Cached: f.Cached}
+			scan.Statistics = f.estimated
+		}
+	} else if _, err = j.write(ctx, s); err == nil {
+		s.sources, err = j.dispatcher.Node.Explain(ctx, s.step)
+	}
+	if err != nil {
+		return p, err
+	}
+	p.Query, p.SQL, p.Lake = s.query, s.step.SQL, map[*plan.Scan]explain.LakeScan{}
+	for i, scan := range s.scans {
+		left := scan.pruning
+		p.Lake[scan.node] = explain.LakeScan{
+			DeltaRows: left.DeltaRows, Manifests: left.Manifests, ManifestsRead: left.ManifestsRead, Objects: left.Objects, ObjectsRead: left.ObjectsRead,
+			Segments: s.sources[i].Segments, Uncached: s.sources[i].Objects,
+		}
+	}
+	return p, nil
 }

@@ -7,9 +7,11 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/feed"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/planner"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlgen"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
 )
@@ -20,14 +22,17 @@ type workerStep struct {
 	feeds map[*plan.Scan]*fed // Nil until the step is complete.
 	step  *step.Step
 	scans []lakeScan // Parallel to step.Scans.
-	rows  int64
-	took  time.Duration
+
+	// The rest is for EXPLAIN.
+	sources []node.ScanSource // Parallel to step.Scans.
+	rows    int64
+	took    time.Duration
 }
 
 // fed is the rows that a scan found in BFS.
 type fed struct {
 	*feed.Rows
-	estimated *plan.Scan // As it was before its statistics were exact.
+	estimated *schema.Statistics // Those by which the scan was planned.
 	took      time.Duration
 }
 
@@ -62,7 +67,7 @@ func (j *Job) complete(ctx context.Context, s *workerStep) (err error) {
 		if err != nil || !scan.ReadsTree() || s.feeds[scan] != nil {
 			return
 		}
-		f, began := &fed{estimated: new(*scan)}, time.Now()
+		f, began := &fed{estimated: scan.Statistics}, time.Now()
 		if f.Rows, err = j.dispatcher.Feeder.Scan(j.rowRun(ctx), scan); err == nil {
 			f.took, scan.Statistics = time.Since(began), f.Statistics
 			s.feeds[scan], j.closers = f, append(j.closers, f.Close)
@@ -86,7 +91,10 @@ func (j *Job) complete(ctx context.Context, s *workerStep) (err error) {
 			return err
 		}
 	}
-	return nil
+	if j.measured {
+		s.sources, err = j.dispatcher.Node.Explain(ctx, s.step)
+	}
+	return err
 }
 
 // write makes the step, without its inputs.

@@ -44,12 +44,13 @@ func (j *Job) plan(ctx context.Context, t *task) error {
 }
 
 func (j *Job) planForWorker(ctx context.Context, t *task) (err error) {
-	if !planner.NeedsCoordinator(t.query.Input) {
+	var stages []planner.Stage
+	if planner.NeedsCoordinator(t.query.Input) {
+		if stages, err = planner.Cut(t.query, rowexec.Supports); err != nil {
+			return err
+		}
+	} else if stages = planner.CutKeyed(t.query, rowexec.Supports); stages == nil {
 		t.step, err = j.planStep(ctx, t.query)
-		return err
-	}
-	stages, err := planner.Cut(t.query, rowexec.Supports)
-	if err != nil {
 		return err
 	}
 	for _, s := range stages {

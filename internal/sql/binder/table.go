@@ -75,6 +75,7 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 		node, fields = b.sequenceRow(relation)
 	default:
 		scan := b.scan(relation)
+		scan.Alias = ref.Alias.Name
 		if scan.AsOf = asOf; asOf != 0 {
 			scan.Paths = nil // Indexes keep no history.
 		}

@@ -39,6 +39,7 @@ type Access struct {
 	Index     *Index
 	Matches   []Match
 	Low, High *Bound // On the values, whatever the key's direction. Either may be nil.
+	Ordered   bool   // What is above relies on the order of the rows.
 	Reverse   bool   // Against the order of the entries.
 	Fetch     bool   // The entries lack some column, so each row is then read by its id.
 	Rows      int64  // An estimate, for one evaluation.

@@ -17,6 +17,7 @@ type Node interface {
 // Scan reads a stored table.
 type Scan struct {
 	Table   *schema.Relation
+	Alias   string // For people only; may be empty.
 	AsOf    uint64 // A commit timestamp; 0 for the statement's snapshot.
 	Columns []*Column
 	Fields  []schema.FieldID // One for each column.

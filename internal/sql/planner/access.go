@@ -236,7 +236,7 @@ func (ch *chooser) arrange(c *candidate, order []plan.SortKey) bool {
 		// Entries with equal keys lie in the order of their rows' ids.
 		keys, exprs = slices.Concat(keys, primary.Keys), slices.Concat(exprs, primary.Exprs)
 	}
-	order, directed := ch.varying(order), false
+	order = ch.varying(order)
 	for i, key := range keys {
 		subject := withoutHarmlessCasts(exprs[i])
 		switch {
@@ -246,8 +246,8 @@ func (ch *chooser) arrange(c *candidate, order []plan.SortKey) bool {
 			continue
 		case !hasKeyOrder(key.Type) || !plan.Equal(withoutHarmlessCasts(order[0].Expr), subject):
 			return false
-		case !directed:
-			a.Reverse, directed = key.Descending != order[0].Descending, true
+		case !a.Ordered:
+			a.Reverse, a.Ordered = key.Descending != order[0].Descending, true
 		}
 		if (key.Descending != a.Reverse) != order[0].Descending || (key.NullsFirst != a.Reverse) != order[0].NullsFirst && ch.nullable(subject) {
 			return false

@@ -68,7 +68,7 @@ type Stage struct {
 //
 // It fails with 0A000 if that work cannot be parted from what only a worker can do.
 func Cut(q *plan.Query, supports func(plan.Node) bool) ([]Stage, error) {
-	q = plan.Rewriter{After: postponeCalls}.Query(inlineCommonTables(q))
+	q = workingCopy(q)
 	Prune(q)
 	c := &cutter{supports: supports, readers: map[plan.Node]plan.Node{}}
 	c.survey(q.Input)
@@ -95,6 +95,46 @@ func Cut(q *plan.Query, supports func(plan.Node) bool) ([]Stage, error) {
 		return c.finish(q, true), nil
 	}
 	return c.finish(plan.Rewriter{Before: replacing(top, c.stage(chain, true))}.Query(q), false), nil
+}
+
+// CutKeyed makes a stage of each keyed input of an operator that only a worker can run, where the worker
+// would otherwise be fed a large table for a few of its rows. It returns nil if there is none.
+//
+//	before: Window(Join(Scan(a) where id = 1, Scan(b)))
+//	after:  Join(Scan(a) by its key, Scan(b) by its key), and then Window(its rows)
+func CutKeyed(q *plan.Query, supports func(plan.Node) bool) []Stage {
+	var fed int64
+	plan.EachScan(q.Input, func(scan *plan.Scan) {
+		if scan.Table.InBFS() {
+			fed += storedRows(scan)
+		}
+	})
+	if float64(fed)*feedRowCost < workerCost/fewRows {
+		return nil
+	}
+	q = workingCopy(q)
+	Prune(q)
+	c := &cutter{supports: supports, readers: map[plan.Node]plan.Node{}}
+	c.survey(q.Input)
+	q = plan.Rewriter{Before: func(n plan.Node) plan.Node {
+		if reader := c.readers[n]; reader != nil && !supports(reader) && gainsByKey(n, supports) {
+			return c.stage(n, false)
+		}
+		return nil
+	}}.Query(q)
+	if c.stages == nil {
+		return nil
+	}
+	return c.finish(q, false)
+}
+
+// gainsByKey reports whether the row executor would read far less for n than a worker would be fed.
+func gainsByKey(n plan.Node, supports func(plan.Node) bool) bool {
+	if plan.Correlated(n) {
+		return false
+	}
+	_, byRow, onWorker := forRows(&plan.Query{Branch: plan.Branch{Input: n, Columns: n.Output()}}, supports)
+	return byRow > 0 && byRow < (onWorker-workerCost)/fewRows
 }
 
 type cutter struct {

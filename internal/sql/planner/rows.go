@@ -10,20 +10,31 @@ import (
 // that they run, conditions beside their scans, and no sort that an index makes needless. It returns nil if a
 // worker would do better, or some operator is not one that supports accepts. Scans with paths need statistics.
 func ForRows(q *plan.Query, supports func(plan.Node) bool) *plan.Query {
+	q, _, _ = forRows(q, supports)
+	return q
+}
+
+// forRows also returns the costs that it compared, which are 0 if it made no choice or no plan.
+func forRows(q *plan.Query, supports func(plan.Node) bool) (_ *plan.Query, byRow, onWorker float64) {
 	if !mayRunByRow(q.Input) {
-		return nil
+		return nil, 0, 0
 	}
-	q = plan.Rewriter{After: postponeCalls}.Query(inlineCommonTables(q))
+	q = workingCopy(q)
 	Prune(q)
-	if !isPlain(q.Input) && !chooseRoute(q) {
-		return nil
+	if !isPlain(q.Input) {
+		onWorker = costOnWorker(q)
+		best := chooseRoute(q, onWorker)
+		if best == nil {
+			return nil, 0, 0
+		}
+		byRow = best.cost
 	}
 	runs := true
 	plan.Walk(q.Input, func(n plan.Node) { runs = runs && supports(n) })
 	if !runs {
-		return nil
+		return nil, 0, 0
 	}
-	return q
+	return q, byRow, onWorker
 }
 
 // isPlain reports whether n only computes rows from constants, which leaves nothing to choose.
@@ -36,13 +47,12 @@ func isPlain(n plan.Node) bool {
 	return false
 }
 
-// chooseRoute replaces q's operators by the cheapest that do the same, and reports whether they beat a worker.
-func chooseRoute(q *plan.Query) bool {
-	budget := costOnWorker(q)
+// chooseRoute replaces q's operators by the cheapest that do the same. It returns nil if none is within the budget.
+func chooseRoute(q *plan.Query, budget float64) *route {
 	p := &router{sizes: NewEstimator(q.Input), uses: countUses(q), subqueries: map[*plan.Subquery]*routedSubquery{}}
 	best := p.route(q.Input, request{})
 	if best == nil || best.cost > budget {
-		return false
+		return nil
 	}
 	q.Input = best.node
 	// An attempt that gave way would have used up values of a sequence, so there is no turning back.
@@ -50,20 +60,22 @@ func chooseRoute(q *plan.Query) bool {
 		q.Budget = int64(budget)
 	}
 	Prune(q)
-	readable := true
 	plan.EachScan(q.Input, func(scan *plan.Scan) {
 		if a := scan.Access; a != nil {
 			a.Fetch = lacksColumn(scan, a.Index, func(*plan.Column) bool { return true })
-			readable = readable && (scan.Table.InBFS() || !a.Fetch)
+			if a.Fetch && !scan.Table.InBFS() {
+				best = nil
+			}
 		}
 	})
-	return readable
+	return best
 }
 
-// inlineCommonTables returns a copy of q with the body of a common table in the place of its only reader.
-func inlineCommonTables(q *plan.Query) *plan.Query {
+// workingCopy returns a copy of q with the body of a common table in the place of its only
+// reader, and calls of the coordinator postponed.
+func workingCopy(q *plan.Query) *plan.Query {
 	inlined := map[int]*plan.CommonTable{}
-	var r plan.Rewriter
+	r := plan.Rewriter{After: postponeCalls}
 	r.Before = func(n plan.Node) plan.Node {
 		switch n := n.(type) {
 		case *plan.With:

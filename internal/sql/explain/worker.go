@@ -1,0 +1,100 @@
+package explain
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/planner"
+)
+
+// WorkerPlan is a query of a worker.
+type WorkerPlan struct {
+	Query *plan.Query
+	SQL   string
+	Lake  map[*plan.Scan]LakeScan
+	// The rest is set if it has run.
+	Outcome *Outcome
+	Fed     map[*plan.Scan]Outcome
+}
+
+// Outcome is what a step did.
+type Outcome struct {
+	Rows   int64
+	Took   time.Duration
+	Cached bool // The rows of a table in BFS were already in columns.
+}
+
+// LakeScan is what is left of an OFS table after pruning, and where it will be found.
+type LakeScan struct {
+	DeltaRows                int64
+	Manifests, ManifestsRead int
+	Objects, ObjectsRead     int
+	Segments, Uncached       int
+}
+
+// OnWorker adds a step for each table that a worker is fed from BFS, and then the worker's own.
+func (w *Writer) OnWorker(p WorkerPlan) {
+	root := p.Query.Input
+	printer, sizes := w.printer(root), planner.NewEstimator(root)
+	spools := map[*plan.Scan]string{}
+	plan.EachScan(root, func(scan *plan.Scan) {
+		if !scan.ReadsTree() || spools[scan] != "" {
+			return
+		}
+		s := w.begin("The primary does %s", retrieve(scan))
+		sayPath(s, printer, scan)
+		conditions := residual(printer, scan, scan.Conditions)
+		s.say("%s,", residualPhrase(printer, conditions))
+		s.spool = w.newSpool()
+		s.say("into %s, which is built locally and handed to the worker.", s.spool)
+		spools[scan] = s.spool
+		w.expect(s, sizes.Of(&plan.Filter{Input: scan, Condition: &plan.Form{Op: plan.And, Args: conditions}}), "")
+		if outcome, ran := p.Fed[scan]; ran {
+			w.sayOutcome(s, outcome)
+		}
+	})
+
+	s := w.begin("A worker on the primary does an all-AMPs step")
+	s.spool = w.newSpool()
+	s.say("into %s, which is built locally.", s.spool)
+	w.expect(s, sizes.Of(root), "")
+	if p.Outcome != nil {
+		w.sayOutcome(s, *p.Outcome)
+	}
+	printer.Notes = func(n plan.Node) []string {
+		switch n := n.(type) {
+		case *plan.PartScan:
+			return []string{"read from: " + w.parts[n.Part]}
+		case *plan.Scan:
+			if n.ReadsTree() {
+				return []string{"read from: " + spools[n]}
+			}
+			return lakeNotes(n, p.Lake[n])
+		}
+		return nil
+	}
+	for _, line := range printer.Lines(root) {
+		s.say("  %s", line)
+	}
+	if w.SQL {
+		s.say("engine SQL: %s", p.SQL)
+	}
+}
+
+func (w *Writer) sayOutcome(s *step, o Outcome) {
+	source := ""
+	if o.Cached {
+		source = ", from cached columns"
+	}
+	s.say("It gave %s%s%s.", counted(o.Rows, "row"), w.in(o.Took), source)
+}
+
+func lakeNotes(scan *plan.Scan, l LakeScan) []string {
+	return []string{
+		fmt.Sprintf("by way of an all-rows scan of %s in OFS", tableOf(scan)),
+		fmt.Sprintf("stored: rows=%d delta rows=%d", scan.Statistics.Rows, l.DeltaRows),
+		fmt.Sprintf("after pruning: manifests=%d of %d, objects=%d of %d", l.ManifestsRead, l.Manifests, l.ObjectsRead, l.Objects),
+		fmt.Sprintf("read from: cached segments=%d, objects=%d", l.Segments, l.Uncached),
+	}
+}
