@@ -145,7 +145,7 @@ func (b *Binder) column(ref *ast.ColumnRef, s *scope) plan.Expr {
 				pseudo = append(pseudo, field{name: name, expr: e})
 			}
 		}
-		if _, real := findField(visible, name, ref); real {
+		if _, stored := findField(visible, name, ref); stored {
 			break
 		}
 		if f, ok := findField(pseudo, name, ref); ok {

@@ -58,7 +58,8 @@ func Shape(dst []byte, literals []Lifted, sql string) (shape []byte, _ []Lifted,
 			continue
 		}
 		if nameBytes[c] && c > '9' {
-			for i++; i < len(sql) && nameBytes[sql[i]]; i++ {
+			for i < len(sql) && nameBytes[sql[i]] {
+				i++
 			}
 			continue
 		}

@@ -265,7 +265,7 @@ func drop(l *schema.PartitionLevel, c Change) *sqlerr.Error {
 			return invalid("the table has no range within %s", describe(l, gone))
 		}
 	}
-	l.Ranges = append(kept, rest...)
+	l.Ranges = slices.Concat(kept, rest)
 	return nil
 }
 
