@@ -184,9 +184,9 @@ func (r *run) skipIf(skip bool, err *sqlerr.Error) error {
 	return nil
 }
 
-// at places an error about a name. A conflict stays itself, so that callers can recognise it.
+// at places an error about a name.
 func at(node ast.Node, err error) error {
-	if e, ok := errors.AsType[*sqlerr.Error](err); ok && e != txn.ErrConflict {
+	if e, ok := errors.AsType[*sqlerr.Error](err); ok {
 		return e.At(node.Position())
 	}
 	return err

@@ -21,6 +21,12 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// Is lets [errors.Is] recognise an error that has since been given a place, a detail or a hint.
+func (e *Error) Is(target error) bool {
+	other, ok := target.(*Error)
+	return ok && e.Code == other.Code && e.Message == other.Message
+}
+
 // New formats an error.
 func New(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
