@@ -16,6 +16,8 @@ type alteration struct {
 	*run
 	draft  *schema.Relation // The definition so far. Nobody else is given this copy.
 	stored *schema.Relation // The definition that the catalog has.
+	// rewritten lists the columns with new values. Their foreign keys are tested last, since both sides may change.
+	rewritten []schema.FieldID
 }
 
 func (r *run) alter(s *ast.Alter) error {
@@ -53,7 +55,10 @@ func (r *run) change(relation *schema.Relation, edit func(*alteration) error) er
 	if err := edit(a); err != nil {
 		return err
 	}
-	return a.flush()
+	if err := a.flush(); err != nil || a.rewritten == nil {
+		return err
+	}
+	return a.revalidate(a.stored, func(id schema.FieldID) bool { return slices.Contains(a.rewritten, id) })
 }
 
 // flush stores the draft, as must be done before rows are read or written under it.
@@ -211,11 +216,14 @@ func (a *alteration) addColumn(action *ast.AddColumn) error {
 	return err
 }
 
+// assign fills a new column. No foreign key uses it yet, and the two sides of one may not match until the statement ends.
 func (a *alteration) assign(column string, value ast.Expr) error {
 	if err := a.flush(); err != nil {
 		return err
 	}
-	return a.session.Assign(a.ctx, a.stored, column, value)
+	alone := editable(a.stored)
+	alone.ForeignKeys, alone.ReferencedBy = nil, nil
+	return a.session.Assign(a.ctx, alone, column, value)
 }
 
 func (a *alteration) dropColumn(action *ast.DropColumn) error {

@@ -123,7 +123,7 @@ func (a *alteration) constrain(notNull []int, checks []ast.CheckDef) error {
 // validate tests a stored table's rows against only the constraints given, so that it reads only their columns.
 func (r *run) validate(table *schema.Relation, notNull []int, checks []schema.Check) error {
 	trial := editable(table)
-	trial.Checks = checks
+	trial.Checks, trial.ForeignKeys = checks, nil
 	for i := range trial.Columns {
 		trial.Columns[i].NotNull = slices.Contains(notNull, i)
 	}

@@ -16,7 +16,7 @@ const MaxUnaskedMove = 10 << 30
 func placeIn(table *schema.Relation, bfs bool) {
 	if !bfs {
 		demotePrimary(table)
-		table.Primary = nil
+		table.Primary, table.Distribution.Name = nil, "" // In OFS no index has that name.
 	} else if !table.InBFS() {
 		table.Primary, table.LocalDisk = &schema.Index{}, false
 	}
@@ -68,7 +68,7 @@ func arrange(table *schema.Relation) {
 	var primary schema.Index
 	hashed := table.Distribution.Columns
 	if i := choosePrimary(table, old.Name); i >= 0 {
-		primary = table.Indexes[i]
+		primary, table.Distribution.Name = table.Indexes[i], ""
 		table.Indexes = slices.Delete(table.Indexes, i, i+1)
 		if len(hashed) == 0 {
 			hashed = keyFields(&primary)

@@ -82,12 +82,10 @@ func (a *alteration) setColumnType(action *ast.SetColumnType) error {
 	if err := a.rebuildJoinIndexes(a.draft.ID, renumbering{old.ID: field}); err != nil {
 		return at(action.Column, err)
 	}
-	if len(notNull)+len(checks) > 0 {
-		if err := a.validate(a.stored, notNull, checks); err != nil {
-			return err
-		}
+	if len(notNull)+len(checks) == 0 {
+		return nil
 	}
-	return a.revalidate(a.stored, func(id schema.FieldID) bool { return id == field && field != old.ID })
+	return a.validate(a.stored, notNull, checks)
 }
 
 func (a *alteration) allowRetype(column schema.Column, to types.Type, using bool) error {
@@ -141,6 +139,7 @@ func (a *alteration) rewriteColumn(i int, to types.Type, action *ast.SetColumnTy
 	last := len(table.Columns) - 1
 	field := table.Columns[last].ID
 	table.Columns[i].ID, table.Columns[i].Type = field, to
+	a.rewritten = append(a.rewritten, field)
 	table.Columns = table.Columns[:last]
 	if k := slices.Index(table.Distribution.Columns, old.ID); k >= 0 {
 		table.Distribution.Columns[k] = field

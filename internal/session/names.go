@@ -27,9 +27,6 @@ func (n names) SystemView(name []string) ([]schema.Column, [][]types.Value, erro
 }
 
 func (n names) Past(t *schema.Relation, point *plan.Const) (_ *schema.Relation, _ uint64, err error) {
-	if t.InBFS() {
-		return nil, 0, ddl.NoHistory("AS OF", t)
-	}
 	var at txn.Timestamp
 	if point.Of.IsInteger() {
 		at, err = n.engine.tables.VersionTime(n.tx, t, point.Value.Int())
