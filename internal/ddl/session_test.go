@@ -48,6 +48,9 @@ func (s *session) Type(name ast.TypeName) (types.Type, error) {
 func (s *session) DefaultSources(string) ([]schema.ViewSource, error) { return nil, nil }
 
 func (s *session) BindDefault(e ast.Expr, t types.Type) error {
+	if e.(*ast.Literal).Kind == ast.NullLiteral {
+		return nil
+	}
 	_, err := types.ParseText(t, e.(*ast.Literal).Text, nil)
 	return err
 }
