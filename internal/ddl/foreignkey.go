@@ -84,7 +84,7 @@ func supports(parent *schema.Relation, key schema.ForeignKey) bool {
 	}
 	return firstIndex(parent, func(index *schema.Index) bool {
 		fields := keyFields(index)
-		return index.Unique && index.Where == nil && index.Kind != schema.SingleTableJoin &&
+		return index.IsKey() && index.Kind != schema.SingleTableJoin &&
 			len(fields) == len(key.ParentColumns) && sameSet(fields, key.ParentColumns)
 	}) != nil
 }

@@ -63,10 +63,10 @@ func (r *run) restore(s *ast.Restore) error {
 	}
 	var notNull []int
 	if key := primaryKey(restored); key != nil {
-		for _, field := range keyFields(key) {
-			i := restored.IndexOfField(field)
-			restored.Columns[i].NotNull, notNull = true, append(notNull, i)
-		}
+		notNull = restored.PlacesOf(key.Columns())
+	}
+	for _, i := range notNull {
+		restored.Columns[i].NotNull = true
 	}
 	return r.revive(restored, func() error {
 		if err := r.Tables.Restore(r.ctx, r.tx, restored, when); err != nil || len(notNull) == 0 {

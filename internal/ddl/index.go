@@ -99,14 +99,6 @@ func (r *run) addIndex(table *schema.Relation, index schema.Index) error {
 	return r.change(table, func(a *alteration) error { return appendIndex(a.draft, index) })
 }
 
-// removeIndex does the opposite.
-func (r *run) removeIndex(table *schema.Relation, name string) error {
-	return r.change(table, func(a *alteration) error {
-		withoutIndex(a.draft, name)
-		return nil
-	})
-}
-
 // bindIndex returns the index that a definition describes, as yet without a tree or a chosen name.
 func (r *run) bindIndex(table *schema.Relation, def *ast.KeyDef) (index schema.Index, err error) {
 	index = schema.Index{Name: def.Name, Kind: schema.IndexKind(def.Kind), Unique: def.Unique, NullsNotDistinct: def.Unique && def.NullsNotDistinct}
