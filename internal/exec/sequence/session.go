@@ -134,7 +134,7 @@ func (s *Session) use(id schema.ID) (*use, error) {
 	if err != nil {
 		return nil, err
 	}
-	if relation == nil {
+	if relation == nil || relation.Sequence == nil {
 		return nil, sqlerr.New(sqlerr.UndefinedTable, "the sequence with id %d has been dropped", id)
 	}
 	if u == nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -119,6 +120,9 @@ func (b *Binder) rowCount(e ast.Expr, clause string, negative sqlerr.Code, paren
 		if constant.Value.Int() < 0 {
 			panic(errorAt(e, negative, "%s cannot be negative", clause))
 		}
+	}
+	if plan.Contains(count, plan.IsSubquery) || plan.Contains(count, outerColumns(b.lastID)) {
+		return b.apply(function.RowCount(clause), e, count)
 	}
 	return count
 }

@@ -21,8 +21,24 @@ func init() {
 		sql("generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)::INTEGER[]")
 	define("generate_subscripts(anyarray, int4, bool) int4").kind(SetReturning).safe().
 		sql("(CASE WHEN $2 = 1 AND $3 THEN generate_series(len($1), 1, -1) WHEN $2 = 1 AND NOT $3 THEN generate_series(1, len($1)) END)::INTEGER[]")
+	defineRowCount("LIMIT", sqlerr.InvalidRowCountInLimit)
+	defineRowCount("OFFSET", sqlerr.InvalidRowCountInOffset)
 	defineSeries()
 	defineCollectors()
+}
+
+// RowCount names the entry that passes the value of a LIMIT or an OFFSET unless it is negative.
+func RowCount(clause string) string { return clause + " count" }
+
+func defineRowCount(clause string, code sqlerr.Code) {
+	negative := sqlerr.New(code, "%s cannot be negative", clause)
+	define(RowCount(clause) + "(int8) int8").hidden().sql("CASE WHEN $1 < 0 THEN " + Raise(code, negative.Message) + " ELSE $1 END").
+		does(try1(func(count int64) (int64, error) {
+			if count < 0 {
+				return 0, negative
+			}
+			return count, nil
+		}))
 }
 
 // returnsRows makes a set-returning entry of one whose Go body returns all the rows: as an
