@@ -118,7 +118,7 @@ func TestRowExecutorAndWorkerAgree(t *testing.T) {
 		query := g.query()
 		keyed := strings.ReplaceAll(query, "$t", "keyed")
 		require.Equal(t, answerOf(t, conn, strings.ReplaceAll(query, "$t", "lake")), answerOf(t, conn, keyed), keyed)
-		if !strings.Contains(play(t, conn, "sql", "EXPLAIN "+keyed), "worker") {
+		if !strings.Contains(play(t, conn, "sql", "EXPLAIN "+keyed), "A worker") {
 			inRows++
 		}
 	}
@@ -151,4 +151,37 @@ func TestQueueGivesEachJobOnce(t *testing.T) {
 	}
 	require.NoError(t, group.Wait())
 	require.Equal(t, fmt.Sprintf("done|1|%d", jobs), run(t, connect(t, url), "SELECT state, runs, count(*) FROM jobs GROUP BY 1, 2"))
+}
+
+func TestForUpdateWaitsAndReadsTheNewRow(t *testing.T) {
+	const clients, increments = 4, 15
+	for _, key := range []string{"PRIMARY KEY", ""} {
+		url := newDatabase(t, shared.URL("tarn"))
+		run(t, connect(t, url), "CREATE TABLE t (id int "+key+", n int); INSERT INTO t VALUES (1, 0), (2, 0)")
+		increment := func(tx pgx.Tx) error {
+			var n int
+			err := tx.QueryRow(t.Context(), "SELECT n FROM t WHERE id = $1 FOR UPDATE", 1).Scan(&n)
+			if err == nil {
+				_, err = tx.Exec(t.Context(), "UPDATE t SET n = $1 WHERE id = 1", n+1)
+			}
+			return err
+		}
+		var group errgroup.Group
+		for range clients {
+			conn := connect(t, url)
+			group.Go(func() (err error) {
+				for i := 0; i < increments && err == nil; i++ {
+					err = pgx.BeginFunc(t.Context(), conn, increment)
+				}
+				return err
+			})
+		}
+		require.NoError(t, group.Wait())
+		conn := connect(t, url)
+		for range 3 { // Enough for the plan to be cached.
+			require.Equal(t, fmt.Sprint(clients*increments), run(t, conn, "SELECT n FROM t WHERE id = 1 FOR UPDATE"))
+		}
+		run(t, conn, "BEGIN READ ONLY")
+		require.Equal(t, "ERROR 25006\n", play(t, conn, "sql", "SELECT n FROM t WHERE id = 1 FOR UPDATE"))
+	}
 }

@@ -31,7 +31,7 @@ type measure struct {
 }
 
 func (f *Frame) aggregate(n *plan.Aggregate, next step) step {
-	if n.Sets != nil || n.Groupings != nil {
+	if len(n.Sets)+len(n.Groupings) > 0 {
 		panic(refuse("grouping sets here"))
 	}
 	width := len(n.Keys) + 2*len(n.Measures)
@@ -59,7 +59,7 @@ func (f *Frame) aggregate(n *plan.Aggregate, next step) step {
 
 func (f *Frame) measure(m *plan.Measure) measure {
 	fold := m.Call.Fold()
-	if fold == nil || m.OrderBy != nil {
+	if fold == nil || len(m.OrderBy) > 0 {
 		panic(refuse("the aggregate %s here", m.Call.Func.Name))
 	}
 	compiled := measure{Fold: fold, distinct: m.Distinct, result: f.Slot(m.Column)}
