@@ -112,7 +112,7 @@ func NearestIn(key, from types.Type) Nearest {
 			}
 			return v, 0
 		}
-	case !(isExactNumber(key) && isExactNumber(from) || isLocal(key) && isLocal(from)):
+	case (!isExactNumber(key) || !isExactNumber(from)) && (!isLocal(key) || !isLocal(from)):
 		return nil
 	}
 	key.SecondDigits = 0

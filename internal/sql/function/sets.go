@@ -32,7 +32,7 @@ func RowCount(clause string) string { return clause + " count" }
 
 func defineRowCount(clause string, code sqlerr.Code) {
 	negative := sqlerr.New(code, "%s cannot be negative", clause)
-	define(RowCount(clause) + "(int8) int8").hidden().sql("CASE WHEN $1 < 0 THEN " + Raise(code, negative.Message) + " ELSE $1 END").
+	define("%s(int8) int8", RowCount(clause)).hidden().sql("CASE WHEN $1 < 0 THEN " + Raise(code, negative.Message) + " ELSE $1 END").
 		does(try1(func(count int64) (int64, error) {
 			if count < 0 {
 				return 0, negative
