@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -111,13 +113,9 @@ func (d *disk) restoreBallast() error {
 	if err != nil {
 		return storageError(err)
 	}
-	for left := d.ballastSize; left > 0 && err == nil; left -= int64(len(zeros)) {
-		_, err = file.Write(zeros[:min(left, int64(len(zeros)))])
-	}
+	_, err = io.CopyN(file, rand.NewChaCha8([32]byte{}), d.ballastSize) // Noise, which no file system can compress.
 	return storageError(cmp.Or(err, file.Close()))
 }
-
-var zeros [256 << 10]byte
 
 // clearScratch removes what a crash left of transactions that had not committed.
 func (d *disk) clearScratch() error {

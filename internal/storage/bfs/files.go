@@ -106,6 +106,8 @@ type logFile struct {
 	end, size int64
 }
 
+var zeros [256 << 10]byte
+
 func (f *logFile) Write(p []byte) (int, error) {
 	n, err := f.File.Write(p)
 	if f.end += int64(n); err == nil && f.end > f.size {
