@@ -10,9 +10,10 @@ import (
 const (
 	// tidyInterval is how often garbage is swept, idle iterators are closed and the ballast is seen to.
 	tidyInterval = time.Second
-	// Reads step over removed versions until they are flushed, which on a quiet store would take long.
+	// A read searches the memtables, and steps over the removed versions in them. So they
+	// are flushed when writes pause, and at intervals where those are too few to fill one.
 	flushInterval = time.Minute
-	flushAfter    = 10_000 // Removed versions.
+	flushAfter    = 10_000 // Versions.
 )
 
 // every runs work at intervals until the store is closed.
@@ -55,13 +56,16 @@ func (s *Store) Recovered(horizon func() Timestamp) {
 		}
 	}
 	s.every(tidyInterval, func(ctx context.Context) error { return s.Sweep(ctx, horizon()) })
-	s.every(flushInterval, func(context.Context) error {
-		s.sweeping.Lock()
-		defer s.sweeping.Unlock()
-		if s.garbage.unflushed < flushAfter {
+	var before int64
+	flushed := time.Now()
+	s.every(tidyInterval, func(context.Context) error {
+		now := s.unflushed.Load()
+		paused := now == before
+		if before = now; now < flushAfter || !paused && time.Since(flushed) < flushInterval {
 			return nil
 		}
-		s.garbage.unflushed = 0
+		s.unflushed.Store(0)
+		flushed = time.Now()
 		return s.startFlush()
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,13 +29,14 @@ type version struct {
 type rowCache struct {
 	seed   maphash.Seed
 	memory []byte
+	writes atomic.Uint64 // Numbers the writes.
 	shards [cacheShards]cacheShard
 }
 
 // cacheShard keeps its entries in a ring, where each new one overwrites the oldest.
 type cacheShard struct {
 	mu      sync.Mutex
-	writes  uint64            // Tells a read that what it found in Pebble may have been replaced since.
+	written uint64            // The number of its last write.
 	offsets map[uint32]uint32 // By hash. Of two keys with one hash, one is cached.
 	ring    []byte
 	// The entries of this lap lie before head, and those left of the last lap from tail to end.
@@ -92,13 +94,14 @@ func (c *rowCache) close() error {
 // cacheSlot is where a row is cached, if it is.
 type cacheSlot struct {
 	*cacheShard
-	hash  uint32
-	epoch uint32 // Of the row's family. An entry of another epoch does not count.
+	writes *atomic.Uint64
+	hash   uint32
+	epoch  uint32 // Of the row's family. An entry of another epoch does not count.
 }
 
 func (c *rowCache) slot(key Key, epoch uint32) cacheSlot {
 	hash := maphash.Bytes(c.seed, key)
-	return cacheSlot{&c.shards[hash%cacheShards], uint32(hash >> 32), epoch}
+	return cacheSlot{&c.shards[hash%cacheShards], &c.writes, uint32(hash >> 32), epoch}
 }
 
 func (s cacheSlot) find(key Key) cacheEntry {
@@ -110,18 +113,18 @@ func (s cacheSlot) find(key Key) cacheEntry {
 	return nil
 }
 
-// get returns a row's newest version. If that is not cached, it returns a token for fill.
-func (s cacheSlot) get(key Key, withValue bool) (v version, found bool, token uint64) {
+// get returns a row's newest version.
+func (s cacheSlot) get(key Key, withValue bool) (v version, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.find(key)
 	if e == nil {
-		return v, false, s.writes
+		return v, false
 	}
 	if v.ts, v.tag = e.timestamp(), e.tag(); withValue && v.tag == liveTag {
 		v.value = cloneValue(e.value())
 	}
-	return v, true, 0
+	return v, true
 }
 
 func cloneValue(value []byte) []byte {
@@ -130,13 +133,20 @@ func cloneValue(value []byte) []byte {
 	return clone
 }
 
-// fill caches what was read from Pebble after get gave the token.
-func (s cacheSlot) fill(key Key, v version, token uint64) {
+// token must be taken before the iterator whose rows are given to fill. It tells which of them may have been replaced since.
+func (c *rowCache) token() uint64 { return c.writes.Load() }
+
+// fill caches a row. It reports whether more are welcome: the row was missing, and none had to make way.
+func (s cacheSlot) fill(key Key, v version, token uint64) (welcome bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.writes == token {
+	if s.find(key) != nil {
+		return false
+	}
+	if s.written <= token {
 		s.add(key, v, 0)
 	}
+	return s.end == 0 && len(v.value) < maxCachedSize/2
 }
 
 // replace tells the cache of a version that Pebble holds now. If the one
@@ -144,7 +154,7 @@ func (s cacheSlot) fill(key Key, v version, token uint64) {
 func (s cacheSlot) replace(key Key, v version) (previous Timestamp, updates uint8, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.writes++
+	s.written = s.writes.Add(1)
 	e := s.find(key)
 	if e == nil || e.timestamp() > v.ts {
 		return 0, 0, false

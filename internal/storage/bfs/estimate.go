@@ -45,12 +45,13 @@ func (s *Store) cut(r Range, want int64) (key Key, size int64) {
 	for range 8 * cutDigits {
 		key = middle.Rsh(middle.Add(low, high), 1).FillBytes(make([]byte, cutDigits))
 		size, _ = s.Size(Range{Low: r.Low, High: key})
-		if size < want-want/16 {
-			low.Set(middle)
-		} else if size > want+want/16 {
-			high.Set(middle)
-		} else {
+		if max(size-want, want-size) <= want/16 {
 			break
+		}
+		if size < want {
+			low.Set(middle)
+		} else {
+			high.Set(middle)
 		}
 	}
 	return key[:max(StemLength, len(bytes.TrimRight(key, "\x00")))], size

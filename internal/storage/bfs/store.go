@@ -72,11 +72,12 @@ type Store struct {
 	deciding     [64]sync.Mutex        // By transaction, so that decisions share syncs.
 	failure      atomic.Pointer[error] // The first write that failed.
 
-	cache    rowCache
-	families [familySlots]family
-	loads    loadSet
-	sweeping sync.Mutex
-	garbage  garbage
+	cache     rowCache
+	families  [familySlots]family
+	loads     loadSet
+	unflushed atomic.Int64 // Versions written or removed since the last flush that was asked for.
+	sweeping  sync.Mutex
+	garbage   garbage
 
 	ctx        context.Context // Ends at Close.
 	cancel     context.CancelFunc

@@ -15,7 +15,8 @@ const (
 	// floorTimestamp is that of a deletion put under the versions of a row that is updated often. A reverse
 	// read meets it first, and seeks instead of stepping over the removed versions that Pebble still holds.
 	floorTimestamp Timestamp = 0
-	floorAfter               = 16 // Updates.
+
+	floorAfter = 16 // Updates.
 
 	noteOverhead = 56
 	// compactAfter is how many versions a load must have replaced for its range to be compacted at once.
@@ -43,10 +44,9 @@ type garbage struct {
 	unnoted    Timestamp // The last commit whose notes are missing.
 
 	// Guarded by Store.sweeping.
-	swept     Timestamp // No version up to this one has garbage under it.
-	stored    Timestamp // The same, as the store records it.
-	searchAt  Timestamp // The horizon at which to search for the garbage without notes, or 0.
-	unflushed int       // Versions removed since the last flush that was asked for.
+	swept    Timestamp // No version up to this one has garbage under it.
+	stored   Timestamp // The same, as the store records it.
+	searchAt Timestamp // The horizon at which to search for the garbage without notes, or 0.
 }
 
 func (g *garbage) note(m Mutation, ts, previous Timestamp, updates uint8, known bool) {
@@ -111,7 +111,7 @@ func (s *Store) Sweep(ctx context.Context, horizon Timestamp) error {
 	horizon = max(horizon, Timestamp(g.horizon.Load()))
 	g.horizon.Store(uint64(horizon))
 	w := sweeper{remover{ctx: ctx, store: s, batch: s.db.NewBatch()}, horizon, s.loads.list()}
-	defer func() { g.unflushed += w.removed; _ = w.batch.Close() }()
+	defer func() { s.unflushed.Add(int64(w.removed)); _ = w.batch.Close() }()
 
 	notes, swept, unnoted := g.due(horizon)
 	for _, l := range w.loads { // First, as a note may remove the version by which a load's garbage is found.

@@ -57,6 +57,7 @@ func addMutations(b *pebble.Batch, ts Timestamp, mutations []Mutation) {
 
 // applied brings what the store keeps in memory up to date with mutations that Pebble shows now.
 func (s *Store) applied(ts Timestamp, mutations []Mutation) {
+	s.unflushed.Add(int64(len(mutations)))
 	for _, m := range mutations {
 		switch m.Operation {
 		case Adopt:
