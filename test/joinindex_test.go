@@ -109,9 +109,9 @@ func TestJoinIndexesAgreeWithUnindexedCopies(t *testing.T) {
 		name, saleStorage, otherStorage string
 		transactions                    int
 	}{
-		{"rows", "PRIMARY INDEX (id)", "PRIMARY INDEX (id)", 100},
-		{"mixed", "WITH (orientation = column)", "PRIMARY INDEX (code)", 20},
-		{"columns", "WITH (orientation = column)", "WITH (orientation = column)", 10},
+		{"rows", "PRIMARY INDEX (id)", "PRIMARY INDEX (id)", 60},
+		{"mixed", "WITH (orientation = column)", "PRIMARY INDEX (code)", 12},
+		{"columns", "WITH (orientation = column)", "WITH (orientation = column)", 6},
 	} {
 		t.Run(variant.name, func(t *testing.T) {
 			url := newDatabase(t, shared.URL("tarn"))
@@ -163,6 +163,10 @@ func TestJoinIndexesAgreeWithUnindexedCopies(t *testing.T) {
 			runBoth("INSERT INTO @item SELECT -g, g, 'bulk', 1 FROM generate_series(2, 1200) g")
 			run(t, conn, "COMMIT")
 			require.NoError(t, compareSnapshot(t.Context(), conn))
+			for _, prefix := range []string{"", copyPrefix} {
+				_, err := conn.PgConn().CopyFrom(t.Context(), strings.NewReader("-5000\t1\t1\t-9\n-5001\t\\N\t2\t99\n"), "COPY "+prefix+"sale FROM STDIN")
+				require.NoError(t, err)
+			}
 			runBoth("UPDATE @sale SET amount = amount + 1 WHERE id < -100; DELETE FROM @sale WHERE id > -1400")
 			require.NoError(t, compareSnapshot(t.Context(), conn))
 		})

@@ -69,11 +69,11 @@ func (b *Binder) joinIndex(index *schema.Relation) (d *joinindex.Definition) {
 func (b *Binder) joinIndexText(text string, view *viewContext, env *types.Env) *joinindex.Definition {
 	q, err := parser.ParseQuery(text)
 	check(err, nil)
-	if sel, ok := q.Body.(*ast.Select); ok {
+	if sel, ok := q.Body.(*ast.Select); ok && view.defining {
 		if sel.Distinct {
 			check(joinindex.Refuse("DISTINCT"), sel)
 		}
-		sel.Items = slices.DeleteFunc(sel.Items, func(item ast.SelectItem) bool { return view.defining && b.isRowID(item, sel) })
+		sel.Items = slices.DeleteFunc(sel.Items, func(item ast.SelectItem) bool { return b.isRowID(item, sel) })
 	}
 	own := &Binder{Catalog: impersonal{b.Catalog}, Env: env, view: view}
 	d, err := joinindex.Define(own.finish(own.query(q, nil)))
@@ -84,11 +84,17 @@ func (b *Binder) joinIndexText(text string, view *viewContext, env *types.Env) *
 // isRowID reports whether an item is ROWID, which every entry of a single-table join index has anyway.
 func (b *Binder) isRowID(item ast.SelectItem, sel *ast.Select) bool {
 	column, ok := item.Expr.(*ast.ColumnRef)
-	if !ok || column.Last() != "rowid" || len(sel.From) != 1 || sel.GroupBy != nil {
+	if !ok || column.Last() != "rowid" {
 		return false
 	}
-	table, ok := sel.From[0].(*ast.TableRef)
-	return ok && b.relation(table, nil).IndexOf("rowid") < 0
+	_, visible := (&Binder{Catalog: b.Catalog, Env: b.Env}).from(sel.From, nil, names{}, nil)
+	if slices.Contains(fieldNames(visible.fields), "rowid") {
+		return false
+	}
+	if len(visible.tables) != 1 || sel.GroupBy != nil {
+		check(sqlerr.Unsupported("ROWID in a multi-table or aggregate join index"), column)
+	}
+	return true
 }
 
 // joinIndexesFor returns the multi-table and aggregate join indexes all of whose tables q reads.

@@ -51,12 +51,23 @@ func (f facts) firstKeys(scans ...*plan.Scan) (keys []plan.Expr) {
 				first++
 			}
 			unmet := func(e plan.Expr) bool { return !f.imply(e) }
-			if first < len(index.Keys) && !slices.ContainsFunc(plan.Conjuncts(index.Condition), unmet) {
+			if first < len(index.Keys) && serves(index, scan) && !slices.ContainsFunc(plan.Conjuncts(index.Condition), unmet) {
 				keys = append(keys, index.Exprs[first])
 			}
 		}
 	}
 	return keys
+}
+
+// serves reports whether a scan can go through an index, which is never followed to a row in OFS.
+func serves(index *plan.Index, scan *plan.Scan) bool {
+	for i, field := range scan.Fields {
+		tested := index.Condition != nil && reads(index.Condition, scan.Columns[i:i+1])
+		if scan.Table.InOFS() && !index.Holds(field) && !tested {
+			return false
+		}
+	}
+	return true
 }
 
 // few reports whether a leaf gives few enough rows to look others up by.
