@@ -60,9 +60,7 @@ func (b *block) addProjection(n *plan.Project) bool {
 	b.add(n.Input)
 	exprs := make([]plan.Expr, len(n.Exprs))
 	for i, e := range n.Exprs {
-		parts := 0
-		exprs[i] = b.expand(e)
-		if plan.Contains(exprs[i], func(plan.Expr) bool { parts++; return parts > maxExpansion }) {
+		if exprs[i] = b.expand(e); oversized(exprs[i]) {
 			b.leaves, b.conditions = b.leaves[:leaves], b.conditions[:conditions]
 			plan.Walk(n.Input, func(under plan.Node) {
 				if p, ok := under.(*plan.Project); ok {
@@ -82,6 +80,14 @@ func (b *block) addProjection(n *plan.Project) bool {
 	return true
 }
 
+func oversized(e plan.Expr) bool {
+	parts := 0
+	return plan.Contains(e, func(plan.Expr) bool {
+		parts++
+		return parts > maxExpansion
+	})
+}
+
 func (b *block) require(condition plan.Expr) {
 	if condition != nil {
 		b.conditions = append(b.conditions, plan.Conjuncts(b.expand(condition))...)
@@ -90,6 +96,14 @@ func (b *block) require(condition plan.Expr) {
 
 // expand writes e over the leaves, but for the insides of its subqueries.
 func (b *block) expand(e plan.Expr) plan.Expr { return substitute(e, b.computed) }
+
+// strays reports whether e reads a column that no leaf has.
+func (b *block) strays(e plan.Expr) bool {
+	return plan.Contains(e, func(part plan.Expr) bool {
+		column, ok := part.(*plan.Column)
+		return ok && !slices.ContainsFunc(b.leaves, func(leaf plan.Node) bool { return slices.Contains(leaf.Output(), column) })
+	})
+}
 
 func substitute[E plan.Expr](e plan.Expr, with map[*plan.Column]E) plan.Expr {
 	return plan.Replace(e, func(part plan.Expr) plan.Expr {

@@ -15,21 +15,20 @@ const (
 	byValue
 )
 
-// keyUse returns the best way into any of scans. They are joined to others, and order,
-// unless it is nil, is what the query wants only the first rows by.
-func (f facts) keyUse(scans []*plan.Scan, others []plan.Node, order plan.Expr) keyUse {
-	var own, all []*plan.Column
+// keyUse returns the best way into any of scans, which are joined to others.
+func (o outlook) keyUse(scans []*plan.Scan, others []plan.Node) keyUse {
+	f := factsOf(o.conditions)
+	var all []*plan.Column
 	for _, scan := range scans {
-		own = append(own, scan.Columns...)
+		all = append(all, scan.Columns...)
 	}
 	for _, other := range others {
 		all = append(all, other.Output()...)
 	}
-	all = append(all, own...)
 	best := unkeyed
 	for _, key := range f.firstKeys(scans...) {
 		best = max(best, f.narrowing(key, all))
-		if order != nil && plan.Equal(substitute(order, f.identical), substitute(key, f.identical)) {
+		if o.order != nil && f.same(o.order, key) {
 			best = max(best, byRange)
 		}
 		if slices.ContainsFunc(others, func(other plan.Node) bool { return f.few(other, all) && f.joins(key, other) }) {

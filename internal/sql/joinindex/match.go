@@ -25,7 +25,7 @@ type match struct {
 }
 
 // match returns nil if the index lacks rows, or a column of a condition, or would make a keyed read a scan.
-func (r *rewriter) match(b *block, index Candidate, order plan.Expr) *match {
+func (r *rewriter) match(b *block, index Candidate, all outlook) *match {
 	m := &match{Candidate: index, block: b, others: slices.Clone(b.leaves), own: map[*plan.Column]*plan.Column{}}
 	if !m.takeTables() {
 		return nil
@@ -49,12 +49,16 @@ func (r *rewriter) match(b *block, index Candidate, order plan.Expr) *match {
 		}
 		m.conditions = append(m.conditions, e)
 	}
-	var indexOrder plan.Expr
-	if order != nil {
-		indexOrder = m.translate(order)
+	var translated outlook
+	for _, e := range all.conditions {
+		if e = m.translate(e); e != nil {
+			translated.conditions = append(translated.conditions, e)
+		}
 	}
-	m.keyed = factsOf(m.conditions).keyUse([]*plan.Scan{m.scan}, m.others, indexOrder)
-	if m.keyed < given.keyUse(m.tables, m.others, order) {
+	if all.order != nil {
+		translated.order = m.translate(all.order)
+	}
+	if m.keyed = translated.keyUse([]*plan.Scan{m.scan}, m.others); m.keyed < all.keyUse(m.tables, m.others) {
 		return nil
 	}
 	return m

@@ -35,7 +35,7 @@ func (r *rewriter) branch(b *plan.Branch) {
 	for _, c := range b.Columns {
 		r.needed[c] = true
 	}
-	r.node(&b.Input, nil)
+	r.node(&b.Input, outlook{})
 }
 
 func (r *rewriter) expr(e plan.Expr) {
@@ -52,9 +52,29 @@ func (r *rewriter) expr(e plan.Expr) {
 	}
 }
 
-// node rewrites what is at a place. order is nil unless only the first rows by it are wanted.
-func (r *rewriter) node(place *plan.Node, order plan.Expr) {
-	if better := r.replacement(*place, order); better != nil {
+// outlook is what the operators above a node will do with its rows. It
+// decides which reads are keyed, and has no bearing on which rows are right.
+type outlook struct {
+	conditions []plan.Expr
+	order      plan.Expr // Nil unless only the first rows by it are wanted.
+}
+
+// under returns the outlook of a block's leaves.
+func (o outlook) under(b *block) outlook {
+	inner := outlook{conditions: slices.Clone(b.conditions)}
+	for _, e := range o.conditions {
+		if e = b.expand(e); !oversized(e) {
+			inner.conditions = append(inner.conditions, e)
+		}
+	}
+	if o.order != nil && !oversized(o.order) {
+		inner.order = b.expand(o.order)
+	}
+	return inner
+}
+
+func (r *rewriter) node(place *plan.Node, above outlook) {
+	if better := r.replacement(*place, above); better != nil {
 		*place = better
 	}
 	for _, e := range plan.Exprs(*place) {
@@ -62,34 +82,32 @@ func (r *rewriter) node(place *plan.Node, order plan.Expr) {
 	}
 	switch n := (*place).(type) {
 	case *plan.Project:
-		if at := slices.IndexFunc(n.Columns, func(c *plan.Column) bool { return plan.Expr(c) == order }); at >= 0 {
-			order = n.Exprs[at]
-		}
-		r.node(&n.Input, order)
+		r.node(&n.Input, above.under(&block{computed: flatten(n).computed}))
 	case *plan.Filter:
-		r.node(&n.Input, order)
+		r.node(&n.Input, above.under(&block{conditions: plan.Conjuncts(n.Condition)}))
 	case *plan.Join:
-		r.node(&n.Right, order) // A lateral input reads the one before it.
-		r.node(&n.Left, order)
+		above = above.under(&block{conditions: plan.Conjuncts(n.On)})
+		r.node(&n.Right, above) // A lateral input reads the one before it.
+		r.node(&n.Left, above)
 	case *plan.Aggregate:
-		r.node(&n.Input, nil)
+		r.node(&n.Input, outlook{conditions: above.conditions})
 	case *plan.Window:
-		r.node(&n.Input, nil)
+		r.node(&n.Input, outlook{})
 	case *plan.Lock:
-		r.node(&n.Input, nil)
+		r.node(&n.Input, outlook{})
 	case *plan.Unnest:
-		r.node(&n.Input, nil)
+		r.node(&n.Input, above)
 	case *plan.Sort:
-		if order = nil; n.Limit != nil && len(n.Keys) > 0 {
-			order = n.Keys[0].Expr
+		if n.Limit != nil && len(n.Keys) > 0 {
+			above = outlook{order: n.Keys[0].Expr}
 		}
-		r.node(&n.Input, order)
+		r.node(&n.Input, above)
 	case *plan.SetOp:
 		for i := range n.Branches {
 			r.branch(&n.Branches[i])
 		}
 	case *plan.With:
-		r.node(&n.Input, nil)
+		r.node(&n.Input, outlook{})
 		for _, t := range slices.Backward(n.Tables) {
 			r.branch(&t.Body)
 		}
@@ -97,17 +115,13 @@ func (r *rewriter) node(place *plan.Node, order plan.Expr) {
 }
 
 // replacement returns a node that reads an index and has the needed columns of n, or nil.
-func (r *rewriter) replacement(n plan.Node, order plan.Expr) plan.Node {
+func (r *rewriter) replacement(n plan.Node, above outlook) plan.Node {
 	switch n := n.(type) {
 	case *plan.Aggregate:
-		return r.grouping(n)
+		return r.grouping(n, outlook{conditions: above.conditions})
 	case *plan.Project, *plan.Filter, *plan.Join:
-		b := flatten(n)
-		if order != nil {
-			order = b.expand(order)
-		}
 		needed := slices.DeleteFunc(slices.Clone(n.Output()), func(c *plan.Column) bool { return !r.needed[c] })
-		for _, m := range r.matches(b, order) {
+		for _, m := range r.matches(flatten(n), above) {
 			if m.IsAggregate() {
 				continue
 			}
@@ -119,12 +133,12 @@ func (r *rewriter) replacement(n plan.Node, order plan.Expr) plan.Node {
 	return nil
 }
 
-func (r *rewriter) grouping(n *plan.Aggregate) plan.Node {
+func (r *rewriter) grouping(n *plan.Aggregate, above outlook) plan.Node {
 	varies := func(e plan.Expr) bool { return plan.Contains(e, plan.IsVolatile) }
 	if slices.ContainsFunc(plan.Exprs(n), varies) {
 		return nil
 	}
-	for _, m := range r.matches(flatten(n.Input), nil) {
+	for _, m := range r.matches(flatten(n.Input), above) {
 		if m.IsAggregate() {
 			if rows := m.rollUp(&r.builder, n); rows != nil {
 				return rows
@@ -137,9 +151,11 @@ func (r *rewriter) grouping(n *plan.Aggregate) plan.Node {
 }
 
 // matches returns the best first.
-func (r *rewriter) matches(b *block, order plan.Expr) (found []*match) {
+func (r *rewriter) matches(b *block, above outlook) (found []*match) {
+	above = above.under(b)
+	above.conditions = slices.DeleteFunc(above.conditions, func(e plan.Expr) bool { return !slices.Contains(b.conditions, e) && b.strays(e) })
 	for _, index := range r.candidates {
-		if m := r.match(b, index, order); m != nil {
+		if m := r.match(b, index, above); m != nil {
 			found = append(found, m)
 		}
 	}
