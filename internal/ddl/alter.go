@@ -244,7 +244,7 @@ func (a *alteration) dropColumn(action *ast.DropColumn) error {
 		return err
 	}
 	subject := "column " + parser.QuoteIdent(action.Column.Name) + " of " + a.describe(table)
-	if err := a.allowCascade(action.Cascade, subject, views); err != nil {
+	if err := a.allowCascade(action.Cascade, subject, views, singleTableJoinIndexesUsing(table, field)...); err != nil {
 		return err
 	}
 	column := table.Columns[i]

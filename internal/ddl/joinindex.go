@@ -151,7 +151,7 @@ func firstPlaces(n int) []int {
 // createSingleTableJoinIndex stores the columns that the list reads, from which its expressions follow.
 func (r *run) createSingleTableJoinIndex(s *ast.CreateJoinIndex, d *joinindex.Definition, primary []int) error {
 	scan, table := d.Tables[0], d.Tables[0].Table
-	if !namesOneTable(s.Query) {
+	if !namesOneTable(s.Query) || len(d.Conditions) > 0 && s.Where == nil {
 		return joinindex.Refuse("a subquery or a list of column aliases").At(s.Query.Position())
 	}
 	if len(s.Name.Parts) > 1 {
@@ -204,6 +204,16 @@ func namesOneTable(q *ast.Query) bool {
 	}
 	table, ok := sel.From[0].(*ast.TableRef)
 	return ok && table.Alias.Columns == nil
+}
+
+// singleTableJoinIndexesUsing describes those that would go with a column.
+func singleTableJoinIndexesUsing(table *schema.Relation, field schema.FieldID) (names []string) {
+	for _, index := range table.AllIndexes() {
+		if index.Kind == schema.SingleTableJoin && indexUses(index, field) {
+			names = append(names, "join index "+parser.QuoteIdent(index.Name))
+		}
+	}
+	return names
 }
 
 func isJoinIndex(relation *schema.Relation) bool { return relation.JoinIndex != nil }

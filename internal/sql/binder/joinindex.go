@@ -73,12 +73,29 @@ func (b *Binder) joinIndexText(text string, view *viewContext, env *types.Env) *
 		if sel.Distinct {
 			check(joinindex.Refuse("DISTINCT"), sel)
 		}
+		needWholeTables(sel.From...)
 		sel.Items = slices.DeleteFunc(sel.Items, func(item ast.SelectItem) bool { return b.isRowID(item, sel) })
 	}
 	own := &Binder{Catalog: impersonal{b.Catalog}, Env: env, view: view}
 	d, err := joinindex.Define(own.finish(own.query(q, nil)))
 	check(err, nil)
 	return d
+}
+
+// needWholeTables refuses other sources, such as a partition, which ALTER TABLE could change under the index.
+func needWholeTables(from ...ast.TableExpr) {
+	for _, item := range from {
+		switch item := item.(type) {
+		case *ast.TableRef:
+			if item.Partition != nil {
+				check(joinindex.Refuse("a partition by name"), item)
+			}
+		case *ast.Join:
+			needWholeTables(item.Left, item.Right)
+		default:
+			check(joinindex.Refuse("a subquery or a function in FROM"), item)
+		}
+	}
 }
 
 // isRowID reports whether an item is ROWID, which every entry of a single-table join index has anyway.
