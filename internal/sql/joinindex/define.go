@@ -120,6 +120,9 @@ func unkeepableExpr(e plan.Expr) string {
 	case *plan.Subquery:
 		return "a subquery"
 	case *plan.Call:
+		if e.Func.Closure != nil { // Partitions are renumbered without a row changing.
+			return "PARTITION, RANGE_N or CASE_N"
+		}
 		return when(e.Func.Volatility != function.Immutable || e.Func.Approximate,
 			"function "+e.Func.Name+", whose result can vary,")
 	}
