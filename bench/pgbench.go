@@ -57,7 +57,7 @@ type pgbench string
 
 func (p pgbench) run(ctx context.Context, t *target, script string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, string(p), append(args, t.url)...)
-	cmd.Stdin = strings.NewReader(script)
+	cmd.Stdin = strings.NewReader(script + ";\n") // pgbench can misread a variable that ends its input.
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%s: pgbench %s: %w\n%s", t.name, strings.Join(args, " "), err, output)

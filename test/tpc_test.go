@@ -21,3 +21,15 @@ func TestTPCAnswers(t *testing.T) {
 		})
 	}
 }
+
+// TestTPCAnswersInBFS asks twice, as the second round reads columns that the first left decoded.
+func TestTPCAnswersInBFS(t *testing.T) {
+	t.Parallel()
+	data, err := tpc.TPCH.Generate(t.Context(), 0.01, t.TempDir())
+	require.NoError(t, err)
+	conn := freshConn(t)
+	require.NoError(t, data.LoadKeyed(t.Context(), conn))
+	for range 2 {
+		require.NoError(t, data.Verify(t.Context(), conn))
+	}
+}

@@ -129,7 +129,8 @@ func (r *Reader) Range(s Span) (within bfs.Range, some bool) {
 // bounds is [Reader.Range] in scratch space.
 func (r *Reader) bounds(s Span) (within bfs.Range, some bool) {
 	r.key.start(r.layout, s.Prefix)
-	low, high := r.key.key, append(r.high[:0], r.key.key...)
+	r.high = append(r.high[:0], r.key.key...)
+	low, high := r.key.key, r.high
 	if s.Low == nil && s.High == nil {
 		high = increment(high)
 	} else {

@@ -87,11 +87,11 @@ func (w *recordWriter) finish() []byte {
 	for len(w.slots)>>(8<<shift) != 0 {
 		shift++
 	}
-	record := binary.AppendUvarint(append(w.record[:0], byte(formatVersion<<2|shift)), uint64(len(w.ends)))
+	w.record = binary.AppendUvarint(append(w.record[:0], byte(formatVersion<<2|shift)), uint64(len(w.ends)))
 	for _, end := range w.ends {
-		record = binary.LittleEndian.AppendUint32(record, end)[:len(record)+1<<shift]
+		w.record = binary.LittleEndian.AppendUint32(w.record, end)[:len(w.record)+1<<shift]
 	}
-	w.record = append(record, w.slots...)
+	w.record = append(w.record, w.slots...)
 	w.ends, w.slots = w.ends[:0], w.slots[:0]
 	return w.record
 }

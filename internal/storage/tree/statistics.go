@@ -21,8 +21,9 @@ type state struct {
 	doubted atomic.Bool  // A crash may have lost some counting.
 	unsaved atomic.Bool
 
-	survey atomic.Pointer[survey]
-	wanted atomic.Pointer[schema.Relation] // The table, if it is waiting for a survey.
+	surveying sync.Mutex // Two surveys at once would each correct the count.
+	survey    atomic.Pointer[survey]
+	wanted    atomic.Pointer[schema.Relation] // The table, if it is waiting for a survey.
 }
 
 // savedState is a state as JSON, in the row statisticsKeys | tree.

@@ -33,11 +33,13 @@ func (s *survey) distinctAmong(field schema.FieldID, rows int64) int64 {
 // Analyze counts a BFS table's rows, and estimates its distinct values.
 func (s *Store) Analyze(ctx context.Context, tx *txn.Txn, t *schema.Relation) error {
 	st := s.stateOf(t.Primary.Tree)
+	st.surveying.Lock()
+	defer st.surveying.Unlock()
 	counted, changed := st.rows.Load(), st.changed.Load()
 	if tx.Wrote(Stem(t.Primary.Tree)) {
 		counted += st.pending.Load()
 	}
-	found, err := s.Tree(t, t.Primary).survey(ctx, tx)
+	found, err := s.Tree(t, t.Primary).survey(ctx, tx.Latest())
 	if err != nil {
 		return err
 	}

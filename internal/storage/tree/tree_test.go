@@ -16,7 +16,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sql/types/keys"
-	"github.com/tarn-db/tarn/internal/sql/types/keys/keystest"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/storage/tree/treetest"
@@ -69,7 +68,7 @@ func drawIndex(r *rapid.T, t *schema.Relation, id schema.ID) *schema.Index {
 }
 
 func drawModel(r *rapid.T, s *treetest.System, tx *txn.Txn) *model {
-	t := treetest.Table(1, keystest.Type(r), keystest.Type(r), keystest.Type(r), keystest.Type(r))
+	t := treetest.Table(1, treetest.DrawType(r), treetest.DrawType(r), treetest.DrawType(r), treetest.DrawType(r))
 	m := &model{table: t, index: drawIndex(r, t, 2)}
 	switch rapid.SampledFrom([]string{"primary", "secondary", "on OFS"}).Draw(r, "kind") {
 	case "primary":
@@ -83,7 +82,7 @@ func drawModel(r *rapid.T, s *treetest.System, tx *txn.Txn) *model {
 	for n := range rapid.Int64Range(1, 30).Draw(r, "rows") {
 		var row []types.Value
 		for i, c := range t.Columns {
-			if row = append(row, keystest.Value(r, c.Type)); len(m.rows) > 0 && rapid.Bool().Draw(r, "repeat") {
+			if row = append(row, treetest.DrawValue(r, c.Type)); len(m.rows) > 0 && rapid.Bool().Draw(r, "repeat") {
 				row[i] = rapid.SampledFrom(m.rows).Draw(r, "like")[i]
 			}
 		}
@@ -112,7 +111,7 @@ func (m *model) keys(row []types.Value) []types.Value { return treetest.Keys(m.t
 // compare orders two lists of keys by as many as b has.
 func (m *model) compare(a, b []types.Value) int {
 	for i, key := range m.index.Keys[:len(b)] {
-		if c := keystest.Compare(key.Type, a[i], b[i], key.Descending, key.NullsFirst); c != 0 {
+		if c := treetest.Compare(key.Type, a[i], b[i], key.Descending, key.NullsFirst); c != 0 {
 			return c
 		}
 	}

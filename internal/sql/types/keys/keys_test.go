@@ -13,17 +13,17 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sql/types/keys"
-	"github.com/tarn-db/tarn/internal/sql/types/keys/keystest"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/storage/tree/treetest"
 )
 
 func TestBytesCompareAsValuesDo(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		for range 50 {
-			typ, order := keystest.Type(r), rapid.Make[keys.Order]().Draw(r, "order")
-			a, b := keystest.Value(r, typ), keystest.Value(r, typ)
+			typ, order := treetest.DrawType(r), rapid.Make[keys.Order]().Draw(r, "order")
+			a, b := treetest.DrawValue(r, typ), treetest.DrawValue(r, typ)
 			x, y := keys.Append(nil, typ, a, order), keys.Append(nil, typ, b, order)
-			want := keystest.Compare(typ, a, b, order.Descending, order.NullsFirst)
+			want := treetest.Compare(typ, a, b, order.Descending, order.NullsFirst)
 			require.Equal(r, want, bytes.Compare(x, y), "%x %x", x, y)
 			require.Equal(r, want == 0, bytes.HasPrefix(x, y))
 			require.Equal(r, a.IsNull(), keys.IsNull(x))
@@ -86,7 +86,7 @@ func TestTheHashIgnoresWidthScaleAndPadding(t *testing.T) {
 		"0|-1|10|-32000":  {types.Of(types.Int2), types.Of(types.Int4), types.Of(types.Int8), wide, narrow},
 		"1.5|-1234567.25": {wide, narrow, types.Of(types.Numeric)},
 		"0.5|-0|NaN":      {types.Of(types.Float4), types.Of(types.Float8)},
-		"|ab|ab  c ":      {types.Of(types.Text), types.Of(types.Varchar), {Kind: types.Char, Length: 10}},
+		"|ab  c |ab":      {types.Of(types.Text), types.Of(types.Varchar), {Kind: types.Char, Length: 10}},
 	} {
 		seen := map[string]bool{}
 		for text := range strings.SplitSeq(texts, "|") {

@@ -1,4 +1,4 @@
-// Package treetest keeps real trees in memory, for tests.
+// Package treetest keeps real trees in memory, and draws values that are hard to order, for tests.
 package treetest
 
 import (

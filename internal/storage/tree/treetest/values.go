@@ -1,5 +1,4 @@
-// Package keystest draws values that are hard to order, for tests.
-package keystest
+package treetest
 
 import (
 	"strings"
@@ -34,18 +33,18 @@ var edges = map[types.Kind]string{
 	types.JSONB:     json,
 }
 
-// Type draws any type.
-func Type(r *rapid.T) types.Type { return rapid.SampledFrom(batchtest.Types()).Draw(r, "type") }
+// DrawType draws any type.
+func DrawType(r *rapid.T) types.Type { return rapid.SampledFrom(batchtest.Types()).Draw(r, "type") }
 
-// Value draws a value, which is often NULL, extreme, or another spelling of one that it draws at other times.
-func Value(r *rapid.T, t types.Type) types.Value {
+// DrawValue draws a value, which is often NULL, extreme, or another spelling of one that it draws at other times.
+func DrawValue(r *rapid.T, t types.Type) types.Value {
 	switch choice := rapid.IntRange(0, 7).Draw(r, "choice"); {
 	case choice == 7:
 		return types.Null
 	case t.Array:
 		elements := make([]types.Value, choice%4)
 		for i := range elements {
-			elements[i] = Value(r, t.Element())
+			elements[i] = DrawValue(r, t.Element())
 		}
 		return batchtest.Array(elements...)
 	case edges[t.Kind] != "" && (choice < 4 || t.Kind == types.JSONB):
