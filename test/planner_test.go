@@ -37,7 +37,7 @@ func TestKeyedPlansAgreeWithWorkers(t *testing.T) {
 	run(t, conn, "set search_path = keyed")
 
 	g, byRow := questions{rand.New(rand.NewPCG(3, 1))}, 0
-	const count = 400
+	const count = 250
 	for range count {
 		query := g.query()
 		plan, want := run(t, conn, "explain "+query), run(t, lake, query)

@@ -27,6 +27,7 @@ type explanation struct {
 
 func (r *run) explain(st *ast.Explain) (*Result, error) {
 	began := time.Now()
+	defer func(outer bool) { r.noWait = outer }(r.noWait)
 	shows := func(option string) bool { return !slices.Contains(st.Omit, option) }
 	x := &explanation{run: r, analyze: st.Analyze}
 	x.steps = &explain.Writer{Env: r.env, Estimates: shows("costs"), Times: shows("timing"), SQL: st.Verbose}
@@ -78,8 +79,9 @@ func (x *explanation) bind(statement ast.Statement) (*plan.Query, *plan.Modify, 
 
 // bindLocking adds a step for each lock on whole tables, and takes the lock if the statement is to run.
 func (x *explanation) bindLocking(st *ast.Locking) (*plan.Query, *plan.Modify, error) {
-	if slices.ContainsFunc(st.Locks, func(l ast.TableLock) bool { return l.NoWait }) && x.analyze {
-		return nil, nil, sqlerr.Unsupported("EXPLAIN ANALYZE of LOCKING with NOWAIT")
+	if slices.ContainsFunc(st.Locks, func(l ast.TableLock) bool { return l.NoWait }) {
+		x.noWait = true
+		x.tx.SetLockTimeout(x.lockTimeout())
 	}
 	rest := &ast.Locking{Pos: st.Pos, Statement: st.Statement}
 	for _, l := range st.Locks {

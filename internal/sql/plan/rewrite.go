@@ -86,7 +86,7 @@ func changed[T any](items []T, change func(*T)) []T {
 func changedMeasures(measures []*Measure, change func(*Expr)) []*Measure {
 	return changed(measures, func(place **Measure) {
 		m := **place
-		m.Args, m.OrderBy = slices.Clone(m.Args), slices.Clone(m.OrderBy)
+		m.Args, m.OrderBy = slices.Clone(m.Args), slices.Concat(m.OrderBy)
 		if m.Over != nil {
 			m.Over = &Over{PartitionBy: slices.Clone(m.Over.PartitionBy), OrderBy: slices.Clone(m.Over.OrderBy), Frame: m.Over.Frame}
 		}

@@ -54,10 +54,13 @@ func chooseRoute(q *plan.Query, budget float64) *route {
 	if best == nil || best.cost > budget {
 		return nil
 	}
-	q.Input = best.node
-	// An attempt that gave way would have used up values of a sequence, so there is no turning back.
-	if !plan.Uses(q.Input, callsCoordinator) {
+	// An attempt that gave way would have used up values of a sequence, so such a one has no budget.
+	// Where a wrong guess could then be quadratic, the calls are left to be cut out.
+	switch q.Input = best.node; {
+	case !plan.Uses(q.Input, callsCoordinator):
 		q.Budget = int64(budget)
+	case best.loose && hasLoop(q.Input):
+		return nil
 	}
 	Prune(q)
 	plan.EachScan(q.Input, func(scan *plan.Scan) {
@@ -69,6 +72,16 @@ func chooseRoute(q *plan.Query, budget float64) *route {
 		}
 	})
 	return best
+}
+
+// hasLoop reports whether anything under root is run for each row of something else.
+func hasLoop(root plan.Node) (found bool) {
+	plan.Walk(root, func(n plan.Node) {
+		join, ok := n.(*plan.Join)
+		found = found || ok && !plan.AtMostOneRow(join.Left) ||
+			slices.ContainsFunc(plan.Subqueries(n), func(s *plan.Subquery) bool { return plan.Correlated(s.Input) })
+	})
+	return found
 }
 
 // workingCopy returns a copy of q with the body of a common table in the place of its only
@@ -219,7 +232,7 @@ func (p *router) over(n plan.Node, inputs ...*route) *route {
 		case routed == nil:
 			return nil
 		case routed.correlated:
-			r.cost += evaluations * routed.cost
+			r.cost, r.loose = r.cost+evaluations*routed.cost, r.loose || routed.loose
 		default:
 			r.cost, r.setup = r.cost+routed.cost, r.setup+routed.cost
 		}
@@ -241,9 +254,9 @@ func (p *router) filter(input *route, conditions []plan.Expr) *route {
 }
 
 type routedSubquery struct {
-	expr       *plan.Subquery
-	cost       float64
-	correlated bool
+	expr              *plan.Subquery
+	cost              float64
+	correlated, loose bool
 }
 
 func (p *router) subquery(s *plan.Subquery) *routedSubquery {
@@ -256,7 +269,7 @@ func (p *router) subquery(s *plan.Subquery) *routedSubquery {
 		req.limit = 1
 	}
 	if r := p.route(s.Input, req); r != nil {
-		routed = &routedSubquery{expr: new(*s), cost: r.costOf(req.limit), correlated: plan.Correlated(s.Input)}
+		routed = &routedSubquery{expr: new(*s), cost: r.costOf(req.limit), correlated: plan.Correlated(s.Input), loose: r.loose}
 		routed.expr.Input = r.node
 	}
 	p.subqueries[s] = routed
