@@ -114,7 +114,7 @@ func keyConditions(p plan.Printer, scan *plan.Scan) (conditions []string) {
 		key, value := p.Expr(a.Index.Exprs[i]), p.Expr(m.Value)
 		switch {
 		case m.Any:
-			conditions = append(conditions, key+" = any ("+value+")")
+			conditions = append(conditions, amongPhrase(key, value))
 		case m.Null && value == "null":
 			conditions = append(conditions, key+" is null")
 		case m.Null:
@@ -136,13 +136,20 @@ func keyConditions(p plan.Printer, scan *plan.Scan) (conditions []string) {
 	return conditions
 }
 
-// residual drops the conditions that only repeat the bounds of an access.
+func amongPhrase(key, array string) string { return key + " = any (" + array + ")" }
+
+// residual drops the conditions that only repeat an access.
 func residual(p plan.Printer, scan *plan.Scan, conditions []plan.Expr) []plan.Expr {
 	if scan.Access == nil {
 		return conditions
 	}
 	keyed := keyConditions(p, scan)
-	return slices.DeleteFunc(slices.Clone(conditions), func(e plan.Expr) bool { return slices.Contains(keyed, p.Expr(e)) })
+	return slices.DeleteFunc(slices.Clone(conditions), func(e plan.Expr) bool {
+		if list, ok := e.(*plan.Form); ok && list.Op == plan.In {
+			return slices.Contains(keyed, amongPhrase(p.Expr(list.Args[0]), p.Expr(&plan.Form{Op: plan.Array, Args: list.Args[1:]})))
+		}
+		return slices.Contains(keyed, p.Expr(e))
+	})
 }
 
 func residualPhrase(p plan.Printer, conditions []plan.Expr) string {

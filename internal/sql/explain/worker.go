@@ -44,12 +44,11 @@ func (w *Writer) OnWorker(p WorkerPlan) {
 		}
 		s := w.begin("The primary does %s", retrieve(scan))
 		sayPath(s, printer, scan)
-		conditions := residual(printer, scan, scan.Conditions)
-		s.say("%s,", residualPhrase(printer, conditions))
+		s.say("%s,", residualPhrase(printer, residual(printer, scan, scan.Conditions)))
 		s.spool = w.newSpool()
 		s.say("into %s, which is built locally and handed to the worker.", s.spool)
 		spools[scan] = s.spool
-		w.expect(s, sizes.Of(&plan.Filter{Input: scan, Condition: &plan.Form{Op: plan.And, Args: conditions}}), "")
+		w.expect(s, sizes.Of(&plan.Filter{Input: scan, Condition: &plan.Form{Op: plan.And, Args: scan.Conditions}}), "")
 		if outcome, ran := p.Fed[scan]; ran {
 			w.sayOutcome(s, outcome)
 		}

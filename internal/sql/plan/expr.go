@@ -130,6 +130,14 @@ func Contains(e Expr, match func(Expr) bool) bool {
 	return slices.ContainsFunc(Args(e), func(arg Expr) bool { return Contains(arg, match) })
 }
 
+// Reads reports whether e uses any of the columns.
+func Reads(e Expr, columns []*Column) bool {
+	return Contains(e, func(part Expr) bool {
+		column, ok := part.(*Column)
+		return ok && slices.Contains(columns, column)
+	})
+}
+
 // IsVolatile matches calls that may give another value each time.
 func IsVolatile(e Expr) bool {
 	call, ok := e.(*Call)

@@ -282,16 +282,10 @@ func abridged[T any](items []T, separator string, text func(T) string) string {
 // equates reports whether some conditions hold an equality between the two sides of a join.
 func equates(n *Join, conditions []Expr) bool {
 	left, right := n.Left.Output(), n.Right.Output()
-	reads := func(e Expr, columns []*Column) bool {
-		return Contains(e, func(part Expr) bool {
-			column, ok := part.(*Column)
-			return ok && slices.Contains(columns, column)
-		})
-	}
 	return slices.ContainsFunc(Conjuncts(&Form{Op: And, Args: conditions}), func(e Expr) bool {
 		call, ok := e.(*Call)
 		return ok && call.Func.Name == "=" &&
-			(reads(call.Args[0], left) && reads(call.Args[1], right) || reads(call.Args[0], right) && reads(call.Args[1], left))
+			(Reads(call.Args[0], left) && Reads(call.Args[1], right) || Reads(call.Args[0], right) && Reads(call.Args[1], left))
 	})
 }
 

@@ -43,7 +43,7 @@ func postponeCalls(n plan.Node) plan.Node {
 	early.Columns, early.Exprs = slices.Clone(early.Columns), asExprs(early.Columns)
 	late := &plan.Project{Input: sort, Columns: project.Columns, Exprs: asExprs(project.Columns)}
 	for i, c := range project.Columns {
-		sorts := slices.ContainsFunc(sort.Keys, func(key plan.SortKey) bool { return reads(key.Expr, []*plan.Column{c}) })
+		sorts := slices.ContainsFunc(sort.Keys, func(key plan.SortKey) bool { return plan.Reads(key.Expr, []*plan.Column{c}) })
 		if !sorts && coordinatorCall(project.Exprs[i]) != nil {
 			late.Exprs[i] = project.Exprs[i]
 		} else if project.Exprs[i] != plan.Expr(c) {

@@ -160,7 +160,7 @@ func (e Estimate) times(other Estimate) Estimate {
 func scanEstimate(n *plan.Scan) Estimate {
 	a := n.Access
 	switch {
-	case a == nil:
+	case a == nil, len(n.Conditions) > 0: // The filters above a worker's scan repeat what its access does.
 		return Estimate{float64(storedRows(n)), HighConfidence}
 	case a.Unique(), len(a.Matches) == 0 && !a.Keyed() && a.Index.Condition == nil && n.Table.InBFS():
 		return Estimate{float64(a.Rows), HighConfidence}

@@ -109,14 +109,6 @@ func isParam(e plan.Expr) bool {
 
 func canFail(e plan.Expr) bool { return plan.Contains(e, plan.CanFail) }
 
-// reads reports whether e uses any of the columns.
-func reads(e plan.Expr, columns []*plan.Column) bool {
-	return plan.Contains(e, func(part plan.Expr) bool {
-		column, ok := part.(*plan.Column)
-		return ok && slices.Contains(columns, column)
-	})
-}
-
 // substitute returns e with expressions in place of some columns; e itself if it reads none of them.
 func substitute(e plan.Expr, columns map[*plan.Column]plan.Expr) plan.Expr {
 	if len(columns) == 0 || !plan.Contains(e, isAmong(columns)) {

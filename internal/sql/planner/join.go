@@ -154,7 +154,7 @@ func (j *joiner) nest(left *route, placed set, next int) *route {
 		conditions := ready
 		if r.padded {
 			own, shared := split(r.on, func(e plan.Expr) bool { return j.read(e)&^(1<<next) == 0 })
-			conditions = append(own, shared...)
+			conditions = slices.Concat(own, shared)
 		}
 		right = j.route(r.node, request{conditions: conditions})
 		j.inner[key] = right

@@ -18,11 +18,11 @@ func (p *router) opaqueProject(n *plan.Project, req request) *route {
 			renamed[c] = source
 		}
 	}
-	if slices.ContainsFunc(req.order, func(key plan.SortKey) bool { return reads(key.Expr, computed) }) {
+	if slices.ContainsFunc(req.order, func(key plan.SortKey) bool { return plan.Reads(key.Expr, computed) }) {
 		return nil
 	}
 	var above []plan.Expr
-	above, req.conditions = split(req.conditions, func(e plan.Expr) bool { return reads(e, computed) })
+	above, req.conditions = split(req.conditions, func(e plan.Expr) bool { return plan.Reads(e, computed) })
 	return p.filter(p.over(n, p.route(n.Input, req.through(renamed))), above)
 }
 
@@ -86,7 +86,7 @@ func (p *router) aggregate(n *plan.Aggregate, req request) *route {
 		return nil
 	}
 	measures := n.Output()[len(n.Keys):]
-	above, below := split(req.conditions, func(e plan.Expr) bool { return len(n.Keys) == 0 || reads(e, measures) })
+	above, below := split(req.conditions, func(e plan.Expr) bool { return len(n.Keys) == 0 || plan.Reads(e, measures) })
 	var best *route
 	if input := p.route(n.Input, request{conditions: below}); input != nil {
 		if best = p.over(n, input); best != nil {

@@ -27,12 +27,12 @@ func (r restriction) matches() bool { return r.values != nil || r.array != nil }
 // restrictor reads conditions for what they say of the values of a row.
 type restrictor struct{ row []*plan.Column }
 
-func (x restrictor) known(e plan.Expr) bool { return !reads(e, x.row) && !varies(e) }
+func (x restrictor) known(e plan.Expr) bool { return !plan.Reads(e, x.row) && !varies(e) }
 
 func (x restrictor) all(conditions []plan.Expr) (found []restriction) {
 	for _, condition := range conditions {
 		for _, r := range x.of(condition) {
-			if r.subject = withoutHarmlessCasts(r.subject); reads(r.subject, x.row) {
+			if r.subject = withoutHarmlessCasts(r.subject); plan.Reads(r.subject, x.row) {
 				found = append(found, r)
 			}
 		}

@@ -203,7 +203,7 @@ func (p *router) route(n plan.Node, req request) *route {
 		return p.union(n, req)
 	case *plan.Unnest:
 		made := n.Output()[len(n.Input.Output()):]
-		above, below := split(req.conditions, func(e plan.Expr) bool { return reads(e, made) })
+		above, below := split(req.conditions, func(e plan.Expr) bool { return plan.Reads(e, made) })
 		return p.filter(p.over(n, p.route(n.Input, request{conditions: below})), above)
 	}
 	return nil

@@ -13,7 +13,7 @@ const maxArms = 16
 // scan tests the conditions that read none of n's columns first, since they may be what keeps a key from failing.
 func (p *router) scan(n *plan.Scan, req request) *route {
 	var gates []plan.Expr
-	req.conditions, gates = split(req.conditions, func(e plan.Expr) bool { return reads(e, n.Columns) })
+	req.conditions, gates = split(req.conditions, func(e plan.Expr) bool { return plan.Reads(e, n.Columns) })
 	best := p.read(n, req)
 	if best == nil || best.loose || best.cost > leastRows || len(req.order) > 0 {
 		best = p.bestOfArms(n, req, best)
@@ -118,7 +118,7 @@ func (p *router) arms(n *plan.Scan, req request, shared []plan.Expr, arms [][]pl
 	all := &plan.SetOp{Op: "union", All: true, Columns: n.Columns}
 	routes := make([]*route, len(arms))
 	for i, arm := range arms {
-		if p.effort++; slices.ContainsFunc(arm, func(e plan.Expr) bool { return !reads(e, n.Columns) }) {
+		if p.effort++; slices.ContainsFunc(arm, func(e plan.Expr) bool { return !plan.Reads(e, n.Columns) }) {
 			return nil
 		}
 		req.conditions = slices.Concat(shared, arm)
@@ -222,7 +222,7 @@ func countUses(q *plan.Query) uses {
 func (u uses) beyond(c *plan.Column, conditions []plan.Expr) bool {
 	left := u.mentions[c]
 	for i, condition := range conditions {
-		if u.stated[condition] && !slices.Contains(conditions[:i], condition) && reads(condition, []*plan.Column{c}) {
+		if u.stated[condition] && !slices.Contains(conditions[:i], condition) && plan.Reads(condition, []*plan.Column{c}) {
 			left--
 		}
 	}
