@@ -50,27 +50,29 @@ const keyRaceTables = `
 	create table parent (id int primary key, code int unique, n int);
 	create table child (parent int references parent);
 	create table follower (parent int references parent on delete cascade);
-	insert into parent values (1, 10, 0)`
+	insert into parent values (1, 10, 0), (-1, -10, 0);
+	insert into child values (-1)`
 
 var keyRaces = []keyRace{
 	{"insert into parent values (2, 20)", "insert into parent values (2, 21)", true, "23505", "23505", "INSERT 0 1"},
-	{"insert into parent values (2, 20)", "update parent set code = 20", true, "23505", "23505", "UPDATE 1"},
-	{"delete from parent", "insert into parent values (1, 11)", true, "INSERT 0 1", "INSERT 0 1", "23505"},
-	{"update parent set code = 11", "insert into parent values (2, 10)", true, "INSERT 0 1", "INSERT 0 1", "23505"},
+	{"insert into parent values (2, 20)", "update parent set code = 20 where id = 1", true, "23505", "23505", "UPDATE 1"},
+	{"delete from parent where id = 1", "insert into parent values (1, 11)", true, "INSERT 0 1", "INSERT 0 1", "23505"},
+	{"update parent set code = 11 where id = 1", "insert into parent values (2, 10)", true, "INSERT 0 1", "INSERT 0 1", "23505"},
 	{"insert into parent values (2, 20)", "insert into parent values (2) on conflict do nothing", true, "INSERT 0 0", "40001", "INSERT 0 1"},
-	{"delete from parent", "insert into parent values (1) on conflict do nothing", true, "INSERT 0 1", "INSERT 0 1", "INSERT 0 0"},
-	{"insert into parent values (1) on conflict do nothing", "update parent set n = 1", false, "UPDATE 1", "UPDATE 1", "UPDATE 1"},
+	{"delete from parent where id = 1", "insert into parent values (1) on conflict do nothing", true, "INSERT 0 1", "INSERT 0 1", "INSERT 0 0"},
+	{"insert into parent values (1) on conflict do nothing", "update parent set n = 1 where id = 1", false, "UPDATE 1", "UPDATE 1", "UPDATE 1"},
 	{"insert into parent values (2, 20, 5)", "insert into parent values (2, 21, 0) on conflict (id) do update set n = parent.n + 1 returning n", true, "6", "40001", "0"},
-	{"update parent set n = 5", "insert into parent values (2, 10) on conflict (code) do update set n = parent.n + 1 returning n", true, "6", "40001", "1"},
-	{"delete from parent", "insert into child values (1)", true, "23503", "40001", "INSERT 0 1"},
-	{"update parent set id = 2", "insert into child values (1)", true, "23503", "40001", "INSERT 0 1"},
+	{"update parent set n = 5 where id = 1", "insert into parent values (2, 10) on conflict (code) do update set n = parent.n + 1 returning n", true, "6", "40001", "1"},
+	{"delete from parent where id = 1", "insert into child values (1)", true, "23503", "40001", "INSERT 0 1"},
+	{"update parent set id = 2 where id = 1", "insert into child values (1)", true, "23503", "40001", "INSERT 0 1"},
 	{"insert into parent values (2)", "insert into child values (2)", false, "23503", "23503", "23503"},
-	{"insert into child values (1)", "delete from parent", true, "23503", "23503", "DELETE 1"},
-	{"insert into follower values (1)", "delete from parent", true, "DELETE 1", "40001", "DELETE 1"},
-	{"insert into child values (1)", "update parent set n = 1", false, "UPDATE 1", "UPDATE 1", "UPDATE 1"},
-	{"update parent set n = 1", "insert into child values (1)", false, "INSERT 0 1", "INSERT 0 1", "INSERT 0 1"},
-	{"insert into child select 1 from generate_series(0, 10000)", "update parent set n = 1", false, "UPDATE 1", "UPDATE 1", "UPDATE 1"},
-	{"insert into child select 1 from generate_series(0, 10000)", "delete from parent", true, "23503", "23503", "DELETE 1"},
+	{"insert into child values (1)", "delete from parent where id = 1", true, "23503", "23503", "DELETE 1"},
+	{"delete from child", "delete from parent where id = -1", true, "DELETE 1", "40001", "23503"},
+	{"insert into follower values (1)", "delete from parent where id = 1", true, "DELETE 1", "40001", "DELETE 1"},
+	{"insert into child values (1)", "update parent set n = 1 where id = 1", false, "UPDATE 1", "UPDATE 1", "UPDATE 1"},
+	{"update parent set n = 1 where id = 1", "insert into child values (1)", false, "INSERT 0 1", "INSERT 0 1", "INSERT 0 1"},
+	{"insert into child select 1 from generate_series(0, 10000)", "update parent set n = 1 where id = 1", false, "UPDATE 1", "UPDATE 1", "UPDATE 1"},
+	{"insert into child select 1 from generate_series(0, 10000)", "delete from parent where id = 1", true, "23503", "23503", "DELETE 1"},
 	{"insert into parent select generate_series(2, 10002)", "insert into parent values (7)", true, "23505", "23505", "INSERT 0 1"},
 }
 

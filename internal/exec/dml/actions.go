@@ -78,7 +78,7 @@ func (l *link) act() (bool, error) {
 // actOn finds all the children before it changes any, since a new key may be another parent's old one.
 func (l *link) actOn(removed *queue, action string) error {
 	if action == "restrict" {
-		return l.newSearch(false, func(key, _ []types.Value) error { return l.stillReferenced(sqlerr.RestrictViolation, key) }).over(removed)
+		return l.confirm(l.forbidChildren(func(key []types.Value) error { return l.stillReferenced(sqlerr.RestrictViolation, key) }).over(removed))
 	}
 	child := l.actions.child
 	found := l.newQueue(removed.types, child.def.Types(), []types.Type{child.def.RowIDType()})

@@ -1,6 +1,8 @@
 package dml
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -192,14 +194,38 @@ func (l *link) verify(keys *queue) error {
 		case l.side == childSide && !l.acted: // The child that raised the doubt is still there.
 			return l.violation(key)
 		case orphans == nil:
-			orphans = l.newSearch(false, func(key, _ []types.Value) error { return l.violation(key) })
+			orphans = l.forbidChildren(l.violation)
 		}
 		return orphans.add(key)
 	})
-	if err != nil || orphans == nil {
+	if err == nil && orphans != nil {
+		err = orphans.flush()
+	}
+	return l.confirm(err)
+}
+
+// orphanError is a child that is in the way.
+type orphanError struct {
+	error
+	id types.Value
+}
+
+// forbidChildren returns a search that fails at the first child. Its errors must pass through confirm.
+func (l *link) forbidChildren(violation func(key []types.Value) error) *search {
+	return l.newSearch(false, func(key, child []types.Value) error { return orphanError{violation(key), child[len(child)-1]} })
+}
+
+// confirm waits for anyone who is deleting the child that a search has found, and then has the statement run again.
+func (l *link) confirm(err error) error {
+	orphan, found := errors.AsType[orphanError](err)
+	if !found {
 		return err
 	}
-	return orphans.flush()
+	locks := rowlock.For(l.ChildTable)
+	if locks.Begin(l.run.Ctx, l.run.Txn); locks.TryRow(orphan.id, ast.ForKeyShare) {
+		return orphan.error
+	}
+	return cmp.Or(locks.Row(orphan.id, ast.ForKeyShare), error(txn.ErrConflict))
 }
 
 // shareParent reports whether a parent has a key, and if so keeps it from being removed.

@@ -18,8 +18,8 @@ const scanBytes = 32 << 20
 // search finds the latest children of some keys: through an index if there is one, and otherwise by a scan for them all.
 type search struct {
 	*link
-	// visit is given what was added, which starts with the key. If whole is set, it is called
-	// with each child's row and then its id. Otherwise it only learns that there is a child.
+	// visit is given what was added, which starts with the key, and values of a child that end with its id.
+	// If whole is set, they start with its row.
 	visit func(cause, row []types.Value) error
 	whole bool
 
@@ -51,7 +51,7 @@ func (s *search) over(causes *queue) error {
 // fields returns those that a scan of the child reads, and the places of the key among them.
 func (s *search) fields() ([]schema.FieldID, []int) {
 	if !s.whole {
-		return s.Columns, span(0, len(s.Columns))
+		return append(slices.Clone(s.Columns), schema.RowIDField), span(0, len(s.Columns))
 	}
 	return allFields(s.ChildTable), s.childPlaces
 }
@@ -125,7 +125,7 @@ func (s *search) probe(latest txn.Reader, cause []types.Value) (needsScan bool, 
 		err := s.entries.Read(latest, tree.Span{Prefix: s.prefix}, func(row []types.Value) (more bool, err error) {
 			switch {
 			case !s.whole:
-				return false, s.visit(cause, nil)
+				return false, s.visit(cause, row)
 			case s.ChildTable.InOFS():
 				needsScan = true
 				return false, nil

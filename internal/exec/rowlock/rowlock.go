@@ -115,6 +115,11 @@ func (t *Table) Row(id types.Value, strength ast.LockStrength) error {
 	return t.lock(t.rowKey(id), strength, true)
 }
 
+// TryRow is Row, unless that would have to wait.
+func (t *Table) TryRow(id types.Value, strength ast.LockStrength) bool {
+	return t.lock(t.rowKey(id), strength, false) == nil
+}
+
 // Key locks the key of an entry, which need not exist. Whoever adds or removes a unique
 // entry takes it FOR NO KEY UPDATE. The key of a primary entry stands for its row.
 func (t *Table) Key(key bfs.Key, strength ast.LockStrength) error { return t.lock(key, strength, true) }

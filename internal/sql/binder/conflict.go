@@ -6,6 +6,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/planner"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -49,22 +50,42 @@ func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modif
 	return m
 }
 
-// hoist leaves to the source those parts of e that need a query to compute them.
+// hoist leaves to the source those parts of e that may need a worker, unless they read what the source lacks.
 func hoist(e plan.Expr, k *plan.Conflict, source *extension, at ast.Node) plan.Expr {
 	return plan.Replace(e, func(part plan.Expr) plan.Expr {
 		call, isCall := part.(*plan.Call)
-		if !plan.IsSubquery(part) && (!isCall || call.Body() != nil) {
+		subquery, isSubquery := part.(*plan.Subquery)
+		if !isSubquery && (!isCall || call.Body() != nil) {
 			return nil
 		}
+		inner := variablesOf(part)
+		outer := slices.DeleteFunc(variablesOf(e), func(v *plan.Column) bool { return slices.Contains(inner, v) })
 		switch {
-		case len(plan.PlacesRead(slices.Concat(k.Existing, k.Stored), part)) == 0:
+		case len(plan.PlacesRead(slices.Concat(k.Existing, k.Stored, outer), part)) == 0:
 			k.Given = append(k.Given, source.add("given", part))
 			return k.Given[len(k.Given)-1]
 		case isCall:
 			panic(unsupported(at, "function %s of the stored row in ON CONFLICT DO UPDATE", call.Func.Name))
 		}
-		panic(unsupported(at, "a subquery that reads the stored row in ON CONFLICT DO UPDATE").hint("Use MERGE, or read the row through excluded."))
+		plan.Walk(subquery.Input, func(n plan.Node) {
+			switch n.(type) {
+			case *plan.Scan, *plan.PartScan, *plan.CommonScan:
+				panic(unsupported(at, "a subquery that reads both a table and the stored row in ON CONFLICT DO UPDATE").
+					hint("Use MERGE, or read the key through excluded."))
+			}
+		})
+		return nil
 	})
+}
+
+func variablesOf(e plan.Expr) (variables []*plan.Column) {
+	plan.Contains(e, func(part plan.Expr) bool {
+		if form, ok := part.(*plan.Form); ok && form.Var != nil {
+			variables = append(variables, form.Var)
+		}
+		return false
+	})
+	return variables
 }
 
 // arbiters returns the places of the unique indexes that ON CONFLICT means.
@@ -98,11 +119,9 @@ func (b *Binder) arbiters(target plan.Target, on *ast.OnConflict, ref *ast.Table
 	return places
 }
 
-// inference accepts the indexes that have just the stated keys, in any order, and whose conditions are among those stated.
+// inference accepts the indexes that have just the stated keys, in any order, and whose conditions follow from the stated one.
 func (b *Binder) inference(target plan.Target, on *ast.OnConflict, ref *ast.TableRef) func(*plan.Index) bool {
-	reuse := b.Reuse
-	defer func() { b.Reuse = reuse }()
-	if reuse != nil { // The plan depends on the values of these literals.
+	if reuse := b.Reuse; reuse != nil { // The plan depends on the values of these literals.
 		for _, literal := range Literals(&ast.Insert{OnConflict: &ast.OnConflict{Keys: on.Keys, IndexWhere: on.IndexWhere}}) {
 			if input, ok := reuse.Literals[literal]; ok {
 				reuse.Pinned[input] = true
@@ -126,7 +145,7 @@ func (b *Binder) inference(target plan.Target, on *ast.OnConflict, ref *ast.Tabl
 		if len(own) > 0 && x.Keys[0].Partition {
 			own = own[1:]
 		}
-		return allAmong(own, keys) && allAmong(keys, own) && allAmong(plan.Conjuncts(x.Condition), conditions)
+		return allAmong(own, keys) && allAmong(keys, own) && (x.Condition == nil || planner.Implies(conditions, x.Condition))
 	}
 }
 
