@@ -91,7 +91,7 @@ func playKeyRaces(t *testing.T, url string, place func(string) string) {
 			run(t, one, "begin; "+race.first)
 			run(t, two, "begin isolation level "+end.level+"; select 1")
 			answer := make(chan string, 1)
-			go func() { answer <- answerOf(t.Context(), two, race.second) }()
+			go func() { answer <- outcomeOf(t.Context(), two, race.second) }()
 			var got string
 			if race.waits {
 				require.Never(t, func() bool { return len(answer) > 0 }, 30*time.Millisecond, 5*time.Millisecond, about)
@@ -109,8 +109,8 @@ func playKeyRaces(t *testing.T, url string, place func(string) string) {
 	}
 }
 
-// answerOf returns a statement's SQLSTATE, or its rows, or else its tag.
-func answerOf(ctx context.Context, conn *pgx.Conn, sql string) string {
+// outcomeOf returns a statement's SQLSTATE, or its rows, or else its tag.
+func outcomeOf(ctx context.Context, conn *pgx.Conn, sql string) string {
 	results, err := conn.PgConn().Exec(ctx, sql).ReadAll()
 	switch {
 	case err != nil:
@@ -172,10 +172,10 @@ func TestManySmallStatementsLockTheTable(t *testing.T) {
 	run(t, one, "begin")
 	const rows = 10_000
 	for i := range 7 {
-		require.Equal(t, "INSERT 0 1", answerOf(t.Context(), two, fmt.Sprintf("insert into t values (%d)", -1-i)))
+		require.Equal(t, "INSERT 0 1", outcomeOf(t.Context(), two, fmt.Sprintf("insert into t values (%d)", -1-i)))
 		run(t, one, fmt.Sprintf("insert into t select generate_series(%d, %d)", i*rows, (i+1)*rows-1))
 	}
-	require.Equal(t, "55P03", answerOf(t.Context(), two, "insert into t values (-100)"))
+	require.Equal(t, "55P03", outcomeOf(t.Context(), two, "insert into t values (-100)"))
 	run(t, one, "commit")
 	require.Equal(t, "70007", run(t, two, "select count(*) from t"))
 }
