@@ -3,9 +3,11 @@ package test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,6 +54,8 @@ const keyRaceTables = `
 	create table follower (parent int references parent on delete cascade);
 	insert into parent values (1, 10, 0), (-1, -10, 0);
 	insert into child values (-1)`
+
+const countOrphans = "select count(*) from (table child union all table follower) c where parent not in (select id from parent)"
 
 var keyRaces = []keyRace{
 	{"insert into parent values (2, 20)", "insert into parent values (2, 21)", true, "23505", "23505", "INSERT 0 1"},
@@ -104,7 +108,7 @@ func playKeyRaces(t *testing.T, url string, place func(string) string) {
 			}
 			require.Equal(t, end.want, got, about)
 			run(t, two, "commit")
-			require.Equal(t, "0", run(t, one, "select count(*) from (table child union all table follower) c where parent not in (select id from parent)"), about)
+			require.Equal(t, "0", run(t, one, countOrphans), about)
 		}
 	}
 }
@@ -141,6 +145,35 @@ func TestConcurrentUpsertsLoseNothing(t *testing.T) {
 		check(t, url, place("create table t (k int primary key, n int)"), onConflict)
 	})
 	check(t, newDatabase(t, shared.URL("tarn")), "create table t (k int, n int) primary index (k)", orElse)
+}
+
+func TestRacingWritersLeaveNoOrphans(t *testing.T) {
+	statements := []string{
+		"insert into parent values (%d) on conflict do nothing",
+		"insert into child values (%d)",
+		"insert into follower values (%d)",
+		"update parent set id = %[1]d %% 4 + 1 where id = %[1]d",
+		"delete from child where parent = %d",
+		"delete from parent where id = %d",
+	}
+	inBothStores(t, func(t *testing.T, url string, place func(string) string) {
+		run(t, connect(t, url), place(keyRaceTables)+"; create index on follower (parent)")
+		together(t, url, 4, func(ctx context.Context, conn *pgx.Conn, client int) error {
+			random := rand.New(rand.NewPCG(1, uint64(client)))
+			for range 100 {
+				sql := fmt.Sprintf(statements[random.IntN(len(statements))], 1+random.IntN(4))
+				if _, err := conn.Exec(ctx, sql); err != nil && !slices.Contains([]string{"23503", "23505", "40P01"}, sqlState(err)) {
+					return fmt.Errorf("%s: %w", sql, err)
+				}
+			}
+			return nil
+		}, func(ctx context.Context, conn *pgx.Conn) error {
+			if n := outcomeOf(ctx, conn, countOrphans); n != "0" {
+				return fmt.Errorf("a snapshot shows orphans: %s", n)
+			}
+			return nil
+		})
+	})
 }
 
 func TestParallelLoadsOfAKeyedTableQueue(t *testing.T) {

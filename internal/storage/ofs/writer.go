@@ -138,7 +138,7 @@ func (w *Writer) gather(s *stream) error {
 // settle counts a stream's loose rows, which stay loose if the delta is sure to take them.
 func (w *Writer) settle(s *stream) error {
 	loose := load{int64(len(s.loose) / len(w.types)), int64(s.weight)}
-	if s.size.rows > 0 || w.store.policy.isBulk(loose.plus(load{rows: w.deletes})) {
+	if s.size.rows > 0 || w.tx.Crowded() || w.store.policy.isBulk(loose.plus(load{rows: w.deletes})) {
 		return w.gather(s)
 	}
 	s.size = loose
