@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/tarn-db/tarn/internal/catalog"
@@ -44,6 +45,7 @@ type Config struct {
 	Memory      int64  // Bytes for this process and its workers together.
 	CacheSize   int64
 	Log         *slog.Logger
+	RowFiles    vfs.FS // The file system under BFS; the operating system's if nil.
 }
 
 // CoordinatorMemory is the part of the budget that is this process's own.
@@ -90,7 +92,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	// The row store comes first: its lock guards the folders that the others empty.
-	rows, err := bfs.Open(filepath.Join(cfg.DataDir, "bfs"), bfs.Options{Memory: cfg.CoordinatorMemory()/16 + cfg.rowCacheMemory(), Log: cfg.Log})
+	rows, err := bfs.Open(filepath.Join(cfg.DataDir, "bfs"), bfs.Options{FS: cfg.RowFiles, Memory: cfg.CoordinatorMemory()/16 + cfg.rowCacheMemory(), Log: cfg.Log})
 	if err != nil {
 		return err
 	}
