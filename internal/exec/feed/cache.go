@@ -6,7 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -19,9 +21,8 @@ const (
 	leastValueBytes = 4
 )
 
-// cache keeps, for each of some tables, every row of the columns that were scanned since it last changed.
+// cache keeps, for each of some tables, chunks of the columns that were scanned.
 type cache struct {
-	txns  *txn.Manager
 	limit int64
 
 	mu      sync.Mutex
@@ -29,63 +30,55 @@ type cache struct {
 	sweeper *time.Timer
 }
 
-// cachedTable is one version of a primary tree.
+// cachedTable is a primary tree.
 type cachedTable struct {
-	version  txn.Timestamp // Its last change.
+	chunks   []*chunk  // Their ranges are in order, and hold every key.
+	watch    txn.Watch // Of those ranges.
+	shelf    *spool.Shelf
+	scanned  txn.Timestamp // The latest snapshot of a scan.
 	used     time.Time
-	decoded  *decoded      // Nil if it has only been scanned in part.
 	filling  chan struct{} // Closed when the decoding under way ends.
 	tooLarge bool
 }
 
-// request asks for every row of some columns.
-type request struct {
-	tree     schema.ID
-	snapshot txn.Timestamp
-	columns  []column
-	rows     int64 // An estimate.
-	partial  bool  // The scan could be served for less without the cache.
-	current  func(column) bool
-	decode   func([]column) (*decoded, error)
+func newCache(limit int64) *cache {
+	return &cache{limit: limit, tables: map[schema.ID]*cachedTable{}}
 }
 
-func newCache(txns *txn.Manager, limit int64) *cache {
-	return &cache{txns: txns, limit: limit, tables: map[schema.ID]*cachedTable{}}
-}
-
-// get returns columns for the caller to release, or nil if the cache should not serve the request.
-func (c *cache) get(ctx context.Context, r request) (d *decoded, cached bool, err error) {
+// get returns the rows of the chunks that a reading overlaps, or nil if the cache should not serve it.
+func (c *cache) get(r *reading) (*Rows, error) {
+	if r.tableRows*int64(len(r.columns))*leastValueBytes > c.limit {
+		return nil, nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for {
 		c.sweep()
-		// Every commit that the snapshot shows is counted by now, so if none is later the rows are the version's.
-		version := c.txns.LastChange(tree.Stem(r.tree))
-		if version > r.snapshot || r.rows*int64(len(r.columns))*leastValueBytes > c.limit {
-			return nil, false, nil
-		}
-		t := c.tables[r.tree]
-		if t == nil || t.version != version {
-			c.drop(r.tree)
-			t = &cachedTable{version: version, used: time.Now()}
-			if c.tables[r.tree] = t; r.partial { // A table that changes between scans never repays the extra work.
-				return nil, false, nil
-			}
+		t := c.table(r)
+		if t.tooLarge {
+			return nil, nil
 		}
 		t.used = time.Now()
-		switch {
-		case t.decoded != nil && t.decoded.covers(r.columns):
-			return t.decoded.retain(), true, nil
-		case t.tooLarge:
-			return nil, false, nil
-		case t.filling == nil:
-			d, err = c.fill(t, r)
-			return d, false, err
+		actions, err := r.actions(t)
+		if actions == nil {
+			return nil, err
 		}
-		if err := c.await(ctx, t.filling); err != nil {
-			return nil, false, err
+		if decodes := slices.ContainsFunc(actions, action.decodes); !decodes || t.filling == nil {
+			return c.serve(r, t, r.tasks(t.chunks, actions), decodes)
+		}
+		if err := c.await(r.run.Ctx, t.filling); err != nil {
+			return nil, err
 		}
 	}
+}
+
+func (c *cache) table(r *reading) *cachedTable {
+	id := r.scan.Table.Primary.Tree
+	if c.tables[id] == nil {
+		unread := &chunk{Range: bfs.Under(tree.Stem(id))}
+		c.tables[id] = &cachedTable{chunks: []*chunk{unread.retain()}, watch: r.txns.Watch(unread.Low), shelf: r.spools.NewShelf(), used: time.Now()}
+	}
+	return c.tables[id]
 }
 
 func (c *cache) await(ctx context.Context, filled chan struct{}) error {
@@ -99,35 +92,51 @@ func (c *cache) await(ctx context.Context, filled chan struct{}) error {
 	}
 }
 
-// fill decodes the wanted columns together with those already kept, whose batches they must match.
-func (c *cache) fill(t *cachedTable, r request) (d *decoded, err error) {
-	columns := slices.Clone(r.columns)
-	if t.decoded != nil {
-		for _, kept := range t.decoded.columns {
-			if r.current(kept) && !slices.Contains(columns, kept) {
-				columns = append(columns, kept)
-			}
-		}
-	}
-	t.filling = make(chan struct{})
+// serve performs a reading's tasks, and keeps what they make.
+func (c *cache) serve(r *reading, t *cachedTable, tasks []*task, decodes bool) (rows *Rows, err error) {
 	defer func() {
-		close(t.filling)
-		t.filling = nil
+		for _, task := range tasks {
+			release(task.old)
+			release(task.made)
+		}
 	}()
+	if decodes {
+		t.filling = make(chan struct{})
+		defer func() {
+			close(t.filling)
+			t.filling = nil
+		}()
+	}
 	func() {
 		c.mu.Unlock()
 		defer c.mu.Lock()
-		d, err = r.decode(columns)
+		tasks = r.splitGrowth(tasks)
+		if err = r.perform(t.shelf, tasks); err == nil {
+			rows = assemble(t.shelf, collect(tasks, (*task).scanned), r.columns)
+			rows.Cached = !decodes
+		}
 	}()
-	if err != nil || c.tables[r.tree] != t {
-		return d, err
-	}
-	if t.tooLarge = d.rows.Size() > c.limit; !t.tooLarge {
-		t.decoded.release()
-		t.decoded, t.used = d.retain(), time.Now()
+	if id := r.scan.Table.Primary.Tree; decodes && c.tables[id] == t {
+		if err == nil {
+			t.keep(collect(tasks, (*task).kept))
+		}
+		if err == nil && rows.Spool.Size() > c.limit {
+			c.drop(id)
+			c.table(r).tooLarge = true
+		}
 		c.evict()
 	}
-	return d, nil
+	return rows, err
+}
+
+func (t *cachedTable) keep(chunks []*chunk) {
+	starts := make([]bfs.Key, len(chunks))
+	for i, c := range chunks {
+		starts[i] = c.Low
+	}
+	t.watch.Divide(starts)
+	release(t.chunks)
+	t.chunks, t.used = chunks, time.Now()
 }
 
 // evict drops the tables that were used longest ago, until the rest fit.
@@ -136,11 +145,11 @@ func (c *cache) evict() {
 		var size int64
 		var oldest schema.ID
 		for id, t := range c.tables {
-			if t.decoded != nil {
+			if own := t.shelf.Size(); own > 0 {
 				if size == 0 || t.used.Before(c.tables[oldest].used) {
 					oldest = id
 				}
-				size += t.decoded.rows.Size()
+				size += own
 			}
 		}
 		if size <= c.limit {
@@ -150,10 +159,10 @@ func (c *cache) evict() {
 	}
 }
 
-// sweep drops what is out of date or out of use, and comes back while the cache is in use.
+// sweep drops what is out of use, and comes back while the cache is in use.
 func (c *cache) sweep() {
 	for id, t := range c.tables {
-		if t.version != c.txns.LastChange(tree.Stem(id)) || time.Since(t.used) > cacheLifetime {
+		if time.Since(t.used) > cacheLifetime {
 			c.drop(id)
 		}
 	}
@@ -171,7 +180,8 @@ func (c *cache) sweep() {
 
 func (c *cache) drop(id schema.ID) {
 	if t := c.tables[id]; t != nil {
-		t.decoded.release()
+		release(t.chunks)
+		t.watch.Close()
 		delete(c.tables, id)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -26,36 +25,16 @@ const (
 	batchBytes = 4 << 20
 )
 
-// partCount gives every core a part of a large table, and keeps parts short so that they end together.
+// partRows keeps the parts of a reading short, so that they end together.
+const partRows = 16 * batchRows
+
+// partCount gives every core a part of a large table.
 func partCount(rows int64) int {
-	const partRows, most = 16 * batchRows, 1024
+	const most = 1024
 	return int(min(max(rows/partRows, min(rows/largeTable, int64(runtime.GOMAXPROCS(0))), 1), most))
 }
 
-// decoded is some columns of some rows. It is freed when the last holder releases it.
-type decoded struct {
-	rows    *spool.Gathered
-	columns []column
-	bounds  []bounds
-	holders atomic.Int32
-}
-
-func (d *decoded) covers(columns []column) bool {
-	return !slices.ContainsFunc(columns, func(c column) bool { return !slices.Contains(d.columns, c) })
-}
-
-func (d *decoded) retain() *decoded {
-	d.holders.Add(1)
-	return d
-}
-
-func (d *decoded) release() {
-	if d != nil && d.holders.Add(-1) == 0 {
-		d.rows.Close()
-	}
-}
-
-// reading is one pass over a tree.
+// reading is one scan of a tree.
 type reading struct {
 	*Feeder
 	run       *rowexec.Run
@@ -63,68 +42,93 @@ type reading struct {
 	scan      *plan.Scan
 	columns   []column
 	tableRows int64 // An estimate.
-	lasting   bool  // The rows are for the cache.
+
+	index  *tree.Tree
+	ranges []bfs.Range // Of the index, in the order of the rows.
 }
 
-func (r *reading) decode() (*decoded, error) {
-	index, rows := r.scan.Table.Primary, r.tableRows
-	if access := r.scan.Access; access != nil {
-		index, rows = access.Index.Index, access.Rows
+func (r *reading) findRanges() error {
+	index := r.scan.Table.Primary
+	if r.scan.Access != nil {
+		index = r.scan.Access.Index.Index
 	}
-	entries := r.trees.Tree(r.scan.Table, index)
-	parts, err := r.parts(entries.Reader(nil), partCount(rows))
-	if err != nil {
-		return nil, err
-	}
-	ts := make([]types.Type, len(r.columns))
-	for i, c := range r.columns {
-		ts[i] = c.t
-	}
-	gatherer := r.spools.Gather(ts, len(parts), r.lasting)
-	decoders := make([]*decoder, max(1, min(len(parts), runtime.GOMAXPROCS(0))))
-	group, ctx := errgroup.WithContext(r.run.Ctx)
-	var claimed atomic.Int64
-	for i := range decoders {
-		decoders[i] = r.newDecoder(ctx, entries, gatherer)
-		group.Go(func() (err error) {
-			defer func() { // Nothing above this goroutine could keep a bug from ending the server.
-				if cause := recover(); cause != nil {
-					err = sqlerr.New(sqlerr.InternalError, "reading table %q failed: %v", r.scan.Table.Name, cause)
-				}
-			}()
-			for part := int(claimed.Add(1) - 1); part < len(parts) && err == nil; part = int(claimed.Add(1) - 1) {
-				err = decoders[i].decodePart(part, parts[part])
-			}
-			return err
-		})
-	}
-	err = group.Wait()
-	d := &decoded{rows: gatherer.Finish(), columns: r.columns, bounds: decoders[0].bounds}
-	if err != nil {
-		d.rows.Close()
-		return nil, err
-	}
-	for _, other := range decoders[1:] {
-		for i := range d.bounds {
-			d.bounds[i].merge(other.bounds[i])
-		}
-	}
-	return d.retain(), nil
-}
-
-// parts divides the keys to be read into about n runs of ranges, in order.
-func (r *reading) parts(entries *tree.Reader, n int) ([][]bfs.Range, error) {
-	var ranges []bfs.Range
+	r.index = r.trees.Tree(r.scan.Table, index)
+	entries := r.index.Reader(nil)
 	add := func(span tree.Span) error {
 		if within, some := entries.Range(span); some {
-			ranges = append(ranges, within)
+			r.ranges = append(r.ranges, within)
 		}
 		return nil
 	}
 	if r.scan.Access == nil {
-		_ = add(tree.Span{})
-	} else if err := rowexec.Spans(r.run, r.scan.Access, entries, r.from, add); err != nil {
+		return add(tree.Span{})
+	}
+	return rowexec.Spans(r.run, r.scan.Access, entries, r.from, add)
+}
+
+// inParallel performs the tasks from 0 up to n. start makes the function that one goroutine calls for each of its tasks.
+func (r *reading) inParallel(n int, start func(context.Context) func(task int) error) error {
+	group, ctx := errgroup.WithContext(r.run.Ctx)
+	var claimed atomic.Int64
+	for range min(n, runtime.GOMAXPROCS(0)) {
+		perform := start(ctx)
+		group.Go(func() (err error) {
+			for task := int(claimed.Add(1) - 1); task < n && err == nil; task = int(claimed.Add(1) - 1) {
+				err = r.onThread(ctx, perform, task)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (r *reading) onThread(ctx context.Context, perform func(int) error, task int) (err error) {
+	select {
+	case r.threads <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	defer func() {
+		<-r.threads
+		if cause := recover(); cause != nil { // Nothing above this goroutine could keep a bug from ending the server.
+			err = sqlerr.New(sqlerr.InternalError, "reading table %q failed: %v", r.scan.Table.Name, cause)
+		}
+	}()
+	return perform(task)
+}
+
+// decode reads the rows for this scan alone.
+func (r *reading) decode() (*Rows, error) {
+	parts := r.parts()
+	gatherer := r.spools.Gather(typesOf(r.columns), len(parts), false)
+	var decoders []*decoder
+	err := r.inParallel(len(parts), func(ctx context.Context) func(int) error {
+		d := r.newDecoder(ctx, gatherer)
+		decoders = append(decoders, d)
+		return func(part int) error { return d.decodePart(part, parts[part]) }
+	})
+	gathered := gatherer.Finish()
+	if err != nil {
+		gathered.Close()
 		return nil, err
+	}
+	rows := &Rows{bounds: boundsOf(r.columns), free: gathered.Close}
+	all := make([]int, len(r.columns))
+	for i := range rows.bounds {
+		all[i] = i
+		for _, d := range decoders {
+			rows.bounds[i].merge(d.bounds[i])
+		}
+	}
+	rows.Spool = gathered.Select(all)
+	return rows, nil
+}
+
+// parts divides the ranges into runs, in order.
+func (r *reading) parts() [][]bfs.Range {
+	ranges, n := r.ranges, partCount(r.tableRows)
+	if r.scan.Access != nil {
+		n = partCount(r.scan.Access.Rows)
 	}
 	if few := ranges; len(few) > 0 && len(few) < n && !few[0].Reverse {
 		ranges = nil
@@ -132,7 +136,7 @@ func (r *reading) parts(entries *tree.Reader, n int) ([][]bfs.Range, error) {
 			ranges = append(ranges, r.txns.Split(within, n/len(few))...)
 		}
 	}
-	return slices.Collect(slices.Chunk(ranges, max(1, len(ranges)/n))), nil
+	return slices.Collect(slices.Chunk(ranges, max(1, len(ranges)/n)))
 }
 
 // decoder is one goroutine's share of a reading.
@@ -151,30 +155,22 @@ type decoder struct {
 	bounds         []bounds
 }
 
-func (r *reading) newDecoder(ctx context.Context, entries *tree.Tree, gatherer *spool.Gatherer) *decoder {
-	d := &decoder{reading: r, ctx: ctx, gatherer: gatherer}
-	fields := make([]schema.FieldID, len(r.columns))
-	d.vectors, d.bounds = make([]batch.Vector, len(fields)), make([]bounds, len(fields))
-	for i, c := range r.columns {
-		fields[i], d.vectors[i], d.bounds[i] = c.field, batch.NewVector(c.t), newBounds(c.t)
+func (r *reading) newDecoder(ctx context.Context, gatherer *spool.Gatherer) *decoder {
+	d := &decoder{reading: r, ctx: ctx, gatherer: gatherer, vectors: vectorsOf(r.columns), bounds: boundsOf(r.columns)}
+	for i := range d.vectors {
 		if d.vectors[i].Layout.Width() == 0 {
 			d.varying = append(d.varying, &d.vectors[i])
 		}
 	}
+	entries := r.index
 	if table := r.scan.Table; r.scan.Access != nil && r.scan.Access.Fetch {
 		d.ids, entries = entries.Reader([]schema.FieldID{schema.RowIDField}), r.trees.Tree(table, table.Primary)
 	}
-	d.entries, d.filter = entries.Reader(fields), newFilter(r.run, r.scan, entries)
+	d.entries, d.filter = entries.Reader(fieldsOf(r.columns)), newFilter(r.run, r.scan, entries)
 	return d
 }
 
 func (d *decoder) decodePart(part int, ranges []bfs.Range) error {
-	select {
-	case d.threads <- struct{}{}:
-		defer func() { <-d.threads }()
-	case <-d.ctx.Done():
-		return context.Cause(d.ctx)
-	}
 	d.part = part
 	for _, within := range ranges {
 		if d.ctx.Err() != nil {

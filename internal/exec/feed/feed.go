@@ -3,15 +3,17 @@
 // Key ranges are decoded in parallel, and their rows come out in key order. Only a batch for each
 // goroutine is in memory; the rest is in spool files, so past the disk quota a scan fails with 53100.
 //
-// The decoded columns of a large table that is scanned again without having changed are kept
-// (cache.go), and workers then read them in place. They are a copy of committed rows that any
-// snapshot after the table's last change would see, so dropping them is always safe.
+// The decoded columns of a large table are kept (cache.go) in chunks, each of a range of keys (chunk.go), and
+// workers read them in place. A chunk serves every snapshot that no commit to its range parts from the one that
+// it was read at. So a scan decodes only the ranges that have changed, or that its own transaction wrote to, and
+// only the columns that are new (refresh.go). Chunks are copies, so dropping them is always safe.
 package feed
 
 import (
 	"runtime"
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -44,7 +46,7 @@ func New(txns *txn.Manager, trees *tree.Store, spools *spool.Store, memory int64
 	threads := max(2, min(2*runtime.GOMAXPROCS(0), int(memory/(3*batchBytes))))
 	return &Feeder{
 		txns: txns, trees: trees, spools: spools,
-		cache: newCache(txns, min(spools.DiskQuota()/4, maxCacheBytes)), threads: make(chan struct{}, threads),
+		cache: newCache(min(spools.DiskQuota()/4, maxCacheBytes)), threads: make(chan struct{}, threads),
 	}
 }
 
@@ -56,16 +58,18 @@ type Rows struct {
 	Spool *spool.Spool // Finished.
 	// Statistics are those of the spool. All but the distinct counts are exact.
 	Statistics *schema.Statistics
-	Cached     bool // The rows were not decoded for this scan.
-	from       *decoded
+	Cached     bool // No row was decoded for this scan.
+
+	bounds []bounds
+	free   func()
 }
 
 // Close frees the rows.
 func (r *Rows) Close() {
-	if r.from != nil {
+	if r.free != nil {
 		r.Spool.Close()
-		r.from.release()
-		r.from = nil
+		r.free()
+		r.free = nil
 	}
 }
 
@@ -73,6 +77,30 @@ func (r *Rows) Close() {
 type column struct {
 	field schema.FieldID
 	t     types.Type
+}
+
+func each[T any](columns []column, of func(column) T) []T {
+	all := make([]T, len(columns))
+	for i, c := range columns {
+		all[i] = of(c)
+	}
+	return all
+}
+
+func fieldsOf(columns []column) []schema.FieldID {
+	return each(columns, func(c column) schema.FieldID { return c.field })
+}
+
+func typesOf(columns []column) []types.Type {
+	return each(columns, func(c column) types.Type { return c.t })
+}
+
+func vectorsOf(columns []column) []batch.Vector {
+	return each(columns, func(c column) batch.Vector { return batch.NewVector(c.t) })
+}
+
+func boundsOf(columns []column) []bounds {
+	return each(columns, func(c column) bounds { return newBounds(c.t) })
 }
 
 // Scan returns the scan's columns of at least the rows that meet its conditions, as they were before the statement.
@@ -86,48 +114,40 @@ func (f *Feeder) Scan(run *rowexec.Run, scan *plan.Scan) (*Rows, error) {
 		estimates = f.trees.Statistics(scan.Table)
 	}
 	r := &reading{Feeder: f, run: run, from: run.Txn.BeforeStatement(), scan: scan, columns: wanted, tableRows: estimates.Rows}
-	d, cached, err := r.cachedOrDecoded()
+	if err := r.findRanges(); err != nil {
+		return nil, err
+	}
+	rows, err := r.cachedOrDecoded()
 	if sqlerr.Is(err, sqlerr.DiskFull) { // Cached columns may be in the way, or be too many to write.
 		f.cache.clear()
-		d, err = r.decode()
+		rows, err = r.decode()
 	}
 	if err != nil {
 		return nil, err
 	}
-	rows := &Rows{from: d, Cached: cached, Statistics: &schema.Statistics{Rows: d.rows.Rows(), Columns: map[schema.FieldID]schema.ColumnStatistics{}}}
-	places := make([]int, len(wanted))
+	rows.Statistics = &schema.Statistics{Rows: rows.Spool.Rows(), Columns: map[schema.FieldID]schema.ColumnStatistics{}}
 	for i, c := range wanted {
-		places[i] = slices.Index(d.columns, c)
-		statistics := d.bounds[places[i]].statistics()
-		statistics.Distinct = min(estimates.Columns[c.field].Distinct, d.rows.Rows())
+		statistics := rows.bounds[i].statistics()
+		statistics.Distinct = min(estimates.Columns[c.field].Distinct, rows.Statistics.Rows)
 		rows.Statistics.Columns[c.field] = statistics
 	}
-	rows.Spool = d.rows.Select(places)
 	return rows, nil
 }
 
-// cachedOrDecoded uses the cache if the scan sees just what is committed, and wants much of a large table.
-func (r *reading) cachedOrDecoded() (d *decoded, cached bool, err error) {
-	table, access := r.scan.Table, r.scan.Access
-	if r.tableRows >= largeTable && !r.run.Txn.Wrote(tree.Stem(table.Primary.Tree)) &&
-		(access == nil || access.Rows*cachedRowsPerEntry > r.tableRows && access.Index.Tree == table.Primary.Tree && !access.Reverse) {
-		whole := &plan.Scan{Table: table}
-		d, cached, err = r.cache.get(r.run.Ctx, request{
-			tree: table.Primary.Tree, snapshot: r.from.Timestamp(), columns: r.columns, rows: r.tableRows,
-			partial: access != nil || len(r.scan.Conditions) > 0,
-			current: func(c column) bool {
-				i := table.IndexOfField(c.field)
-				return c.field == schema.RowIDField || i >= 0 && table.Columns[i].Type == c.t
-			},
-			decode: func(columns []column) (*decoded, error) {
-				filling := *r
-				filling.scan, filling.columns, filling.lasting = whole, columns, true
-				return filling.decode()
-			},
-		})
+// cachedOrDecoded tries the cache if the scan wants much of a large table.
+func (r *reading) cachedOrDecoded() (*Rows, error) {
+	access := r.scan.Access
+	if r.tableRows >= largeTable && len(r.ranges) > 0 &&
+		(access == nil || access.Rows*cachedRowsPerEntry > r.tableRows && access.Index.Tree == r.scan.Table.Primary.Tree && !access.Reverse) {
+		if rows, err := r.cache.get(r); rows != nil || err != nil {
+			return rows, err
+		}
 	}
-	if d == nil && err == nil {
-		d, err = r.decode()
-	}
-	return d, cached, err
+	return r.decode()
+}
+
+// isCurrent reports whether the table still has a column.
+func (r *reading) isCurrent(c column) bool {
+	i := r.scan.Table.IndexOfField(c.field)
+	return c.field == schema.RowIDField || i >= 0 && r.scan.Table.Columns[i].Type == c.t || slices.Contains(r.columns, c)
 }

@@ -109,7 +109,7 @@ func check(rows *feed.Rows, scan *plan.Scan, n, end, step int64) error {
 	}
 }
 
-func TestColumnsAreKeptUntilTheTableChanges(t *testing.T) {
+func TestColumnsAreKeptUntilTheirRowsChange(t *testing.T) {
 	f := newFixture(t, 1<<30)
 	old := f.Begin(t)
 	whole := func(tx *txn.Txn, end int64, fields ...schema.FieldID) *feed.Rows {

@@ -19,6 +19,8 @@ type family struct {
 	changes uint64    // An iterator shows every write for as long as this stays the same.
 	idle    []*Cursor // Opening an iterator costs more than a seek, so they are used again.
 	gaps    []*gap
+	watches []*Watch
+	written Timestamp // The latest commit.
 }
 
 func (s *Store) familyOf(key Key) *family {
@@ -26,10 +28,11 @@ func (s *Store) familyOf(key Key) *family {
 }
 
 // wrote must follow each write of a row to Pebble, before the row cache hears of it.
-func (f *family) wrote(m Mutation) {
+func (f *family) wrote(m Mutation, ts Timestamp) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.changes++
+	f.touch(m.Key, m.Key, ts)
 	if m.Operation == Put {
 		for _, g := range f.gaps {
 			g.exclude(m.Key)

@@ -160,7 +160,15 @@ func (l *Load) Adoption() Mutation {
 
 // Reveal shows the rows to reads at or after ts. Adoption does that too, but a
 // commit that spans stores is visible before each store has applied its mutations.
-func (l *Load) Reveal(ts Timestamp) { l.commit.Store(uint64(ts)) }
+func (l *Load) Reveal(ts Timestamp) {
+	l.commit.Store(uint64(ts))
+	for _, span := range l.spans {
+		f := l.store.familyOf(span.Low)
+		f.mu.Lock()
+		f.touch(span.Low, span.High, ts)
+		f.mu.Unlock()
+	}
+}
 
 // Abort gives up a load whose adoption will never be applied.
 func (l *Load) Abort() {

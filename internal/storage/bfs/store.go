@@ -17,6 +17,7 @@
 //
 // Three things in memory spare reads work, and a write corrects them all before it returns: the newest
 // versions of rows (cache.go), open iterators (family.go), and ranges that hold only deleted rows (gaps.go).
+// A [Watch] lets others keep copies of ranges in step likewise.
 // Old versions in [SpreadSpace] are removed in the background (sweep.go), and elsewhere by [Store.Collect].
 //
 // A full disk refuses writes with 53100 and does no other harm (disk.go). layout.go draws the stored format.

@@ -65,7 +65,7 @@ func (s *Store) applied(ts Timestamp, mutations []Mutation) {
 				l.Reveal(ts)
 			}
 		case Put, Delete:
-			s.familyOf(m.Key).wrote(m)
+			s.familyOf(m.Key).wrote(m, ts)
 			previous, updates, known := s.cacheSlot(m.Key).replace(m.Key, version{ts, m.tag(), m.Value})
 			if m.Key.Space() == SpreadSpace {
 				s.garbage.note(m, ts, previous, updates, known && s.loads.list().committed(previous) < ts)
