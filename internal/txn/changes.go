@@ -41,8 +41,3 @@ func (c *changes) note(space bfs.Space, id uint64, ts Timestamp) {
 
 // CatalogChanged returns the timestamp of the latest commit, visible or under way, that wrote to the catalog.
 func (m *Manager) CatalogChanged() Timestamp { return Timestamp(m.changes.catalog.Load()) }
-
-// LastChange is CatalogChanged for a family in [bfs.SpreadSpace]. It may be too late, but never too early.
-func (m *Manager) LastChange(stem bfs.Key) Timestamp {
-	return Timestamp(m.changes.of(bfs.SpreadSpace, stem.ID()).Load())
-}

@@ -41,16 +41,6 @@ func AppendVectors(dst []byte, rows int, vectors []Vector) []byte {
 	return dst
 }
 
-// AppendColumns is [AppendVectors], and also says where in dst each column starts and the last ends.
-func AppendColumns(dst []byte, rows int, vectors []Vector) (frame []byte, starts []int) {
-	dst, starts = AppendVectors(dst, rows, nil), make([]int, 0, len(vectors)+1)
-	for i := range vectors {
-		starts = append(starts, len(dst))
-		dst = vectors[i].appendTo(dst)
-	}
-	return dst, append(starts, len(dst))
-}
-
 func (v *Vector) appendTo(dst []byte) []byte {
 	dst = appendBuffer(appendBuffer(dst, v.Valid), arrow.GetBytes(v.Offsets))
 	if v.Layout == List {

@@ -148,7 +148,7 @@ func (k *chunker) finish(high bfs.Key) error {
 
 // assemble returns the wanted columns of some chunks, which it releases when it is closed.
 func assemble(shelf *spool.Shelf, chunks []*chunk, wanted []column) *Rows {
-	rows := &Rows{bounds: boundsOf(wanted), free: func() { release(chunks) }}
+	rows := &Rows{bounds: boundsOf(wanted), chunks: chunks}
 	batches := make([]spool.ShelvedBatch, 0, len(chunks))
 	for _, c := range chunks {
 		if c.rows == 0 {

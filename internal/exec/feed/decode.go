@@ -100,27 +100,23 @@ func (r *reading) onThread(ctx context.Context, perform func(int) error, task in
 // decode reads the rows for this scan alone.
 func (r *reading) decode() (*Rows, error) {
 	parts := r.parts()
-	gatherer := r.spools.Gather(typesOf(r.columns), len(parts), false)
+	gatherer := r.spools.Gather(typesOf(r.columns), len(parts))
 	var decoders []*decoder
 	err := r.inParallel(len(parts), func(ctx context.Context) func(int) error {
 		d := r.newDecoder(ctx, gatherer)
 		decoders = append(decoders, d)
 		return func(part int) error { return d.decodePart(part, parts[part]) }
 	})
-	gathered := gatherer.Finish()
+	rows := &Rows{Spool: gatherer.Finish(), bounds: boundsOf(r.columns)}
 	if err != nil {
-		gathered.Close()
+		rows.Close()
 		return nil, err
 	}
-	rows := &Rows{bounds: boundsOf(r.columns), free: gathered.Close}
-	all := make([]int, len(r.columns))
-	for i := range rows.bounds {
-		all[i] = i
-		for _, d := range decoders {
+	for _, d := range decoders {
+		for i := range rows.bounds {
 			rows.bounds[i].merge(d.bounds[i])
 		}
 	}
-	rows.Spool = gathered.Select(all)
 	return rows, nil
 }
 

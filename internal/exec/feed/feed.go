@@ -61,16 +61,14 @@ type Rows struct {
 	Cached     bool // No row was decoded for this scan.
 
 	bounds []bounds
-	free   func()
+	chunks []*chunk // Those that the spool lies in.
 }
 
 // Close frees the rows.
 func (r *Rows) Close() {
-	if r.free != nil {
-		r.Spool.Close()
-		r.free()
-		r.free = nil
-	}
+	r.Spool.Close()
+	release(r.chunks)
+	r.chunks = nil
 }
 
 // column is a field as some type. A column that is widened is another.

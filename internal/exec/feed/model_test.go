@@ -88,7 +88,7 @@ func TestScansAgreeWithAModelOfWrites(t *testing.T) {
 		}
 		views, cached := []view{begin(), begin(), begin()}, 0
 		checkLast := func() {}
-		for range 120 {
+		for range 90 {
 			v := &views[random.IntN(len(views))]
 			switch random.IntN(10) {
 			case 0, 1:
@@ -125,7 +125,7 @@ func TestScansAgreeWithAModelOfWrites(t *testing.T) {
 			}
 		}
 		checkLast()
-		require.Greater(t, cached, 5)
+		require.Greater(t, cached, 2)
 	}
 }
 

@@ -25,7 +25,7 @@ func (a action) decodes() bool { return a >= extend }
 type task struct {
 	bfs.Range
 	action action
-	old    []*chunk // The cached chunks that start in the range, or in it and the tasks that share them with it.
+	old    []*chunk // The cached chunks that it starts with. Of a task that was split, the first part has them all.
 	made   []*chunk
 }
 

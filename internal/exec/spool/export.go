@@ -49,21 +49,12 @@ func ReadExtents(file io.ReaderAt, extents []Extent, buffer []byte) ([]byte, err
 	return buffer, nil
 }
 
-// extents returns the bytes of an entry on disk. A frame's header and any of its columns make a frame too.
+// extents returns the bytes of an entry on disk.
 func (e entry) extents() []Extent {
-	if e.selected == nil {
-		return []Extent{{e.offset, e.size}}
+	if e.scattered != nil {
+		return e.scattered
 	}
-	extents := []Extent{{e.offset, int64(e.starts[0])}}
-	for _, column := range e.selected {
-		next := Extent{e.offset + int64(e.starts[column]), int64(e.starts[column+1] - e.starts[column])}
-		if last := &extents[len(extents)-1]; last.Offset+last.Size == next.Offset {
-			last.Size += next.Size
-		} else {
-			extents = append(extents, next)
-		}
-	}
-	return extents
+	return []Extent{{e.offset, e.size}}
 }
 
 // Export describes a finished spool. Unless little is in memory it first moves that

@@ -64,11 +64,15 @@ func (s *Spool) removeIfEmpty(g *segment) {
 	if g.frames > 0 {
 		return
 	}
-	// Nothing in the file is wanted, and the next store removes it if this fails.
-	_ = g.file.Close()
-	_ = os.Remove(g.file.Name())
-	s.store.diskUsed.Add(-g.size)
+	s.store.remove(g)
 	if s.tail == g {
 		s.tail = nil
 	}
+}
+
+func (s *Store) remove(g *segment) {
+	// Nothing in the file is wanted, and the next store removes it if this fails.
+	_ = g.file.Close()
+	_ = os.Remove(g.file.Name())
+	s.diskUsed.Add(-g.size)
 }

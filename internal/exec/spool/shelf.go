@@ -92,7 +92,7 @@ func (s *Shelf) Remove(v Shelved) {
 	room := roomFor(v.Size)
 	s.gaps[room] = append(s.gaps[room], v.Offset)
 	if s.segment.frames--; s.segment.frames == 0 {
-		(&Spool{store: s.store}).removeIfEmpty(s.segment)
+		s.store.remove(s.segment)
 		s.segment, s.gaps = nil, nil
 	}
 }
@@ -108,21 +108,17 @@ func (s *Shelf) Spool(ts []types.Type, batches []ShelvedBatch) *Spool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	spool := &Spool{store: s.store, types: ts, entries: make([]entry, 0, len(batches)), finished: true, borrowed: true}
-	selected := make([]int, len(ts))
-	for i := range selected {
-		selected[i] = 1 + 2*i
-	}
 	for _, b := range batches {
-		e := entry{size: frameHeader}
+		e := entry{segment: s.segment, size: frameHeader}
 		if len(ts) == 0 {
+			e.segment = nil
 			e.batch, _ = batch.NewDecoder(nil).Batch(batch.AppendVectors(nil, b.Rows, nil)) // The frame is sound.
-		} else {
-			// The first column lends its header. What lies between the columns passes for others, which are not selected.
-			e.segment, e.offset, e.starts, e.selected = s.segment, b.Columns[0].Offset, append(make([]int, 0, 1+2*len(ts)), frameHeader), selected
 		}
-		for _, c := range b.Columns {
-			e.starts = append(e.starts, int(c.Offset+frameHeader-e.offset), int(c.Offset+c.Size-e.offset))
-			e.size += c.Size - frameHeader
+		for i, c := range b.Columns {
+			if e.size += c.Size - frameHeader; i > 0 { // The first column's header serves for all.
+				c.Offset, c.Size = c.Offset+frameHeader, c.Size-frameHeader
+			}
+			e.scattered = append(e.scattered, c.Extent)
 		}
 		spool.add(e, int64(b.Rows))
 	}

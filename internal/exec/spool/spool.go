@@ -44,8 +44,7 @@ type entry struct {
 	batch        arrow.RecordBatch
 	segment      *segment
 	offset, size int64
-	starts       []int // Where each column starts in the frame, and the last ends; set by a [Gatherer].
-	selected     []int // The only columns of the frame to read; nil for all.
+	scattered    []Extent // If set, the frame is these bytes of the segment, joined.
 }
 
 // Types returns the types of the columns.

@@ -136,17 +136,13 @@ func cloneValue(value []byte) []byte {
 // token must be taken before the iterator whose rows are given to fill. It tells which of them may have been replaced since.
 func (c *rowCache) token() uint64 { return c.writes.Load() }
 
-// fill caches a row. It reports whether more are welcome: the row was missing, and none had to make way.
-func (s cacheSlot) fill(key Key, v version, token uint64) (welcome bool) {
+// fill caches a row that a read found, unless it may have been replaced since.
+func (s cacheSlot) fill(key Key, v version, token uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.find(key) != nil {
-		return false
-	}
-	if s.written <= token {
+	if s.written <= token && s.find(key) == nil {
 		s.add(key, v, 0)
 	}
-	return s.end == 0 && len(v.value) < maxCachedSize/2
 }
 
 // replace tells the cache of a version that Pebble holds now. If the one

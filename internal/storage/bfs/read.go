@@ -101,27 +101,10 @@ func (s *Store) newest(key Key, w wish) (v version, err error) {
 	}
 	token := s.cache.token()
 	v, err = s.seek(key, MaxTimestamp, func(Timestamp) bool { return true })
-	if err == nil && w&cacheRow != 0 && slot.fill(key, v, token) && v.tag == liveTag && key.Space() == SpreadSpace {
-		s.cacheAfter(key, slot.epoch)
+	if err == nil && w&cacheRow != 0 {
+		slot.fill(key, v, token)
 	}
 	return v, err
-}
-
-// cacheAfter caches the rows that follow one. Each costs a fraction of a seek, so an empty cache fills much sooner.
-func (s *Store) cacheAfter(key Key, epoch uint32) {
-	const rows = 48
-	token := s.cache.token()
-	c, err := s.cursor(Range{Low: key.successor(), High: key.Stem().PrefixEnd()}, MaxTimestamp)
-	if err != nil {
-		return
-	}
-	defer c.Close() // The read that needs a row reports what is wrong with it.
-	c.loads = nil
-	for n := 0; n < rows && c.step(); n++ {
-		if !s.cache.slot(c.key, epoch).fill(c.key, c.version, token) {
-			return
-		}
-	}
 }
 
 func (s *Store) cacheSlot(key Key) cacheSlot { return s.cache.slot(key, s.familyOf(key).epoch.Load()) }

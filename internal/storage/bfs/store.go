@@ -178,6 +178,7 @@ func pebbleOptions(log *slog.Logger, memory int64) *pebble.Options {
 		options.Levels[i].BlockSize = 16 << 10
 		options.Levels[i].IndexBlockSize = 256 << 10 // One block for a file, and so one step less in each seek.
 		options.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
+		options.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.FastestCompression }
 	}
 	return options
 }

@@ -200,18 +200,6 @@ func TestSplitMakesEvenParts(t *testing.T) {
 	require.Equal(t, count, total)
 }
 
-func TestAMissCachesTheRowsAfterIt(t *testing.T) {
-	s := open(t, vfs.NewMem())
-	load(t, s, 1, 2, 100, wideRow)
-	require.NoError(t, s.Apply(3, put(row(2), "updated")))
-	get(t, s, row(0), 2)
-	before := blocksRead(s)
-	require.Equal(t, string(wideRow(40).Value), get(t, s, row(40), 2))
-	require.Equal(t, "updated", get(t, s, row(2), 3))
-	require.Equal(t, before, blocksRead(s))
-	require.Equal(t, string(wideRow(2).Value), get(t, s, row(2), 2))
-}
-
 func TestTheRowCacheForgetsButNeverLies(t *testing.T) {
 	var cache rowCache
 	require.NoError(t, cache.open(cacheShards*600))
