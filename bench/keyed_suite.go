@@ -24,7 +24,7 @@ func (p *postgres) Query(ctx context.Context, sql string) (tpc.Rows, error) {
 	return tpc.Ask(ctx, p.conn, sql)
 }
 
-// timeAfterWrites times each query when no decoded columns can be in use, because every table has just changed.
+// timeAfterWrites times each query straight after a commit that wrote one row of every table.
 func (ts trials) timeAfterWrites(ctx context.Context, s *server, data *tpc.Data) error {
 	log.Print("timing Tarn, after a write")
 	writes, err := data.Touch(ctx, s.conn)
@@ -40,23 +40,23 @@ func (ts trials) timeAfterWrites(ctx context.Context, s *server, data *tpc.Data)
 	return nil
 }
 
-func (ts trials) timePostgres(ctx context.Context, root string, data *tpc.Data, o options) (err error) {
+// timePostgres returns a description of the server.
+func (ts trials) timePostgres(ctx context.Context, root string, data *tpc.Data, o options) (description string, err error) {
 	p, err := openPostgres(ctx, root, o.postgres, 1)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer func() { err = errors.Join(err, p.close()) }()
-	description, err := p.describe(ctx)
-	if err != nil {
-		return err
+	if description, err = p.describe(ctx); err != nil {
+		return "", err
 	}
 	log.Printf("loading %s", description)
 	if err := data.LoadKeyed(ctx, p.conn); err != nil {
-		return err
+		return "", err
 	}
 	for _, statement := range []string{"VACUUM", fmt.Sprint("SET statement_timeout = ", o.timeout.Milliseconds())} {
 		if _, err := p.conn.Exec(ctx, statement); err != nil {
-			return err
+			return "", err
 		}
 	}
 	log.Print("timing PostgreSQL")
@@ -69,12 +69,20 @@ func (ts trials) timePostgres(ctx context.Context, root string, data *tpc.Data, 
 		}
 		return err
 	})
-	return ctx.Err()
+	return description, ctx.Err()
 }
 
 // reportBesidePostgres prints the queries that both answered. Those that PostgreSQL did not finish count in no total.
-func (ts trials) reportBesidePostgres(o options) error {
-	fmt.Printf("\nTarn in %s beside PostgreSQL with primary keys, in milliseconds.\n\n", strings.ToUpper(o.storage))
+func (ts trials) reportBesidePostgres(postgres string, o options) error {
+	fmt.Printf("\nTarn in %s beside %s, in milliseconds.\n", strings.ToUpper(o.storage), postgres)
+	fmt.Println("PostgreSQL has primary keys and no other index, is vacuumed and analyzed, and is always timed hot.")
+	if o.storage == "bfs" {
+		fmt.Println("Hot, Tarn reads cached columns. After a write, to one row of each table, it decodes the rows near that one again.")
+	}
+	if o.cold {
+		fmt.Println("Cold is its first query after a restart, with nothing cached but by the operating system.")
+	}
+	fmt.Println()
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprint(table, "query\tPostgreSQL\tTarn hot\tPostgreSQL/Tarn\t")
 	measures := []func(*trial) time.Duration{
@@ -84,6 +92,10 @@ func (ts trials) reportBesidePostgres(o options) error {
 	if o.storage == "bfs" {
 		fmt.Fprint(table, "Tarn after a write\tPostgreSQL/Tarn\t")
 		measures = append(measures, func(t *trial) time.Duration { return t.written })
+	}
+	if o.cold {
+		fmt.Fprint(table, "Tarn cold\tPostgreSQL/Tarn\t")
+		measures = append(measures, func(t *trial) time.Duration { return t.cold[onTarn] })
 	}
 	row := func(name, over string, summary func(of func(*trial) time.Duration) time.Duration) {
 		postgres := summary(measures[0])

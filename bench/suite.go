@@ -32,7 +32,7 @@ const (
 type trial struct {
 	tpc.Query
 	hot, cold [engineCount]time.Duration
-	written   time.Duration // Tarn's first run after a write to every table.
+	written   time.Duration // Tarn's first run after a write to one row of every table.
 	postgres  time.Duration
 	timedOut  bool       // PostgreSQL was stopped at that time.
 	answers   []tpc.Rows // All that Tarn gave.
@@ -84,9 +84,9 @@ func runSuite(ctx context.Context, s *server, o options, suite *tpc.Suite) error
 	if err != nil {
 		return err
 	}
-	beside := o.storage == "bfs" || o.postgres != ""
-	if beside {
-		if err := ts.timePostgres(ctx, s.root, data, o); err != nil {
+	var postgres string
+	if o.storage == "bfs" || o.postgres != "" {
+		if postgres, err = ts.timePostgres(ctx, s.root, data, o); err != nil {
 			return err
 		}
 	}
@@ -105,8 +105,8 @@ func runSuite(ctx context.Context, s *server, o options, suite *tpc.Suite) error
 	fmt.Printf("%s at scale factor %g on %d cores, in milliseconds. Hot is the median of %d runs.\n\n", suite.Name, o.scale, runtime.NumCPU(), o.runs)
 	err = ts.report(o.cold)
 	fmt.Printf("Peak memory of the server and its workers, loading and running each query once: %s\n", peak)
-	if beside {
-		err = errors.Join(err, ts.reportBesidePostgres(o))
+	if postgres != "" {
+		err = errors.Join(err, ts.reportBesidePostgres(postgres, o))
 	}
 	return err
 }

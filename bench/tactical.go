@@ -44,7 +44,7 @@ func (t *tactical) addFlags(c *cobra.Command) {
 	f.IntSliceVar(&t.clients, "clients", []int{1, 16, 256}, "numbers of clients; parts other than pgbench and inserts use the middle one")
 	f.IntVar(&t.seconds, "seconds", 10, "the length of each run")
 	f.IntVar(&t.rounds, "rounds", 1, "runs of each workload on each side in turn, of which the median counts")
-	f.StringSliceVar(&t.parts, "parts", []string{"pgbench", "inserts", "ranges", "updates"}, "what to measure; joinindex is the one other")
+	f.StringSliceVar(&t.parts, "parts", []string{"pgbench", "inserts", "ranges", "updates", "joinindex"}, "what to measure")
 	f.IntVar(&t.rows, "rows", 60_000_000, "the rows of each table of the part joinindex")
 	f.IntVar(&t.updates, "updates", 1_000_000, "the row updates of the part updates")
 	c.PreRunE = func(*cobra.Command, []string) error {
@@ -83,6 +83,7 @@ func (t *tactical) run(ctx context.Context, s *server) (err error) {
 	t.tarn, t.postgres = &target{"Tarn", s.URL("tarn"), s.PID(), s.conn}, &target{"PostgreSQL", p.url, p.pid, p.conn}
 	fmt.Printf("Tarn beside %s.\nBoth share %d cores with pgbench. Each figure is the median of %d runs of %d s.\n", description, runtime.NumCPU(), t.rounds, t.seconds)
 	fmt.Println("CPU is that of all of a server's processes, in microseconds for each transaction.")
+	fmt.Println("No run is warmed up, and each finds the caches as the one before left them. Scripts other than pgbench's own are run prepared.")
 	for _, part := range t.parts {
 		if failure := tacticalParts[part](t, ctx); failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", part, failure))

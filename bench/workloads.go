@@ -114,12 +114,16 @@ func (t *tactical) joinIndex(ctx context.Context) error {
 			statements = append(statements, fmt.Sprintf("INSERT INTO %s SELECT n, n %% 100000, n %% 1000 FROM generate_series(%d, %d) n", table, first, min(first+rowsAtOnce-1, t.rows)))
 		}
 	}
-	for _, statement := range append(statements, "CREATE JOIN INDEX lake_by_id AS SELECT id, account, amount FROM lake PRIMARY INDEX (id)") {
-		log.Print(statement)
-		if err := t.tarn.exec(ctx, statement); err != nil {
-			return err
-		}
+	log.Printf("loading two tables of %d rows", t.rows)
+	if err := t.tarn.exec(ctx, statements...); err != nil {
+		return err
 	}
+	log.Print("building the join index")
+	start := time.Now()
+	if err := t.tarn.exec(ctx, "CREATE JOIN INDEX lake_by_id AS SELECT id, account, amount FROM lake PRIMARY INDEX (id)"); err != nil {
+		return err
+	}
+	built := time.Since(start)
 	const lookup = "SELECT account, amount FROM %s WHERE id = %s"
 	if plan, err := tpc.Ask(ctx, t.tarn.conn, "EXPLAIN "+fmt.Sprintf(lookup, "lake", "1")); err != nil || !strings.Contains(fmt.Sprint(plan), "lake_by_id") {
 		return errors.Join(fmt.Errorf("the lookup does not use the join index: %v", plan), err)
@@ -127,12 +131,16 @@ func (t *tactical) joinIndex(ctx context.Context) error {
 	on := func(table string) side {
 		return side{t.tarn, workload{script: fmt.Sprintf("\\set id random(1, %d)\n"+lookup, t.rows, table, ":id")}}
 	}
-	results, err := t.alternate(ctx, "lookup", t.usualClients(), on("lake"), on("keyed"))
-	if err != nil {
-		return err
+	c := comparison{first: "join index", second: "primary index", title: fmt.Sprintf(
+		"Lookups among %d rows: of OFS by a non-unique join index, built in %.1f s, and of BFS by a unique primary index", t.rows, built.Seconds())}
+	defer c.print()
+	// The first pass of each fills the caches, which they share.
+	for _, pass := range []string{"first pass", "second pass"} {
+		results, err := t.alternate(ctx, pass, t.usualClients(), on("lake"), on("keyed"))
+		if err != nil {
+			return err
+		}
+		c.add(pass, t.usualClients(), results[0], results[1])
 	}
-	c := comparison{title: fmt.Sprintf("Lookups among %d rows, in OFS and in BFS", t.rows), first: "join index", second: "primary index"}
-	c.add("lookup", t.usualClients(), results[0], results[1])
-	c.print()
 	return nil
 }
