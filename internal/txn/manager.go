@@ -167,14 +167,14 @@ func (m *Manager) DropStem(stem bfs.Key) error {
 	})
 }
 
-// Size estimates the bytes that a family takes on disk, without its latest writes.
+// Size estimates the bytes that a family takes on disk, or will once its latest writes are there.
 func (m *Manager) Size(stem bfs.Key) (bytes int64, err error) {
 	for _, s := range m.stores {
 		n, err := s.Size(bfs.Under(stem))
 		if err != nil {
 			return 0, err
 		}
-		bytes += n
+		bytes += n + s.Buffered(stem)
 	}
 	return bytes, nil
 }

@@ -134,6 +134,7 @@ func (s *Store) Drop(stem Key) error {
 		return err
 	}
 	s.familyOf(stem).reset()
+	s.familyOf(stem).buffered.Store(0)
 	if size, err := s.Size(Under(stem)); err == nil && size >= worthAFlush {
 		_ = s.startFlush() // Otherwise it comes within a minute.
 	}

@@ -3,6 +3,8 @@ package bfs
 import (
 	"bytes"
 	"math/big"
+
+	"github.com/cockroachdb/pebble/v2"
 )
 
 const (
@@ -18,6 +20,15 @@ func (s *Store) Size(r Range) (int64, error) {
 	bounds := rowBounds(r)
 	n, err := s.db.EstimateDiskUsage(bounds.LowerBound, bounds.UpperBound)
 	return int64(n), storageError(err)
+}
+
+// Buffered estimates the bytes of a family that Size leaves out.
+func (s *Store) Buffered(stem Key) int64 { return s.familyOf(stem).buffered.Load() }
+
+func (s *Store) flushed(pebble.FlushInfo) {
+	for i := range s.families {
+		s.families[i].buffered.Store(0)
+	}
 }
 
 // Split divides r into at most n ranges of about one size, in key order.

@@ -13,7 +13,8 @@ const (
 // family is what speeds up the reads of one family of keys. Families that
 // share a slot only make each other's caches expire sooner.
 type family struct {
-	epoch atomic.Uint32 // Rises when rows change that the row cache is not told of one by one.
+	epoch    atomic.Uint32 // Rises when rows change that the row cache is not told of one by one.
+	buffered atomic.Int64  // Bytes of rows written since the last flush.
 
 	mu      sync.Mutex
 	changes uint64    // An iterator shows every write for as long as this stays the same.
@@ -34,6 +35,7 @@ func (f *family) wrote(m Mutation, ts Timestamp) {
 	f.changes++
 	f.touch(m.Key, m.Key, ts)
 	if m.Operation == Put {
+		f.buffered.Add(int64(len(m.Key) + len(m.Value)))
 		for _, g := range f.gaps {
 			g.exclude(m.Key)
 		}

@@ -110,7 +110,7 @@ func Open(dir string, o Options) (*Store, error) {
 	options := pebbleOptions(o.Log, memory-memory/rowCacheShare*5/4) // The row cache's index takes a quarter more.
 	s := &Store{lock: lock, log: o.Log, disk: newDisk(o.FS, dir, int64(options.MemTableSize))}
 	s.garbage.room = int(memory / notesShare)
-	options.FS, options.Lock = patientFS{o.FS, s.disk}, lock
+	options.FS, options.Lock, options.EventListener.FlushEnd = patientFS{o.FS, s.disk}, lock, s.flushed
 	if err = s.disk.clearScratch(); err == nil {
 		err = s.cache.open(memory / rowCacheShare)
 	}

@@ -185,6 +185,17 @@ func TestTheHeadOfAQueueStaysQuickToRead(t *testing.T) {
 	}
 }
 
+func TestRowsHaveASizeBeforeAndAfterAFlush(t *testing.T) {
+	s := open(t, vfs.NewMem())
+	require.NoError(t, s.Apply(1, []Mutation{wideRow(1)}))
+	require.Greater(t, s.Buffered(tree), int64(100))
+	require.NoError(t, s.db.Flush())
+	size, err := s.Size(Under(tree))
+	require.NoError(t, err)
+	require.Greater(t, size, int64(100))
+	require.Zero(t, s.Buffered(tree))
+}
+
 func TestSplitMakesEvenParts(t *testing.T) {
 	const count, parts = 30_000, 5
 	s := open(t, vfs.NewMem())
