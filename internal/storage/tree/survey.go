@@ -15,7 +15,13 @@ import (
 // sampleRows is how many rows a survey decodes at most; it decodes at least half as many.
 const sampleRows = 60_000
 
-// survey is what one pass over a table found.
+// A glance reads a run of rows at each of some places, if it finds enough of them.
+const (
+	mostRuns, leastRuns = 256, 16
+	glanceFrom          = 4 * sampleRows // Rows.
+)
+
+// survey is what one look at a table found.
 type survey struct {
 	Rows     int64                    `json:"rows"`
 	Distinct map[schema.FieldID]int64 `json:"distinct"`
@@ -32,6 +38,11 @@ func (s *survey) distinctAmong(field schema.FieldID, rows int64) int64 {
 
 // Analyze counts a BFS table's rows, and estimates its distinct values.
 func (s *Store) Analyze(ctx context.Context, tx *txn.Txn, t *schema.Relation) error {
+	return s.survey(ctx, tx, t, true)
+}
+
+// survey reads all of a table if it is to be counted, and otherwise perhaps only a little.
+func (s *Store) survey(ctx context.Context, tx *txn.Txn, t *schema.Relation, count bool) (err error) {
 	st := s.stateOf(t.Primary.Tree)
 	st.surveying.Lock()
 	defer st.surveying.Unlock()
@@ -39,7 +50,16 @@ func (s *Store) Analyze(ctx context.Context, tx *txn.Txn, t *schema.Relation) er
 	if tx.Wrote(Stem(t.Primary.Tree)) {
 		counted += st.pending.Load()
 	}
-	found, err := s.Tree(t, t.Primary).survey(ctx, tx.Latest())
+	var places []bfs.Range
+	if !count && counted >= glanceFrom {
+		places = s.txns.Split(bfs.Under(Stem(t.Primary.Tree)), mostRuns)
+	}
+	var found *survey
+	if drawn := newSample(s.Tree(t, t.Primary)); len(places) >= leastRuns {
+		found, err = drawn.glance(tx.Latest(), places, counted)
+	} else {
+		found, err = drawn.pass(ctx, tx.Latest())
+	}
 	if err != nil {
 		return err
 	}
@@ -55,7 +75,8 @@ func (s *Store) Analyze(ctx context.Context, tx *txn.Txn, t *schema.Relation) er
 func (s *Store) surveyWanted(ctx context.Context) error {
 	for _, st := range s.states.Range {
 		if t := st.(*state).wanted.Swap(nil); t != nil {
-			if err := s.txns.Update(ctx, func(tx *txn.Txn) error { return s.Analyze(ctx, tx, t) }); err != nil {
+			count := st.(*state).doubted.Load()
+			if err := s.txns.Update(ctx, func(tx *txn.Txn) error { return s.survey(ctx, tx, t, count) }); err != nil {
 				return err
 			}
 		}
@@ -63,43 +84,75 @@ func (s *Store) surveyWanted(ctx context.Context) error {
 	return nil
 }
 
-// survey counts every row, and decodes those whose key hashes below a bound, which falls as the sample fills.
-func (t *Tree) survey(ctx context.Context, from txn.Reader) (*survey, error) {
-	fields := make([]schema.FieldID, len(t.table.Columns))
-	for i, c := range t.table.Columns {
-		fields[i] = c.ID
-	}
-	reader, found := t.Reader(fields), &survey{Distinct: map[schema.FieldID]int64{}}
-	drawn := sample{types: t.table.Types(), bound: 1<<64 - 1}
-	whole, _ := reader.Range(Span{})
-	err := from.Range(whole, func(key bfs.Key, value []byte) (bool, error) {
-		if found.Rows++; found.Rows%4096 == 0 && ctx.Err() != nil {
-			return false, context.Cause(ctx)
-		}
-		if lot := xxhash.Sum64(key); lot <= drawn.bound {
-			if err := reader.decode(key, value, borrowed); err != nil {
-				return false, err
-			}
-			drawn.add(lot, reader.row)
-		}
-		return true, nil
-	})
-	for i, field := range fields {
-		found.Distinct[field] = drawn.distinct(i, found.Rows)
-	}
-	return found, err
-}
-
-// sample holds a hash of each value of some rows.
+// sample holds a hash of each value of some rows. Rows that were drawn together share a lot.
 type sample struct {
+	reader  *Reader
+	fields  []schema.FieldID
 	types   []types.Type
+	runRows int // How many rows were drawn together; 0 if each was drawn alone.
 	bound   uint64
 	lots    []uint64
 	hashes  []uint32 // Row by row; 0 for NULL.
 	scratch []byte
 }
 
-func (s *sample) add(lot uint64, row []types.Value) {
+func newSample(t *Tree) *sample {
+	s := &sample{types: t.table.Types(), bound: 1<<64 - 1}
+	for _, c := range t.table.Columns {
+		s.fields = append(s.fields, c.ID)
+	}
+	s.reader = t.Reader(s.fields)
+	return s
+}
+
+// pass counts every row, and draws those whose key hashes below a bound, which falls as the sample fills.
+func (s *sample) pass(ctx context.Context, from txn.Reader) (*survey, error) {
+	var rows int64
+	err := from.Range(bfs.Under(s.reader.stem), func(key bfs.Key, value []byte) (more bool, err error) {
+		if rows++; rows%4096 == 0 && ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
+		if lot := xxhash.Sum64(key); lot <= s.bound {
+			err = s.add(lot, key, value)
+		}
+		if len(s.lots) == sampleRows {
+			s.halve()
+		}
+		return true, err
+	})
+	return s.among(rows), err
+}
+
+// glance draws the first rows of each place. It spares a table that was just loaded a pass that
+// would compete with its first readers, and fill the block cache.
+func (s *sample) glance(from txn.Reader, places []bfs.Range, rows int64) (*survey, error) {
+	s.runRows = sampleRows / len(places)
+	for lot, place := range places {
+		end := len(s.lots) + s.runRows
+		err := from.Range(place, func(key bfs.Key, value []byte) (more bool, err error) {
+			err = s.add(uint64(lot), key, value)
+			return len(s.lots) < end, err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s.among(rows), nil
+}
+
+func (s *sample) among(rows int64) *survey {
+	found := &survey{Rows: rows, Distinct: map[schema.FieldID]int64{}}
+	for i, field := range s.fields {
+		found.Distinct[field] = s.distinct(i, rows)
+	}
+	return found
+}
+
+func (s *sample) add(lot uint64, key bfs.Key, value []byte) error {
+	row, err := s.reader.Decode(key, value)
+	if err != nil {
+		return err
+	}
 	s.lots = append(s.lots, lot)
 	for i, v := range row {
 		var hash uint32
@@ -109,9 +162,7 @@ func (s *sample) add(lot uint64, row []types.Value) {
 		}
 		s.hashes = append(s.hashes, hash)
 	}
-	if len(s.lots) == sampleRows {
-		s.halve()
-	}
+	return nil
 }
 
 func (s *sample) halve() {
@@ -126,21 +177,29 @@ func (s *sample) halve() {
 }
 
 // distinct estimates a column's values among all rows from how many of them the sample met only
-// once, by the Duj1 estimator of Haas and Stokes.
+// once, by the Duj1 estimator of Haas and Stokes. Neighbours are often alike, so a lot counts as one meeting.
 func (s *sample) distinct(column int, rows int64) int64 {
-	counts := map[uint32]int32{}
+	type met struct {
+		lot        uint64 // The last.
+		lots, rows int
+	}
+	counts := map[uint32]met{}
 	var values, once float64
-	for i := column; i < len(s.hashes); i += len(s.types) {
-		if hash := s.hashes[i]; hash != 0 {
-			values++
-			counts[hash]++
+	for row, lot := range s.lots {
+		if hash := s.hashes[row*len(s.types)+column]; hash != 0 {
+			m := counts[hash]
+			if m.lots == 0 || m.lot != lot {
+				values++
+				m.lots++
+			}
+			counts[hash] = met{lot, m.lots, m.rows + 1}
 		}
 	}
 	if values == 0 {
 		return 0
 	}
-	for _, count := range counts {
-		if count == 1 {
+	for _, m := range counts {
+		if m.lots == 1 && m.rows != s.runRows { // A value that fills a run is not rare.
 			once++
 		}
 	}
