@@ -28,6 +28,8 @@ var parts = []part{
 	{"Pruning: sales is ordered by day, so a week reads one object", showing(pruning)},
 	{"A transaction, and time travel to before it", travelInTime},
 	{"UNDROP", showing(undrop...)},
+	{"A row table: lookups by key, and a macro that changes both stores in one transaction", showing(rowTable...)},
+	{"A join index: a lookup in the lake that reads no object", showing(joinIndex...)},
 }
 
 // stage is what a part plays on.

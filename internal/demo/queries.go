@@ -28,6 +28,25 @@ var undrop = []string{
 	`SELECT count(*) AS sales FROM demo.sales`,
 }
 
+var rowTable = []string{
+	`CREATE TABLE demo.points AS
+SELECT customer_id, count(*) AS points FROM demo.sales GROUP BY 1
+WITH DATA UNIQUE PRIMARY INDEX (customer_id)`,
+	`REPLACE MACRO demo.sell (customer integer, amount numeric(10, 2)) AS (
+  INSERT INTO demo.sales VALUES (DATE '2025-12-31', 1, 1, :customer, 1, :amount);
+  UPDATE demo.points SET points = points + 1 WHERE customer_id = :customer
+  ELSE INSERT INTO demo.points VALUES (:customer, 1);
+)`,
+	`EXEC demo.sell(42, 9.99)`,
+	`EXPLAIN SELECT points FROM demo.points WHERE customer_id = 42`,
+}
+
+var joinIndex = []string{
+	`CREATE JOIN INDEX demo.by_customer AS SELECT customer_id, day, amount FROM demo.sales PRIMARY INDEX (customer_id)`,
+	`SELECT day, amount FROM demo.sales WHERE customer_id = 42 ORDER BY day DESC LIMIT 3`,
+	`EXPLAIN SELECT day, amount FROM demo.sales WHERE customer_id = 42`,
+}
+
 func travelInTime(ctx context.Context, s *stage) error {
 	version, err := s.shell.Query(ctx, `SELECT max(version) FROM dbc.OFSTablesV WHERE databasename = 'demo' AND tablename = 'products'`)
 	if err != nil {

@@ -15,7 +15,7 @@ const (
 var retailTables = []string{
 	`SET client_min_messages = warning`,
 	`CREATE SCHEMA IF NOT EXISTS demo`,
-	`DROP TABLE IF EXISTS demo.sales, demo.stores, demo.products, demo.customers CASCADE`,
+	`DROP TABLE IF EXISTS demo.sales, demo.stores, demo.products, demo.customers, demo.points CASCADE`,
 	`CREATE TABLE demo.stores AS
 	 SELECT n AS store_id, 'Store ' || n AS name, (ARRAY['North', 'South', 'West'])[1 + n * n / 7 % 3] AS region
 	 FROM generate_series(1, 40) AS g(n)`,

@@ -15,8 +15,10 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-const listTables = `SELECT databasename AS "schema", tablename AS "table", version, objects, bytes, deltarows AS "delta rows"
-FROM dbc.OFSTablesV ORDER BY 1, 2`
+const allTables = `(SELECT databasename, tablename, 'OFS' AS store, bytes FROM dbc.OFSTablesV
+UNION ALL SELECT databasename, tablename, 'BFS', bytes FROM dbc.BFSTablesV) AS tables`
+
+const listTables = `SELECT databasename AS "schema", tablename AS "table", store, bytes FROM ` + allTables + ` ORDER BY 1, 2`
 
 // command is a backslash command. Its argument is the rest of its line.
 type command struct {

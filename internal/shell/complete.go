@@ -59,7 +59,7 @@ func (s *Shell) tableNames(ctx context.Context) (names []string) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	rows, err := s.Query(ctx, "SELECT databasename, tablename, databasename = current_schema() FROM dbc.OFSTablesV ORDER BY 1, 2")
+	rows, err := s.Query(ctx, "SELECT databasename, tablename, databasename = current_schema() FROM "+allTables+" ORDER BY 1, 2")
 	if err != nil {
 		return nil
 	}
