@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -20,19 +21,46 @@ const (
 	maxMacroStatements = 10_000
 )
 
+// openMacro is a macro as one session runs it.
+type openMacro struct {
+	*schema.Relation
+	planScope string
+	body      Request
+	// columns are those of its one statement that returns rows, once it has been described.
+	columns   []Column
+	described bool
+}
+
+// scopedMacro is a macro and its caller's plan scope.
+type scopedMacro struct {
+	macro *schema.Relation
+	scope string
+}
+
+func (r *run) openMacro(macro *schema.Relation) (*openMacro, error) {
+	macros, key := r.knownNow().macros, scopedMacro{macro, r.planScope()}
+	if macros[key] == nil {
+		m := &openMacro{Relation: macro, planScope: r.planScopeFor(macro.Macro.SearchPath)}
+		if err := r.engine.plans.Open(&m.body, m.planScope, macroText(macro.Macro)); err != nil {
+			return nil, err
+		}
+		macros[key] = m
+	}
+	return macros[key], nil
+}
+
 // macroFrame is a macro whose statements are being bound or run.
 type macroFrame struct {
-	*schema.Relation
-	planScope  string
+	*openMacro
 	depth      int
 	statements *int // Those of the outermost EXEC so far.
 }
 
 // inMacro calls body with names meaning what they do in a macro. An error's position
 // would be one in the macro's text, so the error names the macro instead.
-func (s *Session) inMacro(macro *schema.Relation, body func() error) error {
+func (s *Session) inMacro(macro *openMacro, body func() error) error {
 	outer := s.macro
-	frame := &macroFrame{Relation: macro, planScope: s.planScopeFor(macro.Macro.SearchPath), statements: new(int)}
+	frame := &macroFrame{openMacro: macro, statements: new(int)}
 	if outer != nil {
 		frame.depth, frame.statements = outer.depth+1, outer.statements
 	}
@@ -85,13 +113,18 @@ func (s *Session) asExec(tree ast.Statement) *ast.Exec {
 	return nil
 }
 
-func (r *run) bindExec(st *ast.Exec, b *binder.Binder) (*schema.Relation, []plan.Expr, error) {
+func (r *run) bindExec(st *ast.Exec, b *binder.Binder) (*openMacro, []plan.Expr, error) {
 	r.tx.StartStatement()
-	return b.Exec(st)
+	macro, args, err := b.Exec(st)
+	if err != nil {
+		return nil, nil, err
+	}
+	open, err := r.openMacro(macro)
+	return open, args, err
 }
 
 // macroCall returns the macro that a statement names, and the values of its parameters.
-func (r *run) macroCall(st *ast.Exec) (*schema.Relation, []Argument, error) {
+func (r *run) macroCall(st *ast.Exec) (*openMacro, []Argument, error) {
 	macro, exprs, err := r.bindExec(st, r.binder())
 	if err != nil {
 		return nil, nil, err
@@ -112,10 +145,7 @@ func (s *Session) execMacro(ctx context.Context, st *ast.Exec, outerArgs []Argum
 		return nil, err
 	}
 	err = s.inMacro(macro, func() error {
-		body, next := &Request{}, &first
-		if err := s.engine.plans.Open(body, s.planScope(), macroText(macro.Macro)); err != nil {
-			return err
-		}
+		body, next := &macro.body, &first
 		for i := range body.Len() {
 			if err := s.macro.count(); err != nil {
 				return err
@@ -155,6 +185,9 @@ func (r *run) describeExec(st *ast.Exec, b *binder.Binder) (columns []Column, _ 
 	if err != nil {
 		return nil, err
 	}
+	if macro.described {
+		return macro.columns, nil
+	}
 	err = r.eachInMacro(macro, func(tree ast.Statement) error {
 		own, err := r.describe(tree, r.macroBinder(macro.Macro))
 		switch {
@@ -167,6 +200,7 @@ func (r *run) describeExec(st *ast.Exec, b *binder.Binder) (columns []Column, _ 
 		}
 		return err
 	})
+	macro.columns, macro.described = columns, err == nil
 	return columns, err
 }
 
@@ -179,16 +213,18 @@ func (r *run) macroBinder(m *schema.Macro) *binder.Binder {
 	return b
 }
 
-func (r *run) eachInMacro(macro *schema.Relation, visit func(ast.Statement) error) error {
+func (r *run) eachInMacro(macro *openMacro, visit func(ast.Statement) error) error {
 	return r.inMacro(macro, func() error {
-		text := macroText(macro.Macro)
-		trees, err := text.Parse(text.SQL)
-		for i := 0; err == nil && i < len(trees); i++ {
-			if err = r.macro.count(); err == nil {
-				err = visit(trees[i])
+		for i := range macro.body.Len() {
+			tree, err := macro.body.Tree(i)
+			if err = cmp.Or(err, r.macro.count()); err == nil {
+				err = visit(tree)
+			}
+			if err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 

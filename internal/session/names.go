@@ -1,9 +1,11 @@
 package session
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/ddl"
+	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -16,7 +18,36 @@ import (
 // names is the [binder.Catalog] of a run.
 type names struct{ *run }
 
-func (n names) Relation(name []string) (*schema.Relation, error) { return n.scopeIn(n.tx).Find(name) }
+// maxKnown bounds each kind of thing that a session remembers of the catalog.
+const maxKnown = 64
+
+// known is what a session has found in one epoch of the catalog.
+type known struct {
+	epoch     uint64
+	relations map[scopedName]*schema.Relation
+	macros    map[scopedMacro]*openMacro
+}
+
+type scopedName struct{ scope, name string }
+
+// knownNow returns what holds for the run's snapshot, with room for more.
+func (r *run) knownNow() *known {
+	k, epoch := &r.known, plancache.Epoch(r.tx)
+	if epoch == 0 || epoch != k.epoch || len(k.relations) > maxKnown || len(k.macros) > maxKnown {
+		*k = known{epoch, map[scopedName]*schema.Relation{}, map[scopedMacro]*openMacro{}}
+	}
+	return k
+}
+
+func (n names) Relation(name []string) (found *schema.Relation, err error) {
+	relations, key := n.knownNow().relations, scopedName{n.planScope(), strings.Join(name, "\x00")}
+	if found = relations[key]; found == nil {
+		if found, err = n.scopeIn(n.tx).Find(name); found != nil {
+			relations[key] = found
+		}
+	}
+	return found, err
+}
 
 func (n names) RelationByID(id schema.ID) (*schema.Relation, error) {
 	return n.engine.catalog.RelationByID(n.tx, id)

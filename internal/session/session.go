@@ -43,6 +43,7 @@ type Session struct {
 
 	// These are kept from one statement to the next, so that a keyed request allocates little.
 	knownScope knownScope
+	known      known
 	request    Request
 	call       plancache.Call
 	env        types.Env

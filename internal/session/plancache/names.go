@@ -9,14 +9,24 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // names is what binding a plan learned from the catalog.
 type names struct {
 	lookups []lookup
 	written []*schema.Relation
-	// checked is one more than the timestamp of a commit to the catalog after which every lookup held.
-	checked atomic.Uint64
+	checked atomic.Uint64 // An [Epoch] in which every lookup held.
+}
+
+// Epoch returns a number that is the same for all who see the same catalog, or 0
+// if the transaction sees an older catalog than the latest, or one that it has changed.
+func Epoch(tx *txn.Txn) uint64 {
+	changed := tx.Manager().CatalogChanged()
+	if changed > tx.Timestamp() || tx.WroteSpace(bfs.CatalogSpace) {
+		return 0
+	}
+	return uint64(changed) + 1
 }
 
 // lookup is by name or, without one, by id.
@@ -29,9 +39,8 @@ type lookup struct {
 // hold reports whether each lookup gives the same definition in the call's snapshot. While
 // the catalog stands still that takes no reading; after any change it takes one round.
 func (n *names) hold(call *Call) bool {
-	changed := call.Txn.Manager().CatalogChanged()
-	latest := changed <= call.Txn.Timestamp() && !call.Txn.WroteSpace(bfs.CatalogSpace)
-	if latest && n.checked.Load() == uint64(changed)+1 {
+	epoch := Epoch(call.Txn)
+	if epoch != 0 && n.checked.Load() == epoch {
 		return true
 	}
 	for _, l := range n.lookups {
@@ -47,8 +56,8 @@ func (n *names) hold(call *Call) bool {
 			return false
 		}
 	}
-	if latest {
-		n.checked.Store(uint64(changed) + 1)
+	if epoch != 0 {
+		n.checked.Store(epoch)
 	}
 	return true
 }
