@@ -9,7 +9,6 @@ package session
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -18,7 +17,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"golang.org/x/sys/unix"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/ddl"
@@ -145,12 +143,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 
-	var disk unix.Statfs_t
-	if err := unix.Statfs(cfg.DataDir, &disk); err != nil {
-		return fmt.Errorf("measuring free disk space: %w", err)
-	}
-	spoolQuota := int64(disk.Bavail) * int64(disk.Bsize) / 2 //nolint:unconvert // The fields' types vary by system.
-	if e.spools, err = spool.NewStore(filepath.Join(cfg.DataDir, "spool"), cfg.CoordinatorMemory()/8, spoolQuota); err != nil {
+	if e.spools, err = spool.NewStore(filepath.Join(cfg.DataDir, "spool"), cfg.CoordinatorMemory()/8, spool.HalfOfDisk); err != nil {
 		return err
 	}
 	e.node, err = node.Open(node.Config{

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -18,9 +20,13 @@ import (
 // Store is the memory and disk that spools share.
 type Store struct {
 	dir                  string
-	memory, diskQuota    int64
+	memory               int64
+	diskQuota            func() int64
 	memoryUsed, diskUsed atomic.Int64
 }
+
+// HalfOfDisk is a quota that follows the disk: half of what spools and free space make together.
+const HalfOfDisk = -1
 
 // NewStore returns a store that overflows into dir, which it empties.
 func NewStore(dir string, memory, diskQuota int64) (*Store, error) {
@@ -34,14 +40,26 @@ func NewStore(dir string, memory, diskQuota int64) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("preparing the spool folder: %w", err)
 	}
-	return &Store{dir: dir, memory: memory, diskQuota: diskQuota}, nil
+	s := &Store{dir: dir, memory: memory, diskQuota: func() int64 { return diskQuota }}
+	if diskQuota == HalfOfDisk {
+		s.diskQuota = s.halfOfRoom
+	}
+	return s, nil
+}
+
+func (s *Store) halfOfRoom() int64 {
+	var disk unix.Statfs_t
+	if unix.Statfs(s.dir, &disk) != nil {
+		return math.MaxInt64 // The write will say what is wrong.
+	}
+	return (int64(disk.Bavail)*int64(disk.Bsize) + s.diskUsed.Load()) / 2 //nolint:unconvert // The fields' types vary by system.
 }
 
 // New returns an empty spool.
 func (s *Store) New(ts []types.Type) *Spool { return &Spool{store: s, types: ts} }
 
 // DiskQuota returns the bytes that all spools may hold on disk.
-func (s *Store) DiskQuota() int64 { return s.diskQuota }
+func (s *Store) DiskQuota() int64 { return s.diskQuota() }
 
 // Usage returns the bytes that all spools now hold.
 func (s *Store) Usage() (memory, disk int64) { return s.memoryUsed.Load(), s.diskUsed.Load() }
@@ -57,9 +75,9 @@ func (s *Store) reserveMemory(held, size int64) bool {
 }
 
 func (s *Store) reserveDisk(size int64) error {
-	if s.diskUsed.Add(size) > s.diskQuota {
+	if quota := s.diskQuota(); s.diskUsed.Add(size) > quota {
 		s.diskUsed.Add(-size)
-		return sqlerr.New(sqlerr.DiskFull, "intermediate results exceed their disk quota of %s", humanize.IBytes(uint64(s.diskQuota))).
+		return sqlerr.New(sqlerr.DiskFull, "intermediate results exceed their disk quota of %s", humanize.IBytes(uint64(quota))).
 			WithHint("Ask for fewer rows, or read results as they arrive.")
 	}
 	return nil
