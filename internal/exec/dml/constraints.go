@@ -49,13 +49,17 @@ func computesPartition(x *plan.Index) bool { return len(x.Keys) > 0 && x.Keys[0]
 func (c *constraints) test(row []types.Value) error {
 	for _, place := range c.required {
 		if row[place].IsNull() {
-			return c.violation(row, sqlerr.NotNullViolation, "column %q of table %q cannot be null", c.table.Columns[place].Name, c.table.Name)
+			column := c.table.Columns[place].Name
+			err := c.violation(row, sqlerr.NotNullViolation, "column %q of table %q cannot be null", column, c.table.Name)
+			err.Table, err.Column = c.table.Name, column
+			return err
 		}
 	}
 	c.inputs.load(row)
 	broken, err := c.evaluate()
 	if broken != nil {
-		return c.violation(row, sqlerr.CheckViolation, "a row of table %q breaks check constraint %q", c.table.Name, broken.Name)
+		return c.violation(row, sqlerr.CheckViolation, "a row of table %q breaks check constraint %q", c.table.Name, broken.Name).
+			Breaking(c.table.Name, broken.Name)
 	}
 	return err
 }
@@ -116,7 +120,7 @@ func (c *constraints) suspect(rows arrow.RecordBatch) int {
 	return -1
 }
 
-func (c *constraints) violation(row []types.Value, code sqlerr.Code, format string, args ...any) error {
+func (c *constraints) violation(row []types.Value, code sqlerr.Code, format string, args ...any) *sqlerr.Error {
 	return sqlerr.New(code, format, args...).WithDetail("The row is (%s).", describe(c.table.Types(), row, c.statement.run.Env))
 }
 

@@ -189,7 +189,7 @@ func (x *index) duplicate() error {
 	if x.Name != "" {
 		name = fmt.Sprintf("unique key %q", x.Name)
 	}
-	return sqlerr.New(sqlerr.UniqueViolation, "a duplicate key breaks %s of table %q", name, def.Name).
+	return sqlerr.New(sqlerr.UniqueViolation, "a duplicate key breaks %s of table %q", name, def.Name).Breaking(def.Name, x.Name).
 		WithDetail("Key (%s)=(%s) is taken.", strings.Join(names, ", "), describe(ts, values, x.table.run.Env))
 }
 

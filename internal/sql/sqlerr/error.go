@@ -17,6 +17,9 @@ type Error struct {
 	Hint     string
 	Where    string // The place in the data, such as a line and column of COPY input.
 	Position int    // The character of the statement text, counting from 1; 0 if none.
+
+	// These tell programs which rule a row has broken.
+	Table, Column, Constraint string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -54,6 +57,12 @@ func (e Error) WithHint(format string, args ...any) *Error {
 // WithDetail returns a copy that carries further facts.
 func (e Error) WithDetail(format string, args ...any) *Error {
 	e.Detail = fmt.Sprintf(format, args...)
+	return &e
+}
+
+// Breaking returns a copy that names a table and its constraint, which may have no name.
+func (e Error) Breaking(table, constraint string) *Error {
+	e.Table, e.Constraint = table, constraint
 	return &e
 }
 
