@@ -125,6 +125,38 @@ var anomalies = map[string]string{
 		2: update t set n = 11 where id = 1
 		2: commit
 		1: select n from t where id = 1 => 11`,
+	"a savepoint frees later locks and keeps earlier ones": `
+		1: select n from t where id = 2 for share => 20
+		1: savepoint s
+		1: update t set n = 0
+		2: update t set n = 12 where id = 1 => waits
+		3: select n from t where id = 2 for share => waits
+		1: rollback to s
+		2: => UPDATE 1
+		3: => 20
+		3: commit
+		2: update t set n = 22 where id = 2 => waits
+		1: commit
+		2: => UPDATE 1`,
+	"an error frees the locks since the savepoint": `
+		1: savepoint s
+		1: update t set n = 11 where id = 1
+		1: insert into t values (2, 0) => 23505
+		2: update t set n = 12 where id = 1 => UPDATE 1`,
+	"DO NOTHING keeps no lock": `
+		1: insert into t values (1, 0) on conflict do nothing => INSERT 0 0
+		2: insert into t values (1, 0) on conflict do nothing => INSERT 0 0
+		1: select n from t where id = 1 for update => 10
+		1: commit
+		3: delete from t where id = 1 => DELETE 1`,
+	"large inserts pass other writers": `
+		1: update t set n = 11 where id = 1
+		2: update t set n = 22 where id = 2
+		1: insert into t select g, 0 from generate_series(10, 10100) g
+		2: insert into t select -g, 0 from generate_series(10, 10100) g
+		1: commit => COMMIT
+		2: commit => COMMIT
+		3: select count(*) + sum(n) from t => 20217`,
 	"a savepoint undoes writes and an error": `
 		1: update t set n = 11 where id = 1
 		1: savepoint s

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 )
 
@@ -176,7 +177,7 @@ func TestRacingWritersLeaveNoOrphans(t *testing.T) {
 	})
 }
 
-func TestParallelLoadsOfAKeyedTableQueue(t *testing.T) {
+func TestParallelLoadsOfAKeyedTable(t *testing.T) {
 	const clients, rows = 3, 15_000
 	inBothStores(t, func(t *testing.T, url string, place func(string) string) {
 		conn := connect(t, url)
@@ -211,4 +212,51 @@ func TestManySmallStatementsLockTheTable(t *testing.T) {
 	require.Equal(t, "55P03", outcomeOf(t.Context(), two, "insert into t values (-100)"))
 	run(t, one, "commit")
 	require.Equal(t, "70007", run(t, two, "select count(*) from t"))
+}
+
+// Each run of these statements may lock other rows than the last, or the same in another order.
+func TestRepeatedStatementsDoNotDeadlock(t *testing.T) {
+	inBothStores(t, func(t *testing.T, url string, place func(string) string) {
+		conn := connect(t, url)
+		run(t, conn, place("create table t (id int primary key, n int)"))
+		run(t, conn, "insert into t select g, 0 from generate_series(1, 4) g")
+		together(t, url, 6, func(ctx context.Context, conn *pgx.Conn, _ int) (err error) {
+			for i := 0; i < 10 && err == nil; i++ {
+				_, err = conn.Exec(ctx, "update t set n = n + 1 where id = (select id from t order by n, id limit 1)")
+			}
+			return err
+		})
+		require.Equal(t, "60", run(t, conn, "select sum(n) from t"))
+	})
+}
+
+func TestSmallWritesToOFSOutgrowMemory(t *testing.T) {
+	conn := connect(t, ownServer(t, "--memory", "512MiB").URL("tarn"))
+	run(t, conn, "create table t (id int, pad text); insert into t values (0, '')")
+	run(t, conn, "begin; update t set pad = 'old'; savepoint outermost")
+	for i := range 100 {
+		run(t, conn, fmt.Sprintf("savepoint s; insert into t values (%d, repeat('x', 1000000)); release s", i+1))
+		run(t, conn, "savepoint s; insert into t values (-1, ''); rollback to s; release s")
+	}
+	run(t, conn, "commit")
+	require.Equal(t, "5050", run(t, conn, "select sum(id) from t"))
+	require.Equal(t, "100000003", run(t, conn, "select sum(length(pad)) from t"))
+}
+
+func TestViolationsNameTheirConstraint(t *testing.T) {
+	conn := connect(t, newDatabase(t, shared.URL("tarn")))
+	run(t, conn, "create table t (id int primary key, up int references t, n int not null check (n > 0))")
+	run(t, conn, "insert into t values (1, null, 1), (2, 1, 1)")
+	for sql, want := range map[string]string{
+		"insert into t values (1, 1, 1)":    "t t_pkey ",
+		"insert into t values (3, 9, 1)":    "t t_up_fkey ",
+		"delete from t where id = 1":        "t t_up_fkey ",
+		"insert into t values (3, 1, 0)":    "t t_n_check ",
+		"insert into t values (3, 1, null)": "t  n",
+	} {
+		_, err := conn.Exec(t.Context(), sql)
+		var got *pgconn.PgError
+		require.ErrorAs(t, err, &got, sql)
+		require.Equal(t, want, got.TableName+" "+got.ConstraintName+" "+got.ColumnName, sql)
+	}
 }

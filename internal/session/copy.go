@@ -18,6 +18,7 @@ func (r *run) copyIn(st *ast.Copy) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.once = true
 	input, err := r.client.CopyIn(r.ctx, options.Binary(), len(load.Supplied))
 	if err != nil {
 		return nil, err
@@ -55,6 +56,7 @@ func (r *run) copyOut(st *ast.Copy) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.once = true
 	out, err := r.client.CopyOut(options.Binary(), len(columns))
 	if err != nil {
 		return nil, err

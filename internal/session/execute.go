@@ -12,9 +12,8 @@ import (
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
-// maxAttempts bounds the runs of a statement that keeps meeting other writers.
-// Each run keeps its locks, so few are ever needed.
-const maxAttempts = 100
+// maxStalls bounds the runs of a statement at one snapshot. There is no bound while others commit, as there is none on a wait.
+const maxStalls = 100
 
 var errTimeout = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled by statement_timeout")
 
@@ -49,7 +48,9 @@ func (s *Session) execute(ctx context.Context, st statement) (result *Result, er
 	}
 	defer func() { s.track(result, stopTimer) }()
 	defer s.survive(&err)
-	result, err = s.route(ctx, st)
+	if err = s.condense(ctx, st); err == nil {
+		result, err = s.route(ctx, st)
+	}
 	if err == nil {
 		return result, nil
 	}
@@ -141,18 +142,28 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 	return s.attempt(ctx, args, func(r *run) (*Result, error) { return r.statement(tree) })
 }
 
-// attempt runs body at a new snapshot. Under READ COMMITTED, a run that meets a
-// later write is undone and repeated; nothing has been sent to the client by then.
+// attempt runs body at a new snapshot. Under READ COMMITTED, a run that meets a later write is undone and
+// repeated, and so is one whose own locks close a deadlock; nothing has been sent to the client by then.
 func (s *Session) attempt(ctx context.Context, args []Argument, body func(*run) (*Result, error)) (*Result, error) {
 	t := s.transaction()
-	for attempts := 1; ; attempts++ {
-		t.StartStatement()
-		start := t.Savepoint()
+	start := t.Savepoint()
+	for stalls := 0; ; stalls++ {
+		last := t.Timestamp()
+		if t.StartStatement(); t.Timestamp() != last {
+			stalls = 0
+		}
 		r := s.newRun(ctx, args)
 		result, err := body(r)
-		if err != nil && errors.Is(err, txn.ErrConflict) && t.Isolation() == txn.ReadCommitted && attempts < maxAttempts {
-			t.RollbackTo(start)
-			continue
+		if err != nil && t.Isolation() == txn.ReadCommitted && stalls < maxStalls && !r.once {
+			if errors.Is(err, txn.ErrConflict) {
+				t.RollbackTo(start)
+				err = context.Cause(ctx)
+			} else {
+				err = t.GiveWay(ctx, start, err)
+			}
+			if err == nil {
+				continue
+			}
 		}
 		for _, notice := range r.notices {
 			s.notify("NOTICE", notice)

@@ -25,6 +25,7 @@ type run struct {
 	env     *types.Env
 	args    []Argument
 	notices []*sqlerr.Error // Held back, since the attempt may be repeated.
+	once    bool            // It has begun an exchange with the client, so it cannot be repeated.
 
 	ownEnv types.Env
 }

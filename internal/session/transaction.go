@@ -18,6 +18,7 @@ type transaction struct {
 	explicit   bool // Opened by BEGIN, and so not committed by Sync.
 	failed     bool
 	settings   settings.State // As they were at the start.
+	start      txn.Savepoint
 	savepoints []savepoint
 	results    map[*Result]struct{} // Those still open, which read the transaction's snapshots.
 }
@@ -78,11 +79,40 @@ func (s *Session) Fail() {
 		return
 	}
 	s.current.failed = true
+	// Others need not wait for the locks of what cannot be saved.
 	if len(s.current.savepoints) == 0 {
-		// Nothing can be saved, so others need not wait for its locks.
 		s.current.closeResults()
 		s.current.Rollback()
+	} else {
+		s.current.undo(*s.current.lastMark())
 	}
+}
+
+// lastMark returns the latest moment that the client can return to.
+func (t *transaction) lastMark() *txn.Savepoint {
+	if n := len(t.savepoints); n > 0 {
+		return &t.savepoints[n-1].mark
+	}
+	return &t.start
+}
+
+func (t *transaction) undo(to txn.Savepoint) {
+	t.RollbackTo(to)
+	t.Unlock(to)
+}
+
+// condense precedes a statement, and frees the memory that a long run of earlier ones has taken.
+func (s *Session) condense(ctx context.Context, st statement) error {
+	t := s.current
+	if t == nil || t.failed || !t.Cluttered(t.lastMark()) {
+		return nil
+	}
+	switch st.request.Control(st.index).(type) {
+	case *ast.Commit, *ast.Rollback:
+		return nil
+	}
+	t.SetLockTimeout(s.lockTimeout())
+	return s.engine.tables.Condense(ctx, t.Txn, t.lastMark())
 }
 
 // Sync ends a request, and commits its transaction unless the client opened it.
@@ -229,7 +259,7 @@ func (s *Session) rollbackTo(name string) (*Result, error) {
 		return nil, err
 	}
 	t := s.current
-	t.RollbackTo(t.savepoints[at].mark)
+	t.undo(t.savepoints[at].mark)
 	s.settings.Restore(t.savepoints[at].settings)
 	t.savepoints, t.failed = t.savepoints[:at+1], false
 	return done("ROLLBACK"), nil

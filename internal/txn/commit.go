@@ -133,7 +133,7 @@ func (t *Txn) atCommitTimestamp(write func(Timestamp) error) (err error) {
 	cause, visible := errInterrupted, false
 	defer func() { // Deferred so that a panic in the store cannot leave later commits waiting.
 		if !visible {
-			t.work.afterEnd = nil
+			t.work.afterEnd, t.work.tallies = nil, nil
 			t.manager.fail(cause)
 			err = sqlerr.New(sqlerr.TransactionResolutionUnknown, "the transaction may or may not have committed").
 				WithDetail("The cause: %v.", cause).WithHint("Restart the server, then look for the transaction's changes.")

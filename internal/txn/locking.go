@@ -2,6 +2,8 @@ package txn
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +36,9 @@ func (t *Txn) Lock(ctx context.Context, key bfs.Key, mode LockMode) error {
 	}
 	w, err := t.manager.locks.request(t.asLocker(), key, mode)
 	if w == nil {
+		if err != nil {
+			t.refused = &refusal{slices.Clone(key), mode, err}
+		}
 		return err
 	}
 	if t.lockTimeout > 0 {
@@ -42,6 +47,32 @@ func (t *Txn) Lock(ctx context.Context, key bfs.Key, mode LockMode) error {
 		return t.manager.locks.await(limited, w)
 	}
 	return t.manager.locks.await(ctx, w)
+}
+
+// refusal is a request that would have closed a cycle.
+type refusal struct {
+	key  bfs.Key
+	mode LockMode
+	err  error
+}
+
+// Unlock gives up the locks taken since s. No write that still stands may depend on them.
+func (t *Txn) Unlock(s Savepoint) {
+	if t.locker != nil && t.locker.mark() != s.locks {
+		t.manager.locks.rewind(t.locker, s.locks)
+	}
+}
+
+// GiveWay tries to end the deadlock that cause reports, by undoing the writes and locks since s and then waiting
+// for the lock that was refused. It returns nil if the work since s can be done again, and cause if that is no deadlock.
+func (t *Txn) GiveWay(ctx context.Context, s Savepoint, cause error) error {
+	r := t.refused
+	if t.refused = nil; r == nil || !errors.Is(cause, r.err) || t.locker.mark() == s.locks {
+		return cause
+	}
+	t.RollbackTo(s)
+	t.Unlock(s)
+	return t.Lock(ctx, r.key, r.mode)
 }
 
 // TryLock takes a lock if that needs no waiting.

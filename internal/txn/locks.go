@@ -87,9 +87,26 @@ type holder struct {
 
 // locker is a transaction as the lock table knows it. The table's mutex guards it.
 type locker struct {
-	id      uint64
-	held    []*lock
-	waiting *waiter
+	id       uint64
+	held     []*lock
+	upgrades []upgrade
+	waiting  *waiter
+}
+
+// upgrade is a mode that was granted to one who held the lock already.
+type upgrade struct {
+	lock *lock
+	mode LockMode
+}
+
+// lockMark is a moment in the order of a locker's grants.
+type lockMark struct{ held, upgrades int }
+
+func (l *locker) mark() lockMark {
+	if l == nil {
+		return lockMark{}
+	}
+	return lockMark{len(l.held), len(l.upgrades)}
 }
 
 type waiter struct {
@@ -193,6 +210,7 @@ func (l *lock) grant(owner *locker, mode LockMode, has modeSet) {
 	l.counts[mode]++
 	if has != 0 {
 		l.holders[l.indexOf(owner)].modes |= mode.set()
+		owner.upgrades = append(owner.upgrades, upgrade{l, mode})
 		return
 	}
 	l.holders, owner.held = append(l.holders, holder{owner, mode.set()}), append(owner.held, l)
@@ -275,18 +293,36 @@ func (t *lockTable) await(ctx context.Context, w *waiter) error {
 
 // releaseAll frees the locks of a transaction that committed writes at a timestamp, or 0 if it did not.
 func (t *lockTable) releaseAll(owner *locker, committed Timestamp, oldestActive func() Timestamp) {
-	for left := owner.held; len(left) > 0; left = left[min(len(left), releaseBatch):] {
+	t.releaseFrom(owner, 0, committed, oldestActive)
+	clear(owner.upgrades)
+	owner.upgrades = owner.upgrades[:0]
+}
+
+// rewind takes back what was granted after a mark.
+func (t *lockTable) rewind(owner *locker, to lockMark) {
+	for _, u := range owner.upgrades[to.upgrades:] {
+		t.mu.Lock()
+		u.lock.holders[u.lock.indexOf(owner)].modes &^= u.mode.set()
+		u.lock.counts[u.mode]--
+		u.lock.advance()
+		t.mu.Unlock()
+	}
+	owner.upgrades = slices.Delete(owner.upgrades, to.upgrades, len(owner.upgrades))
+	t.releaseFrom(owner, to.held, 0, nil)
+}
+
+func (t *lockTable) releaseFrom(owner *locker, first int, committed Timestamp, oldestActive func() Timestamp) {
+	for left := owner.held[first:]; len(left) > 0; left = left[min(len(left), releaseBatch):] {
 		t.mu.Lock()
 		for _, l := range left[:min(len(left), releaseBatch)] {
 			t.release(l, owner, committed)
 		}
-		if len(t.remembered) > t.pruneAt {
+		if committed != 0 && len(t.remembered) > t.pruneAt {
 			t.prune(oldestActive())
 		}
 		t.mu.Unlock()
 	}
-	clear(owner.held)
-	owner.held = owner.held[:0]
+	owner.held = slices.Delete(owner.held, first, len(owner.held))
 }
 
 func (t *lockTable) release(l *lock, owner *locker, committed Timestamp) {

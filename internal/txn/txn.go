@@ -33,9 +33,10 @@ type Txn struct {
 	ended        bool
 
 	// A transaction that only reads needs none of these.
-	locker *locker
-	work   *work
-	memo   atomic.Pointer[sync.Map]
+	locker  *locker
+	work    *work
+	memo    atomic.Pointer[sync.Map]
+	refused *refusal
 
 	views viewStock
 }
@@ -141,15 +142,22 @@ type Savepoint struct {
 	writes                 moment
 	beforeCommit, afterEnd int
 	failure                error
+	locks                  lockMark
+	tallies                int
+	// keptSize is the memory of the writes that cannot spill, and left the clutter after it that Condense could not remove.
+	keptSize, left int64
 }
 
 // Savepoint returns the present moment. It is good until a rollback to an earlier one.
 func (t *Txn) Savepoint() Savepoint {
 	w := t.work
 	if w == nil {
-		return Savepoint{}
+		return Savepoint{locks: t.locker.mark()}
 	}
-	return Savepoint{w.now(), len(w.beforeCommit), len(w.afterEnd), w.failure}
+	return Savepoint{
+		writes: w.now(), beforeCommit: len(w.beforeCommit), afterEnd: len(w.afterEnd), failure: w.failure,
+		locks: t.locker.mark(), tallies: len(w.tallies), keptSize: w.kept.Size(),
+	}
 }
 
 // RollbackTo undoes the writes and hooks since s, and keeps the locks.
@@ -163,6 +171,7 @@ func (t *Txn) RollbackTo(s Savepoint) {
 	w.serials = w.serials[:w.kept.Len()]
 	w.statementStart, w.failure = w.statementStart.earlier(s.writes), s.failure
 	w.beforeCommit = w.beforeCommit[:min(s.beforeCommit, len(w.beforeCommit))]
+	w.settleTallies(s.tallies, false)
 	if n := s.afterEnd; n < len(w.afterEnd) {
 		hooks := w.afterEnd[n:]
 		w.afterEnd = w.afterEnd[:n:n]
@@ -205,6 +214,7 @@ func (t *Txn) end(committed bool) {
 	if w != nil {
 		hooks := w.afterEnd
 		t.work = nil
+		w.settleTallies(0, committed)
 		w.release()
 		runAfterEnd(hooks, committed)
 	}

@@ -21,6 +21,7 @@ type work struct {
 	failure        error // Set while a write that failed is not undone.
 	beforeCommit   []namedHook
 	afterEnd       []func(committed bool)
+	tallies        []tally
 
 	ticket    ticket
 	mutations []bfs.Mutation
@@ -53,7 +54,7 @@ func (w *work) release() {
 	w.serials, w.mutations = w.serials[:0], w.mutations[:0]
 	w.statementStart, w.failure, w.beforeCommit, w.afterEnd = moment{}, nil, nil, nil
 	const few = 1024
-	if w.ticket.ts != 0 && !w.ticket.visible || cap(w.mutations) > few || cap(w.serials) > few {
+	if w.ticket.ts != 0 && !w.ticket.visible || cap(w.mutations) > few || cap(w.serials) > few || cap(w.tallies) > few {
 		return // The clock keeps the ticket of a commit in doubt.
 	}
 	w.ticket = ticket{}

@@ -90,7 +90,7 @@ func (l *link) actOn(removed *queue, action string) error {
 		return nil
 	}
 	l.acted, child.patient = true, true
-	if found.rows > bulkRows {
+	if found.rows > bulkRows && child.def.InOFS() {
 		if err := child.lockAll(ast.ForUpdate); err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package dml
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -11,7 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// bulkRows is the most rows that a statement locks one by one.
+// bulkRows is the most rows that a statement changes in an OFS table, or finds parents for, under a lock on each.
 const bulkRows = 10_000
 
 // Change is a compiled [plan.Modify]. It runs any number of times, in one goroutine at a time.
@@ -108,12 +107,14 @@ func (c *Change) lockInBulk() error {
 		}
 	}
 	switch {
+	case t.def.InBFS():
+		return nil // Its locks grow to cover the table only when they are too many.
 	case c.plan.Action == plan.Delete || c.plan.Action == plan.Merge || t.isKey(c.plan.Assigned):
 		return t.lockAll(ast.ForUpdate)
-	case c.plan.Action == plan.Update || slices.ContainsFunc(t.indexes, func(x *index) bool { return x.Unique }):
+	case c.plan.Action == plan.Update || c.conflict != nil && c.conflict.updates:
 		return t.lockAll(ast.ForNoKeyUpdate)
 	}
-	return nil // Rows that have no unique key get in nobody's way.
+	return nil // New rows need only their keys.
 }
 
 func (c *Change) applyRow(row []types.Value) (err error) {
@@ -123,6 +124,7 @@ func (c *Change) applyRow(row []types.Value) (err error) {
 			return err
 		}
 	}
+	c.table.alone = c.table.alone || c.table.locks.Alone()
 	action := c.plan.Action
 	if action == plan.Merge {
 		action = plan.Action(row[c.idAt+1].Int())

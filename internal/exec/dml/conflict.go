@@ -199,8 +199,10 @@ func (k *conflict) wrote(id types.Value, row []types.Value) error {
 	return k.report(k.result)
 }
 
-// find returns the id of the row that is in a proposed row's way, or NULL. Locks keep either answer true.
+// find returns the id of the row that is in a proposed row's way, or NULL. Locks keep
+// either answer true, unless it means that nothing is to be done.
 func (k *conflict) find(row []types.Value) (types.Value, error) {
+	start := k.run.Txn.Savepoint()
 	for _, x := range k.arbiters {
 		if err := x.planInsert(row); err != nil {
 			return types.Null, err
@@ -209,6 +211,9 @@ func (k *conflict) find(row []types.Value) (types.Value, error) {
 			continue
 		}
 		if id, err := k.findIn(x); err != nil || !id.IsNull() {
+			if !k.updates && !k.table.alone {
+				k.table.locks.Release(start)
+			}
 			return id, err
 		}
 	}
@@ -217,6 +222,7 @@ func (k *conflict) find(row []types.Value) (types.Value, error) {
 
 func (k *conflict) findIn(x *index) (types.Value, error) {
 	t, key := k.table, x.tree.Key(x.keys, types.Null)
+	start := k.run.Txn.Savepoint()
 	id, err := x.holder()
 	for settled := t.alone && !k.updates; err == nil && !settled; {
 		switch {
@@ -232,7 +238,9 @@ func (k *conflict) findIn(x *index) (types.Value, error) {
 		if settled = t.alone; err == nil && !settled {
 			locked := id
 			id, err = x.holder()
-			settled = id == locked
+			if settled = id == locked; !settled { // Others lock a row before its key, and this might do the reverse.
+				t.locks.Release(start)
+			}
 		}
 	}
 	switch {

@@ -1,7 +1,7 @@
 // Package rowlock locks the rows and unique keys of tables in either store, with PostgreSQL's four strengths.
 //
 // The lock on one row is taken under a shared lock on all the table's rows. Whoever holds that
-// alone needs no others: a bulk statement starts so, and a transaction with too many locks ends so.
+// alone needs no others: a bulk change in OFS starts so, and a transaction with too many locks ends so.
 // A table that foreign keys refer to has a second such lock, on all its keys, so that a share in a
 // key and a change to the other columns never meet, however many rows either covers.
 //
@@ -12,7 +12,7 @@
 //	NO KEY UPDATE     Shared  -       Updating          Exclusive  -
 //	UPDATE            Shared  Shared  Exclusive         Exclusive  Exclusive
 //
-// Locks last until the transaction ends. A wait fails as [txn.Txn.Lock] does.
+// Locks last until the transaction ends, or returns to a savepoint before them. A wait fails as [txn.Txn.Lock] does.
 package rowlock
 
 import (
@@ -109,6 +109,17 @@ func (t *Table) Begin(ctx context.Context, tx *txn.Txn) {
 
 // All locks every row and key, present and to come.
 func (t *Table) All(strength ast.LockStrength) error { return t.lockAll(strength, true) }
+
+// Alone reports whether the statement has come to hold every row, so that nobody else can write to the table.
+func (t *Table) Alone() bool {
+	return t.covers[ast.ForNoKeyUpdate] == everyRow || t.covers[ast.ForUpdate] == everyRow
+}
+
+// Release gives up the locks taken since a moment of the statement, under which nothing was written.
+func (t *Table) Release(since txn.Savepoint) {
+	t.tx.Unlock(since)
+	t.Begin(t.ctx, t.tx)
+}
 
 // Row locks a row, whatever has become of it.
 func (t *Table) Row(id types.Value, strength ast.LockStrength) error {

@@ -22,21 +22,25 @@ const (
 )
 
 // noteWrite tells maintenance of a statement's changes, if they are committed.
-func (s *Store) noteWrite(tx *txn.Txn, state *table, logged load, changed int64) {
-	tx.AfterEnd(func(committed bool) {
-		if !committed {
-			return
-		}
-		state.mu.Lock()
-		wasLarge := s.policy.isLarge(state.unmerged)
-		state.unmerged, state.changed, state.lastWrite = state.unmerged.plus(logged), state.changed+changed, time.Now()
-		urgent := !wasLarge && s.policy.isLarge(state.unmerged)
-		state.mu.Unlock()
-		s.activate(state)
-		if urgent {
-			s.hurry()
-		}
-	})
+func (t *table) noteWrite(tx *txn.Txn, logged load, changed int64) {
+	tx.Tally(t, txn.Amount{Rows: logged.rows, Bytes: logged.bytes, Changed: changed})
+}
+
+// Tallied implements [txn.Tallier].
+func (t *table) Tallied(a txn.Amount, committed bool) {
+	if !committed {
+		return
+	}
+	s := t.store
+	t.mu.Lock()
+	wasLarge := s.policy.isLarge(t.unmerged)
+	t.unmerged, t.changed, t.lastWrite = t.unmerged.plus(load{a.Rows, a.Bytes}), t.changed+a.Changed, time.Now()
+	urgent := !wasLarge && s.policy.isLarge(t.unmerged)
+	t.mu.Unlock()
+	s.activate(t)
+	if urgent {
+		s.hurry()
+	}
 }
 
 func (s *Store) activate(state *table) {

@@ -137,7 +137,7 @@ func (s *Store) changeAlone(ctx context.Context, tx *txn.Txn, t *schema.Relation
 		return nil
 	}
 	tx.Append(logPart.of(t.ID), delta.NewEncoder(delta.Replaced, nil).Bytes())
-	s.noteWrite(tx, s.table(t.ID), load{}, latest.rows())
+	s.table(t.ID).noteWrite(tx, load{}, latest.rows())
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -106,7 +107,9 @@ func (m *model) step() {
 	}
 	switch n := m.random.IntN(100); {
 	case n < 30:
-		m.writeOwn()
+		if m.writeOwn(); m.random.IntN(3) == 0 {
+			m.condense()
+		}
 	case n < 50:
 		m.writeOther()
 	case n < 68:
@@ -172,6 +175,20 @@ func (m *model) writeOwn() {
 	o.own.writes, o.own.changed = all, o.own.changed || len(writes) > 0
 	// The statement's own snapshot must show its writes too.
 	m.expect(o.Txn, m.t, m.visible())
+}
+
+// condense folds the open transaction's small changes, however few they are.
+func (m *model) condense() {
+	o, since := m.open, &txn.Savepoint{}
+	if n := len(o.saved); n > 0 {
+		since = &o.saved[n-1].Savepoint
+	}
+	require.NoError(m, o.Condense(since, func(_ bfs.Key, entries [][]byte) error {
+		run, err := summarize(entries)
+		require.NoError(m, err)
+		o.exclusive = o.exclusive || !run.older.IsEmpty()
+		return m.foldRun(m.Context(), o.Txn, since, m.t.ID, run)
+	}))
 }
 
 // writeOther commits a statement that need not wait for the open transaction.

@@ -16,6 +16,7 @@ import (
 
 // table is what this process keeps in memory about a table.
 type table struct {
+	store    *Store
 	id       schema.ID
 	pointers recordCache[pointer]
 	analyses recordCache[analysis]
@@ -45,7 +46,7 @@ func (l load) plus(o load) load { return load{l.rows + o.rows, l.bytes + o.bytes
 func (s *Store) table(id schema.ID) *table {
 	t, ok := s.tables.Load(id)
 	if !ok {
-		t, _ = s.tables.LoadOrStore(id, &table{id: id, maintenance: semaphore.NewWeighted(1)})
+		t, _ = s.tables.LoadOrStore(id, &table{store: s, id: id, maintenance: semaphore.NewWeighted(1)})
 	}
 	return t.(*table)
 }

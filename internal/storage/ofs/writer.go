@@ -44,8 +44,9 @@ type Writer struct {
 	encoder       *delta.Encoder
 	nextID, endID int64 // The ids that are reserved and not yet given.
 
-	task  *task // Nil until there are files to write.
-	ended bool
+	task    *task // Nil until there are files to write.
+	ended   bool
+	folding bool // Its changes go to objects, however few they are.
 }
 
 // looseRows is how many rows that come one by one are gathered into a batch.
@@ -201,7 +202,7 @@ func (w *Writer) add(s *stream, rows arrow.RecordBatch) error {
 	s.batches = append(s.batches, rows)
 	// A transaction that is running out of room for entries can still load any amount, in smaller objects.
 	crowdedOut := s == &w.inserts && w.tx.Crowded() && s.size.bytes > w.store.policy.BulkBytes/crowdedShare
-	if s.loader == nil && !crowdedOut && !w.store.policy.isBulk(s.size) {
+	if s.loader == nil && !w.folding && !crowdedOut && !w.store.policy.isBulk(s.size) {
 		return nil
 	}
 	err := w.spill(s)
@@ -271,7 +272,7 @@ func (w *Writer) Finish(ctx context.Context) error {
 	if w.touched != nil && int64(w.touched.GetCardinality()) != touched.rows {
 		return errors.New("a statement changed a row twice")
 	}
-	bulk := w.store.policy.isBulk(touched)
+	bulk := w.store.policy.isBulk(touched) || w.folding && touched.rows > 0
 	if bulk {
 		if err := w.spill(&w.updates); err != nil {
 			return err
@@ -315,7 +316,7 @@ func (w *Writer) Finish(ctx context.Context) error {
 	for _, entry := range entries {
 		w.tx.Append(w.log, entry)
 	}
-	w.store.noteWrite(w.tx, w.state, logged, changed)
+	w.state.noteWrite(w.tx, logged, changed)
 	return w.tx.Err()
 }
 

@@ -74,14 +74,17 @@ func (s *Store) Count(tx *txn.Txn, tree schema.ID, delta int64) {
 	}
 	st := s.stateOf(tree)
 	st.pending.Add(delta)
-	tx.AfterEnd(func(committed bool) {
-		if committed {
-			st.rows.Add(delta)
-			st.changed.Add(max(delta, -delta))
-			st.unsaved.Store(true)
-		}
-		st.pending.Add(-delta)
-	})
+	tx.Tally(st, txn.Amount{Rows: delta, Changed: max(delta, -delta)})
+}
+
+// Tallied implements [txn.Tallier].
+func (st *state) Tallied(a txn.Amount, committed bool) {
+	if committed {
+		st.rows.Add(a.Rows)
+		st.changed.Add(a.Changed)
+		st.unsaved.Store(true)
+	}
+	st.pending.Add(-a.Rows)
 }
 
 // Statistics estimates a BFS table's rows and distinct values. If much has changed since they were

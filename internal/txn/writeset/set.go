@@ -14,6 +14,7 @@ package writeset
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -244,6 +245,15 @@ func (s *Set) Appends(key bfs.Key, start, end int) (entries [][]byte, next int) 
 	}
 	slices.Reverse(entries)
 	return entries, max(start, next)
+}
+
+// From yields the writes of a set that does not spill, from a position on. They are good until the set changes.
+func (s *Set) From(start int) iter.Seq[bfs.Mutation] {
+	return func(yield func(bfs.Mutation) bool) {
+		for i := start; i < s.Len() && yield(s.buffer.write(i).Mutation); i++ {
+			continue
+		}
+	}
 }
 
 // AppendMutations appends the buffered writes in the order made. They are good until the set changes.

@@ -52,9 +52,9 @@ func (c *Cache) resume(tx *txn.Txn, log bfs.Key, after txn.Timestamp) (*State, e
 	p := progress{after: after, state: base}
 	if stored, ok := tx.Memo().Load(progressKey(log)); ok {
 		// Row locks keep later commits off the rows that the transaction has changed, so they
-		// may be applied after its entries. That does not hold for its changes in bulk.
+		// may be applied after its entries. That does not hold for what it rewrites in bulk.
 		last := stored.(progress)
-		if last.after == after && tx.Stands(last.own) && (last.state.Last == base.Last || last.state.Last < base.Last && !last.state.OwnBulk) {
+		if last.after == after && tx.Stands(last.own) && (last.state.Last == base.Last || last.state.Last < base.Last && !last.state.ownRewrite) {
 			p = last
 		}
 	}

@@ -111,6 +111,9 @@ type Record struct {
 	values    string
 }
 
+// KindOf returns the kind of an entry that an [Encoder] has built.
+func KindOf(data []byte) Kind { return Kind(data[1]) }
+
 // Parse copies an entry and checks its framing.
 func Parse(data []byte) (Entry, error) {
 	d := decoder{rest: string(data)}

@@ -28,7 +28,8 @@ type State struct {
 	Bytes       int64
 
 	// OwnBulk says that the reader's own transaction has changed the table's objects.
-	OwnBulk bool
+	OwnBulk    bool
+	ownRewrite bool // It has done more than add to them.
 
 	chunks     []*chunk
 	superseded func() []arrow.RecordBatch
@@ -111,6 +112,7 @@ func Batches(ids *roaring64.Bitmap) iter.Seq[arrow.RecordBatch] {
 func (s *State) count(e logged) {
 	if e.at == txn.Uncommitted {
 		s.OwnBulk = s.OwnBulk || e.Kind != Rows
+		s.ownRewrite = s.ownRewrite || e.Kind == Rewritten || e.Kind == Replaced
 		return
 	}
 	if s.Commits == 0 {
