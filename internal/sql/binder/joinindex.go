@@ -109,7 +109,7 @@ func (b *Binder) isRowID(item ast.SelectItem, sel *ast.Select) bool {
 		return false
 	}
 	if len(visible.tables) != 1 || sel.GroupBy != nil {
-		check(sqlerr.Unsupported("ROWID in a multi-table or aggregate join index"), column)
+		check(sqlerr.Unsupported("ROWID in a multi-table or aggregate join index").WithHint("List the columns that queries need."), column)
 	}
 	return true
 }

@@ -63,7 +63,14 @@ func partitionsOf(scan *plan.Scan) string {
 		}
 		surviving = int64(len(ids.Value.Elements()))
 	}
-	return fmt.Sprintf("%s of %d in ", counted(surviving, "partition"), all)
+	return someOf(surviving, all) + " in "
+}
+
+func someOf(partitions, all int64) string {
+	if partitions == 1 {
+		return fmt.Sprintf("a single partition of %d", all)
+	}
+	return fmt.Sprintf("%d partitions of %d", partitions, all)
 }
 
 // sayPath continues the sentence of retrieve, up to its last comma.

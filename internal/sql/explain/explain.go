@@ -92,7 +92,7 @@ func (w *Writer) Lines(returnsRows bool) (lines []string) {
 
 // printer names columns by their tables if the plan has more than one.
 func (w *Writer) printer(root plan.Node) plan.Printer {
-	names, tables := map[*plan.Column]string{}, map[string]bool{}
+	names, stored, tables := map[*plan.Column]string{}, map[*plan.Column]string{}, map[string]bool{}
 	plan.EachScan(root, func(scan *plan.Scan) {
 		name, columns := cmp.Or(scan.Alias, scan.Table.Name), scan.Columns
 		if tables[name] = true; scan.Paths != nil {
@@ -101,11 +101,44 @@ func (w *Writer) printer(root plan.Node) plan.Printer {
 		for _, c := range columns {
 			names[c] = name + "." + c.Name
 		}
+		if scan.Table.JoinIndex != nil && scan.Paths != nil { // The query knows them by their tables' names.
+			for i, c := range scan.Paths.Row {
+				stored[c] = scan.Table.Columns[i].Name
+				names[c] = name + "." + stored[c]
+			}
+		}
 	})
 	if len(tables) < 2 {
-		names = nil
+		names = stored
 	}
 	return plan.Printer{Env: w.Env, Names: names}
+}
+
+// longestName bounds what spellOut writes, as each projection may use the one before twice.
+const longestName = 200
+
+// spellOut names each computed column by its expression, for steps that do not tell of the projection that made it.
+func spellOut(p plan.Printer, root plan.Node) {
+	var projections []*plan.Project
+	plan.Walk(root, func(n plan.Node) {
+		if project, ok := n.(*plan.Project); ok {
+			projections = append(projections, project)
+		}
+	})
+	for _, project := range slices.Backward(projections) {
+		for i, e := range project.Exprs {
+			if _, constant := e.(*plan.Const); constant || !isQuiet(e) {
+				continue
+			}
+			text := p.Expr(e)
+			if _, plain := e.(*plan.Column); !plain {
+				text = "(" + text + ")"
+			}
+			if len(text) <= longestName {
+				p.Names[project.Columns[i]] = text
+			}
+		}
+	}
 }
 
 func (w *Writer) expect(s *step, e planner.Estimate, each string) {

@@ -24,6 +24,7 @@ type RowPlan struct {
 func (w *Writer) ByRow(p RowPlan) {
 	root := p.Query.Input
 	t := &teller{Writer: w, RowPlan: p, print: w.printer(root), sizes: planner.NewEstimator(root), told: map[plan.Node]*step{}}
+	spellOut(t.print, root)
 	t.print.Rows = func(s *plan.Subquery) string { return "the result of " + t.told[s.Input].rows() }
 	first, last := len(w.steps)+1, t.tell(root, "")
 	switch {

@@ -90,10 +90,16 @@ func (w *Writer) sayOutcome(s *step, o Outcome) {
 }
 
 func lakeNotes(scan *plan.Scan, l LakeScan) []string {
-	return []string{
-		fmt.Sprintf("by way of an all-rows scan of %s in OFS", tableOf(scan)),
+	notes := []string{fmt.Sprintf("by way of an all-rows scan of %s in OFS", tableOf(scan))}
+	if scan.Paths != nil && scan.Paths.Partitions != nil {
+		if ids, known := scan.Paths.Partitions.Surviving(scan.Conditions).(*plan.Const); known {
+			notes = append(notes, fmt.Sprintf("wanted: %s, in objects that may hold others too",
+				someOf(int64(len(ids.Value.Elements())), int64(scan.Paths.Partitions.Count()))))
+		}
+	}
+	return append(notes,
 		fmt.Sprintf("stored: rows=%d delta rows=%d", scan.Statistics.Rows, l.DeltaRows),
 		fmt.Sprintf("after pruning: manifests=%d of %d, objects=%d of %d", l.ManifestsRead, l.Manifests, l.ObjectsRead, l.Objects),
 		fmt.Sprintf("read from: cached segments=%d, objects=%d", l.Segments, l.Uncached),
-	}
+	)
 }

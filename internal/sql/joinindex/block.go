@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // maxExpansion bounds the parts of an expression once the columns in it are written out,
@@ -122,6 +124,18 @@ func reads(e plan.Expr, columns []*plan.Column) bool {
 		column, ok := part.(*plan.Column)
 		return ok && slices.Contains(columns, column)
 	})
+}
+
+// unwidened looks through casts of an integer to a type that is no narrower.
+func unwidened(e plan.Expr) plan.Expr {
+	call, ok := e.(*plan.Call)
+	if !ok || call.Func.Name != function.CastName || !call.Result.IsInteger() {
+		return e
+	}
+	if from := call.Args[0].Type(); from.IsInteger() && (from.Is(types.Int2) || call.Result.Is(types.Int8)) {
+		return unwidened(call.Args[0])
+	}
+	return e
 }
 
 // equality returns the two sides of a = b.

@@ -86,7 +86,7 @@ func (f facts) joins(key plan.Expr, leaf plan.Node) bool {
 }
 
 func (f facts) same(a, b plan.Expr) bool {
-	return plan.Equal(substitute(a, f.equal), substitute(b, f.equal))
+	return plan.Equal(substitute(unwidened(a), f.equal), substitute(unwidened(b), f.equal))
 }
 
 // narrowing says how the conditions compare key with values that read none of varying.

@@ -1,6 +1,7 @@
 package joinindex
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -20,6 +21,7 @@ type match struct {
 
 	own    map[*plan.Column]*plan.Column // The query's column for each of the definition's that it reads.
 	alike  classes                       // The query's columns that are identical in the index's rows.
+	equal  classes                       // Those that are equal there, though their types may differ.
 	values []plan.Expr                   // The definition's, made comparable.
 	gone   []*plan.Column                // The block's columns that scan does not have.
 }
@@ -38,7 +40,7 @@ func (r *rewriter) match(b *block, index Candidate, all outlook) *match {
 	if slices.ContainsFunc(promised, func(e plan.Expr) bool { return !given.imply(e) }) {
 		return nil
 	}
-	m.alike = kept.identical
+	m.alike, m.equal = kept.identical, kept.equal
 	m.makeScan(&r.builder)
 	for _, e := range b.conditions {
 		if kept.imply(e) {
@@ -58,10 +60,19 @@ func (r *rewriter) match(b *block, index Candidate, all outlook) *match {
 	if all.order != nil {
 		translated.order = m.translate(all.order)
 	}
-	if m.keyed = translated.keyUse([]*plan.Scan{m.scan}, m.others); m.keyed < all.keyUse(m.tables, m.others) {
+	m.keyed = translated.keyUse([]*plan.Scan{m.scan}, m.others)
+	if lost := all.keyUse(m.tables, m.others); m.keyed < lost && (lost == byValue || !m.condenses()) {
 		return nil
 	}
 	return m
+}
+
+// condenses reports whether all of an aggregate index is likely to cost less than a range of its tables.
+func (m *match) condenses() bool {
+	const rowsPerGroup = 10
+	return m.IsAggregate() && slices.ContainsFunc(m.tables, func(scan *plan.Scan) bool {
+		return scan.Statistics != nil && scan.Statistics.Rows > m.Rows*rowsPerGroup
+	})
 }
 
 func (m *match) takeTables() bool {
@@ -119,19 +130,48 @@ func (m *match) comparable(e plan.Expr) plan.Expr {
 
 // translate returns an expression of the block over the index and the other leaves, or nil.
 func (m *match) translate(e plan.Expr) plan.Expr {
-	e = plan.Replace(m.comparable(e), func(part plan.Expr) plan.Expr {
-		if _, constant := part.(*plan.Const); constant {
-			return part
-		}
-		if at := slices.IndexFunc(m.values, func(v plan.Expr) bool { return plan.Equal(v, part) }); at >= 0 {
-			return m.scan.Columns[at]
-		}
-		return nil
-	})
-	if reads(e, m.gone) {
+	if e = plan.Replace(m.comparable(e), m.fromIndex); reads(e, m.gone) {
 		return nil
 	}
 	return e
+}
+
+// fromIndex returns what stands for a comparable expression, or nil if its parts must be tried.
+func (m *match) fromIndex(e plan.Expr) plan.Expr {
+	if _, constant := e.(*plan.Const); constant {
+		return e
+	}
+	if column := m.holder(e); column != nil {
+		return cast(column, e.Type())
+	}
+	// A wider column is compared as it is, since no key is sought through a cast that narrows it.
+	call, ok := e.(*plan.Call)
+	if !ok || comparisons[call.Func.Name] == unkeyed || !call.Args[0].Type().IsInteger() || !call.Args[1].Type().IsInteger() {
+		return nil
+	}
+	args := make([]plan.Expr, len(call.Args))
+	for i, arg := range call.Args {
+		if column := m.holder(arg); column != nil {
+			args[i] = column
+		} else {
+			args[i] = plan.Replace(arg, m.fromIndex)
+		}
+	}
+	return apply(call.Func.Name, args...)
+}
+
+// holder returns the index's column that has the value of e, or nil. Of several it takes the one in the primary index.
+func (m *match) holder(e plan.Expr) (found *plan.Column) {
+	for i, v := range m.values {
+		if !plan.Equal(v, e) && !m.equal.sameInteger(v, e) {
+			continue
+		}
+		if slices.Contains(m.Relation.Distribution.Columns, m.scan.Fields[i]) {
+			return m.scan.Columns[i]
+		}
+		found = cmp.Or(found, m.scan.Columns[i])
+	}
+	return found
 }
 
 // project returns the block's rows with the given columns, or nil if the index lacks one.
@@ -169,6 +209,13 @@ func (c classes) merge(a, b *plan.Column) {
 	}
 }
 
+// sameInteger reports whether two expressions are, but for their width, integer columns of one class.
+func (c classes) sameInteger(x, y plan.Expr) bool {
+	a, _ := unwidened(x).(*plan.Column)
+	b, _ := unwidened(y).(*plan.Column)
+	return c[a] != nil && c[a] == c[b] && a.Of.IsInteger() && b.Of.IsInteger()
+}
+
 // facts is conditions that hold, and the equalities between columns that follow from them.
 type facts struct {
 	conditions []plan.Expr // With one column for each class of identical ones.
@@ -195,8 +242,8 @@ func factsOf(conditions []plan.Expr) facts {
 // equalColumns returns nil unless e says that two columns are equal.
 func equalColumns(e plan.Expr) (_, _ *plan.Column) {
 	left, right, _ := equality(e)
-	a, _ := left.(*plan.Column)
-	b, _ := right.(*plan.Column)
+	a, _ := unwidened(left).(*plan.Column)
+	b, _ := unwidened(right).(*plan.Column)
 	if a == nil || b == nil {
 		return nil, nil
 	}
