@@ -132,7 +132,7 @@ func (a *alteration) applyToTable(action ast.AlterAction) error {
 	case *ast.ValidateConstraint:
 		return a.validateConstraint(action.Name)
 	case *ast.SetOptions:
-		return applyOptions(a.draft, action.Options, action.Reset)
+		return a.applyOptions(a.draft, action.Options, action.Reset)
 	case *ast.SetStorage:
 		return stateStorage(a.draft, action.Storage.Name, action.Storage)
 	case *ast.SetDistribution:
@@ -256,6 +256,12 @@ func (a *alteration) dropColumn(action *ast.DropColumn) error {
 	table.OrderBy = slices.DeleteFunc(table.OrderBy, func(key schema.SortKey) bool { return key.Column == field })
 	table.DeclaredKeys = slices.DeleteFunc(table.DeclaredKeys, func(key schema.DeclaredKey) bool { return slices.Contains(key.Columns, field) })
 	table.ForeignKeys = slices.DeleteFunc(table.ForeignKeys, func(key schema.ForeignKey) bool { return slices.Contains(key.Columns, field) })
+	for _, index := range table.AllIndexes() {
+		// Nobody is surprised to lose an index of this column alone.
+		if index.Kind != schema.SingleTableJoin && indexUses(index, field) && !slices.Equal(keyFields(index), []schema.FieldID{field}) {
+			a.notify(sqlerr.New(sqlerr.SuccessfulCompletion, "index %q is dropped with column %q", index.Name, column.Name))
+		}
+	}
 	if table.InBFS() && indexUses(table.Primary, field) {
 		table.Primary = &schema.Index{}
 	}

@@ -140,6 +140,9 @@ func (r *run) reattach(dropped *schema.Relation) error {
 	table := editable(dropped)
 	table.ReferencedBy, table.JoinIndexes = nil, nil
 	table.Indexes = slices.DeleteFunc(table.Indexes, func(index schema.Index) bool { return index.Kind == schema.SingleTableJoin })
+	if len(dropped.JoinIndexes) > 0 || len(table.Indexes) < len(dropped.Indexes) {
+		r.notify(sqlerr.New(sqlerr.Warning, "table %q comes back without its join indexes", table.Name).WithHint("Create them again."))
+	}
 	for _, key := range dropped.ForeignKeys {
 		if key.Parent == table.ID {
 			continue

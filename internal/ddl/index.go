@@ -279,9 +279,16 @@ func (r *run) dropIndexOn(s *ast.DropIndexOn) error {
 	index := findIndex(table, s.Name.Name)
 	if len(fields) > 0 {
 		wanted = "on (" + strings.Join(columnNames(table, fields), ", ") + ")"
-		index = firstIndex(table, func(index *schema.Index) bool {
-			return index.Kind == schema.PlainIndex && index != table.Primary && sameSet(keyFields(index), fields)
-		})
+		index = nil
+		for _, other := range table.AllIndexes() {
+			if other.Kind != schema.PlainIndex || other == table.Primary || !sameSet(keyFields(other), fields) {
+				continue
+			} else if index != nil {
+				return sqlerr.New(sqlerr.AmbiguousColumn, "table %q has more than one index %s", table.Name, wanted).
+					WithHint("Drop one by its name, such as %q or %q.", index.Name, other.Name).At(s.Position())
+			}
+			index = other
+		}
 	}
 	if index == nil {
 		return noIndex(table, wanted, s)

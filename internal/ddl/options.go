@@ -45,6 +45,10 @@ func badOption(o ast.Option, hint string, args ...any) error {
 var tableOptions = map[string]func(*schema.Relation, ast.Option) error{
 	"orientation":        setOrientation,
 	"enable_hstore":      checkHStore,
+	"enable_hstore_opt":  checkHStore,
+	"enable_delta":       checkHStore,
+	"compression":        checkCompression,
+	"max_batchrow":       checkBatchRows,
 	"colversion":         setColumnVersion,
 	"retention":          setRetention,
 	"fillfactor":         func(_ *schema.Relation, o ast.Option) error { return checkFillFactor(o) },
@@ -76,7 +80,7 @@ func checkIndexOptions(options []ast.Option) error {
 }
 
 // applyOptions sets options or, with reset, returns them to their defaults.
-func applyOptions(table *schema.Relation, options []ast.Option, reset bool) error {
+func (r *run) applyOptions(table *schema.Relation, options []ast.Option, reset bool) error {
 	err := checkNames(options, tableOptions, ast.TableObject, reset)
 	if i := slices.IndexFunc(options, func(o ast.Option) bool { return o.Name == "orientation" }); i > 0 {
 		options = slices.Concat(options[i:i+1], options[:i], options[i+1:]) // The others depend on it.
@@ -93,7 +97,38 @@ func applyOptions(table *schema.Relation, options []ast.Option, reset bool) erro
 			table.StorageStated = false
 		}
 	}
+	if err == nil && !reset && !table.InBFS() && declinesDelta(options) {
+		r.notify(sqlerr.New(sqlerr.SuccessfulCompletion, "table %q has an H-Store delta all the same, as every column table does", table.Name))
+	}
 	return err
+}
+
+// declinesDelta reports whether the options name a delta, and only to turn it off.
+func declinesDelta(options []ast.Option) (declined bool) {
+	for _, o := range options {
+		if strings.HasPrefix(o.Name, "enable_hstore") || o.Name == "enable_delta" {
+			if on, _ := o.Bool(); on {
+				return false
+			}
+			declined = true
+		}
+	}
+	return declined
+}
+
+// checkCompression and checkBatchRows take DWS's values. They tune its files, and change no meaning.
+func checkCompression(_ *schema.Relation, o ast.Option) error {
+	if !slices.Contains([]string{"no", "yes", "low", "middle", "high"}, strings.ToLower(o.Value)) {
+		return badOption(o, "Use no, yes, low, middle or high.")
+	}
+	return nil
+}
+
+func checkBatchRows(table *schema.Relation, o ast.Option) error {
+	if n, err := strconv.Atoi(o.Value); err != nil || n < 10_000 || n > 60_000 {
+		return badOption(o, "Give a whole number from 10000 to 60000.")
+	}
+	return stateColumns(table, o)
 }
 
 func checkFillFactor(o ast.Option) error {
@@ -130,15 +165,10 @@ func stateColumns(table *schema.Relation, o ast.Option) error {
 }
 
 func checkHStore(table *schema.Relation, o ast.Option) error {
-	switch enabled, ok := o.Bool(); {
-	case !ok:
-		return badOption(o, "Use on.")
-	case enabled:
+	if enabled, _ := o.Bool(); enabled {
 		return stateColumns(table, o)
-	case table.InBFS():
-		return nil
 	}
-	return sqlerr.Unsupported("a table without the H-Store delta").At(o.Position())
+	return checkSwitch(o)
 }
 
 func setColumnVersion(table *schema.Relation, o ast.Option) error {

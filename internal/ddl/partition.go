@@ -62,6 +62,8 @@ func (a *alteration) alterPartitions(action *ast.AlterPartitions) error {
 	case !named && action.Verb != "truncate":
 		return at(action, sqlerr.New(sqlerr.WrongObjectType, "the partitions of table %q have no names", a.draft.Name).
 			WithHint("Use MODIFY with ADD RANGE or DROP RANGE."))
+	case action.Into != nil:
+		return at(action, a.recut(action))
 	}
 	level, err := a.alterNamed(a.draft.Partitioning.Levels[0], action)
 	if err != nil || level == nil {
@@ -98,6 +100,28 @@ func (a *alteration) alterNamed(level *schema.PartitionLevel, action *ast.AlterP
 	return changed, a.session.DeleteRows(a.ctx, a.stored, partition.Selection{Numbers: []int{number}})
 }
 
+// recut splits a partition, or merges several.
+func (a *alteration) recut(action *ast.AlterPartitions) error {
+	level := a.draft.Partitioning.Levels[0]
+	var numbers []int
+	for i, ref := range slices.Concat([]ast.PartitionRef{action.Partition}, action.Others) {
+		number, err := a.session.FindPartition(a.stored, ref)
+		if err != nil {
+			return err
+		} else if numbers = append(numbers, number); number != numbers[0]+i {
+			return at(ref, sqlerr.New(sqlerr.InvalidObjectDefinition, "the partitions to merge must be neighbours, in ascending order"))
+		}
+	}
+	clauses, err := a.session.BindRanges(action.Into, level.Type)
+	if err == nil {
+		level, err = partition.Recut(level, numbers[0], numbers[len(numbers)-1], clauses)
+	}
+	if err != nil {
+		return err
+	}
+	return a.repartition(&schema.Partitioning{Levels: []*schema.PartitionLevel{level}}, []partition.Selection{{Numbers: numbers, Under: level}})
+}
+
 // modifyRanges drops and adds ranges. As in Teradata, the rows of a dropped range pass to whatever
 // partition now takes them, NO RANGE included, and only those that none takes are deleted.
 func (a *alteration) modifyRanges(action *ast.AlterPartitions) error {
@@ -123,6 +147,11 @@ func (a *alteration) modifyRanges(action *ast.AlterPartitions) error {
 			return at(action, err)
 		}
 	}
+	return a.repartition(changed, unsettled)
+}
+
+// repartition stores new ranges, under which only the unsettled rows can belong elsewhere.
+func (a *alteration) repartition(changed *schema.Partitioning, unsettled []partition.Selection) error {
 	for _, rows := range unsettled {
 		if a.draft.InOFS() || a.draft.Primary.Tree == 0 {
 			break

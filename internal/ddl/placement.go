@@ -40,9 +40,14 @@ func wantsBFS(table *schema.Relation) bool {
 		slices.ContainsFunc(table.ForeignKeys, func(key schema.ForeignKey) bool { return !key.NotEnforced })
 }
 
+// wantsOFS reports whether a table has been given what a move would lose: a layout of objects, or a retention of its own.
+func wantsOFS(table *schema.Relation) bool {
+	return len(table.OrderBy)+len(table.PartitionBy) > 0 || table.Retention > 0 && table.Retention != defaultRetention(table)
+}
+
 // preferBFS moves a table of unstated storage that has just gained what wants BFS, unless it is too large.
 func (a *alteration) preferBFS() error {
-	if a.draft.InBFS() || a.draft.StorageStated || !wantsBFS(a.draft) {
+	if a.draft.InBFS() || a.draft.StorageStated || wantsOFS(a.draft) || !wantsBFS(a.draft) {
 		return nil
 	}
 	if a.stored.InOFS() {

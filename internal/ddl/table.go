@@ -8,7 +8,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
-	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // MaxColumns is how many columns a table or view may have.
@@ -74,7 +73,7 @@ func (r *run) fill(table *schema.Relation, query *ast.Query, shadows bool) (rows
 // defineTable completes and stores a new table. It enters the catalog as soon as the names
 // of what it copies are resolved, since its foreign keys and sequences need its id.
 func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error) {
-	if err := defineStorage(table, s); err != nil {
+	if err := r.defineStorage(table, s); err != nil {
 		return err
 	}
 	source, err := r.defineColumns(table, s)
@@ -86,6 +85,9 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 	}
 	if err := r.definePartitioning(table, s.Partitioning); err != nil {
 		return err
+	}
+	if source != nil {
+		copyLayout(table, source, s)
 	}
 	entry := bare(table)
 	if err := r.Catalog.CreateRelation(r.ctx, r.tx, entry); err != nil {
@@ -120,16 +122,16 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 	return r.Tables.Create(r.ctx, r.tx, table)
 }
 
-func defineStorage(table *schema.Relation, s *ast.CreateTable) error {
+func (r *run) defineStorage(table *schema.Relation, s *ast.CreateTable) error {
 	table.Retention, table.Distribution.Kind = defaultRetention(table), "roundrobin"
 	if s.Storage == "" {
-		return applyOptions(table, s.Options, false)
+		return r.applyOptions(table, s.Options, false)
 	}
 	if err := stateStorage(table, s.Storage, s.Name); err != nil {
 		return err
 	}
 	stated := table.InBFS()
-	if err := applyOptions(table, s.Options, false); err != nil || table.InBFS() == stated {
+	if err := r.applyOptions(table, s.Options, false); err != nil || table.InBFS() == stated {
 		return err
 	}
 	return sqlerr.New(sqlerr.InvalidTableDefinition, "STORAGE and orientation name different stores").At(s.Name.Position())
@@ -141,8 +143,7 @@ func (r *run) defineColumns(table *schema.Relation, s *ast.CreateTable) (source 
 		if source, err = r.copyColumns(table, s.Like); err != nil {
 			return nil, err
 		}
-	}
-	if s.Query != nil {
+	} else if s.Query != nil {
 		columns, err := r.session.Describe(r.ctx, s.Query)
 		if err != nil {
 			return nil, err
@@ -274,72 +275,4 @@ func (r *run) setDefault(column *schema.Column, value *ast.StoredExpr) error {
 		return err
 	}
 	return r.pinDefault(column)
-}
-
-// copyColumns gives an empty table the columns of another relation, which it returns.
-func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.Relation, error) {
-	source, err := r.find(like.Name, "relation", false)
-	if err != nil {
-		return nil, err
-	} else if !source.IsTable() && source.View == nil {
-		return nil, wrongKind(like.Name, ast.TableObject)
-	}
-	if err := r.lock(source, txn.Shared); err != nil {
-		return nil, err
-	}
-	for _, c := range source.Columns {
-		column := schema.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull}
-		if like.Defaults {
-			column.Default, column.DefaultSources = c.Default, c.DefaultSources
-		}
-		table.AddColumn(column)
-	}
-	if like.Constraints {
-		fields := copiedFields(table, source)
-		for _, check := range source.Checks {
-			table.Checks = append(table.Checks, schema.Check{Name: check.Name, Expression: *fields.expression(&check.Expression)})
-		}
-	}
-	return source, nil
-}
-
-// copiedFields leads from a source's columns to their copies.
-func copiedFields(table, source *schema.Relation) renumbering {
-	fields := renumbering{}
-	for i, c := range source.Columns {
-		fields[c.ID] = table.Columns[i].ID
-	}
-	return fields
-}
-
-// copyIndexes gives a table another's keys, indexes and primary index, under names of its own.
-func (r *run) copyIndexes(table, source *schema.Relation) (err error) {
-	if primaryKeyFields(table) != nil && primaryKeyFields(source) != nil {
-		return sqlerr.New(sqlerr.InvalidTableDefinition, "table %q cannot have more than one primary key", table.Name)
-	}
-	fields := copiedFields(table, source)
-	if d := source.Distribution; d.PrimaryIndex {
-		d.Columns, d.Name = fields.fields(d.Columns), ""
-		table.Distribution = d
-	}
-	for _, index := range source.AllIndexes() {
-		if index.Kind == schema.SingleTableJoin || index == source.Primary && !index.Unique {
-			continue
-		}
-		copied := asSecondary(fields.index(*index))
-		if copied.Name, err = r.chooseIndexName(table, &copied); err != nil {
-			return err
-		}
-		if err := appendIndex(table, copied); err != nil {
-			return err
-		}
-	}
-	for _, key := range source.DeclaredKeys {
-		key.Columns = fields.fields(key.Columns)
-		if key.Name, err = r.chooseIndexName(table, &schema.Index{Kind: key.Kind, Keys: columnKeys(table, key.Columns)}); err != nil {
-			return err
-		}
-		table.DeclaredKeys = append(table.DeclaredKeys, key)
-	}
-	return nil
 }

@@ -23,6 +23,7 @@ type explanation struct {
 	steps    *explain.Writer
 	rows     int64 // That the statement returned or changed.
 	planning time.Duration
+	creates  *ast.CreateTable
 }
 
 func (r *run) explain(st *ast.Explain) (*Result, error) {
@@ -45,7 +46,10 @@ func (r *run) explain(st *ast.Explain) (*Result, error) {
 			return nil, err
 		}
 	}
-	lines := x.steps.Lines(m == nil || m.Returning > 0)
+	if x.creates != nil {
+		x.steps.Create(x.creates)
+	}
+	lines := x.steps.Lines(m == nil && x.creates == nil || m != nil && m.Returning > 0)
 	if x.analyze {
 		lines = append(lines, fmt.Sprintf("Rows: %d", x.rows))
 	}
@@ -72,6 +76,7 @@ func (x *explanation) bind(statement ast.Statement) (*plan.Query, *plan.Modify, 
 		if x.analyze || st.Query == nil {
 			return nil, nil, sqlerr.Unsupported("EXPLAIN ANALYZE of CREATE TABLE").WithHint("Explain its query.")
 		}
+		x.creates = st
 		return x.bind(st.Query)
 	}
 	return x.binder().Statement(statement)

@@ -14,14 +14,18 @@ import (
 
 // locking takes the table locks of LOCKING or LOCK TABLE, and then runs its statement at a snapshot
 // that follows them. A reader needs no lock, so ACCESS takes none and never waits.
-func (s *Session) locking(ctx context.Context, st *ast.Locking, args []Argument) (*Result, error) {
+func (s *Session) locking(ctx context.Context, st *ast.Locking, args []Argument) (_ *Result, err error) {
 	if st.Statement == nil && !s.inBlock() && s.macro == nil {
 		return nil, sqlerr.New(sqlerr.NoActiveTransaction, "LOCK TABLE needs a transaction that BEGIN opened")
 	}
 	if slices.ContainsFunc(st.Locks, func(l ast.TableLock) bool { return l.NoWait }) {
 		outer := s.noWait
 		s.noWait = true
-		defer func() { s.noWait = outer }()
+		defer func() {
+			if s.noWait = outer; sqlerr.Is(err, sqlerr.LockNotAvailable) {
+				err = sqlerr.New(sqlerr.LockNotAvailable, "another transaction holds a lock that the request needs, and NOWAIT forbids waiting")
+			}
+		}()
 	}
 	rest := &ast.Locking{Pos: st.Pos, Statement: st.Statement}
 	for _, l := range st.Locks {

@@ -73,7 +73,7 @@ func indexType(t *schema.Relation, index *schema.Index) string {
 		return "U"
 	case index.Kind == schema.SingleTableJoin:
 		return "J"
-	case index != t.Primary:
+	case index != t.Primary && (t.InBFS() || index.Kind != schema.UniquePrimaryIndex):
 		return "S"
 	case t.Partitioning != nil:
 		return "Q"

@@ -33,6 +33,17 @@ func column(name string, kind types.Kind) schema.Column {
 
 // The columns and rows of a view in dbc follow the relation's schema and name.
 var views = map[string]view{
+	"dbc.tablesv": {
+		columns: []schema.Column{column("tablekind", types.Text), column("storage", types.Text)},
+		covers:  func(r *schema.Relation) bool { return tableKind(r) != "" }, rows: tableRows,
+	},
+	"dbc.partitionsv": {
+		columns: []schema.Column{
+			column("partitionlevel", types.Int4), column("partitionnumber", types.Int4),
+			column("partitionname", types.Text), column("condition", types.Text),
+		},
+		covers: func(r *schema.Relation) bool { return r.Partitioning != nil }, rows: partitionRows,
+	},
 	"dbc.ofstablesv": {
 		columns: []schema.Column{
 			column("version", types.Int8), column("objects", types.Int8), column("deletefiles", types.Int8),

@@ -97,7 +97,7 @@ type (
 		OnCommit     string // "", "preserve rows", "delete rows" or "drop".
 		Columns      []ColumnDef
 		Checks       []CheckDef
-		Like         *LikeTable
+		Like         *LikeTable // With a Query, it gives the columns that the query fills.
 		Query        *Query
 		QueryColumns []Ident
 		NoData       bool
@@ -115,6 +115,8 @@ type (
 		Name                  Name
 		Defaults, Constraints bool
 		Indexes, Identity     bool
+		// Each of these yields to what the statement itself states.
+		Distribution, Partitions, Storage bool
 	}
 	// CreateView makes a view.
 	CreateView struct {

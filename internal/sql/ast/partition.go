@@ -61,12 +61,14 @@ type RangeChange struct {
 type AlterPartitions struct {
 	action
 	Pos
-	Verb string // "add", "drop", "truncate" or "rename" of a named partition, or "modify".
+	Verb string // "add", "drop", "truncate", "rename", "split" or "merge" of a named partition, or "modify".
 
 	Add       RangeDef
 	Partition PartitionRef
 	IfExists  bool
 	To        Ident
+	Others    []PartitionRef // Those that follow Partition in a merge.
+	Into      []RangeDef     // What a split or a merge makes. The last may leave its end unsaid.
 
 	PrimaryIndex []Ident // The columns that MODIFY restates, if any.
 	Changes      []RangeChange

@@ -122,7 +122,7 @@ func (b *Binder) relation(ref *ast.TableRef, source *schema.ViewSource) *schema.
 	check(err, ref)
 	if relation == nil {
 		panic(errorAt(ref, sqlerr.UndefinedTable, "there is no table or view named %q", strings.Join(ref.Parts, ".")).
-			hint("Check the spelling and search_path; dbc.OFSTablesV lists the tables."))
+			hint("Check the spelling and search_path; dbc.TablesV lists the tables."))
 	}
 	return relation
 }

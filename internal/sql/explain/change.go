@@ -29,6 +29,15 @@ func (w *Writer) Otherwise() {
 	w.begin("If step %d changed a row, the statement ends here.", w.last().number)
 }
 
+// Create adds the step of CREATE TABLE AS.
+func (w *Writer) Create(s *ast.CreateTable) {
+	if s.NoData {
+		w.begin("The primary creates table %s from the columns of %s, and runs no other step.", s.Name.Last(), w.last().rows())
+	} else {
+		w.begin("The primary creates table %s, and inserts the rows of %s into it.", s.Name.Last(), w.last().rows())
+	}
+}
+
 // Change adds the step that applies the rows of the last one. The outcome is nil unless it has run.
 func (w *Writer) Change(m *plan.Modify, outcome *Outcome) {
 	t, store := m.Target.Table, "OFS"

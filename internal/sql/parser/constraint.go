@@ -54,7 +54,12 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 	column := ast.ColumnDef{Name: p.ident(), Type: p.typeName()}
 	nullable := false
 	for {
+		p.refuseColumnAttribute()
 		switch name := p.constraintName(); p.tok.key {
+		case "compress":
+			p.compressedValues()
+		case "casespecific", "cs": // As every column is.
+			p.next()
 		case "not":
 			p.expect("not", "null")
 			column.NotNull = true
@@ -85,6 +90,32 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 			}
 			return column
 		}
+	}
+}
+
+// compressedValues parses a column's COMPRESS. Both stores compress every value, so the list is not needed.
+func (p *parser) compressedValues() {
+	switch p.next(); {
+	case p.at("("):
+		parenList(p, p.expr)
+	case p.at("using"):
+		p.refuse("COMPRESS USING")
+	case p.tok.kind == numberToken, p.tok.kind == stringToken, p.at("-"), p.ahead.kind == stringToken && p.at("date"):
+		p.exprFrom(otherLevel)
+	default:
+		p.accept("null")
+	}
+}
+
+// refuseColumnAttribute refuses Teradata's attributes that would change how values compare or print.
+func (p *parser) refuseColumnAttribute() {
+	switch {
+	case p.atPair("character", "set"):
+		p.refuse("CHARACTER SET")
+	case p.atPair("not", "casespecific"), p.atPair("not", "cs"):
+		p.refuse("NOT CASESPECIFIC")
+	case p.at("uppercase"), p.at("format"), p.at("title"):
+		p.refuse("the column attribute " + strings.ToUpper(p.tok.key))
 	}
 }
 

@@ -16,6 +16,9 @@ func columnKeys(columns []ast.Ident) []ast.IndexKey {
 	return keys
 }
 
+// indexMethods holds those of PostgreSQL and DWS that a tree in key order can stand for.
+var indexMethods = wordSet("btree hash ubtree cbtree psort")
+
 // createIndex parses what follows CREATE [UNIQUE] INDEX. Teradata puts the columns before ON.
 func (p *parser) createIndex(pos ast.Pos, unique bool) ast.Statement {
 	p.refuseConcurrently("CREATE")
@@ -31,7 +34,7 @@ func (p *parser) createIndex(pos ast.Pos, unique bool) ast.Statement {
 		return s
 	}
 	if s.Table = p.tableName(); p.accept("using") {
-		if method := p.ident(); method.Name != "btree" && method.Name != "hash" {
+		if method := p.ident(); !indexMethods[method.Name] {
 			p.fail(method.Pos, sqlerr.Unsupported("the index method %s", QuoteIdent(method.Name)).
 				WithHint("Leave USING out: every index serves both equality and ranges."))
 		}
@@ -83,6 +86,7 @@ func (p *parser) indexKey() ast.IndexKey {
 	if p.at("collate") {
 		p.columnCollation()
 	}
+	p.acceptOne("text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops") // Strings are in the order of their bytes anyway.
 	if p.tok.isName() && !p.at("nulls") {
 		p.refuse("the operator class " + QuoteIdent(p.tok.text))
 	}
@@ -114,21 +118,51 @@ func (p *parser) indexColumns(key *ast.KeyDef) {
 	if p.at("all") {
 		p.refuse("INDEX ALL")
 	}
-	key.Keys = columnKeys(parenList(p, p.ident))
-	if !p.atPair("order", "by") || p.third().key != "values" && p.third().key != "hash" {
-		return
+	columns := parenList(p, p.ident)
+	if p.atIndexOrder() {
+		if first, named := p.indexOrder(); named {
+			columns = p.ledBy(first, columns)
+		}
 	}
+	key.Keys = columnKeys(columns)
+}
+
+func (p *parser) atIndexOrder() bool {
+	return p.atPair("order", "by") && (p.third().key == "values" || p.third().key == "hash")
+}
+
+// indexOrder parses ORDER BY VALUES or HASH, and returns its column if it names one.
+func (p *parser) indexOrder() (column ast.Ident, named bool) {
 	p.expect("order", "by")
 	if p.next(); !p.accept("(") {
-		return
+		return column, false
 	}
-	column := p.ident()
+	column = p.ident()
 	p.expect(")")
-	i := slices.IndexFunc(key.Keys, func(k ast.IndexKey) bool { return k.Column.Name == column.Name })
+	return column, true
+}
+
+// ledBy moves the column that orders an index to the front.
+func (p *parser) ledBy(first ast.Ident, columns []ast.Ident) []ast.Ident {
+	i := slices.IndexFunc(columns, func(c ast.Ident) bool { return c.Name == first.Name })
 	if i < 0 {
-		p.fail(column.Pos, sqlerr.New(sqlerr.InvalidTableDefinition, "column %q orders the index but is not one of its columns", column.Name))
+		p.fail(first.Pos, sqlerr.New(sqlerr.InvalidTableDefinition, "column %q orders the index but is not one of its columns", first.Name))
 	}
-	key.Keys = slices.Concat(key.Keys[i:i+1], key.Keys[:i], key.Keys[i+1:])
+	return slices.Concat(columns[i:i+1], columns[:i], columns[i+1:])
+}
+
+// joinIndexOrder applies ORDER BY VALUES, which can only choose among the columns of the primary index, or give one.
+func (p *parser) joinIndexOrder(s *ast.CreateJoinIndex) {
+	switch column, named := p.indexOrder(); {
+	case !named:
+	case s.Distribution == nil:
+		s.Distribution = &ast.Distribution{Pos: column.Pos, Kind: "hash", PrimaryIndex: true, Columns: []ast.Ident{column}}
+	case slices.ContainsFunc(s.Distribution.Columns, func(c ast.Ident) bool { return c.Name == column.Name }):
+		s.Distribution.Columns = p.ledBy(column, s.Distribution.Columns)
+	default:
+		p.fail(column.Pos, sqlerr.Unsupported("ordering a join index by a column outside its primary index").
+			WithHint("Entries lie in the order of the primary index, which serves ranges too."))
+	}
 }
 
 // distribution parses [UNIQUE | NO] PRIMARY INDEX or DISTRIBUTE BY.
@@ -164,8 +198,10 @@ func (p *parser) distributionKind() *ast.Distribution {
 
 func (p *parser) createJoinIndex(pos ast.Pos) ast.Statement {
 	s := &ast.CreateJoinIndex{Pos: pos, Name: p.name()}
-	if p.at(",") {
-		p.refuse("a join index with options")
+	for p.accept(",") {
+		if !p.physicalOption() {
+			p.expected("an option, such as NO FALLBACK")
+		}
 	}
 	p.expect("as")
 	start := p.tok.start
@@ -178,7 +214,10 @@ func (p *parser) createJoinIndex(pos ast.Pos) ast.Statement {
 	if p.at("primary") || p.atPair("unique", "primary") || p.at("no") || p.at("distribute") {
 		s.Distribution = p.distribution()
 	}
-	switch p.accept(","); {
+	if p.accept(","); p.atIndexOrder() {
+		p.joinIndexOrder(s)
+	}
+	switch {
 	case p.at("partition"):
 		p.refuse("a partitioned join index")
 	case p.at("order"):

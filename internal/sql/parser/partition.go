@@ -191,7 +191,7 @@ func (p *parser) rowMovement() {
 // atPartitionAction tells an action on a partition from one on a column named "partition".
 func (p *parser) atPartitionAction() bool {
 	if p.ahead.key != "partition" {
-		return false
+		return p.atPair("merge", "partitions")
 	}
 	switch third := p.third(); p.tok.key {
 	case "add":
@@ -200,7 +200,7 @@ func (p *parser) atPartitionAction() bool {
 	case "drop", "rename":
 		return third.key == "for" || third.isName() && third.key != "cascade" && third.key != "restrict"
 	}
-	return p.at("truncate")
+	return p.at("truncate") || p.at("split")
 }
 
 func (p *parser) partitionAction() ast.AlterAction {
@@ -211,13 +211,36 @@ func (p *parser) partitionAction() ast.AlterAction {
 	}
 	p.next()
 	action.IfExists = action.Verb == "drop" && p.ifExists()
-	if action.Partition = p.partitionRef(); action.Verb == "rename" {
+	switch action.Partition = p.partitionRef(); action.Verb {
+	case "rename":
 		p.expect("to")
 		action.To = p.ident()
-	} else {
-		p.acceptPhrase("update", "global", "index") // Indexes are always kept up to date.
+		return action
+	case "merge":
+		p.expect(",")
+		action.Others = commaList(p, p.partitionRef)
+		p.expect("into", "partition")
+		action.Into = []ast.RangeDef{{Pos: p.tok.pos, Name: p.ident().Name}}
+	case "split":
+		action.Into = p.splitRanges()
 	}
+	p.acceptPhrase("update", "global", "index") // Indexes are always kept up to date.
 	return action
+}
+
+// splitRanges parses AT (value) INTO (two names), or INTO (partitions).
+func (p *parser) splitRanges() []ast.RangeDef {
+	if !p.acceptPhrase("at", "(") {
+		p.expect("into")
+		return parenList(p, p.namedRange)
+	}
+	at := p.expr()
+	p.expect(")", "into", "(", "partition")
+	below := ast.RangeDef{Pos: p.tok.pos, Name: p.ident().Name, High: at}
+	p.expect(",", "partition")
+	above := ast.RangeDef{Pos: p.tok.pos, Name: p.ident().Name}
+	p.expect(")")
+	return []ast.RangeDef{below, above}
 }
 
 func (p *parser) partitionRef() ast.PartitionRef {

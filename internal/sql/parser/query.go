@@ -54,7 +54,7 @@ func (p *parser) queryFrom(first ast.QueryBody) *ast.Query {
 	if !ok {
 		q = &ast.Query{Pos: ast.Pos(first.Position()), Body: body}
 	}
-	if p.at("order") {
+	if p.at("order") && (p.whereTexts == nil || !p.atIndexOrder()) {
 		p.once(q.OrderBy != nil, "ORDER BY")
 		q.OrderBy = p.orderBy()
 	}

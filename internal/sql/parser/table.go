@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 var unsupportedTableClauses = map[string]string{
@@ -17,9 +18,13 @@ func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 	s.IfNotExists = p.ifNotExists()
 	s.Name = p.name()
 	var hasElements, partitioned, byColumn bool
+	var copied *ast.LikeTable
 	var all constraints
 	for !p.atStatementEnd() {
-		switch p.accept(","); p.tok.key {
+		if p.accept(","); p.physicalOption() {
+			continue
+		}
+		switch p.tok.key {
 		case "(":
 			p.once(hasElements, "the list of columns")
 			hasElements = true
@@ -29,7 +34,11 @@ func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 			if p.next(); p.at("execute") {
 				p.refuse("CREATE TABLE AS EXECUTE")
 			}
-			s.Query = p.query()
+			if p.tok.isName() && !p.at("values") {
+				copied, s.Query = p.copiedTable()
+			} else {
+				s.Query = p.query()
+			}
 		case "storage":
 			p.once(s.Storage != "", "STORAGE")
 			p.expect("storage", "=")
@@ -62,9 +71,6 @@ func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 			s.OrderBy = p.sortKeys()
 		default:
 			p.refuseAny(unsupportedTableClauses)
-			if p.at("map") || p.at("fallback") {
-				p.refuse("the table option " + strings.ToUpper(p.tok.key))
-			}
 			p.expected("a list of columns, AS, STORAGE, WITH, PRIMARY INDEX, INDEX, DISTRIBUTE BY, PARTITION BY or ORDER BY")
 		}
 	}
@@ -77,8 +83,24 @@ func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 		p.expected("a list of columns with their types, or AS and a query")
 	case s.Query != nil && defined:
 		p.invalid(s.Query.Pos, "a table made from a query takes only the names of its columns, not their definitions")
+	case copied != nil && s.QueryColumns == nil:
+		// As in Teradata, a statement that states any index gets none of the other table's.
+		copied.Indexes = s.Distribution == nil && s.Keys == nil
+		copied.Distribution, copied.Partitions, s.Like = copied.Indexes, copied.Indexes, copied
 	}
 	return s
+}
+
+// copiedTable parses the name in CREATE TABLE AS name, which gives both the definition and the rows.
+func (p *parser) copiedTable() (*ast.LikeTable, *ast.Query) {
+	name := p.name()
+	rows := &ast.Select{
+		Pos: name.Pos, Items: []ast.SelectItem{{Expr: &ast.Star{Pos: name.Pos}}}, From: []ast.TableExpr{&ast.TableRef{Name: name}},
+	}
+	if !p.at("with") {
+		p.expected("WITH DATA or WITH NO DATA")
+	}
+	return &ast.LikeTable{Name: name, Defaults: true, Constraints: true, Storage: true}, &ast.Query{Pos: name.Pos, Body: rows}
 }
 
 func (p *parser) tableWith(s *ast.CreateTable) {
@@ -87,8 +109,9 @@ func (p *parser) tableWith(s *ast.CreateTable) {
 		return
 	}
 	s.NoData = p.accept("no")
-	if p.expect("data"); p.at("and") {
-		p.refuse("WITH DATA AND STATISTICS")
+	if p.expect("data"); p.accept("and") { // Statistics are gathered without being asked for.
+		p.accept("no")
+		p.expectOne("statistics", "stats", "stat")
 	}
 }
 
@@ -105,6 +128,10 @@ func (p *parser) tableElements(s *ast.CreateTable, all *constraints) {
 				p.refuse("LIKE after other columns")
 			}
 			s.Like = p.likeTable()
+		case p.atPair("partial", "cluster"):
+			p.once(s.OrderBy != nil, "the order of rows")
+			p.expect("partial", "cluster", "key")
+			s.OrderBy = parenList(p, p.sortKey)
 		case p.atTableConstraint():
 			p.tableConstraint(all)
 		default:
@@ -121,9 +148,16 @@ func (p *parser) likeTable() *ast.LikeTable {
 		including := p.take() == "including"
 		// A table has nothing of the other kinds to copy.
 		switch p.expectOne("all", "defaults", "constraints", "comments", "compression", "generated", "identity",
-			"indexes", "statistics", "storage") {
+			"indexes", "statistics", "storage", "distribution", "partition", "reloptions") {
 		case "all":
 			like.Defaults, like.Constraints, like.Indexes, like.Identity = including, including, including, including
+			like.Distribution, like.Partitions, like.Storage = including, including, including
+		case "distribution":
+			like.Distribution = including
+		case "partition":
+			like.Partitions = including
+		case "reloptions":
+			like.Storage = including
 		case "defaults":
 			like.Defaults = including
 		case "constraints":
@@ -154,4 +188,39 @@ func (p *parser) sortKey() ast.SortKey {
 		p.refuse("a table's ORDER BY with more than columns, ASC and DESC")
 	}
 	return key
+}
+
+// physicalOption parses one of the options that Teradata puts after the name of a table or a join
+// index, and reports whether there was one. Those that only tune blocks or ask for nothing change no
+// meaning. Those that ask for a protection are refused, so that nobody believes that they have it.
+func (p *parser) physicalOption() bool {
+	switch {
+	case p.acceptPhrase("no", "fallback"):
+		p.accept("protection")
+	case p.acceptPhrase("no", "journal"), p.acceptPhrase("no", "before", "journal"), p.acceptPhrase("no", "after", "journal"):
+	case p.acceptPhrase("default", "mergeblockratio"), p.acceptPhrase("no", "mergeblockratio"):
+	case p.acceptPhrase("default", "datablocksize"), p.acceptPhrase("default", "freespace"):
+	case p.acceptPhrase("checksum", "="):
+		p.expectOne("default", "on", "off")
+	case p.acceptPhrase("blockcompression", "="):
+		p.expectOne("default", "autotemp", "manual", "always", "never")
+	case p.acceptPhrase("mergeblockratio", "="), p.acceptPhrase("freespace", "="):
+		p.integer()
+		p.accept("percent")
+	case p.acceptPhrase("datablocksize", "="):
+		p.integer()
+		p.acceptOne("bytes", "kbytes", "kilobytes")
+	case p.acceptPhrase("map", "="):
+		if name := p.ident(); !strings.EqualFold(name.Name, "td_map1") {
+			p.fail(name.Pos, sqlerr.New(sqlerr.UndefinedObject, "there is no map named %q", name.Name).
+				WithHint("The one map, TD_MAP1, has every AMP."))
+		}
+	case p.at("fallback"):
+		p.fail(p.tok.pos, sqlerr.Unsupported("FALLBACK").WithHint("Write NO FALLBACK, or leave it out."))
+	case p.at("journal"), p.at("dual"), p.atPair("before", "journal"), p.atPair("after", "journal"):
+		p.fail(p.tok.pos, sqlerr.Unsupported("a permanent journal").WithHint("Write NO JOURNAL, or leave it out."))
+	default:
+		return false
+	}
+	return true
 }

@@ -8,8 +8,10 @@
 package partition
 
 import (
+	"cmp"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -97,6 +99,37 @@ func NumberOf(l *schema.PartitionLevel, input types.Value) int {
 // NumberNamed returns the number of the partition with that name, or 0.
 func NumberNamed(l *schema.PartitionLevel, name string) int {
 	return slices.IndexFunc(l.Ranges, func(r schema.Range) bool { return r.Name == name }) + 1
+}
+
+// Describe returns a partition's name, if it has one, and says which rows it takes. Times are in UTC.
+func Describe(l *schema.PartitionLevel, operand string, number int) (name, condition string) {
+	if number <= len(l.Cases) {
+		return "", l.Cases[number-1].SQL
+	}
+	var terms []string
+	if number <= len(l.Ranges) {
+		r := l.Ranges[number-1]
+		bound := func(operator string, v types.Value) {
+			if !v.IsNull() {
+				terms = append(terms, operand+operator+l.Text(v))
+			}
+		}
+		if bound(" >= ", r.Low); r.Closed {
+			bound(" <= ", r.High)
+		} else {
+			bound(" < ", r.High)
+		}
+		return r.Name, cmp.Or(strings.Join(terms, " and "), "any value")
+	}
+	if number == otherNumber(l) && l.Operand == nil {
+		terms = append(terms, "no case")
+	} else if number == otherNumber(l) {
+		terms = append(terms, "no range")
+	}
+	if number == unknownNumber(l) {
+		terms = append(terms, "unknown")
+	}
+	return "", strings.Join(terms, " or ")
 }
 
 // endsBefore reports whether every value of r is less than v.

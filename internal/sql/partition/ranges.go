@@ -170,6 +170,35 @@ func DropNamed(l *schema.PartitionLevel, number int) (*schema.PartitionLevel, er
 	return withRanges(l, ranges), nil
 }
 
+// Recut returns l with the ranges of PARTITION clauses in the place of those numbered from first to last,
+// whose values they must cover exactly. The first of them keeps its id, so that rows which stay in it need not move.
+func Recut(l *schema.PartitionLevel, first, last int, clauses []Clause) (*schema.PartitionLevel, error) {
+	end, final := l.Ranges[last-1].High, &clauses[len(clauses)-1]
+	final.High = cmp.Or(final.High, &end)
+	before := *l
+	before.Ranges = l.Ranges[:first-1]
+	cut, err := AddNamed(&before, clauses)
+	if err != nil {
+		return nil, err
+	}
+	made, after := cut.Ranges[first-1:], l.Ranges[last:]
+	if compareLows(l.Type, made[len(made)-1].High, end) != 0 {
+		return nil, invalid("the last new partition must end where %q does", l.Ranges[last-1].Name).At(final.Position)
+	} else if len(cut.Ranges)+len(after) > MaxRanges {
+		return nil, errTooManyRanges()
+	}
+	for _, r := range after {
+		if slices.ContainsFunc(made, func(other schema.Range) bool { return other.Name == r.Name }) {
+			return nil, errNameTaken(r.Name)
+		}
+	}
+	for i := range made {
+		made[i].ID = 0
+	}
+	made[0].ID = l.Ranges[first-1].ID
+	return withRanges(l, slices.Concat(cut.Ranges, after)), nil
+}
+
 // Rename returns l with another name for a partition.
 func Rename(l *schema.PartitionLevel, number int, name string) (*schema.PartitionLevel, error) {
 	if NumberNamed(l, name) != 0 {
