@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/keys"
 )
 
 // outlook is the share of a table that a range of unknown width is taken to hold.
@@ -120,11 +121,18 @@ func lacksColumn(scan *plan.Scan, index *plan.Index, needed func(*plan.Column) b
 		return false
 	}
 	for i, c := range scan.Columns {
-		if !index.Holds(scan.Fields[i]) && needed(c) {
+		if !index.Holds(scan.Fields[i]) && !inRowID(scan.Table, scan.Fields[i]) && needed(c) {
 			return true
 		}
 	}
 	return false
+}
+
+// inRowID reports whether a field can be read from a row's id, which every entry has.
+func inRowID(t *schema.Relation, field schema.FieldID) bool {
+	return t.InBFS() && slices.ContainsFunc(t.Primary.Keys, func(k schema.IndexKey) bool {
+		return k.Expression == nil && !k.Partition && k.Column == field && keys.Readable(k.Type)
+	})
 }
 
 // eliminate matches the partition key with the partitions that can hold a wanted row.

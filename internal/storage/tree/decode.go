@@ -11,16 +11,17 @@ import (
 // decoder turns entries into rows of some fields.
 type decoder struct {
 	*layout
-	fromKey  []source // By the place of the key.
+	fromKey  []source // By the place of the key; those of the primary index follow the tree's own.
 	fromSlot []source // By slot.
 	ids      []int    // The places in row that take the row's id.
 	missing  error    // A field was asked for that the entries lack.
 
-	keysRead int      // How many leading keys must be measured.
-	keyBytes [][]byte // Theirs, in the entry at hand.
-	record   record
-	row      []types.Value
-	kept     bfs.Arena
+	keysRead   int      // How many leading keys must be measured.
+	idKeysRead int      // And how many in the row's id.
+	keyBytes   [][]byte // Theirs, in the entry at hand.
+	record     record
+	row        []types.Value
+	kept       bfs.Arena
 }
 
 // source is where one value of a row comes from.
@@ -52,10 +53,31 @@ func (d *decoder) addField(field schema.FieldID) {
 		return
 	case place >= 0 && d.slotOf(field) >= 0:
 		d.addSlot(d.slotOf(field), d.table.Columns[place].Type)
+	case d.inID(field):
+		at := keyOf(d.table.Primary, field)
+		t := d.table.Primary.Keys[at].Type
+		d.fromKey = append(d.fromKey, source{len(d.index.Keys) + at, len(d.row), formOf(t), t})
+		d.keysRead, d.idKeysRead = len(d.index.Keys), max(d.idKeysRead, at+1)
 	default:
 		d.missing = sqlerr.New(sqlerr.InternalError, "%s does not hold field %d", d.layout, field)
 	}
 	d.row = append(d.row, types.Null)
+}
+
+// inID reports whether a field can be read from the row's id, which starts with its primary keys.
+func (d *decoder) inID(field schema.FieldID) bool {
+	if !d.table.InBFS() {
+		return false
+	}
+	at := keyOf(d.table.Primary, field)
+	return at >= 0 && keys.Readable(d.table.Primary.Keys[at].Type)
+}
+
+func (d *decoder) keyAt(place int) *schema.IndexKey {
+	if own := d.index.Keys; place < len(own) {
+		return &own[place]
+	}
+	return &d.table.Primary.Keys[place-len(d.index.Keys)]
 }
 
 func (d *decoder) addKey(place int) {
@@ -88,16 +110,29 @@ func (d *decoder) open(key bfs.Key, value []byte) (rest []byte, ok bool) {
 	if len(key) < len(d.stem)+bucketSize {
 		return nil, false
 	}
-	rest, d.keyBytes = key[len(d.stem):len(key)-bucketSize], d.keyBytes[:0]
-	for i := range d.keysRead {
-		k := &d.index.Keys[i]
-		size := keys.Size(rest, k.Type, orderOf(k))
+	d.keyBytes = d.keyBytes[:0]
+	if rest, ok = d.measure(key[len(d.stem):len(key)-bucketSize], d.index.Keys[:d.keysRead]); !ok || !d.record.open(value) {
+		return nil, false
+	}
+	if d.idKeysRead > 0 {
+		var id types.Value
+		if id, ok = d.rowID(key, rest); ok {
+			_, ok = d.measure(sharedBytes(id.Str()), d.table.Primary.Keys[:d.idKeysRead])
+		}
+	}
+	return rest, ok
+}
+
+// measure adds to keyBytes those of the keys that start data.
+func (d *decoder) measure(data []byte, of []schema.IndexKey) (rest []byte, ok bool) {
+	for i := range of {
+		size := keys.Size(data, of[i].Type, orderOf(&of[i]))
 		if size == 0 {
 			return nil, false
 		}
-		d.keyBytes, rest = append(d.keyBytes, rest[:size]), rest[size:]
+		d.keyBytes, data = append(d.keyBytes, data[:size]), data[size:]
 	}
-	return rest, d.record.open(value)
+	return data, true
 }
 
 func (d *decoder) readKeys(life lifetime) (ok bool) {
@@ -107,7 +142,7 @@ func (d *decoder) readKeys(life lifetime) (ok bool) {
 		if s.form == stringForm && life != borrowed {
 			data = d.kept.Copy(data)
 		}
-		if d.row[s.to], ok = keys.Read(data, s.t, orderOf(&d.index.Keys[s.from])); !ok {
+		if d.row[s.to], ok = keys.Read(data, s.t, orderOf(d.keyAt(s.from))); !ok {
 			return false
 		}
 	}
@@ -131,11 +166,8 @@ func (d *decoder) readSlots(life lifetime) bool {
 	return true
 }
 
-func (d *decoder) readID(key bfs.Key, tieBreak []byte, life lifetime) bool {
-	if len(d.ids) == 0 {
-		return true
-	}
-	var id types.Value
+// rowID shares the entry's bytes.
+func (d *decoder) rowID(key bfs.Key, tieBreak []byte) (id types.Value, ok bool) {
 	ok, idType := true, d.table.RowIDType()
 	switch {
 	case d.primary:
@@ -150,7 +182,15 @@ func (d *decoder) readID(key bfs.Key, tieBreak []byte, life lifetime) bool {
 	default:
 		id, ok = keys.Read(tieBreak, idType, keys.Order{})
 	}
-	if !ok || id.IsNull() {
+	return id, ok && !id.IsNull()
+}
+
+func (d *decoder) readID(key bfs.Key, tieBreak []byte, life lifetime) bool {
+	if len(d.ids) == 0 {
+		return true
+	}
+	id, ok := d.rowID(key, tieBreak)
+	if !ok {
 		return false
 	}
 	if life != borrowed && d.table.InBFS() {
