@@ -271,11 +271,19 @@ func (b *Binder) inList(e *ast.In, s *scope) plan.Expr {
 // among is value IN (list).
 func (b *Binder) among(value plan.Expr, list []plan.Expr, at ast.Node) plan.Expr {
 	all := append([]plan.Expr{value}, list...)
-	if t, err := function.CommonType(plan.TypesOf(all)); err == nil && len(list) > 1 && function.Comparable(t) {
+	if t, err := function.CommonType(plan.TypesOf(all)); err == nil && len(list) > 1 && function.Comparable(t) && holdsAll(t, all) {
 		b.unify(all, "IN", at)
 		return logic(plan.In, all...)
 	}
 	return b.anyOf(value, list, func(value, item plan.Expr) plan.Expr { return b.apply("=", at, value, item) })
+}
+
+// holdsAll reports whether t has room for the whole digits of every numeric.
+func holdsAll(t types.Type, exprs []plan.Expr) bool {
+	return !t.Is(types.Numeric) || !slices.ContainsFunc(exprs, func(e plan.Expr) bool {
+		own := e.Type()
+		return own.Is(types.Numeric) && own.Precision-own.Scale > t.Precision-t.Scale
+	})
 }
 
 func (b *Binder) anyOf(value plan.Expr, list []plan.Expr, test func(value, item plan.Expr) plan.Expr) plan.Expr {

@@ -190,11 +190,23 @@ func comparisonSQL(site *Site, operator string) string {
 			args[i] = Operand{SQL: types.Literal(to, v), Type: to, Constant: &v}
 		}
 	}
+	for i, o := range args {
+		if o.Type.Is(types.Date) && args[1-i].Type.Is(types.Timestamp) {
+			args[i].SQL = comparableMidnight(o)
+		}
+	}
 	a, b := args[0], args[1]
 	if s := unionRule(a.shape(), b.shape()); isExactNumber(a.Type) && s.whole+s.places > types.MaxPrecision {
 		return onceOperands(args, func(args []Operand) string { return distantScalesSQL(args, operator) })
 	}
 	return "(" + SortKey(a, site.Callbacks) + " " + operator + " " + SortKey(b, site.Callbacks) + ")"
+}
+
+// comparableMidnight is a date as a timestamp. One that is too late for that becomes the last finite instant of the engine.
+func comparableMidnight(date Operand) string {
+	return Once([]Operand{date}, func(sql []string) string {
+		return fmt.Sprintf("coalesce(TRY_CAST(%s AS TIMESTAMP), CASE WHEN %[1]s IS NOT NULL THEN make_timestamp(%d) END)", sql[0], int64(types.InfiniteTimestamp-1))
+	})
 }
 
 // distantScalesSQL compares numbers that no one engine type holds. The operand with
