@@ -128,32 +128,14 @@ func (e *editor) lockTables(changed []int) error {
 
 // eachChange visits the rows of the [joinindex.Term] for each set of the changed tables.
 func (e *editor) eachChange(logs []*rowLog, changed []int, visit func([]types.Value) error) error {
-	all := make([]*joinindex.Delta, len(logs))
-	parts := map[*plan.Part]*spool.Spool{}
-	for _, i := range changed {
-		if logs[i].small() {
-			all[i] = &joinindex.Delta{Rows: logs[i].tail}
-			continue
-		}
-		rows, err := logs[i].finished(e.run.Ctx)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		part := &plan.Part{ID: i + 1, Name: e.index.Tables[i].Table.Name, Query: &plan.Query{}, Read: true}
-		for _, t := range rows.Types() {
-			part.Query.Columns = append(part.Query.Columns, &plan.Column{Of: t})
-		}
-		all[i], parts[part] = &joinindex.Delta{Part: part}, rows
-	}
 	for set := 1; set < 1<<len(changed); set++ {
-		deltas := make([]*joinindex.Delta, len(logs))
+		deltas := make([]*rowLog, len(logs))
 		for bit, i := range changed {
 			if set>>bit&1 == 1 {
-				deltas[i] = all[i]
+				deltas[i] = logs[i]
 			}
 		}
-		if err := e.query(e.run, joinindex.Term(e.index, deltas), parts, visit); err != nil {
+		if err := e.term(deltas, visit); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 )
@@ -14,6 +15,9 @@ type JoinIndex struct {
 	Conditions []Expr
 	Values     []Expr     // The select list or, if there are Measures, the keys of GROUP BY.
 	Measures   []*Measure // Counts, sums, minimums and maximums. The first is count(*).
+
+	// Compiled is for the upkeep of the index, to keep programs in for as long as a cached plan holds this definition.
+	Compiled sync.Pool
 }
 
 // IsAggregate reports whether the index has a row for each group.
