@@ -36,5 +36,6 @@ func (d *Dispatcher) withJoinIndexes(tx *txn.Txn, q *plan.Query) *plan.Query {
 	if len(usable) == 0 {
 		return q
 	}
+	d.estimate(q)
 	return joinindex.Rewrite(q, usable)
 }

@@ -15,10 +15,11 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// task is one query of a job. It has an attempt, stages or a step; and one of the last two as well if its attempt gave way.
+// task is one query of a job. It has an attempt, stages or a step; and a later of these as well if an earlier gave way.
 type task struct {
 	query   *plan.Query
 	part    *plan.Part // That which its rows make, if it is a stage.
+	most    int64      // See [planner.Stage].
 	attempt *attempt
 	stages  []*task
 	step    *workerStep
@@ -50,11 +51,13 @@ func (j *Job) planForWorker(ctx context.Context, t *task) (err error) {
 			return err
 		}
 	} else if stages = planner.CutKeyed(t.query, rowexec.Supports); stages == nil {
-		t.step, err = j.planStep(ctx, t.query)
-		return err
+		if stages = planner.CutLake(t.query, rowexec.Supports); stages == nil {
+			t.step, err = j.planStep(ctx, t.query)
+			return err
+		}
 	}
 	for _, s := range stages {
-		stage := &task{query: s.Query, part: s.Part}
+		stage := &task{query: s.Query, part: s.Part, most: s.Most}
 		t.stages = append(t.stages, stage)
 		if s.ByRow {
 			stage.attempt = &attempt{query: s.Query, program: rowexec.Compile(s.Query, j.dispatcher.Trees), only: true}
@@ -87,7 +90,7 @@ func (j *Job) begin(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 		return fresh(), t.step, j.complete(ctx, t.step)
 	}
 	last := len(t.stages) - 1
-	for _, stage := range t.stages[:last] {
+	for i, stage := range t.stages[:last] {
 		rows, rest, err := j.begin(ctx, stage)
 		j.Own(rows)
 		if err == nil && rest != nil {
@@ -95,6 +98,13 @@ func (j *Job) begin(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 		}
 		if rows.Finish(err); err != nil {
 			return fresh(), nil, err
+		}
+		if stage.most > 0 && rows.Rows() > stage.most {
+			t.stages = t.stages[:i+1]
+			if t.step, err = j.planStep(ctx, t.query); err != nil {
+				return fresh(), nil, err
+			}
+			return fresh(), t.step, j.complete(ctx, t.step)
 		}
 		j.Supply(stage.part, rows)
 	}

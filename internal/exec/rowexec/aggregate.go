@@ -11,11 +11,12 @@ import (
 
 // grouper keeps a row for each group: its keys, and then each measure's total and count.
 type grouper struct {
-	keys     slots
-	keyTypes []types.Type
-	measures []measure
-	groups   *buffer
-	fresh    []types.Value // The row of a new group.
+	keys       slots
+	keyTypes   []types.Type
+	measures   []measure
+	collectors []*collector
+	groups     *buffer
+	fresh      []types.Value // The row of a new group.
 
 	places *keyTable // Of the groups.
 	seen   *keyTable // The values that each DISTINCT measure has had in each group.
@@ -34,14 +35,16 @@ func (f *Frame) aggregate(n *plan.Aggregate, next step) step {
 	if len(n.Sets)+len(n.Groupings) > 0 {
 		panic(refuse("grouping sets here"))
 	}
-	width := len(n.Keys) + 2*len(n.Measures)
-	g := &grouper{
-		keys: f.slotsOf(n.Keys), keyTypes: plan.TypesOf(n.Keys), groups: f.newBuffer(width), fresh: f.scratch(width),
-		places: f.newKeyTable(), seen: f.newKeyTable(),
-	}
+	g := &grouper{keys: f.slotsOf(n.Keys), keyTypes: plan.TypesOf(n.Keys), places: f.newKeyTable(), seen: f.newKeyTable()}
 	for _, m := range n.Measures {
-		g.measures = append(g.measures, f.measure(m))
+		if body := m.Call.Collector(); body != nil {
+			g.collectors = append(g.collectors, f.newCollector(m, body))
+		} else {
+			g.measures = append(g.measures, f.measure(m))
+		}
 	}
+	width := len(g.keys) + 2*len(g.measures)
+	g.groups, g.fresh = f.newBuffer(width), f.scratch(width)
 	fill := f.node(n.Input, g.take)
 	return func() error {
 		if err := g.start(); err != nil {
@@ -49,7 +52,7 @@ func (f *Frame) aggregate(n *plan.Aggregate, next step) step {
 		}
 		err := fill()
 		for i := 0; i < g.groups.rows && err == nil; i++ {
-			if err = g.finish(g.groups.row(i)); err == nil {
+			if err = g.finish(i); err == nil {
 				err = f.pass(next)
 			}
 		}
@@ -78,6 +81,9 @@ func (g *grouper) start() error {
 	g.groups.release()
 	g.places.release()
 	g.seen.release()
+	for _, c := range g.collectors {
+		c.release()
+	}
 	if len(g.keys) == 0 {
 		return g.groups.add(g.fresh)
 	}
@@ -89,6 +95,11 @@ func (g *grouper) take() error {
 	if err != nil {
 		return err
 	}
+	for _, c := range g.collectors {
+		if err := c.take(place); err != nil {
+			return err
+		}
+	}
 	states := g.groups.row(place)[len(g.keys):]
 	for i := range g.measures {
 		m, total, count := &g.measures[i], &states[2*i], &states[2*i+1]
@@ -96,15 +107,22 @@ func (g *grouper) take() error {
 		if err == nil && m.distinct && !v.IsNull() {
 			v, err = g.ifUnseen(place, i, v)
 		}
-		if err == nil && !v.IsNull() {
-			*count = types.NewInt(count.Int() + 1)
-			*total, err = m.Add(*total, v)
+		if err == nil {
+			err = m.add(total, count, v)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (m *measure) add(total, count *types.Value, v types.Value) (err error) {
+	if !v.IsNull() {
+		*count = types.NewInt(count.Int() + 1)
+		*total, err = m.Add(*total, v)
+	}
+	return err
 }
 
 // input returns NULL for a row that the measure leaves out.
@@ -145,8 +163,14 @@ func (g *grouper) ifUnseen(group, measure int, v types.Value) (types.Value, erro
 	return v, err
 }
 
-// finish puts a group's results in the frame.
-func (g *grouper) finish(group []types.Value) (err error) {
+// finish puts a group's results in the frame. The groups must come in order.
+func (g *grouper) finish(place int) (err error) {
+	for _, c := range g.collectors {
+		if err := c.finish(place); err != nil {
+			return err
+		}
+	}
+	group := g.groups.row(place)
 	g.keys.set(group)
 	states := group[len(g.keys):]
 	for i, m := range g.measures {

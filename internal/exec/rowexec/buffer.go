@@ -56,6 +56,11 @@ func (b *buffer) replace(i int, row []types.Value) error {
 	return b.charge(growth)
 }
 
+func (b *buffer) dropFirst(rows int) {
+	_ = b.charge(-sizeOf(b.values[:rows*b.width])) // Holding less cannot fail.
+	b.values, b.rows = slices.Delete(b.values, 0, rows*b.width), b.rows-rows
+}
+
 func (b *buffer) release() {
 	b.values, b.rows = emptied(b.values), 0
 	b.settle()

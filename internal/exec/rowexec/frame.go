@@ -43,6 +43,7 @@ type Frame struct {
 	fixed      map[*plan.Column]bool // The variables whose value is the same throughout a run.
 	supplies   map[plan.Node]*supply
 	subqueries map[shared]Eval
+	commons    map[int]*common
 	actuals    map[plan.Node]*Actual
 	exact      bool // A worker can take over, so approximate functions are left to it.
 	shallow    bool // Only one node is being tried, without its inputs.
@@ -114,6 +115,12 @@ func (f *Frame) slotsOf(columns []*plan.Column) slots {
 func (s slots) set(row []types.Value) {
 	for i, slot := range s {
 		*slot = row[i]
+	}
+}
+
+func (s slots) setNull() {
+	for _, slot := range s {
+		*slot = types.Null
 	}
 }
 

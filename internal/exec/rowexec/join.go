@@ -1,6 +1,8 @@
 package rowexec
 
 import (
+	"iter"
+
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -16,9 +18,11 @@ func (f *Frame) join(n *plan.Join, next step) step {
 		matched = true
 		return next()
 	})
-	start, partners := step(nothing), step(nil)
+	var merger *merger
+	var partners step
 	if n.Merge != nil {
-		start, partners = f.merge(n, pair)
+		merger = f.newMerger(n, pair)
+		partners = merger.partners
 	} else {
 		partners = f.node(n.Right, pair)
 	}
@@ -30,65 +34,107 @@ func (f *Frame) join(n *plan.Join, next step) step {
 			if err := partners(); err != nil || matched {
 				return err
 			}
-			for _, slot := range right {
-				*slot = types.Null
-			}
+			right.setNull()
 			return next()
 		}
 	}
 	left := f.node(n.Left, each)
+	if merger == nil {
+		return left
+	}
 	return func() error {
-		if err := start(); err != nil {
-			return err
-		}
+		defer merger.end()
 		return left()
 	}
 }
 
-// merge returns the steps that start a merge join, and that find the partners of a left row. Two
-// inputs cannot both drive, so the right is read into a buffer when the first left row needs it.
-func (f *Frame) merge(n *plan.Join, pair step) (start, partners step) {
-	columns := f.slotsOf(n.Right.Output())
-	keyAt := len(columns)
-	rows, row := f.newBuffer(keyAt+1), f.scratch(keyAt+1)
-	leftKey, rightKey := f.eval(n.Merge.Left), f.eval(n.Merge.Right)
-	compare := function.Comparator(n.Merge.Right.Type(), n.Merge.Left.Type())
-	fill := f.node(n.Right, func() (err error) {
+// readAhead is how many rows of its right side a merge join reads at a time.
+const readAhead = 64
+
+// merger finds the partners of each left row of a merge join. Two inputs cannot both drive, so the right
+// runs as a coroutine. Only the rows with the current key, and those read ahead, are kept.
+type merger struct {
+	frame   *Frame
+	leftKey Eval
+	compare func(right, left types.Value) int
+	columns slots // Of the right side.
+	pair    step
+
+	rows  *buffer // Each is its columns and then its key.
+	first int     // The first whose key is not below the last left row's.
+	fill  step
+	yield func(error) bool
+	pull  func() (error, bool) // Nil until a left row needs the right side.
+	stop  func()
+}
+
+func (f *Frame) newMerger(n *plan.Join, pair step) *merger {
+	m := &merger{
+		frame: f, leftKey: f.eval(n.Merge.Left), columns: f.slotsOf(n.Right.Output()), pair: pair,
+		compare: function.Comparator(n.Merge.Right.Type(), n.Merge.Left.Type()),
+	}
+	keyAt := len(m.columns)
+	m.rows = f.newBuffer(keyAt + 1)
+	rightKey, row, ended := f.eval(n.Merge.Right), f.scratch(keyAt+1), &stop{}
+	right := f.node(n.Right, func() (err error) {
 		if row[keyAt], err = rightKey(); err != nil || row[keyAt].IsNull() {
 			return err
 		}
-		columns.get(row)
-		return rows.add(row)
-	})
-
-	var filled bool
-	var first int // The first right row whose key is not below the last left row's.
-	start = func() error {
-		rows.release()
-		filled, first = false, 0
-		return nil
-	}
-	return start, func() error {
-		key, err := leftKey()
-		if err != nil || key.IsNull() {
-			return err
-		}
-		if !filled {
-			filled, err = true, fill()
-		}
-		for i := first; i < rows.rows && err == nil; i++ {
-			switch order := compare(rows.row(i)[keyAt], key); {
-			case order > 0:
-				return nil
-			case order < 0:
-				first++
-			default:
-				columns.set(rows.row(i))
-				if err = f.examine(); err == nil {
-					err = pair()
-				}
-			}
+		m.columns.get(row)
+		if err = m.rows.add(row); err == nil && m.rows.rows%readAhead == 0 && !m.yield(nil) {
+			return ended
 		}
 		return err
+	})
+	m.fill = func() error { return ended.absorb(right()) }
+	return m
+}
+
+// more reads further right rows, and reports whether there may have been any.
+func (m *merger) more() (bool, error) {
+	if m.pull == nil {
+		m.pull, m.stop = iter.Pull(func(yield func(error) bool) {
+			m.yield = yield
+			yield(m.fill())
+		})
 	}
+	err, some := m.pull()
+	return some, err
+}
+
+func (m *merger) end() {
+	if m.pull != nil {
+		m.stop()
+	}
+	m.pull, m.first = nil, 0
+	m.rows.release()
+}
+
+func (m *merger) partners() error {
+	key, err := m.leftKey()
+	if err != nil || key.IsNull() {
+		return err
+	}
+	for i, some := m.first, true; some && err == nil; {
+		if i == m.rows.rows {
+			m.rows.dropFirst(m.first)
+			i, m.first = i-m.first, 0
+			some, err = m.more()
+			continue
+		}
+		row := m.rows.row(i)
+		switch order := m.compare(row[len(m.columns)], key); {
+		case order > 0:
+			return nil
+		case order < 0:
+			m.first++
+		default:
+			m.columns.set(row)
+			if err = m.frame.examine(); err == nil {
+				err = m.pair()
+			}
+		}
+		i++
+	}
+	return err
 }

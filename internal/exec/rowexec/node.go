@@ -67,7 +67,16 @@ func (f *Frame) operator(n plan.Node, next step) step {
 	case *plan.Aggregate:
 		return f.aggregate(n, next)
 	case *plan.SetOp:
+		if n.Recurs != 0 {
+			return f.recursion(n, next)
+		}
 		return f.unionAll(n, next)
+	case *plan.With:
+		return f.define(n, next)
+	case *plan.CommonScan:
+		return f.commonScan(n, next)
+	case *plan.Window:
+		return f.window(n, next)
 	case *plan.Unnest:
 		return f.node(n.Input, f.unnest(n, next))
 	case *plan.Lock:
@@ -94,8 +103,11 @@ func (f *Frame) supplyOf(n plan.Node) *supply {
 func (f *Frame) supplied(n plan.Node, next step) step {
 	source, columns := f.supplyOf(n), f.slotsOf(n.Output())
 	visit := func(row []types.Value) error {
+		if err := f.examine(); err != nil {
+			return err
+		}
 		columns.set(row)
-		return f.pass(next)
+		return next()
 	}
 	return func() error {
 		if source.each == nil {
@@ -165,15 +177,9 @@ func (f *Frame) unionAll(n *plan.SetOp, next step) step {
 	if n.Op != "union" || !n.All {
 		panic(refuse("%s here", n.Op))
 	}
-	columns, branches := f.slotsOf(n.Columns), make([]step, len(n.Branches))
+	branches := make([]step, len(n.Branches))
 	for i, b := range n.Branches {
-		sources := f.slotsOf(b.Columns)
-		branches[i] = f.node(b.Input, func() error {
-			for i, source := range sources {
-				*columns[i] = *source
-			}
-			return next()
-		})
+		branches[i] = f.node(b.Input, f.rename(b.Columns, n.Columns, next))
 	}
 	return func() error {
 		for _, branch := range branches {
@@ -185,30 +191,13 @@ func (f *Frame) unionAll(n *plan.SetOp, next step) step {
 	}
 }
 
-func (f *Frame) unnest(n *plan.Unnest, next step) step {
-	if len(n.Series) != 1 || n.Series[0].Call.Func.Rows == nil {
-		panic(refuse("this set-returning call here"))
-	}
-	call := n.Series[0].Call
-	evals, _ := f.exprs(call.Args)
-	args, column, ordinal := f.scratch(len(evals)), f.Slot(n.Series[0].Columns[0]), &f.scratch(1)[0]
-	if n.Ordinality != nil {
-		ordinal = f.Slot(n.Ordinality)
-	}
-	var count int64
-	visit := func(v types.Value) error {
-		if err := f.examine(); err != nil {
-			return err
-		}
-		count++
-		*column, *ordinal = v, types.NewInt(count)
-		return next()
-	}
+// rename copies the values of some columns to others.
+func (f *Frame) rename(from, to []*plan.Column, next step) step {
+	sources, columns := f.slotsOf(from), f.slotsOf(to)
 	return func() error {
-		if err := evalAll(evals, args); err != nil {
-			return err
+		for i, source := range sources {
+			*columns[i] = *source
 		}
-		count = 0
-		return call.Func.Rows(args, visit)
+		return next()
 	}
 }

@@ -202,8 +202,8 @@ func TestSuppliedRowsStreamButCannotAllBeSorted(t *testing.T) {
 	f := newFixture(t)
 	part := &plan.PartScan{Columns: []*plan.Column{{Of: types.Of(types.Text)}}}
 	row := []types.Value{types.NewString(strings.Repeat("x", maxHeld/100))}
-	count := func(n plan.Node) (int, error) {
-		p := f.compile(n, 1, part.Columns...)
+	count := func(n plan.Node, budget int64) (int, error) {
+		p := f.compile(n, budget, part.Columns...)
 		p.Supply(part, func(visit func([]types.Value) error) (err error) {
 			for i := 0; i < 200 && err == nil; i++ {
 				err = visit(row)
@@ -213,9 +213,11 @@ func TestSuppliedRowsStreamButCannotAllBeSorted(t *testing.T) {
 		values, err := f.values(p)
 		return len(values), err
 	}
-	n, err := count(&plan.Sort{Input: part, Offset: constant(1)})
+	n, err := count(&plan.Sort{Input: part, Offset: constant(1)}, 200)
 	require.NoError(t, err)
 	require.Equal(t, 199, n)
-	_, err = count(&plan.Sort{Input: part, Keys: []plan.SortKey{{Expr: part.Columns[0]}}})
+	_, err = count(part, 199)
+	require.ErrorIs(t, err, ErrTooLarge)
+	_, err = count(&plan.Sort{Input: part, Keys: []plan.SortKey{{Expr: part.Columns[0]}}}, 0)
 	require.ErrorIs(t, err, ErrTooLarge)
 }

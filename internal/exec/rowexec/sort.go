@@ -63,10 +63,7 @@ func (f *Frame) rowCount(e plan.Expr, ifNull int64, clause string, negative sqle
 // ordered passes the first rows of n's input in order. Equal rows stay as they came.
 func (f *Frame) ordered(n *plan.Sort, needed *int64, next step) step {
 	columns := f.slotsOf(n.Input.Output())
-	keys := make([]Eval, len(n.Keys))
-	for i, key := range n.Keys {
-		keys[i] = f.eval(key.Expr)
-	}
+	keys := f.sortKeys(n.Keys)
 	// A row is kept as its keys, the number of its arrival, and its columns.
 	arrivalAt := len(keys)
 	row := f.scratch(arrivalAt + 1 + len(columns))
@@ -86,7 +83,7 @@ func (f *Frame) ordered(n *plan.Sort, needed *int64, next step) step {
 		if err := fill(); err != nil {
 			return err
 		}
-		slices.SortFunc(s.places, s.comparePlaces)
+		s.sort()
 		for _, place := range s.places {
 			columns.set(s.rows.row(place)[arrivalAt+1:])
 			if err := f.pass(next); err != nil {
@@ -97,8 +94,24 @@ func (f *Frame) ordered(n *plan.Sort, needed *int64, next step) step {
 	}
 }
 
-// rowOrder compares rows that start with the keys' values and then an integer that breaks ties.
-func rowOrder(keys []plan.SortKey) func(a, b []types.Value) int {
+func (f *Frame) sortKeys(keys []plan.SortKey) []Eval {
+	evals := make([]Eval, len(keys))
+	for i, key := range keys {
+		evals[i] = f.eval(key.Expr)
+	}
+	return evals
+}
+
+func ascending(exprs []plan.Expr) []plan.SortKey {
+	keys := make([]plan.SortKey, len(exprs))
+	for i, e := range exprs {
+		keys[i].Expr = e
+	}
+	return keys
+}
+
+// keyOrder compares rows that start with the keys' values.
+func keyOrder(keys []plan.SortKey) func(a, b []types.Value) int {
 	orders := make([]func(a, b types.Value) int, len(keys))
 	for i, key := range keys {
 		orders[i] = valueOrder(key.Expr.Type(), key.Descending, key.NullsFirst)
@@ -109,7 +122,18 @@ func rowOrder(keys []plan.SortKey) func(a, b []types.Value) int {
 				return c
 			}
 		}
-		return cmp.Compare(a[len(orders)].Int(), b[len(orders)].Int())
+		return 0
+	}
+}
+
+// rowOrder is keyOrder for rows in which an integer follows the keys, to break ties.
+func rowOrder(keys []plan.SortKey) func(a, b []types.Value) int {
+	order := keyOrder(keys)
+	return func(a, b []types.Value) int {
+		if c := order(a, b); c != 0 {
+			return c
+		}
+		return cmp.Compare(a[len(keys)].Int(), b[len(keys)].Int())
 	}
 }
 
@@ -149,6 +173,14 @@ func (s *sorter) release() {
 	s.rows.release()
 	s.places = emptied(s.places)
 }
+
+func (s *sorter) sort() { slices.SortFunc(s.places, s.comparePlaces) }
+
+// row returns the row at a place in the order, once they are sorted.
+func (s *sorter) row(i int) []types.Value { return s.rows.row(s.places[i]) }
+
+// keep takes a row when all are needed.
+func (s *sorter) keep(row []types.Value) error { return s.offer(row, math.MaxInt64) }
 
 func (s *sorter) offer(row []types.Value, needed int64) error {
 	if int64(len(s.places)) < needed {

@@ -70,7 +70,7 @@ func (f *Frame) value(e *plan.Subquery, fixed bool) Eval {
 
 func (f *Frame) allValues(e *plan.Subquery) Eval {
 	rows := f.newBuffer(1)
-	fill := f.refill(rows, false, f.collect(e, rows))
+	fill := f.refill(rows, false, f.collect(rowsOf(e), rows))
 	return then(fill, func(types.Value) (types.Value, error) { return types.NewArray(slices.Clone(rows.values)), nil })
 }
 
@@ -91,10 +91,12 @@ func (f *Frame) onlyValue(e *plan.Subquery) Eval {
 	}
 }
 
-// collect returns a step that adds a subquery's rows to a buffer.
-func (f *Frame) collect(e *plan.Subquery, rows *buffer) step {
-	columns, row := f.slotsOf(e.Columns), f.scratch(len(e.Columns))
-	return f.node(e.Input, func() error {
+func rowsOf(e *plan.Subquery) plan.Branch { return plan.Branch{Input: e.Input, Columns: e.Columns} }
+
+// collect returns a step that adds a query's rows to a buffer.
+func (f *Frame) collect(b plan.Branch, rows *buffer) step {
+	columns, row := f.slotsOf(b.Columns), f.scratch(len(b.Columns))
+	return f.node(b.Input, func() error {
 		columns.get(row)
 		return rows.add(row)
 	})
@@ -103,7 +105,7 @@ func (f *Frame) collect(e *plan.Subquery, rows *buffer) step {
 // anyRow compares args with each row in turn.
 func (f *Frame) anyRow(e *plan.Subquery, args []Eval, fixed bool) Eval {
 	rows, sought := f.newBuffer(len(args)), f.scratch(len(args))
-	fill := f.refill(rows, fixed, f.collect(e, rows))
+	fill := f.refill(rows, fixed, f.collect(rowsOf(e), rows))
 	holds := make([]func(a, b types.Value) bool, len(args))
 	for i, arg := range e.Args {
 		holds[i] = function.Comparison(e.Comparison, arg.Type(), e.Columns[i].Of)

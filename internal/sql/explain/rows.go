@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ type RowPlan struct {
 // ByRow adds the steps of a query that runs in the row executor.
 func (w *Writer) ByRow(p RowPlan) {
 	root := p.Query.Input
-	t := &teller{Writer: w, RowPlan: p, print: w.printer(root), sizes: planner.NewEstimator(root), told: map[plan.Node]*step{}}
+	t := &teller{Writer: w, RowPlan: p, print: w.printer(root), sizes: planner.NewEstimator(root), told: map[plan.Node]*step{}, commons: map[int]string{}}
 	spellOut(t.print, root)
 	t.print.Rows = func(s *plan.Subquery) string { return "the result of " + t.told[s.Input].rows() }
 	first, last := len(w.steps)+1, t.tell(root, "")
@@ -42,9 +43,10 @@ func (w *Writer) ByRow(p RowPlan) {
 type teller struct {
 	*Writer
 	RowPlan
-	print plan.Printer
-	sizes *planner.Estimator
-	told  map[plan.Node]*step // By the input of each subquery.
+	print   plan.Printer
+	sizes   *planner.Estimator
+	told    map[plan.Node]*step // By the input of each subquery.
+	commons map[int]string      // The rows of each table of WITH.
 }
 
 // chain is an operator and those above it that need no step of their own, lowest first.
@@ -74,9 +76,16 @@ func (t *teller) tell(n plan.Node, when string) *step {
 	if isJoin && join.Merge == nil {
 		return t.nestedJoin(join, c, when)
 	}
+	if with, ok := c.base.(*plan.With); ok {
+		return t.with(with, c, when)
+	}
+	union, _ := c.base.(*plan.SetOp)
+	recurs := union != nil && union.Recurs != 0
 	sources := make([]string, len(inputs))
 	for i, input := range inputs {
-		if !plan.IsOneRow(input) {
+		if recurs && i > 0 {
+			sources[i] = t.tell(input, "For each round").rows()
+		} else if !plan.IsOneRow(input) {
 			sources[i] = t.tell(input, when).rows()
 		}
 	}
@@ -100,14 +109,36 @@ func (t *teller) tell(n plan.Node, when string) *step {
 	case *plan.Aggregate:
 		does("%s.", t.aggregation(n, sources[0]))
 	case *plan.SetOp:
-		does("takes the rows of %s, in turn.", listed(sources))
+		if recurs {
+			does("takes the rows of %s, and then those of %s until a round adds none.", sources[0], sources[1])
+		} else {
+			does("takes the rows of %s, in turn.", listed(sources))
+		}
+	case *plan.CommonScan:
+		does("reads %s, from %s.", n.Table.Name, t.commons[n.Table.ID])
+	case *plan.Window:
+		does("computes over the rows of %s: %s.", cmp.Or(sources[0], "the statement"), listed(each(n.Measures, t.print.Measure)))
 	case *plan.Unnest:
-		does("lists the rows of %s%s.", t.print.Expr(n.Series[0].Call), prefixed(" for each row of ", sources[0]))
+		does("lists the rows of %s%s.", listed(each(n.Series, func(s plan.Series) string { return t.print.Expr(s.Call) })), prefixed(" for each row of ", sources[0]))
 	case *plan.Lock:
 		does("locks what is behind each row of %s:", sources[0])
 		s.say("%s.", listed(each(n.Rows, lockedRow)))
 	}
 	return t.close(s, c, n, when)
+}
+
+// with tells the tables of a WITH, and then their reader with the chain above it.
+func (t *teller) with(n *plan.With, c chain, when string) *step {
+	for _, table := range n.Tables {
+		t.commons[table.ID] = "the round before"
+		t.commons[table.ID] = t.tell(table.Body.Input, when).rows()
+	}
+	s := t.tell(n.Input, when)
+	if len(c.above) == 0 {
+		return s
+	}
+	t.subqueries(c)
+	return t.close(t.open(when, fmt.Sprintf("takes the rows of %s.", s.rows())), c, c.top(), when)
 }
 
 func (t *teller) open(when, action string) *step {

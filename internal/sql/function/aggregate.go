@@ -439,8 +439,15 @@ func defineHypothetical() {
 
 func defineWindowFunctions() {
 	window := func(format string, args ...any) entry { return define(format, args...).kind(Window).seesNulls() }
-	for name, result := range map[string]string{"row_number": "int8", "rank": "int8", "dense_rank": "int8", "percent_rank": "float8", "cume_dist": "float8"} {
-		window("%s() %s", name, result).safe().emits(engine(name))
+	for name, rank := range map[string]func(Place) int64{
+		"row_number": func(p Place) int64 { return p.Row },
+		"rank":       func(p Place) int64 { return p.FirstPeer },
+		"dense_rank": func(p Place) int64 { return p.Group },
+	} {
+		window("%s() int8", name).safe().emits(engine(name)).Rank = rank
+	}
+	for _, name := range []string{"percent_rank", "cume_dist"} {
+		window("%s() float8", name).safe().emits(engine(name))
 	}
 	positive := func(o Operand, code sqlerr.Code, name string) string {
 		if o.Constant != nil && o.Constant.Int() > 0 {

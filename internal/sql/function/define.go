@@ -134,6 +134,12 @@ func (e entry) prepares(prepare func(call *Call) Body) entry {
 	return e
 }
 
+// collects sets the form in Go of an aggregate that needs all its rows. See [Call.Collector].
+func (e entry) collects(collect func(call *Call) Body) entry {
+	e.collect = collect
+	return e
+}
+
 // folds sets an aggregate's form in Go.
 func (e entry) folds(fold func(call *Call) *Fold) entry {
 	e.fold = fold
@@ -142,7 +148,15 @@ func (e entry) folds(fold func(call *Call) *Fold) entry {
 
 // lists sets a set-returning function's form in Go.
 func (e entry) lists(rows func(args []types.Value, visit func(types.Value) error) error) entry {
-	e.Rows = rows
+	e.list = func(*Call) Lister {
+		row := make([]types.Value, 1)
+		return func(_ *types.Env, args []types.Value, visit func([]types.Value) error) error {
+			return rows(args, func(v types.Value) error {
+				row[0] = v
+				return visit(row)
+			})
+		}
+	}
 	return e
 }
 

@@ -205,6 +205,23 @@ func (c *Call) Fold() *Fold {
 	return c.Func.fold(c)
 }
 
+// Collector returns the form in Go of an aggregate that needs all its rows, or nil. It takes
+// the arguments of each row of a group, one row after another. With no rows the result is NULL.
+func (c *Call) Collector() Body {
+	if c.Func.collect == nil {
+		return nil
+	}
+	return c.Func.collect(c)
+}
+
+// Lister returns a set-returning function's form in Go, or nil if it has none.
+func (c *Call) Lister() Lister {
+	if c.Func.list == nil {
+		return nil
+	}
+	return c.Func.list(c)
+}
+
 // CanFail reports whether some input makes the call raise an error.
 func (c *Call) CanFail() bool {
 	return !c.Func.NeverFails && (c.Func.safeFor == nil || !c.Func.safeFor(c))

@@ -82,9 +82,13 @@ type Func struct {
 	// Go returns the body for the call's types. The body may keep state, such as its last
 	// compiled pattern, and so is not shared between goroutines.
 	Go func(call *Call) Body
-	// Rows, if not nil, visits the rows of a set-returning function of one column. Any argument may be NULL.
-	Rows func(args []types.Value, visit func(types.Value) error) error
-	fold func(call *Call) *Fold // An aggregate's form in Go; may be nil.
+	// Rank, if not nil, numbers a row of a window by its place in its partition.
+	Rank func(Place) int64
+
+	// The forms in Go of a set-returning function and of an aggregate. Any may be nil.
+	list    func(call *Call) Lister
+	fold    func(call *Call) *Fold
+	collect func(call *Call) Body
 
 	id       string           // Tells apart overloads with the same name and parameters; usually empty.
 	result   string           // The result as the signature names it.
@@ -98,6 +102,12 @@ type Fold struct {
 	Add    func(total, v types.Value) (types.Value, error)
 	Finish func(total types.Value, count int64) (types.Value, error)
 }
+
+// Lister visits the rows of a set-returning call. Any argument may be NULL, and the row is reused.
+type Lister func(env *types.Env, args []types.Value, visit func(row []types.Value) error) error
+
+// Place counts from 1, in a partition: a row, the first of its peers, and their group.
+type Place struct{ Row, FirstPeer, Group int64 }
 
 // Column is a result column of a set-returning function.
 type Column struct {

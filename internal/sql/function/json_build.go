@@ -57,8 +57,14 @@ func defineJSONBuilders(kind string) {
 func defineJSONAggregates(kind string) {
 	define("%[1]s_agg(anyelement) %[1]s", kind).kind(Aggregate).stable().seesNulls().emits(func(site *Site) string {
 		return site.jsonArray(kind, kind == "json" && site.Call.Args[0].Array)
+	}).collects(func(call *Call) Body { return jsonOfRows(call, call.Args[0].Array) })
+	objectOfRows := writesJSON(func(w *jsonWriter, call *Call, pairs []types.Value) {
+		if kind == "jsonb" {
+			w.nullKey = sqlerr.InvalidParameterValue
+		}
+		w.members("{ ", " }", pairs, func(i int) types.Type { return call.Args[i%2] })
 	})
-	define("%[1]s_object_agg(any, any) %[1]s", kind).kind(Aggregate).stable().seesNulls().emits(func(site *Site) string {
+	define("%[1]s_object_agg(any, any) %[1]s", kind).kind(Aggregate).stable().seesNulls().collects(objectOfRows).emits(func(site *Site) string {
 		object := "('{ ' || " + site.joinRows(", ", func(args []string) string {
 			return site.callbackTo(kind+"_build_object(any...)", args) + "[2:-2]"
 		}) + " || ' }')"
@@ -74,6 +80,13 @@ func (s *Site) jsonArray(kind string, lines bool) string {
 	return "('[' || " + s.joinRows(", "+when(lines, "\n "), func(args []string) string {
 		return "coalesce(" + s.callbackTo("to_"+kind+"(anyelement)", args) + ", 'null')"
 	}) + " || ']')"
+}
+
+// jsonOfRows is [Site.jsonArray] in Go.
+func jsonOfRows(call *Call, lines bool) Body {
+	return writesJSON(func(w *jsonWriter, call *Call, values []types.Value) {
+		w.list("[", ", "+when(lines, "\n "), "]", len(values), func(i int) { w.value(call.Args[0], values[i]) })
+	})(call)
 }
 
 // callbackTo runs another entry's Go body, with this site's types.
@@ -135,7 +148,11 @@ func (w *jsonWriter) object(pairs []types.Value, typeOf func(int) types.Type) {
 	if len(pairs)%2 != 0 && w.err == nil {
 		w.err = sqlerr.New(sqlerr.InvalidParameterValue, "the arguments must be pairs of a key and a value")
 	}
-	w.list("{", ", ", "}", len(pairs)/2, func(i int) {
+	w.members("{", "}", pairs, typeOf)
+}
+
+func (w *jsonWriter) members(opening, closing string, pairs []types.Value, typeOf func(int) types.Type) {
+	w.list(opening, ", ", closing, len(pairs)/2, func(i int) {
 		switch t, key := typeOf(2*i), pairs[2*i]; {
 		case key.IsNull():
 			w.err = sqlerr.New(w.nullKey, "an object's key cannot be NULL")

@@ -30,7 +30,7 @@ func init() {
 	}))
 	define(RowsJSON + "(json) json").hidden().kind(Aggregate).stable().seesNulls().emits(func(site *Site) string {
 		return site.jsonArray("json", true)
-	})
+	}).collects(func(call *Call) Body { return jsonOfRows(call, true) })
 	define(CountRows + "(bool, any...) int8").hidden().kind(Aggregate).seesNulls().safe().emits(func(site *Site) string {
 		var keys []string
 		for _, field := range site.Args[1:] {

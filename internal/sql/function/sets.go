@@ -44,17 +44,66 @@ func defineRowCount(clause string, code sqlerr.Code) {
 // returnsRows makes a set-returning entry of one whose Go body returns all the rows: as an
 // array or, if a row is itself an array or has several columns, as [packedRows].
 func (e entry) returnsRows() entry {
+	e.list = listReturned
 	return e.kind(SetReturning).emits(func(site *Site) string { return site.rowsCallback(sqlOf(site.Args)) })
 }
 
-func (s *Site) rowsCallback(args []string) string {
-	call, columns := *s.Call, s.Call.Func.Columns
-	whole := s.with(&call)
-	if !call.Result.Array && len(columns) <= 1 {
+// allRows returns the call of the Go body that returns all of c's rows, and whether it packs them.
+func (c *Call) allRows() (_ *Call, packed bool) {
+	call := *c
+	if packed = c.Result.Array || len(c.Func.Columns) > 1; packed {
+		call.Result = types.Of(types.Text)
+	} else {
 		call.Result.Array = true
+	}
+	return &call, packed
+}
+
+func listReturned(call *Call) Lister {
+	if call.Func.Name == "generate_series" { // A few bytes of input could fill the coordinator's memory.
+		return nil
+	}
+	whole, packed := call.allRows()
+	body := whole.Body()
+	return func(env *types.Env, args []types.Value, visit func([]types.Value) error) error {
+		all, err := body(env, args)
+		switch {
+		case err != nil || all.IsNull():
+			return err
+		case packed:
+			return unpackRows(all.Str(), call.Result.Array, visit)
+		}
+		for rows := all.Elements(); len(rows) > 0 && err == nil; rows = rows[1:] {
+			err = visit(rows[:1])
+		}
+		return err
+	}
+}
+
+// unpackRows reads [packedRows], each as several columns or as one array.
+func unpackRows(rows string, asArray bool, visit func([]types.Value) error) error {
+	for packed := range jsontext.Elements(rows) {
+		fields, err := collectArray(jsontext.Elements(packed), func(field string) (types.Value, error) { return jsonResult(field, true) })
+		if err != nil {
+			return err
+		}
+		row := fields.Elements()
+		if asArray {
+			row = []types.Value{fields}
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Site) rowsCallback(args []string) string {
+	call, packed := s.Call.allRows()
+	whole, columns := s.with(call), call.Func.Columns
+	if !packed {
 		return whole.callbackOn(args)
 	}
-	call.Result = types.Of(types.Text)
 	rows := castSQL("from_json("+whole.callbackOn(args)+`, '[["VARCHAR"]]')`, "VARCHAR[][]")
 	if len(columns) <= 1 {
 		return rows
@@ -257,18 +306,40 @@ func operatorBody(symbol string, a, b, result types.Type) Body {
 }
 
 func defineCollectors() {
-	define("array_agg(anyelement) anyarray").kind(Aggregate).seesNulls().safe().emits(func(site *Site) string {
+	define("array_agg(anyelement) anyarray").kind(Aggregate).seesNulls().safe().collects(arrayOfRows).emits(func(site *Site) string {
 		return castSQL(site.values(), site.Call.Result.Engine())
 	})
-	define("string_agg(text, text) text").kind(Aggregate).seesNulls().safe().emits(func(site *Site) string {
+	define("string_agg(text, text) text").kind(Aggregate).seesNulls().safe().collects(joinedRows).emits(func(site *Site) string {
 		if separator := site.Args[1].Constant; separator != nil {
 			return site.collect("string_agg", site.Args[0].SQL, textLiteral(separator.Str()))
 		}
 		return site.joinSeparated(func(sql string) string { return sql })
 	})
-	define("string_agg(bytea, bytea) bytea").kind(Aggregate).seesNulls().safe().emits(func(site *Site) string {
+	define("string_agg(bytea, bytea) bytea").kind(Aggregate).seesNulls().safe().collects(joinedRows).emits(func(site *Site) string {
 		return "unhex(" + site.joinSeparated(func(sql string) string { return "hex(" + sql + ")" }) + ")"
 	})
+}
+
+func arrayOfRows(*Call) Body {
+	return func(_ *types.Env, values []types.Value) (types.Value, error) {
+		return types.NewArray(slices.Clone(values)), nil
+	}
+}
+
+// joinedRows takes pairs of a value and the separator that goes before it.
+func joinedRows(*Call) Body {
+	return func(_ *types.Env, pairs []types.Value) (types.Value, error) {
+		var out strings.Builder
+		joined := types.Null
+		for pair := range slices.Chunk(pairs, 2) {
+			if !pair[0].IsNull() {
+				out.WriteString(when(!joined.IsNull(), pair[1].Str()))
+				out.WriteString(pair[0].Str())
+				joined = types.NewString(out.String())
+			}
+		}
+		return joined, nil
+	}
 }
 
 // collect is [Site.aggregate], with DISTINCT's values sorted as PostgreSQL's happen to be, which users rely on.

@@ -36,6 +36,8 @@ func init() {
 	})
 	define("hashrow(any, any...) bytea").seesNulls().safe().prepares(hashRow)
 	define("hashbucket(bytea) int4").does(hashBucket)
+	define("hashrow() bytea").safe().does(func(*types.Env, []types.Value) (types.Value, error) { return types.NewString("\xff\xff\xff\xff"), nil })
+	define("hashbucket() int4").safe().does(func(*types.Env, []types.Value) (types.Value, error) { return types.NewInt(1<<keys.BucketBits - 1), nil })
 	define("hashamp(int8) int4").does(hashAMP)
 	define("hashamp() int4").safe().does(func(*types.Env, []types.Value) (types.Value, error) { return types.NewInt(keys.AMPs - 1), nil })
 	refuse("current_time", Scalar, "%s, which has type time with time zone,")

@@ -168,6 +168,8 @@ type SetOp struct {
 	All      bool
 	Branches []Branch
 	Columns  []*Column
+	// Recurs is set by the planner, for the row executor, in the body of a recursive table. It is that table's ID.
+	Recurs int
 }
 
 // CommonTable is a query that may be read more than once.
@@ -180,6 +182,9 @@ type CommonTable struct {
 	Recursive bool
 	Readers   int
 }
+
+// Streams reports whether the row executor runs t for its one reader, who may stop it, and keeps no rows.
+func (t *CommonTable) Streams() bool { return t.Recursive && t.Readers == 2 } // It is its own other reader.
 
 // With makes Tables readable by Input, and each by those after it.
 type With struct {

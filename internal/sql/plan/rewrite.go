@@ -55,7 +55,7 @@ func Rebuild(n Node, inputs []Node, expr func(Expr) Expr) Node {
 		c.Input = inputs[0]
 		return &c
 	case *SetOp:
-		c := &SetOp{Op: n.Op, All: n.All, Columns: slices.Clone(n.Columns)}
+		c := &SetOp{Op: n.Op, All: n.All, Columns: slices.Clone(n.Columns), Recurs: n.Recurs}
 		for i, b := range n.Branches {
 			c.Branches = append(c.Branches, Branch{Input: inputs[i], Columns: slices.Clone(b.Columns)})
 		}

@@ -57,7 +57,8 @@ func postponeCalls(n plan.Node) plan.Node {
 // Stage is a query whose rows later stages read as a part.
 type Stage struct {
 	*plan.Part
-	ByRow bool // It is ready for the row executor. Otherwise it is yet to be planned, and may need cutting itself.
+	ByRow bool  // It is ready for the row executor. Otherwise it is yet to be planned, and may need cutting itself.
+	Most  int64 // If not 0, more rows than this show that the query had better not have been cut.
 }
 
 // Cut divides a query that needs the coordinator into stages, of which the last gives its result. Each
@@ -103,13 +104,7 @@ func Cut(q *plan.Query, supports func(plan.Node) bool) ([]Stage, error) {
 //	before: Window(Join(Scan(a) where id = 1, Scan(b)))
 //	after:  Join(Scan(a) by its key, Scan(b) by its key), and then Window(its rows)
 func CutKeyed(q *plan.Query, supports func(plan.Node) bool) []Stage {
-	var fed int64
-	plan.EachScan(q.Input, func(scan *plan.Scan) {
-		if scan.Table.InBFS() {
-			fed += storedRows(scan)
-		}
-	})
-	if float64(fed)*feedRowCost < workerCost/fewRows {
+	if !feedsMany(q) {
 		return nil
 	}
 	q = workingCopy(q)
@@ -126,6 +121,17 @@ func CutKeyed(q *plan.Query, supports func(plan.Node) bool) []Stage {
 		return nil
 	}
 	return c.finish(q, false)
+}
+
+// feedsMany reports whether q's tables in BFS are large enough to be worth sparing a worker.
+func feedsMany(q *plan.Query) bool {
+	var fed int64
+	plan.EachScan(q.Input, func(scan *plan.Scan) {
+		if scan.Table.InBFS() {
+			fed += storedRows(scan)
+		}
+	})
+	return float64(fed)*feedRowCost >= workerCost/fewRows
 }
 
 // gainsByKey reports whether the row executor would read far less for n than a worker would be fed.
@@ -242,12 +248,12 @@ func (c *cutter) stage(n plan.Node, byRow bool) *plan.PartScan {
 	}
 	c.lastID++
 	part := &plan.Part{ID: c.lastID, Read: true, Query: &plan.Query{Branch: plan.Branch{Input: n, Columns: slices.Clone(n.Output())}}}
-	c.stages = append(c.stages, Stage{part, byRow})
+	c.stages = append(c.stages, Stage{Part: part, ByRow: byRow})
 	return &plan.PartScan{Part: part, Columns: slices.Clone(n.Output())}
 }
 
 func (c *cutter) finish(q *plan.Query, byRow bool) []Stage {
-	return append(c.stages, Stage{&plan.Part{Query: q}, byRow})
+	return append(c.stages, Stage{Part: &plan.Part{Query: q}, ByRow: byRow})
 }
 
 // cutCommonTable makes a stage of one common table, so that its readers see the same rows in whichever stage they end.

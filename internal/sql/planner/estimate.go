@@ -123,6 +123,9 @@ func (x *Estimator) over(n plan.Node, inputs ...Estimate) Estimate {
 	case *plan.PartScan, *plan.CommonScan:
 		return Estimate{Rows: fewRows}
 	case *plan.Filter:
+		if scan, ok := n.Input.(*plan.Scan); ok && scan.Access != nil && len(scan.Conditions) == 0 {
+			return inputs[0].times(x.share(logic(plan.And, unforeseen(scan, scan.Access, plan.Conjuncts(n.Condition))...)))
+		}
 		return inputs[0].times(x.share(n.Condition))
 	case *plan.Join:
 		e := inputs[0].times(inputs[1]).times(x.share(n.On))

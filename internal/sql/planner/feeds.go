@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"slices"
-
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
@@ -56,18 +54,11 @@ func costOnWorker(q *plan.Query) float64 {
 	return total
 }
 
-// mayRunByRow reports whether every operator under root is of a kind that [ForRows] can plan.
+// mayRunByRow reports whether every table under root has an index, without which [ForRows] cannot read it.
 func mayRunByRow(root plan.Node) (may bool) {
 	may = true
-	plan.Walk(root, func(n plan.Node) {
-		switch n := n.(type) {
-		case *plan.Scan:
-			may = may && n.Paths != nil && len(n.Paths.Indexes) > 0
-		case *plan.Window:
-			may = false
-		case *plan.With:
-			may = may && !slices.ContainsFunc(n.Tables, func(t *plan.CommonTable) bool { return t.Readers > 1 || t.Recursive })
-		}
-	})
+	plan.EachScan(root, func(scan *plan.Scan) { may = may && hasIndex(scan) })
 	return may
 }
+
+func hasIndex(scan *plan.Scan) bool { return scan.Paths != nil && len(scan.Paths.Indexes) > 0 }

@@ -96,6 +96,20 @@ func (p *router) aggregate(n *plan.Aggregate, req request) *route {
 	return p.filter(cheaper(p.extremes(n), best, 0), above)
 }
 
+// window lets a condition go first if it keeps or drops whole partitions.
+func (p *router) window(n *plan.Window, req request) *route {
+	_, varying := split(n.Output(), func(c *plan.Column) bool {
+		return !slices.ContainsFunc(n.Measures, func(m *plan.Measure) bool { return !slices.Contains(m.Over.PartitionBy, plan.Expr(c)) })
+	})
+	above, below := split(req.conditions, func(e plan.Expr) bool { return plan.Reads(e, varying) })
+	r := p.over(n, p.route(n.Input, request{conditions: below}))
+	if r != nil {
+		r.cost += r.rows * float64(len(n.Measures))
+		r.setup = r.cost
+	}
+	return p.filter(r, above)
+}
+
 // extremes finds each min and max as the first row of an ordered read, if n computes nothing else.
 func (p *router) extremes(n *plan.Aggregate) (all *route) {
 	if len(n.Keys) > 0 || slices.ContainsFunc(n.Measures, func(m *plan.Measure) bool {

@@ -49,7 +49,7 @@ func isPlain(n plan.Node) bool {
 
 // chooseRoute replaces q's operators by the cheapest that do the same. It returns nil if none is within the budget.
 func chooseRoute(q *plan.Query, budget float64) *route {
-	p := &router{sizes: NewEstimator(q.Input), uses: countUses(q), subqueries: map[*plan.Subquery]*routedSubquery{}}
+	p := &router{sizes: NewEstimator(q.Input), uses: countUses(q), subqueries: map[*plan.Subquery]*routedSubquery{}, commons: map[int]route{}}
 	best := p.route(q.Input, request{})
 	if best == nil || best.cost > budget {
 		return nil
@@ -78,7 +78,8 @@ func chooseRoute(q *plan.Query, budget float64) *route {
 func hasLoop(root plan.Node) (found bool) {
 	plan.Walk(root, func(n plan.Node) {
 		join, ok := n.(*plan.Join)
-		found = found || ok && !plan.AtMostOneRow(join.Left) ||
+		union, _ := n.(*plan.SetOp)
+		found = found || union != nil && union.Recurs != 0 || ok && !plan.AtMostOneRow(join.Left) ||
 			slices.ContainsFunc(plan.Subqueries(n), func(s *plan.Subquery) bool { return plan.Correlated(s.Input) })
 	})
 	return found
@@ -164,6 +165,7 @@ type router struct {
 	sizes      *Estimator
 	uses       uses
 	subqueries map[*plan.Subquery]*routedSubquery
+	commons    map[int]route // What it takes to read each common table once.
 	effort     int
 }
 
@@ -183,6 +185,8 @@ func (p *router) route(n plan.Node, req request) *route {
 		return p.opaqueProject(n, req)
 	case *plan.Lock:
 		return p.over(n, p.route(n.Input, req))
+	case *plan.With:
+		return p.with(n, req)
 	case *plan.Values:
 		if len(req.order) > 0 && len(n.Rows) > 1 {
 			return nil
@@ -195,6 +199,10 @@ func (p *router) route(n plan.Node, req request) *route {
 	switch n := n.(type) {
 	case *plan.PartScan:
 		return p.filter(p.over(n), req.conditions)
+	case *plan.CommonScan:
+		return p.commonScan(n, req)
+	case *plan.Window:
+		return p.window(n, req)
 	case *plan.Sort:
 		return p.sort(n, req)
 	case *plan.Aggregate:

@@ -37,7 +37,7 @@ func (p *router) read(n *plan.Scan, req request) (best *route) {
 	rows := plannedRows(n)
 	for _, c := range candidates {
 		if c.narrowed() || !narrowed {
-			rows = min(rows, c.rows*p.sizes.share(logic(plan.And, ch.unforeseen(c)...)).Rows)
+			rows = min(rows, c.rows*p.sizes.share(logic(plan.And, unforeseen(n, c.access, c.residual)...)).Rows)
 		}
 	}
 	for _, c := range candidates {
@@ -63,17 +63,24 @@ func (p *router) read(n *plan.Scan, req request) (best *route) {
 	return best
 }
 
-// unforeseen returns the residual conditions that c's estimate does not already allow for.
-func (ch *chooser) unforeseen(c *candidate) []plan.Expr {
-	a := c.access
+// unforeseen returns the conditions that the estimate of an access does not already allow for.
+func unforeseen(scan *plan.Scan, a *plan.Access, conditions []plan.Expr) []plan.Expr {
 	keys := a.Index.Exprs[:len(a.Matches)]
 	if a.Low != nil || a.High != nil {
 		keys = a.Index.Exprs[:len(a.Matches)+1]
 	}
-	_, others := split(c.residual, func(condition plan.Expr) bool {
-		return slices.ContainsFunc(restrictor{ch.scan.Columns}.all([]plan.Expr{condition}), func(r restriction) bool {
-			return slices.ContainsFunc(keys, func(key plan.Expr) bool { return plan.Equal(withoutHarmlessCasts(key), r.subject) })
-		})
+	eliminates := len(a.Matches) > 0 && a.Index.Keys[0].Partition && a.Matches[0].Value != nil
+	foreseen := func(r restriction) bool {
+		// One value of a column is fewer rows than its partition.
+		if _, plain := r.subject.(*plan.Column); eliminates && (!plain || !r.matches()) {
+			if _, others := split(scan.Columns, func(c *plan.Column) bool { return plan.Reads(keys[0], []*plan.Column{c}) }); !plan.Reads(r.subject, others) {
+				return true
+			}
+		}
+		return slices.ContainsFunc(keys, func(key plan.Expr) bool { return plan.Equal(withoutHarmlessCasts(key), r.subject) })
+	}
+	_, others := split(conditions, func(condition plan.Expr) bool {
+		return slices.ContainsFunc(restrictor{scan.Columns}.all([]plan.Expr{condition}), foreseen)
 	})
 	return others
 }

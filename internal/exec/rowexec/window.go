@@ -1,0 +1,140 @@
+package rowexec
+
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// window computes what paging and "the latest of each" need: rankings, and folds from the start
+// of a partition. Its rows leave in the order of its first measure.
+func (f *Frame) window(n *plan.Window, next step) step {
+	if len(n.Measures) == 0 {
+		return f.node(n.Input, next)
+	}
+	columns := f.slotsOf(n.Output())
+	rows, row := f.newBuffer(len(columns)), f.scratch(len(columns))
+	passes := make([]*windowPass, len(n.Measures))
+	for i, m := range n.Measures {
+		passes[i] = f.newWindowPass(m, rows, len(columns)-len(passes)+i)
+	}
+	fill := f.node(n.Input, func() error {
+		for _, p := range passes {
+			if err := p.take(); err != nil {
+				return err
+			}
+		}
+		columns.get(row)
+		return rows.add(row)
+	})
+	return func() error {
+		rows.release()
+		for _, p := range passes {
+			p.entries.release()
+		}
+		err := fill()
+		for i := 0; i < len(passes) && err == nil; i++ {
+			err = passes[i].compute()
+		}
+		for i := 0; i < rows.rows && err == nil; i++ {
+			columns.set(passes[0].row(i))
+			err = f.pass(next)
+		}
+		return err
+	}
+}
+
+// windowPass computes one measure. An entry is a row's keys, its place among the rows, and the value to fold.
+type windowPass struct {
+	rows    *buffer
+	column  int // Of the rows, for the result.
+	keys    []Eval
+	entry   []types.Value
+	entries *sorter
+
+	rank             func(function.Place) int64
+	fold             measure                      // Unless it ranks.
+	partition, peers func(a, b []types.Value) int // The second is nil if each row's frame ends with itself.
+}
+
+func (f *Frame) newWindowPass(m *plan.Measure, rows *buffer, column int) *windowPass {
+	frame := plan.Frame{Start: ast.UnboundedPreceding, End: ast.CurrentRow}
+	if m.Over.Frame != nil {
+		frame = *m.Over.Frame
+	}
+	if m.Distinct || m.IgnoreNulls || frame.Exclude != "" || frame.Start != ast.UnboundedPreceding || frame.EndOffset != nil {
+		panic(refuse("this window here"))
+	}
+	partition := ascending(m.Over.PartitionBy)
+	keys := slices.Concat(partition, m.Over.OrderBy)
+	p := &windowPass{
+		rows: rows, column: column, keys: f.sortKeys(keys), entry: f.scratch(len(keys) + 2), entries: f.newSorter(len(keys)+2, rowOrder(keys)),
+		rank: m.Call.Func.Rank, partition: keyOrder(partition), peers: keyOrder(keys),
+	}
+	if p.rank != nil {
+		return p
+	}
+	if p.fold = f.measure(m); frame.End == ast.UnboundedFollowing {
+		p.peers = p.partition
+	} else if frame.Unit == "rows" {
+		p.peers = nil
+	}
+	return p
+}
+
+// row returns the row at a place in the pass's order.
+func (p *windowPass) row(i int) []types.Value { return p.rows.row(p.entries.places[i]) }
+
+func (p *windowPass) take() error {
+	p.entry[len(p.keys)] = types.NewInt(int64(p.rows.rows))
+	err := evalAll(p.keys, p.entry)
+	if err == nil && p.rank == nil {
+		p.entry[len(p.keys)+1], err = p.fold.input()
+	}
+	if err != nil {
+		return err
+	}
+	return p.entries.keep(p.entry)
+}
+
+func (p *windowPass) compute() error {
+	p.entries.sort()
+	var place function.Place
+	var total, count types.Value
+	for first, past := 0, 0; first < p.rows.rows; first = past {
+		if first > 0 && p.partition(p.entries.row(first-1), p.entries.row(first)) != 0 {
+			place, total, count = function.Place{}, types.Null, types.Null
+		}
+		for past++; past < p.rows.rows && p.peers != nil && p.peers(p.entries.row(first), p.entries.row(past)) == 0; {
+			past++
+		}
+		result, err := p.foldIn(first, past, &total, &count)
+		if err != nil {
+			return err
+		}
+		place.FirstPeer, place.Group = place.Row+1, place.Group+1
+		for i := first; i < past; i++ {
+			if place.Row++; p.rank != nil {
+				result = types.NewInt(p.rank(place))
+			}
+			p.row(i)[p.column] = result
+		}
+	}
+	return nil
+}
+
+// foldIn adds a group of peers to a total, and returns their result. A ranking has none.
+func (p *windowPass) foldIn(first, past int, total, count *types.Value) (types.Value, error) {
+	if p.rank != nil {
+		return types.Null, nil
+	}
+	for i := first; i < past; i++ {
+		if err := p.fold.add(total, count, p.entries.row(i)[len(p.keys)+1]); err != nil {
+			return types.Null, err
+		}
+	}
+	return p.fold.Finish(*total, count.Int())
+}
