@@ -49,6 +49,9 @@ var templates = []string{
 	"INSERT INTO item (id, kind) VALUES (<int>, 1) ON CONFLICT (id) DO UPDATE SET kind = item.kind + <int> RETURNING kind",
 	"UPDATE item SET kind = <int> WHERE id = 40000 ELSE INSERT INTO item (id, kind) VALUES (40000, <int>)",
 	"DELETE FROM item WHERE id = <int> RETURNING name",
+	"WITH gone AS (DELETE FROM item WHERE id = <small> RETURNING id, name) SELECT gone.*, i.kind FROM gone JOIN item i USING (id)",
+	"WITH made AS (INSERT INTO item (id) VALUES (<int>) RETURNING id) INSERT INTO tag SELECT id + <small>, <text> FROM made RETURNING *",
+	"WITH first AS (INSERT INTO tag VALUES (<int>, <text>)) INSERT INTO item (id) VALUES (40000)",
 }
 
 // outcome runs a request, undoes it, and returns all that the client heard.
@@ -71,6 +74,7 @@ func TestCachedPlansAnswerAsFreshOnesDo(t *testing.T) {
 	conn := freshConn(t)
 	run(t, conn, `
 		CREATE TABLE item (id int PRIMARY KEY, name text, code char(3), kind int, price numeric(9,2), loose numeric, made date);
+		CREATE TABLE tag (id int REFERENCES item, label text);
 		CREATE INDEX ON item (name);
 		CREATE INDEX ON item (price) WHERE kind = 1;
 		CREATE INDEX ON item ((id % 5));
@@ -152,6 +156,11 @@ func TestCachedPlanGivesWayWhenItsTableGrows(t *testing.T) {
 	thrice(t, conn, sum, "1|0")
 	run(t, conn, "INSERT INTO t SELECT g, 1 FROM generate_series(1, 150000) g")
 	thrice(t, conn, sum, "150001|150000")
+	const bump = "WITH u AS (UPDATE t SET v = v + 1 WHERE id BETWEEN 1 AND %d RETURNING v, repeat('x', 500)) SELECT count(*) FROM u"
+	for _, n := range []int{1, 1, 1, 5000} { // The last gives way after it has written.
+		require.Equal(t, fmt.Sprint(n), run(t, conn, fmt.Sprintf(bump, n)))
+	}
+	thrice(t, conn, sum, "150001|155003")
 	for range 3 { // Too many rows to hold as values.
 		require.Equal(t, 60000, strings.Count(run(t, conn, "SELECT id, v FROM t WHERE id <= 60000"), "\n"))
 	}

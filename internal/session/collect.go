@@ -7,11 +7,8 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-const (
-	// heldBytes is the size past which a result is spooled rather than held as values.
-	heldBytes  = 1 << 20
-	valueBytes = 32
-)
+// heldBytes is the size past which a result is spooled rather than held as values.
+const heldBytes = 1 << 20
 
 // collector gathers the rows of one result at a time, as the row executor gives them.
 type collector struct {
@@ -31,10 +28,7 @@ func (c *collector) newResult(columns []Column) *Result {
 
 func (c *collector) add(row []types.Value) error {
 	c.result.values = append(c.result.values, row...)
-	for _, v := range row {
-		c.bytes += valueBytes + len(v.Str()) // An array's Str is the memory of its elements.
-	}
-	if c.bytes < heldBytes {
+	if c.bytes += types.RowBytes(row); c.bytes < heldBytes {
 		return nil
 	}
 	return c.spill()

@@ -83,7 +83,7 @@ func sameColumn(a, b Column) bool {
 
 // trees returns the sparse and join indexes that the plan reads, which are those that a value can decide on.
 func (p *Plan) trees() (ids []schema.ID) {
-	plan.Walk(p.steps[0].query.Input, func(n plan.Node) {
+	note := func(n plan.Node) {
 		switch scan, ok := n.(*plan.Scan); {
 		case ok && scan.Table.JoinIndex != nil:
 			ids = append(ids, scan.Table.ID)
@@ -92,7 +92,10 @@ func (p *Plan) trees() (ids []schema.ID) {
 		case ok && scan.Access == nil:
 			ids = append(ids, 0)
 		}
-	})
+	}
+	for _, s := range p.steps {
+		plan.Walk(s.query.Input, note)
+	}
 	slices.Sort(ids)
 	return ids
 }
@@ -115,7 +118,7 @@ func (c *compiler) plan(pinned []bool) *Plan {
 			continue
 		}
 		p.slots, p.pins, p.Change, p.Columns = reuse.Slots, c.pins(pinned), change, ResultColumns(query, change)
-		if !c.addStep(p, query, change) || change != nil && change.Else != nil && !c.addStep(p, change.Else.Source, change.Else) {
+		if !c.addSteps(p, query, change) {
 			return nil
 		}
 		return p
@@ -150,14 +153,25 @@ func (c *compiler) pins(pinned []bool) (pins []pin) {
 	return pins
 }
 
-func (c *compiler) addStep(p *Plan, query *plan.Query, change *plan.Modify) bool {
-	if len(query.Parts) > 0 {
-		return false
+// addSteps reports whether all of a statement is keyed.
+func (c *compiler) addSteps(p *Plan, query *plan.Query, change *plan.Modify) bool {
+	for _, part := range query.Parts {
+		if part.Read || part.Change != nil {
+			p.steps = append(p.steps, step{part.Query, part.Change, part})
+		}
 	}
-	p.joinIndexed = p.joinIndexed || len(query.JoinIndexes) > 0
-	keyed, err := c.cache.dispatcher.Keyed(c.call.Ctx, c.call.Txn, query)
-	p.steps = append(p.steps, step{keyed, change})
-	return err == nil && keyed != nil
+	if p.steps = append(p.steps, step{query: query, change: change}); change != nil && change.Else != nil {
+		p.steps = append(p.steps, step{query: change.Else.Source, change: change.Else})
+	}
+	for i, s := range p.steps {
+		alone := *s.query
+		alone.Parts, p.joinIndexed = nil, p.joinIndexed || len(alone.JoinIndexes) > 0
+		keyed, err := c.cache.dispatcher.Keyed(c.call.Ctx, c.call.Txn, &alone)
+		if p.steps[i].query = keyed; keyed == nil || err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // ResultColumns describes the rows of a query or, if it is the source of a change, those that the change returns.

@@ -1,13 +1,11 @@
 package plancache
 
 import (
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
-	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/parser"
@@ -61,7 +59,7 @@ type Plan struct {
 	literals    int // The inputs from this number on are arguments.
 	names       *names
 	joinIndexed bool      // Its tables have multi-table or aggregate join indexes.
-	steps       []step    // The second, if any, is an upsert's insert.
+	steps []step
 	idle        sync.Pool // Of *machine.
 }
 
@@ -70,17 +68,6 @@ type pin struct {
 	input    int
 	text     string
 	argument plan.Const
-}
-
-type step struct {
-	query  *plan.Query
-	change *plan.Modify
-}
-
-// machine is a plan's steps, compiled for one goroutine.
-type machine struct {
-	programs [2]*rowexec.Program
-	changes  [2]*dml.Change
 }
 
 // Find returns a plan for a plannable statement, making one if it is time to; or nil.
@@ -184,45 +171,3 @@ func (p *Plan) fitsLiterals(literals []parser.Lifted, call *Call) (ok bool) {
 	return true
 }
 
-// Run hands the rows of the result to emit, and counts those that a change applies. After
-// [rowexec.ErrTooLarge] nothing has been written, and the caller discards the rows and plans afresh.
-func (c *Cache) Run(p *Plan, call *Call, emit func(row []types.Value) error) (count int64, err error) {
-	for _, table := range p.names.written {
-		if err := call.Catalog.Writable(table); err != nil {
-			return 0, err
-		}
-	}
-	m, _ := p.idle.Get().(*machine)
-	if m == nil {
-		if m = c.assemble(p.steps); m == nil {
-			return 0, rowexec.ErrTooLarge
-		}
-	}
-	if p.Change == nil {
-		err = m.programs[0].Run(&call.Run, emit)
-	} else if count, err = m.changes[0].Run(&call.Run, m.programs[0], emit); count == 0 && err == nil && len(p.steps) > 1 {
-		count, err = m.changes[1].Run(&call.Run, m.programs[1], emit)
-	}
-	p.idle.Put(m) // Not after a panic, which may have left it in any state.
-	if err != nil && errors.Is(err, rowexec.ErrTooLarge) {
-		c.forget(p)
-		p.entry.backOff()
-	}
-	return count, err
-}
-
-// assemble returns nil if the row executor cannot run the steps.
-func (c *Cache) assemble(steps []step) *machine {
-	m := &machine{}
-	for i, s := range steps {
-		if m.programs[i] = rowexec.Compile(s.query, c.dispatcher.Trees); m.programs[i] == nil {
-			return nil
-		}
-		if s.change != nil {
-			if m.changes[i], _ = c.writer.Compile(s.change); m.changes[i] == nil {
-				return nil
-			}
-		}
-	}
-	return m
-}
