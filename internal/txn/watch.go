@@ -10,10 +10,10 @@ import (
 // Watch is a [bfs.Watch] over all the stores. It is for one goroutine at a time.
 type Watch []*bfs.Watch
 
-// Watch starts to watch a family in [bfs.SpreadSpace] as one range. The watch must be closed.
-func (m *Manager) Watch(stem bfs.Key) (w Watch) {
+// Watch is [bfs.Store.Watch] for a family in [bfs.SpreadSpace]. Each store calls dropped.
+func (m *Manager) Watch(stem bfs.Key, dropped func()) (w Watch) {
 	for _, s := range m.stores {
-		w = append(w, s.Watch(stem))
+		w = append(w, s.Watch(stem, dropped))
 	}
 	return w
 }

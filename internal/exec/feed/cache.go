@@ -76,7 +76,8 @@ func (c *cache) table(r *reading) *cachedTable {
 	id := r.scan.Table.Primary.Tree
 	if c.tables[id] == nil {
 		unread := &chunk{Range: bfs.Under(tree.Stem(id))}
-		c.tables[id] = &cachedTable{chunks: []*chunk{unread.retain()}, watch: r.txns.Watch(unread.Low), shelf: r.spools.NewShelf(), used: time.Now()}
+		watch := r.txns.Watch(unread.Low, func() { c.forget(id) })
+		c.tables[id] = &cachedTable{chunks: []*chunk{unread.retain()}, watch: watch, shelf: r.spools.NewShelf(), used: time.Now()}
 	}
 	return c.tables[id]
 }
@@ -184,6 +185,12 @@ func (c *cache) drop(id schema.ID) {
 		t.watch.Close()
 		delete(c.tables, id)
 	}
+}
+
+func (c *cache) forget(id schema.ID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drop(id)
 }
 
 func (c *cache) clear() {

@@ -15,6 +15,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -153,4 +154,7 @@ func TestAWriteSpoilsOnlyItsOwnChunk(t *testing.T) {
 	}
 	_, disk := f.spools.Usage()
 	require.Less(t, disk, 2*filled, "the room of old chunks is used again")
+	require.NoError(t, f.Txns.DropStem(tree.Stem(f.table.Primary.Tree)))
+	_, disk = f.spools.Usage()
+	require.Zero(t, disk, "the chunks go with the table")
 }

@@ -133,8 +133,7 @@ func (s *Store) Drop(stem Key) error {
 	if err := s.applyDurably(b); err != nil {
 		return err
 	}
-	s.familyOf(stem).reset()
-	s.familyOf(stem).buffered.Store(0)
+	s.familyOf(stem).dropped(stem)
 	if size, err := s.Size(Under(stem)); err == nil && size >= worthAFlush {
 		_ = s.startFlush() // Otherwise it comes within a minute.
 	}

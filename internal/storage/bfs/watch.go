@@ -13,14 +13,15 @@ type Watch struct {
 
 	starts  []Key // The first is the stem.
 	changed []Timestamp
+	dropped func()
 }
 
-// Watch starts to watch a family as one range. The watch must be closed.
-func (s *Store) Watch(stem Key) *Watch {
+// Watch starts to watch a family as one range, and calls dropped if the family is. The watch must be closed.
+func (s *Store) Watch(stem Key, dropped func()) *Watch {
 	f := s.familyOf(stem)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	w := &Watch{s, f, []Key{stem}, []Timestamp{f.written}}
+	w := &Watch{s, f, []Key{stem}, []Timestamp{f.written}, dropped}
 	f.watches = append(f.watches, w)
 	return w
 }
@@ -76,5 +77,17 @@ func (f *family) touch(first, last Key, ts Timestamp) {
 		for ; i < len(w.starts) && w.starts[i].Compare(last) <= 0; i++ {
 			w.changed[i] = max(w.changed[i], ts)
 		}
+	}
+}
+
+// dropped must follow the removal of all the rows under a stem.
+func (f *family) dropped(stem Key) {
+	f.reset()
+	f.buffered.Store(0)
+	f.mu.Lock()
+	watches := slices.DeleteFunc(slices.Clone(f.watches), func(w *Watch) bool { return w.starts[0].Compare(stem) != 0 })
+	f.mu.Unlock()
+	for _, w := range watches {
+		w.dropped()
 	}
 }

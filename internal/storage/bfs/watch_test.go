@@ -10,7 +10,7 @@ import (
 func TestAWatchNotesCommitsByRange(t *testing.T) {
 	s := open(t, vfs.NewMem())
 	require.NoError(t, s.Apply(1, put(row(5), "before")))
-	w := s.Watch(tree)
+	w := s.Watch(tree, func() {})
 	defer w.Close()
 	expect := func(want ...Timestamp) {
 		t.Helper()
