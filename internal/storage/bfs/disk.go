@@ -131,7 +131,7 @@ func (d *disk) clearScratch() error {
 // Scratch is a file that does not outlast the store's opening. A write that finds too little room fails with 53100.
 type Scratch struct {
 	vfs.File
-	Frees bool // What it holds will free space. See [Store.CheckRoom].
+	Frees atomic.Bool // What it holds will free space: see [Store.CheckRoom]. Pebble writes tables in a goroutine of its own.
 	disk  *disk
 	path  string
 }
@@ -152,7 +152,7 @@ func (s *Store) NewScratch() (*Scratch, error) {
 }
 
 func (f *Scratch) Write(p []byte) (int, error) {
-	if err := f.disk.claim(int64(len(p)), f.Frees); err != nil {
+	if err := f.disk.claim(int64(len(p)), f.Frees.Load()); err != nil {
 		return 0, err
 	}
 	n, err := f.File.Write(p)

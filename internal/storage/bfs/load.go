@@ -77,8 +77,8 @@ func (l *Load) Add(m Mutation) error {
 	span.High = append(append(span.High[:0], m.Key...), 0)
 	if m.Operation == Delete {
 		span.garbage = true
-	} else {
-		l.files[len(l.files)-1].Frees = false
+	} else if file := l.files[len(l.files)-1]; file.Frees.Load() {
+		file.Frees.Store(false)
 	}
 	l.stored = appendRowKey(l.stored[:0], m.Key, l.ts)
 	l.value = append(append(l.value[:0], m.tag()), m.Value...)
@@ -94,7 +94,8 @@ func (l *Load) startTable(frees bool) error {
 	if err != nil {
 		return err
 	}
-	file.Frees, l.files = frees, append(l.files, file)
+	file.Frees.Store(frees)
+	l.files = append(l.files, file)
 	l.table, l.tableSize = sstable.NewWriter(objstorageprovider.NewFileWritable(file), l.store.tableOptions), 0
 	return nil
 }

@@ -57,7 +57,7 @@ func (s *Set) writeRun(cursors []Cursor, start, end int) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	file.Frees = !s.puts
+	file.Frees.Store(!s.puts)
 	w := runWriter{run: &run{file: file, start: start, end: end}}
 	if err = visitAll(cursors, false, w.add); err == nil {
 		w.finishBlock()
