@@ -29,6 +29,10 @@ func (b *Binder) merge(st *ast.Merge, parent *scope) change {
 	}
 	join := &plan.Join{Kind: mergeJoinKind(st.Whens), Left: marked.node(), Right: c.input,
 		On: b.condition(st.On, scopes[ast.Matched], "ON")}
+	inner := join.Kind == ast.InnerJoin
+	if inner {
+		matches[ast.Matched] = boolean(true)
+	}
 
 	var conditions, numbers []plan.Expr
 	for i, when := range st.Whens {
@@ -44,7 +48,10 @@ func (b *Binder) merge(st *ast.Merge, parent *scope) change {
 	}
 	numbered := b.extend(join)
 	clause := numbered.add("clause", choose(conditions, numbers, &plan.Const{Of: intType}))
-	c.input = filter(numbered.node(), logic(plan.Not, logic(plan.IsNull, clause)))
+	c.input = numbered.node()
+	if first := st.Whens[0]; !inner || first.Condition != nil || first.Action == "nothing" {
+		c.input = filter(c.input, logic(plan.Not, logic(plan.IsNull, clause)))
+	}
 
 	var chosen, actions []plan.Expr
 	values := make([][]plan.Expr, len(c.row))
