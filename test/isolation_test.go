@@ -157,6 +157,15 @@ var anomalies = map[string]string{
 		1: commit => COMMIT
 		2: commit => COMMIT
 		3: select count(*) + sum(n) from t => 20217`,
+	"a deferred foreign key waits for a child's deletion": `
+		3: create table child (id int references t deferrable initially deferred)
+		3: insert into child values (1)
+		3: commit
+		2: delete from child
+		1: delete from t where id = 1
+		1: commit => waits
+		2: commit
+		1: => COMMIT / 40001`,
 	"a savepoint undoes writes and an error": `
 		1: update t set n = 11 where id = 1
 		1: savepoint s
@@ -179,7 +188,7 @@ func playAnomalies(t *testing.T, url string, place func(string) string) {
 }
 
 func playInterleaving(t *testing.T, conns []*pgx.Conn, place func(string) string, script, level string, choice int) {
-	run(t, conns[0], place("drop table if exists t; create table t (id int primary key, n int); insert into t values (1, 10), (2, 20)"))
+	run(t, conns[0], place("drop table if exists t, child; create table t (id int primary key, n int); insert into t values (1, 10), (2, 20)"))
 	answers := make([]chan string, len(conns))
 	for i, conn := range conns {
 		answers[i] = make(chan string, 1)

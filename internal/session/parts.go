@@ -10,6 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/sql/explain"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -73,7 +74,7 @@ func (w *work) start() (*dispatch.Rows, error) {
 	}
 	rows := last.Start(w.run.ctx)
 	// The statement may be run again, which it cannot be once it has a result.
-	if err := rows.Failure(); errors.Is(err, txn.ErrConflict) {
+	if err := rows.Failure(); errors.Is(err, txn.ErrConflict) || sqlerr.Is(err, sqlerr.DeadlockDetected) {
 		rows.Close()
 		return nil, err
 	}

@@ -10,19 +10,25 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-// Random requests, upgrades and releases never give a lock to two who conflict, and never leave a deadlock standing.
+// Random requests, upgrades, rewinds and releases never give a lock to two who conflict, and never leave a deadlock standing.
 func TestRandomLockingIsSafeAndLive(t *testing.T) {
 	for seed := range uint64(3000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		table := &lockTable{}
 		lockers := make([]locker, 5)
+		marks := map[*locker]lockMark{}
 		for range 60 {
 			owner := &lockers[random.IntN(len(lockers))]
 			if owner.waiting != nil {
 				continue
 			}
-			if random.IntN(6) == 0 {
+			if n := random.IntN(12); n < 2 {
 				table.releaseAll(owner, 0, nil)
+				delete(marks, owner)
+			} else if n == 2 {
+				marks[owner] = owner.mark()
+			} else if n == 3 {
+				table.rewind(owner, marks[owner])
 			} else if _, err := table.request(owner, x.Uint64(random.Uint64N(4)), LockMode(random.IntN(int(modeCount)))); err != nil {
 				require.True(t, sqlerr.Is(err, sqlerr.DeadlockDetected), "seed %d: %v", seed, err)
 			}

@@ -1,7 +1,9 @@
 package dml
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -82,7 +84,28 @@ func (d *deferred) verify(ctx context.Context, tx *txn.Txn) (err error) {
 	}
 	s.begin(&rowexec.Run{Ctx: ctx, Txn: tx, Env: &d.env})
 	s.acted, s.bulk = true, d.keys.rows > bulkRows
-	return l.verify(&d.keys)
+	if d.side == childSide || tx.Isolation() != txn.ReadCommitted {
+		return l.verify(&d.keys)
+	}
+	return d.verifyUntilSettled(l)
+}
+
+// verifyUntilSettled tests the keys again after waiting for a child's writer, since nobody runs a commit again.
+func (d *deferred) verifyUntilSettled(l *link) error {
+	spare := l.newQueue(l.types)
+	defer spare.discard()
+	defer l.end()
+	for {
+		err := d.keys.drain(l.run.Ctx, func(key []types.Value) error { return cmp.Or(l.doubtful.add(key), spare.add(key)) })
+		if err != nil {
+			return err
+		}
+		held := l.run.Txn.LocksHeld()
+		if err := l.verify(&l.doubtful); !errors.Is(err, txn.ErrConflict) || l.run.Txn.LocksHeld() == held {
+			return err
+		}
+		d.keys, spare = spare, d.keys
+	}
 }
 
 // alike reports whether some columns have the same types in two definitions of a table.
