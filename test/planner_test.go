@@ -37,7 +37,7 @@ func TestKeyedPlansAgreeWithWorkers(t *testing.T) {
 	run(t, conn, "set search_path = keyed")
 
 	g, byRow := questions{rand.New(rand.NewPCG(3, 1))}, 0
-	const count = 250
+	const count = 400
 	for range count {
 		query := g.query()
 		plan, want := run(t, conn, "explain "+query), run(t, lake, query)
@@ -106,7 +106,19 @@ func (g questions) query() string {
 		return fmt.Sprintf(" %s %s %s on %s = %s%s", g.oneOf("join", "join", "left join", "right join"), g.source(), alias,
 			g.column(alias), g.column(to), g.oneOf("", " and "+g.condition(alias, 0), " and "+g.condition(to, 0)))
 	}
-	switch g.IntN(6) {
+	switch g.IntN(10) {
+	case 6:
+		measure := g.oneOf("row_number()", "dense_rank()", "count(*)", "sum(x.c)", "max(x.s)", "lag(x.s)", "lead(x.b, x.a - 1, 0)")
+		return fmt.Sprintf("select * from (select x.*, %s over (partition by %s order by %s), rank() over (partition by x.a order by %s desc) from %s) x where %s order by id",
+			measure, g.column("x"), g.order(), g.column("x"), from, where)
+	case 7:
+		return fmt.Sprintf("select x.a, array_agg(distinct %s), string_agg(x.s, x.b::text order by %s), json_agg(x.c order by x.id) filter (where %s) from %s where %s group by 1 order by 1",
+			g.column("x"), g.order(), g.condition("x", 0), from, where)
+	case 8:
+		return fmt.Sprintf("with w as (select * from %s where %s) select x.id, y.id from w x left join w y on %s = %s order by 1, 2", from, where, g.column("y"), g.column("x"))
+	case 9:
+		return fmt.Sprintf("with recursive w as (select x.id, x.a from %s where %s union select y.id, y.a from w, %s y where %s = w.a and %s) select * from w order by 1, 2",
+			from, where, g.table(), g.column("y"), g.condition("y", 0))
 	case 0, 1:
 		return fmt.Sprintf("select x.id from %s where %s order by %s limit %d", from, where, g.order(), 1+g.IntN(12))
 	case 2:

@@ -8,7 +8,7 @@ import (
 )
 
 // retained is how many items of room an operator may keep between runs.
-const retained = 256
+const retained = 2048
 
 // account is one operator's share of a run's memory.
 type account struct {

@@ -7,7 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types/keys"
 )
 
-// common is a table of WITH. The planner admits only those that have the same rows throughout a run.
+// common is a table of WITH. The planner admits only those that stream, or have the same rows throughout a run.
 type common struct {
 	*plan.CommonTable
 	rows *buffer // Nil if it streams; while its recursive branch is compiled, the rows of the last round.

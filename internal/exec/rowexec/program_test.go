@@ -198,6 +198,26 @@ func TestMergeJoinPairsDuplicates(t *testing.T) {
 	require.Equal(t, Actual{Rows: 10, Loops: 2}, p.Actuals()[right])
 }
 
+func TestMergeJoinHoldsLittleOfItsRightSide(t *testing.T) {
+	f := newFixture(t)
+	const rightRows, repeats = 3000, 100
+	left := &plan.Values{Columns: []*plan.Column{{Of: bigint}}, Rows: [][]plan.Expr{{constant(1)}, {constant(1)}, {constant(25)}}}
+	right := &plan.PartScan{Columns: []*plan.Column{{Of: bigint}, {Of: types.Of(types.Text)}}}
+	join := &plan.Join{Left: left, Right: right, Merge: &plan.MergeKey{Left: left.Columns[0], Right: right.Columns[0]}}
+	p, read := f.compile(join, 0, right.Columns[0]), 0
+	wide := types.NewString(strings.Repeat("x", maxHeld/(3*repeats)))
+	p.Supply(right, func(visit func([]types.Value) error) (err error) {
+		for read = 0; read < rightRows && err == nil; read++ {
+			err = visit([]types.Value{types.NewInt(int64(read / repeats)), wide})
+		}
+		return err
+	})
+	for range 2 {
+		f.expect(slices.Concat(slices.Repeat([]int64{1}, 2*repeats), slices.Repeat([]int64{25}, repeats)), p)
+		require.Less(t, read, rightRows)
+	}
+}
+
 func TestSuppliedRowsStreamButCannotAllBeSorted(t *testing.T) {
 	f := newFixture(t)
 	part := &plan.PartScan{Columns: []*plan.Column{{Of: types.Of(types.Text)}}}

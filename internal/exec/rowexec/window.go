@@ -9,8 +9,8 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// window computes what paging and "the latest of each" need: rankings, and folds from the start
-// of a partition. Its rows leave in the order of its first measure.
+// window computes what paging and "the latest of each" need: rankings, neighbours, and folds from the
+// start of a partition. Its rows leave in the order of its first measure.
 func (f *Frame) window(n *plan.Window, next step) step {
 	if len(n.Measures) == 0 {
 		return f.node(n.Input, next)
@@ -47,16 +47,18 @@ func (f *Frame) window(n *plan.Window, next step) step {
 	}
 }
 
-// windowPass computes one measure. An entry is a row's keys, its place among the rows, and the value to fold.
+// windowPass computes one measure. An entry is a row's keys, its place among the rows, and its inputs.
 type windowPass struct {
 	rows    *buffer
 	column  int // Of the rows, for the result.
 	keys    []Eval
+	inputs  []Eval // The value to fold; or a value, how far off the neighbour is, and what stands for none.
 	entry   []types.Value
 	entries *sorter
 
 	rank             func(function.Place) int64
-	fold             measure                      // Unless it ranks.
+	shift            int
+	fold             measure                      // Unless it ranks or shifts.
 	partition, peers func(a, b []types.Value) int // The second is nil if each row's frame ends with itself.
 }
 
@@ -71,19 +73,27 @@ func (f *Frame) newWindowPass(m *plan.Measure, rows *buffer, column int) *window
 	partition := ascending(m.Over.PartitionBy)
 	keys := slices.Concat(partition, m.Over.OrderBy)
 	p := &windowPass{
-		rows: rows, column: column, keys: f.sortKeys(keys), entry: f.scratch(len(keys) + 2), entries: f.newSorter(len(keys)+2, rowOrder(keys)),
-		rank: m.Call.Func.Rank, partition: keyOrder(partition), peers: keyOrder(keys),
+		rows: rows, column: column, keys: f.sortKeys(keys), rank: m.Call.Func.Rank, shift: m.Call.Func.Shift,
+		partition: keyOrder(partition), peers: keyOrder(keys),
 	}
-	if p.rank != nil {
-		return p
+	switch {
+	case p.shift != 0:
+		omitted := []plan.Expr{nil, &plan.Const{Value: types.NewInt(1)}, &plan.Const{}}[len(m.Args):]
+		p.inputs, _ = f.exprs(slices.Concat(m.Args, omitted))
+	case p.rank == nil:
+		p.fold = f.measure(m)
+		if p.inputs = []Eval{p.fold.input}; frame.End == ast.UnboundedFollowing {
+			p.peers = p.partition
+		} else if frame.Unit == "rows" {
+			p.peers = nil
+		}
 	}
-	if p.fold = f.measure(m); frame.End == ast.UnboundedFollowing {
-		p.peers = p.partition
-	} else if frame.Unit == "rows" {
-		p.peers = nil
-	}
+	p.entry = f.scratch(len(keys) + 1 + len(p.inputs))
+	p.entries = f.newSorter(len(p.entry), rowOrder(keys))
 	return p
 }
+
+func (p *windowPass) inputsOf(i int) []types.Value { return p.entries.row(i)[len(p.keys)+1:] }
 
 // row returns the row at a place in the pass's order.
 func (p *windowPass) row(i int) []types.Value { return p.rows.row(p.entries.places[i]) }
@@ -91,8 +101,8 @@ func (p *windowPass) row(i int) []types.Value { return p.rows.row(p.entries.plac
 func (p *windowPass) take() error {
 	p.entry[len(p.keys)] = types.NewInt(int64(p.rows.rows))
 	err := evalAll(p.keys, p.entry)
-	if err == nil && p.rank == nil {
-		p.entry[len(p.keys)+1], err = p.fold.input()
+	if err == nil {
+		err = evalAll(p.inputs, p.entry[len(p.keys)+1:])
 	}
 	if err != nil {
 		return err
@@ -102,6 +112,12 @@ func (p *windowPass) take() error {
 
 func (p *windowPass) compute() error {
 	p.entries.sort()
+	if p.shift != 0 {
+		for i := range p.rows.rows {
+			p.row(i)[p.column] = p.neighbour(i)
+		}
+		return nil
+	}
 	var place function.Place
 	var total, count types.Value
 	for first, past := 0, 0; first < p.rows.rows; first = past {
@@ -126,13 +142,24 @@ func (p *windowPass) compute() error {
 	return nil
 }
 
+func (p *windowPass) neighbour(i int) types.Value {
+	distance, otherwise := p.inputsOf(i)[1], p.inputsOf(i)[2]
+	switch at := i + p.shift*int(distance.Int()); {
+	case distance.IsNull():
+		return types.Null
+	case at >= 0 && at < p.rows.rows && p.partition(p.entries.row(i), p.entries.row(at)) == 0:
+		return p.inputsOf(at)[0]
+	}
+	return otherwise
+}
+
 // foldIn adds a group of peers to a total, and returns their result. A ranking has none.
 func (p *windowPass) foldIn(first, past int, total, count *types.Value) (types.Value, error) {
 	if p.rank != nil {
 		return types.Null, nil
 	}
 	for i := first; i < past; i++ {
-		if err := p.fold.add(total, count, p.entries.row(i)[len(p.keys)+1]); err != nil {
+		if err := p.fold.add(total, count, p.inputsOf(i)[0]); err != nil {
 			return types.Null, err
 		}
 	}

@@ -464,14 +464,15 @@ func defineWindowFunctions() {
 		site.boundLike(site.Args[0])
 		return site.aggregate("nth_value", site.Args[0].SQL, positive(site.Args[1], sqlerr.InvalidArgumentForNthValue, "nth_value"))
 	})
-	for _, name := range []string{"first_value", "last_value", "lag", "lead"} {
+	for _, name := range []string{"first_value", "last_value"} {
 		window("%s(anyelement) anyelement", name).safe().emits(picking(name))
 	}
-	for _, name := range []string{"lag", "lead"} {
-		window("%s(anyelement, int4) anyelement", name).safe().emits(picking(name))
+	for name, shift := range map[string]int{"lag": -1, "lead": 1} {
+		window("%s(anyelement) anyelement", name).safe().emits(picking(name)).Shift = shift
+		window("%s(anyelement, int4) anyelement", name).safe().emits(picking(name)).Shift = shift
 		window("%s(anyelement, int4, anyelement) anyelement", name).safe().emits(func(site *Site) string {
 			// The engine casts the default to the type of the value, which may be narrower than it.
 			return site.aggregate(name, castSQL(site.Args[0].SQL, site.Call.Result.Engine()), site.Args[1].SQL, site.Args[2].SQL)
-		})
+		}).Shift = shift
 	}
 }

@@ -21,7 +21,7 @@ func init() {
 	const split = "CASE WHEN $1 = '' THEN [] WHEN $2 = '' AND $1 IS NOT NULL THEN [$1] ELSE string_split($1, coalesce($2, '')) END"
 	define("string_to_array(text, text) text[]").seesNulls().sql(split).does(splitString)
 	define("string_to_array(text, text, text) text[]").seesNulls().does(splitString)
-	define("string_to_table(text, text) text").seesNulls().kind(SetReturning).sql(split)
+	define("string_to_table(text, text) text").seesNulls().does(splitString).returnsRows().sql(split)
 	define("string_to_table(text, text, text) text").seesNulls().does(splitString).returnsRows()
 }
 

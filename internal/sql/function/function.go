@@ -84,6 +84,8 @@ type Func struct {
 	Go func(call *Call) Body
 	// Rank, if not nil, numbers a row of a window by its place in its partition.
 	Rank func(Place) int64
+	// Shift, if not 0, is the direction in a window of the row whose value is returned.
+	Shift int
 
 	// The forms in Go of a set-returning function and of an aggregate. Any may be nil.
 	list    func(call *Call) Lister

@@ -60,9 +60,6 @@ func (c *Call) allRows() (_ *Call, packed bool) {
 }
 
 func listReturned(call *Call) Lister {
-	if call.Func.Name == "generate_series" { // A few bytes of input could fill the coordinator's memory.
-		return nil
-	}
 	whole, packed := call.allRows()
 	body := whole.Body()
 	return func(env *types.Env, args []types.Value, visit func([]types.Value) error) error {
@@ -142,10 +139,10 @@ func defineSeries() {
 		define("generate_series(%[1]s, %[1]s, %[1]s) %[1]s", kind).kind(SetReturning).lists(integerRows).sql(integerSeries("$1", "$2", "$3") + "::$T[]")
 	}
 	for _, params := range []string{"numeric, numeric", "numeric, numeric, numeric"} {
-		define("generate_series(%s)", params).derives(numericSeriesType).prepares(numericSeries).returnsRows()
+		define("generate_series(%s)", params).derives(numericSeriesType).returnsRows().steps(numericSeries)
 	}
-	define("generate_series(timestamp, timestamp, interval) timestamp").kind(SetReturning).emits(timeSeriesSQL).prepares(timeSeries)
-	define("generate_series(timestamptz, timestamptz, interval) timestamptz").kind(SetReturning).emits(timeSeriesSQL).prepares(timeSeries).stable()
+	define("generate_series(timestamp, timestamp, interval) timestamp").kind(SetReturning).emits(timeSeriesSQL).steps(timeSeries)
+	define("generate_series(timestamptz, timestamptz, interval) timestamptz").kind(SetReturning).emits(timeSeriesSQL).steps(timeSeries).stable()
 }
 
 // integerSeries has its checks in an argument, since the engine computes even a branch not taken if it is constant.
@@ -202,19 +199,35 @@ func numericSeriesType(call *Call, _ []Arg) (types.Type, error) {
 	return types.Decimal(types.MaxPrecision, int(max(start.Scale, step.Scale)), max(start.Form, step.Form, types.Derived)), nil
 }
 
-func numericSeries(call *Call) Body {
+// steps gives a series its forms in Go: as rows, and as the array that a worker asks for.
+func (e entry) steps(series func(*Call) Lister) entry {
+	e.list = series
+	return e.prepares(func(call *Call) Body {
+		list := series(call)
+		return func(env *types.Env, args []types.Value) (types.Value, error) {
+			var all []types.Value
+			err := list(env, args, func(row []types.Value) error {
+				all = append(all, row[0])
+				return checkArrayLength(len(all))
+			})
+			return types.NewArray(all), err
+		}
+	})
+}
+
+func numericSeries(call *Call) Lister {
 	one := types.Decimal(1, 0, types.Derived)
 	step := append(call.Args[:len(call.Args):len(call.Args)], one)[2]
 	series := stepThrough(call, step, func(v types.Value) int { return types.Compare(step, v, types.NewInt(0)) })
-	return func(env *types.Env, args []types.Value) (types.Value, error) {
+	return func(env *types.Env, args []types.Value, visit func([]types.Value) error) error {
 		if len(args) == 2 {
 			args = []types.Value{args[0], args[1], types.NewInt(1)}
 		}
-		return series(env, args)
+		return series(env, args, visit)
 	}
 }
 
-func timeSeries(call *Call) Body {
+func timeSeries(call *Call) Lister {
 	step := call.Args[2]
 	return stepThrough(call, step, func(v types.Value) int { return types.Compare(step, v, types.NewInterval(types.Span{})) })
 }
@@ -244,30 +257,32 @@ func timeSeriesSQL(site *Site) string {
 	})
 }
 
-// stepThrough builds a series with the table's own addition and comparisons.
-func stepThrough(call *Call, step types.Type, sign func(step types.Value) int) Body {
+// stepThrough lists a series with the table's own addition and comparisons.
+func stepThrough(call *Call, step types.Type, sign func(step types.Value) int) Lister {
 	t, stop := call.Result.Element(), call.Args[1]
 	first, add := castBody(call.Args[0], t), operatorBody("+", t, step, t)
 	beyond := map[int]Body{1: operatorBody(">", t, stop, types.Of(types.Bool)), -1: operatorBody("<", t, stop, types.Of(types.Bool))}
-	return func(env *types.Env, args []types.Value) (types.Value, error) {
+	pair := make([]types.Value, 2)
+	return func(env *types.Env, args []types.Value, visit func([]types.Value) error) error {
+		if slices.ContainsFunc(args, types.Value.IsNull) {
+			return nil
+		}
 		isBeyond := beyond[min(max(sign(args[2]), -1), 1)]
 		if isBeyond == nil {
-			return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, zeroStep)
+			return sqlerr.New(sqlerr.InvalidParameterValue, zeroStep)
 		}
-		var series []types.Value
-		pair := make([]types.Value, 2)
 		v, err := first(env, args[:1])
 		for ; err == nil; v, err = add(env, pair) {
 			pair[0], pair[1] = v, args[1]
 			if done, err := isBeyond(env, pair); err != nil || done.Bool() {
-				return types.NewArray(series), err
+				return err
 			}
-			if err := checkArrayLength(len(series) + 1); err != nil {
-				return types.Null, err
+			if err := visit(pair[:1]); err != nil {
+				return err
 			}
-			series, pair[1] = append(series, v), args[2]
+			pair[1] = args[2]
 		}
-		return types.Null, err
+		return err
 	}
 }
 

@@ -6,11 +6,11 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
-// with admits only tables whose rows are the same whenever, and however often, they are computed.
+// with admits only tables that may be computed any number of times, and whose rows, if kept, last for the whole run.
 func (p *router) with(n *plan.With, req request) *route {
 	var inputs []*route
 	for _, t := range n.Tables {
-		if hasEffects(t.Body.Input) || plan.Correlated(t.Body.Input) {
+		if hasEffects(t.Body.Input) || plan.Correlated(t.Body.Input) && (!t.Streams() || !readsDirectly(n.Input, t)) {
 			return nil
 		}
 		body := p.body(t)
