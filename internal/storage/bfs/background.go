@@ -12,6 +12,7 @@ const (
 	tidyInterval = time.Second
 	// A read searches the memtables, and steps over the removed versions in them. So they
 	// are flushed when writes pause, and at intervals where those are too few to fill one.
+	pauseInterval = 200 * time.Millisecond
 	flushInterval = time.Minute
 	flushAfter    = 10_000 // Versions.
 )
@@ -56,14 +57,15 @@ func (s *Store) Recovered(horizon func() Timestamp) {
 		}
 	}
 	s.every(tidyInterval, func(ctx context.Context) error { return s.Sweep(ctx, horizon()) })
-	var before int64
+	var before uint64
 	flushed := time.Now()
-	s.every(tidyInterval, func(context.Context) error {
-		now := s.unflushed.Load()
-		paused := now == before
-		if before = now; now < flushAfter || !paused && time.Since(flushed) < flushInterval {
+	s.every(pauseInterval, func(ctx context.Context) error {
+		writes := s.cache.writes.Load()
+		paused := writes == before
+		if before = writes; s.unflushed.Load() < flushAfter || !paused && time.Since(flushed) < flushInterval {
 			return nil
 		}
+		_ = s.Sweep(ctx, horizon()) // So that less garbage reaches the disk. The next regular sweep reports a failure.
 		s.unflushed.Store(0)
 		flushed = time.Now()
 		return s.startFlush()
