@@ -47,17 +47,17 @@ func (b *buffer) row(i int) []types.Value { return b.values[i*b.width : (i+1)*b.
 func (b *buffer) add(row []types.Value) error {
 	b.values = append(b.values, row...)
 	b.rows++
-	return b.charge(sizeOf(row))
+	return b.charge(types.RowBytes(row))
 }
 
 func (b *buffer) replace(i int, row []types.Value) error {
-	growth := sizeOf(row) - sizeOf(b.row(i))
+	growth := types.RowBytes(row) - types.RowBytes(b.row(i))
 	copy(b.row(i), row)
 	return b.charge(growth)
 }
 
 func (b *buffer) dropFirst(rows int) {
-	_ = b.charge(-sizeOf(b.values[:rows*b.width])) // Holding less cannot fail.
+	_ = b.charge(-types.RowBytes(b.values[:rows*b.width])) // Holding less cannot fail.
 	b.values, b.rows = slices.Delete(b.values, 0, rows*b.width), b.rows-rows
 }
 
@@ -73,13 +73,6 @@ func emptied[T any](list []T) []T {
 	}
 	clear(list)
 	return list[:0]
-}
-
-func sizeOf(row []types.Value) (bytes int) {
-	for _, v := range row {
-		bytes += v.Size()
-	}
-	return bytes
 }
 
 // valueSet answers whether a value is among many, in three-valued logic.
