@@ -58,6 +58,15 @@ var conversations = map[string]func(w *wire){
 		w.query("COMMIT").expect("COMMIT, Ready I")
 		fetch("q").expect("ERROR 34000, Ready I")
 	},
+	"a rollback to a savepoint ends the portals opened since": func(w *wire) {
+		w.query("INSERT INTO t VALUES (1); BEGIN").expect("INSERT 0 1, BEGIN, Ready T")
+		w.send(&pgproto3.Parse{Name: "s", Query: "SELECT a FROM t FOR UPDATE"}, &pgproto3.Bind{PreparedStatement: "s", DestinationPortal: "p"})
+		w.sync().expect("ParseComplete, BindComplete, Ready T")
+		w.query("SAVEPOINT a; SAVEPOINT b").expect("SAVEPOINT, SAVEPOINT, Ready T")
+		w.send(&pgproto3.Bind{PreparedStatement: "s", DestinationPortal: "q"}).sync().expect("BindComplete, Ready T")
+		w.query("RELEASE b; ROLLBACK TO a").expect("RELEASE, ROLLBACK, Ready T")
+		w.send(&pgproto3.Execute{Portal: "p"}, &pgproto3.Execute{Portal: "q"}).sync().expect("(1), SELECT 1, ERROR 34000, Ready E")
+	},
 	"a large result waits in its portal": func(w *wire) {
 		w.query("BEGIN").expect("BEGIN, Ready T")
 		w.send(&pgproto3.Parse{Query: "SELECT 7 FROM generate_series(1, 1000000)"}, &pgproto3.Bind{DestinationPortal: "p"})

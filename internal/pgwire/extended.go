@@ -11,6 +11,7 @@ import (
 
 // portal is a statement with its arguments. It starts at its first Execute, and ends with its transaction.
 type portal struct {
+	span        *session.Span // Of a named one, which a rollback to an earlier savepoint ends too.
 	prepared    *session.Prepared
 	args        []session.Argument
 	transaction uint64
@@ -54,7 +55,7 @@ func (c *connection) bind(m *pgproto3.Bind) error {
 		return err
 	}
 	if p.prepared, p.transaction = prepared, c.session.Transaction(); p != &c.unnamed {
-		c.portals[m.DestinationPortal] = p
+		c.portals[m.DestinationPortal], p.span = p, c.session.Span()
 	}
 	c.end(c.begin('2'))
 	return nil
@@ -89,7 +90,7 @@ func (c *connection) findPortal(name string) *portal {
 }
 
 func (c *connection) portal(name string) (*portal, error) {
-	if p := c.findPortal(name); p != nil && p.prepared != nil && p.transaction == c.session.Transaction() {
+	if p := c.findPortal(name); p != nil && p.prepared != nil && p.transaction == c.session.Transaction() && !p.span.Undone() {
 		return p, nil
 	}
 	return nil, sqlerr.New(sqlerr.InvalidCursorName, "there is no portal named %q", name)

@@ -35,7 +35,7 @@ func (s *Session) planScopeFor(searchPath []string) string {
 }
 
 func (r *run) cacheCall(st statement) *plancache.Call {
-	call := &r.Session.call
+	call := &r.call
 	call.Ctx, call.Txn, call.Env = r.ctx, r.tx, r.env
 	call.Catalog, call.Arguments, call.Description = names{r}, st.args, st.description
 	return call

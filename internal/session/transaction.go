@@ -27,6 +27,29 @@ type savepoint struct {
 	name     string
 	mark     txn.Savepoint
 	settings settings.State
+	span     *Span
+}
+
+// Span is the part of a transaction that follows a savepoint. It is nil outside any.
+type Span struct {
+	outer  *Span
+	undone bool
+}
+
+// Undone reports whether a rollback to a savepoint has undone what began in the span.
+func (p *Span) Undone() bool {
+	for p != nil && !p.undone {
+		p = p.outer
+	}
+	return p != nil
+}
+
+// Span returns the span that a statement would now begin in.
+func (s *Session) Span() *Span {
+	if s.current == nil || len(s.current.savepoints) == 0 {
+		return nil
+	}
+	return s.current.savepoints[len(s.current.savepoints)-1].span
 }
 
 // transaction returns the current transaction, starting an implicit one if there is none.
@@ -228,7 +251,7 @@ func (s *Session) savepoint(name string) (*Result, error) {
 	if err := s.needBlock("SAVEPOINT"); err != nil {
 		return nil, err
 	}
-	s.current.savepoints = append(s.current.savepoints, savepoint{name, s.current.Savepoint(), s.settings.Save()})
+	s.current.savepoints = append(s.current.savepoints, savepoint{name, s.current.Savepoint(), s.settings.Save(), &Span{outer: s.Span()}})
 	return done("SAVEPOINT"), nil
 }
 
@@ -260,6 +283,8 @@ func (s *Session) rollbackTo(name string) (*Result, error) {
 	}
 	t := s.current
 	t.undo(t.savepoints[at].mark)
+	span := t.savepoints[at].span
+	span.undone, t.savepoints[at].span = true, &Span{outer: span.outer}
 	s.settings.Restore(t.savepoints[at].settings)
 	t.savepoints, t.failed = t.savepoints[:at+1], false
 	return done("ROLLBACK"), nil

@@ -58,8 +58,8 @@ type Plan struct {
 	slots       []binder.Slot
 	literals    int // The inputs from this number on are arguments.
 	names       *names
-	joinIndexed bool      // Its tables have multi-table or aggregate join indexes.
-	steps []step
+	joinIndexed bool // Its tables have multi-table or aggregate join indexes.
+	steps       []step
 	idle        sync.Pool // Of *machine.
 }
 
@@ -170,4 +170,3 @@ func (p *Plan) fitsLiterals(literals []parser.Lifted, call *Call) (ok bool) {
 	}
 	return true
 }
-
