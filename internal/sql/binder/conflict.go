@@ -221,6 +221,10 @@ func upsertIndex(target plan.Target, fixed []int, at ast.Node) (int, []int) {
 			}
 		}
 	}
+	if target.Table.InOFS() && (target.Paths == nil || !slices.ContainsFunc(target.Paths.Indexes, (*plan.Index).IsKey)) {
+		panic(errorAt(at, sqlerr.FeatureNotSupported, "an upsert on column table %q, which has no unique key, is not supported", target.Table.Name).
+			hint("Add a unique key, or use MERGE."))
+	}
 	panic(errorAt(at, sqlerr.InvalidColumnReference, "the WHERE of an upsert must fix the whole primary index of table %q", target.Table.Name).
 		hint("Hold each column of the primary index and of the partitioning, or of a unique key, equal to a value."))
 }
