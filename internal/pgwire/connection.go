@@ -46,7 +46,7 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
 	c := &connection{server: s, socket: socket, output: output{writer: socket}, portals: map[string]*portal{}}
 	c.in = pgproto3.NewBackend(answeringReader{&c.output, socket}, socket)
-	c.interrupter.life, c.hasHungUp = ctx, func() bool { return hasHungUp(socket) }
+	c.life, c.hasHungUp = ctx, func() bool { return hasHungUp(socket) }
 	defer c.renew(true)
 	err := c.serve(ctx)
 	if ctx.Err() != nil {
