@@ -24,8 +24,9 @@ const (
 	// passwordVariable holds the admin's password.
 	passwordVariable = "TARN_ADMIN_PASSWORD"
 
-	minMemory   = 512 * humanize.MiByte
-	memoryShare = 0.6
+	minMemory    = 512 * humanize.MiByte
+	memoryShare  = 0.6
+	maxHeapFloor = 64 * humanize.MiByte
 )
 
 // byteSize is a flag such as 4GB or 512MiB.
@@ -81,8 +82,13 @@ func startServer(ctx context.Context, cfg server.Config, log *slog.Logger) (_ *s
 	cfg.AdminPassword, cfg.Log = os.Getenv(passwordVariable), log
 	// The rest of this process's share is for its code and the row store's cache, which are outside Go's heap.
 	debug.SetMemoryLimit(cfg.CoordinatorMemory() * 3 / 4)
+	heapFloor = make([]byte, min(cfg.CoordinatorMemory()/32, maxHeapFloor))
 	return server.Start(ctx, cfg)
 }
+
+// heapFloor is never touched, and so takes no memory. It makes the heap look larger to the
+// collector, which would otherwise run many times a second over the small heap of keyed requests.
+var heapFloor []byte //nolint:unused // It has only to exist.
 
 // untilSignal returns a context that ends at the first interrupt. A second one kills the process.
 func untilSignal(parent context.Context) context.Context {
