@@ -41,6 +41,7 @@ var templates = []string{
 	"SELECT id, made + interval '1' day FROM item WHERE made = <day> OR made > date <day> ORDER BY id",
 	"SELECT extract(<field> FROM made::timestamp), date_part(<field>, made::timestamp) FROM item WHERE id = 2",
 	"SELECT <text>, <int>, <num>, - <int>, 1 -<int>, <text> IS NULL, <text>::varchar(<small>), to_number(<text>, '9.9')",
+	"SELECT name || $$-$$ || E'\\t', 1e2 FROM item WHERE id = <small>",
 	"SELECT count(*), sum(price) FROM cheap WHERE kind = <small>",
 	"LOCKING ROW FOR ACCESS SELECT name FROM item WHERE id = <int>",
 	"SELECT <small>; SELECT name::char(<small>) FROM item WHERE id = <small>",

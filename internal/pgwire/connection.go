@@ -44,12 +44,13 @@ type connection struct {
 // ServeConn serves one connection until it or ctx ends, and closes it.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
-	c := &connection{server: s, socket: socket, output: output{writer: socket}, portals: map[string]*portal{}}
-	c.in = pgproto3.NewBackend(answeringReader{&c.output, socket}, socket)
+	stream, release := quicken(socket)
+	c := &connection{server: s, socket: socket, output: output{writer: stream}, portals: map[string]*portal{}}
+	c.in = pgproto3.NewBackend(answeringReader{&c.output, stream}, stream)
 	c.life, c.hasHungUp = ctx, func() bool { return hasHungUp(socket) }
 	defer c.renew(true)
 	err := c.serve(ctx)
-	if ctx.Err() != nil {
+	if release(); ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	if refusal, ok := errors.AsType[*sqlerr.Error](err); ok {

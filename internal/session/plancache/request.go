@@ -8,6 +8,9 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/parser"
 )
 
+// maxText is the length of the longest request that is cached.
+const maxText = 8 << 10
+
 // Request is the text of some statements, which is parsed only if the cache cannot answer for
 // it. It belongs to one goroutine, and may be opened again for another text.
 type Request struct {
@@ -39,15 +42,19 @@ func (c *Cache) Open(r *Request, scope string, text Text) error {
 
 func (r *Request) locate(scope string) error {
 	r.scope, r.shape = scope, nil
-	key := append(append(append(append(r.key[:0], scope...), 0), r.variant...), 0)
-	key, literals, regular := parser.Shape(key, r.literals[:0], r.sql)
-	if regular {
-		r.key, r.literals = key, literals
-		if r.shape = r.cache.find(key); r.shape != nil {
-			return nil
-		}
+	if len(r.sql) > maxText {
+		return r.needTrees()
 	}
-	if err := r.needTrees(); err != nil || !regular {
+	prefix := append(append(append(append(r.key[:0], scope...), 0), r.variant...), 0)
+	var regular bool
+	if r.key, r.literals, regular = parser.Shape(prefix, r.literals[:0], r.sql); !regular {
+		// With its literals left in, it can still be run again as it is. No shape holds a NUL.
+		r.key, r.literals = append(append(prefix, 0), r.sql...), nil
+	}
+	if r.shape = r.cache.find(r.key); r.shape != nil {
+		return nil
+	}
+	if err := r.needTrees(); err != nil {
 		return err
 	}
 	if s := r.newShape(); s != nil {
@@ -79,9 +86,11 @@ func (r *Request) newShape() *shape {
 	for i, tree := range r.trees {
 		e := &statements[i]
 		e.wait.Store(1) // A statement that comes only once is not worth a plan.
-		_, own, _ := parser.Shape(nil, nil, texts[i])
-		e.first, e.past = counted, counted+len(own)
-		counted = e.past
+		if len(r.literals) > 0 {
+			_, own, _ := parser.Shape(nil, nil, texts[i])
+			e.first, e.past = counted, counted+len(own)
+			counted = e.past
+		}
 		switch tree := tree.(type) {
 		case *ast.Begin, *ast.Commit, *ast.Rollback:
 			e.control = tree

@@ -138,6 +138,17 @@ func (timestampMapper) MapRangeKeys(sstable.Span) (none sstable.BlockInterval, _
 	return none, nil
 }
 
+// fileEnd returns the key before which a table file that starts at first must end: the next class, or for
+// rows the next sixty-fourth of the buckets. A flush of a few scattered keys would otherwise make one
+// file that spans every tree, and compacting it would rewrite trees that nobody has written to.
+func fileEnd(first []byte) []byte {
+	const slice = 256 / 64
+	if first[0] != rowClass || len(first) < 2 || first[1] >= 256-slice {
+		return plainKey(first[0]+1, nil)
+	}
+	return plainKey(rowClass, []byte{(first[1]/slice + 1) * slice})
+}
+
 func splitVersion(stored []byte) int {
 	if n := len(stored); n > suffixLength && stored[n-1] == suffixLength {
 		return n - suffixLength

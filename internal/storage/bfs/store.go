@@ -174,6 +174,9 @@ func pebbleOptions(log *slog.Logger, memory int64) *pebble.Options {
 		},
 	}
 	options.Experimental.IngestSplit = func() bool { return true } // So that a load reaches the bottom level.
+	options.Experimental.SpanPolicyFunc = func(first []byte) (pebble.SpanPolicy, []byte, error) {
+		return pebble.SpanPolicy{}, fileEnd(first), nil
+	}
 	for i := range options.Levels {
 		options.Levels[i].BlockSize = 16 << 10
 		options.Levels[i].IndexBlockSize = 256 << 10 // One block for a file, and so one step less in each seek.
