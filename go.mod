@@ -3,7 +3,6 @@ module github.com/tarn-db/tarn
 go 1.26.8
 
 require (
-	github.com/RaduBerinde/btreemap v0.0.0-20250419174037-3d62b7205d54
 	github.com/apache/arrow-go/v18 v18.9.0
 	github.com/apache/iceberg-go v0.7.0
 	github.com/cockroachdb/datadriven v1.0.3
@@ -24,6 +23,8 @@ require (
 	golang.org/x/term v0.47.0
 	pgregory.net/rapid v1.3.0
 )
+
+require github.com/RaduBerinde/btreemap v0.0.0-20250419174037-3d62b7205d54 // indirect
 
 require (
 	github.com/DataDog/zstd v1.5.7 // indirect

@@ -65,7 +65,7 @@ func (k *conflict) take(source []types.Value) error {
 		return k.resolve(source)
 	}
 	k.waiting = append(k.waiting, source...)
-	if k.bytes += weight(source); k.bytes < scanBytes {
+	if k.bytes += types.RowBytes(source); k.bytes < scanBytes {
 		return nil
 	}
 	return k.flush()

@@ -15,7 +15,6 @@ import (
 const (
 	// A queue moves its values to a spool once they take this many bytes.
 	queueBytes = 4 << 20
-	valueBytes = 32
 	// keptValues is the most room that an empty queue keeps.
 	keptValues = 256
 )
@@ -35,18 +34,10 @@ func (e *Executor) newQueue(ts ...[]types.Type) queue {
 	return queue{spools: e.Dispatcher.Spools, types: slices.Concat(ts...)}
 }
 
-func weight(row []types.Value) int {
-	bytes := len(row) * valueBytes
-	for _, v := range row {
-		bytes += len(v.Str())
-	}
-	return bytes
-}
-
 // add appends the row that the parts make together.
 func (q *queue) add(parts ...[]types.Value) error {
 	for _, part := range parts {
-		q.loose, q.bytes = append(q.loose, part...), q.bytes+weight(part)
+		q.loose, q.bytes = append(q.loose, part...), q.bytes+types.RowBytes(part)
 	}
 	if q.rows++; q.bytes < queueBytes {
 		return nil

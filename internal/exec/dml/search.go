@@ -112,7 +112,7 @@ func (s *search) add(cause []types.Value) error {
 	}
 	const entryBytes = 64
 	s.causes[string(s.encode(cause[:len(s.types)]))] = slices.Clone(cause)
-	if s.bytes += weight(cause) + entryBytes; s.bytes < scanBytes {
+	if s.bytes += types.RowBytes(cause) + entryBytes; s.bytes < scanBytes {
 		return nil
 	}
 	return s.flush()
