@@ -2,16 +2,9 @@
 
 package test
 
-import (
-	"os"
-	"testing"
-
-	"github.com/stretchr/testify/require"
-)
+import "testing"
 
 // TestPostgresGivesTheSameAnswers keeps testdata/postgres honest. With -rewrite it supplies the answers of new cases.
 func TestPostgresGivesTheSameAnswers(t *testing.T) {
-	url := os.Getenv("TARN_TEST_POSTGRES")
-	require.NotEmpty(t, url, "set TARN_TEST_POSTGRES, as make test-interop does")
-	playFiles(t, "testdata/postgres", url)
+	playFiles(t, "testdata/postgres", peer(t, "TARN_TEST_POSTGRES"))
 }

@@ -3,7 +3,6 @@
 package test
 
 import (
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -12,14 +11,11 @@ import (
 )
 
 func TestPostgresHasTheSameAnomalies(t *testing.T) {
-	url := os.Getenv("TARN_TEST_POSTGRES")
-	require.NotEmpty(t, url, "set TARN_TEST_POSTGRES, as make test-interop does")
-	playAnomalies(t, newDatabase(t, url), strings.Clone)
+	playAnomalies(t, newDatabase(t, peer(t, "TARN_TEST_POSTGRES")), strings.Clone)
 }
 
 func TestStockPgbenchKeepsItsBooks(t *testing.T) {
-	program, url := os.Getenv("TARN_TEST_PGBENCH"), newDatabase(t, shared.URL("tarn"))
-	require.NotEmpty(t, program, "set TARN_TEST_PGBENCH, as make test-interop does")
+	program, url := peer(t, "TARN_TEST_PGBENCH"), newDatabase(t, shared.URL("tarn"))
 	pgbench := func(args string) {
 		output, err := exec.CommandContext(t.Context(), program, append(strings.Fields(args), url)...).CombinedOutput()
 		require.NoError(t, err, "pgbench %s\n%s", args, output)

@@ -24,7 +24,7 @@ func (t *Table) Surviving(conditions []plan.Expr) plan.Expr {
 	if !found {
 		return nil
 	}
-	if known, ok := constants(values); ok {
+	if known, ok := plan.Constants(values); ok {
 		if ids := t.surviving(filters, known); len(ids) < t.count {
 			return &plan.Const{Of: IDType.ArrayOf(), Value: types.NewArray(ids)}
 		}
@@ -34,17 +34,6 @@ func (t *Table) Surviving(conditions []plan.Expr) plan.Expr {
 	return call(f, func(_ *types.Env, args []types.Value) (types.Value, error) {
 		return types.NewArray(t.surviving(filters, args)), nil
 	}, IDType.ArrayOf(), values...)
-}
-
-func constants(exprs []plan.Expr) (values []types.Value, ok bool) {
-	for _, e := range exprs {
-		constant, ok := e.(*plan.Const)
-		if !ok {
-			return nil, false
-		}
-		values = append(values, constant.Value)
-	}
-	return values, true
 }
 
 func (t *Table) surviving(filters [][]filter, values []types.Value) []types.Value {
@@ -159,7 +148,7 @@ func (l Level) caseNumbers(a *axis) func(cells set) set {
 	for i, c := range l.conditions {
 		tests[i] = a.compile(c, &exprs)
 	}
-	values, ok := constants(exprs)
+	values, ok := plan.Constants(exprs)
 	if !ok {
 		return func(set) set { return everything }
 	}

@@ -138,6 +138,18 @@ func Reads(e Expr, columns []*Column) bool {
 	})
 }
 
+// Constants returns the values of exprs, if all are constant.
+func Constants(exprs []Expr) (values []types.Value, ok bool) {
+	for _, e := range exprs {
+		constant, ok := e.(*Const)
+		if !ok {
+			return nil, false
+		}
+		values = append(values, constant.Value)
+	}
+	return values, true
+}
+
 // IsVolatile matches calls that may give another value each time.
 func IsVolatile(e Expr) bool {
 	call, ok := e.(*Call)

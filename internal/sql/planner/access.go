@@ -202,7 +202,7 @@ func (ch *chooser) bound(c *candidate, subject plan.Expr, key schema.IndexKey) {
 	switch {
 	case a.Low != nil && a.High != nil:
 		c.loose = false
-		ends, constant := constants([]plan.Expr{a.Low.Value, a.High.Value})
+		ends, constant := plan.Constants([]plan.Expr{a.Low.Value, a.High.Value})
 		if !constant || !key.Type.IsInteger() || !a.Low.Value.Type().IsInteger() || !a.High.Value.Type().IsInteger() {
 			c.rows *= ch.outlook.closed
 			return

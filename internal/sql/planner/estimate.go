@@ -174,7 +174,7 @@ func scanEstimate(n *plan.Scan) Estimate {
 }
 
 func seriesEstimate(call *plan.Call) Estimate {
-	values, constant := constants(call.Args)
+	values, constant := plan.Constants(call.Args)
 	switch {
 	case call.Func.Name == "unnest":
 		return Estimate{Rows: lengthOf(call.Args[0])}

@@ -78,7 +78,7 @@ func convert(e plan.Expr, to types.Type) plan.Expr {
 }
 
 func folded(call *plan.Call) plan.Expr {
-	values, constant := constants(call.Args)
+	values, constant := plan.Constants(call.Args)
 	if !constant || call.Func.Volatility != function.Immutable {
 		return call
 	}
@@ -88,18 +88,6 @@ func folded(call *plan.Call) plan.Expr {
 		}
 	}
 	return call
-}
-
-// constants returns the values of exprs, if all are constant.
-func constants(exprs []plan.Expr) (values []types.Value, ok bool) {
-	for _, e := range exprs {
-		constant, ok := e.(*plan.Const)
-		if !ok {
-			return nil, false
-		}
-		values = append(values, constant.Value)
-	}
-	return values, true
 }
 
 func isParam(e plan.Expr) bool {

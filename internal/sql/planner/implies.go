@@ -84,7 +84,7 @@ func testOfConstants(e plan.Expr) (subject plan.Expr, op string, values []plan.E
 	if op == "" {
 		return nil, "", nil
 	}
-	if _, ok := constants(args[1:]); !ok {
+	if _, ok := plan.Constants(args[1:]); !ok {
 		return nil, "", nil
 	}
 	return withoutHarmlessCasts(args[0]), op, args[1:]

@@ -292,7 +292,7 @@ func arrayOf(values []plan.Expr) plan.Expr {
 		}
 		elements[i] = convert(v, t)
 	}
-	if known, ok := constants(elements); ok {
+	if known, ok := plan.Constants(elements); ok {
 		return &plan.Const{Of: t.ArrayOf(), Value: types.NewArray(known)}
 	}
 	return &plan.Form{Op: plan.Array, Args: elements, Of: t.ArrayOf()}
