@@ -196,7 +196,7 @@ func TestDemo(t *testing.T) {
 	require.NotContains(t, tour, strings.TrimSpace(string(password)))
 	answer, err := tarnCommand(t.Context(), dir, append(strings.Fields(advice[1]), "-c", "SELECT count(*) FROM demo.sales")...).CombinedOutput()
 	require.NoError(t, err, string(answer))
-	require.Contains(t, string(answer), "2193000")
+	require.Contains(t, string(answer), "2193001")
 
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	require.NoError(t, cmd.Wait())
