@@ -38,7 +38,7 @@ var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`right\(.*"-2147483648"`,                                                                    // It overflows.
 	`format_type\("(-\d+|\d{10,})"`,                                                             // It takes an oid.
 	`array_agg\(.*::jsonb`,                                                                      // DISTINCT may keep either of 1 and 1.0.
-	`(median|jsonb_sort_key)\(`,                                                                 // It has no such function.
+	`(median|jsonb_sort_key|hash(row|bucket|amp))\(`,                                            // It has no such function.
 	`(any_value|now|current_\w+|localtime\w*|\w+_timestamp)\(\)`, `any_value\(`, `age\([^,]*\)`, // The answer is not determined.
 	`(mode|min|max|percentile_disc)\(.*::interval`, // Which of two equal values it returns is open.
 	`(min|max)\(.*::(boolean|uuid)`,                // It has no such overload.
