@@ -1,6 +1,7 @@
 package test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -165,6 +166,22 @@ func TestCachedPlanGivesWayWhenItsTableGrows(t *testing.T) {
 	for range 3 { // Too many rows to hold as values.
 		require.Equal(t, 60000, strings.Count(run(t, conn, "SELECT id, v FROM t WHERE id <= 60000"), "\n"))
 	}
+}
+
+// Connections take turns with one compiled plan, so a transaction's end must not touch it.
+func TestCachedChangesInWithServeManyConnections(t *testing.T) {
+	const clients, each = 6, 200
+	url := newDatabase(t, shared.URL("tarn"))
+	conn := connect(t, url)
+	run(t, conn, `CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int REFERENCES parent); CREATE TABLE log (id int)`)
+	together(t, url, clients, func(ctx context.Context, conn *pgx.Conn, client int) (err error) {
+		for i := 0; i < each && err == nil; i++ {
+			_, err = conn.Exec(ctx, fmt.Sprintf(`WITH l AS (INSERT INTO log VALUES (%d)), c AS (INSERT INTO child VALUES (%[1]d))
+				INSERT INTO parent VALUES (%[1]d)`, client*each+i))
+		}
+		return err
+	})
+	require.Equal(t, fmt.Sprint(clients*each), run(t, conn, "SELECT count(*) FROM parent JOIN child USING (id) JOIN log USING (id)"))
 }
 
 // A client may wait for one request's answer before it does what the request behind it waits for.

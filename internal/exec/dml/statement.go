@@ -6,6 +6,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // statement is the tables that one change reaches, itself or through foreign keys.
@@ -86,15 +87,25 @@ func (s *statement) postpone() {
 	earlier, _ := stored.([]*statement)
 	tx.Memo().Store(postponedKey{}, append(earlier, s))
 	s.postponed = true
-	tx.AfterEnd(func(bool) {
-		tx.Memo().Delete(postponedKey{})
-		s.end()
-	})
+	// The hook must not keep s, which another connection may be running by then.
+	tx.AfterEnd(func(bool) { endAll(takePostponed(tx)) })
+}
+
+func takePostponed(tx *txn.Txn) []*statement {
+	stored, _ := tx.Memo().LoadAndDelete(postponedKey{})
+	parts, _ := stored.([]*statement)
+	return parts
+}
+
+func endAll(parts []*statement) {
+	for _, part := range parts {
+		part.end()
+	}
 }
 
 func (s *statement) resumePostponed() error {
-	stored, _ := s.run.Txn.Memo().LoadAndDelete(postponedKey{})
-	earlier, _ := stored.([]*statement)
+	earlier := takePostponed(s.run.Txn)
+	defer endAll(earlier)
 	s.acted = true
 	for _, part := range earlier {
 		part.acted = true
