@@ -135,10 +135,6 @@ func (r *run) tablesRead(tree ast.Statement) (tables []schema.ID, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.Walk(q.Input, func(n plan.Node) {
-		if scan, ok := n.(*plan.Scan); ok {
-			tables = append(tables, scan.Table.ID)
-		}
-	})
+	plan.EachScan(q.Input, func(scan *plan.Scan) { tables = append(tables, scan.Table.ID) })
 	return tables, nil
 }

@@ -88,16 +88,12 @@ func (f *macroFrame) count() error {
 }
 
 func macroText(m *schema.Macro) plancache.Text {
-	params := make([]string, len(m.Params))
+	names, quoted := make([]string, len(m.Params)), make([]string, len(m.Params))
 	for i, p := range m.Params {
-		params[i] = parser.QuoteIdent(p.Name)
+		names[i], quoted[i] = p.Name, parser.QuoteIdent(p.Name)
 	}
-	return plancache.Text{SQL: m.Body, Variant: ":" + strings.Join(params, ","), Parse: func(body string) ([]ast.Statement, error) {
-		for i, p := range m.Params {
-			params[i] = p.Name
-		}
-		return parser.ParseMacro(body, params)
-	}}
+	parse := func(body string) ([]ast.Statement, error) { return parser.ParseMacro(body, names) }
+	return plancache.Text{SQL: m.Body, Variant: ":" + strings.Join(quoted, ","), Parse: parse}
 }
 
 // asExec returns a statement as the call of a macro, or nil if it is not one. EXECUTE prefers a prepared statement.
@@ -263,15 +259,13 @@ func (r *run) checkMacro(st *ast.CreateMacro) (err error) {
 		}
 	}
 	for _, tree := range st.Statements {
-		switch tree.(type) {
+		switch tree := tree.(type) {
 		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Locking:
 			_, err = r.describe(tree, r.macroBinder(m))
-		case *ast.Exec, *ast.Execute:
-			exec, _ := tree.(*ast.Exec)
-			if exec == nil {
-				exec = execOf(tree.(*ast.Execute))
-			}
-			_, _, err = r.bindExec(exec, r.macroBinder(m))
+		case *ast.Exec:
+			_, _, err = r.bindExec(tree, r.macroBinder(m))
+		case *ast.Execute:
+			_, _, err = r.bindExec(execOf(tree), r.macroBinder(m))
 		case ast.Definition:
 			if len(st.Statements) > 1 {
 				err = sqlerr.Unsupported("a definition beside other statements in a macro").At(tree.Position())

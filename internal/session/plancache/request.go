@@ -8,9 +8,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/parser"
 )
 
-// maxText is the length of the longest request that is cached.
-const maxText = 8 << 10
-
 // Request is the text of some statements, which is parsed only if the cache cannot answer for
 // it. It belongs to one goroutine, and may be opened again for another text.
 type Request struct {
@@ -42,7 +39,7 @@ func (c *Cache) Open(r *Request, scope string, text Text) error {
 
 func (r *Request) locate(scope string) error {
 	r.scope, r.shape = scope, nil
-	if len(r.sql) > maxText {
+	if len(r.sql) > parser.MaxShapeBytes {
 		return r.needTrees()
 	}
 	prefix := append(append(append(append(r.key[:0], scope...), 0), r.variant...), 0)

@@ -5,8 +5,8 @@ import (
 	"unicode/utf8"
 )
 
-// maxShapeBytes is the longest text that has a shape.
-const maxShapeBytes = 8 << 10
+// MaxShapeBytes is the longest text that has a shape.
+const MaxShapeBytes = 8 << 10
 
 // The bytes that stand for literals in a shape. None occurs in UTF-8.
 const (
@@ -42,7 +42,7 @@ var plainBytes, nameBytes = func() (plain, name [256]bool) {
 // A minus sign stays in the shape. Where the parser would fold it into the number, as in a + -5,
 // the lifted number starts at the sign too.
 func Shape(dst []byte, literals []Lifted, sql string) (shape []byte, _ []Lifted, ok bool) {
-	if len(sql) > maxShapeBytes || strings.IndexByte(sql, 0) >= 0 {
+	if len(sql) > MaxShapeBytes || strings.IndexByte(sql, 0) >= 0 {
 		return dst, literals, false
 	}
 	ascii := isASCII(sql)

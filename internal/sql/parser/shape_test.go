@@ -30,7 +30,7 @@ func TestShape(t *testing.T) {
 	}
 	for _, sql := range []string{
 		"e'a'", "U&'a'", "$$a$$", "'a'\n'b'", "'a", `"a`, "/* a", "1e5", "0x1f", "1_000", "1..2", "$1a", "\xfd", "a\x00",
-		strings.Repeat(" ", maxShapeBytes+1),
+		strings.Repeat(" ", MaxShapeBytes+1),
 	} {
 		_, _, ok := Shape(nil, nil, sql)
 		require.False(t, ok, sql)

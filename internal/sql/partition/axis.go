@@ -37,21 +37,18 @@ type test struct {
 	order func(bound, value types.Value) int
 }
 
-var (
-	mirrored = map[string]string{"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-	negated  = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-)
+var negated = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 // compile reads a condition, and appends to values those that it compares the operand with.
 func (a *axis) compile(e plan.Expr, values *[]plan.Expr) *test {
 	switch e := e.(type) {
 	case *plan.Call:
-		if op := e.Func.Name; mirrored[op] != "" && len(e.Args) == 2 {
+		if op := e.Func.Name; plan.Mirrored(op) != "" && len(e.Args) == 2 {
 			if a.is(e.Args[0]) {
 				return a.comparison(op, e.Args[1], values)
 			}
 			if a.is(e.Args[1]) {
-				return a.comparison(mirrored[op], e.Args[0], values)
+				return a.comparison(plan.Mirrored(op), e.Args[0], values)
 			}
 		}
 	case *plan.Form:

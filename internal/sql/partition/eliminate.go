@@ -125,7 +125,7 @@ func caseAxes(conditions []plan.Expr) (axes []*axis) {
 			var operands []plan.Expr
 			if form, ok := e.(*plan.Form); ok && (form.Op == plan.In || form.Op == plan.IsNull) {
 				operands = form.Args[:1]
-			} else if call, ok := e.(*plan.Call); ok && mirrored[call.Func.Name] != "" {
+			} else if call, ok := e.(*plan.Call); ok && plan.Mirrored(call.Func.Name) != "" {
 				operands = call.Args
 			}
 			for _, operand := range operands {

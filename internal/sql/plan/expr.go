@@ -150,6 +150,11 @@ func Constants(exprs []Expr) (values []types.Value, ok bool) {
 	return values, true
 }
 
+var mirrored = map[string]string{"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+// Mirrored returns the comparison that says of b and a what op does of a and b. It is empty for any other operator.
+func Mirrored(op string) string { return mirrored[op] }
+
 // IsVolatile matches calls that may give another value each time.
 func IsVolatile(e Expr) bool {
 	call, ok := e.(*Call)

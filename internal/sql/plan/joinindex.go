@@ -32,17 +32,6 @@ func (j *JoinIndex) Exprs() []Expr {
 	return exprs
 }
 
-// HasConstants reports whether matching the index may need the values of a query's literals.
-func (j *JoinIndex) HasConstants() bool {
-	return slices.ContainsFunc(j.Exprs(), func(e Expr) bool {
-		_, bare := e.(*Const)
-		return !bare && Contains(e, func(part Expr) bool {
-			_, constant := part.(*Const)
-			return constant
-		})
-	})
-}
-
 // Upkeep says that changes to a table must reach a join index.
 type Upkeep struct {
 	Index  *JoinIndex

@@ -65,13 +65,11 @@ func testOfConstants(e plan.Expr) (subject plan.Expr, op string, values []plan.E
 	case *plan.Column:
 		return e, "=", []plan.Expr{boolean(true)}
 	case *plan.Call:
-		if op = e.Func.Name; op != "<>" && (mirrored[op] == "" || e.Func.SeesNulls) {
+		if op = e.Func.Name; plan.Mirrored(op) == "" {
 			return nil, "", nil
 		}
 		if _, constantFirst := args[0].(*plan.Const); constantFirst {
-			if args = []plan.Expr{args[1], args[0]}; op != "<>" {
-				op = mirrored[op]
-			}
+			args, op = []plan.Expr{args[1], args[0]}, plan.Mirrored(op)
 		}
 	case *plan.Form:
 		if e.Op == plan.Not {

@@ -9,13 +9,9 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// comparisons gives an operator's test with the column on its left, and on its right.
-var comparisons = map[string][2]schema.Comparison{
-	"=":  {schema.In, schema.In},
-	"<":  {schema.Less, schema.Greater},
-	"<=": {schema.LessOrEqual, schema.GreaterOrEqual},
-	">":  {schema.Greater, schema.Less},
-	">=": {schema.GreaterOrEqual, schema.LessOrEqual},
+// comparisons gives an operator's test with the column on its left.
+var comparisons = map[string]schema.Comparison{
+	"=": schema.In, "<": schema.Less, "<=": schema.LessOrEqual, ">": schema.Greater, ">=": schema.GreaterOrEqual,
 }
 
 // predicates returns the scan's conditions that compare a column with constants.
@@ -40,11 +36,11 @@ func dissect(condition plan.Expr) (subject plan.Expr, _ schema.Comparison, opera
 	args := plan.Args(condition)
 	switch e := condition.(type) {
 	case *plan.Call:
-		if tests, ok := comparisons[e.Func.Name]; ok {
+		if test, ok := comparisons[e.Func.Name]; ok {
 			if _, constantFirst := args[0].(*plan.Const); constantFirst {
-				return args[1], tests[1], args[:1]
+				return args[1], comparisons[plan.Mirrored(e.Func.Name)], args[:1]
 			}
-			return args[0], tests[0], args[1:]
+			return args[0], test, args[1:]
 		}
 	case *plan.Form:
 		switch e.Op {

@@ -75,17 +75,26 @@ func (x restrictor) of(condition plan.Expr) []restriction {
 	return nil
 }
 
-var mirrored = map[string]string{"=": "=", "is distinct from": "is distinct from", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+// turned is [plan.Mirrored] for the comparisons that can restrict a key.
+func turned(op string) string {
+	switch op {
+	case "<>":
+		return ""
+	case "is distinct from":
+		return op
+	}
+	return plan.Mirrored(op)
+}
 
 // sides reads a comparison with a known value as subject op value. The op is empty for anything else.
 func (x restrictor) sides(e plan.Expr) (subject, value plan.Expr, op string) {
 	call, ok := e.(*plan.Call)
 	switch {
-	case !ok || mirrored[call.Func.Name] == "":
+	case !ok || turned(call.Func.Name) == "":
 	case x.known(call.Args[1]):
 		return call.Args[0], call.Args[1], call.Func.Name
 	case x.known(call.Args[0]):
-		return call.Args[1], call.Args[0], mirrored[call.Func.Name]
+		return call.Args[1], call.Args[0], turned(call.Func.Name)
 	}
 	return nil, nil, ""
 }
