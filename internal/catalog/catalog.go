@@ -1,4 +1,4 @@
-// Package catalog keeps databases, schemas, relations and users as versioned
+// Package catalog keeps databases, schemas, relations and roles as versioned
 // rows, so that they change with their transaction and can be read as of any time.
 //
 // A lookup takes a reader and no lock, and returns nil if there is no such object.
@@ -53,7 +53,12 @@ func (c *Catalog) Bootstrap(ctx context.Context) error {
 			return err
 		}
 		tx.Put(bootstrapKey, nil)
-		_, err := c.CreateDatabase(ctx, tx, DefaultDatabase)
+		for id, name := range builtInRoles {
+			if err := c.PutRole(ctx, tx, &Role{ID: id, Name: name}); err != nil {
+				return err
+			}
+		}
+		_, err := c.CreateDatabase(ctx, tx, DefaultDatabase, schema.FirstUser)
 		return err
 	})
 }
@@ -66,21 +71,6 @@ func (c *Catalog) NewID() (schema.ID, error) {
 	n, err := c.txns.Reserve(idCounter, 1)
 	return schema.ID(firstID - 1 + n), err
 }
-
-// User is an account.
-type User struct {
-	Name      string `json:"name"`
-	Verifier  string `json:"verifier"` // What checks a password; not the password.
-	Superuser bool   `json:"superuser,omitempty"`
-}
-
-// User returns the user of that name.
-func (c *Catalog) User(r txn.Reader, name string) (*User, error) {
-	return read[User](r, userRows.Text(name))
-}
-
-// PutUser makes or replaces a user. Of concurrent calls, the last to commit wins.
-func (c *Catalog) PutUser(tx *txn.Txn, u User) error { return write(tx, userRows.Text(u.Name), u) }
 
 // CollectRelation drops the versions of a table's definition that no read at or after horizon needs.
 func (c *Catalog) CollectRelation(id schema.ID, horizon txn.Timestamp) error {

@@ -192,26 +192,28 @@ func TestADroppedTableKeepsItsHistoryUntilPurged(t *testing.T) {
 
 func TestBootstrapRunsOnce(t *testing.T) {
 	w := newWorld(t)
-	w.do(func(tx *txn.Txn) error { return w.RenameDatabase(t.Context(), tx, w.database, "mine") })
+	w.do(func(tx *txn.Txn) error {
+		return w.UpdateDatabase(t.Context(), tx, &Database{ID: w.database.ID, Name: "mine"})
+	})
 	require.NoError(t, w.Bootstrap(t.Context()))
 	require.Equal(t, []*Database{{ID: w.database.ID, Name: "mine"}}, must(w.Databases(w.begin())))
 }
 
 func TestUsersAndNewerRecords(t *testing.T) {
 	w := newWorld(t)
-	tx, ann := w.begin(), User{Name: "ann", Verifier: "v", Superuser: true}
-	require.NoError(t, w.PutUser(tx, ann))
-	require.Equal(t, &ann, must(w.User(tx, "ann")))
-	require.Nil(t, must(w.User(tx, "an")))
+	tx, ann := w.begin(), Role{Name: "ann", Verifier: "v", Superuser: true}
+	require.NoError(t, w.PutRole(t.Context(), tx, &ann))
+	require.Equal(t, &ann, must(w.Role(tx, "ann")))
+	require.Nil(t, must(w.Role(tx, "an")))
 
-	tx.Put(userRows.Text("ann"), []byte{recordVersion + 1, '{', '}'})
-	_, err := w.User(tx, "ann")
-	require.ErrorContains(t, err, "format 2")
+	tx.Put(idKey(roleRows, ann.ID), []byte{recordVersion + 1, '{', '}'})
+	_, err := w.Role(tx, "ann")
+	require.ErrorContains(t, err, "format 3")
 }
 
 func TestScopeFindsNames(t *testing.T) {
 	w := newWorld(t)
-	s := &Scope{Catalog: w.Catalog, Txn: w.begin(), Database: w.database, User: "ann", SearchPath: []string{"$user", "none", "public"}, TempSchema: "pg_temp_1"}
+	s := &Scope{Catalog: w.Catalog, Txn: w.begin(), Database: w.database, Rights: &schema.Rights{Name: "ann", Superuser: true}, SearchPath: []string{"$user", "none", "public"}, TempSchema: "pg_temp_1"}
 	add := func(home *Schema) schema.ID {
 		home.Database = w.database.ID
 		require.NoError(t, w.CreateSchema(t.Context(), s.Txn, home))

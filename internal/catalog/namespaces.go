@@ -13,6 +13,19 @@ import (
 type Database struct {
 	ID   schema.ID `json:"id"`
 	Name string    `json:"name"`
+	schema.Guard
+	Defaults                     // Its connection limit is for all users together.
+	DefaultGrants []DefaultGrant `json:"defaultGrants,omitempty"`
+	Comment       string         `json:"comment,omitempty"`
+}
+
+// DefaultGrant is made on each new object of one kind whose owner is Grantor.
+type DefaultGrant struct {
+	schema.Grant
+	Schema schema.ID `json:"schema,omitempty"` // 0 for any.
+	Kind   string    `json:"kind"`             // "tables", "sequences", "functions", "macros" or "schemas".
+	// Withheld says that the grant is one that is built in, and is not to be made.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // Schema holds tables and views.
@@ -21,6 +34,8 @@ type Schema struct {
 	Database  schema.ID `json:"database"`
 	Name      string    `json:"name"`
 	Temporary bool      `json:"temporary,omitempty"` // It belongs to one session.
+	schema.Guard
+	Comment string `json:"comment,omitempty"`
 }
 
 // Database returns the database of that name.
@@ -71,35 +86,32 @@ func lockExisting(ctx context.Context, tx *txn.Txn, rows bfs.Key, id schema.ID, 
 	return sqlerr.New(missing, "the %s has been dropped", kind)
 }
 
-// CreateDatabase makes a database with the default schema. It fails with 42P04 if the name is taken.
-func (c *Catalog) CreateDatabase(ctx context.Context, tx *txn.Txn, name string) (*Database, error) {
-	id, err := c.NewID()
+// CreateDatabase makes a database with the default schema, which everyone may use and only its
+// owner may create in. It fails with 42P04 if the name is taken.
+func (c *Catalog) CreateDatabase(ctx context.Context, tx *txn.Txn, name string, owner schema.ID) (*Database, error) {
+	open := func(p schema.Privileges) schema.Guard {
+		return schema.Guard{Owner: owner, Grants: []schema.Grant{{Grantee: schema.Public, Grantor: owner, Privileges: p}}}
+	}
+	d := &Database{Name: name, Guard: open(schema.Connect | schema.Temporary)}
+	if err := c.putNamed(ctx, tx, databases, &d.ID, "", name, d); err != nil {
+		return nil, err
+	}
+	return d, c.CreateSchema(ctx, tx, &Schema{Database: d.ID, Name: DefaultSchema, Guard: open(schema.Usage)})
+}
+
+var databases = named{databaseRows, 0, "database", sqlerr.DuplicateDatabase}
+
+// UpdateDatabase replaces the database that has d's id, perhaps under a name that is free.
+// It does not wait for those who share the database's lock.
+func (c *Catalog) UpdateDatabase(ctx context.Context, tx *txn.Txn, d *Database) error {
+	if err := c.LockDatabase(ctx, tx, d.ID, txn.Shared); err != nil {
+		return err
+	}
+	old, err := c.DatabaseByID(tx, d.ID)
 	if err != nil {
-		return nil, err
-	}
-	d := &Database{ID: id, Name: name}
-	if err := putDatabase(ctx, tx, d); err != nil {
-		return nil, err
-	}
-	return d, c.CreateSchema(ctx, tx, &Schema{Database: id, Name: DefaultSchema})
-}
-
-func putDatabase(ctx context.Context, tx *txn.Txn, d *Database) error {
-	if err := claimName(ctx, tx, 0, d.Name, d.ID, "database", sqlerr.DuplicateDatabase); err != nil {
 		return err
 	}
-	return write(tx, idKey(databaseRows, d.ID), d)
-}
-
-// RenameDatabase gives a database a name that is free.
-func (c *Catalog) RenameDatabase(ctx context.Context, tx *txn.Txn, d *Database, name string) error {
-	if err := c.LockDatabase(ctx, tx, d.ID, txn.Exclusive); err != nil {
-		return err
-	}
-	if err := putDatabase(ctx, tx, &Database{ID: d.ID, Name: name}); err != nil {
-		return err
-	}
-	return releaseName(ctx, tx, 0, d.Name)
+	return c.putNamed(ctx, tx, databases, &d.ID, old.Name, d.Name, d)
 }
 
 // DropDatabase removes a database that the caller has locked and emptied.
@@ -109,34 +121,27 @@ func (c *Catalog) DropDatabase(ctx context.Context, tx *txn.Txn, d *Database) er
 }
 
 // CreateSchema stores s and sets its id. It fails with 42P06 if the name is taken.
-func (c *Catalog) CreateSchema(ctx context.Context, tx *txn.Txn, s *Schema) (err error) {
-	if s.ID, err = c.NewID(); err != nil {
-		return err
-	}
-	return c.putSchema(ctx, tx, s)
+func (c *Catalog) CreateSchema(ctx context.Context, tx *txn.Txn, s *Schema) error {
+	return c.putSchema(ctx, tx, "", s)
 }
 
-func (c *Catalog) putSchema(ctx context.Context, tx *txn.Txn, s *Schema) error {
+func (c *Catalog) putSchema(ctx context.Context, tx *txn.Txn, oldName string, s *Schema) error {
 	if err := c.LockDatabase(ctx, tx, s.Database, txn.Shared); err != nil {
 		return err
 	}
-	if err := claimName(ctx, tx, s.Database, s.Name, s.ID, "schema", sqlerr.DuplicateSchema); err != nil {
-		return err
-	}
-	return write(tx, idKey(schemaRows, s.ID), s)
+	return c.putNamed(ctx, tx, named{schemaRows, s.Database, "schema", sqlerr.DuplicateSchema}, &s.ID, oldName, s.Name, s)
 }
 
-// RenameSchema gives a schema a name that is free.
-func (c *Catalog) RenameSchema(ctx context.Context, tx *txn.Txn, s *Schema, name string) error {
-	if err := c.LockSchema(ctx, tx, s.ID, txn.Exclusive); err != nil {
+// UpdateSchema is [Catalog.UpdateDatabase] for a schema.
+func (c *Catalog) UpdateSchema(ctx context.Context, tx *txn.Txn, s *Schema) error {
+	if err := c.LockSchema(ctx, tx, s.ID, txn.Shared); err != nil {
 		return err
 	}
-	renamed := *s
-	renamed.Name = name
-	if err := c.putSchema(ctx, tx, &renamed); err != nil {
+	old, err := c.SchemaByID(tx, s.ID)
+	if err != nil {
 		return err
 	}
-	return releaseName(ctx, tx, s.Database, s.Name)
+	return c.putSchema(ctx, tx, old.Name, s)
 }
 
 // DropSchema removes a schema that the caller has locked and emptied.

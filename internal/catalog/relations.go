@@ -32,10 +32,10 @@ func (c *Catalog) Tables(r txn.Reader) ([]*schema.Relation, error) {
 	return allObjects[schema.Relation](c, r, tableRows)
 }
 
-// Dependants returns the views and join indexes that name a relation.
+// Dependants returns the relations that have another among their [schema.Relation.Sources].
 func (c *Catalog) Dependants(r txn.Reader, id schema.ID) (views []*schema.Relation, err error) {
 	err = r.Scan(idKey(dependantRows, id), func(key bfs.Key, _ []byte) error {
-		view, err := readObject[schema.Relation](c, r, otherRows, schema.ID(key.LastUint64()))
+		view, err := c.RelationByID(r, schema.ID(key.LastUint64()))
 		if view != nil {
 			views = append(views, view)
 		}
@@ -120,15 +120,31 @@ func (c *Catalog) place(ctx context.Context, tx *txn.Txn, r *schema.Relation) er
 	return claimName(ctx, tx, r.Schema, r.Name, r.ID, "relation", sqlerr.DuplicateTable)
 }
 
-// define writes r's definition and, for a view or a join index, pins and records its sources.
+// define writes r's definition and pins and records its sources.
 func (c *Catalog) define(ctx context.Context, tx *txn.Txn, r *schema.Relation) error {
+	if err := c.label(r); err != nil {
+		return err
+	}
 	for _, source := range r.Sources() {
+		if source.Relation == r.ID || source.Relation < firstID {
+			continue // A policy may read its own table, and what is built in is never dropped.
+		}
 		if err := c.LockRelation(ctx, tx, source.Relation, txn.Shared); err != nil {
 			return err
 		}
 		tx.Put(dependantKey(source.Relation, r.ID), nil)
 	}
 	return write(tx, definitionKey(r), r)
+}
+
+// label gives an id to each constraint and index that has none.
+func (c *Catalog) label(r *schema.Relation) (err error) {
+	for _, label := range r.Labels() {
+		if label.OID == 0 && err == nil {
+			label.OID, err = c.NewID()
+		}
+	}
+	return err
 }
 
 func forgetSources(tx *txn.Txn, r *schema.Relation) {

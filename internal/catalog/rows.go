@@ -17,7 +17,6 @@ import (
 var (
 	bootstrapKey    = family(1)  // -> nothing
 	idCounter       = family(2)  // A counter.
-	userRows        = family(3)  // name -> User
 	nameRows        = family(4)  // parent id, name -> id. The parent of a database is 0.
 	databaseRows    = family(5)  // id -> Database
 	schemaRows      = family(6)  // id -> Schema
@@ -28,14 +27,16 @@ var (
 	droppedNameRows = family(11) // database id, name, id -> nothing
 	purgedRows      = family(12) // id -> nothing, until the table's old definitions are collected
 	objectLocks     = family(13) // id; locked and never written
+	roleRows        = family(14) // id -> Role
+	profileRows     = family(15) // id -> Profile
 
 	collectedRows = []bfs.Key{
-		userRows, nameRows, databaseRows, schemaRows, otherRows, dependantRows, droppedRows, droppedNameRows, purgedRows,
+		roleRows, profileRows, nameRows, databaseRows, schemaRows, otherRows, dependantRows, droppedRows, droppedNameRows, purgedRows,
 	}
 )
 
 const (
-	recordVersion = 1
+	recordVersion = 2
 	decodedRows   = 32768 // How many definitions are kept decoded.
 )
 
@@ -200,4 +201,36 @@ func releaseName(ctx context.Context, tx *txn.Txn, parent schema.ID, name string
 	}
 	tx.Delete(key)
 	return nil
+}
+
+// named says where the objects of a kind, and their names, are kept.
+type named struct {
+	rows   bfs.Key
+	parent schema.ID
+	kind   string
+	taken  sqlerr.Code
+}
+
+// putNamed locks and stores an object, which is new if oldName is empty. It sets an id that is 0.
+func (c *Catalog) putNamed(ctx context.Context, tx *txn.Txn, in named, id *schema.ID, oldName, name string, object any) (err error) {
+	if *id == 0 {
+		if *id, err = c.NewID(); err != nil {
+			return err
+		}
+	}
+	key := idKey(in.rows, *id)
+	if err := lockUnchanged(ctx, tx, key, txn.Exclusive); err != nil {
+		return err
+	}
+	if name != oldName {
+		if err := claimName(ctx, tx, in.parent, name, *id, in.kind, in.taken); err != nil {
+			return err
+		}
+		if oldName != "" {
+			if err := releaseName(ctx, tx, in.parent, oldName); err != nil {
+				return err
+			}
+		}
+	}
+	return write(tx, key, object)
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -11,13 +12,19 @@ import (
 // TempSchemaAlias is the name by which every session knows its own temporary schema.
 const TempSchemaAlias = "pg_temp"
 
+// SystemSchema is searched before the search path, unless that names it.
+const SystemSchema = "pg_catalog"
+
 // Scope resolves names for one session.
 type Scope struct {
 	Catalog    *Catalog
 	Txn        *txn.Txn
 	Database   *Database
-	SearchPath []string // "$user" stands for User.
-	User       string
+	SearchPath []string // "$user" stands for the name of the role.
+	// Rights are those of the current role or, while a macro runs, of its owner.
+	Rights *schema.Rights
+	// System returns a relation that is built in, or nil.
+	System func(schemaName, name string) *schema.Relation
 	// TempSchema names this session's temporary schema, which is made on first use. It
 	// starts with "pg_", as no schema of a user's can, and no other session has the same.
 	TempSchema string
@@ -65,7 +72,7 @@ func (s *Scope) Path() (schemas []*Schema, err error) {
 
 func (s *Scope) expand(entry string) string {
 	if entry == "$user" {
-		return s.User
+		return s.Rights.Name
 	}
 	return entry
 }
@@ -90,6 +97,9 @@ func (s *Scope) Find(name []string) (*schema.Relation, error) {
 		return s.findIn(schemaName, object)
 	}
 	found, err := s.findIn(s.TempSchema, object)
+	if found == nil && err == nil && !slices.Contains(s.SearchPath, SystemSchema) {
+		found, err = s.findIn(SystemSchema, object)
+	}
 	for i := 0; found == nil && err == nil && i < len(s.SearchPath); i++ {
 		found, err = s.findIn(s.expand(s.SearchPath[i]), object)
 	}
@@ -97,6 +107,11 @@ func (s *Scope) Find(name []string) (*schema.Relation, error) {
 }
 
 func (s *Scope) findIn(schemaName, object string) (*schema.Relation, error) {
+	if s.System != nil {
+		if found := s.System(schemaName, object); found != nil {
+			return found, nil
+		}
+	}
 	home, err := s.Schema(schemaName)
 	if home == nil {
 		return nil, err

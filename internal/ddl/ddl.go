@@ -147,6 +147,8 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "DROP " + strings.ToUpper(string(s.Kind)), r.drop(s)
 	case *ast.Alter:
 		return "ALTER " + strings.ToUpper(string(s.Kind)), r.alter(s)
+	case *ast.Comment:
+		return "COMMENT", r.comment(s)
 	case *ast.Truncate:
 		return "TRUNCATE TABLE", r.truncate(s)
 	case *ast.Restore:

@@ -35,7 +35,7 @@ func newSystem(t *testing.T) *system {
 	require.NoError(t, err)
 	c := catalog.New(txns)
 	require.NoError(t, c.Bootstrap(t.Context()))
-	s := &session{out: &strings.Builder{}, scope: &catalog.Scope{Catalog: c, SearchPath: []string{"public"}, TempSchema: "pg_temp_1"}}
+	s := &session{out: &strings.Builder{}, scope: &catalog.Scope{Catalog: c, Rights: &schema.Rights{Role: schema.FirstUser, Superuser: true}, SearchPath: []string{"public"}, TempSchema: "pg_temp_1"}}
 	require.NoError(t, txns.Update(t.Context(), func(tx *txn.Txn) (err error) {
 		s.scope.Database, err = c.Database(tx, catalog.DefaultDatabase)
 		return err

@@ -57,7 +57,7 @@ func (r *run) createJoinIndex(s *ast.CreateJoinIndex) error {
 	if err := r.layOutJoinIndex(index, d, primary); err != nil {
 		return at(s.Name, err)
 	}
-	if err := r.Catalog.CreateRelation(r.ctx, r.tx, index); err != nil {
+	if err := r.create(index); err != nil {
 		return at(s.Name, err)
 	}
 	for _, scan := range d.Tables {

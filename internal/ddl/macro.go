@@ -20,13 +20,13 @@ func (r *run) createMacro(s *ast.CreateMacro) error {
 	case err != nil:
 		return err
 	case old == nil:
-		return r.Catalog.CreateRelation(r.ctx, r.tx, macro)
+		return r.create(macro)
 	case !s.Replace:
 		return relationExists(macro.Name, s.Name)
 	case old.Macro == nil:
 		return wrongKind(s.Name, ast.MacroObject)
 	}
-	macro.ID = old.ID
+	macro.ID, macro.Guard, macro.Comment = old.ID, old.Guard, old.Comment
 	return r.Catalog.UpdateRelation(r.ctx, r.tx, macro)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -32,7 +33,7 @@ func (r *run) createDatabase(s *ast.CreateDatabase) error {
 			return sqlerr.Unsupported("a database with %s %q", strings.ToUpper(o.Name), o.Value).At(o.Position())
 		}
 	}
-	_, err := r.Catalog.CreateDatabase(r.ctx, r.tx, s.Name.Name)
+	_, err := r.Catalog.CreateDatabase(r.ctx, r.tx, s.Name.Name, r.scope.Rights.Role)
 	if sqlerr.Is(err, sqlerr.DuplicateDatabase) {
 		return r.skipIf(s.IfNotExists, sqlerr.From(err).At(s.Name.Position()))
 	}
@@ -106,7 +107,7 @@ func (r *run) createSchema(s *ast.CreateSchema) error {
 	} else if found != nil {
 		return r.skipIf(s.IfNotExists, schemaExists(s.Name))
 	}
-	return r.Catalog.CreateSchema(r.ctx, r.tx, &catalog.Schema{Database: r.scope.Database.ID, Name: s.Name.Name})
+	return r.Catalog.CreateSchema(r.ctx, r.tx, &catalog.Schema{Database: r.scope.Database.ID, Name: s.Name.Name, Guard: schema.Guard{Owner: r.scope.Rights.Role}})
 }
 
 // findPermanentSchema returns the schema that DROP or ALTER names, or nil if that may be missing and is.
@@ -136,7 +137,9 @@ func (r *run) renameNamespace(s *ast.Alter) error {
 		if d == nil || err != nil {
 			return err
 		}
-		return at(rename.To, r.Catalog.RenameDatabase(r.ctx, r.tx, d, rename.To.Name))
+		renamed := *d
+		renamed.Name = rename.To.Name
+		return at(rename.To, r.Catalog.UpdateDatabase(r.ctx, r.tx, &renamed))
 	}
 	found, err := r.findPermanentSchema(s.Name, s.IfExists)
 	if found == nil {
@@ -145,5 +148,7 @@ func (r *run) renameNamespace(s *ast.Alter) error {
 	if err := checkSchemaName(rename.To); err != nil {
 		return err
 	}
-	return at(rename.To, r.Catalog.RenameSchema(r.ctx, r.tx, found, rename.To.Name))
+	renamed := *found
+	renamed.Name = rename.To.Name
+	return at(rename.To, r.Catalog.UpdateSchema(r.ctx, r.tx, &renamed))
 }

@@ -36,7 +36,7 @@ func (r *run) newSequence(made *schema.Relation, options *ast.SequenceOptions) e
 	if err := r.applySequenceOptions(made.Sequence, options); err != nil {
 		return err
 	}
-	return r.Catalog.CreateRelation(r.ctx, r.tx, made)
+	return r.create(made)
 }
 
 // alterSequence changes a sequence, or that of a table's identity column.

@@ -90,7 +90,7 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 		copyLayout(table, source, s)
 	}
 	entry := bare(table)
-	if err := r.Catalog.CreateRelation(r.ctx, r.tx, entry); err != nil {
+	if err := r.create(entry); err != nil {
 		return err
 	}
 	table.ID = entry.ID

@@ -39,7 +39,7 @@ func (r *run) createView(s *ast.CreateView) error {
 	case err != nil:
 		return err
 	case old == nil:
-		return r.Catalog.CreateRelation(r.ctx, r.tx, view)
+		return r.create(view)
 	case !s.OrReplace:
 		return relationExists(view.Name, s.Name)
 	case old.View == nil:
@@ -78,7 +78,7 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 				old.Name, was.Name, was.Type, now.Type).WithHint("Cast the column to %s, or drop the view first.", was.Type)
 		}
 	}
-	view.ID = old.ID
+	view.ID, view.Guard, view.Comment = old.ID, old.Guard, old.Comment
 	if err := r.refuseCycle(view); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func openEngine(f *testing.F) *session.Engine {
 	f.Cleanup(func() { require.NoError(f, engine.Close()) })
 	verifier, err := auth.NewVerifier("secret")
 	require.NoError(f, err)
-	require.NoError(f, engine.PutUser(f.Context(), catalog.User{Name: "ann", Verifier: verifier, Superuser: true}))
+	require.NoError(f, engine.PutUser(f.Context(), &catalog.Role{Name: "ann", Login: true, Verifier: verifier, Superuser: true}))
 	return engine
 }
 

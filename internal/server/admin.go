@@ -11,6 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/auth"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/session"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
 // Admin is the superuser that the first start creates.
@@ -43,7 +44,10 @@ func ensureAdmin(ctx context.Context, engine *session.Engine, cfg Config) error 
 	if err != nil {
 		return err
 	}
-	return engine.PutUser(ctx, catalog.User{Name: Admin, Verifier: verifier, Superuser: true})
+	return engine.PutUser(ctx, &catalog.Role{
+		ID: schema.FirstUser, Name: Admin, Verifier: verifier,
+		Login: true, Superuser: true, CreateDB: true, CreateRole: true, BypassRLS: true,
+	})
 }
 
 // writeSecret durably makes a file that only its owner can read.

@@ -31,7 +31,7 @@ func (s *Session) planScopeFor(searchPath []string) string {
 	if s.ranDDL {
 		temporary = s.scope.TempSchema
 	}
-	return fmt.Sprintf("%d %q %q %s %s", s.scope.Database.ID, s.scope.User, searchPath, temporary, s.settings.Zone())
+	return fmt.Sprintf("%d %q %q %s %s", s.scope.Database.ID, s.user.Name, searchPath, temporary, s.settings.Zone())
 }
 
 func (r *run) cacheCall(st statement) *plancache.Call {

@@ -175,19 +175,6 @@ func (e *Engine) Close() error {
 	return errors.Join(errs...)
 }
 
-// User returns an account, or nil.
-func (e *Engine) User(name string) (*catalog.User, error) {
-	tx := e.txns.Begin(txn.ReadCommitted)
-	defer tx.Rollback()
-	tx.StartStatement()
-	return e.catalog.User(tx, name)
-}
-
-// PutUser makes or replaces an account.
-func (e *Engine) PutUser(ctx context.Context, u catalog.User) error {
-	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.catalog.PutUser(tx, u) })
-}
-
 // addConnections returns how many a database has after the change.
 func (e *Engine) addConnections(database schema.ID, n int) int {
 	e.mu.Lock()

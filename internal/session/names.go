@@ -50,6 +50,9 @@ func (n names) Relation(name []string) (found *schema.Relation, err error) {
 }
 
 func (n names) RelationByID(id schema.ID) (*schema.Relation, error) {
+	if builtIn := sysviews.RelationByID(id); builtIn != nil {
+		return builtIn, nil
+	}
 	return n.engine.catalog.RelationByID(n.tx, id)
 }
 
@@ -90,7 +93,7 @@ func (n names) Setting(name string) (string, error) {
 }
 
 func (n names) Identity() (binder.Identity, error) {
-	identity := binder.Identity{User: n.scope.User, Database: n.scope.Database.Name, ProcessID: n.processID}
+	identity := binder.Identity{User: n.user.Name, Database: n.scope.Database.Name, ProcessID: n.processID}
 	home, err := n.scopeIn(n.tx).CurrentSchema()
 	if home != nil {
 		identity.Schema = home.Name

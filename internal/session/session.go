@@ -11,6 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sysviews"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -34,6 +35,7 @@ type Session struct {
 	engine    *Engine
 	client    Client
 	processID uint32
+	user      *catalog.Role // Who logged in, as of then.
 	scope     catalog.Scope // Without the transaction and the search path, which change.
 	settings  *settings.Settings
 	prepared  map[string]*Prepared
@@ -64,10 +66,16 @@ func (e *Engine) Connect(user, database string, startup map[string]string, proce
 		return nil, err
 	}
 	s := &Session{engine: e, client: client, processID: processID, settings: chosen, prepared: map[string]*Prepared{}}
-	s.scope = catalog.Scope{Catalog: e.catalog, User: user, TempSchema: fmt.Sprintf("pg_temp_%d", e.lastSession.Add(1))}
+	s.scope = catalog.Scope{Catalog: e.catalog, System: sysviews.Relation, TempSchema: fmt.Sprintf("pg_temp_%d", e.lastSession.Add(1))}
 	s.spools, s.collect, s.sequences = e.spools, s.add, e.sequences.Connect(sequenceHost{s})
 	ctx := context.Background()
 	err = e.txns.Update(ctx, func(tx *txn.Txn) (err error) {
+		if s.user, err = e.catalog.Role(tx, user); err != nil {
+			return err
+		}
+		if s.user == nil {
+			return sqlerr.New(sqlerr.InvalidAuthorization, "there is no role named %q", user)
+		}
 		if s.scope.Database, err = e.catalog.Database(tx, database); err != nil {
 			return err
 		}
@@ -109,7 +117,7 @@ func (s *Session) Env() *types.Env {
 
 func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
 	scope := s.scope
-	scope.Txn, scope.SearchPath = tx, s.settings.SearchPath()
+	scope.Txn, scope.SearchPath, scope.Rights = tx, s.settings.SearchPath(), s.rightsIn(tx)
 	if s.macro != nil {
 		scope.SearchPath = s.macro.Macro.SearchPath
 	}

@@ -160,25 +160,3 @@ func (b *Binder) Constant(e ast.Expr, t types.Type, clause string) (_ plan.Expr,
 	needGoBodies(value, clause, e)
 	return value, nil
 }
-
-// Type resolves a type's name.
-func (b *Binder) Type(name ast.TypeName) (_ types.Type, err error) {
-	defer catch(&err)
-	if name.FromField != "" {
-		panic(unsupported(name, "a column of an interval type with fields"))
-	}
-	return resolveType(name), nil
-}
-
-func resolveType(name ast.TypeName) types.Type {
-	switch name.Name {
-	case "oid":
-		name.Name = "int8" // Clients cast type numbers to oid for format_type.
-	case "jsonpath":
-		name.Name = "text" // A path is checked when it is used.
-	}
-	t, err := types.Named(name.Name, name.Modifiers)
-	check(err, name)
-	t.Array = name.Array
-	return t
-}

@@ -125,28 +125,6 @@ func (b *Binder) roundedClock(name string, places plan.Expr, at ast.Node) plan.E
 	return b.convert(now, t, at)
 }
 
-func (b *Binder) identityCall(name string, at ast.Node) plan.Expr {
-	identity := func() Identity {
-		id, err := b.Catalog.Identity()
-		check(err, at)
-		return id
-	}
-	switch name {
-	case "current_user", "session_user", "current_role", "user":
-		return text(identity().User)
-	case "current_database", "current_catalog":
-		return text(identity().Database)
-	case "current_schema":
-		if name := identity().Schema; name != "" {
-			return text(name)
-		}
-		return &plan.Const{Of: textType}
-	case "pg_backend_pid":
-		return integer(int64(identity().ProcessID))
-	}
-	return nil
-}
-
 // measure binds what aggregate and window calls have in common.
 func (b *Binder) measure(e *ast.Call, s *scope) *plan.Measure {
 	m := &plan.Measure{Distinct: e.Distinct, IgnoreNulls: e.IgnoreNulls}

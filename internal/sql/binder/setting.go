@@ -3,7 +3,6 @@ package binder
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
-	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -22,23 +21,6 @@ func (b *Binder) constants(name string, args []plan.Expr, at ast.Node, ts ...typ
 		}
 	}
 	return values
-}
-
-// relationNumber binds a cast to regclass, which gives the bigint that pg_class has for a name.
-func (b *Binder) relationNumber(name plan.Expr, at ast.Node) plan.Expr {
-	if name.Type().IsInteger() {
-		return b.convert(name, bigintType, at)
-	}
-	spelled := b.constants("a cast to regclass", []plan.Expr{name}, at, textType)[0]
-	if spelled.IsNull() {
-		return &plan.Const{Of: bigintType}
-	}
-	if b.view != nil {
-		panic(unsupported(at, "a cast to regclass in a definition"))
-	}
-	found, err := schema.FindSpelled(spelled.Str(), b.Catalog.Relation)
-	check(err, at)
-	return &plan.Const{Of: bigintType, Value: types.NewInt(int64(found.ID))}
 }
 
 func (b *Binder) setting(args []plan.Expr, at ast.Node) plan.Expr {
@@ -78,4 +60,26 @@ func bareItems(q *ast.Query) map[ast.Node]bool {
 		items[item.Expr] = true
 	}
 	return items
+}
+
+func (b *Binder) identityCall(name string, at ast.Node) plan.Expr {
+	identity := func() Identity {
+		id, err := b.Catalog.Identity()
+		check(err, at)
+		return id
+	}
+	switch name {
+	case "current_user", "session_user", "current_role", "user":
+		return text(identity().User)
+	case "current_database", "current_catalog":
+		return text(identity().Database)
+	case "current_schema":
+		if name := identity().Schema; name != "" {
+			return text(name)
+		}
+		return &plan.Const{Of: textType}
+	case "pg_backend_pid":
+		return integer(int64(identity().ProcessID))
+	}
+	return nil
 }

@@ -34,6 +34,9 @@ var unsupportedStatements = map[string]string{
 }
 
 func (p *parser) statement() ast.Statement {
+	if s := p.inquiry(); s != nil {
+		return s
+	}
 	switch p.tok.key {
 	case "select", "with", "values", "table", "(", "insert", "update", "delete", "merge":
 		return p.dataStatement()

@@ -27,6 +27,7 @@ const (
 // Index is one ordered set of entries in BFS: the rows of a BFS table, or a
 // secondary or single-table join index of a table in either store.
 type Index struct {
+	Label // Of its constraint. The relation that holds its name has its own.
 	// Tree names the entries. Emptying or rebuilding an index gives it a new one.
 	Tree ID        `json:"tree"`
 	Name string    `json:"name,omitempty"`
@@ -54,6 +55,7 @@ type IndexKey struct {
 
 // DeclaredKey is a primary or unique key that is NOT ENFORCED. No plan relies on it.
 type DeclaredKey struct {
+	Label
 	Name    string    `json:"name"`
 	Kind    IndexKind `json:"kind"`
 	Columns []FieldID `json:"columns"`
@@ -62,6 +64,7 @@ type DeclaredKey struct {
 // ForeignKey says that Columns, unless one is NULL, are the ParentColumns of some row of Parent.
 // If it is enforced, the parent has a unique index without a condition on just those columns.
 type ForeignKey struct {
+	Label
 	Name          string    `json:"name"`
 	Columns       []FieldID `json:"columns"`
 	Parent        ID        `json:"parent"`
@@ -82,7 +85,7 @@ func (r *Relation) InOFS() bool { return r.IsTable() && r.Primary == nil }
 
 // IsTable reports whether r is a table that statements may change.
 func (r *Relation) IsTable() bool {
-	return r.View == nil && r.Sequence == nil && r.Macro == nil && r.IndexOn == 0 && r.JoinIndex == nil
+	return r.View == nil && r.Sequence == nil && r.Macro == nil && r.Function == nil && r.IndexOn == 0 && r.JoinIndex == nil && !r.System
 }
 
 // RowIDType is the type of [RowIDField]: a permanent number in OFS, and the row's key in BFS.
@@ -109,4 +112,21 @@ func (r *Relation) AllIndexes() []*Index {
 func (x *Index) Holds(field FieldID) bool {
 	return field == RowIDField || slices.Contains(x.Include, field) ||
 		slices.ContainsFunc(x.Keys, func(k IndexKey) bool { return k.Expression == nil && !k.Partition && k.Column == field })
+}
+
+// Labels returns those of r's indexes and constraints.
+func (r *Relation) Labels() (labels []*Label) {
+	for _, index := range r.AllIndexes() {
+		labels = append(labels, &index.Label)
+	}
+	for i := range r.DeclaredKeys {
+		labels = append(labels, &r.DeclaredKeys[i].Label)
+	}
+	for i := range r.ForeignKeys {
+		labels = append(labels, &r.ForeignKeys[i].Label)
+	}
+	for i := range r.Checks {
+		labels = append(labels, &r.Checks[i].Label)
+	}
+	return labels
 }

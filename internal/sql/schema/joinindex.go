@@ -6,14 +6,3 @@ type JoinIndex struct {
 	Query  View `json:"query"`
 	Layout int  `json:"layout"` // The version of that drawing.
 }
-
-// Sources returns the mentions of other relations in a view or a join index.
-func (r *Relation) Sources() []ViewSource {
-	switch {
-	case r.View != nil:
-		return r.View.Sources
-	case r.JoinIndex != nil:
-		return r.JoinIndex.Query.Sources
-	}
-	return nil
-}

@@ -31,7 +31,7 @@ const (
 const DefaultRetention = 30 * 24 * time.Hour
 
 // Relation is anything that has a name in a schema. It is a table unless View,
-// Sequence, Macro, JoinIndex or IndexOn says otherwise.
+// Sequence, Macro, Function, JoinIndex, IndexOn or System says otherwise.
 type Relation struct {
 	ID        ID       `json:"id"`
 	Schema    ID       `json:"schema"`
@@ -40,12 +40,24 @@ type Relation struct {
 	Temporary bool     `json:"temporary,omitempty"`
 	// EmptiedOnCommit is ON COMMIT DELETE ROWS.
 	EmptiedOnCommit bool `json:"emptiedOnCommit,omitempty"`
+	// System says that it is built in, and not stored. Unless it is a view, its rows are computed when they are read.
+	System  bool   `json:"-"`
+	Comment string `json:"comment,omitempty"`
+
+	Guard
+	RowSecurity      bool     `json:"rowSecurity,omitempty"`
+	ForceRowSecurity bool     `json:"forceRowSecurity,omitempty"` // It binds the owner too.
+	Policies         []Policy `json:"policies,omitempty"`
 
 	View      *View      `json:"view,omitempty"`
 	Sequence  *Sequence  `json:"sequence,omitempty"`
 	Macro     *Macro     `json:"macro,omitempty"`
+	Function  *Function  `json:"function,omitempty"`
 	JoinIndex *JoinIndex `json:"joinIndex,omitempty"`
 	IndexOn   ID         `json:"indexOn,omitempty"` // The relation only holds the name of one of that table's indexes.
+
+	// Materialized is set for a table that only REFRESH writes.
+	Materialized *Materialized `json:"materialized,omitempty"`
 
 	LastFieldID  FieldID        `json:"lastFieldId"`
 	Checks       []Check        `json:"checks,omitempty"`
@@ -77,11 +89,19 @@ type Column struct {
 	Identity string `json:"identity,omitempty"` // "always" or "by default".
 	// DefaultSources are the sequences that Default names, so that it survives their renaming.
 	DefaultSources []ViewSource `json:"defaultSources,omitempty"`
+	Comment        string       `json:"comment,omitempty"`
 	Owns           []ID         `json:"owns,omitempty"` // The sequences that are dropped with it.
+}
+
+// Label is what catalog views add to a constraint or an index. The catalog gives out the ids.
+type Label struct {
+	OID     ID     `json:"oid,omitempty"`
+	Comment string `json:"comment,omitempty"`
 }
 
 // Check is a CHECK constraint.
 type Check struct {
+	Label
 	Name string `json:"name"`
 	Expression
 }
@@ -91,6 +111,13 @@ type Check struct {
 type View struct {
 	SQL     string       `json:"sql"`
 	Sources []ViewSource `json:"sources"`
+	Invoker bool         `json:"invoker,omitempty"` // It reads with its reader's rights, and not its owner's.
+}
+
+// Materialized is the query of a materialized view.
+type Materialized struct {
+	Query     View `json:"query"`
+	Populated bool `json:"populated,omitempty"`
 }
 
 // ViewSource is one mention of a table or view in a view's text.
@@ -157,4 +184,26 @@ func (r *Relation) AddColumn(c Column) {
 		r.LastFieldID += MicrosOffset
 	}
 	r.Columns = append(r.Columns, c)
+}
+
+// Sources returns the mentions of other relations in the text that defines r, or in its policies.
+func (r *Relation) Sources() (sources []ViewSource) {
+	switch {
+	case r.View != nil:
+		return r.View.Sources
+	case r.JoinIndex != nil:
+		return r.JoinIndex.Query.Sources
+	case r.Function != nil:
+		return r.Function.Body.Sources
+	case r.Materialized != nil:
+		return r.Materialized.Query.Sources
+	}
+	for _, p := range r.Policies {
+		for _, c := range []*Condition{p.Using, p.Check} {
+			if c != nil {
+				sources = append(sources, c.Sources...)
+			}
+		}
+	}
+	return sources
 }

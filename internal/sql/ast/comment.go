@@ -1,0 +1,7 @@
+package ast
+
+// Comment sets or removes the comment on an object.
+type Comment struct {
+	ddl
+	Pos
+}

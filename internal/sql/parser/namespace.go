@@ -1,0 +1,38 @@
+package parser
+
+import (
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+)
+
+var unsupportedSchemaClauses = map[string]string{
+	"authorization": "CREATE SCHEMA with AUTHORIZATION",
+	"create":        "a statement inside CREATE SCHEMA",
+	"grant":         "a statement inside CREATE SCHEMA",
+}
+
+func (p *parser) createSchema(pos ast.Pos) ast.Statement {
+	s := &ast.CreateSchema{Pos: pos, IfNotExists: p.ifNotExists()}
+	p.refuseAny(unsupportedSchemaClauses)
+	s.Name = p.ident()
+	p.refuseAny(unsupportedSchemaClauses)
+	return s
+}
+
+func (p *parser) createDatabase(pos ast.Pos) ast.Statement {
+	s := &ast.CreateDatabase{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.ident()}
+	if p.at("as") || p.at("from") {
+		p.refuse("CREATE DATABASE with " + strings.ToUpper(p.tok.key))
+	}
+	for p.accept("with"); p.tok.isLabel(); {
+		o := ast.Option{Pos: p.tok.pos, Name: "connection_limit"}
+		if !p.acceptPhrase("connection", "limit") {
+			o.Name = p.take()
+		}
+		p.accept("=")
+		o.Value = p.optionValue()
+		s.Options = append(s.Options, o)
+	}
+	return s
+}
