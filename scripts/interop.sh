@@ -10,6 +10,7 @@ postgres_package=postgresql=18
 postgres=$peers/postgres
 install_peer "$postgres" "$postgres_package"
 install_python
+build_server
 export TARN_TEST_PYTHON=$peers/python/bin/python TARN_TEST_PGBENCH=$postgres/bin/pgbench
 
 # PostgreSQL refuses to run as root.

@@ -26,6 +26,14 @@ install_python() {
 	install_peer "$peers/python" python=3.13 pyiceberg=0.11 pyarrow mypy=1.20
 }
 
+# build_server builds the binary that every test package then runs, unless the caller has one.
+build_server() {
+	if [[ -z ${TARN_TEST_BINARY:-} ]]; then
+		export TARN_TEST_BINARY=$peers/tarn
+		go build -ldflags=-s -o "$TARN_TEST_BINARY" ./cmd/tarn
+	fi
+}
+
 # sources PATTERN... lists the project's own files, committed or not.
 sources() {
 	git ls-files --cached --others --exclude-standard -- "$@"

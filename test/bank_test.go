@@ -102,7 +102,7 @@ func TestBankSurvivesKilling(t *testing.T) {
 func serveOn(t *testing.T, data string, files vfs.FS) (url string, stop func()) {
 	s, err := server.Start(t.Context(), server.Config{
 		Config: session.Config{
-			DataDir: data, Executable: *executable, Memory: 2 << 30, CacheSize: 1 << 30, RowFiles: files, Log: slog.New(slog.DiscardHandler),
+			DataDir: data, Executable: shared.Executable, Memory: 2 << 30, CacheSize: 1 << 30, RowFiles: files, Log: slog.New(slog.DiscardHandler),
 		},
 		Listen: "127.0.0.1:0", HTTP: "127.0.0.1:0", AdminPassword: "secret",
 	})

@@ -16,7 +16,7 @@ import (
 
 // tarnCommand runs the binary in dir, with none of the user's passwords.
 func tarnCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
-	path, _ := filepath.Abs(*executable) // A bad path fails when it is run.
+	path, _ := filepath.Abs(shared.Executable) // A bad path fails when it is run.
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}
 	return cmd

@@ -31,7 +31,7 @@ func endWithWorkers(t *testing.T, s *process.Server, end func()) {
 }
 
 func TestSecondServerOnAFolderIsRefused(t *testing.T) {
-	second := &process.Server{Executable: *executable, Data: shared.Data}
+	second := &process.Server{Executable: shared.Executable, Data: shared.Data}
 	t.Cleanup(func() { require.NoError(t, second.Stop()) })
 	require.ErrorContains(t, second.Start(), "in use")
 	require.Equal(t, "55", run(t, freshConn(t), "SELECT sum(n) FROM generate_series(1, 10) n"))

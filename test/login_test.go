@@ -88,7 +88,7 @@ func filesUnder(folder string) (paths []string) {
 
 func TestGeneratedPasswordStaysSecret(t *testing.T) {
 	t.Parallel()
-	s := &process.Server{Executable: *executable, Data: t.TempDir(), OwnPassword: true}
+	s := &process.Server{Executable: shared.Executable, Data: t.TempDir(), OwnPassword: true}
 	file := filepath.Join(s.Data, "admin-password")
 	require.NoError(t, os.WriteFile(file, []byte("left by an earlier installation"), 0o644))
 	require.NoError(t, s.Start())

@@ -1,5 +1,6 @@
 // Package process builds the tarn binary and runs it as a real server on
-// loopback, for tests and benchmarks.
+// loopback, for tests and benchmarks. It also holds what the packages that test
+// such a server share: their TestMain, and a few ways to talk to it.
 package process
 
 import (

@@ -1,0 +1,67 @@
+package process
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
+)
+
+// Connect opens a connection that lasts as long as the test.
+func Connect(t testing.TB, url string) *pgx.Conn {
+	t.Helper()
+	conn, err := pgx.Connect(t.Context(), url)
+	require.NoError(t, err)
+	t.Cleanup(func() { conn.Close(context.Background()) })
+	return conn
+}
+
+// NewDatabase makes an empty database on the server at serverURL, and returns its URL.
+func NewDatabase(t testing.TB, serverURL string) string {
+	t.Helper()
+	name := "test_" + strings.ToLower(rand.Text())
+	conn := Connect(t, serverURL)
+	Run(t, conn, "CREATE DATABASE "+name)
+	require.NoError(t, conn.Close(t.Context()))
+	parsed, err := url.Parse(serverURL)
+	require.NoError(t, err)
+	parsed.Path = name
+	return parsed.String()
+}
+
+// Run sends a simple request, and returns the rows of its last statement as lines of a|b.
+func Run(t testing.TB, conn *pgx.Conn, sql string) string {
+	t.Helper()
+	results, err := conn.PgConn().Exec(t.Context(), sql).ReadAll()
+	require.NoError(t, err, sql)
+	return strings.TrimSuffix(PrintRows(results[len(results)-1]), "\n")
+}
+
+// PrintRows returns a line of a|b for each row, with NULL for a null.
+func PrintRows(result *pgconn.Result) string {
+	var out strings.Builder
+	for _, row := range result.Rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = string(cell); cell == nil {
+				cells[i] = "NULL"
+			}
+		}
+		out.WriteString(strings.Join(cells, "|") + "\n")
+	}
+	return out.String()
+}
+
+// SQLState returns the code of a server's error, or "" for any other error or none.
+func SQLState(err error) string {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code
+	}
+	return ""
+}
