@@ -33,7 +33,7 @@ func LayoutOf(t types.Type) Layout {
 	if t.Kind == types.Numeric && t.Precision > decimal64Digits {
 		return Int128
 	}
-	return kinds[t.Kind].layout
+	return kinds[t.Kind.Held()].layout
 }
 
 // Width is the bytes of one value, or 0 if they vary.
@@ -74,7 +74,7 @@ func dataType(t types.Type) arrow.DataType {
 	case t.Array:
 		return arrow.ListOf(dataType(t.Element()))
 	case t.Kind != types.Numeric:
-		return kinds[t.Kind].arrow
+		return kinds[t.Kind.Held()].arrow
 	case t.Precision <= decimal64Digits:
 		return &arrow.Decimal64Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
 	}

@@ -20,7 +20,7 @@ func isUntyped(e plan.Expr) bool { return e.Type().Is(types.Unknown) }
 
 func unmodified(t types.Type) types.Type {
 	plain := types.Of(t.Kind)
-	plain.Array = t.Array
+	plain.Array, plain.ArrayForm = t.Array, t.ArrayForm
 	return plain
 }
 

@@ -17,15 +17,14 @@ func (b *Binder) Type(name ast.TypeName) (_ types.Type, err error) {
 }
 
 func resolveType(name ast.TypeName) types.Type {
-	switch name.Name {
-	case "oid":
-		name.Name = "int8" // Clients cast type numbers to oid for format_type.
-	case "jsonpath":
+	if name.Name == "jsonpath" {
 		name.Name = "text" // A path is checked when it is used.
+	}
+	if name.Array {
+		name.Name += "[]"
 	}
 	t, err := types.Named(name.Name, name.Modifiers)
 	check(err, name)
-	t.Array = name.Array
 	return t
 }
 

@@ -32,6 +32,9 @@ func Cast(from, to types.Type, context Context) (*Call, error) {
 	if bare && context != Assignment && from.Array == to.Array && isExactNumber(from.Element()) {
 		to = unmodified(asDecimal(from))
 	}
+	if context == Explicit && from.Array && to.Array && to.ArrayForm == types.FromOne && from.FirstIndex() == 0 {
+		to.ArrayForm = types.FromZero
+	}
 	f := castFunc(context == Explicit && to.Length > 0)
 	f.NeverFails = castNeverFails(from, to)
 	if castReadsEnv(from, to) {
@@ -60,8 +63,14 @@ func init() {
 
 // castable reports whether PostgreSQL has the cast in that context.
 func castable(from, to types.Type, context Context) bool {
+	if to.ArrayForm == types.Vector && from.Array {
+		return from == to
+	}
 	if from.Array && to.Array {
 		from, to = from.Element(), to.Element()
+	}
+	if least, ok := systemCastContext(from, to); ok {
+		return context >= least
 	}
 	pair := func(a, b types.Kind) bool { return from.Is(a) && to.Is(b) }
 	isDated := func(t types.Type) bool { return categoryOf(t) == timeCategory && !t.Is(types.Time) }
@@ -85,7 +94,7 @@ func castNeverFails(from, to types.Type) bool {
 		from, to = from.Element(), to.Element()
 	}
 	switch {
-	case unchanged(from, to), to.IsString() && to.Length == 0:
+	case unchanged(from, to), to.IsString() && to.Length == 0, to.Is(types.OID) && !from.Is(types.Int8) && !from.IsString():
 		return true
 	case isExactNumber(from) && to.Is(types.Numeric):
 		return shapeOf(from).whole+oneIf(from.Scale > to.Scale) <= shapeOf(to).whole
@@ -109,19 +118,22 @@ func unchanged(from, to types.Type) bool {
 	from, to = from.Element(), to.Element()
 	switch {
 	case from.IsString() && to.IsString():
-		return (from.Is(types.Char) || !to.Is(types.Char)) && (to.Length == 0 || from.Length > 0 && from.Length <= to.Length)
+		return (from.Kind == to.Kind || !to.Kind.Truncates()) && (from.Is(types.Char) || !to.Is(types.Char)) && (to.Length == 0 || from.Length > 0 && from.Length <= to.Length)
 	case from.Is(types.Numeric) && to.Is(types.Numeric):
 		return from.Scale == to.Scale && from.Precision <= to.Precision
 	case from.Kind == to.Kind:
 		return to.SecondDigits == 0 || from.SecondDigits > 0 && from.SecondDigits <= to.SecondDigits
 	}
-	return from.Is(types.JSONB) && to.Is(types.JSON)
+	return from.Is(types.JSONB) && to.Is(types.JSON) || from.Is(types.OID) && to.Is(types.Int8) || from.Is(types.NodeTree) && to.Is(types.Text)
 }
 
 // conversion casts a value that is not NULL.
 type conversion func(env *types.Env, v types.Value) (types.Value, error)
 
 func converter(from, to types.Type, cuts bool) conversion {
+	if convert := systemConverter(from, to, cuts); convert != nil {
+		return convert
+	}
 	switch {
 	case unchanged(from, to):
 		return func(_ *types.Env, v types.Value) (types.Value, error) { return v, nil }
@@ -294,8 +306,11 @@ func emitCast(site *Site) string {
 	case unchanged(from, to) && from.Engine() == to.Engine():
 		return o.SQL
 	case from.Array || to.Array:
+	case from.Kind > types.JSONB && !from.IsString(), to.Kind > types.JSONB:
+		template = systemCastTemplate(from, to)
 	case to.IsString():
 		template = toStringTemplate(from, to, site.Call.Func.id == cutting)
+	case from.Is(types.InternalChar):
 	case from.IsString():
 		template = fromStringTemplate(to)
 	case from.Is(types.Numeric) && (o.digits() > floatDigits[to.Kind] || int(from.Scale) > floatDigits[to.Kind]):
@@ -337,7 +352,7 @@ const ordinaryYears = "$1 NOT BETWEEN '0001-01-01' AND '9999-12-31'"
 func toStringTemplate(from, to types.Type, cuts bool) string {
 	text, unusual := "CAST($1 AS VARCHAR)", ""
 	switch from.Kind {
-	case types.Char, types.Varchar, types.Text, types.JSON, types.JSONB:
+	case types.Char, types.Varchar, types.Text, types.Name, types.InternalChar, types.JSON, types.JSONB:
 		text = "$1"
 	case types.Bool, types.Int2, types.Int4, types.Int8, types.UUID, types.Time:
 	case types.Date, types.Timestamp:

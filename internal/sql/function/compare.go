@@ -19,7 +19,8 @@ var comparisons = map[string][3]bool{
 }
 
 func init() {
-	pairs := []string{"anyarray, anyarray", "float4, float8", "float8, float4", "date, timestamp", "timestamp, date"}
+	pairs := []string{"anyarray, anyarray", "float4, float8", "float8, float4", "date, timestamp", "timestamp, date",
+		"oid, oid", "xid, xid", "xid, int4", "name, name", "name, text", "text, name", "char, char", "aclitem, aclitem", "inet, inet"}
 	for _, k := range allKinds() {
 		if k != types.JSON && k != types.Varchar {
 			pairs = append(pairs, k.InternalName()+", "+k.InternalName())
@@ -59,7 +60,7 @@ func init() {
 }
 
 // Comparable reports whether values of t can be compared, sorted and grouped.
-func Comparable(t types.Type) bool { return t.Kind != types.JSON }
+func Comparable(t types.Type) bool { return t.Kind != types.JSON && t.Kind != types.Void }
 
 // SortKey returns an engine expression with the order and the equality that o has in
 // PostgreSQL. That is o itself, except for jsonb, whose text has neither.
@@ -144,7 +145,7 @@ func comparedTypes(call *Call, args []Arg) (types.Type, error) {
 		switch t := call.Args[i]; {
 		case t.Is(types.Numeric) && arg.Type.IsInteger():
 			call.Args[i] = arg.Type
-		case t.Is(types.Text) && arg.Type.IsString():
+		case (t.Is(types.Text) || t.Is(types.Name)) && arg.Type.IsString():
 			call.Args[i] = arg.Type
 		}
 	}

@@ -68,13 +68,12 @@ func parseParam(text string) Param {
 		p.Pattern = Pattern(pattern)
 		return p
 	}
-	text, p.Array = strings.CutSuffix(text, "[]")
-	for _, p.Kind = range allKinds() {
-		if p.Kind.InternalName() == text {
-			return p
-		}
+	t, err := types.Named(text, nil)
+	if err != nil {
+		panic("function: no type is named " + text)
 	}
-	panic("function: no type is named " + text)
+	p.Kind, p.Array, p.ArrayForm = t.Kind, t.Array, t.ArrayForm
+	return p
 }
 
 func allKinds() []types.Kind {
@@ -178,7 +177,7 @@ func (e entry) safe() entry                { e.NeverFails = true; return e }
 // Type is the type that an Exact parameter names, without modifiers.
 func (p Param) Type() types.Type {
 	t := types.Of(p.Kind)
-	t.Array = p.Array
+	t.Array, t.ArrayForm = p.Array, p.ArrayForm
 	return t
 }
 
@@ -188,10 +187,10 @@ func (p Param) typeName() string {
 	if p.Pattern != Exact {
 		return patternNames[p.Pattern]
 	}
-	if p.Array {
+	if p.Array && p.ArrayForm != types.Vector {
 		return p.Kind.InternalName() + "[]"
 	}
-	return p.Kind.InternalName()
+	return p.Type().InternalName()
 }
 
 // Param returns the parameter that takes the i-th argument.

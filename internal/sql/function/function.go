@@ -32,11 +32,12 @@ const (
 
 // Param is what a function accepts in one place: a kind, or a pattern.
 type Param struct {
-	Name    string // For calls with named arguments.
-	Kind    types.Kind
-	Array   bool
-	Pattern Pattern
-	Default string // The text of the value that an omitted argument has; empty if it is required.
+	Name      string // For calls with named arguments.
+	Kind      types.Kind
+	Array     bool
+	ArrayForm types.ArrayForm
+	Pattern   Pattern
+	Default   string // The text of the value that an omitted argument has; empty if it is required.
 }
 
 // Pattern matches more than one type.

@@ -308,6 +308,7 @@ const (
 	timeCategory
 	intervalCategory
 	boolCategory
+	oidCategory // Integers also cast to it.
 	otherCategory
 )
 
@@ -320,7 +321,7 @@ func categoryOf(t types.Type) category {
 		return noCategory
 	case types.Int2, types.Int4, types.Int8, types.Numeric, types.Float4, types.Float8:
 		return numberCategory
-	case types.Char, types.Varchar, types.Text:
+	case types.Char, types.Varchar, types.Text, types.Name, types.InternalChar, types.NodeTree:
 		return stringCategory
 	case types.Date, types.Time, types.Timestamp, types.Timestamptz:
 		return timeCategory
@@ -328,6 +329,9 @@ func categoryOf(t types.Type) category {
 		return intervalCategory
 	case types.Bool:
 		return boolCategory
+	}
+	if t.Kind == types.OID || t.Kind.IsReg() {
+		return oidCategory
 	}
 	return otherCategory
 }
@@ -340,7 +344,7 @@ func (p Param) category() category {
 }
 
 func isPreferred(t types.Type) bool {
-	return t.Is(types.Float8) || t.Is(types.Text) || t.Is(types.Timestamptz) || t.Is(types.Interval) || t.Is(types.Bool)
+	return t.Is(types.Float8) || t.Is(types.Text) || t.Is(types.Timestamptz) || t.Is(types.Interval) || t.Is(types.Bool) || t.Is(types.OID)
 }
 
 // CommonType returns the type to which the branches of a UNION, CASE, VALUES or
@@ -376,7 +380,7 @@ func CommonType(ts []types.Type) (types.Type, error) {
 func join(a, b types.Type) (types.Type, bool) {
 	forward, back := castable(a, b, Implicit), castable(b, a, Implicit)
 	switch {
-	case categoryOf(a) != categoryOf(b) || !forward && !back:
+	case categoryOf(a) != categoryOf(b) && !integerAndOID(a, b) && !integerAndOID(b, a) || !forward && !back:
 		return a, false
 	case isExactNumber(a) && isExactNumber(b) && (a.Is(types.Numeric) || b.Is(types.Numeric)):
 		return unionRule.resultType(Arg{Type: a}, Arg{Type: b}), true

@@ -43,7 +43,7 @@ func init() {
 	refuse("current_time", Scalar, "%s, which has type time with time zone,")
 	refuse("normalize unistr casefold jsonb_set_lax array_sample array_shuffle setseed", Scalar, "function %s")
 
-	define("format_type(int8, int4) text").seesNulls().safe().does(func(_ *types.Env, args []types.Value) (types.Value, error) {
+	define("format_type(oid, int4) text").seesNulls().safe().does(func(_ *types.Env, args []types.Value) (types.Value, error) {
 		if args[0].IsNull() {
 			return types.Null, nil
 		}

@@ -18,7 +18,20 @@ var (
 // arrayBounds is the prefix of [1:3]={a,b,c}, or the start of one with more dimensions.
 var arrayBounds = regexp.MustCompile(`^\[(?:([+-]?\d+):)?([+-]?\d+)\]\s*([=\[])\s*`)
 
-func parseArray(element Type, text string, env *Env) (Value, error) {
+func parseVector(element Type, text string) (Value, error) {
+	var elements []Value
+	for item := range strings.FieldsSeq(text) {
+		v, err := ParseText(element, item, nil)
+		if err != nil {
+			return Null, err
+		}
+		elements = append(elements, v)
+	}
+	return NewArray(elements), nil
+}
+
+func parseArray(t Type, text string, env *Env) (Value, error) {
+	element := t.Element()
 	malformed := func(detail string) (Value, error) {
 		return Null, sqlerr.New(sqlerr.InvalidTextRepresentation, "%s is not a valid array", chrono.Quote(text)).
 			WithDetail("%s", detail).WithHint(`Write an array like {1,2,NULL} or {"a b",c}.`)
@@ -28,7 +41,7 @@ func parseArray(element Type, text string, env *Env) (Value, error) {
 		if bounds[3] == "[" {
 			return Null, errDimensions
 		}
-		if bounds[1] != "" && bounds[1] != "1" {
+		if bounds[1] != "" && bounds[1] != strconv.Itoa(t.FirstIndex()) {
 			return Null, errLowerBound
 		}
 		rest, stated = rest[len(bounds[0]):], bounds[2]
@@ -59,7 +72,7 @@ func parseArray(element Type, text string, env *Env) (Value, error) {
 	if strings.Trim(rest, blanks) != "" {
 		return malformed("Text follows the closing brace.")
 	}
-	if stated != "" && stated != strconv.Itoa(len(elements)) {
+	if stated != "" && stated != strconv.Itoa(t.FirstIndex()+len(elements)-1) {
 		return malformed("The bounds do not match the number of elements.")
 	}
 	return NewArray(elements), nil
@@ -88,7 +101,20 @@ func cutElement(text string) (item string, literal bool, rest string) {
 	}
 }
 
-func appendArray(dst []byte, element Type, elements []Value, env *Env) []byte {
+func appendArray(dst []byte, t Type, elements []Value, env *Env) []byte {
+	element := t.Element()
+	switch {
+	case t.ArrayForm == Vector:
+		for i, v := range elements {
+			if i > 0 {
+				dst = append(dst, ' ')
+			}
+			dst = AppendText(dst, element, v, env)
+		}
+		return dst
+	case t.ArrayForm == FromZero && len(elements) > 0:
+		dst = append(strconv.AppendInt(append(dst, "[0:"...), int64(len(elements)-1), 10), "]="...)
+	}
 	dst = append(dst, '{')
 	for i, v := range elements {
 		if i > 0 {

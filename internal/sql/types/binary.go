@@ -21,6 +21,9 @@ func ParseBinary(t Type, data []byte) (Value, error) {
 	if t.Array {
 		return parseBinaryArray(t, data)
 	}
+	if t.Kind > JSONB {
+		return parseBinarySystem(t, data)
+	}
 	if size := int(t.Size()); size > 0 && len(data) != size {
 		return Null, invalidBinary(t, "It has %d bytes rather than %d.", len(data), size)
 	}
@@ -96,7 +99,10 @@ func parseBinaryTime(k Kind, data []byte) (Value, error) {
 // AppendBinary appends PostgreSQL's binary form of a value that is not NULL.
 func AppendBinary(dst []byte, t Type, v Value) []byte {
 	if t.Array {
-		return appendBinaryArray(dst, t.Element(), v.Elements())
+		return appendBinaryArray(dst, t, v.Elements())
+	}
+	if t.Kind > JSONB {
+		return appendBinarySystem(dst, t.Kind, v)
 	}
 	switch t.Kind {
 	case Bool:
@@ -243,7 +249,7 @@ func parseBinaryArray(t Type, data []byte) (Value, error) {
 	if count < 0 || count > len(rest)/4 {
 		return Null, invalidBinary(t, "It is too short for %d elements.", count)
 	}
-	if count > 0 && int32At(data[16:]) != 1 {
+	if count > 0 && int(int32At(data[16:])) != t.FirstIndex() {
 		return Null, errLowerBound
 	}
 	elements := make([]Value, count)
@@ -258,6 +264,8 @@ func parseBinaryArray(t Type, data []byte) (Value, error) {
 				return Null, err
 			}
 			rest = rest[size:]
+		} else if t.ArrayForm == Vector {
+			return Null, invalidBinary(t, "Element %d is NULL.", i+1)
 		}
 	}
 	if len(rest) > 0 {
@@ -266,12 +274,16 @@ func parseBinaryArray(t Type, data []byte) (Value, error) {
 	return NewArray(elements), nil
 }
 
-func appendBinaryArray(dst []byte, element Type, elements []Value) []byte {
-	header := len(dst)
+func appendBinaryArray(dst []byte, t Type, elements []Value) []byte {
+	element, header := t.Element(), len(dst)
 	count := uint32(len(elements))
-	dst = wire.AppendUint32(wire.AppendUint32(wire.AppendUint32(dst, min(count, 1)), 0), element.OID())
-	if count > 0 {
-		dst = wire.AppendUint32(wire.AppendUint32(dst, count), 1)
+	dimensions := min(count, 1)
+	if t.ArrayForm == Vector {
+		dimensions = 1
+	}
+	dst = wire.AppendUint32(wire.AppendUint32(wire.AppendUint32(dst, dimensions), 0), element.OID())
+	if dimensions > 0 {
+		dst = wire.AppendUint32(wire.AppendUint32(dst, count), uint32(t.FirstIndex()))
 	}
 	for _, v := range elements {
 		dst = wire.AppendUint32(dst, math.MaxUint32)

@@ -19,7 +19,7 @@ func Compare(t Type, a, b Value) int {
 			return Compare(t.Element(), x, y)
 		})
 	}
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case Bool, Int2, Int4, Int8, Date, Time, Timestamp, Timestamptz:
 		return cmp.Compare(a.low, b.low)
 	case Float4, Float8:

@@ -24,7 +24,7 @@ func untypedLiteral(t Type, v Value) string {
 		}
 		return "[" + strings.Join(elements, ", ") + "]"
 	}
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case Bool:
 		return fmt.Sprint(v.Bool())
 	case Int2, Int4, Int8:

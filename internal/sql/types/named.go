@@ -13,16 +13,15 @@ const MaxLength = 10 << 20
 var lacking = func() map[string]string {
 	all := map[string]string{}
 	for instead, names := range map[string]string{
-		"text":                "name char xml inet cidr macaddr macaddr8 citext jsonpath",
+		"text":                "xml cidr macaddr macaddr8 citext jsonpath",
 		"numeric(19,2)":       "money",
 		"timestamptz or time": "timetz",
 		"bytea or boolean":    "bit varbit",
-		"integer or bigint":   "oid serial serial2 serial4 serial8 smallserial bigserial",
+		"integer or bigint":   "serial serial2 serial4 serial8 smallserial bigserial",
 		"jsonb":               "hstore",
-		"": `point line lseg box path polygon circle tsvector tsquery record void xid xid8 cid tid pg_lsn
-			int4range int8range numrange daterange tsrange tstzrange int2vector oidvector
-			int4multirange int8multirange nummultirange datemultirange tsmultirange tstzmultirange
-			regclass regtype regproc regprocedure regoper regoperator regnamespace regrole regconfig`,
+		"": `point line lseg box path polygon circle tsvector tsquery record xid8 cid tid pg_lsn
+			int4range int8range numrange daterange tsrange tstzrange
+			int4multirange int8multirange nummultirange datemultirange tsmultirange tstzmultirange regdictionary`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			all[name] = instead
@@ -37,18 +36,34 @@ var misnamed = map[string]string{
 	"datetime": "timestamp", "double": "double precision", "number": "numeric", "tinyint": "smallint", "long": "bigint",
 }
 
+// byName also has the domains of information_schema, as their base types.
+var byName = func() map[string]Type {
+	index := map[string]Type{
+		"information_schema.sql_identifier":  Of(Name),
+		"information_schema.character_data":  Of(Varchar),
+		"information_schema.cardinal_number": Of(Int4),
+		"information_schema.yes_or_no":       {Kind: Varchar, Length: 3},
+		"information_schema.time_stamp":      {Kind: Timestamptz, SecondDigits: 3},
+	}
+	for _, t := range All() {
+		index[t.InternalName()] = t
+	}
+	return index
+}()
+
 // Named returns the type that pg_type calls name, with modifiers such as a length.
+// An array may also be named by its element and [].
 func Named(name string, modifiers []int) (Type, error) {
-	scalar, array := strings.CutPrefix(name, "_")
-	for k := range kinds {
-		if kinds[k].internal == scalar {
-			t, err := Of(Kind(k)).modified(modifiers)
-			t.Array = array
-			return t, err
+	scalar, array := strings.CutSuffix(name, "[]")
+	if t, ok := byName[scalar]; ok {
+		if array && t.ArrayForm == Vector {
+			return Type{}, errDimensions
 		}
+		t.Array = t.Array || array
+		return t.modified(modifiers)
 	}
 	err, instead := sqlerr.New(sqlerr.UndefinedObject, "there is no type named %q", name), misnamed[name]
-	if substitute, ok := lacking[scalar]; ok {
+	if substitute, ok := lacking[strings.TrimPrefix(scalar, "_")]; ok {
 		err, instead = sqlerr.Unsupported("type %s", name), substitute
 	}
 	if instead != "" {
@@ -64,7 +79,9 @@ func (t Type) modified(modifiers []int) (Type, error) {
 	n := modifiers[0]
 	switch t.Kind {
 	case Numeric:
-		return declaredNumeric(modifiers)
+		declared, err := declaredNumeric(modifiers)
+		declared.Array = t.Array
+		return declared, err
 	case Char, Varchar:
 		if len(modifiers) > 1 || n < 1 || n > MaxLength {
 			return Type{}, sqlerr.New(sqlerr.InvalidParameterValue, "type %s takes one length, from 1 to %d", t, MaxLength)

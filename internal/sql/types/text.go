@@ -16,8 +16,10 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 	var n int64
 	var err error
 	switch k := t.Kind; {
+	case t.ArrayForm == Vector:
+		return parseVector(t.Element(), text)
 	case t.Array:
-		return parseArray(t.Element(), text, env)
+		return parseArray(t, text, env)
 	case k == Int4 || k == Int8 || k == Int2:
 		n, err = parseInteger(k, text)
 	case k == Numeric:
@@ -49,6 +51,8 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 			return Null, err
 		}
 		return RoundSeconds(t, NewInterval(span))
+	case k > JSONB:
+		return parseSystem(k, text)
 	default:
 		return parseJSON(k, text)
 	}
@@ -91,12 +95,12 @@ func RoundSeconds(t Type, v Value) (Value, error) {
 // AppendText prints a value that is not NULL as PostgreSQL's output function does.
 func AppendText(dst []byte, t Type, v Value, env *Env) []byte {
 	if t.Array {
-		return appendArray(dst, t.Element(), v.Elements(), env)
+		return appendArray(dst, t, v.Elements(), env)
 	}
 	switch t.Kind {
 	case Bool:
 		return append(dst, "ft"[v.low&1])
-	case Int2, Int4, Int8:
+	case Int2, Int4, Int8, OID, XID:
 		return strconv.AppendInt(dst, v.low, 10)
 	case Numeric:
 		return appendNumeric(dst, v.high, uint64(v.low), int(t.Scale), t.Form)
@@ -118,6 +122,12 @@ func AppendText(dst []byte, t Type, v Value, env *Env) []byte {
 		return chrono.AppendInterval(dst, v.Interval())
 	case UUID:
 		return appendUUID(dst, v)
+	case Inet:
+		return appendInet(dst, v)
+	}
+	if t.Kind.IsReg() {
+		_, name := v.Reg()
+		return append(dst, name...)
 	}
 	return append(dst, v.text...)
 }

@@ -32,7 +32,50 @@ const (
 	UUID
 	JSON
 	JSONB // Held as its normalised text.
+
+	// The kinds of the system catalogs. Each is held as one of those above: see [Kind.Held].
+
+	OID
+	XID
+	Name
+	InternalChar // "char": one byte, held as it prints.
+	ACLItem
+	NodeTree // Held as SQL text.
+	AnyArray // An array of a type that varies by row, held as it prints.
+	Void
+	Inet
+	RegClass // Each reg kind holds a number and its name: see [NewReg].
+	RegType
+	RegProc
+	RegProcedure
+	RegNamespace
+	RegRole
+	RegOper
+	RegOperator
+	RegCollation
+	RegConfig
+
+	// KindCount is one more than the last kind.
+	KindCount
 )
+
+// ArrayForm says where an array's subscripts start, and how it prints.
+type ArrayForm uint8
+
+// The forms of array.
+const (
+	FromOne  ArrayForm = iota
+	FromZero           // What a vector becomes when it is cast to an array.
+	Vector             // Starts at 0, has no NULL, and prints with blanks between its elements.
+)
+
+// The vectors.
+var (
+	Int2Vector = Type{Kind: Int2, Array: true, ArrayForm: Vector}
+	OIDVector  = Type{Kind: OID, Array: true, ArrayForm: Vector}
+)
+
+var vectorOIDs = map[Kind]uint32{Int2: 22, OID: 30}
 
 // NumericForm says where a numeric's scale came from, and so how it prints.
 type NumericForm uint8
@@ -58,8 +101,9 @@ type Type struct {
 	Scale     uint8       `json:"scale,omitempty"`     // Numeric: digits after the point.
 	Form      NumericForm `json:"form,omitempty"`
 	// SecondDigits is one more than the declared places of a time, timestamp or interval; 0 if undeclared.
-	SecondDigits uint8 `json:"secondDigits,omitempty"`
-	Length       int32 `json:"length,omitempty"` // Char and varchar: characters; 0 if unlimited.
+	SecondDigits uint8     `json:"secondDigits,omitempty"`
+	ArrayForm    ArrayForm `json:"arrayForm,omitempty"`
+	Length       int32     `json:"length,omitempty"` // Char and varchar: characters; 0 if unlimited.
 }
 
 // Of returns the type of a kind with no modifiers.
@@ -84,8 +128,33 @@ func (t Type) IsInteger() bool { return t.Is(Int2) || t.Is(Int4) || t.Is(Int8) }
 // IsFloat reports whether t is real or double precision.
 func (t Type) IsFloat() bool { return t.Is(Float4) || t.Is(Float8) }
 
-// IsString reports whether t is char, varchar or text.
-func (t Type) IsString() bool { return t.Is(Char) || t.Is(Varchar) || t.Is(Text) }
+// IsString reports whether t is char, varchar, text, name or "char".
+func (t Type) IsString() bool {
+	return !t.Array && (t.Kind == Char || t.Kind == Varchar || t.Kind == Text || t.Kind.Truncates())
+}
+
+// Truncates reports whether k is a string that silently keeps only the start of a longer one.
+func (k Kind) Truncates() bool { return k == Name || k == InternalChar }
+
+// IsReg reports whether k is regclass or one of its siblings.
+func (k Kind) IsReg() bool { return k >= RegClass && k <= RegConfig }
+
+// Held returns the kind whose values stand for those of k, with the same order and equality.
+// Code that only moves, stores, sorts or hashes values needs to know no kind after [JSONB].
+func (k Kind) Held() Kind { return kinds[k].held }
+
+// Storable reports whether a table can have a column of type t. The name in a reg value would go stale.
+func (t Type) Storable() bool {
+	return !t.Kind.IsReg() && t.Kind != Void && t.Kind != AnyArray && t.Kind != Inet
+}
+
+// FirstIndex is the subscript of an array's first element.
+func (t Type) FirstIndex() int {
+	if t.ArrayForm == FromOne {
+		return 1
+	}
+	return 0
+}
 
 // RefusesRounding reports whether t is the type of a numeric column that was computed with few
 // places. Nobody asked for that scale, so a value with more is refused rather than rounded.
@@ -95,7 +164,7 @@ func (t Type) RefusesRounding() bool {
 
 // Element returns the type of an array's elements.
 func (t Type) Element() Type {
-	t.Array = false
+	t.Array, t.ArrayForm = false, FromOne
 	return t
 }
 
@@ -109,34 +178,71 @@ var kinds = [...]struct {
 	name, internal, engine string
 	oid, arrayOID          uint32
 	size                   int16
+	held                   Kind
 }{
-	Unknown:     {"unknown", "unknown", "VARCHAR", 705, 1009, -2},
-	Bool:        {"boolean", "bool", "BOOLEAN", 16, 1000, 1},
-	Int2:        {"smallint", "int2", "SMALLINT", 21, 1005, 2},
-	Int4:        {"integer", "int4", "INTEGER", 23, 1007, 4},
-	Int8:        {"bigint", "int8", "BIGINT", 20, 1016, 8},
-	Numeric:     {"numeric", "numeric", "DECIMAL", 1700, 1231, -1},
-	Float4:      {"real", "float4", "FLOAT", 700, 1021, 4},
-	Float8:      {"double precision", "float8", "DOUBLE", 701, 1022, 8},
-	Char:        {"character", "bpchar", "VARCHAR", 1042, 1014, -1},
-	Varchar:     {"character varying", "varchar", "VARCHAR", 1043, 1015, -1},
-	Text:        {"text", "text", "VARCHAR", 25, 1009, -1},
-	Bytea:       {"bytea", "bytea", "BLOB", 17, 1001, -1},
-	Date:        {"date", "date", "DATE", 1082, 1182, 4},
-	Time:        {"time without time zone", "time", "TIME", 1083, 1183, 8},
-	Timestamp:   {"timestamp without time zone", "timestamp", "TIMESTAMP", 1114, 1115, 8},
-	Timestamptz: {"timestamp with time zone", "timestamptz", "TIMESTAMPTZ", 1184, 1185, 8},
-	Interval:    {"interval", "interval", "INTERVAL", 1186, 1187, 16},
-	UUID:        {"uuid", "uuid", "UUID", 2950, 2951, 16},
-	JSON:        {"json", "json", "VARCHAR", 114, 199, -1},
-	JSONB:       {"jsonb", "jsonb", "VARCHAR", 3802, 3807, -1},
+	Unknown:     {"unknown", "unknown", "VARCHAR", 705, 1009, -2, Unknown},
+	Bool:        {"boolean", "bool", "BOOLEAN", 16, 1000, 1, Bool},
+	Int2:        {"smallint", "int2", "SMALLINT", 21, 1005, 2, Int2},
+	Int4:        {"integer", "int4", "INTEGER", 23, 1007, 4, Int4},
+	Int8:        {"bigint", "int8", "BIGINT", 20, 1016, 8, Int8},
+	Numeric:     {"numeric", "numeric", "DECIMAL", 1700, 1231, -1, Numeric},
+	Float4:      {"real", "float4", "FLOAT", 700, 1021, 4, Float4},
+	Float8:      {"double precision", "float8", "DOUBLE", 701, 1022, 8, Float8},
+	Char:        {"character", "bpchar", "VARCHAR", 1042, 1014, -1, Char},
+	Varchar:     {"character varying", "varchar", "VARCHAR", 1043, 1015, -1, Varchar},
+	Text:        {"text", "text", "VARCHAR", 25, 1009, -1, Text},
+	Bytea:       {"bytea", "bytea", "BLOB", 17, 1001, -1, Bytea},
+	Date:        {"date", "date", "DATE", 1082, 1182, 4, Date},
+	Time:        {"time without time zone", "time", "TIME", 1083, 1183, 8, Time},
+	Timestamp:   {"timestamp without time zone", "timestamp", "TIMESTAMP", 1114, 1115, 8, Timestamp},
+	Timestamptz: {"timestamp with time zone", "timestamptz", "TIMESTAMPTZ", 1184, 1185, 8, Timestamptz},
+	Interval:    {"interval", "interval", "INTERVAL", 1186, 1187, 16, Interval},
+	UUID:        {"uuid", "uuid", "UUID", 2950, 2951, 16, UUID},
+	JSON:        {"json", "json", "VARCHAR", 114, 199, -1, JSON},
+	JSONB:       {"jsonb", "jsonb", "VARCHAR", 3802, 3807, -1, JSONB},
+
+	OID:          {"oid", "oid", "BIGINT", 26, 1028, 4, Int8},
+	XID:          {"xid", "xid", "BIGINT", 28, 1011, 4, Int8},
+	Name:         {"name", "name", "VARCHAR", 19, 1003, 64, Text},
+	InternalChar: {`"char"`, "char", "VARCHAR", 18, 1002, 1, Text},
+	ACLItem:      {"aclitem", "aclitem", "VARCHAR", 1033, 1034, 16, Text},
+	NodeTree:     {"pg_node_tree", "pg_node_tree", "VARCHAR", 194, 1009, -1, Text},
+	AnyArray:     {"anyarray", "anyarray", "VARCHAR", 2277, 1009, -1, Text},
+	Void:         {"void", "void", "VARCHAR", 2278, 1009, 4, Text},
+	Inet:         {"inet", "inet", "VARCHAR", 869, 1041, -1, Text},
+	RegClass:     {"regclass", "regclass", "VARCHAR", 2205, 2210, 4, Text},
+	RegType:      {"regtype", "regtype", "VARCHAR", 2206, 2211, 4, Text},
+	RegProc:      {"regproc", "regproc", "VARCHAR", 24, 1008, 4, Text},
+	RegProcedure: {"regprocedure", "regprocedure", "VARCHAR", 2202, 2207, 4, Text},
+	RegNamespace: {"regnamespace", "regnamespace", "VARCHAR", 4089, 4090, 4, Text},
+	RegRole:      {"regrole", "regrole", "VARCHAR", 4096, 4097, 4, Text},
+	RegOper:      {"regoper", "regoper", "VARCHAR", 2203, 2208, 4, Text},
+	RegOperator:  {"regoperator", "regoperator", "VARCHAR", 2204, 2209, 4, Text},
+	RegCollation: {"regcollation", "regcollation", "VARCHAR", 4191, 4192, 4, Text},
+	RegConfig:    {"regconfig", "regconfig", "VARCHAR", 3734, 3735, 4, Text},
 }
 
 // InternalName is the kind's name in pg_type, such as int4.
 func (k Kind) InternalName() string { return kinds[k].internal }
 
 // Name is the type's SQL name without modifiers, as pg_typeof prints it.
-func (t Type) Name() string { return kinds[t.Kind].name + t.brackets() }
+func (t Type) Name() string {
+	if t.ArrayForm == Vector {
+		return t.InternalName()
+	}
+	return kinds[t.Kind].name + t.brackets()
+}
+
+// InternalName is the type's name in pg_type, such as int4, _int4 or int2vector.
+func (t Type) InternalName() string {
+	switch {
+	case t.ArrayForm == Vector:
+		return kinds[t.Kind].internal + "vector"
+	case t.Array:
+		return "_" + kinds[t.Kind].internal
+	}
+	return kinds[t.Kind].internal
+}
 
 // String is the type's SQL name with its modifiers.
 func (t Type) String() string {
@@ -148,6 +254,8 @@ func (t Type) String() string {
 		name = fmt.Sprintf("%s(%d)", name, t.Length)
 	case t.SecondDigits > 0:
 		name = fmt.Sprintf("%s(%d)", kinds[t.Kind].internal, t.SecondDigits-1)
+	default:
+		return t.Name()
 	}
 	return name + t.brackets()
 }
@@ -169,7 +277,10 @@ func (t Type) brackets() string {
 
 // OID is the number by which PostgreSQL clients know the type.
 func (t Type) OID() uint32 {
-	if t.Array {
+	switch {
+	case t.ArrayForm == Vector:
+		return vectorOIDs[t.Kind]
+	case t.Array:
 		return kinds[t.Kind].arrayOID
 	}
 	return kinds[t.Kind].oid
@@ -177,16 +288,30 @@ func (t Type) OID() uint32 {
 
 // FromOID returns the unmodified type with that number.
 func FromOID(oid uint32) (Type, bool) {
-	for k := len(kinds) - 1; k >= 0; k-- {
-		switch oid {
-		case kinds[k].oid:
-			return Of(Kind(k)), true
-		case kinds[k].arrayOID:
-			return Of(Kind(k)).ArrayOf(), true
+	t, ok := byOID[oid]
+	return t, ok
+}
+
+// All returns every type that has a number of its own, without modifiers.
+func All() []Type {
+	all := []Type{Int2Vector, OIDVector}
+	for k := range KindCount {
+		all = append(all, Of(k))
+		// A kind without an array type of its own lends that of text.
+		if k == Text || kinds[k].arrayOID != kinds[Text].arrayOID {
+			all = append(all, Of(k).ArrayOf())
 		}
 	}
-	return Type{}, false
+	return all
 }
+
+var byOID = func() map[uint32]Type {
+	index := map[uint32]Type{}
+	for _, t := range All() {
+		index[t.OID()] = t
+	}
+	return index
+}()
 
 // Size is the protocol's length of a value, negative if it varies.
 func (t Type) Size() int16 {

@@ -45,7 +45,7 @@ func formOf(t types.Type) form {
 	if t.Array {
 		return arrayForm
 	}
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case types.Bool, types.Int2, types.Int4, types.Int8, types.Date, types.Time, types.Timestamp, types.Timestamptz:
 		return integerForm
 	case types.Numeric, types.UUID:

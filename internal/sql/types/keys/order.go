@@ -73,7 +73,7 @@ func appendAscending(dst []byte, t types.Type, v types.Value) []byte {
 		}
 		return append(dst, terminator)
 	}
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case types.Bool, types.Int2, types.Int4, types.Int8, types.Date, types.Time, types.Timestamp, types.Timestamptz:
 		return AppendInt(dst, v.Int())
 	case types.Numeric:

@@ -36,7 +36,7 @@ func Size(data []byte, t types.Type, o Order) int {
 	case t.Array:
 		return arraySize(data, t.Element(), o)
 	}
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case types.Bool, types.Int2, types.Int4, types.Int8, types.Date, types.Time, types.Timestamp, types.Timestamptz, types.Numeric:
 		size = integerSize(data[0])
 	case types.UUID:
@@ -81,7 +81,7 @@ func Read(data []byte, t types.Type, o Order) (v types.Value, ok bool) {
 		return types.Null, true
 	}
 	mask := o.mask()
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case types.Bool, types.Int2, types.Int4, types.Int8, types.Date, types.Time, types.Timestamp, types.Timestamptz:
 		_, low := readInt128(data, mask)
 		return types.NewInt(int64(low)), len(data) <= 1+8

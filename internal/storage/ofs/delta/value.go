@@ -25,7 +25,7 @@ func appendValue(dst []byte, t types.Type, v types.Value) []byte {
 		}
 		return dst
 	}
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case types.Float4, types.Float8: // Reversed, because round numbers end in zeros.
 		return binary.AppendUvarint(dst, bits.ReverseBytes64(math.Float64bits(v.Float())))
 	case types.Numeric, types.UUID:
@@ -103,7 +103,7 @@ func (d *decoder) value(t types.Type) types.Value {
 		}
 		return types.NewArray(elements)
 	}
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case types.Float4, types.Float8:
 		return types.NewFloat(math.Float64frombits(bits.ReverseBytes64(d.uvarint())))
 	case types.Numeric, types.UUID:

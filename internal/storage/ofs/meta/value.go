@@ -33,7 +33,7 @@ func icebergType(field schema.FieldID, t types.Type) iceberg.Type {
 	case t.Kind == types.Numeric:
 		return iceberg.DecimalTypeOf(int(t.Precision), int(t.Scale))
 	}
-	if primitive, ok := primitives[t.Kind]; ok {
+	if primitive, ok := primitives[t.Kind.Held()]; ok {
 		return primitive
 	}
 	return iceberg.StringType{}
@@ -60,7 +60,7 @@ func sqlType(t iceberg.Type) types.Type {
 // literal converts a value that is not NULL, and neither an array nor an interval.
 func literal(t types.Type, v types.Value) iceberg.Literal {
 	high, low := v.Int128()
-	switch t.Kind {
+	switch t.Kind.Held() {
 	case types.Bool:
 		return iceberg.BoolLiteral(v.Bool())
 	case types.Int2, types.Int4:

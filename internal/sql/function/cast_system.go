@@ -1,0 +1,91 @@
+package function
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// Castable reports whether there is a cast in that context. Making a reg value takes the
+// catalog, so the binder calls the function named by [RegMaker] for it, rather than [Cast].
+func Castable(from, to types.Type, context Context) bool { return castable(from, to, context) }
+
+// RegMaker names the function that makes a value of a reg kind from a text or an oid.
+func RegMaker(to, from types.Kind) string { return to.InternalName() + " from " + from.InternalName() }
+
+func integerAndOID(a, b types.Type) bool { return a.IsInteger() && categoryOf(b) == oidCategory }
+
+// systemCastContext returns the first context that allows a cast of the catalogs' types,
+// unless the rules for all types decide it.
+func systemCastContext(from, to types.Type) (Context, bool) {
+	either := func(a, b types.Kind) bool { return from.Is(a) && to.Is(b) || from.Is(b) && to.Is(a) }
+	switch {
+	case from.Array || to.Array || from.Kind == to.Kind:
+	case integerAndOID(from, to), from.Is(types.OID) && to.Kind.IsReg(), from.Kind.IsReg() && to.Is(types.OID),
+		either(types.RegProc, types.RegProcedure), either(types.RegOper, types.RegOperator),
+		(from.Is(types.Text) || from.Is(types.Varchar)) && to.Is(types.RegClass), from.Is(types.NodeTree) && to.Is(types.Text):
+		return Implicit, true
+	case integerAndOID(to, from) && !to.Is(types.Int2),
+		from.IsString() && to.Is(types.InternalChar), from.Kind.Truncates() && to.IsString() && !to.Is(types.Text):
+		return Assignment, true
+	case either(types.InternalChar, types.Int4):
+		return Explicit, true
+	}
+	return Explicit, false
+}
+
+// systemConverter returns the casts of the catalogs' types that do not go through text, and nil for all others.
+func systemConverter(from, to types.Type, cuts bool) conversion {
+	total := func(convert func(types.Value) types.Value) conversion {
+		return func(_ *types.Env, v types.Value) (types.Value, error) { return convert(v), nil }
+	}
+	within := func(least, most int64, convert func(int64) types.Value) conversion {
+		return func(_ *types.Env, v types.Value) (types.Value, error) {
+			if n := v.Int(); n < least || n > most {
+				return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "%d is out of range for type %s", n, to)
+			}
+			return convert(v.Int()), nil
+		}
+	}
+	switch {
+	case from.Array || to.Array || from.Kind == to.Kind:
+	case from.Kind.IsReg() && !to.IsString():
+		return total(func(v types.Value) types.Value {
+			oid, _ := v.Reg()
+			return types.NewInt(int64(oid))
+		}).then(converter(types.Of(types.OID), to, cuts))
+	case from.Is(types.Int8) && to.Is(types.OID):
+		return within(0, math.MaxUint32, types.NewInt)
+	case from.IsInteger() && to.Is(types.OID):
+		return total(func(v types.Value) types.Value { return types.NewInt(int64(uint32(v.Int()))) })
+	case from.Is(types.OID) && to.Is(types.Int4):
+		return total(func(v types.Value) types.Value { return types.NewInt(int64(int32(v.Int()))) })
+	case from.Is(types.InternalChar) && to.Is(types.Int4):
+		return total(func(v types.Value) types.Value { return types.NewInt(int64(int8(types.InternalCharByte(v)))) })
+	case from.Is(types.Int4) && to.Is(types.InternalChar):
+		return within(math.MinInt8, math.MaxInt8, func(n int64) types.Value { return types.NewInternalChar(byte(n)) })
+	case from.Is(types.Inet) && to.IsString(): // Unlike its output, this always shows the bits.
+		return total(func(v types.Value) types.Value { return types.NewString(v.Inet().String()) }).then(converter(types.Of(types.Text), to, cuts))
+	}
+	return nil
+}
+
+func systemCastTemplate(from, to types.Type) string {
+	switch {
+	case from.IsInteger() && to.Is(types.OID):
+		return unless(fmt.Sprintf("$1 NOT BETWEEN 0 AND %d", math.MaxUint32), "CAST($1 AS $T)")
+	case from.Is(types.OID) && to.Is(types.Int4):
+		return unless(fmt.Sprintf("$1 > %d", math.MaxInt32), "CAST($1 AS $T)")
+	case from.Is(types.OID) && to.Is(types.Text):
+		return "CAST($1 AS $T)"
+	case from.Kind.IsReg() && to.Is(types.OID):
+		return fmt.Sprintf("CAST('0x' || left($1, %d) AS $T)", types.RegDigits)
+	case from.Kind.IsReg() && to.Is(types.Text):
+		return fmt.Sprintf("substr($1, %d)", types.RegDigits+1)
+	case from.IsString() && to.Is(types.Name):
+		return unless(fmt.Sprintf("strlen($1) > %d", types.MaxNameBytes), "$1")
+	}
+	return "$GO"
+}
