@@ -172,7 +172,8 @@ type (
 	Analyze struct {
 		ddl
 		Pos
-		Tables []Name
+		Tables  []Name
+		Columns []Ident // Those that COLLECT STATISTICS names in its one table, which must have them.
 	}
 	// Vacuum merges, compacts and expires Tables, or all.
 	Vacuum struct {

@@ -1,6 +1,261 @@
 package parser
 
-import "github.com/tarn-db/tarn/internal/sql/ast"
+import (
+	"strings"
 
-// inquiry parses HELP, COMMENT, and the SHOW of a definition. It returns nil at any other statement.
-func (p *parser) inquiry() ast.Statement { return nil }
+	"github.com/tarn-db/tarn/internal/sql/ast"
+)
+
+// inquiry parses HELP, COMMENT, the SHOW of a definition, and Teradata's statements about
+// statistics. It returns nil at any other statement.
+func (p *parser) inquiry() ast.Statement {
+	switch pos := p.tok.pos; {
+	case p.accept("help"):
+		return p.help(pos)
+	case p.accept("comment"):
+		return p.comment(pos)
+	case p.accept("collect"):
+		return p.collectStatistics(pos)
+	case p.at("show") && p.ahead.kind == wordToken:
+		return p.showDefinition()
+	case p.at("drop") && statisticsWords[p.ahead.key]:
+		p.refuse("DROP STATISTICS")
+	}
+	return nil
+}
+
+var statisticsWords = wordSet("statistics stats stat")
+
+// ask returns SELECT * FROM function(args). Package sysviews/dbc defines a function for each
+// HELP and SHOW, so that the rest of the system sees an ordinary query.
+func ask(pos ast.Pos, function string, args ...ast.Expr) ast.Statement {
+	call := &ast.Call{Pos: pos, Name: ast.Name{Pos: pos, Parts: []string{function}}, Args: args}
+	return &ast.Query{Pos: pos, Body: &ast.Select{
+		Pos: pos, Items: []ast.SelectItem{{Expr: &ast.Star{Pos: pos}}}, From: []ast.TableExpr{&ast.TableFunction{Pos: pos, Call: call}},
+	}}
+}
+
+// spelled returns a name as a string constant, in the form that regclass reads.
+func spelled(name ast.Name) ast.Expr {
+	parts := make([]string, len(name.Parts))
+	for i, part := range name.Parts {
+		parts[i] = QuoteIdent(part)
+	}
+	return stringLiteral(name.Pos, strings.Join(parts, "."))
+}
+
+// splitLast parts table.column.
+func (p *parser) splitLast(name ast.Name, noun string) (table, last ast.Expr) {
+	n := len(name.Parts) - 1
+	if n == 0 {
+		p.invalid(name.Pos, "the name of the %s must follow that of its table and a dot", noun)
+	}
+	return spelled(ast.Name{Pos: name.Pos, Parts: name.Parts[:n]}), stringLiteral(name.Pos, name.Last())
+}
+
+var unsupportedHelp = wordSet("authorization cast error foreign function hash method online procedure specific transform trigger type")
+
+func (p *parser) help(pos ast.Pos) ast.Statement {
+	switch {
+	case p.tok.kind == stringToken:
+		p.refuseAt(pos, "HELP on a topic")
+	case unsupportedHelp[p.tok.key]:
+		p.refuseAt(pos, "HELP "+strings.ToUpper(p.tok.key))
+	case p.acceptPhrase("join", "index"):
+		return ask(pos, "help join index", spelled(p.name()))
+	case p.acceptPhrase("volatile", "table"):
+		if p.atStatementEnd() {
+			return ask(pos, "help volatile table")
+		}
+		return ask(pos, "help table", spelled(ast.Name{Pos: p.tok.pos, Parts: []string{"pg_temp", p.ident().Name}}))
+	case statisticsWords[p.tok.key]:
+		p.next()
+		p.accept("on")
+		return ask(pos, "help statistics", spelled(p.name()))
+	}
+	switch kind := p.expectOne("table", "view", "macro", "index", "column", "constraint", "database", "schema", "user", "session"); kind {
+	case "column":
+		return p.helpColumn(pos)
+	case "constraint":
+		table, name := p.splitLast(p.name(), kind)
+		return ask(pos, "help constraint", table, name)
+	case "database", "schema", "user":
+		return ask(pos, "help database", stringLiteral(p.tok.pos, p.ident().Name))
+	case "session":
+		return ask(pos, "help session", &ast.Call{Pos: pos, Name: ast.Name{Pos: pos, Parts: []string{"session_user"}}})
+	default:
+		name := p.name()
+		if kind == "index" && p.at("(") {
+			p.refuse("HELP INDEX of chosen columns")
+		}
+		return ask(pos, "help "+kind, spelled(name))
+	}
+}
+
+// helpColumn parses t.c, t.*, c FROM t or * FROM t.
+func (p *parser) helpColumn(pos ast.Pos) ast.Statement {
+	var table ast.Expr
+	var column ast.Expr = stringLiteral(pos, "") // No column has this name, so it stands for all.
+	if p.acceptPhrase("*", "from") {
+		table = spelled(p.name())
+	} else if name := p.name(); p.acceptPhrase(".", "*") {
+		table = spelled(name)
+	} else if len(name.Parts) == 1 && p.accept("from") {
+		table, column = spelled(p.name()), stringLiteral(name.Pos, name.Last())
+	} else if !p.at(",") {
+		table, column = p.splitLast(name, "column")
+	}
+	if p.at(",") {
+		p.refuse("HELP COLUMN of a list")
+	}
+	return ask(pos, "help column", table, column)
+}
+
+var (
+	shownKinds       = wordSet("table view macro function sequence")
+	unsupportedShows = wordSet("statistics stats stat summary storage trigger procedure type hash error foreign authorization qualified query specific")
+)
+
+// showDefinition returns nil, having consumed nothing, if the statement shows a setting.
+func (p *parser) showDefinition() ast.Statement {
+	pos, kind, third := p.tok.pos, p.ahead.key, p.third()
+	switch {
+	case kind == "select" || kind == "insert" && third.isLabel():
+		p.refuse("SHOW of a query")
+	case !third.isLabel():
+		return nil
+	case unsupportedShows[kind]:
+		if kind == "storage" {
+			kind += " " + third.text
+		}
+		p.refuse("SHOW " + strings.ToUpper(kind))
+	case kind == "join" && third.key == "index":
+		p.next()
+		kind = "join index"
+	case kind == "materialized" && third.key == "view", (kind == "temporary" || kind == "volatile") && third.key == "table":
+		p.next()
+		kind = third.key
+	case !shownKinds[kind]:
+		return nil
+	}
+	p.next()
+	p.next()
+	name := p.name()
+	if kind == "function" && p.at("(") {
+		p.refuse("SHOW FUNCTION of one overload")
+	}
+	return ask(pos, "show "+kind, spelled(name))
+}
+
+var (
+	commentedKinds = wordSet("table view column index constraint policy sequence schema database role user profile macro function")
+	// uncommentedKinds start the names of PostgreSQL's other kinds of object.
+	uncommentedKinds = wordSet(`access aggregate cast collation conversion domain event extension foreign language large operator
+		procedural procedure publication routine rule server statistics subscription tablespace text transform trigger type`)
+)
+
+// comment parses PostgreSQL's ON kind name IS text, of which Teradata may leave out ON, the kind and IS.
+func (p *parser) comment(pos ast.Pos) ast.Statement {
+	p.accept("on")
+	s := &ast.Comment{Pos: pos, Kind: p.commentedKind(pos)}
+	switch s.Kind {
+	case "constraint", "policy":
+		s.Part = p.ident()
+		if p.expect("on"); p.at("domain") && p.ahead.isName() {
+			p.refuse("a constraint of a domain")
+		}
+		s.Name = p.name()
+	case "schema", "database", "role", "profile":
+		s.Name = ast.Name{Pos: p.tok.pos, Parts: []string{p.ident().Name}}
+	default:
+		s.Name = p.name()
+	}
+	if p.atStatementEnd() {
+		p.refuseAt(pos, "COMMENT without a text, to read one,")
+	}
+	if p.acceptOne("is", "as") == "" || !p.accept("null") {
+		s.Text = p.stringConstant()
+	}
+	return s
+}
+
+func (p *parser) commentedKind(pos ast.Pos) ast.ObjectKind {
+	switch {
+	case p.acceptPhrase("join", "index"):
+		return ast.JoinIndexObject
+	case p.acceptPhrase("materialized", "view"):
+		return "materialized view"
+	case p.ahead.key == "is" || p.ahead.key == "as" || !p.ahead.isLabel() && p.ahead.key != "(":
+		return "" // The word is the object's name.
+	case uncommentedKinds[p.tok.key]:
+		p.refuseAt(pos, "COMMENT ON "+strings.ToUpper(p.tok.key))
+	case p.accept("user"):
+		return "role"
+	case !commentedKinds[p.tok.key]:
+		p.expected("a kind of object, such as TABLE or COLUMN")
+	}
+	return ast.ObjectKind(p.take())
+}
+
+// collectStatistics parses COLLECT STATISTICS as the ANALYZE of its table. That surveys every
+// column and chooses its own sample, so the lists and options ask for nothing more.
+func (p *parser) collectStatistics(pos ast.Pos) ast.Statement {
+	if p.at("demographics") {
+		p.refuseAt(pos, "COLLECT DEMOGRAPHICS")
+	}
+	p.accept("summary")
+	p.expectOne("statistics", "stats", "stat")
+	for more := p.accept("using"); more; more = p.accept("and") {
+		p.statisticsOption()
+	}
+	s := &ast.Analyze{Pos: pos, Columns: p.statisticsTargets()}
+	if p.accept("on"); p.ahead.isName() {
+		p.accept("temporary")
+	}
+	s.Tables = []ast.Name{p.name()}
+	if s.Columns = append(s.Columns, p.statisticsTargets()...); p.at("from") {
+		p.refuse("copying statistics from another table")
+	}
+	return s
+}
+
+func (p *parser) statisticsOption() {
+	p.acceptOne("system", "no")
+	if p.expectOne("sample", "threshold", "maxintervals", "maxvaluelength"); p.tok.kind == numberToken {
+		p.next()
+	}
+	p.acceptOne("percent", "days")
+	p.acceptPhrase("for", "current")
+}
+
+// statisticsTargets parses any COLUMN and INDEX clauses, and returns the columns that they name.
+func (p *parser) statisticsTargets() (columns []ast.Ident) {
+	column := func() ast.Ident {
+		if p.ahead.key == "(" && p.tok.isLabel() {
+			p.refuse("statistics on an expression")
+		}
+		return p.ident()
+	}
+	for more := p.at("column") || p.at("unique") || p.at("index") && p.ahead.key != "."; more; more = p.accept(",") {
+		var listed []ast.Ident
+		p.accept("unique")
+		switch isIndex := p.expectOne("column", "index") == "index"; {
+		case p.at("("):
+			listed = parenList(p, column)
+		case !isIndex:
+			listed = []ast.Ident{column()}
+		default:
+			p.ident()
+			listed = p.optionalIdents()
+		}
+		for _, c := range listed {
+			if c.Name != "partition" {
+				columns = append(columns, c)
+			}
+		}
+		if p.accept("as") {
+			p.ident()
+		}
+	}
+	return columns
+}
