@@ -30,6 +30,7 @@ type ColumnDef struct {
 type CheckDef struct {
 	Name      string
 	Condition StoredExpr
+	NotValid  bool
 }
 
 // Distribution is PRIMARY INDEX (Columns) or DISTRIBUTE BY. NO PRIMARY INDEX is "roundrobin".
@@ -60,14 +61,16 @@ type ObjectKind string
 
 // The kinds of object.
 const (
-	TableObject     ObjectKind = "table"
-	ViewObject      ObjectKind = "view"
-	SchemaObject    ObjectKind = "schema"
-	DatabaseObject  ObjectKind = "database"
-	IndexObject     ObjectKind = "index"
-	JoinIndexObject ObjectKind = "join index"
-	SequenceObject  ObjectKind = "sequence"
-	MacroObject     ObjectKind = "macro"
+	TableObject            ObjectKind = "table"
+	ViewObject             ObjectKind = "view"
+	SchemaObject           ObjectKind = "schema"
+	DatabaseObject         ObjectKind = "database"
+	IndexObject            ObjectKind = "index"
+	JoinIndexObject        ObjectKind = "join index"
+	SequenceObject         ObjectKind = "sequence"
+	MacroObject            ObjectKind = "macro"
+	FunctionObject         ObjectKind = "function"
+	MaterializedViewObject ObjectKind = "materialized view"
 )
 
 type (
@@ -127,7 +130,29 @@ type (
 		Temporary bool
 		Columns   []Ident
 		Query     *Query
-		Text      string // The text of Query.
+		Text      string   // The text of Query.
+		Options   []Option // WITH CHECK OPTION is the option check_option.
+	}
+	// CreateMaterializedView makes a table that keeps the rows of a query.
+	CreateMaterializedView struct {
+		ddl
+		Pos
+		Table *CreateTable
+		Text  string // The text of its query.
+	}
+	// Refresh runs the query of a materialized view again.
+	Refresh struct {
+		ddl
+		Pos
+		Name   Name
+		NoData bool
+	}
+	// Reindex builds one index again, or those of a table.
+	Reindex struct {
+		ddl
+		Pos
+		Kind ObjectKind
+		Name Name
 	}
 	// Drop removes objects.
 	Drop struct {

@@ -21,6 +21,8 @@ type Ident struct {
 type Name struct {
 	Pos
 	Parts []string
+	// Signature is set only where a statement names a function as its object.
+	Signature *Signature
 }
 
 // Last returns the name without its qualifiers.

@@ -1,17 +1,33 @@
 package schema
 
-import "github.com/tarn-db/tarn/internal/sql/types"
+import (
+	"strings"
 
-// Function is a function written in SQL. Its relation's name is its signature, so that overloads and tables do not clash.
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// Function is a function written in SQL. Its relation's name is its [Function.Signature], so that overloads
+// and tables do not clash, and its relation's columns are its OUT parameters or those of RETURNS TABLE.
 type Function struct {
-	Name       string          `json:"name"`
-	Params     []FunctionParam `json:"params,omitempty"`
-	Result     types.Type      `json:"result"` // Unless the relation has columns.
-	ReturnsSet bool            `json:"returnsSet,omitempty"`
-	Volatility string          `json:"volatility"` // "immutable", "stable" or "volatile".
-	Strict     bool            `json:"strict,omitempty"`
-	Definer    bool            `json:"definer,omitempty"` // It runs with its owner's rights.
-	Body       View            `json:"body"`
+	Name         string          `json:"name"`
+	Params       []FunctionParam `json:"params,omitempty"`
+	Result       types.Type      `json:"result"`          // Unknown if it returns rows of several columns, or of RowOf.
+	RowOf        ID              `json:"rowOf,omitempty"` // The table or view whose rows it returns. It is among Body's sources.
+	ReturnsSet   bool            `json:"returnsSet,omitempty"`
+	ReturnsTable bool            `json:"returnsTable,omitempty"` // The columns were written as RETURNS TABLE.
+	Volatility   string          `json:"volatility"`             // "immutable", "stable" or "volatile".
+	Strict       bool            `json:"strict,omitempty"`
+	Parallel     string          `json:"parallel,omitempty"` // "safe", "restricted", or empty for unsafe. It steers nothing.
+
+	// Body is a query, or RETURN and an expression. It is Invoker unless the function is SECURITY DEFINER.
+	Body View `json:"body"`
+	// Quoted says that Body was given as a string. Its names are then resolved at each call, and it depends on nothing.
+	Quoted bool `json:"quoted,omitempty"`
+	// SearchPath is that of SET search_path, or nil.
+	SearchPath []string `json:"searchPath,omitzero"`
+	// MakersPath is the search path when the function was made. Without SearchPath it serves a body
+	// that runs with another's rights, whose names the caller must not be able to steer.
+	MakersPath []string `json:"makersPath,omitempty"`
 }
 
 // FunctionParam is an input of a function. Its name may be empty.
@@ -19,4 +35,14 @@ type FunctionParam struct {
 	Name    string     `json:"name,omitempty"`
 	Type    types.Type `json:"type"`
 	Default string     `json:"default,omitempty"` // SQL text.
+	InOut   bool       `json:"inOut,omitempty"`   // It is one of the relation's columns too.
+}
+
+// Signature spells the name and the types of the inputs, as in f(integer,text).
+func (f *Function) Signature() string {
+	names := make([]string, len(f.Params))
+	for i, p := range f.Params {
+		names[i] = p.Type.Name()
+	}
+	return f.Name + "(" + strings.Join(names, ",") + ")"
 }
