@@ -128,7 +128,7 @@ func binaryField(t types.Type, data string) (_ types.Value, size int, _ error) {
 		return types.Null, 0, rowTooLong()
 	case length > len(data)-4:
 		return types.Null, 0, errTruncated
-	case t.IsString(): // Its binary form is its text, which this reads without a copy.
+	case t.IsString() && !t.Is(types.InternalChar): // Its binary form is its text, which this reads without a copy.
 		value, err := types.ParseText(t, data[4:4+length], nil)
 		return value, 4 + length, err
 	default:

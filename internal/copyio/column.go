@@ -45,7 +45,7 @@ func (c *columnParser) isNull(text string, spelledNull bool, null string) bool {
 
 func (c *columnParser) chooseShortcut(d *dialect) {
 	switch t := c.typ; {
-	case t.IsString():
+	case t.IsString() && !t.Kind.Truncates():
 		if c.shortcut, c.maxBytes = stringShortcut, int(t.Length); t.Length == 0 {
 			c.maxBytes = math.MaxInt
 		}

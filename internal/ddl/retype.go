@@ -21,7 +21,7 @@ func promotes(from, to types.Type) bool {
 	case from.IsInteger() && to.IsInteger(), from.IsFloat() && to.IsFloat():
 		return to.Size() >= from.Size()
 	case from.IsString() && to.IsString():
-		trims := to.Kind == types.Char && from.Kind != types.Char
+		trims := (to.Kind == types.Char || to.Kind.Truncates()) && from.Kind != to.Kind
 		return !trims && (to.Length == 0 || from.Length > 0 && to.Length >= from.Length)
 	case from.Kind != to.Kind:
 		return false
@@ -38,6 +38,9 @@ func (a *alteration) setColumnType(action *ast.SetColumnType) error {
 	}
 	to, err := a.columnType(action.Type)
 	if err != nil {
+		return err
+	}
+	if err := needStorable(to, action.Type); err != nil {
 		return err
 	}
 	old := a.draft.Columns[i]

@@ -216,8 +216,20 @@ func addColumn(relation *schema.Relation, column schema.Column, place ast.Node) 
 	if len(relation.Columns) >= MaxColumns {
 		return sqlerr.New(sqlerr.TooManyColumns, "a %s can have at most %d columns", kindOf(relation), MaxColumns).At(place.Position())
 	}
+	if relation.View == nil {
+		if err := needStorable(column.Type, place); err != nil {
+			return err
+		}
+	}
 	relation.AddColumn(column)
 	return nil
+}
+
+func needStorable(t types.Type, place ast.Node) error {
+	if t.Storable() {
+		return nil
+	}
+	return sqlerr.Unsupported("a stored column of type %s", t.Name()).WithHint("Use text.").At(place.Position())
 }
 
 // addQueryColumns gives a relation a query's columns, of which the first are renamed.

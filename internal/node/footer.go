@@ -82,7 +82,7 @@ func columnMetrics(footer *metadata.FileMetaData, leaf int, t types.Type) (m ste
 // plainValue reads one value in Parquet's plain encoding, as the engine writes it.
 func plainValue(t types.Type, data []byte) types.Value {
 	switch {
-	case t.IsString() || t.Is(types.Bytea):
+	case t.IsString() || t.Kind.Held() == types.Text || t.Is(types.Bytea):
 		return types.NewString(string(data))
 	case t.Is(types.Bool):
 		return types.NewBool(data[0] != 0)

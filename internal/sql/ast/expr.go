@@ -164,6 +164,11 @@ type (
 		IgnoreNulls bool
 		Over        *Window
 	}
+	// Variadic is VARIADIC Array, as the last argument of a call.
+	Variadic struct {
+		Pos
+		Array Expr
+	}
 	// Subquery is (Query) used as a value.
 	Subquery struct {
 		Pos
@@ -257,6 +262,7 @@ func (*Case) expr()       {}
 func (*Cast) expr()       {}
 func (*Collate) expr()    {}
 func (*Call) expr()       {}
+func (*Variadic) expr()   {}
 func (*Subquery) expr()   {}
 func (*Exists) expr()     {}
 func (*Array) expr()      {}

@@ -141,6 +141,7 @@ type (
 	TableFunction struct {
 		Pos
 		Call       *Call
+		Beside     []*Call // The further calls of ROWS FROM.
 		Ordinality bool
 		Alias      Alias
 		Types      []TypeName // Nil, or one for each of the alias's columns.

@@ -71,7 +71,7 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 		t := b.unify(args, "COALESCE", at)
 		return &plan.Form{Op: plan.Coalesce, Args: args, Of: t}
 	case name == "pg_typeof" && len(args) == 1:
-		return text(args[0].Type().Name())
+		return typeOf(args[0])
 	case name == "current_setting" && (len(args) == 1 || len(args) == 2):
 		return b.setting(args, at)
 	case name == "set_config" && len(args) == 3:

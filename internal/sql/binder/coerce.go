@@ -35,6 +35,8 @@ func (b *Binder) typed(e plan.Expr, t types.Type) plan.Expr {
 	}
 	param, isParam := e.(*plan.Param)
 	switch {
+	case t.Kind.IsReg() && (!isParam || b.Reuse != nil):
+		return b.regLiteral(e, unmodified(t))
 	case isParam && b.Reuse != nil:
 		return b.typedSlot(param, t)
 	case isParam:
@@ -85,6 +87,9 @@ func (b *Binder) tryCast(e plan.Expr, to types.Type, context function.Context) (
 	call, err := function.Cast(e.Type(), to, context)
 	if err != nil {
 		return nil, err
+	}
+	if to.Kind.IsReg() && e.Type().Kind != to.Kind {
+		return b.makeReg(e, to, nil), nil
 	}
 	return b.fold(&plan.Call{Call: call, Args: []plan.Expr{e}}), nil
 }

@@ -59,6 +59,8 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 			panic(rowAsValue(e))
 		}
 		return b.selectedFields(e, s)[0].expr
+	case *ast.Variadic:
+		panic(unsupported(e, "VARIADIC in this call"))
 	case *ast.Default:
 		panic(errorAt(e, sqlerr.SyntaxError, "DEFAULT can stand only for a whole value in INSERT or UPDATE"))
 	default:
@@ -128,7 +130,7 @@ func (b *Binder) param(e *ast.Param) plan.Expr {
 		}
 		return &plan.Param{Number: e.Number, Of: b.Params[e.Number-1]}
 	case e.Number <= len(b.Args):
-		return b.liftedArg(e.Number - 1)
+		return b.lookedUp(b.liftedArg(e.Number-1), e)
 	}
 	panic(errorAt(e, sqlerr.UndefinedParameter, "there is no parameter $%d", e.Number))
 }
@@ -337,9 +339,6 @@ func choose(conditions, results []plan.Expr, otherwise plan.Expr) plan.Expr {
 }
 
 func (b *Binder) castExpr(e *ast.Cast, s *scope) plan.Expr {
-	if e.Type.Name == "regclass" && !e.Type.Array {
-		return b.relationNumber(b.expr(e.Operand, s), e)
-	}
 	to := resolveType(e.Type)
 	if e.Type.FromField != "" {
 		written, ok := e.Operand.(*ast.Literal)
@@ -391,6 +390,33 @@ func (b *Binder) array(e *ast.Array, s *scope, castTo *types.Type) plan.Expr {
 	return &plan.Const{Of: t, Value: types.NewArray(values)}
 }
 
+// spreadVariadic appends the elements of a call's last argument to the others.
+func (b *Binder) spreadVariadic(name string, args []plan.Expr, rest *ast.Variadic, s *scope) []plan.Expr {
+	if !function.IsVariadic(name) {
+		panic(errorAt(rest, sqlerr.UndefinedFunction, "no function named %s takes VARIADIC", name))
+	}
+	array := b.typed(b.expr(rest.Array, s), textType.ArrayOf())
+	if !array.Type().Array {
+		panic(errorAt(rest, sqlerr.DatatypeMismatch, "VARIADIC needs an array, not %s", array.Type().Name()))
+	}
+	if form, ok := array.(*plan.Form); ok && form.Op == plan.Array {
+		return append(args, form.Args...)
+	}
+	constant, ok := array.(*plan.Const)
+	if !ok || constant.Value.IsNull() {
+		panic(unsupported(rest, "VARIADIC with an array whose length is not known").hint("Write ARRAY[...], or use array_to_string."))
+	}
+	return append(args, elementsOf(constant)...)
+}
+
+func elementsOf(array *plan.Const) []plan.Expr {
+	elements := make([]plan.Expr, len(array.Value.Elements()))
+	for i, v := range array.Value.Elements() {
+		elements[i] = &plan.Const{Of: array.Of.Element(), Value: v}
+	}
+	return elements
+}
+
 func (b *Binder) subscript(e *ast.Subscript, s *scope) plan.Expr {
 	operand := b.expr(e.Operand, s)
 	if operand.Type().Is(types.JSONB) && !e.Slice {
@@ -406,7 +432,7 @@ func (b *Binder) subscript(e *ast.Subscript, s *scope) plan.Expr {
 		return b.assignable(b.expr(written, s), intType, "a subscript", written)
 	}
 	if e.Slice {
-		return b.apply("array_slice", e, operand, index(e.Low, 1), index(e.High, math.MaxInt32))
+		return b.apply("array_slice", e, operand, index(e.Low, 0), index(e.High, math.MaxInt32))
 	}
 	return b.apply("array_subscript", e, operand, index(e.Low, 1))
 }

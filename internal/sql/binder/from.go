@@ -38,8 +38,8 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 		if item.Lateral {
 			parent = lateral
 		}
-		q := b.finish(b.query(item.Query, parent))
-		return q.Input, aliased("", item.Alias, fieldsOf(q.Names, q.Columns))
+		node, fields := b.derivedTable(item.Query, parent)
+		return node, aliased("", item.Alias, fields)
 	case *ast.TableFunction:
 		node, fields := b.tableFunction(item, &scope{parent: lateral, clause: "a function in FROM"})
 		visible := aliased(item.Call.Name.Last(), item.Alias, fields)
@@ -136,27 +136,29 @@ func (b *Binder) using(j *ast.Join, left, right []field) (plan.Expr, []field) {
 }
 
 func (b *Binder) tableFunction(f *ast.TableFunction, s *scope) (plan.Node, []field) {
-	name := functionName(f.Call)
-	ownName := cmp.Or(f.Alias.Name, name)
 	if f.Types != nil {
 		return b.records(f, s)
 	}
-	if !isSetReturning(f.Call) {
-		exprs, columnNames := []plan.Expr{b.expr(f.Call, s)}, []string{ownName}
+	calls := append([]*ast.Call{f.Call}, f.Beside...)
+	columnName := func(call *ast.Call) string {
+		if len(calls) > 1 || f.Alias.Name == "" || len(call.Args) > 1 && functionName(call) == "unnest" {
+			return call.Name.Last()
+		}
+		return f.Alias.Name
+	}
+	if len(calls) == 1 && !isSetReturning(f.Call) {
+		exprs, columnNames := []plan.Expr{b.expr(f.Call, s)}, []string{columnName(f.Call)}
 		if f.Ordinality {
 			exprs, columnNames = append(exprs, b.convert(integer(1), bigintType, f)), append(columnNames, "ordinality")
 		}
 		row := b.project(plan.OneRow(), exprs)
 		return row.Input, fieldsOf(columnNames, row.Columns)
 	}
-	refuseAggregateSyntax(f.Call)
-	argLists := [][]plan.Expr{b.exprs(f.Call.Args, s)}
-	if name == "unnest" && len(f.Call.Args) > 1 {
-		argLists, ownName = slices.Collect(slices.Chunk(argLists[0], 1)), name
-	}
 	node := &plan.Unnest{Input: plan.OneRow()}
-	for _, args := range argLists {
-		node.Series = append(node.Series, b.newSeries(b.resolve(name, args, f.Call.ArgNames, f), ownName))
+	for _, call := range calls {
+		for _, rows := range b.rowsOf(call, s) {
+			node.Series = append(node.Series, b.newSeries(rows, columnName(call)))
+		}
 	}
 	if f.Ordinality {
 		node.Ordinality = b.newColumn("ordinality", bigintType)
@@ -166,4 +168,22 @@ func (b *Binder) tableFunction(f *ast.TableFunction, s *scope) (plan.Node, []fie
 		fields = append(fields, field{name: c.Name, expr: c})
 	}
 	return node, fields
+}
+
+// rowsOf returns the set-returning calls whose rows, side by side, are those of a call in FROM.
+func (b *Binder) rowsOf(call *ast.Call, s *scope) []*plan.Call {
+	if !isSetReturning(call) {
+		only := b.array(&ast.Array{Pos: call.Pos, Elements: []ast.Expr{call}}, s, nil)
+		return []*plan.Call{b.resolve("unnest", []plan.Expr{only}, nil, call)}
+	}
+	refuseAggregateSyntax(call)
+	name, args := functionName(call), b.exprs(call.Args, s)
+	if name != "unnest" || len(args) < 2 {
+		return []*plan.Call{b.resolve(name, args, call.ArgNames, call)}
+	}
+	calls := make([]*plan.Call, len(args))
+	for i := range args {
+		calls[i] = b.resolve(name, args[i:i+1], nil, call)
+	}
+	return calls
 }

@@ -170,6 +170,11 @@ var jsonMakers = strings.Fields(`row_to_json to_json to_jsonb array_to_json json
 // arguments binds those of a call, and returns the function to apply to them.
 func (b *Binder) arguments(e *ast.Call, s *scope) (name string, args []plan.Expr) {
 	name = functionName(e)
+	if last := len(e.Args) - 1; last >= 0 {
+		if rest, ok := e.Args[last].(*ast.Variadic); ok {
+			return name, b.spreadVariadic(name, b.exprs(e.Args[:last], s), rest, s)
+		}
+	}
 	ofRow := len(e.Args) == 1 && s.isRow(e.Args[0])
 	switch {
 	case name == "count" && ofRow:
@@ -213,7 +218,7 @@ func (b *Binder) selectedFields(e *ast.Field, s *scope) []field {
 		}
 	} else if s.isRow(e.Operand) {
 		fields = b.rowFields(e.Operand, s)
-	} else {
+	} else if fields = s.members(e.Operand); fields == nil {
 		panic(errorAt(e, sqlerr.WrongObjectType, "a value of type %s has no fields", b.expr(e.Operand, s).Type().Name()))
 	}
 	if e.Name == "" {

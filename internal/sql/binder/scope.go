@@ -16,6 +16,7 @@ type field struct {
 	expr plan.Expr
 	used *bool // Set when a view that is being defined uses it; may be nil.
 
+	members []field  // Set if it is a row, of which expr is the text.
 	written ast.Expr // Set for an item of a select list.
 }
 

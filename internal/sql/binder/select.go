@@ -3,6 +3,7 @@ package binder
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -169,7 +170,7 @@ func impliedName(e ast.Expr) (name string, firm bool) {
 	case *ast.Collate:
 		return impliedName(e.Operand)
 	case *ast.Cast:
-		return inherit(e.Operand, e.Type.Name)
+		return inherit(e.Operand, strings.TrimPrefix(e.Type.Name, "information_schema."))
 	case *ast.Case:
 		return inherit(e.Else, "case")
 	case *ast.Subquery:

@@ -1,6 +1,7 @@
 package binder
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -40,9 +41,77 @@ func (b *Binder) newSeries(call *plan.Call, name string) plan.Series {
 	}
 	series := plan.Series{Call: call}
 	for _, c := range declared {
-		series.Columns = append(series.Columns, b.newColumn(c.Name, c.Type))
+		series.Columns = append(series.Columns, b.newColumn(c.Name, cmp.Or(c.Type, call.Result)))
 	}
 	return series
+}
+
+// derivedTable binds a subquery in FROM. No type holds a row, so for an output that is the row of a
+// set-returning function it selects each member, and the output itself stands for their text.
+func (b *Binder) derivedTable(written *ast.Query, parent *scope) (plan.Node, []field) {
+	spread, members := spreadRowOutputs(written)
+	q := b.finish(b.query(spread, parent))
+	fields := fieldsOf(q.Names, q.Columns)
+	for _, names := range slices.Backward(members) {
+		at := len(fields) - len(names)
+		row := slices.Clone(fields[at:])
+		fields = fields[:at]
+		output := slices.IndexFunc(fields, func(f field) bool { return f.name == row[0].name && f.members == nil })
+		for i, name := range names {
+			row[i].name = name
+		}
+		fields[output].members, fields[output].expr = row, b.apply(function.RowText, written, fieldExprs(row)...)
+	}
+	return q.Input, fields
+}
+
+// spreadRowOutputs returns q with the members of each row-valued output added, under that output's name.
+func spreadRowOutputs(q *ast.Query) (_ *ast.Query, members [][]string) {
+	written, ok := q.Body.(*ast.Select)
+	if !ok {
+		return q, nil
+	}
+	sel := *written
+	for i, item := range written.Items {
+		call, ok := item.Expr.(*ast.Call)
+		if !ok || function.RowColumns(functionName(call)) == nil {
+			continue
+		}
+		var names []string
+		sel.Items = slices.Clone(sel.Items)
+		for _, c := range function.RowColumns(functionName(call)) {
+			member := ast.SelectItem{Expr: &ast.Field{Pos: call.Pos, Operand: call, Name: c.Name}, Alias: outputName(item)}
+			names, sel.Items = append(names, c.Name), append(sel.Items, member)
+		}
+		sel.Items[i], members = sel.Items[len(sel.Items)-len(names)], append(members, names)
+	}
+	if members == nil {
+		return q, nil
+	}
+	spread := *q
+	spread.Body = &sel
+	return &spread, members
+}
+
+// members returns those of the row that e names, if it is an output of [Binder.derivedTable].
+func (s *scope) members(e ast.Expr) []field {
+	ref, ok := e.(*ast.ColumnRef)
+	if !ok {
+		return nil
+	}
+	var level *scope
+	var row field
+	if last := len(ref.Parts) - 1; last == 0 {
+		level, row, _ = s.lookup(ref.Last(), ref)
+	} else {
+		var t table
+		level, t = s.table(ref.Parts[:last], ref)
+		row, _ = findField(t.fields, ref.Last(), ref)
+	}
+	for _, member := range row.members {
+		level.reach(member, ref)
+	}
+	return row.members
 }
 
 // readsSeries reports whether e reads a column of one of list.

@@ -88,10 +88,7 @@ func (b *Binder) anyElement(value plan.Expr, op string, fails bool, array plan.E
 		return general
 	}
 	// A constant array becomes a list, by which the planner can prune.
-	var list []plan.Expr
-	for _, v := range constant.Value.Elements() {
-		list = append(list, &plan.Const{Of: element.Of, Value: v})
-	}
+	list := elementsOf(constant)
 	if op == "=" {
 		return b.among(value, list, at)
 	}

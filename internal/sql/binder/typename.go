@@ -1,7 +1,10 @@
 package binder
 
 import (
+	"strings"
+
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -28,19 +31,63 @@ func resolveType(name ast.TypeName) types.Type {
 	return t
 }
 
-// relationNumber binds a cast to regclass, which gives the bigint that pg_class has for a name.
-func (b *Binder) relationNumber(name plan.Expr, at ast.Node) plan.Expr {
-	if name.Type().IsInteger() {
-		return b.convert(name, bigintType, at)
+func typeOf(e plan.Expr) plan.Expr {
+	return &plan.Const{Of: types.Of(types.RegType), Value: types.NewReg(e.Type().OID(), e.Type().Name())}
+}
+
+// makeReg casts to regclass or a sibling, or to an array of one, which takes the catalog.
+func (b *Binder) makeReg(e plan.Expr, to types.Type, at ast.Node) plan.Expr {
+	from := types.Type{Kind: types.OID, Array: to.Array}
+	if e.Type().Element().IsString() {
+		from.Kind = types.Text
 	}
-	spelled := b.constants("a cast to regclass", []plan.Expr{name}, at, textType)[0]
-	if spelled.IsNull() {
-		return &plan.Const{Of: bigintType}
+	if t := e.Type(); t.Array && t.FirstIndex() == 0 {
+		to.ArrayForm = types.FromZero
 	}
-	if b.view != nil {
-		panic(unsupported(at, "a cast to regclass in a definition"))
+	e = b.cast(e, from, function.Explicit, at)
+	call := b.resolve(function.RegMaker(to.Kind, from.Kind), []plan.Expr{e}, nil, at)
+	constant, ok := e.(*plan.Const)
+	if !ok {
+		return call
 	}
-	found, err := schema.FindSpelled(spelled.Str(), b.Catalog.Relation)
+	// As with any other literal, a name that means nothing is an error even if no row needs it.
+	value, err := call.Body()(b.Env, []types.Value{constant.Value})
 	check(err, at)
-	return &plan.Const{Of: bigintType, Value: types.NewInt(int64(found.ID))}
+	if b.Reuse != nil {
+		b.Reuse.Fleeting = true
+	}
+	return &plan.Const{Of: call.Result, Value: value}
+}
+
+// regLiteral gives a string literal a reg type. In stored text, a regclass stays tied to the relation that it first named.
+func (b *Binder) regLiteral(e plan.Expr, to types.Type) plan.Expr {
+	var at ast.Node
+	literal, ok := e.(*plan.Const)
+	if ok && literal.Value.IsNull() {
+		return &plan.Const{Of: to}
+	} else if ok {
+		at = ast.Pos(literal.Position)
+	}
+	if !ok || b.view == nil || !to.Is(types.RegClass) || strings.Trim(literal.Value.Str(), "-0123456789") == "" {
+		return b.makeReg(b.typed(e, types.Type{Kind: types.Text, Array: to.Array}), to, at)
+	}
+	place := &ast.TableRef{Name: ast.Name{Pos: ast.Pos(literal.Position)}}
+	source := b.recordedSource(place)
+	if source == nil {
+		found, err := schema.FindSpelled(literal.Value.Str(), b.Catalog.Relation)
+		check(err, at)
+		if source = (&schema.ViewSource{Relation: found.ID}); b.view.defining {
+			b.view.record(place, found, nil)
+		}
+	}
+	return b.makeReg(integer(int64(source.Relation)), to, at)
+}
+
+// lookedUp completes an argument of a reg type, which holds only the name or the number that the client sent.
+func (b *Binder) lookedUp(arg plan.Expr, at ast.Node) plan.Expr {
+	t := arg.Type()
+	if !t.Kind.IsReg() {
+		return arg
+	}
+	return b.makeReg(b.convert(arg, types.Type{Kind: types.Text, Array: t.Array}, at), t, at)
 }

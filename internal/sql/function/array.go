@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -13,7 +14,7 @@ import (
 // maxArrayLength bounds the elements of an array, or the rows of a set, that a Go body builds.
 const maxArrayLength = 1 << 22
 
-// Every array has one dimension, and starts at 1.
+// Every array has one dimension, and starts at 1 unless it is or was a vector.
 func init() {
 	defineArrayShapes()
 	defineArrayBuilders()
@@ -25,40 +26,69 @@ func init() {
 	define("string_to_table(text, text, text) text").seesNulls().does(splitString).returnsRows()
 }
 
+// subscripted marks an entry that needs to know where the subscripts of its first argument start.
+func (e entry) subscripted() entry {
+	result := e.Result
+	return e.derives(func(call *Call, args []Arg) (types.Type, error) {
+		t, err := result(call, args)
+		if args[0].Type.FirstIndex() == 0 {
+			call.Args[0].ArrayForm = types.FromZero
+		}
+		return t, err
+	})
+}
+
+// fromFirst sets the forms of a [entry.subscripted] entry. In the template, FIRST is the first subscript.
+func (e entry) fromFirst(template string, body func(first int) Body) entry {
+	return e.subscripted().safe().prepares(func(call *Call) Body { return body(call.Args[0].FirstIndex()) }).
+		emits(func(site *Site) string { return site.expandFromFirst(template) })
+}
+
+func (s *Site) expandFromFirst(template string) string {
+	return s.expand(strings.ReplaceAll(template, "FIRST", strconv.Itoa(s.Call.Args[0].FirstIndex())))
+}
+
 func defineArrayShapes() {
-	define("array_subscript(anyarray, int4) anyelement").sql("list_extract($1, greatest($2, 0))").safe().
-		does(fn2(func(array []types.Value, at int) types.Value {
-			if at < 1 || at > len(array) {
+	place := func(subscript string) string { return "CAST(" + subscript + " AS BIGINT) + (1 - FIRST)" }
+	define("array_subscript(anyarray, int4) anyelement").fromFirst("list_extract($1, greatest("+place("$2")+", 0))", func(first int) Body {
+		return fn2(func(array []types.Value, at int) types.Value {
+			if at -= first; at < 0 || at >= len(array) {
 				return types.Null
 			}
-			return array[at-1]
-		}))
-	define("array_slice(anyarray, int4, int4) anyarray").safe().
-		sql("list_slice($1, CASE WHEN $2 < 1 THEN 1 ELSE $2 END, CASE WHEN $3 < 0 THEN 0 ELSE $3 END)").
-		does(fn3(func(array []types.Value, low, high int) []types.Value {
-			if low, high = max(low, 1), min(high, len(array)); low <= high {
-				return array[low-1 : high]
+			return array[at]
+		})
+	})
+	slice := "list_slice($1, CASE WHEN $2 < FIRST THEN 1 ELSE " + place("$2") + " END, CASE WHEN $3 < FIRST THEN 0 ELSE " + place("$3") + " END)"
+	define("array_slice(anyarray, int4, int4) anyarray").fromFirst(slice, func(first int) Body {
+		return fn3(func(array []types.Value, low, high int) []types.Value {
+			if low, high = max(low-first, 0), min(high-first+1, len(array)); low < high {
+				return array[low:high]
 			}
 			return nil
-		}))
+		})
+	})
 	define("cardinality(anyarray) int4").sql("len($1)::INTEGER").does(fn1(func(array []types.Value) int { return len(array) })).safe()
 
-	// An empty array has no dimensions.
-	ofDimension := func(result func(length int) types.Value) Body {
-		return func(_ *types.Env, args []types.Value) (types.Value, error) {
-			if length := len(args[0].Elements()); length > 0 && intOr(args, 1, 1) == 1 {
-				return result(length), nil
+	// An empty array has no dimensions, but an empty vector has one.
+	ofDimension := func(signature, template string, result func(first, last int) types.Value) {
+		template = "(CASE WHEN len($1) >= FIRST" + when(strings.Contains(signature, ", "), " AND $2 = 1") + " THEN " + template + " END)"
+		define("%s", signature).fromFirst(template, func(first int) Body {
+			return func(_ *types.Env, args []types.Value) (types.Value, error) {
+				if length := len(args[0].Elements()); length >= first && intOr(args, 1, 1) == 1 {
+					return result(first, first+length-1), nil
+				}
+				return types.Null, nil
 			}
-			return types.Null, nil
-		}
+		})
 	}
-	one := ofDimension(func(int) types.Value { return types.NewInt(1) })
-	define("array_length, array_upper(anyarray, int4) int4").sql("(CASE WHEN $2 = 1 THEN nullif(len($1), 0)::INTEGER END)").safe().
-		does(ofDimension(func(length int) types.Value { return types.NewInt(int64(length)) }))
-	define("array_lower(anyarray, int4) int4").sql("(CASE WHEN $2 = 1 AND len($1) > 0 THEN 1 END)").does(one).safe()
-	define("array_ndims(anyarray) int4").sql("(CASE WHEN len($1) > 0 THEN 1 END)").does(one).safe()
-	define("array_dims(anyarray) text").sql("('[1:' || nullif(len($1), 0) || ']')").safe().
-		does(ofDimension(func(length int) types.Value { return types.NewString(fmt.Sprintf("[1:%d]", length)) }))
+	integer := func(n int) types.Value { return types.NewInt(int64(n)) }
+	ofDimension("array_length(anyarray, int4) int4", "len($1)::INTEGER", func(first, last int) types.Value { return integer(last - first + 1) })
+	ofDimension("array_lower(anyarray, int4) int4", "FIRST", func(first, _ int) types.Value { return integer(first) })
+	ofDimension("array_upper(anyarray, int4) int4", "len($1)::INTEGER - 1 + FIRST", func(_, last int) types.Value { return integer(last) })
+	ofDimension("array_ndims(anyarray) int4", "1", func(_, _ int) types.Value { return integer(1) })
+	ofDimension("array_dims(anyarray) text", "'[FIRST:' || (len($1) - 1 + FIRST) || ']'", func(first, last int) types.Value {
+		return types.NewString(fmt.Sprintf("[%d:%d]", first, last))
+	})
 }
 
 func defineArrayBuilders() {
@@ -123,6 +153,15 @@ type elementOrder func(a, b types.Value) int
 
 // comparesElements sets the forms of an entry that needs its elements' order. The template may be empty.
 func (e entry) comparesElements(template string, body func(elementOrder) Body) entry {
+	return e.ordersElements(template, func(order elementOrder, _ int) Body { return body(order) })
+}
+
+// findsPositions is [entry.comparesElements] for a result that counts from the array's first subscript.
+func (e entry) findsPositions(template string, body func(order elementOrder, first int) Body) entry {
+	return e.subscripted().ordersElements(template, body)
+}
+
+func (e entry) ordersElements(template string, body func(order elementOrder, first int) Body) entry {
 	result := e.Result
 	return e.derives(func(call *Call, args []Arg) (types.Type, error) {
 		if t := call.Args[0].Element(); !Comparable(t) {
@@ -134,7 +173,7 @@ func (e entry) comparesElements(template string, body func(elementOrder) Body) e
 		if kind := site.Call.Args[0].Kind; template == "" || kind == types.JSONB || kind == types.Interval {
 			return site.callback()
 		}
-		return site.expand(template)
+		return site.expandFromFirst(template)
 	}).prepares(func(call *Call) Body {
 		t := call.Args[0].Element()
 		compute := body(func(a, b types.Value) int {
@@ -147,7 +186,7 @@ func (e entry) comparesElements(template string, body func(elementOrder) Body) e
 				return -1
 			}
 			return types.Compare(t, a, b)
-		})
+		}, call.Args[0].FirstIndex())
 		return func(env *types.Env, args []types.Value) (types.Value, error) {
 			if args[0].IsNull() {
 				return types.Null, nil
@@ -170,13 +209,13 @@ func defineArraySearches() {
 		return fn2(func(a, b []types.Value) bool { return order.found(a, b) > 0 })
 	})
 
-	define("array_position(anyarray, anyelement) int4").seesNulls().safe().comparesElements("list_position($*)", elementOrder.position)
-	define("array_position(anyarray, anyelement, int4) int4").seesNulls().comparesElements("", elementOrder.position)
-	define("array_positions(anyarray, anyelement) int4[]").seesNulls().safe().comparesElements("", func(order elementOrder) Body {
+	define("array_position(anyarray, anyelement) int4").seesNulls().safe().findsPositions("(list_position($*) - 1 + FIRST)", elementOrder.position)
+	define("array_position(anyarray, anyelement, int4) int4").seesNulls().findsPositions("", elementOrder.position)
+	define("array_positions(anyarray, anyelement) int4[]").seesNulls().safe().findsPositions("", func(order elementOrder, first int) Body {
 		return fn2(func(array []types.Value, wanted types.Value) (positions []types.Value) {
 			for i, v := range array {
 				if order(v, wanted) == 0 {
-					positions = append(positions, types.NewInt(int64(i+1)))
+					positions = append(positions, types.NewInt(int64(first+i)))
 				}
 			}
 			return positions
@@ -215,15 +254,15 @@ func (order elementOrder) found(array, wanted []types.Value) (count int) {
 	return count
 }
 
-func (order elementOrder) position() Body {
+func (order elementOrder) position(first int) Body {
 	return func(_ *types.Env, args []types.Value) (types.Value, error) {
 		array := args[0].Elements()
 		if len(args) > 2 && args[2].IsNull() && len(array) > 0 {
 			return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "the position to search from cannot be NULL")
 		}
-		for i := max(intOr(args, 2, 1), 1); i <= len(array); i++ {
-			if order(array[i-1], args[1]) == 0 {
-				return types.NewInt(int64(i)), nil
+		for i := max(intOr(args, 2, first)-first, 0); i < len(array); i++ {
+			if order(array[i], args[1]) == 0 {
+				return types.NewInt(int64(first + i)), nil
 			}
 		}
 		return types.Null, nil

@@ -8,11 +8,8 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// Castable reports whether there is a cast in that context. Making a reg value takes the
-// catalog, so the binder calls the function named by [RegMaker] for it, rather than [Cast].
-func Castable(from, to types.Type, context Context) bool { return castable(from, to, context) }
-
-// RegMaker names the function that makes a value of a reg kind from a text or an oid.
+// RegMaker names the function that makes a value of a reg kind from a text or an oid, or an array of
+// them from an array. It takes the catalog, so the binder calls it in place of the call that [Cast] returns.
 func RegMaker(to, from types.Kind) string { return to.InternalName() + " from " + from.InternalName() }
 
 func integerAndOID(a, b types.Type) bool { return a.IsInteger() && categoryOf(b) == oidCategory }

@@ -24,7 +24,7 @@ func init() {
 	define("gen_random_uuid, uuidv4() uuid").does(newUUID(uuid.NewRandom)).volatile().safe()
 	define("uuidv7() uuid").does(newUUID(uuid.NewV7)).volatile().safe()
 	// Only the engine sleeps, because a step there can be canceled and a Go body cannot.
-	define("pg_sleep(float8) text").volatile().
+	define("pg_sleep(float8) void").volatile().
 		sql("CASE WHEN $1 IS NOT NULL THEN coalesce(CAST(sleep_ms(CAST(least(greatest($1, 0), 1e9) * 1000 AS BIGINT)) AS VARCHAR), '') END")
 }
 

@@ -76,14 +76,6 @@ func parseParam(text string) Param {
 	return p
 }
 
-func allKinds() []types.Kind {
-	var kinds []types.Kind
-	for k := types.Bool; k <= types.JSONB; k++ {
-		kinds = append(kinds, k)
-	}
-	return kinds
-}
-
 func declaredResult(f *Func, result Param) func(*Call, []Arg) (types.Type, error) {
 	return func(call *Call, _ []Arg) (types.Type, error) {
 		for i, t := range call.Args {

@@ -115,7 +115,7 @@ type Place struct{ Row, FirstPeer, Group int64 }
 // Column is a result column of a set-returning function.
 type Column struct {
 	Name string
-	Type types.Type
+	Type types.Type // If unknown, it is the call's result type.
 }
 
 // Arg is what the binder knows of an argument.

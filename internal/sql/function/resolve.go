@@ -18,6 +18,19 @@ func Lookup(name string) (Kind, bool) {
 	return funcs[0].Kind, true
 }
 
+// RowColumns returns the columns of a set-returning function that has several, and nil for any other name.
+func RowColumns(name string) []Column {
+	if funcs := overloads[name]; len(funcs) > 0 && len(funcs[0].Columns) > 1 {
+		return funcs[0].Columns
+	}
+	return nil
+}
+
+// IsVariadic reports whether some overload of a name repeats its last parameter.
+func IsVariadic(name string) bool {
+	return slices.ContainsFunc(overloads[name], func(f *Func) bool { return f.Variadic })
+}
+
 // Resolve chooses the overload for positional arguments, by PostgreSQL's rules.
 func Resolve(name string, args []Arg) (*Call, error) {
 	given := make([]types.Type, len(args))

@@ -17,14 +17,54 @@ const maxSeriesLength = 1 << 27
 // This file has the functions that turn a value into rows, and the aggregates that collect rows into a value.
 func init() {
 	define("unnest(anyarray) anyelement").kind(SetReturning).sql("$1").safe().lists(elementRows)
-	define("generate_subscripts(anyarray, int4) int4").kind(SetReturning).safe().
-		sql("generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)::INTEGER[]")
-	define("generate_subscripts(anyarray, int4, bool) int4").kind(SetReturning).safe().
-		sql("(CASE WHEN $2 = 1 AND $3 THEN generate_series(len($1), 1, -1) WHEN $2 = 1 AND NOT $3 THEN generate_series(1, len($1)) END)::INTEGER[]")
+	defineSubscripts()
 	defineRowCount("LIMIT", sqlerr.InvalidRowCountInLimit)
 	defineRowCount("OFFSET", sqlerr.InvalidRowCountInOffset)
 	defineSeries()
 	defineCollectors()
+}
+
+func defineSubscripts() {
+	const last = "len($1) - 1 + FIRST"
+	for params, series := range map[string]string{
+		"anyarray, int4": "generate_series(FIRST, CASE WHEN $2 = 1 THEN " + last + " END)",
+		"anyarray, int4, bool": "(CASE WHEN $2 = 1 AND $3 THEN generate_series(" + last + ", FIRST, -1) " +
+			"WHEN $2 = 1 AND NOT $3 THEN generate_series(FIRST, " + last + ") END)",
+	} {
+		define("generate_subscripts(%s) int4", params).kind(SetReturning).safe().subscripted().
+			emits(func(site *Site) string { return site.expandFromFirst(series + "::INTEGER[]") }).list = subscriptRows
+	}
+	define("information_schema._pg_expandarray(anyarray) anyelement").kind(SetReturning).safe().
+		columns(Column{Name: "x"}, Column{"n", types.Of(types.Int4)}).
+		sql("list_transform($1, lambda item, place: struct_pack(c0 := item, c1 := place::INTEGER))").list = numberedRows
+}
+
+func subscriptRows(call *Call) Lister {
+	first, row := call.Args[0].FirstIndex(), make([]types.Value, 1)
+	return func(_ *types.Env, args []types.Value, visit func([]types.Value) error) (err error) {
+		if slices.ContainsFunc(args, types.Value.IsNull) || args[1].Int() != 1 {
+			return nil
+		}
+		length, reversed := len(args[0].Elements()), intOr(args, 2, 0) == 1
+		for i := 0; i < length && err == nil; i++ {
+			if row[0] = types.NewInt(int64(first + i)); reversed {
+				row[0] = types.NewInt(int64(first + length - 1 - i))
+			}
+			err = visit(row)
+		}
+		return err
+	}
+}
+
+func numberedRows(*Call) Lister {
+	row := make([]types.Value, 2)
+	return func(_ *types.Env, args []types.Value, visit func([]types.Value) error) error {
+		row[1] = types.NewInt(0)
+		return elementRows(args, func(v types.Value) error {
+			row[0], row[1] = v, types.NewInt(row[1].Int()+1)
+			return visit(row)
+		})
+	}
 }
 
 // RowCount names the entry that passes the value of a LIMIT or an OFFSET unless it is negative.

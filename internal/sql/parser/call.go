@@ -50,7 +50,11 @@ func (p *parser) call(name ast.Name) *ast.Call {
 func (p *parser) arguments(c *ast.Call) {
 	for more := true; more; more = p.accept(",") {
 		if p.at("variadic") {
-			p.refuse("VARIADIC")
+			c.Args = append(c.Args, &ast.Variadic{Pos: p.next(), Array: p.expr()})
+			if c.ArgNames != nil {
+				p.refuseAt(c.Pos, "VARIADIC after a named argument")
+			}
+			return
 		}
 		if p.tok.isLabel() && (p.ahead.key == "=>" || p.ahead.key == ":=") {
 			if c.ArgNames == nil {

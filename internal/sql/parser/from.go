@@ -60,8 +60,13 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	if p.at("(") {
 		return p.parenTable(lateral)
 	}
-	if p.atPair("rows", "from") {
-		p.refuse("ROWS FROM")
+	if p.acceptPhrase("rows", "from") {
+		calls := parenList(p, p.rowsFromCall)
+		table := p.tableFunction(calls[0])
+		if table.Beside = calls[1:]; table.Types != nil && len(calls) > 1 {
+			p.invalid(table.Pos, "ROWS FROM with several functions takes no list of column definitions")
+		}
+		return table
 	}
 	if p.tok.class != anyName {
 		if c := p.specialCall(); c != nil {
@@ -89,7 +94,19 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	return table
 }
 
-func (p *parser) tableFunction(c *ast.Call) ast.TableExpr {
+func (p *parser) rowsFromCall() *ast.Call {
+	pos := p.tok.pos
+	c, ok := p.primary().(*ast.Call)
+	if !ok {
+		p.invalid(pos, "ROWS FROM takes calls of functions")
+	}
+	if p.at("as") {
+		p.refuse("a list of column definitions inside ROWS FROM")
+	}
+	return c
+}
+
+func (p *parser) tableFunction(c *ast.Call) *ast.TableFunction {
 	table := &ast.TableFunction{Pos: c.Pos, Call: c, Ordinality: p.acceptPhrase("with", "ordinality")}
 	if p.atPair("as", "(") {
 		p.next()

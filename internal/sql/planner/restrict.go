@@ -250,7 +250,7 @@ func withoutHarmlessCasts(e plan.Expr) plan.Expr {
 	}
 	from, to := inner.Type(), e.Type()
 	if widens(from, to) ||
-		from.IsString() && to.IsString() && to.Length == 0 && (from.Is(types.Char) || !to.Is(types.Char)) ||
+		from.IsString() && to.IsString() && to.Length == 0 && !to.Kind.Truncates() && (from.Is(types.Char) || !to.Is(types.Char)) ||
 		from.Is(types.Date) && to.Is(types.Timestamp) || from.Is(types.Float4) && to.Is(types.Float8) {
 		return withoutHarmlessCasts(inner)
 	}
