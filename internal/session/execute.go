@@ -43,7 +43,7 @@ func (s *Session) execute(ctx context.Context, st statement) (result *Result, er
 		return nil, err
 	}
 	var stopTimer func()
-	if timeout := s.settings.StatementTimeout(); timeout > 0 {
+	if timeout := s.settings.Timeouts().Statement; timeout > 0 {
 		ctx, stopTimer = context.WithTimeoutCause(ctx, timeout, errTimeout)
 	}
 	defer func() { s.track(result, stopTimer) }()
@@ -110,12 +110,12 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 	case *ast.Begin:
 		return s.begin(st)
 	case *ast.Commit:
-		return s.end(ctx, true)
+		return s.end(ctx, true, st.Chain)
 	case *ast.Rollback:
 		if st.Savepoint != "" {
 			return s.rollbackTo(st.Savepoint)
 		}
-		return s.end(ctx, false)
+		return s.end(ctx, false, st.Chain)
 	case *ast.Savepoint:
 		return s.savepoint(st.Name)
 	case *ast.Release:
@@ -127,6 +127,9 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 		s.warnOutsideBlock("SET TRANSACTION")
 		return done("SET"), s.setModes(st.Modes, "")
 	case *ast.Set:
+		if st.Database {
+			return s.attempt(ctx, args, func(r *run) (*Result, error) { return r.enterSchema(st) })
+		}
 		return s.setStatement(st)
 	case *ast.Show:
 		return s.show(st)

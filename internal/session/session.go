@@ -61,11 +61,11 @@ type Session struct {
 
 // Connect opens a session for a user who has been authenticated.
 func (e *Engine) Connect(user, database string, startup map[string]string, processID uint32, client Client) (*Session, error) {
-	chosen, err := settings.New(user, startup)
+	asked, err := settings.Asked(startup)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{engine: e, client: client, processID: processID, settings: chosen, prepared: map[string]*Prepared{}}
+	s := &Session{engine: e, client: client, processID: processID, prepared: map[string]*Prepared{}}
 	s.scope = catalog.Scope{Catalog: e.catalog, System: sysviews.Relation, TempSchema: fmt.Sprintf("pg_temp_%d", e.lastSession.Add(1))}
 	s.spools, s.collect, s.sequences = e.spools, s.add, e.sequences.Connect(sequenceHost{s})
 	ctx := context.Background()
@@ -91,6 +91,13 @@ func (e *Engine) Connect(user, database string, startup map[string]string, proce
 	})
 	if err != nil {
 		return nil, err
+	}
+	s.settings = settings.New(identityOf(s.user), s.become)
+	for name, text := range asked {
+		if err := s.settings.Start("client", name, text); err != nil {
+			s.Close()
+			return nil, err
+		}
 	}
 	s.settings.Report(client.ParameterStatus)
 	return s, nil

@@ -1,8 +1,11 @@
 package session
 
 import (
+	"cmp"
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -27,6 +30,41 @@ func (s *Session) setStatement(st *ast.Set) (*Result, error) {
 		return done(tag), nil
 	}
 	return done(tag), s.set(st.Name, st.Values, st.Local)
+}
+
+// enterSchema does Teradata's DATABASE.
+func (r *run) enterSchema(st *ast.Set) (*Result, error) {
+	name := st.Values[0]
+	scope := r.scopeIn(r.tx)
+	switch home, err := scope.Schema(name); {
+	case err != nil:
+		return nil, err
+	case name == "dbc":
+	case home == nil:
+		return nil, sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", name)
+	case !scope.Rights.Enters(home.Guard):
+		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for schema %q", name)
+	}
+	return r.setStatement(st)
+}
+
+func identityOf(role *catalog.Role) settings.Identity {
+	return settings.Identity{ID: role.ID, Name: role.Name, Superuser: role.Superuser}
+}
+
+// become is the [settings.Become] of a session.
+func (s *Session) become(setting, name string) (settings.Identity, error) {
+	if !s.user.Superuser && name != s.user.Name {
+		return settings.Identity{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to set %s", setting)
+	}
+	role, err := s.engine.User(name)
+	if s.current != nil {
+		role, err = s.engine.catalog.Role(s.current.Latest(), name)
+	}
+	if role == nil {
+		return settings.Identity{}, cmp.Or(err, error(sqlerr.New(sqlerr.InvalidParameterValue, "role %q does not exist", name)))
+	}
+	return identityOf(role), nil
 }
 
 func (s *Session) set(name string, values []string, local bool) error {
@@ -60,10 +98,10 @@ func (s *Session) show(st *ast.Show) (*Result, error) {
 func (s *Session) shown(name string) (columns []Column, rows [][]types.Value, err error) {
 	switch name {
 	case "all":
-		for name, value := range s.settings.All() {
-			rows = append(rows, []types.Value{types.NewString(name), types.NewString(value)})
+		for e := range s.settings.All() {
+			rows = append(rows, []types.Value{types.NewString(e.Name), types.NewString(e.Shown), types.NewString(e.About)})
 		}
-		return []Column{textColumn("name"), textColumn("setting")}, rows, nil
+		return []Column{textColumn("name"), textColumn("setting"), textColumn("description")}, rows, nil
 	case "cache":
 		status, bigint := s.engine.node.CacheStatus(), types.Of(types.Int8)
 		for _, name := range []string{"segments", "pending_builds", "bytes", "limit"} {
@@ -82,6 +120,9 @@ func (r *run) discard(st *ast.Discard) (*Result, error) {
 	if st.What == "all" {
 		if r.inBlock() {
 			return nil, sqlerr.New(sqlerr.ActiveTransaction, "DISCARD ALL cannot run in a transaction block")
+		}
+		if err := r.set("session_authorization", nil, false); err != nil {
+			return nil, err
 		}
 		r.settings.ResetAll()
 		clear(r.prepared)

@@ -229,15 +229,27 @@ func (s *Session) setModes(modes ast.TransactionModes, prefix string) error {
 	return nil
 }
 
-func (s *Session) end(ctx context.Context, commit bool) (*Result, error) {
-	if s.Status() == 'I' {
+func (s *Session) end(ctx context.Context, commit, chain bool) (result *Result, err error) {
+	var next ast.Begin
+	if chain {
+		if err := s.needBlock("AND CHAIN"); err != nil {
+			return nil, err
+		}
+		_, next.Modes.Isolation, _ = s.settings.Get("transaction_isolation")
+		next.Modes.ReadOnly = new(s.settings.ReadOnly())
+	} else if s.Status() == 'I' {
 		s.notify("WARNING", sqlerr.New(sqlerr.NoActiveTransaction, "no transaction is open"))
 	}
 	if commit && s.Status() != 'E' {
-		return done("COMMIT"), s.commit(ctx)
+		result, err = done("COMMIT"), s.commit(ctx)
+	} else {
+		s.rollback()
+		result = done("ROLLBACK")
 	}
-	s.rollback()
-	return done("ROLLBACK"), nil
+	if chain && err == nil {
+		_, err = s.begin(&next)
+	}
+	return result, err
 }
 
 func (s *Session) needBlock(what string) error {

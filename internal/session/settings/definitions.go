@@ -2,59 +2,160 @@ package settings
 
 import (
 	"cmp"
-	"math"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/parser"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// MaxConnections bounds the sessions of a server.
+const MaxConnections = 10_000
+
+// ReservedConnections is how many of them only superusers may take.
+const ReservedConnections = 3
+
+// The settings that say who the session is.
+const (
+	role        = "role"
+	sessionUser = "session_authorization"
+	isSuperuser = "is_superuser"
+	noRole      = "none"
 )
 
 type definition struct {
-	spelled        string // Where it is not in lower case.
-	initial        string
-	parse          func(text string) (value, error) // Nil if the setting is read-only.
-	quote          func(item string) string         // For a list of names.
-	perTransaction bool                             // It starts from the setting with "default_" before its name.
+	initial string
+	form
+	about          string
+	spelled        string                   // Where it is not in lower case.
+	quote          func(item string) string // For a list of names.
+	perTransaction bool                     // It starts from the setting with "default_" before its name.
+	identity       bool                     // RESET ALL and SHOW ALL pass it over.
+}
+
+func setting(initial string, f form, about string) definition {
+	return definition{initial: initial, form: f, about: about}
+}
+
+// fact defines a setting that cannot be changed.
+func fact(text, kind, about string) definition { return setting(text, form{kind: kind}, about) }
+
+// only defines a setting with one behaviour, which any of these values asks for.
+func only(about string, values ...string) definition {
+	return setting(values[0], sameAs(values), about)
+}
+
+// inert defines a setting that cannot change a result, and that scripts written for PostgreSQL set.
+func inert(initial string, f form) definition {
+	return setting(initial, f, "Accepted for PostgreSQL's clients. It has no effect.")
+}
+
+func (d definition) spelledAs(name string) definition {
+	d.spelled = name
+	return d
 }
 
 var definitions = map[string]definition{
-	"application_name":                    {parse: anyText},
-	"bytea_output":                        only("hex"),
-	"client_encoding":                     only("UTF8", "UTF-8", "UNICODE", "SQL_ASCII"),
-	"client_min_messages":                 {initial: "notice", parse: severity},
-	"datestyle":                           spelled("DateStyle", only("ISO, MDY", "ISO", "MDY", "ISO, US")),
-	"default_transaction_isolation":       {initial: "read committed", parse: isolation},
-	"default_transaction_read_only":       {initial: "off", parse: boolean},
-	"extra_float_digits":                  only("1", "2", "3"),
-	"idle_in_transaction_session_timeout": only("0"),
-	"in_hot_standby":                      {initial: "off"},
-	"integer_datetimes":                   {initial: "on"},
-	"intervalstyle":                       spelled("IntervalStyle", only("postgres")),
-	"is_superuser":                        {initial: "on"},
-	"lock_timeout":                        {initial: "0", parse: duration},
-	"max_identifier_length":               {initial: "63"},
-	"search_path":                         {initial: `"$user", public`, parse: path, quote: parser.QuoteIdent},
-	"server_encoding":                     {initial: "UTF8"},
-	"server_version":                      {initial: "18.0 (Tarn)"},
-	"server_version_num":                  {initial: "180000"},
-	"session_authorization":               {},
-	"standard_conforming_strings":         only("on", "true"),
-	"statement_timeout":                   {initial: "0", parse: duration},
-	"timezone":                            {spelled: "TimeZone", initial: "UTC", parse: zone},
-	"transaction_isolation":               {parse: isolation, perTransaction: true},
-	"transaction_read_only":               {parse: boolean, perTransaction: true},
+	role:        {initial: noRole, form: anyText, identity: true},
+	sessionUser: {form: anyText, identity: true},
+	isSuperuser: {initial: "off", form: form{kind: "bool"}, identity: true},
+
+	"application_name":      setting("", label, "The client's name for itself, which pg_stat_activity shows."),
+	"check_function_bodies": setting("on", boolean, "Whether CREATE FUNCTION checks the body."),
+	"client_encoding":       setting("UTF8", encoding, "The encoding of the client's text."),
+	"client_min_messages":   setting("notice", severity, "The least severe messages that the client is sent."),
+	"row_security":          setting("on", boolean, "Whether policies filter rows. When off, a statement that they would filter fails."),
+	"search_path":           {initial: `"$user", public`, form: path, quote: parser.QuoteIdent, about: "The schemas in which a bare name is sought."},
+	"timezone":              setting("UTC", zone, "The zone in which timestamps are read and printed.").spelledAs("TimeZone"),
+
+	"idle_in_transaction_session_timeout": setting("0", duration, "How long a session may be idle in a transaction before it is ended."),
+	"idle_session_timeout":                setting("0", duration, "How long a session may be idle outside a transaction before it is ended."),
+	"lock_timeout":                        setting("0", duration, "How long a statement may wait for one lock."),
+	"statement_timeout":                   setting("0", duration, "How long a statement may run."),
+	"transaction_timeout":                 setting("0", duration, "How long a transaction may last before its session is ended."),
+
+	"default_transaction_isolation":  setting("read committed", isolation, "The isolation level of later transactions."),
+	"default_transaction_read_only":  setting("off", boolean, "Whether later transactions may only read."),
+	"default_transaction_deferrable": inert("off", boolean),
+	"transaction_isolation":          {form: isolation, perTransaction: true, about: "The isolation level of this transaction."},
+	"transaction_read_only":          {form: boolean, perTransaction: true, about: "Whether this transaction may only read."},
+	"transaction_deferrable":         {form: boolean, perTransaction: true, about: inert("", boolean).about},
+
+	"array_nulls":                 setting("on", always(true), "Whether NULL in an array's text is a null."),
+	"bytea_output":                only("How bytea is printed.", "hex"),
+	"datestyle":                   setting("ISO, MDY", dateStyle, "How dates are printed and read.").spelledAs("DateStyle"),
+	"default_table_access_method": only("PostgreSQL's name for an ordinary table.", "heap"),
+	"default_tablespace":          only("Where tables are made. There are no tablespaces.", "", "pg_default"),
+	"default_with_oids":           setting("off", always(false), "Whether rows have object ids."),
+	"extra_float_digits":          setting("1", floatDigits, "Above 0, a float prints as the shortest text that reads back exactly."),
+	"intervalstyle":               only("How intervals are printed.", "postgres").spelledAs("IntervalStyle"),
+	"lc_messages":                 only("The locale of messages.", englishLocales...),
+	"lc_monetary":                 only("The locale of amounts of money.", plainLocales...),
+	"lc_numeric":                  only("The locale of numbers.", plainLocales...),
+	"lc_time":                     only("The locale of the names of months and days.", englishLocales...),
+	"password_encryption":         only("How passwords are kept.", "scram-sha-256"),
+	"quote_all_identifiers":       setting("off", always(false), "Whether printed definitions quote every name."),
+	"session_replication_role":    only("The session's part in replication.", "origin"),
+	"standard_conforming_strings": setting("on", always(true), "Whether a backslash in a plain string is only a backslash."),
+	"transform_null_equals":       setting("off", always(false), "Whether x = NULL means x IS NULL."),
+
+	"block_size":                     fact("8192", "integer", "The bytes in a page, as the catalogs count pages."),
+	"in_hot_standby":                 fact("off", "bool", "Whether the server is a standby."),
+	"integer_datetimes":              fact("on", "bool", "Whether binary timestamps are integers."),
+	"lc_collate":                     fact("C", "string", "The order of text."),
+	"lc_ctype":                       fact("C.UTF-8", "string", "The classes of characters."),
+	"max_connections":                fact(strconv.Itoa(MaxConnections), "integer", "The most sessions at once."),
+	"max_function_args":              fact("100", "integer", "The most arguments that a client should give a function."),
+	"max_identifier_length":          fact("63", "integer", "The most bytes in a name."),
+	"max_index_keys":                 fact("32", "integer", "The most columns that a client should give an index."),
+	"max_prepared_transactions":      fact("0", "integer", "The most transactions that PREPARE TRANSACTION may keep."),
+	"scram_iterations":               fact("4096", "integer", "The rounds of hashing in a new password's verifier."),
+	"server_encoding":                fact("UTF8", "string", "The encoding of stored text."),
+	"server_version":                 fact("18.0 (Tarn)", "string", "The version of PostgreSQL that the server answers as."),
+	"server_version_num":             fact("180000", "integer", "That version as a number."),
+	"superuser_reserved_connections": fact(strconv.Itoa(ReservedConnections), "integer", "The sessions that only superusers may take."),
+
+	"constraint_exclusion":             inert("partition", oneOf("partition", "on", "off")),
+	"cursor_tuple_fraction":            inert("0.1", cost),
+	"default_statistics_target":        inert("100", integer(1, 10_000)),
+	"default_toast_compression":        inert("pglz", oneOf("pglz", "lz4")),
+	"effective_cache_size":             inert("4GB", memory),
+	"enable_bitmapscan":                inert("on", boolean),
+	"enable_hashagg":                   inert("on", boolean),
+	"enable_hashjoin":                  inert("on", boolean),
+	"enable_indexonlyscan":             inert("on", boolean),
+	"enable_indexscan":                 inert("on", boolean),
+	"enable_material":                  inert("on", boolean),
+	"enable_mergejoin":                 inert("on", boolean),
+	"enable_nestloop":                  inert("on", boolean),
+	"enable_seqscan":                   inert("on", boolean),
+	"enable_sort":                      inert("on", boolean),
+	"escape_string_warning":            inert("on", boolean),
+	"from_collapse_limit":              inert("8", integer(1, maxInteger)),
+	"geqo":                             inert("on", boolean),
+	"jit":                              inert("off", boolean),
+	"join_collapse_limit":              inert("8", integer(1, maxInteger)),
+	"maintenance_work_mem":             inert("64MB", memory),
+	"max_parallel_maintenance_workers": inert("2", integer(0, 1024)),
+	"max_parallel_workers_per_gather":  inert("2", integer(0, 1024)),
+	"plan_cache_mode":                  inert("auto", oneOf("auto", "force_generic_plan", "force_custom_plan")),
+	"random_page_cost":                 inert("4", cost),
+	"seq_page_cost":                    inert("1", cost),
+	"synchronize_seqscans":             inert("on", boolean),
+	"synchronous_commit":               inert("on", durability),
+	"temp_buffers":                     inert("8MB", memory),
+	"work_mem":                         inert("4MB", memory),
+	"xmloption":                        inert("content", oneOf("content", "document")),
 }
 
+var (
+	plainLocales   = []string{"C", "POSIX", "C.UTF-8", "C.UTF8"}
+	englishLocales = append([]string{"C", "en_US.UTF-8", "en_US.UTF8", "en_US"}, plainLocales[1:]...)
+)
+
 // tracked are the settings whose changes PostgreSQL's clients expect to be told of.
-var tracked = []string{
+var tracked = [...]string{
 	"application_name", "client_encoding", "datestyle", "default_transaction_read_only", "in_hot_standby",
-	"integer_datetimes", "intervalstyle", "is_superuser", "search_path", "server_encoding", "server_version",
-	"session_authorization", "standard_conforming_strings", "timezone",
+	"integer_datetimes", "intervalstyle", isSuperuser, "scram_iterations", "search_path", "server_encoding",
+	"server_version", sessionUser, "standard_conforming_strings", "timezone",
 }
 
 var defaults = func() map[string]value {
@@ -69,112 +170,3 @@ var defaults = func() map[string]value {
 }()
 
 func spelling(name string) string { return cmp.Or(definitions[name].spelled, name) }
-
-func spelled(name string, d definition) definition {
-	d.spelled = name
-	return d
-}
-
-func invalid(text, expected string) error {
-	return sqlerr.New(sqlerr.InvalidParameterValue, "%q is not %s", text, expected)
-}
-
-func anyText(text string) (value, error) { return value{text: text}, nil }
-
-// only defines a setting with one behaviour, which any of these values asks for.
-func only(values ...string) definition {
-	return definition{initial: values[0], parse: func(text string) (value, error) {
-		tight := strings.NewReplacer(" ", "", "'", "").Replace
-		if !slices.ContainsFunc(values, func(v string) bool { return strings.EqualFold(tight(v), tight(text)) }) {
-			return value{}, sqlerr.Unsupported("the value %q", text).WithHint("Use %q.", values[0])
-		}
-		return value{text: values[0]}, nil
-	}}
-}
-
-// OnOff spells a boolean setting.
-func OnOff(on bool) string {
-	if on {
-		return "on"
-	}
-	return "off"
-}
-
-func boolean(text string) (value, error) {
-	v, err := types.ParseText(types.Of(types.Bool), text, nil)
-	if err != nil {
-		return value{}, invalid(text, "on or off")
-	}
-	return value{OnOff(v.Bool()), v.Bool()}, nil
-}
-
-func isolation(text string) (value, error) {
-	switch text = strings.ToLower(text); text {
-	case "read uncommitted", "read committed", "repeatable read":
-		return value{text, text == "repeatable read"}, nil
-	case "serializable":
-		return value{}, sqlerr.Unsupported("SERIALIZABLE").WithHint("REPEATABLE READ gives snapshot isolation.")
-	}
-	return value{}, invalid(text, "an isolation level")
-}
-
-var severities = []string{"debug5", "debug4", "debug3", "debug2", "debug1", "log", "notice", "warning", "error"}
-
-func severity(text string) (value, error) {
-	rank := slices.Index(severities, strings.ToLower(text))
-	if rank < 0 {
-		return value{}, invalid(text, "a level of message")
-	}
-	return value{severities[rank], rank}, nil
-}
-
-func zone(text string) (value, error) {
-	location, err := types.LoadZone(text)
-	if err != nil {
-		return value{}, err
-	}
-	_, err = types.EngineZone(location)
-	return value{location.String(), location}, err
-}
-
-var pathItem = regexp.MustCompile(`"(?:[^"]|"")*"|[^,\s]+`)
-
-func path(text string) (value, error) {
-	names := pathItem.FindAllString(text, -1)
-	for i, name := range names {
-		names[i] = strings.ToLower(name)
-		if len(name) > 1 && name[0] == '"' {
-			names[i] = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
-		}
-	}
-	return value{text, names}, nil
-}
-
-type timeUnit struct {
-	name   string
-	length time.Duration
-}
-
-var timeUnits = []timeUnit{
-	{"d", 24 * time.Hour}, {"h", time.Hour}, {"min", time.Minute}, {"s", time.Second}, {"ms", time.Millisecond}, {"us", time.Microsecond},
-}
-
-// duration reads a number of milliseconds, or a number and a unit.
-func duration(text string) (value, error) {
-	number := strings.TrimRight(text, "dhminsu ")
-	name := cmp.Or(strings.TrimSpace(text[len(number):]), "ms")
-	unit := slices.IndexFunc(timeUnits, func(u timeUnit) bool { return u.name == name })
-	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if err == nil && unit >= 0 {
-		n *= float64(timeUnits[unit].length) / float64(time.Millisecond)
-	}
-	if valid := err == nil && unit >= 0 && n >= 0 && n <= math.MaxInt32; !valid {
-		return value{}, invalid(text, "a length of time up to 24 days, such as 500ms or 2min")
-	}
-	length := time.Duration(math.Ceil(n)) * time.Millisecond
-	if length == 0 {
-		return value{"0", length}, nil
-	}
-	whole := timeUnits[slices.IndexFunc(timeUnits, func(u timeUnit) bool { return length%u.length == 0 })]
-	return value{strconv.FormatInt(int64(length/whole.length), 10) + whole.name, length}, nil
-}

@@ -1,17 +1,22 @@
 // Package settings holds what SET changes and SHOW prints for one connection.
 //
-// A value that Tarn would not honour is refused, never stored and ignored.
+// A value that could change a result and that Tarn would not honour is refused, never stored and ignored.
 package settings
 
 import (
-	"iter"
+	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
+
+// maxNamed bounds the settings that a session has given values, its own included.
+const maxNamed = 1000
 
 // value is a setting as SHOW prints it, and as the server uses it.
 type value struct {
@@ -19,63 +24,55 @@ type value struct {
 	parsed any
 }
 
+type startValue struct {
+	value
+	source string
+}
+
+// Identity is a role as it was when the session took it.
+type Identity struct {
+	ID        schema.ID
+	Name      string
+	Superuser bool
+}
+
+// Become decides whether "role" or "session_authorization" may be given the name of a role, and finds that role.
+type Become func(setting, name string) (Identity, error)
+
 // State is the settings at one moment. Its maps are replaced, never changed, so saving one is free.
 type State struct {
 	session, local map[string]value
 	version        uint64 // Equal versions mean equal settings.
 }
 
+// Timeouts are 0 where there is no limit.
+type Timeouts struct{ Statement, Lock, Transaction, Idle, IdleInTransaction time.Duration }
+
 // inForce is the values that every statement needs, as of one version.
 type inForce struct {
-	version                       uint64
-	zone                          *time.Location
-	searchPath                    []string
-	statementTimeout, lockTimeout time.Duration
-	readOnly, repeatableRead      bool
+	version                               uint64
+	zone                                  *time.Location
+	searchPath                            []string
+	timeouts                              Timeouts
+	user, role                            Identity
+	readOnly, repeatableRead, rowSecurity bool
 }
 
 // Settings are one connection's. Names are kept in lower case.
 type Settings struct {
 	State
-	startup                   map[string]value // What RESET returns to, where that is not the default.
-	reported                  map[string]string
+	startup                   map[string]startValue // What RESET returns to, where that is not the default.
+	become                    Become
+	reported                  [len(tracked)]string
 	versions, reportedVersion uint64
 	known                     inForce
 }
 
-// New returns the settings that a client asked for when it connected.
-func New(user string, startup map[string]string) (*Settings, error) {
-	s := &Settings{reported: map[string]string{}}
-	asked, err := commandLine(startup["options"])
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(asked, startup)
-	delete(asked, "options")
-	for name, text := range asked {
-		if err := s.assign(strings.ToLower(name), text, false); err != nil {
-			return nil, err
-		}
-	}
-	s.startup, s.State = with(s.session, "session_authorization", value{text: user}), State{}
+// New returns the built-in settings of a user who has logged in.
+func New(user Identity, become Become) *Settings {
+	s := &Settings{become: become, startup: map[string]startValue{sessionUser: {value: value{user.Name, user}}}}
 	s.changed()
-	return s, nil
-}
-
-// commandLine reads settings given as "-c name=value" or "--name=value", in which a backslash protects a space.
-func commandLine(options string) (map[string]string, error) {
-	asked := map[string]string{}
-	for word := range strings.FieldsSeq(strings.ReplaceAll(options, `\ `, "\x00")) {
-		if word == "-c" {
-			continue
-		}
-		name, text, ok := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(word, "--"), "-c"), "=")
-		if !ok {
-			return nil, sqlerr.New(sqlerr.SyntaxError, "connection option %q is not of the form -c name=value", word)
-		}
-		asked[strings.ReplaceAll(name, "-", "_")] = strings.ReplaceAll(text, "\x00", " ")
-	}
-	return asked, nil
+	return s
 }
 
 func with(values map[string]value, name string, v value) map[string]value {
@@ -86,6 +83,9 @@ func with(values map[string]value, name string, v value) map[string]value {
 }
 
 func (s *Settings) lookup(name string) (value, bool) {
+	if name == isSuperuser {
+		return value{text: OnOff(s.now().role.Superuser)}, true
+	}
 	for _, layer := range [...]map[string]value{s.local, s.session} {
 		if v, ok := layer[name]; ok {
 			return v, true
@@ -96,7 +96,7 @@ func (s *Settings) lookup(name string) (value, bool) {
 
 func (s *Settings) initial(name string) (value, bool) {
 	if v, ok := s.startup[name]; ok {
-		return v, true
+		return v.value, true
 	}
 	if definitions[name].perTransaction {
 		return s.lookup("default_" + name)
@@ -107,7 +107,8 @@ func (s *Settings) initial(name string) (value, bool) {
 
 func parsed[T any](s *Settings, name string) T {
 	v, _ := s.lookup(name)
-	return v.parsed.(T)
+	t, _ := v.parsed.(T)
+	return t
 }
 
 func unknown(name string) error {
@@ -124,31 +125,29 @@ func (s *Settings) Get(name string) (spelled, text string, err error) {
 	return spelling(name), v.text, nil
 }
 
-// All yields every built-in setting, by name.
-func (s *Settings) All() iter.Seq2[string, string] {
-	return func(yield func(name, text string) bool) {
-		for _, name := range slices.Sorted(maps.Keys(definitions)) {
-			if v, _ := s.lookup(name); !yield(spelling(name), v.text) {
-				return
-			}
-		}
-	}
-}
-
 // Set changes a setting, until the transaction ends if local. No values means the initial one.
 func (s *Settings) Set(name string, values []string, local bool) error {
 	name = strings.ToLower(name)
-	if len(values) == 0 {
-		v, _ := s.initial(name)
-		return s.assign(name, v.text, local)
+	if len(values) > 0 {
+		return s.assign(name, join(name, values), local)
 	}
+	v, _ := s.initial(name)
+	if name == sessionUser { // It needs no leave, and the user's name may have changed.
+		s.store(name, v, local)
+		s.store(role, defaults[role], local)
+		return s.Set(role, nil, local)
+	}
+	return s.assign(name, v.text, local)
+}
+
+func join(name string, values []string) string {
 	if quote := definitions[name].quote; quote != nil {
 		values = slices.Clone(values)
 		for i, item := range values {
 			values[i] = quote(item)
 		}
 	}
-	return s.assign(name, strings.Join(values, ", "), local)
+	return strings.Join(values, ", ")
 }
 
 // SetText changes a setting to a value written as SHOW prints it.
@@ -156,35 +155,64 @@ func (s *Settings) SetText(name, text string, local bool) error {
 	return s.assign(strings.ToLower(name), text, local)
 }
 
-func (s *Settings) assign(name, text string, local bool) error {
+var customName = regexp.MustCompile(`^[\pL_][\pL\d_$]*(\.[\pL_][\pL\d_$]*)+$`)
+
+func parse(name, text string) (value, error) {
 	d, builtIn := definitions[name]
-	v := value{text: text}
 	switch {
 	case !builtIn && !strings.Contains(name, "."):
-		return unknown(name)
-	case builtIn && d.parse == nil:
-		return sqlerr.New(sqlerr.CannotChangeSetting, "setting %q cannot be changed", name)
-	case builtIn:
-		var err error
-		if v, err = d.parse(text); err != nil {
-			refusal := *sqlerr.From(err)
-			refusal.Message = "setting " + spelling(name) + ": " + refusal.Message
-			return &refusal
+		return value{}, unknown(name)
+	case !builtIn && !customName.MatchString(name):
+		return value{}, sqlerr.New(sqlerr.InvalidName, "%q cannot name a setting", name).WithHint("Use simple names with dots between them.")
+	case !builtIn:
+		return value{text: text}, nil
+	case d.parse == nil:
+		return value{}, sqlerr.New(sqlerr.CannotChangeSetting, "setting %q cannot be changed", name)
+	}
+	v, err := d.parse(text)
+	if err != nil {
+		refusal := *sqlerr.From(err)
+		refusal.Message = "setting " + spelling(name) + ": " + refusal.Message
+		return v, &refusal
+	}
+	return v, nil
+}
+
+func (s *Settings) assign(name, text string, local bool) error {
+	v, err := parse(name, text)
+	if err != nil {
+		return err
+	}
+	if name == sessionUser || name == role && text != noRole {
+		if v.parsed, err = s.become(name, text); err != nil {
+			return err
 		}
+	}
+	if _, exists := s.initial(name); !exists {
+		if len(s.startup) >= maxNamed {
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a session cannot have more than %d settings of its own", maxNamed)
+		}
+		s.startup[name] = startValue{} // As in PostgreSQL, it is empty rather than unknown once its value has gone.
 	}
 	// A new default is for later transactions: this one keeps the mode that it has.
 	if mode := strings.TrimPrefix(name, "default_"); mode != name && definitions[mode].perTransaction {
 		current, _ := s.lookup(mode)
-		s.local = with(s.local, mode, current)
+		s.store(mode, current, true)
 	}
-	if _, shadowed := s.local[name]; shadowed || local || d.perTransaction {
+	if s.store(name, v, local || definitions[name].perTransaction); name == sessionUser {
+		s.store(role, defaults[role], local)
+	}
+	return nil
+}
+
+func (s *Settings) store(name string, v value, local bool) {
+	if _, shadowed := s.local[name]; shadowed || local {
 		s.local = with(s.local, name, v)
 	}
-	if !local && !d.perTransaction {
+	if !local {
 		s.session = with(s.session, name, v)
 	}
 	s.changed()
-	return nil
 }
 
 func (s *Settings) changed() {
@@ -197,24 +225,43 @@ func (s *Settings) Version() uint64 { return s.version }
 
 func (s *Settings) now() *inForce {
 	if s.known.version != s.version {
-		s.known = inForce{
-			version: s.version, zone: parsed[*time.Location](s, "timezone"), searchPath: parsed[[]string](s, "search_path"),
-			statementTimeout: parsed[time.Duration](s, "statement_timeout"), lockTimeout: parsed[time.Duration](s, "lock_timeout"),
-			readOnly: parsed[bool](s, "transaction_read_only"), repeatableRead: parsed[bool](s, "transaction_isolation"),
-		}
+		s.learn()
 	}
 	return &s.known
 }
 
-// ResetAll returns every setting but the transaction's modes to its initial value.
+func (s *Settings) learn() {
+	limit := func(name string) time.Duration { return time.Duration(parsed[int64](s, name)) * time.Millisecond }
+	user := parsed[Identity](s, sessionUser)
+	s.known = inForce{
+		version: s.version, zone: parsed[*time.Location](s, "timezone"), searchPath: parsed[[]string](s, "search_path"),
+		timeouts: Timeouts{
+			Statement: limit("statement_timeout"), Lock: limit("lock_timeout"), Transaction: limit("transaction_timeout"),
+			Idle: limit("idle_session_timeout"), IdleInTransaction: limit("idle_in_transaction_session_timeout"),
+		},
+		user: user, role: cmp.Or(parsed[Identity](s, role), user), rowSecurity: parsed[bool](s, "row_security"),
+		readOnly: parsed[bool](s, "transaction_read_only"), repeatableRead: parsed[bool](s, "transaction_isolation"),
+	}
+}
+
+// ResetAll returns every setting to its initial value, but for the transaction's modes and who the session is.
 func (s *Settings) ResetAll() {
-	modes := map[string]value{}
+	identityIn := func(layer map[string]value) map[string]value {
+		kept := map[string]value{}
+		for name, v := range layer {
+			if definitions[name].identity {
+				kept[name] = v
+			}
+		}
+		return kept
+	}
+	reset := State{session: identityIn(s.session), local: identityIn(s.local)}
 	for name, d := range definitions {
 		if d.perTransaction {
-			modes[name], _ = s.lookup(name)
+			reset.local[name], _ = s.lookup(name)
 		}
 	}
-	s.State = State{local: modes}
+	s.State = reset
 	s.changed()
 }
 
@@ -237,15 +284,26 @@ func (s *Settings) Report(tell func(name, value string)) {
 	if s.reportedVersion == s.version {
 		return
 	}
-	s.reportedVersion = s.version
-	for _, name := range tracked {
-		v, _ := s.lookup(name)
-		if told, ok := s.reported[name]; !ok || told != v.text {
-			s.reported[name] = v.text
+	for i, name := range tracked {
+		if v, _ := s.lookup(name); s.reportedVersion == 0 || s.reported[i] != v.text {
+			s.reported[i] = v.text
 			tell(spelling(name), v.text)
 		}
 	}
+	s.reportedVersion = s.version
 }
+
+// Role names the role whose rights statements have: the one that SET ROLE chose, or else the session user.
+func (s *Settings) Role() string { return s.now().role.Name }
+
+// RoleID is the id of that role. Unlike its name, it cannot come to mean another.
+func (s *Settings) RoleID() schema.ID { return s.now().role.ID }
+
+// SessionUser names the user who logged in, or whom SET SESSION AUTHORIZATION chose.
+func (s *Settings) SessionUser() string { return s.now().user.Name }
+
+// SessionUserID is the id of that user.
+func (s *Settings) SessionUserID() schema.ID { return s.now().user.ID }
 
 // Zone is the session's time zone.
 func (s *Settings) Zone() *time.Location { return s.now().zone }
@@ -253,11 +311,11 @@ func (s *Settings) Zone() *time.Location { return s.now().zone }
 // SearchPath lists the schemas in which a bare name is sought.
 func (s *Settings) SearchPath() []string { return s.now().searchPath }
 
-// StatementTimeout is how long a statement may run; 0 if there is no limit.
-func (s *Settings) StatementTimeout() time.Duration { return s.now().statementTimeout }
+// Timeouts returns the limits on time, which are good until a setting changes.
+func (s *Settings) Timeouts() *Timeouts { return &s.now().timeouts }
 
 // LockTimeout is how long a statement may wait for one lock; 0 if there is no limit.
-func (s *Settings) LockTimeout() time.Duration { return s.now().lockTimeout }
+func (s *Settings) LockTimeout() time.Duration { return s.now().timeouts.Lock }
 
 // ReadOnly reports whether the transaction may not write.
 func (s *Settings) ReadOnly() bool { return s.now().readOnly }
@@ -265,7 +323,13 @@ func (s *Settings) ReadOnly() bool { return s.now().readOnly }
 // RepeatableRead reports whether the transaction keeps one snapshot.
 func (s *Settings) RepeatableRead() bool { return s.now().repeatableRead }
 
+// RowSecurity is false if a statement that policies would filter must fail instead.
+func (s *Settings) RowSecurity() bool { return s.now().rowSecurity }
+
+// CheckFunctionBodies is false if a function may be made before what its body names.
+func (s *Settings) CheckFunctionBodies() bool { return parsed[bool](s, "check_function_bodies") }
+
 // Shows reports whether the client wants messages of that severity.
-func (s *Settings) Shows(severity string) bool {
-	return slices.Index(severities, strings.ToLower(severity)) >= parsed[int](s, "client_min_messages")
+func (s *Settings) Shows(level string) bool {
+	return slices.Index(severity.choices, strings.ToLower(level)) >= parsed[int](s, "client_min_messages")
 }

@@ -126,12 +126,16 @@ type (
 		Modes   TransactionModes
 		Session bool
 	}
-	// Commit ends a transaction and keeps its work.
-	Commit struct{ Pos }
+	// Commit ends a transaction and keeps its work. With Chain another begins, in the same modes.
+	Commit struct {
+		Pos
+		Chain bool
+	}
 	// Rollback ends a transaction and discards its work, or returns to a Savepoint.
 	Rollback struct {
 		Pos
 		Savepoint string
+		Chain     bool
 	}
 	// Savepoint marks a point to roll back to.
 	Savepoint struct {
@@ -148,10 +152,11 @@ type (
 	// "all". SET TIME ZONE names "timezone", SET SCHEMA "search_path", SET NAMES "client_encoding".
 	Set struct {
 		Pos
-		Name   string
-		Values []string
-		Local  bool
-		Reset  bool
+		Name     string
+		Values   []string
+		Local    bool
+		Reset    bool
+		Database bool // Written as DATABASE name, which needs a schema that exists.
 	}
 	// Show prints a setting, or "all". Spellings of several words become the setting's name.
 	Show struct {
@@ -173,6 +178,27 @@ type (
 	}
 	// Deallocate forgets a named statement, or all if Name is empty.
 	Deallocate struct {
+		Pos
+		Name string
+	}
+	// Declare opens a cursor.
+	Declare struct {
+		Pos
+		Name                   string
+		Binary, NoScroll, Hold bool
+		Query                  *Query
+	}
+	// Fetch reads Count rows of a cursor, backward if that is negative. With Jump, which is "absolute"
+	// or "relative", it reads the one row at that place. With Move it only counts the rows.
+	Fetch struct {
+		Pos
+		Name  string
+		Jump  string
+		Count int64
+		Move  bool
+	}
+	// Close ends a cursor, or all if Name is empty.
+	Close struct {
 		Pos
 		Name string
 	}
@@ -208,3 +234,6 @@ func (*Prepare) statement()        {}
 func (*Execute) statement()        {}
 func (*Deallocate) statement()     {}
 func (*Discard) statement()        {}
+func (*Declare) statement()        {}
+func (*Fetch) statement()          {}
+func (*Close) statement()          {}

@@ -1,11 +1,13 @@
 package parser
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 func (p *parser) statements() (all []ast.Statement) {
@@ -25,10 +27,10 @@ func (p *parser) atScriptEnd() bool    { return p.tok.kind == endToken || p.macr
 func (p *parser) atStatementEnd() bool { return p.atScriptEnd() || p.at(";") }
 
 var unsupportedStatements = map[string]string{
-	"call": "CALL", "checkpoint": "CHECKPOINT", "close": "closing a cursor (CLOSE)", "cluster": "CLUSTER",
-	"comment": "COMMENT ON", "declare": "declaring a cursor (DECLARE)", "do": "DO", "fetch": "reading a cursor (FETCH)",
+	"call": "CALL", "checkpoint": "CHECKPOINT", "cluster": "CLUSTER",
+	"comment": "COMMENT ON", "do": "DO",
 	"grant": "GRANT", "import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
-	"move": "moving a cursor (MOVE)", "notify": "NOTIFY", "reassign": "REASSIGN OWNED",
+	"notify": "NOTIFY", "reassign": "REASSIGN OWNED",
 	"refresh": "REFRESH MATERIALIZED VIEW", "reindex": "REINDEX", "revoke": "REVOKE", "security": "SECURITY LABEL",
 	"unlisten": "UNLISTEN",
 }
@@ -50,6 +52,8 @@ func (p *parser) statement() ast.Statement {
 		return &ast.Release{Pos: p.next(), Name: p.nameAfter("savepoint")}
 	case "set":
 		return p.set()
+	case "database":
+		return &ast.Set{Pos: p.next(), Name: "search_path", Values: []string{p.ident().Name}, Database: true}
 	case "reset":
 		return &ast.Set{Pos: p.next(), Name: p.settingPhrase(), Reset: true}
 	case "show":
@@ -69,6 +73,16 @@ func (p *parser) statement() ast.Statement {
 	case "discard":
 		pos := p.next()
 		return &ast.Discard{Pos: pos, What: strings.TrimSuffix(p.expectOne("all", "temp", "temporary", "plans", "sequences"), "orary")}
+	case "declare":
+		return p.declare()
+	case "fetch", "move":
+		return p.fetch()
+	case "close":
+		s := &ast.Close{Pos: p.next()}
+		if !p.accept("all") {
+			s.Name = p.ident().Name
+		}
+		return s
 	case "copy":
 		return p.copy()
 	case "explain":
@@ -128,23 +142,23 @@ func (p *parser) endTransaction() ast.Statement {
 	if verb == "rollback" && p.accept("to") {
 		return &ast.Rollback{Pos: pos, Savepoint: p.nameAfter("savepoint")}
 	}
-	if p.atPair("and", "chain") {
-		p.refuse("AND CHAIN")
+	chain := p.acceptPhrase("and", "chain")
+	if !chain {
+		p.acceptPhrase("and", "no", "chain")
 	}
-	if p.acceptPhrase("and", "no", "chain"); verb == "commit" || verb == "end" {
-		return &ast.Commit{Pos: pos}
+	if verb == "commit" || verb == "end" {
+		return &ast.Commit{Pos: pos, Chain: chain}
 	}
-	return &ast.Rollback{Pos: pos}
+	return &ast.Rollback{Pos: pos, Chain: chain}
 }
 
 var unsupportedSets = map[string]string{
-	"role": "SET ROLE", "constraints": "SET CONSTRAINTS", "authorization": "SET SESSION AUTHORIZATION",
-	"session": "SET SESSION AUTHORIZATION", "xml": "SET XML OPTION", "catalog": "SET CATALOG",
+	"constraints": "SET CONSTRAINTS", "catalog": "SET CATALOG",
 }
 
 func (p *parser) set() ast.Statement {
 	s := &ast.Set{Pos: p.next()}
-	if !p.atAssignedSetting() {
+	if !p.atAssignedSetting() && !p.atPair("session", "authorization") {
 		s.Local = p.acceptOne("local", "session") == "local"
 	}
 	switch {
@@ -164,6 +178,14 @@ func (p *parser) set() ast.Statement {
 		return &ast.SetTransaction{Pos: s.Pos, Modes: p.transactionModes(), Session: true}
 	case p.acceptPhrase("time", "zone"):
 		s.Name, s.Values = "timezone", p.zoneValue()
+	case p.accept("role"):
+		s.Name, s.Values = "role", []string{p.optionValue()}
+	case p.acceptPhrase("session", "authorization"):
+		if s.Name = "session_authorization"; !p.accept("default") {
+			s.Values = []string{p.optionValue()}
+		}
+	case p.acceptPhrase("xml", "option"):
+		s.Name, s.Values = "xmloption", []string{p.expectOne("document", "content")}
 	case p.accept("schema"):
 		s.Name, s.Values = "search_path", []string{p.stringConstant()}
 	case p.accept("names"):
@@ -234,4 +256,76 @@ func (p *parser) prepare() ast.Statement {
 	p.expect("as")
 	s.Statement = p.dataStatement()
 	return s
+}
+
+func (p *parser) declare() ast.Statement {
+	s := &ast.Declare{Pos: p.next(), Name: p.ident().Name}
+	for scroll := false; !p.accept("cursor"); {
+		pos := p.tok.pos
+		// No cursor sees later changes, so the last two words change nothing.
+		switch p.expectOne("cursor", "binary", "scroll", "no", "insensitive", "asensitive") {
+		case "binary":
+			s.Binary = true
+		case "scroll":
+			scroll = true
+		case "no":
+			p.expect("scroll")
+			s.NoScroll = true
+		}
+		if scroll && s.NoScroll {
+			p.fail(pos, sqlerr.New(sqlerr.InvalidCursorDefinition, "a cursor cannot be both SCROLL and NO SCROLL"))
+		}
+	}
+	if with := p.acceptOne("with", "without"); with != "" {
+		p.expect("hold")
+		s.Hold = with == "with"
+	}
+	p.expect("for")
+	s.Query = p.query()
+	return s
+}
+
+func (p *parser) fetch() ast.Statement {
+	s := &ast.Fetch{Move: p.at("move"), Count: 1}
+	s.Pos = p.next()
+	// A word that ends the statement is the cursor's name.
+	if p.ahead.kind != endToken && p.ahead.key != ";" && p.ahead.key != ")" {
+		p.fetchDirection(s)
+	}
+	p.acceptOne("from", "in")
+	s.Name = p.ident().Name
+	return s
+}
+
+func (p *parser) fetchDirection(s *ast.Fetch) {
+	switch word := p.acceptOne("next", "prior", "first", "last", "absolute", "relative", "forward", "backward"); word {
+	case "next":
+	case "prior":
+		s.Count = -1
+	case "first":
+		s.Jump = "absolute"
+	case "last":
+		s.Jump, s.Count = "absolute", -1
+	case "absolute", "relative":
+		s.Jump, s.Count = word, p.fetchCount()
+	default:
+		if p.accept("all") {
+			s.Count = math.MaxInt64
+		} else if p.tok.kind == numberToken || p.at("-") || p.at("+") {
+			s.Count = p.fetchCount()
+		}
+		if word == "backward" {
+			s.Count = -s.Count
+		}
+	}
+}
+
+func (p *parser) fetchCount() int64 {
+	sign := p.acceptOne("-", "+")
+	n, err := strconv.ParseInt(sign+p.tok.text, 10, 64)
+	if p.tok.kind != numberToken || err != nil || n == math.MinInt64 {
+		p.expected("a whole number of rows")
+	}
+	p.next()
+	return n
 }

@@ -1,0 +1,53 @@
+package parser
+
+import (
+	"regexp"
+	"strings"
+)
+
+const mask = "'********'"
+
+var (
+	// secretStart ends where a password may follow, even if a word before or after it is misspelt.
+	secretStart = regexp.MustCompile(`(?i)password|identified|\b(?:create|alter|modify)\s+(?:user|role|group)\s+\w*`)
+	// quotedSecret finds a password in a comment, or in a string that holds SQL or a connection's parameters.
+	quotedSecret = regexp.MustCompile(`(?i)(?:password|identified\s+by)\s*(?:[=$]|e?['"])`)
+)
+
+// Redact returns a text with its passwords masked. If the text does not parse, nobody
+// can tell where a password ends, and so all is dropped from where one could start.
+func Redact(text string) string {
+	start := secretStart.FindStringIndex(text)
+	if start == nil {
+		return text
+	}
+	if _, err := Parse(text); err != nil {
+		return text[:start[1]] + " " + mask
+	}
+	var (
+		out            strings.Builder
+		before, t      token
+		ofRole, secret bool // The statement defines a role; the next value is a password.
+	)
+	for l := (lexer{text: text}); before.end < len(text); before = t {
+		l.scan(&t)
+		between, written := text[before.end:t.start], text[t.start:t.end]
+		if quotedSecret.MatchString(between) {
+			between = " "
+		}
+		switch isValue := t.kind == stringToken || ofRole && (t.isLabel() || t.kind == numberToken); {
+		case secret && (t.key == "=" || t.key == "by"):
+		case secret && isValue && t.key != "null", t.kind == stringToken && quotedSecret.MatchString(t.text):
+			written, secret = mask, t.key == "password" // That word may have been the role's name.
+		case t.key == ";":
+			ofRole, secret = false, false
+		default:
+			secret = t.key == "password" || t.key == "identified"
+			ofRole = ofRole || (t.key == "user" || t.key == "role" || t.key == "group") &&
+				(before.key == "create" || before.key == "alter" || before.key == "modify")
+		}
+		out.WriteString(between)
+		out.WriteString(written)
+	}
+	return out.String()
+}
