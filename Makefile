@@ -7,7 +7,7 @@ build:
 test:
 	go test ./...
 
-# These two install outside programs from conda-forge into .peers, with micromamba.
+# These two install outside programs into .peers: from conda-forge with micromamba, and pgJDBC with apt-get.
 test-interop:
 	scripts/interop.sh
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests that have the build tag interop, beside a PostgreSQL of their own and PyIceberg.
+# Runs the tests that have the build tag interop, beside a PostgreSQL of their own, PyIceberg and the clients.
 # Arguments go to go test.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,8 +10,13 @@ postgres_package=postgresql=18
 postgres=$peers/postgres
 install_peer "$postgres" "$postgres_package"
 install_python
+install_peer "$peers/python-clients" python=3.12 psycopg=3.3 sqlalchemy=2.1 pandas=3
+# psqlODBC needs an older libpq than psycopg does.
+install_peer "$peers/odbc" python=3.13 pyodbc=5 psqlodbc=17_00_0002
+install_java
+install_node
 build_server
-export TARN_TEST_PYTHON=$peers/python/bin/python TARN_TEST_PGBENCH=$postgres/bin/pgbench
+export TARN_TEST_PEERS=$peers TARN_TEST_PYTHON=$peers/python/bin/python TARN_TEST_PGBENCH=$postgres/bin/pgbench
 
 # PostgreSQL refuses to run as root.
 owner=$(id -un)

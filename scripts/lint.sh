@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the scripts, the Python and the Go, quickest first.
+# Checks the scripts, the Python, the TypeScript, the Java and the Go, quickest first.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/peers.sh
@@ -20,6 +20,16 @@ if ((${#shipped[@]} > 0)); then
 	install_python
 	"$peers/python/bin/python" -m mypy --strict "${shipped[@]}"
 fi
+
+install_node
+in_node_project tsc
+in_node_project eslint --max-warnings 0
+
+install_java
+mapfile -t java < <(sources '*.java')
+"$peers/java/bin/javac" -Xlint:all,-path -Werror --class-path "$pgjdbc" -d "$peers/java/classes" "${java[@]}"
+"$peers/java/bin/java" -Dorg.checkstyle.google.severity=error -jar "$peers/java/libexec/checkstyle/checkstyle.jar" \
+	-c /google_checks.xml "${java[@]}"
 
 go vet -tags interop ./...
 "$tools/golangci-lint" run ./...

@@ -17,13 +17,57 @@ install_peer() {
 	fi
 	echo "installing $*"
 	rm -rf "$folder"
-	micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+	# With --quiet, micromamba would not say why it failed.
+	local output
+	if ! output=$(micromamba create --yes --prefix "$folder" --override-channels --channel conda-forge "$@" 2>&1); then
+		echo "$output" >&2
+		exit 1
+	fi
 	echo "$*" >"$folder/.packages"
 }
 
 # The tests run PyIceberg, and the type checker reads its annotations.
 install_python() {
 	install_peer "$peers/python" python=3.13 pyiceberg=0.11 pyarrow mypy=1.20
+}
+
+# pgJDBC is not on conda-forge. Debian's package is unpacked rather than installed, which needs no root.
+install_java() {
+	install_peer "$peers/java" openjdk=25 checkstyle=13
+	local folder=$peers/jdbc
+	pgjdbc=$folder/usr/share/java/postgresql.jar
+	if [[ -f $pgjdbc ]]; then
+		return
+	fi
+	if ! command -v apt-get >/dev/null; then
+		echo "apt-get is needed to fetch pgJDBC. Without it, put the driver's jar at $pgjdbc." >&2
+		exit 1
+	fi
+	echo "installing pgJDBC"
+	rm -rf "$folder"
+	mkdir -p "$folder/lists/partial" "$folder/cache"
+	local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache" -o "APT::Sandbox::User=$(id -un)")
+	"${apt[@]}" update
+	(cd "$folder" && "${apt[@]}" download libpostgresql-jdbc-java)
+	dpkg --extract "$folder"/*.deb "$folder"
+	rm -rf "$folder"/{lists,cache,*.deb}
+}
+
+node_project=test/clients/testdata/node
+
+# in_node_project COMMAND... runs a command there, with Node.js and the project's programs on PATH.
+in_node_project() {
+	(cd "$node_project" && PATH=$peers/node/bin:$PWD/node_modules/.bin:$PATH "$@")
+}
+
+install_node() {
+	install_peer "$peers/node" nodejs=24
+	local lock=$node_project/package-lock.json installed=$node_project/node_modules/.installed
+	if ! cmp --silent "$lock" "$installed"; then
+		echo "installing node-postgres"
+		in_node_project npm ci --loglevel error --ignore-scripts --no-audit --no-fund --no-update-notifier
+		cp "$lock" "$installed"
+	fi
 }
 
 # build_server builds the binary that every test package then runs, unless the caller has one.
