@@ -99,6 +99,9 @@ func (c *Catalog) Collect(horizon txn.Timestamp) error {
 			return c.CollectRelation(schema.ID(key.LastUint64()), horizon)
 		})
 	})
+	if err == nil {
+		err = c.txns.TrimLog(changeLog, horizon)
+	}
 	for i := 0; err == nil && i < len(collectedRows); i++ {
 		err = c.txns.Collect(collectedRows[i], horizon)
 	}

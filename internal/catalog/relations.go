@@ -94,6 +94,7 @@ func (c *Catalog) DropRelation(ctx context.Context, tx *txn.Txn, id schema.ID) e
 		return err
 	}
 	tx.Delete(definitionKey(old))
+	noteChange(tx, id)
 	if old.IsTable() {
 		return c.keepDropped(tx, old)
 	}
@@ -134,6 +135,7 @@ func (c *Catalog) define(ctx context.Context, tx *txn.Txn, r *schema.Relation) e
 		}
 		tx.Put(dependantKey(source.Relation, r.ID), nil)
 	}
+	noteChange(tx, r.ID)
 	return write(tx, definitionKey(r), r)
 }
 

@@ -32,6 +32,7 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
+	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -65,6 +66,7 @@ type Engine struct {
 	ddl        *ddl.Executor
 	sequences  *sequence.Store
 	plans      *plancache.Cache
+	systemRows *dictionary.Cache
 	log        *slog.Logger
 	closers    []func() error
 
@@ -116,7 +118,8 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		feeder.Close()
 		return nil
 	})
-	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools}
+	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools, SystemStatistics: dictionary.Statistics}
+	e.systemRows = dictionary.NewCache(cfg.CoordinatorMemory() / 6)
 	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
 	e.plans = plancache.New(e.dispatcher, e.dml, cfg.CoordinatorMemory()/16)
 	e.sequences = sequence.NewStore(e.txns, e.catalog)

@@ -27,14 +27,15 @@ type run struct {
 	notices []*sqlerr.Error // Held back, since the attempt may be repeated.
 	once    bool            // It has begun an exchange with the client, so it cannot be repeated.
 
-	ownEnv types.Env
+	ownEnv     types.Env
+	dictionary types.Dictionary
 }
 
 func (s *Session) newRun(ctx context.Context, args []Argument) *run {
 	t := s.transaction()
 	t.SetLockTimeout(s.lockTimeout())
 	r := &run{Session: s, ctx: ctx, tx: t.Txn, args: args}
-	r.ownEnv = types.Env{Zone: s.settings.Zone(), Now: t.started, StatementStart: t.started, Sequences: s.sequences}
+	r.ownEnv = types.Env{Zone: s.settings.Zone(), Now: t.started, StatementStart: t.started, Sequences: s.sequences, Catalog: r}
 	if r.env = &r.ownEnv; t.explicit || t.Statement() > 1 {
 		r.env.StatementStart = time.Now()
 	}

@@ -1,9 +1,12 @@
 package sysviews
 
-import "github.com/tarn-db/tarn/internal/sql/schema"
+import (
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
+)
 
 // Relation returns the built-in table or view of that name, or nil.
-func Relation(_, _ string) *schema.Relation { return nil }
+func Relation(schemaName, name string) *schema.Relation { return dictionary.BuiltIn(schemaName, name) }
 
 // RelationByID returns the built-in table or view with that id, or nil.
-func RelationByID(schema.ID) *schema.Relation { return nil }
+func RelationByID(id schema.ID) *schema.Relation { return dictionary.BuiltInByID(id) }

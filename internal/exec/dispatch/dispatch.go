@@ -29,6 +29,8 @@ type Dispatcher struct {
 	Feeder *feed.Feeder
 	Node   *node.Node
 	Spools *spool.Store
+	// SystemStatistics estimates a system table.
+	SystemStatistics func(*schema.Relation) *schema.Statistics
 }
 
 // Keyed returns a copy of q for the row executor, or nil if q is work for a worker or has parts.
@@ -49,6 +51,8 @@ const entryBytes = 24
 func (d *Dispatcher) estimate(q *plan.Query) {
 	plan.EachScan(q.Input, func(scan *plan.Scan) {
 		switch t := scan.Table; {
+		case t.System:
+			scan.Statistics = d.SystemStatistics(t)
 		case t.InBFS():
 			scan.Statistics = d.Trees.Statistics(t)
 		case scan.Paths != nil && len(t.Indexes) > 0:
@@ -91,7 +95,7 @@ func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, en
 // Otherwise it takes no snapshot of a table that it expects to read through an index.
 func (j *Job) Pin(ctx context.Context) (err error) {
 	plan.EachScan(j.root.query.Input, func(scan *plan.Scan) {
-		if err == nil && !scan.Table.InBFS() {
+		if err == nil && !scan.Table.InBFS() && !scan.Table.System {
 			_, err = j.snapshot(ctx, scan)
 		}
 	})

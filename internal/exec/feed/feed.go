@@ -103,6 +103,9 @@ func boundsOf(columns []column) []bounds {
 
 // Scan returns the scan's columns of at least the rows that meet its conditions, as they were before the statement.
 func (f *Feeder) Scan(run *rowexec.Run, scan *plan.Scan) (*Rows, error) {
+	if scan.Table.System {
+		return f.systemScan(run, scan)
+	}
 	wanted := make([]column, len(scan.Fields))
 	for i, field := range scan.Fields {
 		wanted[i] = column{field, scan.Columns[i].Type()}
@@ -130,6 +133,29 @@ func (f *Feeder) Scan(run *rowexec.Run, scan *plan.Scan) (*Rows, error) {
 		rows.Statistics.Columns[c.field] = statistics
 	}
 	return rows, nil
+}
+
+// systemScan has the row executor read a system table, and test the conditions that it can.
+func (f *Feeder) systemScan(run *rowexec.Run, scan *plan.Scan) (*Rows, error) {
+	q := &plan.Query{Branch: plan.Branch{Input: scan, Columns: scan.Columns}}
+	for _, condition := range scan.Conditions {
+		if filter := (&plan.Filter{Input: q.Input, Condition: condition}); rowexec.Supports(filter) {
+			q.Input = filter
+		}
+	}
+	program := rowexec.Compile(q, nil)
+	if program == nil { // Its key needs a function that only a worker has.
+		whole := *scan
+		whole.Access = nil
+		return f.systemScan(run, &whole)
+	}
+	out := f.spools.New(q.Types())
+	if err := program.Batches(run, out.Append); err != nil {
+		out.Close()
+		return nil, err
+	}
+	out.Finish(nil)
+	return &Rows{Spool: out, Statistics: &schema.Statistics{Rows: out.Rows()}}, nil
 }
 
 // cachedOrDecoded tries the cache if the scan wants much of a large table.

@@ -11,6 +11,9 @@ import (
 )
 
 func (f *Frame) scan(n *plan.Scan, next step) step {
+	if n.Table.System {
+		return f.systemScan(n, next)
+	}
 	access := n.Access
 	if access == nil {
 		access = &plan.Access{Index: &plan.Index{Index: n.Table.Primary}}

@@ -179,6 +179,9 @@ func (b *Binder) fold(call *plan.Call) plan.Expr {
 	if call.Func.Kind != function.Scalar || call.Func.Volatility == function.Volatile || call.Func.Approximate {
 		return call
 	}
+	if call.Func.ReadsCatalog && b.Reuse != nil { // The plan outlasts this catalog.
+		return call
+	}
 	values := make([]types.Value, len(call.Args))
 	for i, arg := range call.Args {
 		constant, ok := arg.(*plan.Const)

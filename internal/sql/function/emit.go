@@ -111,6 +111,7 @@ func (s *Site) callback() string { return s.callbackOn(sqlOf(s.Args)) }
 func (s *Site) callbackOn(args []string) string {
 	call := s.Call
 	c := Callback{Func: call.Func.signature(), Args: call.Args, Result: call.Result, Volatile: call.Func.Volatility == Volatile}
+	c.Remote = call.Func.ReadsCatalog
 	c.Name = "tarn_" + digest(fmt.Sprintf("%#v", c), 8)
 	if !slices.ContainsFunc(s.Callbacks.List, func(other Callback) bool { return other.Name == c.Name }) {
 		s.Callbacks.List = append(s.Callbacks.List, c)

@@ -68,6 +68,8 @@ type Func struct {
 	Approximate bool
 	// OnCoordinator says that the Go body needs the connection, through [types.Env], so no worker can call it.
 	OnCoordinator bool
+	// ReadsCatalog says that the Go body needs the dictionary, so a worker asks the coordinator for its values.
+	ReadsCatalog bool
 
 	// Closure tells apart functions of one name that are made for a plan, by the state in their bodies. It compares with ==.
 	Closure any
@@ -178,6 +180,7 @@ type Callback struct {
 	Result types.Type
 
 	Volatile bool // Each row needs its own call, even with equal arguments.
+	Remote   bool // The coordinator runs the body.
 }
 
 // Callbacks is the set of Go bodies that a step needs.

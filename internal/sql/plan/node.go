@@ -36,7 +36,8 @@ type Scan struct {
 }
 
 // ReadsTree reports whether the scan's rows come from BFS: from a row table, or an index of a column table.
-func (n *Scan) ReadsTree() bool { return n.Table.InBFS() || n.Access != nil }
+// Those of a system table are fed to a worker in the same way.
+func (n *Scan) ReadsTree() bool { return n.Table.InBFS() || n.Table.System || n.Access != nil }
 
 // Values is a list of rows.
 type Values struct {

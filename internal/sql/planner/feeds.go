@@ -8,7 +8,7 @@ import (
 // some partitions. Scans with paths need statistics.
 func Narrow(q *plan.Query) {
 	choices := false
-	plan.EachScan(q.Input, func(scan *plan.Scan) { choices = choices || scan.Paths != nil })
+	plan.EachScan(q.Input, func(scan *plan.Scan) { choices = choices || scan.Paths != nil || scan.Table.System })
 	if !choices {
 		return
 	}
@@ -19,6 +19,10 @@ func Narrow(q *plan.Query) {
 
 // feedOf returns the cheapest way to give a worker a scan's rows, nil for the whole table, and its cost.
 func feedOf(scan *plan.Scan) (best *plan.Access, cost float64) {
+	if scan.Table.System {
+		best, rows, _ := systemAccess(scan, scan.Conditions)
+		return best, rows * systemFeedCost
+	}
 	cost = float64(storedRows(scan)) * feedRowCost
 	if !scan.Table.InBFS() {
 		cost = float64(storedRows(scan)) * lakeRowCost
@@ -61,4 +65,6 @@ func mayRunByRow(root plan.Node) (may bool) {
 	return may
 }
 
-func hasIndex(scan *plan.Scan) bool { return scan.Paths != nil && len(scan.Paths.Indexes) > 0 }
+func hasIndex(scan *plan.Scan) bool {
+	return scan.Table.System || scan.Paths != nil && len(scan.Paths.Indexes) > 0
+}

@@ -73,6 +73,6 @@ func probeOf(n plan.Node) plan.Node {
 
 func onlyLake(n plan.Node) bool {
 	only := !mayRunByRow(n) && !plan.Correlated(n) && !readsCommonTable(n)
-	plan.EachScan(n, func(scan *plan.Scan) { only = only && !scan.Table.InBFS() })
+	plan.EachScan(n, func(scan *plan.Scan) { only = only && !scan.ReadsTree() })
 	return only
 }

@@ -64,7 +64,7 @@ func chooseRoute(q *plan.Query, budget float64) *route {
 	}
 	Prune(q)
 	plan.EachScan(q.Input, func(scan *plan.Scan) {
-		if a := scan.Access; a != nil {
+		if a := scan.Access; a != nil && !scan.Table.System {
 			a.Fetch = lacksColumn(scan, a.Index, func(*plan.Column) bool { return true })
 			if a.Fetch && !scan.Table.InBFS() {
 				best = nil

@@ -26,6 +26,9 @@ func (p *router) scan(n *plan.Scan, req request) *route {
 
 // read chooses one access. It reads a whole table only if no index narrows it, or for the sake of an order.
 func (p *router) read(n *plan.Scan, req request) (best *route) {
+	if n.Table.System {
+		return p.systemScan(n, req)
+	}
 	ch := newChooser(n, req.conditions, hopeful)
 	ch.needs = p.uses.beyond
 	candidates := ch.candidates()
@@ -129,7 +132,7 @@ func (p *router) arms(n *plan.Scan, req request, shared []plan.Expr, arms [][]pl
 			return nil
 		}
 		req.conditions = slices.Concat(shared, arm)
-		if routes[i] = p.read(n, req); routes[i] == nil || !scanOf(routes[i].node).Access.Keyed() {
+		if routes[i] = p.read(n, req); routes[i] == nil || !isKeyed(routes[i].node) {
 			return nil
 		}
 		// Only one branch runs at a time, so they can all fill the same columns.
@@ -138,11 +141,13 @@ func (p *router) arms(n *plan.Scan, req request, shared []plan.Expr, arms [][]pl
 	return p.over(all, routes...)
 }
 
-func scanOf(n plan.Node) *plan.Scan {
+// isKeyed reports whether the scan at or under some filters is.
+func isKeyed(n plan.Node) bool {
 	if filter, ok := n.(*plan.Filter); ok {
-		return scanOf(filter.Input)
+		return isKeyed(filter.Input)
 	}
-	return n.(*plan.Scan)
+	access := n.(*plan.Scan).Access
+	return access != nil && access.Keyed()
 }
 
 // disjointArms returns the conditions for each term to be the first that holds.

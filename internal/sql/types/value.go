@@ -60,6 +60,23 @@ type Env struct {
 
 	StatementStart time.Time
 	Sequences      Sequences // Nil away from a connection, as in a worker.
+	Catalog        Catalog   // Likewise.
+}
+
+// Catalog opens a statement's dictionary when it is first wanted.
+type Catalog interface{ Dictionary() Dictionary }
+
+// Dictionary is what one statement sees of the catalog. It belongs to the statement's goroutine.
+type Dictionary interface{ Read(*SystemRead) error }
+
+// SystemRead asks for the rows of a system table: all, or those that have a value in a key.
+type SystemRead struct {
+	Table   uint64
+	Key     int // A column's place, or -1.
+	Value   Value
+	Columns []int        // The places of those that are wanted,
+	Into    []*Value     // and where each goes.
+	Next    func() error // Takes each row. Its error ends the read.
 }
 
 // Sequences is one connection's use of sequences, which it knows by their ids in the catalog.

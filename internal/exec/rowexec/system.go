@@ -1,0 +1,36 @@
+package rowexec
+
+import (
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/tree"
+)
+
+// systemScan reads a system table from the statement's dictionary.
+func (f *Frame) systemScan(n *plan.Scan, next step) step {
+	request := &types.SystemRead{Table: uint64(n.Table.ID), Key: -1, Into: f.slotsOf(n.Columns), Next: func() error {
+		if err := f.examine(); err != nil {
+			return err
+		}
+		return next()
+	}}
+	for _, field := range n.Fields {
+		request.Columns = append(request.Columns, n.Table.IndexOfField(field))
+	}
+	read := func() error {
+		if f.run.Env.Catalog == nil {
+			return sqlerr.Unsupported("reading %s here", n.Table.Name)
+		}
+		return f.run.Env.Catalog.Dictionary().Read(request)
+	}
+	if n.Access == nil {
+		return read
+	}
+	request.Key = n.Table.IndexOfField(n.Access.Index.Keys[0].Column)
+	values := f.seeker(n.Access, nil, func(s tree.Span) error {
+		request.Value = s.Prefix[0]
+		return read()
+	})
+	return func() error { return values.seek(nil) }
+}

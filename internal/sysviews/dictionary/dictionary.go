@@ -1,0 +1,314 @@
+// Package dictionary makes tables, views and functions of the catalog. Other packages register
+// them in init; a [Dictionary] is one statement's view of the catalog, through which they are read.
+//
+// A dictionary shows only what its role may see, so a hidden row is never produced. Rows are kept
+// between statements in a [Cache], apart for each role, together with what was read to make them,
+// and are made again only if some of that has changed. No answer depends on the cache.
+//
+// The methods that list and find objects return no error. The first is kept, and fails the
+// table or function that was being computed.
+package dictionary
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/ofs"
+	"github.com/tarn-db/tarn/internal/storage/tree"
+)
+
+// Statement is what a dictionary is opened on.
+type Statement struct {
+	Ctx   context.Context
+	Scope *catalog.Scope
+	// Epoch is the same for all who see the same catalog, or 0 if nobody else does.
+	Epoch  uint64
+	Env    *types.Env
+	Tables *ofs.Store
+	Trees  *tree.Store
+	Host   any
+}
+
+// Dictionary is one statement's view of the catalog. It belongs to one goroutine, and
+// what it returns is shared: copy a definition or a list before changing it.
+type Dictionary struct {
+	on      Statement
+	shelf   *shelf
+	edition *edition // Nil until the statement needs many relations.
+	err     error
+	basis   *basis // Of the rows that are being made, if any are.
+
+	// What the statement has read so far.
+	relations map[schema.ID]*schema.Relation
+	schemas   map[schema.ID]*catalog.Schema
+	roles     map[schema.ID]*catalog.Role
+	path      []*catalog.Schema
+	sheets    map[sheetKey]*sheet
+}
+
+// Open returns a statement's dictionary. It reads nothing yet.
+func (c *Cache) Open(s Statement) *Dictionary {
+	return &Dictionary{
+		on: s, shelf: c.shelfFor(s.Scope), sheets: map[sheetKey]*sheet{},
+		relations: map[schema.ID]*schema.Relation{}, schemas: map[schema.ID]*catalog.Schema{}, roles: map[schema.ID]*catalog.Role{},
+	}
+}
+
+// Context returns the statement's.
+func (d *Dictionary) Context() context.Context { return d.on.Ctx }
+
+// Rights returns those of the current role.
+func (d *Dictionary) Rights() *schema.Rights { return d.on.Scope.Rights }
+
+// Database returns the session's.
+func (d *Dictionary) Database() *catalog.Database {
+	return tracked(d, func(d *Dictionary) *catalog.Database { return d.on.Scope.Database })
+}
+
+// Scope reads the catalog directly, hiding nothing. Rows that use it are made again after any change to the catalog.
+func (d *Dictionary) Scope() *catalog.Scope {
+	d.dependOnAll()
+	return d.on.Scope
+}
+
+// Env returns the statement's. Rows that use it, Stores or Host are not kept for another statement.
+func (d *Dictionary) Env() *types.Env {
+	d.dependOnStatement()
+	return d.on.Env
+}
+
+// Stores returns those that hold users' tables.
+func (d *Dictionary) Stores() (*ofs.Store, *tree.Store) {
+	d.dependOnStatement()
+	return d.on.Tables, d.on.Trees
+}
+
+// Host returns the session. A package that needs more of it asserts an interface of its own.
+func (d *Dictionary) Host() any {
+	d.dependOnStatement()
+	return d.on.Host
+}
+
+func (d *Dictionary) fail(err error) { d.err = cmp.Or(d.err, err) }
+
+// Databases returns them all, by name.
+func (d *Dictionary) Databases() []*catalog.Database {
+	scope := d.Scope()
+	all, err := scope.Catalog.Databases(scope.Txn)
+	d.fail(err)
+	return all
+}
+
+// Profiles returns them all, by name.
+func (d *Dictionary) Profiles() []*catalog.Profile {
+	scope := d.Scope()
+	all, err := scope.Catalog.Profiles(scope.Txn)
+	d.fail(err)
+	return all
+}
+
+// Roles returns them all, by name, without their verifiers.
+func (d *Dictionary) Roles() []*catalog.Role {
+	scope := d.Scope()
+	all, err := scope.Catalog.Roles(scope.Txn)
+	d.fail(err)
+	for i, role := range all {
+		all[i] = withoutVerifier(role)
+	}
+	return all
+}
+
+// Role returns a role without its verifier, or nil.
+func (d *Dictionary) Role(id schema.ID) *catalog.Role {
+	return withoutVerifier(tracked(d, func(d *Dictionary) *catalog.Role {
+		role, known := d.roles[id]
+		if !known {
+			var err error
+			role, err = d.on.Scope.Catalog.RoleByID(d.on.Scope.Txn, id)
+			d.roles[id] = role
+			d.fail(err)
+		}
+		return role
+	}))
+}
+
+func withoutVerifier(role *catalog.Role) *catalog.Role {
+	if role != nil && role.Verifier != "" {
+		role = new(*role)
+		role.Verifier = ""
+	}
+	return role
+}
+
+// Schemas returns those that are built in, and then by name those of the database that the role sees.
+func (d *Dictionary) Schemas() []*catalog.Schema {
+	d.dependOnAll()
+	return append(slices.Clone(systemSchemas), slices.DeleteFunc(d.storedSchemas(), func(s *catalog.Schema) bool { return !d.seesSchema(s) })...)
+}
+
+func (d *Dictionary) storedSchemas() []*catalog.Schema {
+	scope := d.on.Scope
+	all, err := scope.Catalog.Schemas(scope.Txn, scope.Database.ID)
+	if d.fail(err); err != nil {
+		return nil
+	}
+	return all
+}
+
+// Schema returns nil if the schema is hidden or absent.
+func (d *Dictionary) Schema(id schema.ID) *catalog.Schema {
+	return tracked(d, func(d *Dictionary) *catalog.Schema {
+		if s := d.anySchema(id); s != nil && d.seesSchema(s) {
+			return s
+		}
+		return nil
+	})
+}
+
+// anySchema returns a schema of the database, even a hidden one.
+func (d *Dictionary) anySchema(id schema.ID) *catalog.Schema {
+	found, known := d.schemas[id]
+	if known {
+		return found
+	}
+	if at := slices.IndexFunc(systemSchemas, func(s *catalog.Schema) bool { return s.ID == id }); at >= 0 {
+		return systemSchemas[at]
+	}
+	found, err := d.on.Scope.Catalog.SchemaByID(d.on.Scope.Txn, id)
+	if d.fail(err); found != nil && found.Database != d.on.Scope.Database.ID {
+		found = nil
+	}
+	d.schemas[id] = found
+	return found
+}
+
+func (d *Dictionary) seesSchema(s *catalog.Schema) bool {
+	return d.Rights().Enters(s.Guard) || d.Rights().Has(s.Guard, schema.SchemaPrivileges) || d.currentEdition().occupiedSchemas()[s.ID]
+}
+
+// Relations returns those of every kind that the role sees in the database, by id. The first are built in.
+func (d *Dictionary) Relations() []*schema.Relation {
+	d.dependOnAll()
+	return d.currentEdition().relations()
+}
+
+// manyLookups is the number of relations from which a statement stops reading them one by one.
+const manyLookups = 100
+
+// Relation returns nil if the relation is hidden, absent or in another database.
+func (d *Dictionary) Relation(id schema.ID) *schema.Relation {
+	if d.basis == nil {
+		return d.relation(id)
+	}
+	return tracked(d, func(d *Dictionary) *schema.Relation { return d.relation(id) })
+}
+
+func (d *Dictionary) relation(id schema.ID) *schema.Relation {
+	if id < firstUserID {
+		return BuiltInByID(id)
+	}
+	if d.edition != nil || len(d.relations) >= manyLookups {
+		if e := d.currentEdition().find(id); e != nil {
+			return e.relation
+		}
+		return nil
+	}
+	r, known := d.relations[id]
+	if !known {
+		if r = d.storedRelation(id); r != nil && !sees(d.Rights(), r, d.storedRelation) {
+			r = nil
+		}
+		d.relations[id] = r
+	}
+	return r
+}
+
+// storedRelation reads a relation of the database, even a hidden one.
+func (d *Dictionary) storedRelation(id schema.ID) *schema.Relation {
+	r, err := d.on.Scope.Catalog.RelationByID(d.on.Scope.Txn, id)
+	if d.fail(err); r == nil || d.anySchema(r.Schema) == nil {
+		return nil
+	}
+	return r
+}
+
+// sees shows an index with its table.
+func sees(rights *schema.Rights, r *schema.Relation, find func(schema.ID) *schema.Relation) bool {
+	if r.IndexOn != 0 && !rights.Superuser {
+		r = find(r.IndexOn)
+	}
+	return r != nil && rights.Sees(r)
+}
+
+// QualifiedName spells a relation's name as SQL, with its schema unless the search path leads to it.
+func (d *Dictionary) QualifiedName(r *schema.Relation) string {
+	name := parser.QuoteIdent(r.Name)
+	if home := d.Schema(r.Schema); home != nil && !d.OnPath(r) {
+		return parser.QuoteIdent(home.Name) + "." + name
+	}
+	return name
+}
+
+// OnPath reports whether a relation's bare name means it.
+func (d *Dictionary) OnPath(r *schema.Relation) bool {
+	return tracked(d, func(d *Dictionary) bool {
+		path := d.searchPath()
+		at := slices.IndexFunc(path, func(s *catalog.Schema) bool { return s.ID == r.Schema })
+		return at >= 0 && !slices.ContainsFunc(path[:at], func(s *catalog.Schema) bool { return d.named(s, r.Name) != nil })
+	})
+}
+
+// named returns a schema's relation, even a hidden one.
+func (d *Dictionary) named(home *catalog.Schema, name string) *schema.Relation {
+	if home.ID < firstUserID {
+		return BuiltIn(home.Name, name)
+	}
+	r, err := d.on.Scope.Catalog.Relation(d.on.Scope.Txn, home.ID, name)
+	d.fail(err)
+	return r
+}
+
+// searchPath returns the schemas in which a bare name is sought, in order.
+func (d *Dictionary) searchPath() []*catalog.Schema {
+	if d.path != nil {
+		return d.path
+	}
+	scope := d.on.Scope
+	names := []string{catalog.TempSchemaAlias}
+	if !slices.Contains(scope.SearchPath, catalog.SystemSchema) {
+		names = append(names, catalog.SystemSchema)
+	}
+	for _, name := range append(names, scope.SearchPath...) {
+		if name == "$user" {
+			name = scope.Rights.Name
+		}
+		if at := slices.IndexFunc(systemSchemas, func(s *catalog.Schema) bool { return s.Name == name }); at >= 0 {
+			d.path = append(d.path, systemSchemas[at])
+			continue
+		}
+		found, err := scope.Schema(name)
+		if d.fail(err); found != nil && (found.Temporary || scope.Rights.Enters(found.Guard)) {
+			d.path = append(d.path, found)
+		}
+	}
+	return d.path
+}
+
+// Memo returns what build made for a comparable key, from the same catalog and for the same role. Sessions share it.
+func Memo[T any](d *Dictionary, key any, build func() T) T {
+	d.dependOnAll()
+	memos := &d.currentEdition().memos
+	if kept, found := memos.Load(key); found {
+		return kept.(T)
+	}
+	made := build()
+	if d.err == nil {
+		memos.Store(key, made)
+	}
+	return made
+}

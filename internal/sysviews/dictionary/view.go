@@ -1,0 +1,47 @@
+package dictionary
+
+import (
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// viewColumns binds the text of a system view, away from any session.
+func viewColumns(sql string) ([]schema.Column, error) {
+	b := &binder.Binder{Catalog: builtInNames{}, Env: &types.Env{Zone: time.UTC}, Describing: true}
+	columns, _, err := b.View(sql)
+	for i := range columns {
+		columns[i].ID = schema.FieldID(i + 1)
+	}
+	return columns, err
+}
+
+// builtInNames is a [binder.Catalog] that holds only what is built in.
+type builtInNames struct{}
+
+var errNotBuiltIn = sqlerr.New(sqlerr.InternalError, "a system view can only read system relations")
+
+func (builtInNames) Relation(name []string) (*schema.Relation, error) {
+	if len(name) != 2 {
+		return nil, nil
+	}
+	return BuiltIn(name[0], name[1]), nil
+}
+
+func (builtInNames) RelationByID(id schema.ID) (*schema.Relation, error) { return BuiltInByID(id), nil }
+
+func (builtInNames) SystemView([]string) ([]schema.Column, [][]types.Value, error) {
+	return nil, nil, nil
+}
+
+func (builtInNames) Past(*schema.Relation, *plan.Const) (*schema.Relation, uint64, error) {
+	return nil, 0, errNotBuiltIn
+}
+
+func (builtInNames) Writable(*schema.Relation) error    { return errNotBuiltIn }
+func (builtInNames) Setting(string) (string, error)     { return "", nil }
+func (builtInNames) Identity() (binder.Identity, error) { return binder.Identity{}, nil }
