@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -35,7 +36,8 @@ type Schema struct {
 	Name      string    `json:"name"`
 	Temporary bool      `json:"temporary,omitempty"` // It belongs to one session.
 	schema.Guard
-	Comment string `json:"comment,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+	Comment string    `json:"comment,omitempty"`
 }
 
 // Database returns the database of that name.
@@ -122,6 +124,7 @@ func (c *Catalog) DropDatabase(ctx context.Context, tx *txn.Txn, d *Database) er
 
 // CreateSchema stores s and sets its id. It fails with 42P06 if the name is taken.
 func (c *Catalog) CreateSchema(ctx context.Context, tx *txn.Txn, s *Schema) error {
+	s.Created = now()
 	return c.putSchema(ctx, tx, "", s)
 }
 

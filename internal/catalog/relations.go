@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -25,6 +27,21 @@ func (c *Catalog) RelationByID(r txn.Reader, id schema.ID) (*schema.Relation, er
 // Relations returns a schema's relations of every kind, by name.
 func (c *Catalog) Relations(r txn.Reader, schemaID schema.ID) ([]*schema.Relation, error) {
 	return children(r, schemaID, c.RelationByID)
+}
+
+// EachIn visits each schema of a database, and after it the relations in it.
+func (c *Catalog) EachIn(r txn.Reader, database schema.ID, visitSchema func(*Schema) error, visit func(*schema.Relation) error) error {
+	schemas, err := c.Schemas(r, database)
+	for i := 0; err == nil && i < len(schemas); i++ {
+		var relations []*schema.Relation
+		if err = visitSchema(schemas[i]); err == nil {
+			relations, err = c.Relations(r, schemas[i].ID)
+		}
+		for j := 0; err == nil && j < len(relations); j++ {
+			err = visit(relations[j])
+		}
+	}
+	return err
 }
 
 // Tables returns the live tables of every database, in either store, by id.
@@ -58,6 +75,10 @@ func (c *Catalog) CreateRelation(ctx context.Context, tx *txn.Txn, r *schema.Rel
 	}
 	if err := tx.Lock(ctx, idKey(objectLocks, r.ID), txn.Exclusive); err != nil {
 		return err
+	}
+	r.Created, r.Columns = now(), slices.Clone(r.Columns)
+	for i := range r.Columns {
+		r.Columns[i].OID = 0 // It may have been copied from another table's.
 	}
 	if err := c.place(ctx, tx, r); err != nil {
 		return err
@@ -123,6 +144,7 @@ func (c *Catalog) place(ctx context.Context, tx *txn.Txn, r *schema.Relation) er
 
 // define writes r's definition and pins and records its sources.
 func (c *Catalog) define(ctx context.Context, tx *txn.Txn, r *schema.Relation) error {
+	r.Altered = now()
 	if err := c.label(r); err != nil {
 		return err
 	}
@@ -139,15 +161,23 @@ func (c *Catalog) define(ctx context.Context, tx *txn.Txn, r *schema.Relation) e
 	return write(tx, definitionKey(r), r)
 }
 
-// label gives an id to each constraint and index that has none.
+// label gives an id to each constraint, default and index that has none.
 func (c *Catalog) label(r *schema.Relation) (err error) {
 	for _, label := range r.Labels() {
 		if label.OID == 0 && err == nil {
 			label.OID, err = c.NewID()
 		}
 	}
+	for i, column := range r.Columns {
+		if column.OID == 0 && (column.NotNull || column.Default != "") && r.IsTable() && err == nil {
+			r.Columns[i].OID, err = c.NewID()
+		}
+	}
 	return err
 }
+
+// now returns the time as a record gives it back.
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
 func forgetSources(tx *txn.Txn, r *schema.Relation) {
 	for _, source := range r.Sources() {

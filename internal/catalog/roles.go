@@ -42,6 +42,7 @@ type Role struct {
 	ValidUntil time.Time `json:"validUntil,omitzero"` // When the password expires.
 	Defaults
 	Profile  schema.ID    `json:"profile,omitempty"`
+	Created  time.Time    `json:"created,omitzero"`
 	MemberOf []Membership `json:"memberOf,omitempty"`
 	Comment  string       `json:"comment,omitempty"`
 }
@@ -99,6 +100,8 @@ func (c *Catalog) PutRole(ctx context.Context, tx *txn.Txn, role *Role) error {
 	var oldName string
 	if old != nil {
 		oldName = old.Name
+	} else {
+		role.Created = now()
 	}
 	return c.putNamed(ctx, tx, named{roleRows, roleNames, "role", sqlerr.DuplicateObject}, &role.ID, oldName, role.Name, role)
 }
@@ -164,6 +167,15 @@ func (c *Catalog) Reach(r txn.Reader, role *Role, follow func(Membership) bool) 
 	}
 	slices.Sort(ids)
 	return ids, nil
+}
+
+// Settable returns the roles that a role's memberships let it become, itself included.
+func (c *Catalog) Settable(r txn.Reader, id schema.ID) ([]schema.ID, error) {
+	role, err := c.RoleByID(r, id)
+	if role == nil {
+		return nil, err
+	}
+	return c.Reach(r, role, func(m Membership) bool { return m.Set })
 }
 
 // Rights returns what a role may do. One that has been dropped may do nothing but what everyone may.

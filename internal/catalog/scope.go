@@ -15,6 +15,11 @@ const TempSchemaAlias = "pg_temp"
 // SystemSchema is searched before the search path, unless that names it.
 const SystemSchema = "pg_catalog"
 
+// IsSystemSchema reports whether a name is that of a schema that is built in.
+func IsSystemSchema(name string) bool {
+	return name == SystemSchema || name == "information_schema" || name == "dbc"
+}
+
 // Scope resolves names for one session.
 type Scope struct {
 	Catalog    *Catalog
@@ -58,12 +63,12 @@ func (s *Scope) Schema(name string) (*Schema, error) {
 	return found, err
 }
 
-// Path returns the schemas on the search path that exist.
+// Path returns the schemas on the search path that exist and that the role may use.
 func (s *Scope) Path() (schemas []*Schema, err error) {
 	for _, entry := range s.SearchPath {
 		if found, err := s.Schema(s.expand(entry)); err != nil {
 			return nil, err
-		} else if found != nil {
+		} else if found != nil && s.enters(found) {
 			schemas = append(schemas, found)
 		}
 	}
@@ -86,8 +91,19 @@ func (s *Scope) CurrentSchema() (*Schema, error) {
 	return schemas[0], nil
 }
 
-// Find returns the relation that a name means, or nil. A bare name is sought
-// in the temporary schema and then along the search path.
+func (s *Scope) enters(home *Schema) bool { return home.Temporary || s.Rights.Enters(home.Guard) }
+
+// Enter is [Scope.Schema] for a schema whose members are to be named. It fails with 42501 if the role may not.
+func (s *Scope) Enter(name string) (*Schema, error) {
+	home, err := s.Schema(name)
+	if home != nil && !s.enters(home) {
+		return nil, schema.Denied("schema", home.Name, schema.Usage)
+	}
+	return home, err
+}
+
+// Find returns the relation that a name means, or nil. A bare name is sought in the
+// temporary schema and then along the search path, in the schemas that the role may use.
 func (s *Scope) Find(name []string) (*schema.Relation, error) {
 	schemaName, object, err := s.Split(name)
 	if err != nil {
@@ -101,7 +117,9 @@ func (s *Scope) Find(name []string) (*schema.Relation, error) {
 		found, err = s.findIn(SystemSchema, object)
 	}
 	for i := 0; found == nil && err == nil && i < len(s.SearchPath); i++ {
-		found, err = s.findIn(s.expand(s.SearchPath[i]), object)
+		if found, err = s.findIn(s.expand(s.SearchPath[i]), object); sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
+			err = nil
+		}
 	}
 	return found, err
 }
@@ -112,7 +130,7 @@ func (s *Scope) findIn(schemaName, object string) (*schema.Relation, error) {
 			return found, nil
 		}
 	}
-	home, err := s.Schema(schemaName)
+	home, err := s.Enter(schemaName)
 	if home == nil {
 		return nil, err
 	}

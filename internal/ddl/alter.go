@@ -22,7 +22,7 @@ type alteration struct {
 
 func (r *run) alter(s *ast.Alter) error {
 	if s.Kind == ast.DatabaseObject || s.Kind == ast.SchemaObject {
-		return r.renameNamespace(s)
+		return r.alterNamespace(s)
 	}
 	relation, err := r.find(s.Name, "relation", s.IfExists)
 	switch {
@@ -82,10 +82,15 @@ func (a *alteration) apply(action ast.AlterAction, name ast.Name) error {
 		if action.To.Name == a.draft.Name {
 			return relationExists(action.To.Name, action.To)
 		}
+		if err := a.needCreateBeside(a.draft); err != nil {
+			return err
+		}
 		a.draft.Name = action.To.Name
 		return at(action.To, a.flush())
 	case *ast.SetSchema:
 		return at(action.Schema, a.setSchema(action.Schema))
+	case *ast.SetOwner:
+		return a.giveTo(action.Owner)
 	case *ast.AlterSequence:
 		return a.alterSequence(action, name)
 	case *ast.RenameColumn:
@@ -108,7 +113,7 @@ func (a *alteration) applyToTable(action ast.AlterAction) error {
 	case *ast.DropColumn:
 		return a.dropColumn(action)
 	case *ast.SetColumnType:
-		return a.setColumnType(action)
+		return a.retype(action)
 	case *ast.SetDefault:
 		i, missing := findColumn(a.draft, action.Column)
 		if missing != nil {
@@ -139,6 +144,13 @@ func (a *alteration) applyToTable(action ast.AlterAction) error {
 		return a.redistribute(&action.Distribution)
 	case *ast.AlterPartitions:
 		return a.alterPartitions(action)
+	case *ast.SetRowSecurity:
+		if action.Force {
+			a.draft.ForceRowSecurity = action.On
+		} else {
+			a.draft.RowSecurity = action.On
+		}
+		return nil
 	case *ast.Reorganize:
 		if err := a.flush(); err != nil || a.draft.InBFS() { // BFS keeps its rows in order.
 			return err
@@ -157,6 +169,9 @@ func (a *alteration) setSchema(name ast.Ident) error {
 	}
 	home, err := a.findSchema(name.Name, name, false)
 	if err != nil {
+		return err
+	}
+	if err := a.needCreate(home); err != nil {
 		return err
 	}
 	a.draft.Schema = home.ID
@@ -244,9 +259,12 @@ func (a *alteration) dropColumn(action *ast.DropColumn) error {
 		return err
 	}
 	subject := "column " + parser.QuoteIdent(action.Column.Name) + " of " + a.describe(table)
-	if err := a.allowCascade(action.Cascade, subject, views, singleTableJoinIndexesUsing(table, field)...); err != nil {
+	isField := func(id schema.FieldID) bool { return id == field }
+	if err := a.allowCascade(action.Cascade, subject, views, append(singleTableJoinIndexesUsing(table, field), policiesOn(table, isField)...)...); err != nil {
 		return err
 	}
+	table.Grants = withoutColumnGrants(table.Grants, isField)
+	table.Policies = slices.DeleteFunc(slices.Clone(table.Policies), func(p schema.Policy) bool { return policyUses(table, p, isField) })
 	column := table.Columns[i]
 	table.Columns = slices.Delete(table.Columns, i, i+1)
 	if err := a.releaseSequences(column, action.Cascade); err != nil {

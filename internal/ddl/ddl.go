@@ -17,6 +17,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/access"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -28,6 +29,7 @@ import (
 
 // Session is the session that runs a statement.
 type Session interface {
+	access.Session
 	JoinIndexSession
 	Partitioner
 	Scope() *catalog.Scope
@@ -46,6 +48,7 @@ type Session interface {
 	BindCheck(ast.Expr, *schema.Relation) (columns map[string]schema.FieldID, err error)
 	// BindIndexed does the same for an index's key or condition, which must be immutable, and gives its type.
 	BindIndexed(e ast.Expr, t *schema.Relation, condition bool) (map[string]schema.FieldID, types.Type, error)
+	BindPolicy(text string, t *schema.Relation) (*schema.Condition, error)
 	// BindView returns a view's columns, which have no ids yet, and its sources.
 	BindView(text string) (columns []schema.Column, sources []schema.ViewSource, err error)
 	// Describe returns the names and types of a query's columns.
@@ -147,6 +150,20 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "DROP " + strings.ToUpper(string(s.Kind)), r.drop(s)
 	case *ast.Alter:
 		return "ALTER " + strings.ToUpper(string(s.Kind)), r.alter(s)
+	case ast.AccessControl:
+		return r.access().Run(s)
+	case *ast.DefinePolicy:
+		if s.Create {
+			return "CREATE POLICY", r.definePolicy(s)
+		}
+		return "ALTER POLICY", r.definePolicy(s)
+	case *ast.DropPolicy:
+		return "DROP POLICY", r.dropPolicy(s)
+	case *ast.ReassignOwned:
+		if s.To == nil {
+			return "DROP OWNED", r.reassignOwned(s)
+		}
+		return "REASSIGN OWNED", r.reassignOwned(s)
 	case *ast.Comment:
 		return "COMMENT", r.comment(s)
 	case *ast.Truncate:
@@ -187,12 +204,7 @@ func (r *run) skipIf(skip bool, err *sqlerr.Error) error {
 }
 
 // at places an error about a name.
-func at(node ast.Node, err error) error {
-	if e, ok := errors.AsType[*sqlerr.Error](err); ok {
-		return e.At(node.Position())
-	}
-	return err
-}
+func at(node ast.Node, err error) error { return sqlerr.Placed(err, node.Position()) }
 
 // reposition returns err with its place, if it has one, moved.
 func reposition(err error, move func(position int) int) error {

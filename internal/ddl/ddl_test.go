@@ -37,8 +37,10 @@ func newSystem(t *testing.T) *system {
 	require.NoError(t, c.Bootstrap(t.Context()))
 	s := &session{out: &strings.Builder{}, scope: &catalog.Scope{Catalog: c, Rights: &schema.Rights{Role: schema.FirstUser, Superuser: true}, SearchPath: []string{"public"}, TempSchema: "pg_temp_1"}}
 	require.NoError(t, txns.Update(t.Context(), func(tx *txn.Txn) (err error) {
-		s.scope.Database, err = c.Database(tx, catalog.DefaultDatabase)
-		return err
+		if s.scope.Database, err = c.Database(tx, catalog.DefaultDatabase); err != nil {
+			return err
+		}
+		return c.PutRole(t.Context(), tx, &catalog.Role{ID: schema.FirstUser, Name: "admin", Superuser: true})
 	}))
 	return &system{t, &Executor{Catalog: c, Tables: rowlessStore{s}, Trees: rowlessStore{s}, DatabaseInUse: func(schema.ID) bool { return false }}, txns, s}
 }

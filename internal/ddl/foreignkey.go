@@ -20,7 +20,7 @@ func (r *run) defineForeignKey(table *schema.Relation, def *ast.ForeignKeyDef) (
 	if len(table.ForeignKeys) >= MaxForeignKeys {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a table can have at most %d foreign keys", MaxForeignKeys).At(def.Position())
 	}
-	parent, err := r.lockTable(def.Parent)
+	parent, err := r.lockTableUsing(def.Parent, schema.References)
 	if err != nil {
 		return err
 	} else if parent.ID == table.ID {
@@ -41,6 +41,9 @@ func (r *run) defineForeignKey(table *schema.Relation, def *ast.ForeignKeyDef) (
 		return sqlerr.New(sqlerr.InvalidForeignKey, "a foreign key cannot refer to a column more than once").At(def.Parent.Position())
 	} else if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(key.ParentColumns, func(id schema.FieldID) bool { return !r.scope.Rights.HasOnColumn(parent.Guard, id, schema.References) }) {
+		return at(def.Parent, parent.Denied(schema.References))
 	}
 	if key.Name == "" {
 		key.Name = chooseName(table, columnNames(table, key.Columns), "fkey", func(name string) bool { return hasConstraint(table, name) })

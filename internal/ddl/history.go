@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,7 +23,9 @@ func (r *run) restore(s *ast.Restore) error {
 	if err != nil {
 		return err
 	}
-	if table.InBFS() {
+	if table.Materialized != nil {
+		return wrongKind(s.Table, ast.TableObject)
+	} else if table.InBFS() {
 		return NoHistory("RESTORE", table).At(s.Table.Position())
 	}
 	when, err := r.session.ResolveAsOf(r.ctx, table, &s.AsOf)
@@ -40,7 +43,7 @@ func (r *run) restore(s *ast.Restore) error {
 	restored.PartitionBy, restored.Partitioning = then.PartitionBy, then.Partitioning
 	for _, c := range table.Columns {
 		if i := restored.IndexOfField(c.ID); i >= 0 {
-			restored.Columns[i].Owns = c.Owns
+			restored.Columns[i].Owns, restored.Columns[i].Comment = c.Owns, c.Comment
 		}
 	}
 	lost := func(id schema.FieldID) bool {
@@ -53,6 +56,11 @@ func (r *run) restore(s *ast.Restore) error {
 	if err := r.refuseLostKeys(table, lost); err != nil {
 		return err
 	}
+	if names := policiesOn(table, lost); names != nil {
+		return sqlerr.New(sqlerr.DependentObjectsStillExist, "restoring table %q would break a policy", table.Name).
+			WithDetail("%s", lines(names, "%s uses a column that was missing or of another type then")).WithHint("Drop it first.")
+	}
+	restored.Grants = withoutColumnGrants(table.Grants, lost)
 	broken, err := r.viewsUsing(table.ID, lost)
 	if err != nil {
 		return err
@@ -134,6 +142,10 @@ func (r *run) revive(table *schema.Relation, bringRows func() error) error {
 
 // reattach gives an undropped table its indexes again, and the foreign keys whose parents still suit them.
 func (r *run) reattach(dropped *schema.Relation) error {
+	dropped, err := r.withoutLostAccess(dropped)
+	if err != nil {
+		return err
+	}
 	if err := r.Catalog.UpdateRelation(r.ctx, r.tx, bare(dropped)); err != nil { // It has no trees, names or parents yet.
 		return err
 	}
@@ -172,6 +184,9 @@ func (r *run) undrop(s *ast.Undrop) error {
 		// Judged by the clock, so that the answer does not depend on when purging ran.
 		if dropped == nil || time.Since(dropped.At) >= dropped.Relation.Retention {
 			continue
+		}
+		if err := cmp.Or(r.needOwner(dropped.Relation), r.needCreate(home)); err != nil {
+			return at(s.Table, err)
 		}
 		if dropped.Relation.InBFS() {
 			return NoHistory("UNDROP", dropped.Relation).At(s.Table.Position())

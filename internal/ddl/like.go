@@ -11,11 +11,14 @@ import (
 
 // copyColumns gives an empty table the columns of another relation, which it returns.
 func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.Relation, error) {
-	source, err := r.find(like.Name, "relation", false)
+	source, err := r.findUsing(like.Name, schema.Select)
 	if err != nil {
 		return nil, err
 	} else if !source.IsTable() && source.View == nil {
 		return nil, wrongKind(like.Name, ast.TableObject)
+	}
+	if !source.System && !r.scope.Rights.Has(source.Guard, schema.Select) {
+		return nil, at(like.Name, source.Denied(schema.Select))
 	}
 	if err := r.lock(source, txn.Shared); err != nil {
 		return nil, err

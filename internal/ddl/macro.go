@@ -26,7 +26,9 @@ func (r *run) createMacro(s *ast.CreateMacro) error {
 	case old.Macro == nil:
 		return wrongKind(s.Name, ast.MacroObject)
 	}
-	macro.ID, macro.Guard, macro.Comment = old.ID, old.Guard, old.Comment
+	if err := r.succeed(old, macro); err != nil {
+		return at(s.Name, err)
+	}
 	return r.Catalog.UpdateRelation(r.ctx, r.tx, macro)
 }
 

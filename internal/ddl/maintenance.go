@@ -1,6 +1,9 @@
 package ddl
 
 import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -16,7 +19,7 @@ func (r *run) truncate(s *ast.Truncate) error {
 		}
 	}
 	for _, name := range s.Tables {
-		table, err := r.lockTable(name)
+		table, err := r.lockTableUsing(name, schema.Truncate)
 		if err != nil {
 			return err
 		}
@@ -34,11 +37,22 @@ func (r *run) truncate(s *ast.Truncate) error {
 				return sqlerr.New(sqlerr.FeatureNotSupported, "cannot truncate table %q, to which table %q refers", tables[i].Name, ref.child.Name).
 					WithHint("Truncate both in one statement, or add CASCADE.")
 			}
+			if !r.scope.Rights.Has(ref.child.Guard, schema.Truncate) {
+				return ref.child.Denied(schema.Truncate)
+			}
 			r.notify(sqlerr.New(sqlerr.SuccessfulCompletion, "truncate cascades to table %q", ref.child.Name))
 			add(ref.child)
 		}
 	}
 	for _, table := range tables {
+		if table.Materialized != nil {
+			return sqlerr.New(sqlerr.WrongObjectType, "%q is not a table", table.Name)
+		}
+		if s.RestartIdentity && slices.ContainsFunc(table.Columns, func(c schema.Column) bool { return c.Owns != nil }) {
+			if err := r.needOwner(table); err != nil {
+				return err
+			}
+		}
 		err := r.empty(table)
 		if err == nil && s.RestartIdentity {
 			err = r.restartOwnedSequences(table)
@@ -69,17 +83,19 @@ func (r *run) empty(table *schema.Relation) error {
 	return r.Tables.Truncate(r.ctx, r.tx, table)
 }
 
-// tablesToMaintain returns the tables named or, if none is, all that the session can reach in its database.
+// tablesToMaintain returns the tables named or, if none is, all that the role may maintain in its database.
 func (r *run) tablesToMaintain(names []ast.Name, verb string) (tables []*schema.Relation, err error) {
 	if len(names) == 0 {
 		return r.allTables()
 	}
 	for _, name := range names {
-		switch relation, err := r.find(name, "relation", false); {
+		switch relation, err := r.findAny(name, "relation", false); {
 		case err != nil:
 			return nil, err
 		case !relation.IsTable():
 			r.notify(sqlerr.New(sqlerr.Warning, "skipping %s %q, which has no rows to %s", kindOf(relation), relation.Name, verb))
+		case !r.scope.Rights.Has(relation.Guard, schema.Maintain):
+			return nil, at(name, relation.Denied(schema.Maintain))
 		default:
 			tables = append(tables, relation)
 		}
@@ -88,30 +104,27 @@ func (r *run) tablesToMaintain(names []ast.Name, verb string) (tables []*schema.
 }
 
 func (r *run) allTables() (tables []*schema.Relation, err error) {
-	schemas, err := r.Catalog.Schemas(r.tx, r.scope.Database.ID)
-	if err != nil {
-		return nil, err
-	}
-	for _, home := range schemas {
-		if home.Temporary && !r.isTemporarySchema(home.Name) {
-			continue
+	var reachable bool
+	err = r.Catalog.EachIn(r.tx, r.scope.Database.ID, func(home *catalog.Schema) error {
+		reachable = !home.Temporary || r.isTemporarySchema(home.Name)
+		return nil
+	}, func(relation *schema.Relation) error {
+		if reachable && relation.IsTable() && r.scope.Rights.Has(relation.Guard, schema.Maintain) {
+			tables = append(tables, relation)
 		}
-		relations, err := r.Catalog.Relations(r.tx, home.ID)
-		if err != nil {
-			return nil, err
-		}
-		for _, relation := range relations {
-			if relation.IsTable() {
-				tables = append(tables, relation)
-			}
-		}
-	}
-	return tables, nil
+		return nil
+	})
+	return tables, err
 }
 
 func (r *run) analyze(s *ast.Analyze) error {
 	tables, err := r.tablesToMaintain(s.Tables, "analyze")
 	for i := 0; err == nil && i < len(tables); i++ {
+		for _, name := range s.Columns {
+			if _, missing := findColumn(tables[i], name); missing != nil {
+				return missing
+			}
+		}
 		err = r.analyzeIn(r.tx, tables[i].ID)
 	}
 	return err
@@ -146,7 +159,7 @@ func (r *run) vacuum(s *ast.Vacuum) error {
 				err = r.tx.Manager().Update(r.ctx, func(tx *txn.Txn) error { return r.analyzeIn(tx, tables[i].ID) })
 			}
 		}
-		if err == nil && len(s.Tables) == 0 {
+		if err == nil && len(s.Tables) == 0 && r.scope.Rights.Superuser {
 			err = r.Tables.Tidy(r.ctx)
 		}
 		return err

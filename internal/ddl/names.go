@@ -11,23 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
-func isSystemSchema(name string) bool { return name == "pg_catalog" || name == "information_schema" }
-
-func kindOf(relation *schema.Relation) ast.ObjectKind {
-	switch {
-	case relation.View != nil:
-		return ast.ViewObject
-	case relation.Sequence != nil:
-		return ast.SequenceObject
-	case relation.Macro != nil:
-		return ast.MacroObject
-	case relation.JoinIndex != nil:
-		return ast.JoinIndexObject
-	case relation.IndexOn != 0:
-		return ast.IndexObject
-	}
-	return ast.TableObject
-}
+func kindOf(relation *schema.Relation) ast.ObjectKind { return ast.ObjectKind(relation.Kind()) }
 
 func dotted(name ast.Name) string { return strings.Join(name.Parts, ".") }
 
@@ -40,7 +24,7 @@ func wrongKind(name ast.Name, want ast.ObjectKind) *sqlerr.Error {
 }
 
 func noSchema(name string, place ast.Node) *sqlerr.Error {
-	if isSystemSchema(name) {
+	if catalog.IsSystemSchema(name) {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "the system schema %q cannot be changed", name).At(place.Position())
 	}
 	return sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", name).At(place.Position())
@@ -56,11 +40,32 @@ func (r *run) findSchema(name string, place ast.Node, ifExists bool) (*catalog.S
 	if found != nil || err != nil {
 		return found, at(place, err)
 	}
-	return nil, r.skipIf(ifExists && !isSystemSchema(name), noSchema(name, place))
+	return nil, r.skipIf(ifExists && !catalog.IsSystemSchema(name), noSchema(name, place))
 }
 
-// find does the same for a relation. The noun is what a message calls it.
+// find does the same for a relation, which the role must own. The noun is what a message calls it.
 func (r *run) find(name ast.Name, noun string, ifExists bool) (*schema.Relation, error) {
+	found, err := r.findAny(name, noun, ifExists)
+	if found == nil {
+		return nil, err
+	}
+	if err := r.needOwner(found); err != nil {
+		return nil, at(name, err)
+	}
+	return found, nil
+}
+
+// findUsing returns a relation on some column of which the role holds a privilege.
+func (r *run) findUsing(name ast.Name, privilege schema.Privileges) (*schema.Relation, error) {
+	found, err := r.findAny(name, "relation", false)
+	if err == nil && !found.System && !r.scope.Rights.HasOnAnyColumn(found.Guard, privilege) {
+		return nil, at(name, found.Denied(privilege))
+	}
+	return found, err
+}
+
+// findAny asks for no right to the relation.
+func (r *run) findAny(name ast.Name, noun string, ifExists bool) (*schema.Relation, error) {
 	found, err := r.scope.Find(name.Parts)
 	if found != nil || err != nil {
 		return found, at(name, err)
@@ -77,16 +82,29 @@ func (r *run) find(name ast.Name, noun string, ifExists bool) (*schema.Relation,
 	return nil, r.skipIf(ifExists, sqlerr.New(code, "%s %q does not exist", noun, dotted(name)).At(name.Position()))
 }
 
-// lockTable finds a table and locks it exclusively.
+// lockTable finds a table that the role owns, and locks it exclusively.
 func (r *run) lockTable(name ast.Name) (*schema.Relation, error) {
 	table, err := r.find(name, "relation", false)
 	if err != nil {
 		return nil, err
 	}
-	if !table.IsTable() {
-		return nil, wrongKind(name, ast.TableObject)
+	return table, r.lockAsTable(table, name)
+}
+
+// lockTableUsing is content with a privilege.
+func (r *run) lockTableUsing(name ast.Name, privilege schema.Privileges) (*schema.Relation, error) {
+	table, err := r.findUsing(name, privilege)
+	if err != nil {
+		return nil, err
 	}
-	return table, r.lock(table, txn.Exclusive)
+	return table, r.lockAsTable(table, name)
+}
+
+func (r *run) lockAsTable(table *schema.Relation, name ast.Name) error {
+	if !table.IsTable() {
+		return wrongKind(name, ast.TableObject)
+	}
+	return r.lock(table, txn.Exclusive)
 }
 
 // lockByID locks a relation exclusively, and returns it, or nil if this transaction has dropped it.
@@ -101,8 +119,16 @@ func (r *run) lock(relation *schema.Relation, mode txn.LockMode) error {
 	return r.Catalog.LockRelation(r.ctx, r.tx, relation.ID, mode)
 }
 
-// homeFor returns the schema in which a new relation of that name belongs.
+// homeFor returns the schema in which a new relation of that name belongs, if the role may put one there.
 func (r *run) homeFor(name ast.Name, temporary bool) (*catalog.Schema, error) {
+	home, err := r.schemaFor(name, temporary)
+	if err != nil {
+		return nil, err
+	}
+	return home, at(name, r.needCreate(home))
+}
+
+func (r *run) schemaFor(name ast.Name, temporary bool) (*catalog.Schema, error) {
 	qualifier, _, err := r.scope.Split(name.Parts)
 	if err != nil {
 		return nil, at(name, err)
@@ -132,6 +158,9 @@ func (r *run) homeFor(name ast.Name, temporary bool) (*catalog.Schema, error) {
 // describe names a relation for a message, with its schema if the search path does not lead to it.
 func (r *run) describe(relation *schema.Relation) string {
 	name := parser.QuoteIdent(relation.Name)
+	if r.scope != nil && !r.scope.Rights.Sees(relation) && relation.IndexOn == 0 {
+		return "another role's " + relation.Kind()
+	}
 	if r.scope == nil {
 		return string(kindOf(relation)) + " " + name
 	}

@@ -1,9 +1,11 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/access"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -28,25 +30,58 @@ func (r *run) createDatabase(s *ast.CreateDatabase) error {
 	if err := refuseRepeats(s.Options, sqlerr.SyntaxError); err != nil {
 		return err
 	}
+	owner, settings := &ast.RoleName{Special: "current_user"}, &ast.SetDefaults{}
 	for _, o := range s.Options {
+		switch o.Name {
+		case "owner":
+			owner = &ast.RoleName{Ident: ast.Ident{Pos: o.Pos, Name: o.Value}}
+			continue
+		case "connection_limit":
+			settings.Limit = &o
+			continue
+		}
 		if !slices.Contains(databaseOptions[o.Name], strings.ToLower(o.Value)) {
 			return sqlerr.Unsupported("a database with %s %q", strings.ToUpper(o.Name), o.Value).At(o.Position())
 		}
 	}
-	_, err := r.Catalog.CreateDatabase(r.ctx, r.tx, s.Name.Name, r.scope.Rights.Role)
+	if err := r.access().NeedCreateDB(); err != nil {
+		return err
+	}
+	role, err := r.access().NewOwner(*owner)
+	if err != nil {
+		return err
+	}
+	d, err := r.Catalog.CreateDatabase(r.ctx, r.tx, s.Name.Name, role.ID)
 	if sqlerr.Is(err, sqlerr.DuplicateDatabase) {
 		return r.skipIf(s.IfNotExists, sqlerr.From(err).At(s.Name.Position()))
+	} else if err != nil || settings.Limit == nil {
+		return err
 	}
-	return err
+	if err := r.access().ChangeDefaults(&d.Defaults, settings); err != nil {
+		return err
+	}
+	return r.Catalog.UpdateDatabase(r.ctx, r.tx, d)
+}
+
+// findDatabase returns a database that the role owns. It returns nil if that may be missing and is.
+func (r *run) findDatabase(name ast.Name, ifExists bool) (*catalog.Database, error) {
+	d, err := r.Catalog.Database(r.tx, name.Last())
+	switch {
+	case err != nil:
+		return nil, err
+	case d == nil:
+		return nil, r.skipIf(ifExists, sqlerr.New(sqlerr.InvalidCatalogName, "database %q does not exist", name.Last()).At(name.Position()))
+	case !r.scope.Rights.Owns(d.Guard):
+		return nil, at(name, schema.NotOwner("database", d.Name))
+	}
+	return d, nil
 }
 
 // lockIdleDatabase locks a database to which nobody is connected. It returns nil if that may be missing and is.
 func (r *run) lockIdleDatabase(name ast.Name, ifExists bool) (*catalog.Database, error) {
-	d, err := r.Catalog.Database(r.tx, name.Last())
-	if err != nil {
+	d, err := r.findDatabase(name, ifExists)
+	if d == nil {
 		return nil, err
-	} else if d == nil {
-		return nil, r.skipIf(ifExists, sqlerr.New(sqlerr.InvalidCatalogName, "database %q does not exist", name.Last()).At(name.Position()))
 	}
 	inUse := sqlerr.New(sqlerr.ObjectInUse, "database %q is in use", d.Name).At(name.Position())
 	if d.ID == r.scope.Database.ID {
@@ -87,7 +122,7 @@ func checkSchemaName(name ast.Ident) *sqlerr.Error {
 	case strings.HasPrefix(name.Name, "pg_"):
 		return sqlerr.New(sqlerr.ReservedName, "the schema name %q is reserved", name.Name).
 			WithDetail(`Names that start with "pg_" belong to the system.`).At(name.Position())
-	case isSystemSchema(name.Name):
+	case catalog.IsSystemSchema(name.Name):
 		return schemaExists(name)
 	}
 	return nil
@@ -98,6 +133,17 @@ func schemaExists(name ast.Ident) *sqlerr.Error {
 }
 
 func (r *run) createSchema(s *ast.CreateSchema) error {
+	d, err := r.needOnDatabase(schema.Create)
+	if err != nil {
+		return err
+	}
+	owner, err := r.access().NewOwner(*cmp.Or(s.Owner, &ast.RoleName{Special: "current_user"}))
+	if err != nil {
+		return err
+	}
+	if s.Name.Name == "" {
+		s = &ast.CreateSchema{Name: ast.Ident{Pos: s.Owner.Pos, Name: owner.Name}, IfNotExists: s.IfNotExists}
+	}
 	if err := checkSchemaName(s.Name); err != nil {
 		return r.skipIf(s.IfNotExists && err.Code == sqlerr.DuplicateSchema, err)
 	}
@@ -107,15 +153,19 @@ func (r *run) createSchema(s *ast.CreateSchema) error {
 	} else if found != nil {
 		return r.skipIf(s.IfNotExists, schemaExists(s.Name))
 	}
-	return r.Catalog.CreateSchema(r.ctx, r.tx, &catalog.Schema{Database: r.scope.Database.ID, Name: s.Name.Name, Guard: schema.Guard{Owner: r.scope.Rights.Role}})
+	return r.Catalog.CreateSchema(r.ctx, r.tx, &catalog.Schema{Database: r.scope.Database.ID, Name: s.Name.Name, Guard: access.NewGuard(d, 0, owner.ID, access.Schemas)})
 }
 
-// findPermanentSchema returns the schema that DROP or ALTER names, or nil if that may be missing and is.
+// findPermanentSchema returns the schema that DROP or ALTER names, which the role must own, or nil if that may be missing and is.
 func (r *run) findPermanentSchema(name ast.Name, ifExists bool) (*catalog.Schema, error) {
 	if r.isTemporarySchema(name.Last()) {
 		return nil, sqlerr.Unsupported("changing a temporary schema").WithHint("DISCARD TEMP empties it.").At(name.Position())
 	}
-	return r.findSchema(name.Last(), name, ifExists)
+	found, err := r.findSchema(name.Last(), name, ifExists)
+	if found != nil && !r.scope.Rights.Owns(found.Guard) {
+		return nil, at(name, schema.NotOwner("schema", found.Name))
+	}
+	return found, err
 }
 
 // onlyRename returns a statement's one action, if that is RENAME TO.
@@ -126,29 +176,66 @@ func onlyRename(s *ast.Alter) (rename *ast.Rename) {
 	return rename
 }
 
-// renameNamespace runs ALTER DATABASE or ALTER SCHEMA.
-func (r *run) renameNamespace(s *ast.Alter) error {
-	rename := onlyRename(s)
-	if rename == nil {
-		return sqlerr.Unsupported("any change to a %s but RENAME TO", s.Kind).At(s.Position())
+// newName is the place to blame if the name that a statement leaves an object with is taken.
+func newName(s *ast.Alter) ast.Node {
+	if rename := onlyRename(s); rename != nil {
+		return rename.To
 	}
+	return s.Name
+}
+
+// alterNamespace runs ALTER DATABASE or ALTER SCHEMA, which have one action.
+func (r *run) alterNamespace(s *ast.Alter) error {
 	if s.Kind == ast.DatabaseObject {
-		d, err := r.lockIdleDatabase(s.Name, s.IfExists)
-		if d == nil || err != nil {
-			return err
-		}
-		renamed := *d
-		renamed.Name = rename.To.Name
-		return at(rename.To, r.Catalog.UpdateDatabase(r.ctx, r.tx, &renamed))
+		return r.alterDatabase(s)
 	}
 	found, err := r.findPermanentSchema(s.Name, s.IfExists)
 	if found == nil {
 		return err
 	}
-	if err := checkSchemaName(rename.To); err != nil {
+	changed := *found
+	if _, err := r.needOnDatabase(schema.Create); err != nil {
 		return err
 	}
-	renamed := *found
-	renamed.Name = rename.To.Name
-	return at(rename.To, r.Catalog.UpdateSchema(r.ctx, r.tx, &renamed))
+	switch action := s.Actions[0].(type) {
+	case *ast.Rename:
+		if err := checkSchemaName(action.To); err != nil {
+			return err
+		}
+		changed.Name = action.To.Name
+	case *ast.SetOwner:
+		owner, err := r.access().NewOwner(action.Owner)
+		if err != nil {
+			return err
+		}
+		changed.Guard = access.Transfer(changed.Guard, owner.ID)
+	}
+	return at(newName(s), r.Catalog.UpdateSchema(r.ctx, r.tx, &changed))
+}
+
+func (r *run) alterDatabase(s *ast.Alter) error {
+	find := r.findDatabase
+	if onlyRename(s) != nil {
+		find = r.lockIdleDatabase
+	}
+	d, err := find(s.Name, s.IfExists)
+	if d == nil || err != nil {
+		return err
+	}
+	changed := *d
+	switch action := s.Actions[0].(type) {
+	case *ast.Rename:
+		changed.Name, err = action.To.Name, r.access().NeedCreateDB()
+	case *ast.SetDefaults:
+		err = r.access().ChangeDefaults(&changed.Defaults, action)
+	case *ast.SetOwner:
+		var owner *catalog.Role
+		if owner, err = r.access().NewOwner(action.Owner); err == nil {
+			changed.Guard, err = access.Transfer(changed.Guard, owner.ID), r.access().NeedCreateDB()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return at(newName(s), r.Catalog.UpdateDatabase(r.ctx, r.tx, &changed))
 }

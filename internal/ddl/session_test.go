@@ -31,6 +31,15 @@ type session struct {
 func (s *session) Scope() *catalog.Scope    { return s.scope }
 func (s *session) InTransactionBlock() bool { return s.inBlock }
 
+func (s *session) Env() *types.Env        { return &types.Env{} }
+func (s *session) SessionRole() schema.ID { return schema.FirstUser }
+
+func (s *session) StoredSetting(_ string, values []string) (string, error) { return values[0], nil }
+
+func (s *session) BindPolicy(text string, _ *schema.Relation) (*schema.Condition, error) {
+	return &schema.Condition{Expression: schema.Expression{SQL: text}}, nil
+}
+
 func (s *session) printf(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
 
 func (s *session) Notice(e *sqlerr.Error) {

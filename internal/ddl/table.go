@@ -93,7 +93,7 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 	if err := r.create(entry); err != nil {
 		return err
 	}
-	table.ID = entry.ID
+	table.ID, table.Guard, table.Created = entry.ID, entry.Guard, entry.Created
 	if source != nil && s.Like.Identity {
 		err = r.copyIdentities(table, source)
 	}

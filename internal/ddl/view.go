@@ -62,6 +62,9 @@ func placeInStatement(err error, s *ast.CreateView) error {
 // replaceView lets a view change its query and gain columns at the end. The columns
 // that it had get the same ids again, so the views that are built on it stay good.
 func (r *run) replaceView(old, view *schema.Relation) error {
+	if err := r.succeed(old, view); err != nil {
+		return err
+	}
 	if err := r.lock(old, txn.Exclusive); err != nil {
 		return err
 	}
@@ -78,7 +81,6 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 				old.Name, was.Name, was.Type, now.Type).WithHint("Cast the column to %s, or drop the view first.", was.Type)
 		}
 	}
-	view.ID, view.Guard, view.Comment = old.ID, old.Guard, old.Comment
 	if err := r.refuseCycle(view); err != nil {
 		return err
 	}

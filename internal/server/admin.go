@@ -21,7 +21,7 @@ const Admin = "admin"
 func PasswordFile(dataDir string) string { return filepath.Join(dataDir, "admin-password") }
 
 func ensureAdmin(ctx context.Context, engine *session.Engine, cfg Config) error {
-	admin, err := engine.User(Admin)
+	admin, err := engine.FirstUser()
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/session/plancache"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
 // knownScope is a plan scope, and what it was made from.
@@ -21,17 +22,18 @@ func (s *Session) planScope() string {
 		return s.macro.planScope
 	}
 	if known := &s.knownScope; known.settings != s.settings.Version() || known.ranDDL != s.ranDDL {
-		*known = knownScope{s.planScopeFor(s.settings.SearchPath()), s.settings.Version(), s.ranDDL}
+		*known = knownScope{s.planScopeFor(s.settings.SearchPath(), s.settings.RoleID()), s.settings.Version(), s.ranDDL}
 	}
 	return s.knownScope.text
 }
 
-func (s *Session) planScopeFor(searchPath []string) string {
+func (s *Session) planScopeFor(searchPath []string, acting schema.ID) string {
 	temporary := "" // Sessions without temporary objects share their plans.
 	if s.ranDDL {
 		temporary = s.scope.TempSchema
 	}
-	return fmt.Sprintf("%d %q %q %s %s", s.scope.Database.ID, s.user.Name, searchPath, temporary, s.settings.Zone())
+	return fmt.Sprintf("%d %d %d %d %d %t %q %s %s", s.scope.Database.ID, s.user.ID, s.settings.SessionUserID(), s.settings.RoleID(), acting,
+		s.settings.RowSecurity(), searchPath, temporary, s.settings.Zone())
 }
 
 func (r *run) cacheCall(st statement) *plancache.Call {

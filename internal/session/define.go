@@ -2,9 +2,12 @@ package session
 
 import (
 	"context"
+	"strings"
 
+	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/exec/joinindex"
+	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -20,8 +23,17 @@ func (r *run) define(st ast.Definition) (*Result, error) {
 	if err := joinindex.Settle(r.ctx, r.tx); err != nil {
 		return nil, err
 	}
-	r.ranDDL = true
+	if _, isAccess := st.(ast.AccessControl); !isAccess {
+		r.ranDDL = true
+	}
 	tag, err := r.engine.ddl.Run(r.ctx, definer{r}, st)
+	if object, changes := ast.Subject(st); err == nil && changes {
+		kind := tag
+		if strings.HasPrefix(tag, "SELECT ") { // It counts the rows of a new table.
+			kind = "CREATE AS"
+		}
+		r.audit(r.tx, audit.Event{Kind: kind, Object: object})
+	}
 	return done(tag), err
 }
 
@@ -61,6 +73,19 @@ func (s *Session) runCommitActions(ctx context.Context) error {
 type definer struct{ *run }
 
 func (d definer) Scope() *catalog.Scope { return d.scopeIn(d.tx) }
+
+func (d definer) Env() *types.Env { return d.env }
+
+func (d definer) SessionRole() schema.ID { return d.settings.SessionUserID() }
+
+func (d definer) StoredSetting(name string, values []string) (string, error) {
+	_, text, err := settings.Canonical(name, values)
+	return text, err
+}
+
+func (d definer) BindPolicy(text string, t *schema.Relation) (*schema.Condition, error) {
+	return d.storedBinder().Policy(text, t)
+}
 
 func (d definer) InTransactionBlock() bool { return d.inBlock() }
 

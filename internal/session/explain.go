@@ -79,7 +79,14 @@ func (x *explanation) bind(statement ast.Statement) (*plan.Query, *plan.Modify, 
 		x.creates = st
 		return x.bind(st.Query)
 	}
-	return x.binder().Statement(statement)
+	return x.bindStatement(statement)
+}
+
+func (x *explanation) bindStatement(statement ast.Statement) (*plan.Query, *plan.Modify, error) {
+	b := x.binder()
+	q, m, err := b.Statement(statement)
+	x.steps.Discreet = b.Veiled
+	return q, m, err
 }
 
 // bindLocking adds a step for each lock on whole tables, and takes the lock if the statement is to run.
@@ -105,7 +112,7 @@ func (x *explanation) bindLocking(st *ast.Locking) (*plan.Query, *plan.Modify, e
 		x.steps.Lock(l)
 	}
 	if _, isQuery := st.Statement.(*ast.Query); isQuery {
-		return x.binder().Statement(rest)
+		return x.bindStatement(rest)
 	}
 	return x.bind(st.Statement)
 }
@@ -147,7 +154,9 @@ func (x *explanation) tell(q *plan.Query, m *plan.Modify, running bool) error {
 
 // execute runs w to its end, and applies its rows if m is set.
 func (x *explanation) execute(w *work, m *plan.Modify) error {
-	w.measure()
+	if !x.steps.Discreet {
+		w.measure()
+	}
 	rows, err := w.start()
 	if err != nil {
 		return err

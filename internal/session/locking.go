@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -70,7 +69,7 @@ func (s *Session) rowsCanBeLocked(ctx context.Context, l ast.TableLock, tree ast
 	}
 	r, done := s.lookAhead(ctx, args)
 	defer done()
-	_, err := r.tablesRead(&ast.Locking{Locks: []ast.TableLock{l}, Statement: tree})
+	_, err := r.tablesRead(&ast.Locking{Locks: []ast.TableLock{l}, Statement: tree}, schema.Select)
 	return !sqlerr.Is(err, sqlerr.FeatureNotSupported)
 }
 
@@ -101,12 +100,22 @@ func (s *Session) lockTables(ctx context.Context, l ast.TableLock, tree ast.Stat
 	}
 }
 
+// neededToLock returns the privileges of which a lock needs one. Only Teradata's lock for reading is any reader's.
+func neededToLock(l ast.TableLock, modifier bool) schema.Privileges {
+	const writing = schema.Update | schema.Delete | schema.Truncate | schema.Maintain
+	if l.Mode == "access" || l.Mode == "read" && modifier {
+		return writing | schema.Insert | schema.Select
+	}
+	return writing
+}
+
 func (r *run) tablesUnder(l ast.TableLock, tree ast.Statement) (tables []schema.ID, _ error) {
+	scope, needed := r.scopeIn(r.tx), neededToLock(l, tree != nil)
 	switch l.Kind {
 	case "row":
-		return r.tablesRead(tree)
+		return r.tablesRead(tree, needed)
 	case "database":
-		home, err := r.scopeIn(r.tx).Schema(l.Name.Last())
+		home, err := scope.Enter(l.Name.Last())
 		if err != nil {
 			return nil, err
 		} else if home == nil {
@@ -114,27 +123,35 @@ func (r *run) tablesUnder(l ast.TableLock, tree ast.Statement) (tables []schema.
 		}
 		members, err := r.engine.catalog.Relations(r.tx, home.ID)
 		for _, member := range members {
-			if member.IsTable() {
-				tables = append(tables, member.ID)
+			if !member.IsTable() {
+				continue
+			}
+			if tables = append(tables, member.ID); !scope.Rights.Has(member.Guard, needed) && l.Mode != "access" {
+				return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to lock every table of schema %s", home.Name)
 			}
 		}
 		return tables, err
 	}
-	all := &ast.Select{Items: []ast.SelectItem{{Expr: &ast.Star{}}}, From: []ast.TableExpr{&ast.TableRef{Name: l.Name}}}
-	return r.tablesRead(&ast.Query{Body: all})
+	named, err := r.binder().Permit(l.Name, needed)
+	if err != nil || l.Mode == "access" && named.View != nil {
+		return nil, err
+	} else if named.IsTable() {
+		return []schema.ID{named.ID}, nil
+	}
+	one := &ast.Select{Items: []ast.SelectItem{{Expr: &ast.Literal{Kind: ast.NumberLiteral, Text: "1"}}}, From: []ast.TableExpr{&ast.TableRef{Name: l.Name}}}
+	return r.tablesRead(&ast.Query{Body: one}, needed)
 }
 
 // tablesRead binds a query, taking no lock, and returns the tables under it and its views.
-func (r *run) tablesRead(tree ast.Statement) (tables []schema.ID, _ error) {
+// Whoever reads each must hold one of the privileges on it.
+func (r *run) tablesRead(tree ast.Statement, needed schema.Privileges) (tables []schema.ID, _ error) {
 	b := r.binder()
 	b.Describing, b.Params = true, nil
 	for _, arg := range r.args {
 		b.Params = append(b.Params, arg.Of)
 	}
-	q, _, err := b.Statement(tree)
-	if err != nil {
+	if _, _, err := b.Statement(tree); err != nil {
 		return nil, err
 	}
-	plan.EachScan(q.Input, func(scan *plan.Scan) { tables = append(tables, scan.Table.ID) })
-	return tables, nil
+	return b.TablesRead(needed)
 }

@@ -40,7 +40,7 @@ type scopedMacro struct {
 func (r *run) openMacro(macro *schema.Relation) (*openMacro, error) {
 	macros, key := r.knownNow().macros, scopedMacro{macro, r.planScope()}
 	if macros[key] == nil {
-		m := &openMacro{Relation: macro, planScope: r.planScopeFor(macro.Macro.SearchPath)}
+		m := &openMacro{Relation: macro, planScope: r.planScopeFor(macro.Macro.SearchPath, macro.Owner)}
 		if err := r.engine.plans.Open(&m.body, m.planScope, macroText(macro.Macro)); err != nil {
 			return nil, err
 		}
@@ -266,6 +266,8 @@ func (r *run) checkMacro(st *ast.CreateMacro) (err error) {
 			_, _, err = r.bindExec(tree, r.macroBinder(m))
 		case *ast.Execute:
 			_, _, err = r.bindExec(execOf(tree), r.macroBinder(m))
+		case ast.AccessControl:
+			err = sqlerr.Unsupported("a statement about roles or privileges in a macro").At(tree.Position())
 		case ast.Definition:
 			if len(st.Statements) > 1 {
 				err = sqlerr.Unsupported("a definition beside other statements in a macro").At(tree.Position())

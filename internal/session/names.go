@@ -92,8 +92,27 @@ func (n names) Setting(name string) (string, error) {
 	return value, err
 }
 
+func (n names) Functions(name []string) ([]*schema.Relation, error) {
+	return n.scopeIn(n.tx).Functions(name)
+}
+
+func (n names) Rights(role schema.ID) (*schema.Rights, error) {
+	if role == binder.Acting {
+		return n.rightsIn(n.tx), nil
+	}
+	return n.rightsOf(n.tx, role), nil
+}
+
+func (n names) Caller() (binder.Caller, error) {
+	caller := n.callerIn(n.tx)
+	return binder.Caller{
+		Role: caller.Role, User: caller.Name, SessionUser: n.rightsOf(n.tx, n.settings.SessionUserID()).Name,
+		Database: n.scope.Database.Name, RowSecurity: n.settings.RowSecurity(),
+	}, nil
+}
+
 func (n names) Identity() (binder.Identity, error) {
-	identity := binder.Identity{User: n.user.Name, Database: n.scope.Database.Name, ProcessID: n.processID}
+	identity := binder.Identity{ProcessID: n.processID}
 	home, err := n.scopeIn(n.tx).CurrentSchema()
 	if home != nil {
 		identity.Schema = home.Name

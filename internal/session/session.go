@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
@@ -45,6 +46,7 @@ type Session struct {
 
 	// These are kept from one statement to the next, so that a keyed request allocates little.
 	knownScope knownScope
+	roles      roles
 	known      known
 	request    Request
 	call       plancache.Call
@@ -122,17 +124,8 @@ func (s *Session) Env() *types.Env {
 	return &s.env
 }
 
-func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
-	scope := s.scope
-	scope.Txn, scope.SearchPath, scope.Rights = tx, s.settings.SearchPath(), s.rightsIn(tx)
-	if s.macro != nil {
-		scope.SearchPath = s.macro.Macro.SearchPath
-	}
-	return &scope
-}
-
 func (s *Session) notify(severity string, e *sqlerr.Error) {
-	if e.Code == sqlerr.Warning {
+	if strings.HasPrefix(string(e.Code), "01") { // The class of warnings.
 		severity = "WARNING"
 	}
 	if s.settings.Shows(severity) {

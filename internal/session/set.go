@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
@@ -50,21 +49,6 @@ func (r *run) enterSchema(st *ast.Set) (*Result, error) {
 
 func identityOf(role *catalog.Role) settings.Identity {
 	return settings.Identity{ID: role.ID, Name: role.Name, Superuser: role.Superuser}
-}
-
-// become is the [settings.Become] of a session.
-func (s *Session) become(setting, name string) (settings.Identity, error) {
-	if !s.user.Superuser && name != s.user.Name {
-		return settings.Identity{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to set %s", setting)
-	}
-	role, err := s.engine.User(name)
-	if s.current != nil {
-		role, err = s.engine.catalog.Role(s.current.Latest(), name)
-	}
-	if role == nil {
-		return settings.Identity{}, cmp.Or(err, error(sqlerr.New(sqlerr.InvalidParameterValue, "role %q does not exist", name)))
-	}
-	return identityOf(role), nil
 }
 
 func (s *Session) set(name string, values []string, local bool) error {

@@ -19,6 +19,7 @@ import (
 type constraints struct {
 	statement *statement
 	table     *schema.Relation
+	veiled    bool
 	required  []int
 	inputs    inputs
 	checks    []rowexec.Eval
@@ -26,7 +27,7 @@ type constraints struct {
 }
 
 func newConstraints(s *statement, target *plan.Target) (*constraints, error) {
-	c := &constraints{statement: s, table: target.Table}
+	c := &constraints{statement: s, table: target.Table, veiled: target.Veiled}
 	for place, column := range c.table.Columns {
 		if column.NotNull {
 			c.required = append(c.required, place)
@@ -121,7 +122,15 @@ func (c *constraints) suspect(rows arrow.RecordBatch) int {
 }
 
 func (c *constraints) violation(row []types.Value, code sqlerr.Code, format string, args ...any) *sqlerr.Error {
-	return sqlerr.New(code, format, args...).WithDetail("The row is (%s).", describe(c.table.Types(), row, c.statement.run.Env))
+	return veil(c.veiled, sqlerr.New(code, format, args...).WithDetail("The row is (%s).", describe(c.table.Types(), row, c.statement.run.Env)))
+}
+
+// veil takes from an error the detail, which holds values, if the role could not read them.
+func veil(veiled bool, e *sqlerr.Error) *sqlerr.Error {
+	if veiled {
+		e.Detail = ""
+	}
+	return e
 }
 
 // describe lists values for a message.

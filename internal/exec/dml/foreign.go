@@ -156,9 +156,9 @@ func (l *link) childChanged(old, row []types.Value) error {
 	case !slices.ContainsFunc(l.key, types.Value.IsNull):
 		return l.doubt(l.key)
 	case l.MatchFull && slices.ContainsFunc(l.key, func(v types.Value) bool { return !v.IsNull() }):
-		return sqlerr.New(sqlerr.ForeignKeyViolation, "a row of table %q breaks foreign key %q", l.ChildTable.Name, l.Name).
+		return veil(l.Veiled, sqlerr.New(sqlerr.ForeignKeyViolation, "a row of table %q breaks foreign key %q", l.ChildTable.Name, l.Name).
 			Breaking(l.ChildTable.Name, l.Name).
-			WithDetail("Under MATCH FULL, key %s must be null in every column or in none.", l.describeKey(l.key))
+			WithDetail("Under MATCH FULL, key %s must be null in every column or in none.", l.describeKey(l.key)))
 	}
 	return nil
 }
@@ -277,17 +277,17 @@ func (l *link) findParent(from txn.Reader) (types.Value, error) {
 
 func (l *link) violation(key []types.Value) error {
 	if l.side == childSide {
-		return sqlerr.New(sqlerr.ForeignKeyViolation, "a row of table %q breaks foreign key %q", l.ChildTable.Name, l.Name).
+		return veil(l.Veiled, sqlerr.New(sqlerr.ForeignKeyViolation, "a row of table %q breaks foreign key %q", l.ChildTable.Name, l.Name).
 			Breaking(l.ChildTable.Name, l.Name).
-			WithDetail("Key %s is not in table %q.", l.describeKey(key), l.ParentTable.Name)
+			WithDetail("Key %s is not in table %q.", l.describeKey(key), l.ParentTable.Name))
 	}
 	return l.stillReferenced(sqlerr.ForeignKeyViolation, key)
 }
 
 func (l *link) stillReferenced(code sqlerr.Code, key []types.Value) error {
-	return sqlerr.New(code, "removing a key of table %q breaks foreign key %q of table %q", l.ParentTable.Name, l.Name, l.ChildTable.Name).
+	return veil(l.Veiled, sqlerr.New(code, "removing a key of table %q breaks foreign key %q of table %q", l.ParentTable.Name, l.Name, l.ChildTable.Name).
 		Breaking(l.ChildTable.Name, l.Name).
-		WithDetail("A row of table %q still has key %s.", l.ChildTable.Name, l.describeKey(key))
+		WithDetail("A row of table %q still has key %s.", l.ChildTable.Name, l.describeKey(key)))
 }
 
 func (l *link) describeKey(key []types.Value) string {

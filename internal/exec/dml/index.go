@@ -189,8 +189,8 @@ func (x *index) duplicate() error {
 	if x.Name != "" {
 		name = fmt.Sprintf("unique key %q", x.Name)
 	}
-	return sqlerr.New(sqlerr.UniqueViolation, "a duplicate key breaks %s of table %q", name, def.Name).Breaking(def.Name, x.Name).
-		WithDetail("Key (%s)=(%s) is taken.", strings.Join(names, ", "), describe(ts, values, x.table.run.Env))
+	return veil(x.table.target.Veiled, sqlerr.New(sqlerr.UniqueViolation, "a duplicate key breaks %s of table %q", name, def.Name).Breaking(def.Name, x.Name).
+		WithDetail("Key (%s)=(%s) is taken.", strings.Join(names, ", "), describe(ts, values, x.table.run.Env)))
 }
 
 // finder looks up the ids of rows in a tree.

@@ -28,9 +28,9 @@ type Session struct {
 	uses  map[schema.ID]*use
 	last  *use // That of the last call of Next.
 	named struct {
-		name string
-		id   uint64
-		in   statement
+		name, function string
+		id             uint64
+		in             statement
 	}
 }
 
@@ -67,18 +67,21 @@ func (s *Session) statement() statement {
 }
 
 // Find implements [types.Sequences].
-func (s *Session) Find(name string) (uint64, error) {
+func (s *Session) Find(name, function string) (uint64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if now := s.statement(); s.named.in != now || s.named.name != name {
+	if now := s.statement(); s.named.in != now || s.named.name != name || s.named.function != function {
 		found, err := s.find(name)
 		if err == nil {
 			err = found.NeedSequence()
 		}
+		if needs := schema.SequenceNeeds(function); err == nil && !s.host.Scope().Rights.Has(found.Guard, needs) {
+			err = found.Denied(needs)
+		}
 		if err != nil {
 			return 0, err
 		}
-		s.named.name, s.named.id, s.named.in = name, uint64(found.ID), now
+		s.named.name, s.named.function, s.named.id, s.named.in = name, function, uint64(found.ID), now
 	}
 	return s.named.id, nil
 }

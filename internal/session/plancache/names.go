@@ -1,6 +1,7 @@
 package plancache
 
 import (
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -14,9 +15,11 @@ import (
 
 // names is what binding a plan learned from the catalog.
 type names struct {
-	lookups []lookup
-	written []*schema.Relation
-	checked atomic.Uint64 // An [Epoch] in which every lookup held.
+	lookups   []lookup
+	functions []functionLookup
+	rights    map[schema.ID]*schema.Rights
+	written   []*schema.Relation
+	checked   atomic.Uint64 // An [Epoch] in which every lookup held.
 }
 
 // Epoch returns a number that is the same for all who see the same catalog, or 0
@@ -36,6 +39,11 @@ type lookup struct {
 	found *schema.Relation
 }
 
+type functionLookup struct {
+	name  []string
+	found []*schema.Relation
+}
+
 // hold reports whether each lookup gives the same definition in the call's snapshot. While
 // the catalog stands still that takes no reading; after any change it takes one round.
 func (n *names) hold(call *Call) bool {
@@ -53,6 +61,16 @@ func (n *names) hold(call *Call) bool {
 		}
 		// The catalog gives one pointer for as long as a definition's bytes are the same.
 		if err != nil || found != l.found {
+			return false
+		}
+	}
+	for _, l := range n.functions {
+		if found, err := call.Catalog.Functions(l.name); err != nil || !slices.Equal(found, l.found) {
+			return false
+		}
+	}
+	for role, then := range n.rights {
+		if now, err := call.Catalog.Rights(role); err != nil || !reflect.DeepEqual(now, then) {
 			return false
 		}
 	}
@@ -79,6 +97,31 @@ func (r recorder) RelationByID(id schema.ID) (*schema.Relation, error) {
 	found, err := r.catalog.RelationByID(id)
 	r.names.lookups = append(r.names.lookups, lookup{id: id, found: found})
 	return found, err
+}
+
+func (r recorder) Functions(name []string) ([]*schema.Relation, error) {
+	found, err := r.catalog.Functions(name)
+	if !slices.ContainsFunc(r.names.functions, func(l functionLookup) bool { return slices.Equal(l.name, name) }) {
+		r.names.functions = append(r.names.functions, functionLookup{name, found})
+	}
+	return found, err
+}
+
+func (r recorder) Rights(role schema.ID) (rights *schema.Rights, err error) {
+	if r.names.rights == nil {
+		r.names.rights = map[schema.ID]*schema.Rights{}
+	}
+	r.names.rights[role], err = r.catalog.Rights(role)
+	return r.names.rights[role], err
+}
+
+// Caller is fixed by the plan's scope, but for the name of the role.
+func (r recorder) Caller() (binder.Caller, error) {
+	caller, err := r.catalog.Caller()
+	if err == nil {
+		_, err = r.Rights(caller.Role)
+	}
+	return caller, err
 }
 
 func (r recorder) Writable(table *schema.Relation) error {

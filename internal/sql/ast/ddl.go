@@ -86,8 +86,9 @@ type (
 	CreateSchema struct {
 		ddl
 		Pos
-		Name        Ident
+		Name        Ident // Empty if it is the owner's.
 		IfNotExists bool
+		Owner       *RoleName
 	}
 	// CreateTable makes a table from Columns, from another table (Like), or from a Query, as
 	// SELECT INTO also does.

@@ -37,6 +37,7 @@ type RowLock struct {
 	Strength LockStrength
 	Of       []Ident
 	Wait     LockWait
+	ForRead  bool // It was written as LOCKING ROW FOR READ.
 }
 
 // TableLock is one LOCKING modifier, or one table of LOCK TABLE.

@@ -30,15 +30,28 @@ type Catalog interface {
 	Writable(table *schema.Relation) error
 	// Setting returns the value of a setting, or an error if it has no such name.
 	Setting(name string) (string, error)
-	// Identity returns the connection's fixed facts.
+	// Functions returns the users' functions that a name can mean.
+	Functions(name []string) ([]*schema.Relation, error)
+	// Rights returns those of a role, or of [Acting].
+	Rights(role schema.ID) (*schema.Rights, error)
+	Caller() (Caller, error)
 	Identity() (Identity, error)
 }
 
-// Identity is what functions such as current_user report.
+// Acting stands for the role whose rights a statement starts with: the caller's or, in a macro, its owner's.
+const Acting = schema.Public
+
+// Caller is who sent a statement. A cached plan serves only one.
+type Caller struct {
+	Role                        schema.ID
+	User, SessionUser, Database string
+	RowSecurity                 bool // Policies may hide rows; otherwise it is an error if they would.
+}
+
+// Identity is the facts about a connection that no cached plan may hold.
 type Identity struct {
-	User, Database string
-	Schema         string // Empty if no schema on the search path exists.
-	ProcessID      uint32
+	Schema    string // Empty if no schema on the search path exists.
+	ProcessID uint32
 }
 
 // Binder binds one statement.
@@ -54,6 +67,13 @@ type Binder struct {
 	Configure func(name string, value types.Value, local bool) error
 	// Reuse is set if the plan is for the plan cache.
 	Reuse *Reuse
+	// Veiled is set by binding if the statement reads a table that its caller could not read whole.
+	Veiled bool
+
+	authority
+	callerRights *schema.Rights
+	sentries     map[*plan.Scan]*sentry
+	policed      []schema.ID // The tables whose policies are being bound.
 
 	examples []*plan.Const // The value that each of Reuse.Slots has now.
 	lastID   int

@@ -15,8 +15,9 @@ import (
 func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modify {
 	on := st.OnConflict
 	if on.Set == nil {
+		c.sentry.read = on.Keys != nil || on.Constraint.Name != ""
 		m := b.modify(c, st.Returning, parent)
-		m.Conflict = &plan.Conflict{Arbiters: b.arbiters(m.Target, on, st.Table)}
+		m.Conflict = &plan.Conflict{Arbiters: b.arbiters(c, m.Target, on)}
 		return m
 	}
 	if on.Keys == nil && on.Constraint.Name == "" {
@@ -24,30 +25,53 @@ func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modif
 	}
 	t, proposed := c.table, b.project(c.input, c.row)
 	k := &plan.Conflict{Proposed: proposed.Columns, Existing: b.rowOf(t), Stored: b.rowOf(t)}
-	visible := aliased(c.ref.Last(), c.ref.Alias, tableFields(t, k.Existing)).beside(single("excluded", tableFields(t, k.Proposed)), on)
+	visible := aliased(c.ref.Last(), c.ref.Alias, c.targetFields(k.Existing)).beside(single("excluded", c.targetFields(k.Proposed)), on)
 	s := &scope{names: visible, parent: parent, clause: "ON CONFLICT DO UPDATE"}
 	row := b.assignments(&c, asExprs(k.Existing), on.Set, s)
 	m := &plan.Modify{Action: plan.Insert, Conflict: k, Assigned: c.assigned, Target: b.linkedTarget(t, effect{inserts: true, assigned: c.assigned})}
-	k.Arbiters = b.arbiters(m.Target, on, st.Table)
+	k.Arbiters = b.arbiters(c, m.Target, on)
+	var where plan.Expr
+	if on.Where != nil {
+		where = b.condition(on.Where, s, "WHERE")
+	}
+	supplied := asExprs(k.Proposed)
+	if c.sentry.filtered {
+		where = b.policeConflict(c, supplied, asExprs(k.Existing), row, where, on)
+	}
 
 	source := b.extend(proposed.Input)
 	for _, place := range c.assigned {
 		k.Set = append(k.Set, hoist(row[place], k, source, on))
 	}
-	if on.Where != nil {
-		k.Where = hoist(b.condition(on.Where, s, "WHERE"), k, source, on)
+	if where != nil {
+		k.Where = hoist(where, k, source, on)
 	}
 	c.old = asExprs(k.Existing)
-	returned := b.selectItems(st.Returning, b.returningScope(c, k.Stored, parent))
+	returned := b.returning(&c, st.Returning, k.Stored, parent)
 	var placeholders []plan.Expr
 	for _, f := range returned {
 		e := b.typed(f.expr, textType)
 		k.Returning, placeholders = append(k.Returning, hoist(e, k, source, on)), append(placeholders, &plan.Const{Of: e.Type()})
 	}
-	outputs := asExprs(slices.Concat(k.Proposed, k.Given))
+	outputs := append(supplied, asExprs(k.Given)...)
 	m.Returning = len(returned)
 	m.Source = b.finish(relation{source.node(), append(make([]string, len(outputs)), fieldNames(returned)...), append(outputs, placeholders...)})
 	return m
+}
+
+// policeConflict vets, in place, the proposed row and the updated one. It returns a condition,
+// in place of where, that first vets the stored row, which may be one that the policies hide.
+func (b *Binder) policeConflict(c change, proposed, existing, updated []plan.Expr, where plan.Expr, at ast.Node) plan.Expr {
+	s, first := c.sentry, c.assigned[0]
+	if slices.ContainsFunc(updated, func(e plan.Expr) bool { return plan.Contains(e, plan.IsVolatile) }) {
+		panic(unsupported(at, "a volatile value in DO UPDATE, on a table whose policies apply,").hint("Give it through excluded."))
+	}
+	proposed[0] = b.vetted(proposed[0], b.allowed(s, schema.Select, schema.Insert, c.table, proposed), s)
+	updated[first] = b.vetted(updated[first], b.allowed(s, schema.Select, schema.Update, c.table, updated), s)
+	if where == nil {
+		where = boolean(true)
+	}
+	return b.vetted(where, b.allowed(s, schema.Select|schema.Update, 0, c.table, existing), s)
 }
 
 // hoist leaves to the source those parts of e that may need a worker, unless they read what the source lacks.
@@ -89,18 +113,20 @@ func variablesOf(e plan.Expr) (variables []*plan.Column) {
 }
 
 // arbiters returns the places of the unique indexes that ON CONFLICT means.
-func (b *Binder) arbiters(target plan.Target, on *ast.OnConflict, ref *ast.TableRef) (places []int) {
+func (b *Binder) arbiters(c change, target plan.Target, on *ast.OnConflict) (places []int) {
 	t := target.Table
 	matches := func(*plan.Index) bool { return true }
 	if name := on.Constraint; name.Name != "" {
 		matches = func(x *plan.Index) bool { return x.Name == name.Name && x.Kind != schema.PlainIndex }
 	} else if on.Keys != nil {
-		matches = b.inference(target, on, ref)
+		matches = b.inference(target, on, c.ref)
 	}
 	if target.Paths != nil {
 		for i, x := range target.Paths.Indexes {
 			if x.Unique && matches(x) {
-				places = append(places, i)
+				if places = append(places, i); on.Keys != nil || on.Constraint.Name != "" {
+					c.need(plan.PlacesRead(target.Row, x.Exprs...), schema.Select, on)
+				}
 			}
 		}
 	}
@@ -166,8 +192,7 @@ func (b *Binder) orElseInsert(update *plan.Modify, st *ast.Update, parent *scope
 	case list == nil || len(list.Rows) != 1:
 		panic(errorAt(insert, sqlerr.SyntaxError, "the INSERT of an upsert must have one row of VALUES"))
 	}
-	c := b.insert(t, insert, nil)
-	c.ref = st.Table
+	c := b.insert(b.writable(plan.Insert, st.Table), insert, nil)
 	m := b.modify(c, st.Returning, nil)
 
 	// The condition is bound again, over the row to be inserted.

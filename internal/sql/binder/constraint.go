@@ -96,7 +96,7 @@ func (b *Binder) inKeyOrder(scan *plan.Scan, index *schema.Index) plan.Node {
 
 // target binds what concerns t alone.
 func (b *Binder) target(t *schema.Relation) plan.Target {
-	target := plan.Target{Table: t, Row: b.rowOf(t)}
+	target := plan.Target{Table: t, Row: b.rowOf(t), Veiled: b.veiled(t)}
 	target.Paths = b.paths(t, target.Row)
 	for _, c := range t.Checks {
 		var fields []field

@@ -19,6 +19,7 @@ type sessionless struct {
 
 func (c sessionless) Setting(string) (string, error) { return "", c.err }
 func (c sessionless) Identity() (Identity, error)    { return Identity{}, c.err }
+func (c sessionless) Caller() (Caller, error)        { return Caller{}, c.err }
 
 // IndexExpression binds a new index's key or condition, and returns the columns that it names and its type.
 func (b *Binder) IndexExpression(e ast.Expr, t *schema.Relation, condition bool) (_ map[string]schema.FieldID, _ types.Type, err error) {

@@ -25,9 +25,11 @@ type impersonal struct{ Catalog }
 
 func (impersonal) Setting(string) (string, error) { return "", joinindex.Refuse("a setting") }
 
-func (impersonal) Identity() (Identity, error) {
-	return Identity{}, joinindex.Refuse("a fact about the connection")
-}
+var errPersonal = joinindex.Refuse("a fact about the connection")
+
+func (impersonal) Caller() (Caller, error) { return Caller{}, errPersonal }
+
+func (impersonal) Identity() (Identity, error) { return Identity{}, errPersonal }
 
 // NewJoinIndex binds the text of a new join index, and returns what its names mean.
 // Positions in an error are places in the text.
@@ -73,25 +75,30 @@ func (b *Binder) joinIndexText(text string, view *viewContext, env *types.Env) *
 		if sel.Distinct {
 			check(joinindex.Refuse("DISTINCT"), sel)
 		}
-		needWholeTables(sel.From...)
+		b.needOwnTables(sel.From...)
 		sel.Items = slices.DeleteFunc(sel.Items, func(item ast.SelectItem) bool { return b.isRowID(item, sel) })
 	}
-	own := &Binder{Catalog: impersonal{b.Catalog}, Env: env, view: view}
+	own := &Binder{Catalog: impersonal{b.Catalog}, Env: env, view: view, authority: unchecked}
 	d, err := joinindex.Define(own.finish(own.query(q, nil)))
 	check(err, nil)
 	return d
 }
 
-// needWholeTables refuses other sources, such as a partition, which ALTER TABLE could change under the index.
-func needWholeTables(from ...ast.TableExpr) {
+// needOwnTables refuses others' tables, and such sources as a partition, which ALTER TABLE could change under the index.
+func (b *Binder) needOwnTables(from ...ast.TableExpr) {
 	for _, item := range from {
 		switch item := item.(type) {
 		case *ast.TableRef:
 			if item.Partition != nil {
 				check(joinindex.Refuse("a partition by name"), item)
 			}
+			if t := b.relation(item, nil); !t.IsTable() {
+				check(joinindex.Refuse("a source that is not a table"), item)
+			} else if !b.rights().Owns(t.Guard) {
+				check(schema.NotOwner(t.Kind(), t.Name), item)
+			}
 		case *ast.Join:
-			needWholeTables(item.Left, item.Right)
+			b.needOwnTables(item.Left, item.Right)
 		default:
 			check(joinindex.Refuse("a subquery or a function in FROM"), item)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -159,6 +160,20 @@ func (l *locking) withinJoin(n *plan.Join, only *way, nullable bool) []*plan.Col
 	return l.within(n.Left, only.rest, left)
 }
 
+// permit asks for the right to update what is locked, in the table and in each view on the way to it.
+// Teradata's lock for reading is any reader's.
+func (l *locking) permit(scan *plan.Scan) {
+	s := l.sentries[scan]
+	if scan.Table.System || scan.Table.Materialized != nil {
+		panic(l.refuse("a system table or a materialized view"))
+	}
+	if l.clause.ForRead {
+		return
+	}
+	s.needAllTheWay(len(l.through), schema.Update, l.clause)
+	l.admit(s, schema.Select|schema.Update)
+}
+
 // mark locks a scan's rows. Of several clauses, the strongest lock and the least patient wait hold.
 func (l *locking) mark(scan *plan.Scan, nullable bool) *plan.Column {
 	switch {
@@ -170,6 +185,7 @@ func (l *locking) mark(scan *plan.Scan, nullable bool) *plan.Column {
 	id := l.rowID(scan)
 	at := slices.IndexFunc(l.rows, func(row plan.LockedRow) bool { return row.ID == id })
 	if at < 0 {
+		l.permit(scan)
 		if !l.Describing && (l.view == nil || !l.view.defining) {
 			check(l.Catalog.Writable(scan.Table), nil)
 		}

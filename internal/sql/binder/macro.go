@@ -21,6 +21,7 @@ func (b *Binder) Exec(st *ast.Exec) (macro *schema.Relation, args []plan.Expr, e
 	case macro.Macro == nil:
 		panic(errorAt(st.Name, sqlerr.WrongObjectType, "%q is not a macro", name))
 	}
+	b.need(macro, schema.Execute, st.Name)
 	for i, written := range arrangeMacroArgs(macro, st) {
 		p := macro.Macro.Params[i]
 		args = append(args, b.columnValue(written, schema.Column{Name: p.Name, Type: p.Type, Default: p.Default}, &scope{clause: "EXEC", noSubqueries: true}))

@@ -5,13 +5,16 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // merge joins the source to the target, picks each row's WHEN clause by number,
 // and computes the action and the new row from that number.
 func (b *Binder) merge(st *ast.Merge, parent *scope) change {
-	c, target := b.scanTarget(plan.Merge, b.writable(st.Table), st.Table)
+	c := b.writable(plan.Merge, st.Table)
+	c.need(nil, schema.Select, st.Table) // Which rows match tells of the table.
+	target := b.scanTarget(&c)
 	var source plan.Node
 	source, c.others = b.tableExpr(st.Source, parent, parent)
 	c.others, c.repeats = c.others.sealed(), true
@@ -88,9 +91,12 @@ func (b *Binder) mergeAction(c *change, when ast.MergeWhen, s *scope) (plan.Acti
 	switch when.Action {
 	case "insert":
 		given := insertedPlaces(c.table, when.Columns, len(when.Values), when)
+		c.need(given, schema.Insert, when)
 		return plan.Insert, b.withDefaults(c.table, given, b.columnValues(c.table, given, when.Values, "", s))
 	case "update":
 		return plan.Update, b.assignments(c, c.row, when.Set, s)
+	case "delete":
+		c.need(nil, schema.Delete, when)
 	}
 	return plan.Delete, c.row
 }

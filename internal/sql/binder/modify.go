@@ -16,15 +16,16 @@ type change struct {
 	action plan.Action
 	table  *schema.Relation
 	ref    *ast.TableRef
+	sentry *sentry // Nil if a definition is behind the change.
 	input  plan.Node
 	row    []plan.Expr // The new row, or the old one if it is deleted.
 	old    []plan.Expr // The row before the change; nil for INSERT.
 	keys   []plan.Expr // The row id and the row's action, where the statement has them.
 	others names       // The other tables, which RETURNING can read.
 
-	assigned []int // The places of the columns that SET names.
-	repeats  bool  // A join can find a row twice.
-	defining bool  // A change of the table's definition is behind it, and may assign any column.
+	assigned []int             // The places of the columns that SET names.
+	repeats  bool              // A join can find a row twice.
+	returned schema.Privileges // Select, if RETURNING reads the table.
 }
 
 // Modify binds INSERT, UPDATE, DELETE or MERGE.
@@ -58,7 +59,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 	switch st := statement.(type) {
 	case *ast.Insert:
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
-			c := b.insert(b.writable(st.Table), st, s)
+			c := b.insert(b.writable(plan.Insert, st.Table), st, s)
 			if st.OnConflict != nil {
 				return b.onConflict(c, st, s)
 			}
@@ -66,7 +67,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 		})
 	case *ast.Update:
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
-			c, within := b.matching(plan.Update, b.writable(st.Table), st.Table, st.From, st.Where, s)
+			c, within := b.matching(b.writable(plan.Update, st.Table), st.From, st.Where, s)
 			c.row = b.assignments(&c, c.row, st.Set, within.in("UPDATE", 0))
 			m := b.modify(c, st.Returning, s)
 			if st.Else != nil {
@@ -76,7 +77,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 		})
 	case *ast.Delete:
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
-			c, _ := b.matching(plan.Delete, b.writable(st.Table), st.Table, st.Using, st.Where, s)
+			c, _ := b.matching(b.writable(plan.Delete, st.Table), st.Using, st.Where, s)
 			return b.modify(c, st.Returning, s)
 		})
 	default:
@@ -89,7 +90,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err error) {
 	defer catch(&err)
 	b.outermost, b.parts = q.With, nil
-	m := b.modify(b.insert(t, &ast.Insert{Table: refTo(t), Source: q, Overriding: "system value"}, nil), nil, nil)
+	m := b.modify(b.insert(ownChange(plan.Insert, t), &ast.Insert{Table: refTo(t), Source: q, Overriding: "system value"}, nil), nil, nil)
 	b.complete(m.Source)
 	return m, nil
 }
@@ -98,8 +99,7 @@ func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err err
 func (b *Binder) Assign(t *schema.Relation, column string, value ast.Expr) (_ *plan.Modify, err error) {
 	defer catch(&err)
 	set := []ast.Assignment{{Columns: []ast.Ident{{Name: column}}, Value: value}}
-	c, s := b.matching(plan.Update, t, refTo(t), nil, nil, nil)
-	c.defining = true
+	c, s := b.matching(ownChange(plan.Update, t), nil, nil, nil)
 	c.row = b.assignments(&c, c.row, set, s.in("UPDATE", 0))
 	return b.modify(c, nil, nil), nil
 }
@@ -107,7 +107,11 @@ func (b *Binder) Assign(t *schema.Relation, column string, value ast.Expr) (_ *p
 // Load binds COPY FROM.
 func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err error) {
 	defer catch(&err)
-	t := b.writable(ref)
+	c := b.writable(plan.Insert, ref)
+	t := c.table
+	if c.need(places(t, columns), schema.Insert, ref); c.sentry.filtered {
+		panic(unsupported(ref, "COPY FROM into a table whose policies apply").hint("Use INSERT."))
+	}
 	load := &plan.Load{Target: b.linkedTarget(t, effect{inserts: true}), Supplied: places(t, columns), Defaults: make([]plan.Expr, len(t.Columns))}
 	for i, c := range t.Columns {
 		if !slices.Contains(load.Supplied, i) {
@@ -131,19 +135,38 @@ func refTo(t *schema.Relation) *ast.TableRef {
 	return &ast.TableRef{Name: ast.Name{Parts: []string{t.Name}}}
 }
 
-func (b *Binder) writable(ref *ast.TableRef) *schema.Relation {
+// ownChange starts a change that a definition makes to its own table. No privilege or policy limits it.
+func ownChange(action plan.Action, t *schema.Relation) change {
+	return change{action: action, table: t, ref: refTo(t)}
+}
+
+// neededFor holds the privileges of which each action needs one on some column, before its clauses say which.
+var neededFor = [...]schema.Privileges{
+	plan.Insert: schema.Insert, plan.Update: schema.Update, plan.Delete: schema.Delete,
+	plan.Merge: schema.Insert | schema.Update | schema.Delete | schema.Select,
+}
+
+// writable starts a statement's change to the table that it names.
+func (b *Binder) writable(action plan.Action, ref *ast.TableRef) change {
 	t := b.relation(ref, nil)
 	switch {
+	case t.System:
+		panic(errorAt(ref, sqlerr.InsufficientPrivilege, "%q is part of the system, and cannot be changed", t.Name))
+	case t.Materialized != nil:
+		panic(errorAt(ref, sqlerr.WrongObjectType, "materialized view %q cannot be changed", t.Name).hint("REFRESH it."))
 	case t.View != nil:
+		passage{t, b.rights()}.needOnSomeColumn(neededFor[action], ref)
 		panic(unsupported(ref, "changing rows through a view"))
 	case !t.IsTable():
 		panic(errorAt(ref, sqlerr.WrongObjectType, "%q is not a table", t.Name))
 	case ref.AsOf != nil:
 		panic(errorAt(ref.AsOf, sqlerr.WrongObjectType, "the past cannot be changed").hint("RESTORE TABLE brings it back."))
-	case !b.Describing:
+	}
+	c := change{action: action, table: t, ref: ref, sentry: b.newSentry(t, ref)}
+	if c.sentry.needOnSomeColumn(neededFor[action], ref); !b.Describing {
 		check(b.Catalog.Writable(t), ref)
 	}
-	return t
+	return c
 }
 
 func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *plan.Modify {
@@ -164,7 +187,8 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 			}
 		}
 	}
-	returned := b.selectItems(returning, b.returningScope(c, row.Columns, parent))
+	returned := b.returning(&c, returning, row.Columns, parent)
+	b.police(c, outputs)
 	resultNames := append(make([]string, len(outputs)), fieldNames(returned)...)
 	for _, f := range returned {
 		outputs = append(outputs, f.expr)
@@ -173,9 +197,21 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 	return m
 }
 
+// returning binds RETURNING, and notes in c whether it reads the table.
+func (b *Binder) returning(c *change, items []ast.SelectItem, columns []*plan.Column, parent *scope) []field {
+	if items == nil {
+		return nil
+	}
+	earlier := c.sentry.read
+	c.sentry.read = false
+	returned := b.selectItems(items, b.returningScope(*c, columns, parent))
+	c.returned, c.sentry.read = c.sentry.reading(), c.sentry.read || earlier
+	return returned
+}
+
 // returningScope is where RETURNING stands. The columns hold c's row and then its keys.
 func (b *Binder) returningScope(c change, columns []*plan.Column, parent *scope) *scope {
-	target, others := aliased(c.ref.Last(), c.ref.Alias, tableFields(c.table, columns)), c.others.sealed()
+	target, others := aliased(c.ref.Last(), c.ref.Alias, c.targetFields(columns)), c.others.sealed()
 	s := &scope{names: target.beside(others, c.ref), parent: parent, clause: "RETURNING"}
 	deleted := boolean(c.action == plan.Delete)
 	if c.action == plan.Merge {
@@ -183,11 +219,11 @@ func (b *Binder) returningScope(c change, columns []*plan.Column, parent *scope)
 		s.names, deleted = others.beside(target, c.ref), is(plan.Delete)
 		s.mergeAction = choose([]plan.Expr{is(plan.Insert), deleted}, []plan.Expr{text("INSERT"), text("DELETE")}, text("UPDATE"))
 	}
-	before, after := tableFields(c.table, columns), tableFields(c.table, columns)
+	before, after := c.targetFields(columns), c.targetFields(columns)
 	for i, f := range after {
 		null := &plan.Const{Of: f.expr.Type()}
 		before[i].expr, after[i].expr = null, choose([]plan.Expr{deleted}, []plan.Expr{null}, f.expr)
-		if c.old != nil {
+		if c.old != nil && f.denied == nil {
 			before[i].expr = c.old[i]
 		}
 	}
@@ -277,8 +313,9 @@ func (b *Binder) overridden(value plan.Expr, c schema.Column, overriding string,
 	return value
 }
 
-func (b *Binder) insert(t *schema.Relation, st *ast.Insert, parent *scope) change {
-	c := change{action: plan.Insert, table: t, ref: st.Table, input: plan.OneRow()}
+func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
+	t := c.table
+	c.input = plan.OneRow()
 	var given []int
 	var values []plan.Expr
 	if list := plainValues(st.Source); list != nil {
@@ -302,6 +339,7 @@ func (b *Binder) insert(t *schema.Relation, st *ast.Insert, parent *scope) chang
 		}
 		c.input = source.node
 	}
+	c.need(given, schema.Insert, st.Table)
 	c.row = b.withDefaults(t, given, values)
 	return c
 }
@@ -315,16 +353,22 @@ func plainValues(q *ast.Query) *ast.Values {
 }
 
 // scanTarget reads the table that a statement changes, with its row ids.
-func (b *Binder) scanTarget(action plan.Action, t *schema.Relation, ref *ast.TableRef) (change, names) {
-	scan := b.scan(t)
-	c := change{action: action, table: t, ref: ref, input: scan, row: asExprs(scan.Columns), old: asExprs(scan.Columns)}
+func (b *Binder) scanTarget(c *change) names {
+	scan := b.scan(c.table)
+	c.input, c.row, c.old = scan, asExprs(scan.Columns), asExprs(scan.Columns)
 	c.keys = []plan.Expr{b.rowID(scan)}
-	return c, aliased(ref.Last(), ref.Alias, tableFields(t, scan.Columns)).partitioned(scan)
+	visible := aliased(c.ref.Last(), c.ref.Alias, c.targetFields(scan.Columns))
+	if c.sentry != nil {
+		if c.input = b.guard(c.sentry, scan); !c.sentry.rights.Has(c.table.Guard, schema.Select) {
+			return visible
+		}
+	}
+	return visible.partitioned(c.input)
 }
 
 // matching finds the rows that UPDATE or DELETE is for.
-func (b *Binder) matching(action plan.Action, t *schema.Relation, ref *ast.TableRef, from []ast.TableExpr, where ast.Expr, parent *scope) (change, *scope) {
-	c, visible := b.scanTarget(action, t, ref)
+func (b *Binder) matching(c change, from []ast.TableExpr, where ast.Expr, parent *scope) (change, *scope) {
+	visible := b.scanTarget(&c)
 	if c.repeats = from != nil; c.repeats {
 		var others plan.Node
 		others, c.others = b.from(from, nil, names{}, parent)
@@ -351,6 +395,7 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 			if replaced[at] || assigned[at] && a.Subscripts == nil {
 				panic(errorAt(name, sqlerr.SyntaxError, "column %q is assigned more than once", name.Name))
 			}
+			c.need([]int{at}, schema.Update, name)
 			assigned[at], replaced[at] = true, a.Subscripts == nil
 			if !slices.Contains(c.assigned, at) {
 				c.assigned = append(c.assigned, at)
@@ -360,9 +405,10 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 				value = a.Value.(*ast.Row).Fields[i]
 			}
 			switch {
-			case t.Columns[at].Identity == "always" && !isDefault(value) && !c.defining:
+			case t.Columns[at].Identity == "always" && !isDefault(value) && c.sentry != nil:
 				panic(errorAt(name, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so it can only be set to DEFAULT", name.Name))
 			case a.Subscripts != nil:
+				c.need([]int{at}, schema.Select, name) // Its errors tell of the old value.
 				row[at] = b.withElement(row[at], t.Columns[at], a, s)
 			case selected != nil:
 				row[at] = b.stored(selected[i], t.Columns[at], a.Value)

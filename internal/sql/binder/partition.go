@@ -63,7 +63,7 @@ type selection struct {
 // DeleteSelected binds the deletion of some rows of a table that the caller holds.
 func (b *Binder) DeleteSelected(t *schema.Relation, rows partition.Selection) (_ *plan.Modify, err error) {
 	defer catch(&err)
-	c, _ := b.matching(plan.Delete, t, refTo(t), nil, &selection{Selection: rows}, nil)
+	c, _ := b.matching(ownChange(plan.Delete, t), nil, &selection{Selection: rows}, nil)
 	return b.modify(c, nil, nil), nil
 }
 

@@ -78,7 +78,7 @@ func (b *Binder) relative(t *schema.Relation, id schema.ID) *schema.Relation {
 }
 
 func (b *Binder) reference(key *schema.ForeignKey, child, parent *schema.Relation) *plan.Reference {
-	r := &plan.Reference{ForeignKey: key, ChildTable: child, ParentTable: parent}
+	r := &plan.Reference{ForeignKey: key, ChildTable: child, ParentTable: parent, Veiled: b.veiled(child) || b.veiled(parent)}
 	parentRow := b.rowOf(parent)
 	for i, field := range key.Columns {
 		own, referred := child.Columns[child.IndexOfField(field)].Type, parentRow[parent.IndexOfField(key.ParentColumns[i])]
@@ -104,6 +104,10 @@ func (b *Binder) equivalent(from, to types.Type) plan.Conversion {
 
 func (l *linker) bindActions(r *plan.Reference) {
 	child := r.ChildTable
+	// The child's defaults and checks are its owner's doing, whoever changes the parent.
+	defer func(outer authority) { l.authority = outer }(l.authority)
+	l.authority = authority{actor: l.rightsOf(child.Owner)}
+	l.invoker = l.actor
 	for i, place := range child.PlacesOf(r.Columns) {
 		column, from := child.Columns[place], l.newColumn("key", r.ParentKey[i].Of)
 		r.Assign = append(r.Assign, plan.Conversion{From: from, To: l.convert(from, column.Type, nil)})

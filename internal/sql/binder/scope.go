@@ -12,15 +12,19 @@ import (
 
 // field is a column as a name can reach it.
 type field struct {
-	name string
-	expr plan.Expr
-	used *bool // Set when a view that is being defined uses it; may be nil.
+	name   string
+	expr   plan.Expr
+	used   *bool         // Set when a view that is being defined uses it; may be nil.
+	denied *sqlerr.Error // Set if it may not be read.
 
 	members []field  // Set if it is a row, of which expr is the text.
 	written ast.Expr // Set for an item of a select list.
 }
 
 func (f field) use() plan.Expr {
+	if f.denied != nil {
+		panic(failure{f.denied})
+	}
 	if f.used != nil {
 		*f.used = true
 	}
@@ -144,7 +148,7 @@ func (s *scope) column(ref *ast.ColumnRef) plan.Expr {
 		f, ok := findField(t.fields, name, ref)
 		if !ok {
 			panic(suggest(errorAt(ref, sqlerr.UndefinedColumn, "table %q has no column named %q", t.name, name),
-				name, fieldNames(t.fields)))
+				name, readableNames(t.fields)))
 		}
 		return level.reach(f, ref)
 	}
@@ -163,12 +167,15 @@ func (s *scope) column(ref *ast.ColumnRef) plan.Expr {
 	}
 	var known []string
 	for level := s; level != nil; level = level.parent {
-		known = append(known, fieldNames(level.fields)...)
+		known = append(known, readableNames(level.fields)...)
 	}
 	panic(suggest(errorAt(ref, sqlerr.UndefinedColumn, "no column named %q is in scope", name), name, known))
 }
 
 func (s *scope) reach(f field, at ast.Node) plan.Expr {
+	if f.denied != nil {
+		check(f.denied, at)
+	}
 	s.reached = true
 	if s.block != nil && s.allows&aggregates != 0 && s.block.mentions[f.expr] == nil {
 		s.block.mentions[f.expr] = at
@@ -198,6 +205,10 @@ func fieldNames(fields []field) []string {
 		result[i] = f.name
 	}
 	return result
+}
+
+func readableNames(fields []field) []string {
+	return fieldNames(slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return f.denied != nil }))
 }
 
 // suggest adds the closest known name as a hint, if one is close.

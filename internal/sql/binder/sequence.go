@@ -35,11 +35,13 @@ func (b *Binder) sequenceNamed(e ast.Expr, caller string, s *scope) plan.Expr {
 	}
 	place := &ast.TableRef{Name: ast.Name{Pos: ast.Pos(e.Position())}}
 	if source := b.recordedSource(place); source != nil {
+		b.need(b.relation(place, source), schema.SequenceNeeds(caller), e)
 		return sequenceID(source.Relation)
 	}
 	found, err := schema.FindSpelled(constant.Value.Str(), b.Catalog.Relation)
 	check(err, e)
 	check(found.NeedSequence(), e)
+	b.need(found, schema.SequenceNeeds(caller), e)
 	if b.view != nil && b.view.defining {
 		b.view.record(place, found, nil)
 	}

@@ -68,16 +68,24 @@ func (b *Binder) identityCall(name string, at ast.Node) plan.Expr {
 		check(err, at)
 		return id
 	}
-	switch name {
-	case "current_user", "session_user", "current_role", "user":
-		return text(identity().User)
-	case "current_database", "current_catalog":
-		return text(identity().Database)
-	case "current_schema":
-		if name := identity().Schema; name != "" {
-			return text(name)
+	named := func(name string) plan.Expr {
+		if name == "" {
+			return &plan.Const{Of: types.Of(types.Name)}
 		}
-		return &plan.Const{Of: textType}
+		return &plan.Const{Of: types.Of(types.Name), Value: types.NewString(name)}
+	}
+	switch name {
+	case "current_user", "current_role", "user":
+		if b.definer != nil {
+			return named(b.definer.Name)
+		}
+		return named(b.caller(at).User)
+	case "session_user":
+		return named(b.caller(at).SessionUser)
+	case "current_database", "current_catalog":
+		return named(b.caller(at).Database)
+	case "current_schema":
+		return named(identity().Schema)
 	case "pg_backend_pid":
 		return integer(int64(identity().ProcessID))
 	}

@@ -50,7 +50,7 @@ func withRowLocks(st *ast.Locking) ast.Statement {
 	locked := *q
 	for _, l := range st.Locks {
 		if l.Kind == "row" && l.Mode != "access" {
-			lock := ast.RowLock{Pos: l.Pos, Strength: ast.ForShare}
+			lock := ast.RowLock{Pos: l.Pos, Strength: ast.ForShare, ForRead: l.Mode == "read"}
 			if l.Mode == "write" {
 				lock.Strength = ast.ForUpdate
 			}

@@ -59,6 +59,8 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 	source := b.recordedSource(ref)
 	relation := b.relation(ref, source)
 	refuseUnreadable(relation, ref)
+	today := passage{relation, b.rights()}
+	today.needOnSomeColumn(schema.Select, ref)
 	var asOf uint64
 	if ref.AsOf != nil {
 		if !relation.IsTable() {
@@ -74,12 +76,16 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 	case relation.Sequence != nil:
 		node, fields = b.sequenceRow(relation)
 	default:
-		scan := b.scan(relation)
+		scan, sentry := b.scan(relation), b.newSentry(today.relation, ref)
 		scan.Alias = ref.Alias.Name
 		if scan.AsOf = asOf; asOf != 0 {
 			scan.Paths = nil // Indexes keep no history.
 		}
-		node, fields = scan, tableFields(relation, scan.Columns)
+		node, fields = b.guard(sentry, scan), tableFields(relation, scan.Columns)
+		b.admit(sentry, schema.Select)
+	}
+	if today.conceal(fields, relation.Columns) {
+		node = &plan.Project{Input: node, Columns: slices.Clone(node.Output()), Exprs: asExprs(node.Output())} // PARTITION, too, tells of a column.
 	}
 	switch {
 	case source != nil:
@@ -97,6 +103,8 @@ func refuseUnreadable(r *schema.Relation, ref *ast.TableRef) {
 	switch {
 	case r.Macro != nil:
 		panic(refusal("a macro").hint("Run it with EXEC."))
+	case r.Function != nil:
+		panic(refusal("a function"))
 	case r.JoinIndex != nil:
 		panic(refusal("a join index").hint("Query its tables; the planner uses it where it helps."))
 	case r.IndexOn != 0:
@@ -196,17 +204,10 @@ func (b *Binder) past(t *schema.Relation, asOf *ast.AsOf) (*schema.Relation, uin
 }
 
 func (b *Binder) expandView(view *schema.Relation, at ast.Node) (plan.Node, []field) {
-	outer := b.view
-	defer func() { b.view = outer }()
-	b.view = &viewContext{sources: view.View.Sources}
-	if outer != nil {
-		b.view.depth = outer.depth + 1
-	}
-	if b.view.depth >= maxViewDepth {
-		panic(errorAt(at, sqlerr.StatementTooComplex, "views are nested more than %d deep", maxViewDepth))
-	}
 	var q *plan.Query
-	elsewhere(at, func() { q = b.viewText(view.View.SQL) })
+	if borrowed := b.asStored(view, *view.View, at, func() { q = b.viewText(view.View.SQL) }); borrowed {
+		q.Input = plan.Screen(q.Input)
+	}
 	return q.Input, tableFields(view, q.Columns)
 }
 
@@ -246,7 +247,7 @@ func asRecorded(fields []field, relation *schema.Relation, source *schema.ViewSo
 	for i, c := range source.Columns {
 		recorded[i] = field{name: c.Name, expr: &plan.Const{Of: textType}}
 		if at := relation.IndexOfField(c.ID); at >= 0 {
-			recorded[i].expr = fields[at].expr
+			recorded[i].expr, recorded[i].denied = fields[at].expr, fields[at].denied
 		}
 	}
 	return recorded

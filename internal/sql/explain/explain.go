@@ -21,6 +21,7 @@ import (
 type Writer struct {
 	Env                   *types.Env
 	Estimates, Times, SQL bool // What to tell beside the steps themselves.
+	Discreet              bool // Tell no figure that depends on the rows of a table.
 
 	steps  []*step
 	spools int
@@ -142,7 +143,7 @@ func spellOut(p plan.Printer, root plan.Node) {
 }
 
 func (w *Writer) expect(s *step, e planner.Estimate, each string) {
-	if w.Estimates {
+	if w.Estimates && !w.Discreet {
 		rows := int64(math.Round(e.Rows))
 		if e.Rows > 0 {
 			rows = max(rows, 1)

@@ -69,19 +69,22 @@ func (w *Writer) OnWorker(p WorkerPlan) {
 			if n.ReadsTree() {
 				return []string{"read from: " + spools[n]}
 			}
-			return lakeNotes(n, p.Lake[n])
+			return w.lakeNotes(n, p.Lake[n])
 		}
 		return nil
 	}
 	for _, line := range printer.Lines(root) {
 		s.say("  %s", line)
 	}
-	if w.SQL {
+	if w.SQL && !w.Discreet {
 		s.say("engine SQL: %s", p.SQL)
 	}
 }
 
 func (w *Writer) sayOutcome(s *step, o Outcome) {
+	if w.Discreet {
+		return
+	}
 	source := ""
 	if o.Cached {
 		source = ", from cached columns"
@@ -89,13 +92,16 @@ func (w *Writer) sayOutcome(s *step, o Outcome) {
 	s.say("It gave %s%s%s.", counted(o.Rows, "row"), w.in(o.Took), source)
 }
 
-func lakeNotes(scan *plan.Scan, l LakeScan) []string {
+func (w *Writer) lakeNotes(scan *plan.Scan, l LakeScan) []string {
 	notes := []string{fmt.Sprintf("by way of an all-rows scan of %s in OFS", tableOf(scan))}
 	if scan.Paths != nil && scan.Paths.Partitions != nil {
 		if ids, known := scan.Paths.Partitions.Surviving(scan.Conditions).(*plan.Const); known {
 			notes = append(notes, fmt.Sprintf("wanted: %s, in objects that may hold others too",
 				someOf(int64(len(ids.Value.Elements())), int64(scan.Paths.Partitions.Count()))))
 		}
+	}
+	if w.Discreet {
+		return notes
 	}
 	return append(notes,
 		fmt.Sprintf("stored: rows=%d delta rows=%d", scan.Statistics.Rows, l.DeltaRows),

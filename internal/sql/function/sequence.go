@@ -1,6 +1,8 @@
 package function
 
 import (
+	"strings"
+
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -23,9 +25,10 @@ func init() {
 		return rest[0], s.Set(id, rest[0].Int(), len(rest) == 1 || rest[1].Bool())
 	}
 	both := func(signature string, body sequenceBody) {
+		name, _, _ := strings.Cut(signature, "(")
 		define(signature, "int8").hidden().byID(body)
 		define(signature, "text").volatile().connected(func(s types.Sequences, args []types.Value) (types.Value, error) {
-			id, err := s.Find(args[0].Str())
+			id, err := s.Find(args[0].Str(), name)
 			if err != nil {
 				return types.Null, err
 			}

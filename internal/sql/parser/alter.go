@@ -29,6 +29,13 @@ func (p *parser) alter() ast.Statement {
 	switch {
 	case p.acceptPhrase("rename", "to"):
 		s.Actions = []ast.AlterAction{&ast.Rename{To: p.ident()}}
+	case s.Kind != ast.TableObject && p.acceptPhrase("owner", "to"):
+		s.Actions = []ast.AlterAction{&ast.SetOwner{Owner: p.roleName()}}
+	case s.Kind == ast.DatabaseObject && (p.at("set") && p.ahead.key != "tablespace" || p.at("reset")):
+		s.Actions = []ast.AlterAction{p.setDefault()}
+	case s.Kind == ast.DatabaseObject && (p.acceptPhrase("connection", "limit") || p.acceptPhrase("with", "connection", "limit")):
+		p.accept("=")
+		s.Actions = []ast.AlterAction{&ast.SetDefaults{Limit: &ast.Option{Pos: p.tok.pos, Value: p.optionValue()}}}
 	case (s.Kind == ast.TableObject || s.Kind == ast.ViewObject || s.Kind == ast.SequenceObject) && p.acceptPhrase("set", "schema"):
 		s.Actions = []ast.AlterAction{&ast.SetSchema{Schema: p.ident()}}
 	case s.Kind == ast.SequenceObject && sequenceWords[p.tok.key]:
@@ -75,6 +82,13 @@ func (p *parser) tableAction() ast.AlterAction {
 	case p.atPair("enable", "row") && p.third().key == "movement":
 		p.rowMovement()
 		return &ast.SetOptions{}
+	case p.acceptPhrase("owner", "to"):
+		return &ast.SetOwner{Owner: p.roleName()}
+	case p.ahead.key == "row" && p.third().key == "level", p.atPair("no", "force"):
+		off := p.accept("no")
+		verb := p.expectOne("enable", "disable", "force")
+		p.expect("row", "level", "security")
+		return &ast.SetRowSecurity{Force: verb == "force", On: verb != "disable" && !off}
 	case p.accept("drop"):
 		p.accept("column")
 		return &ast.DropColumn{IfExists: p.ifExists(), Column: p.ident(), Cascade: p.cascade()}

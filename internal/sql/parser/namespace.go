@@ -7,15 +7,18 @@ import (
 )
 
 var unsupportedSchemaClauses = map[string]string{
-	"authorization": "CREATE SCHEMA with AUTHORIZATION",
-	"create":        "a statement inside CREATE SCHEMA",
-	"grant":         "a statement inside CREATE SCHEMA",
+	"create": "a statement inside CREATE SCHEMA",
+	"grant":  "a statement inside CREATE SCHEMA",
 }
 
 func (p *parser) createSchema(pos ast.Pos) ast.Statement {
 	s := &ast.CreateSchema{Pos: pos, IfNotExists: p.ifNotExists()}
-	p.refuseAny(unsupportedSchemaClauses)
-	s.Name = p.ident()
+	if !p.at("authorization") {
+		s.Name = p.ident()
+	}
+	if p.accept("authorization") {
+		s.Owner = new(p.roleName())
+	}
 	p.refuseAny(unsupportedSchemaClauses)
 	return s
 }

@@ -29,9 +29,9 @@ func (p *parser) atStatementEnd() bool { return p.atScriptEnd() || p.at(";") }
 var unsupportedStatements = map[string]string{
 	"call": "CALL", "checkpoint": "CHECKPOINT", "cluster": "CLUSTER",
 	"comment": "COMMENT ON", "do": "DO",
-	"grant": "GRANT", "import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
-	"notify": "NOTIFY", "reassign": "REASSIGN OWNED",
-	"refresh": "REFRESH MATERIALIZED VIEW", "reindex": "REINDEX", "revoke": "REVOKE", "security": "SECURITY LABEL",
+	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
+	"notify":  "NOTIFY",
+	"refresh": "REFRESH MATERIALIZED VIEW", "reindex": "REINDEX", "security": "SECURITY LABEL",
 	"unlisten": "UNLISTEN",
 }
 

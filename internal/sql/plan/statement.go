@@ -147,6 +147,8 @@ type Target struct {
 	Checks []Expr    // One for each of Table.Checks.
 	Paths  *Paths    // Over Row; nil if the table has no index or partition.
 
+	Veiled bool // An error must not show its values.
+
 	// Parents are the table's enforced foreign keys, and Children those that refer to it.
 	// Each is left out where the statement cannot break it.
 	Parents, Children []*Reference
@@ -157,6 +159,7 @@ type Target struct {
 type Reference struct {
 	*schema.ForeignKey
 	ChildTable, ParentTable *schema.Relation
+	Veiled                  bool // An error must not show a key.
 	// ToParent and ToChild have an entry for each column of the key.
 	ToParent, ToChild []Conversion
 	// ParentPartition reads ParentKey, if that includes the columns that partition the parent. It is nil if none do.

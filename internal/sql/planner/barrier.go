@@ -48,3 +48,55 @@ func isFailingCastOfColumn(e plan.Expr) bool {
 	_, ofColumn := call.Args[0].(*plan.Column)
 	return ofColumn
 }
+
+// tells reports whether evaluating an expression on a row could tell of that row by other means than its value.
+func tells(e plan.Expr) bool { return canFail(e) || plan.Contains(e, plan.IsVolatile) }
+
+// screen passes to a [plan.Screen]'s input the conditions that tell nothing, so that keys still find its rows.
+func (p *router) screen(n *plan.Sort, req request) *route {
+	above, below := split(req.conditions, tells)
+	if above != nil {
+		req.limit = 0
+	}
+	req.conditions = below
+	input := p.route(n.Input, req)
+	if above == nil {
+		return input
+	}
+	return p.filter(p.over(n, input), above)
+}
+
+// thinScreens spares a worker the cost of screens. If nothing in the query can tell of a row before
+// every condition has been tested, they go. Otherwise each tests the harmless conditions itself.
+//
+//	before: Filter(1 / a > 0 and b = 2, Screen(Filter(policy, Scan where b = 2)))
+//	after:  Filter(1 / a > 0 and b = 2, Screen(Filter(policy and b = 2, Scan where b = 2)))
+func thinScreens(q *plan.Query) {
+	var screens []*plan.Sort
+	needed := false
+	plan.Walk(q.Input, func(n plan.Node) {
+		switch n.(type) {
+		case *plan.Unnest, *plan.Values: // They may be lateral.
+			needed = needed || slices.ContainsFunc(plan.Exprs(n), tells)
+		}
+		if plan.IsScreen(n) {
+			screens = append(screens, n.(*plan.Sort))
+		}
+	})
+	if screens == nil {
+		return
+	}
+	needed = needed || MayFailEarly(q.Input) || plan.Uses(q.Input, func(e plan.Expr) bool {
+		s, isSubquery := e.(*plan.Subquery) // The engine computes one for rows that it has yet to filter.
+		return plan.IsVolatile(e) || isSubquery && (plan.CanFail(s) || plan.Uses(s.Input, tells))
+	})
+	for _, screen := range screens {
+		if !needed {
+			screen.Offset = nil
+		} else if filter, ok := screen.Input.(*plan.Filter); ok {
+			if scan, ok := filter.Input.(*plan.Scan); ok {
+				screen.Input = &plan.Filter{Input: scan, Condition: logic(plan.And, append(slices.Clone(scan.Conditions), filter.Condition)...)}
+			}
+		}
+	}
+}

@@ -39,7 +39,7 @@ func (p pusher) push(n plan.Node, conditions []plan.Expr) {
 	case *plan.Aggregate:
 		p.push(n.Input, onlyIf(n.Sets == nil, rename(conditions, n.Keys, n.Keys)))
 	case *plan.Sort:
-		p.push(n.Input, onlyIf(n.Limit == nil && n.Offset == nil, conditions))
+		p.push(n.Input, onlyIf(n.Limit == nil && n.Offset == nil || plan.IsScreen(n), conditions))
 	case *plan.Window:
 		p.push(n.Input, nil)
 	case *plan.Unnest, *plan.Lock:

@@ -16,6 +16,7 @@ import (
 func Optimize(q *plan.Query) {
 	Prune(q)
 	pushConditions(q)
+	thinScreens(q)
 	joinLongLists(q)
 	simplifyRankings(q)
 }

@@ -3,6 +3,9 @@ package schema
 import (
 	"iter"
 	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // The roles that every system has.
@@ -70,6 +73,49 @@ func (p Privileges) All() iter.Seq2[Privileges, string] {
 	}
 }
 
+// String names the privileges as alternatives.
+func (p Privileges) String() string {
+	var names []string
+	for _, name := range p.All() {
+		names = append(names, name)
+	}
+	return strings.Join(names, " or ")
+}
+
+// Denied is the error for a role that lacks the privileges on an object.
+func Denied(kind, name string, wanted Privileges) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for %s %s", kind, name).WithDetail("It needs %s.", wanted)
+}
+
+// NotOwner is the error for a role that does what only an object's owner may.
+func NotOwner(kind, name string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of %s %s", kind, name)
+}
+
+// Denied is the error for a role that lacks the privileges on r.
+func (r *Relation) Denied(wanted Privileges) *sqlerr.Error { return Denied(r.Kind(), r.Name, wanted) }
+
+// Kind is the words for what r is.
+func (r *Relation) Kind() string {
+	switch {
+	case r.View != nil:
+		return "view"
+	case r.Materialized != nil:
+		return "materialized view"
+	case r.Sequence != nil:
+		return "sequence"
+	case r.Macro != nil:
+		return "macro"
+	case r.Function != nil:
+		return "function"
+	case r.JoinIndex != nil:
+		return "join index"
+	case r.IndexOn != 0:
+		return "index"
+	}
+	return "table"
+}
+
 // Grant is what one role has given another on an object, or on one of its columns.
 type Grant struct {
 	Grantee    ID         `json:"grantee"`
@@ -121,6 +167,7 @@ type Policy struct {
 	Roles       []ID       `json:"roles"`
 	Using       *Condition `json:"using,omitempty"`
 	Check       *Condition `json:"check,omitempty"`
+	Comment     string     `json:"comment,omitempty"`
 }
 
 // Condition is a policy's expression, which may read other relations as a view does.
@@ -201,4 +248,15 @@ func (r *Rights) SeesColumn(relation *Relation, column FieldID) bool {
 // Filtered reports whether a table's policies bind r.
 func (r *Rights) Filtered(t *Relation) bool {
 	return t.RowSecurity && !r.Superuser && !r.BypassRLS && (t.ForceRowSecurity || !r.Owns(t.Guard))
+}
+
+// SequenceNeeds returns the privileges of which nextval, currval or setval needs one.
+func SequenceNeeds(function string) Privileges {
+	switch function {
+	case "nextval":
+		return Usage | Update
+	case "currval":
+		return Usage | Select
+	}
+	return Update
 }

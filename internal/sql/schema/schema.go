@@ -44,6 +44,9 @@ type Relation struct {
 	System  bool   `json:"-"`
 	Comment string `json:"comment,omitempty"`
 
+	Created time.Time `json:"created,omitzero"`
+	Altered time.Time `json:"altered,omitzero"`
+
 	Guard
 	RowSecurity      bool     `json:"rowSecurity,omitempty"`
 	ForceRowSecurity bool     `json:"forceRowSecurity,omitempty"` // It binds the owner too.
@@ -90,7 +93,9 @@ type Column struct {
 	// DefaultSources are the sequences that Default names, so that it survives their renaming.
 	DefaultSources []ViewSource `json:"defaultSources,omitempty"`
 	Comment        string       `json:"comment,omitempty"`
-	Owns           []ID         `json:"owns,omitempty"` // The sequences that are dropped with it.
+	// OID is that of its default, or of its NOT NULL, in catalog views. The catalog gives it out.
+	OID  ID   `json:"oid,omitempty"`
+	Owns []ID `json:"owns,omitempty"` // The sequences that are dropped with it.
 }
 
 // Label is what catalog views add to a constraint or an index. The catalog gives out the ids.

@@ -82,3 +82,11 @@ func Is(err error, code Code) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Code == code
 }
+
+// Placed is [Error.At] for any error, and for nil.
+func Placed(err error, position int) error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.At(position)
+	}
+	return err
+}

@@ -81,8 +81,8 @@ type SystemRead struct {
 
 // Sequences is one connection's use of sequences, which it knows by their ids in the catalog.
 type Sequences interface {
-	// Find resolves a name, which is written as in SQL.
-	Find(name string) (id uint64, err error)
+	// Find resolves a name, which is written as in SQL, for a function that the role may call on it.
+	Find(name, function string) (id uint64, err error)
 	// OwnedBy returns the name of the sequence that a column owns, or "" if it owns none.
 	OwnedBy(table, column string) (string, error)
 	Next(id uint64) (int64, error)

@@ -42,6 +42,13 @@ func (builtInNames) Past(*schema.Relation, *plan.Const) (*schema.Relation, uint6
 	return nil, 0, errNotBuiltIn
 }
 
+func (builtInNames) Functions([]string) ([]*schema.Relation, error) { return nil, nil }
+
+func (builtInNames) Rights(schema.ID) (*schema.Rights, error) {
+	return &schema.Rights{Superuser: true}, nil
+}
+
+func (builtInNames) Caller() (binder.Caller, error)     { return binder.Caller{}, nil }
 func (builtInNames) Writable(*schema.Relation) error    { return errNotBuiltIn }
 func (builtInNames) Setting(string) (string, error)     { return "", nil }
 func (builtInNames) Identity() (binder.Identity, error) { return binder.Identity{}, nil }
