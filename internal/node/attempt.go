@@ -43,6 +43,7 @@ type attempt struct {
 	emitted  bool
 	// background is the priority of its task, which may differ from what the step asks.
 	background bool
+	urgent     bool // It runs on the reserved worker.
 }
 
 func (a *attempt) resolve(ctx context.Context, scans []step.Scan, useSegments bool) error {
@@ -206,7 +207,11 @@ func (a *attempt) task(s *step.Step, query string) *pool.Task {
 // run runs a task. Parquet has no checksums of its own, so fetched objects are
 // checked again before the first rows leave, and at the end.
 func (a *attempt) run(ctx context.Context, t *pool.Task, emit func(arrow.RecordBatch) error) error {
-	err := a.node.pool.Run(ctx, t, func(b arrow.RecordBatch) error {
+	workers := a.node.pool
+	if a.urgent {
+		workers = a.node.reserve
+	}
+	err := workers.Run(ctx, t, func(b arrow.RecordBatch) error {
 		if emit == nil {
 			return nil
 		}

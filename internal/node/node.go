@@ -33,6 +33,7 @@ import (
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 )
 
@@ -61,12 +62,15 @@ type Node struct {
 	config  Config
 	dirs    dirs
 	pool    *pool.Pool
+	reserve *pool.Pool // For urgent steps; nil if the budget is too small to spare one.
 	cache   *cache.Cache
 	builder *builder
 	layouts *lru.Cache[string, []storedColumn] // By the object's key.
 }
 
 var _ step.Runner = (*Node)(nil)
+
+const reservedMemory = 192 << 20
 
 type dirs struct{ cache, work, engine, links, written string }
 
@@ -83,18 +87,36 @@ func Open(config Config) (*Node, error) {
 	if n.layouts, err = lru.New[string, []storedColumn](rememberedLayouts); err != nil {
 		return nil, err
 	}
-	n.pool, err = pool.New(pool.Config{
-		Executable: config.Executable, Dir: n.dirs.engine, Readable: readable, Memory: config.Memory, Log: config.Log,
-	})
-	if err != nil {
+	if err := n.openPools(readable); err != nil {
 		return nil, err
 	}
 	if n.cache, err = cache.Open(n.dirs.cache, config.CacheSize, n.pool.Detach); err != nil {
-		n.pool.Close()
+		n.closePools()
 		return nil, localError(err)
 	}
 	n.builder = startBuilder(n.cache, config.Quiet, config.Log, n.buildSegment)
 	return n, nil
+}
+
+// openPools sets aside the memory of one small worker for urgent steps, if that is no more than a fourth of the budget.
+func (n *Node) openPools(readable []string) (err error) {
+	config := pool.Config{Executable: n.config.Executable, Dir: n.dirs.engine, Readable: readable, Memory: n.config.Memory, Log: n.config.Log}
+	if reserved := config; config.Memory >= 4*reservedMemory {
+		reserved.Memory, reserved.Lazy, config.Memory = reservedMemory, true, config.Memory-reservedMemory
+		if n.reserve, err = pool.New(reserved); err != nil {
+			return err
+		}
+	}
+	if n.pool, err = pool.New(config); err != nil && n.reserve != nil {
+		n.reserve.Close()
+	}
+	return err
+}
+
+func (n *Node) closePools() {
+	if n.pool.Close(); n.reserve != nil {
+		n.reserve.Close()
+	}
 }
 
 // makeDirs prepares the node's folders and returns those that workers may use.
@@ -132,12 +154,18 @@ func (n *Node) makeDirs() ([]string, error) {
 // Close stops building and ends the workers.
 func (n *Node) Close() error {
 	n.builder.stop()
-	n.pool.Close()
+	n.closePools()
 	return nil
 }
 
 // Run implements [step.Runner].
 func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatch) error) error {
+	if s.Urgent && n.reserve != nil && (n.reserve.HasRoom() || !n.pool.HasRoom()) {
+		a := &attempt{node: n, urgent: true}
+		if err := a.run(ctx, a.task(s, s.SQL), emit); a.emitted || !sqlerr.Is(err, sqlerr.OutOfMemory) {
+			return err
+		}
+	}
 	return n.withSources(ctx, s, func(a *attempt) error {
 		for _, source := range a.sources {
 			n.builder.scanned(source.scan, source.ideal())

@@ -22,10 +22,13 @@ type Rows struct {
 func RowsOf(s *spool.Spool) *Rows { return &Rows{spool: s, reader: s.Consume(), stop: func() {}} }
 
 // Start runs the job until it ends, ctx ends or the rows are closed. By the time
-// that it returns, the job has read all that it needs of BFS and has taken all its locks.
+// that it returns, the job has read all that it needs of BFS and the catalog, and has taken all its locks.
 func (j *Job) Start(ctx context.Context) *Rows {
 	out, rest, err := j.begin(ctx, j.root)
 	rows := RowsOf(out)
+	if err == nil && rest != nil && rest.callsBack() {
+		rest, err = nil, j.runStep(ctx, rest, out)
+	}
 	if rest == nil || err != nil {
 		j.Close()
 		out.Finish(err)

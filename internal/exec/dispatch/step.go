@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/exec/feed"
@@ -9,6 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/planner"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -102,6 +104,7 @@ func (j *Job) write(ctx context.Context, s *workerStep) (sqlgen.SQL, error) {
 	q := s.query
 	sql := sqlgen.Generate(q, j.env, step.ColumnName)
 	s.step = &step.Step{SQL: sql.Text, Result: q.Types(), Env: *j.env, Callbacks: sql.Callbacks, Ordered: keepsOrder(q.Input)}
+	s.step.Urgent = planner.ReadsOnlySystem(q.Input) && sql.Parts == nil
 	barrier := planner.MayFailEarly(q.Input)
 	for _, generated := range sql.Scans {
 		columns := make([]step.Column, len(generated.Columns))
@@ -148,6 +151,11 @@ func keepsOrder(root plan.Node) bool {
 		}
 	})
 	return !shuffled || rows < largeInput
+}
+
+// callsBack reports whether the step's worker will ask for what only the statement's own goroutine may read.
+func (s *workerStep) callsBack() bool {
+	return slices.ContainsFunc(s.step.Callbacks, func(c function.Callback) bool { return c.Remote })
 }
 
 func (j *Job) runStep(ctx context.Context, s *workerStep, out *spool.Spool) error {

@@ -46,6 +46,7 @@ type Config struct {
 	Dir        string   // The workers' working folder, for scratch files. They spill to "spill" in it.
 	Readable   []string // The other folders that tasks may read and write.
 	Memory     int64    // For all workers together; at least [MinMemory].
+	Lazy       bool     // No worker starts before the first task.
 	Log        *slog.Logger
 }
 
@@ -83,7 +84,7 @@ type Pool struct {
 	ticketsSeen int64 // and keeps to it while tickets moves on from this.
 }
 
-// New returns a pool once its first worker is ready.
+// New returns a pool once its first worker is ready, unless it is lazy.
 func New(config Config) (*Pool, error) {
 	if config.Memory < MinMemory {
 		return nil, fmt.Errorf("workers need at least %s of memory", humanize.IBytes(MinMemory))
@@ -93,20 +94,29 @@ func New(config Config) (*Pool, error) {
 		return nil, fmt.Errorf("preparing for workers: %w", err)
 	}
 	p := &Pool{config: config, policy: policy{budget: config.Memory}, wake: make(chan struct{}, 1)}
+	if !config.Lazy {
+		if err := p.startFirst(); err != nil {
+			return nil, err
+		}
+	}
+	p.work.Go(p.supervise)
+	return p, nil
+}
+
+func (p *Pool) startFirst() error {
 	first, err := p.start(false)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	if result := first.exchange(ctx, &workproto.Task{}, nil); result.err != nil {
 		first.kill()
 		p.work.Wait()
-		return nil, fmt.Errorf("%s did not start as a worker: %s", config.Executable, cmp.Or(first.lastWords(), "it gave no answer"))
+		return fmt.Errorf("%s did not start as a worker: %s", p.config.Executable, cmp.Or(first.lastWords(), "it gave no answer"))
 	}
 	p.idle = append(p.idle, first)
-	p.work.Go(p.supervise)
-	return p, nil
+	return nil
 }
 
 // resolve makes the paths absolute, and clears away what earlier workers spilled.
@@ -130,7 +140,8 @@ func (c *Config) resolve() (err error) {
 
 // Run runs a task, and hands each batch of its result to emit, which may keep it. The
 // task holds its grant meanwhile, so emit must not wait for another task. A task that runs
-// out of memory before its first batch runs once more with a larger grant.
+// out of memory before its first batch runs once more with a larger grant. Its remote
+// callbacks run on the caller's goroutine, with Task.Env.
 //
 // The error is emit's, the cause of ctx, or a *sqlerr.Error. When Run returns, the worker has stopped.
 func (p *Pool) Run(ctx context.Context, task *Task, emit func(arrow.RecordBatch) error) error {
@@ -140,13 +151,16 @@ func (p *Pool) Run(ctx context.Context, task *Task, emit func(arrow.RecordBatch)
 	}
 	emitted := false
 	decoder := batch.NewDecoder(task.Result)
-	onFrame := func(frame []byte) error {
+	onFrame := func(ctx context.Context, call string, frame []byte) ([]byte, error) {
+		if call != "" {
+			return task.answer(ctx, call, frame)
+		}
 		emitted = true
 		b, err := decoder.Batch(frame)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return emit(b)
+		return nil, emit(b)
 	}
 
 	next := request{claim: claim{background: task.Background}}
@@ -182,7 +196,7 @@ func (t *Task) spec() (*workproto.Task, error) {
 }
 
 // attempt runs a task once, and returns the claim as it was granted.
-func (p *Pool) attempt(ctx context.Context, r request, spec *workproto.Task, onFrame func([]byte) error) (claim, outcome) {
+func (p *Pool) attempt(ctx context.Context, r request, spec *workproto.Task, onFrame frameHandler) (claim, outcome) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	l := &lease{request: r, cancel: cancel, ready: make(chan struct{})}
@@ -208,6 +222,13 @@ func (p *Pool) Detach(alias string) {
 	for _, w := range p.workers() {
 		w.detach = append(w.detach, alias)
 	}
+}
+
+// HasRoom reports whether a task would start now.
+func (p *Pool) HasRoom() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.waiting) == 0 && p.policy.room(claims(p.running), nil) >= p.policy.least()
 }
 
 // Status is a pool at one moment.

@@ -154,9 +154,12 @@ type outcome struct {
 	healthy  bool // It can take another.
 }
 
+// frameHandler takes a frame of rows, or answers one of the arguments of a call.
+type frameHandler func(ctx context.Context, call string, frame []byte) (answer []byte, err error)
+
 // exchange has the worker do a task. If ctx ends or onFrame fails it cancels the task, and that
 // is the error. When it returns the worker has stopped, one way or another.
-func (w *process) exchange(ctx context.Context, task *workproto.Task, onFrame func([]byte) error) outcome {
+func (w *process) exchange(ctx context.Context, task *workproto.Task, onFrame frameHandler) outcome {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	sent, canceled := make(chan struct{}), make(chan *time.Timer, 1)
@@ -178,8 +181,10 @@ func (w *process) exchange(ctx context.Context, task *workproto.Task, onFrame fu
 		if err == nil && reply.FrameSize > 0 {
 			var frame []byte
 			if frame, err = w.conn.ReceiveFrame(reply.FrameSize); err == nil && ctx.Err() == nil {
-				if failure := onFrame(frame); failure != nil {
+				if answer, failure := onFrame(ctx, reply.Call, frame); failure != nil {
 					cancel(failure)
+				} else if answer != nil {
+					err = w.conn.Send(workproto.Request{AnswerSize: len(answer)}, answer)
 				}
 			}
 		}

@@ -28,6 +28,8 @@ type Step struct {
 	// Background marks maintenance, which runs at a low priority and makes way for queries.
 	// If it must do so after it has emitted rows, it fails with 53000.
 	Background bool
+	// Urgent marks a query of the catalog, which has no Scans. It does not wait for other steps to end.
+	Urgent bool
 }
 
 // Input is a finished spool, readable any number of times, with columns c0, c1 and so on.

@@ -6,15 +6,13 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/function"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // maxCallbacks bounds the functions that gather in an engine, which cannot drop them. Past it the worker retires.
 const maxCallbacks = 4096
-
-var errChunkTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "a function's values for one group of rows exceed the limit of 1 GiB")
 
 // registerCallbacks makes the task's Go bodies callable from its SQL.
 func (e *engine) registerCallbacks(t *task, callbacks []function.Callback) error {
@@ -85,10 +83,9 @@ func newEvaluator(c function.Callback) *evaluator {
 func (e *evaluator) evaluate(t *task, chunk duckdb.DataChunk, result duckdb.Vector) error {
 	rows := int(duckdb.DataChunkGetSize(chunk))
 	columns := chunkSources(chunk, e.callback.Args)
-	if varyingBytes(columns, 0, rows) > maxRowBytes {
-		return errChunkTooLarge
+	if varyingBytes(columns, 0, rows) > workproto.MaxChunkBytes {
+		return workproto.ErrChunkTooLarge
 	}
-	readers := make([]func(int) types.Value, len(columns))
 	for i := range columns {
 		arg := &e.args[i]
 		if arg.Layout.Width() == 0 {
@@ -97,27 +94,50 @@ func (e *evaluator) evaluate(t *task, chunk duckdb.DataChunk, result duckdb.Vect
 			arg.Reset()
 		}
 		columns[i].appendTo(arg, 0, rows)
-		readers[i] = arg.Reader()
 	}
+	values, err := &e.result, error(nil)
+	if e.callback.Remote {
+		values, err = t.coordinator.call(e.callback, rows, e.args)
+	} else {
+		err = workproto.Evaluate(e.body, &t.env, rows, e.args, values, t.interrupted)
+	}
+	if err == nil {
+		writeVector(result, e.callback.Result, values, 0, rows)
+	}
+	return err
+}
 
-	e.result.Reset()
-	values := make([]types.Value, len(readers))
-	for row := range rows {
-		if t.canceled.Load() {
-			return errCanceled
-		}
-		for i, read := range readers {
-			values[i] = read(row)
-		}
-		value, err := e.body(&t.env, values)
-		if err != nil {
-			return err
-		}
-		e.result.Append(value)
-		if e.result.Offsets != nil && e.result.Size() > maxRowBytes {
-			return errChunkTooLarge
-		}
+func (t *task) interrupted() error {
+	if t.canceled.Load() {
+		return errCanceled
 	}
-	writeVector(result, e.callback.Result, &e.result, 0, rows)
 	return nil
+}
+
+// coordinator is a task's line to its pool.
+type coordinator struct {
+	pool     *conn
+	canceled <-chan struct{}
+	calling  sync.Mutex // One call at a time awaits its answer.
+	answers  chan []byte
+}
+
+// call has the coordinator compute a remote callback.
+func (c *coordinator) call(callback function.Callback, rows int, args []batch.Vector) (*batch.Vector, error) {
+	frame := batch.AppendVectors(nil, rows, args)
+	c.calling.Lock()
+	defer c.calling.Unlock()
+	if err := c.pool.Send(workproto.Reply{Call: callback.Name, FrameSize: len(frame)}, frame); err != nil {
+		return nil, err
+	}
+	select {
+	case <-c.canceled:
+		return nil, errCanceled
+	case frame = <-c.answers:
+	}
+	_, results, err := batch.NewDecoder([]types.Type{callback.Result}).Vectors(frame)
+	if err != nil {
+		return nil, err
+	}
+	return &results[0], nil
 }

@@ -49,27 +49,40 @@ func serve() error {
 	}
 
 	// Tasks run apart, so that this goroutine always hears a cancel or the pool's death.
-	cancel := func() {}
+	cancel, answers := func() {}, make(chan []byte)
 	defer func() { cancel() }()
 	for {
 		request, err := pool.Receive()
 		if err != nil {
 			return err
 		}
+		if request.AnswerSize > 0 {
+			frame, err := pool.ReceiveFrame(request.AnswerSize)
+			if err != nil {
+				return err
+			}
+			select {
+			case answers <- frame:
+			default: // Its caller was canceled, and so was the last.
+			}
+			continue
+		}
 		cancel()
 		if request.Task != nil {
-			cancel = engine.start(request.Task, pool)
+			answers = make(chan []byte, 1)
+			cancel = engine.start(request.Task, pool, answers)
 		}
 	}
 }
 
 // start runs a task in the background. A failure to send is not reported: it means
 // that the pool is gone, which ends the process.
-func (e *engine) start(spec *workproto.Task, pool *conn) context.CancelFunc {
+func (e *engine) start(spec *workproto.Task, pool *conn, answers chan []byte) context.CancelFunc {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		_ = pool.Send(workproto.Reply{Accepted: true}, nil)
-		done := e.run(ctx, spec, func(frame []byte) { _ = pool.Send(workproto.Reply{FrameSize: len(frame)}, frame) })
+		t := &task{coordinator: coordinator{pool: pool, canceled: ctx.Done(), answers: answers}}
+		done := e.run(ctx, t, spec, func(frame []byte) { _ = pool.Send(workproto.Reply{FrameSize: len(frame)}, frame) })
 		_ = pool.Send(workproto.Reply{Done: done}, nil)
 	}()
 	return cancel

@@ -18,19 +18,19 @@ import (
 
 // task is what the engine's threads need when they call back into Go.
 type task struct {
-	env        types.Env
-	inputs     []*input
-	evaluators map[string]*sync.Pool // Of *evaluator, by the callback's name.
-	canceled   atomic.Bool
+	env         types.Env
+	inputs      []*input
+	evaluators  map[string]*sync.Pool // Of *evaluator, by the callback's name.
+	canceled    atomic.Bool
+	coordinator coordinator
 }
 
 // current is the task that is running. Functions are registered once and outlive tasks, so they find it here.
 var current atomic.Pointer[task]
 
 // run does a task, and hands each frame of its result to send, which must not keep it.
-func (e *engine) run(ctx context.Context, spec *workproto.Task, send func(frame []byte)) *workproto.Done {
+func (e *engine) run(ctx context.Context, t *task, spec *workproto.Task, send func(frame []byte)) *workproto.Done {
 	e.tasks++
-	t := &task{}
 	current.Store(t)
 	defer current.Store(nil)
 	defer t.closeInputs()

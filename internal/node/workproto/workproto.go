@@ -5,6 +5,8 @@
 //	Request.Task           -->
 //	                       <--    Reply.Accepted
 //	                       <--    Reply.FrameSize and the frame, any number of times
+//	                       <--    Reply.Call with a frame of arguments, any number of times,
+//	Request.AnswerSize     -->    each after the frame of results for the last
 //	Request.Cancel, maybe  -->
 //	                       <--    Reply.Done
 //
@@ -37,6 +39,8 @@ type Request struct {
 	Start  *Start
 	Task   *Task
 	Cancel bool
+	// AnswerSize is the bytes of a frame that follows the message. A call that fails gets a cancel instead.
+	AnswerSize int
 }
 
 // Start is what stays fixed for a worker's life.
@@ -71,7 +75,9 @@ type Reply struct {
 	// Accepted comes before any work, so a worker that dies without it has done nothing.
 	Accepted  bool
 	FrameSize int // The bytes of a batch's frame, which follow the message.
-	Done      *Done
+	// Call, if set as well, names the remote callback of which the frame holds arguments.
+	Call string
+	Done *Done
 }
 
 // Done ends a task.

@@ -11,6 +11,9 @@ import (
 
 // retrieve says what a scan of BFS reads, and how many AMPs take part.
 func retrieve(scan *plan.Scan) string {
+	if scan.Table.System {
+		return "a dictionary retrieve from " + tableOf(scan)
+	}
 	reach := reachOf(scan)
 	article := "a"
 	if reach == "all-AMPs" {
@@ -78,6 +81,10 @@ func sayPath(s *step, p plan.Printer, scan *plan.Scan) {
 	a := scan.Access
 	if a == nil || a.Index.Index == scan.Table.Primary && !a.Keyed() && !a.Ordered {
 		s.say("by way of an all-rows scan,")
+		return
+	}
+	if scan.Table.System {
+		s.say("by way of a lookup where %s,", keyConditions(p, scan)[0])
 		return
 	}
 	s.say("by way of %s%s,", indexName(scan.Table, a.Index.Index), prefixed(", where ", strings.Join(keyConditions(p, scan), " and ")))

@@ -55,6 +55,9 @@ func costOnWorker(q *plan.Query) float64 {
 			total += float64(len(n.Rows)) * (1 + 2*seekCost)
 		}
 	})
+	if ReadsOnlySystem(q.Input) {
+		total *= catalogPatience
+	}
 	return total
 }
 

@@ -8,6 +8,10 @@ import (
 // systemFeedCost is that of giving a worker one row of a system table, which the row executor must first read.
 const systemFeedCost = 4
 
+// catalogPatience favours the row executor for a query of the catalog. Such a query has
+// many joins and few rows, so a worker spends longer on planning it than the rows take.
+const catalogPatience = 10
+
 // systemAccess returns the best lookup in a system table, the rows that it finds, and the conditions that are left.
 // The access is nil if no key serves. A system table's keys are the columns whose distinct values are counted.
 func systemAccess(n *plan.Scan, conditions []plan.Expr) (best *plan.Access, rows float64, residual []plan.Expr) {
