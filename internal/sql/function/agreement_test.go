@@ -149,9 +149,9 @@ func eachEntry(t *testing.T, check func(*testing.T, *generator, *trial), kinds .
 
 // eachCast runs check on trials of the casts between every pair of kinds, and of their arrays.
 func eachCast(t *testing.T, check func(*testing.T, *generator, *trial)) {
-	for from := types.Bool; from <= types.JSONB; from++ {
+	for _, from := range castKinds() {
 		t.Run(from.InternalName(), func(t *testing.T) {
-			for to := types.Bool; to <= types.JSONB; to++ {
+			for _, to := range castKinds() {
 				wanted := *rounds
 				if from == types.Numeric || to == types.Numeric {
 					wanted *= 3

@@ -27,9 +27,15 @@ var samples = map[types.Kind][]string{
 	types.Time:  words("00:00:00|00:00:00.000001|01:30:00|12:00:00|13:14:15.5|23:59:59.999999|24:00:00"),
 	types.Timestamp: words("1970-01-01|1969-12-31 23:59:59.5|2000-02-29 12:00|2021-01-31 08:09:10.123456|2021-03-14|2021-03-14 02:30|2021-11-07 01:30|" +
 		"2024-12-30 23:59:59.999999|1883-01-01 00:00:01|0044-03-15 11:00 BC|12345-06-07 08:00|infinity|-infinity"),
-	types.Interval: words("0|1 day|-1 day|24:00|1 mon|30 days|1 mon -1 day|29 days|-1 year -2 mons|1 year 2 mons 3 days 04:05:06.789|00:00:00.000001|-01:30|1 day -01:00|23:00|1000:00"),
-	types.UUID:     words("00000000-0000-0000-0000-000000000000|7fffffff-ffff-4fff-bfff-ffffffffffff|80000000-0000-7000-8000-000000000001|ffffffff-ffff-ffff-ffff-ffffffffffff"),
-	types.JSON:     words(`null|true|1|1.0|-2.50|1e2|"a"|"é\n"|[]|{}|[1, "a", null]|[[1,2],{"a":null}]|{"a": 1}|{"a": 1.0}|{"b":{"a":[1,2]}, "a":"x"}|{"a":1,"a":2}`),
+	types.Interval:     words("0|1 day|-1 day|24:00|1 mon|30 days|1 mon -1 day|29 days|-1 year -2 mons|1 year 2 mons 3 days 04:05:06.789|00:00:00.000001|-01:30|1 day -01:00|23:00|1000:00"),
+	types.UUID:         words("00000000-0000-0000-0000-000000000000|7fffffff-ffff-4fff-bfff-ffffffffffff|80000000-0000-7000-8000-000000000001|ffffffff-ffff-ffff-ffff-ffffffffffff"),
+	types.OID:          words("0|1|23|25|1007|2147483648|4294967295"),
+	types.XID:          words("0|1|3|4294967295"),
+	types.Name:         words("|a|A|ab|a |é|1|UTF8|utf-8|latin1|" + strings.Repeat("é", 31)),
+	types.InternalChar: words(`|a|r|A|1| |\|\303`),
+	types.ACLItem:      words("=r/postgres|postgres=a*r/postgres"),
+	types.Inet:         words("10.0.0.1|10.0.0.1/8|10.0.0.0/24|9.255.0.3/16|::1|2001:db8::5/64"),
+	types.JSON:         words(`null|true|1|1.0|-2.50|1e2|"a"|"é\n"|[]|{}|[1, "a", null]|[[1,2],{"a":null}]|{"a": 1}|{"a": 1.0}|{"b":{"a":[1,2]}, "a":"x"}|{"a":1,"a":2}`),
 }
 
 // vocabularies replace the samples for one argument (counted from 1) of the functions
@@ -64,6 +70,8 @@ var vocabularies = []struct {
 	{`^to_(date|timestamp)\(text`, 2, words("YYYY-MM-DD|YYYY-MM-DD HH24:MI:SS.MS|HH:MI|DD Mon|YYYYMM")},
 	{`^to_number\(`, 2, words("999|S99D999|99999999999")},
 	{`^(encode|decode)\(`, 2, words("hex|base64|escape|none")},
+	{`^parse_ident\(`, 1, words(`a|A.b| a . "B""c" |a.|.a|a b|a.b(c)|""|1a|é$1|`)},
+	{`^pg_size_bytes\(`, 1, words("0|1 kB|-1.5MB| 2e3 bytes |.5b|7 PB|9000 PB|1 KiB|kB|")},
 	{`^convert_(to|from)\(`, 2, words("UTF8")},
 }
 
@@ -103,7 +111,19 @@ func pick[T any](g *generator, list []T) T { return list[g.IntN(len(list))] }
 
 func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
-func (g *generator) kind() types.Kind { return types.Bool + types.Kind(g.IntN(int(types.JSONB))) }
+// lastKind ends the kinds that go wherever any type does.
+const lastKind = types.OID
+
+func (g *generator) kind() types.Kind { return types.Bool + types.Kind(g.IntN(int(lastKind))) }
+
+// castKinds are those that convert without a catalog.
+func castKinds() []types.Kind {
+	kinds := []types.Kind{types.Name, types.InternalChar, types.Inet}
+	for k := types.Bool; k <= lastKind; k++ {
+		kinds = append(kinds, k)
+	}
+	return kinds
+}
 
 // typeOf draws the modifiers of a type.
 func (g *generator) typeOf(k types.Kind) types.Type {
@@ -130,13 +150,15 @@ func (g *generator) argumentTypes(f *function.Func) []types.Type {
 		switch p := f.Param(i); p.Pattern {
 		case function.Exact:
 			ts[i] = g.typeOf(p.Kind)
-			ts[i].Array = p.Array
+			ts[i].Array, ts[i].ArrayForm = p.Array, p.ArrayForm
 		case function.Any:
 			ts[i] = g.typeOf(g.kind())
 		case function.Element:
 			ts[i] = element
 		case function.Array:
-			ts[i] = element.ArrayOf()
+			if ts[i] = element.ArrayOf(); g.oneIn(3) {
+				ts[i].ArrayForm = types.FromZero
+			}
 		}
 	}
 	return ts
@@ -169,6 +191,8 @@ func (g *generator) column(signature string, argument int, t types.Type, rows in
 
 func (g *generator) text(t types.Type, wholeDigits int) string {
 	switch {
+	case t.ArrayForm == types.Vector:
+		return pick(g, words("0 0|1 2|23 25|25 23"))
 	case t.Array:
 		elements := make([]string, g.IntN(4))
 		for i := range elements {
@@ -184,7 +208,7 @@ func (g *generator) text(t types.Type, wholeDigits int) string {
 		return pick(g, words("|||-")) + "0" + g.digits(wholeDigits) + "." + g.digits(int(t.Scale)) + "0"
 	case t.IsFloat() && g.oneIn(3):
 		return strconv.FormatFloat(g.NormFloat64()*100, 'g', -1, 64)
-	case t.IsString():
+	case t.IsString() && !t.Kind.Truncates():
 		return pick(g, samples[types.Text])
 	case t.Is(types.Timestamptz):
 		return pick(g, samples[types.Timestamp])

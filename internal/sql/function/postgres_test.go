@@ -40,11 +40,14 @@ var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`array_agg\(.*::jsonb`,                                                                      // DISTINCT may keep either of 1 and 1.0.
 	`(median|jsonb_sort_key|hash(row|bucket|amp))\(`,                                            // It has no such function.
 	`(any_value|now|current_\w+|localtime\w*|\w+_timestamp)\(\)`, `any_value\(`, `age\([^,]*\)`, // The answer is not determined.
-	`(mode|min|max|percentile_disc)\(.*::interval`, // Which of two equal values it returns is open.
-	`(min|max)\(.*::(boolean|uuid)`,                // It has no such overload.
-	`timezone\(.*nowhere.*infinity`,                // It checks no zone for these.
-	`to_char\(.*NaN.*PR`,                           // It cuts the output short.
-	`(@\?|jsonb_path_exists)\(.*"-\$`,              // Only here does it pass over a sign on what is not a number.
+	`(mode|min|max|percentile_disc)\(.*::interval`,                 // Which of two equal values it returns is open.
+	`(min|max)\(.*::(boolean|uuid)`,                                // It has no such overload.
+	`pg_column_size\(`,                                             // It measures its own storage.
+	`[<>]=?\(.*::(xid|aclitem)|(<>|is distinct from)\(.*::aclitem`, // It has no such operator.
+	`array_(length|lower|upper|n?dims)\("\{\}"`,                    // Its array from zero is empty with a dimension only if it was a vector.
+	`timezone\(.*nowhere.*infinity`,                                // It checks no zone for these.
+	`to_char\(.*NaN.*PR`,                                           // It cuts the output short.
+	`(@\?|jsonb_path_exists)\(.*"-\$`,                              // Only here does it pass over a sign on what is not a number.
 }, "|") + `)`)
 
 // inexact matches the functions whose numeric results PostgreSQL rounds to places of its own choice.
@@ -256,7 +259,7 @@ func TestResolutionAgreesWithPostgreSQL(t *testing.T) {
 	for k := types.Unknown; k <= types.JSONB; k++ {
 		choices = append(choices, types.Of(k))
 	}
-	choices = append(choices, types.Of(types.Int4).ArrayOf(), types.Of(types.Text).ArrayOf())
+	choices = append(choices, types.Of(types.OID), types.Of(types.Name), types.Of(types.Int4).ArrayOf(), types.Of(types.Text).ArrayOf())
 	check := func(name string, ts ...types.Type) {
 		tr := &trial{name: name}
 		var args []function.Arg

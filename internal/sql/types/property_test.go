@@ -3,6 +3,8 @@ package types_test
 import (
 	"fmt"
 	"math"
+	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,20 +23,17 @@ var allTypes = func() []types.Type {
 		types.Decimal(15, 2, types.Declared), types.Decimal(38, 0, types.Declared), types.Decimal(38, 38, types.Declared),
 		{Kind: types.Char, Length: 40},
 	}
-	for k := types.Bool; k <= types.JSONB; k++ {
-		all = append(all, types.Of(k))
-	}
 	for _, t := range all {
 		all = append(all, t.ArrayOf())
 	}
-	return all
+	return append(all, slices.DeleteFunc(types.All(), func(t types.Type) bool { return t.Kind == types.Unknown })...)
 }()
 
 func drawValue(r *rapid.T, t types.Type) types.Value {
 	if t.Array {
 		elements := make([]types.Value, rapid.IntRange(0, 3).Draw(r, "length"))
 		for i := range elements {
-			if rapid.IntRange(0, 4).Draw(r, "present") < 4 {
+			if rapid.IntRange(0, 4).Draw(r, "present") < 4 || t.ArrayForm == types.Vector {
 				elements[i] = drawValue(r, t.Element())
 			}
 		}
@@ -74,8 +73,21 @@ func drawValue(r *rapid.T, t types.Type) types.Value {
 		return types.NewInterval(types.Span{Months: rapid.Int32().Draw(r, "months"), Days: rapid.Int32().Draw(r, "days"), Micros: micros})
 	case types.UUID:
 		return types.NewInt128(rapid.Int64().Draw(r, "high"), rapid.Uint64().Draw(r, "low"))
+	case types.OID, types.XID:
+		return integer(0, math.MaxUint32)
+	case types.InternalChar:
+		return types.NewInternalChar(rapid.Byte().Draw(r, "byte"))
+	case types.ACLItem:
+		return parsed(rapid.SampledFrom([]string{`=r/tarn`, `"a ""b"=a*rw/é`}).Draw(r, "privileges"))
+	case types.Inet:
+		size := rapid.SampledFrom([]int{4, 16}).Draw(r, "size")
+		address, _ := netip.AddrFromSlice(rapid.SliceOfN(rapid.Byte(), size, size).Draw(r, "address"))
+		return types.NewInet(netip.PrefixFrom(address, rapid.IntRange(0, 8*size).Draw(r, "bits")))
 	case types.JSON, types.JSONB:
 		return parsed(rapid.SampledFrom([]string{`null`, `"it's \\ \""`, `{"a": [1.50, {}]}`}).Draw(r, "json"))
+	}
+	if t.Kind.IsReg() {
+		return parsed(fmt.Sprint(rapid.Uint32().Draw(r, "oid")))
 	}
 	pieces := []string{"'", `"`, `\`, "{", "}", ",", " ", "\n", "\u00a0", "é", "😀", "NULL", "--", "/*", "$$", "$1", "?", ";", " BC"}
 	return parsed(strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 6).Draw(r, "pieces"), ""))
@@ -87,6 +99,10 @@ func requireRoundTrips(t require.TestingT, typ types.Type, v types.Value, env *t
 	require.NoError(t, err)
 	fromBinary, err := types.ParseBinary(typ, data)
 	require.NoError(t, err)
+	if typ.Kind.IsReg() { // Its binary form has no name.
+		require.Equal(t, data, types.AppendBinary(nil, typ, fromBinary))
+		fromBinary = v
+	}
 	for _, again := range []types.Value{fromText, fromBinary} {
 		require.Zero(t, types.Compare(typ, v, again), "%s %s", typ, text)
 		require.Equal(t, string(text), string(types.AppendText(nil, typ, again, env)))
@@ -110,7 +126,8 @@ func mustBeRefusal(t *testing.T, err error) {
 func FuzzParseText(f *testing.F) {
 	for _, seed := range []string{
 		"-1_2.50e-3", "0x1F", `{"a\"",NULL}`, `\x0a`, `a\001`, "31-Jan-2024 1:02:03.5 pm Europe/Paris", "J2451187.5",
-		"20240131T134506-0800", "2024-01-31 13:45:06.5+05:30", "@ 1-2 3.5 days -4:05 ago", "P1Y2.5MT3H", "P00010203T04:05", "\xff\x00",
+		"20240131T134506-0800", "2024-01-31 13:45:06.5+05:30", "@ 1-2 3.5 days -4:05 ago", "P1Y2.5MT3H", "P00010203T04:05",
+		"1 -2", "::1/64", "a=r*/b", "\xff\x00",
 	} {
 		f.Add(seed)
 	}

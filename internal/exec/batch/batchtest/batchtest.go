@@ -57,12 +57,13 @@ func canonical(ts []types.Type, row []types.Value) []types.Value {
 	return row
 }
 
-// Types returns a type of each kind, a numeric of each width, and an array of each of those.
+// Types returns a type of each kind that users store, a numeric of each width, and an array of each of those.
 func Types() []types.Type {
 	var ts []types.Type
 	for kind := types.Bool; kind <= types.JSONB; kind++ {
 		ts = append(ts, types.Of(kind))
 	}
+	ts = append(ts, types.Of(types.OID), types.Of(types.Name), types.Of(types.InternalChar))
 	for _, precision := range []int{4, 9, 18, 19} {
 		ts = append(ts, types.Decimal(precision, 2, types.Declared))
 	}
@@ -107,6 +108,12 @@ func DrawValue(r *rapid.T, t types.Type) types.Value {
 		return types.NewInt(within(math.MaxInt32))
 	case types.Int8, types.Timestamp, types.Timestamptz:
 		return types.NewInt(within(math.MaxInt64))
+	case types.OID:
+		return types.NewInt(int64(rapid.Uint32().Draw(r, "oid")))
+	case types.Name:
+		return types.NewString(rapid.StringMatching(`[a-zé" ]{0,30}`).Draw(r, "name"))
+	case types.InternalChar:
+		return types.NewInternalChar(rapid.Byte().Draw(r, "byte"))
 	case types.Time:
 		return types.NewInt(rapid.Int64Range(0, 86_400_000_000).Draw(r, "time"))
 	case types.Numeric:
