@@ -94,7 +94,7 @@ func castNeverFails(from, to types.Type) bool {
 		from, to = from.Element(), to.Element()
 	}
 	switch {
-	case unchanged(from, to), to.IsString() && to.Length == 0, to.Is(types.OID) && !from.Is(types.Int8) && !from.IsString():
+	case unchanged(from, to), to.IsString() && to.Length == 0 && !to.Is(types.InternalChar), to.Is(types.OID) && !from.Is(types.Int8) && !from.IsString():
 		return true
 	case isExactNumber(from) && to.Is(types.Numeric):
 		return shapeOf(from).whole+oneIf(from.Scale > to.Scale) <= shapeOf(to).whole
@@ -189,9 +189,9 @@ func throughText(from, to types.Type, cuts bool) conversion {
 	return func(env *types.Env, v types.Value) (types.Value, error) {
 		text := v.Str()
 		switch {
-		case from.Is(types.Bool):
+		case from.Is(types.Bool) && !to.Is(types.Name):
 			text = [...]string{"false", "true"}[v.Int()]
-		case !from.IsString() && !from.Is(types.JSON), from.Is(types.Char) && !to.IsString():
+		case !from.IsString() && !from.Is(types.JSON), from.Is(types.Char) && (!to.IsString() || to.Is(types.InternalChar)):
 			buffer = types.AppendText(buffer[:0], from, v, env)
 			text = string(buffer)
 		}
@@ -310,7 +310,7 @@ func emitCast(site *Site) string {
 		template = systemCastTemplate(from, to)
 	case to.IsString():
 		template = toStringTemplate(from, to, site.Call.Func.id == cutting)
-	case from.Is(types.InternalChar):
+	case from.Is(types.InternalChar): // To integer, it gives its byte.
 	case from.IsString():
 		template = fromStringTemplate(to)
 	case from.Is(types.Numeric) && (o.digits() > floatDigits[to.Kind] || int(from.Scale) > floatDigits[to.Kind]):

@@ -14,11 +14,18 @@ func RegMaker(to, from types.Kind) string { return to.InternalName() + " from " 
 
 func integerAndOID(a, b types.Type) bool { return a.IsInteger() && categoryOf(b) == oidCategory }
 
+// never is the first context of a cast that does not exist.
+const never = Explicit + 1
+
 // systemCastContext returns the first context that allows a cast of the catalogs' types,
 // unless the rules for all types decide it.
 func systemCastContext(from, to types.Type) (Context, bool) {
 	either := func(a, b types.Kind) bool { return from.Is(a) && to.Is(b) || from.Is(b) && to.Is(a) }
 	switch {
+	case either(types.InternalChar, types.Int4):
+		return Explicit, true
+	case from.Is(types.InternalChar) && !to.IsString(), to.Is(types.InternalChar) && !from.IsString():
+		return never, true
 	case from.Array || to.Array || from.Kind == to.Kind:
 	case integerAndOID(from, to), from.Is(types.OID) && to.Kind.IsReg(), from.Kind.IsReg() && to.Is(types.OID),
 		either(types.RegProc, types.RegProcedure), either(types.RegOper, types.RegOperator),
@@ -27,8 +34,6 @@ func systemCastContext(from, to types.Type) (Context, bool) {
 	case integerAndOID(to, from) && !to.Is(types.Int2),
 		from.IsString() && to.Is(types.InternalChar), from.Kind.Truncates() && to.IsString() && !to.Is(types.Text):
 		return Assignment, true
-	case either(types.InternalChar, types.Int4):
-		return Explicit, true
 	}
 	return Explicit, false
 }
@@ -38,13 +43,8 @@ func systemConverter(from, to types.Type, cuts bool) conversion {
 	total := func(convert func(types.Value) types.Value) conversion {
 		return func(_ *types.Env, v types.Value) (types.Value, error) { return convert(v), nil }
 	}
-	within := func(least, most int64, convert func(int64) types.Value) conversion {
-		return func(_ *types.Env, v types.Value) (types.Value, error) {
-			if n := v.Int(); n < least || n > most {
-				return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "%d is out of range for type %s", n, to)
-			}
-			return convert(v.Int()), nil
-		}
+	outOfRange := func(v types.Value) (types.Value, error) {
+		return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "%d is out of range for type %s", v.Int(), to)
 	}
 	switch {
 	case from.Array || to.Array || from.Kind == to.Kind:
@@ -54,16 +54,26 @@ func systemConverter(from, to types.Type, cuts bool) conversion {
 			return types.NewInt(int64(oid))
 		}).then(converter(types.Of(types.OID), to, cuts))
 	case from.Is(types.Int8) && to.Is(types.OID):
-		return within(0, math.MaxUint32, types.NewInt)
+		return func(_ *types.Env, v types.Value) (types.Value, error) {
+			if uint64(v.Int()) > math.MaxUint32 {
+				return outOfRange(v)
+			}
+			return v, nil
+		}
 	case from.IsInteger() && to.Is(types.OID):
 		return total(func(v types.Value) types.Value { return types.NewInt(int64(uint32(v.Int()))) })
 	case from.Is(types.OID) && to.Is(types.Int4):
 		return total(func(v types.Value) types.Value { return types.NewInt(int64(int32(v.Int()))) })
 	case from.Is(types.InternalChar) && to.Is(types.Int4):
-		return total(func(v types.Value) types.Value { return types.NewInt(int64(int8(types.InternalCharByte(v)))) })
+		return total(func(v types.Value) types.Value { return types.NewInt(int64(v.InternalChar())) })
 	case from.Is(types.Int4) && to.Is(types.InternalChar):
-		return within(math.MinInt8, math.MaxInt8, func(n int64) types.Value { return types.NewInternalChar(byte(n)) })
-	case from.Is(types.Inet) && to.IsString(): // Unlike its output, this always shows the bits.
+		return func(_ *types.Env, v types.Value) (types.Value, error) {
+			if v.Int() != int64(int8(v.Int())) {
+				return outOfRange(v)
+			}
+			return types.ParseBinary(to, []byte{byte(v.Int())})
+		}
+	case from.Is(types.Inet) && to.IsString() && !to.Is(types.Name): // Unlike its output, this always shows the bits.
 		return total(func(v types.Value) types.Value { return types.NewString(v.Inet().String()) }).then(converter(types.Of(types.Text), to, cuts))
 	}
 	return nil

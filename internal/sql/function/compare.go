@@ -238,6 +238,7 @@ func nullifTypes(call *Call, args []Arg) (types.Type, error) {
 		call.Args[0] = asDecimal(given)
 	case given.IsInteger() && other.IsInteger(), given.IsFloat():
 		call.Args[0] = given
+	case given.Kind.Truncates():
 	case given.IsString() && !other.Is(types.Char) || given.Is(types.Varchar) && call.Args[0] == given:
 		call.Args[0] = types.Of(types.Text)
 	}

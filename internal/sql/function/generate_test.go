@@ -32,7 +32,7 @@ var samples = map[types.Kind][]string{
 	types.OID:          words("0|1|23|25|1007|2147483648|4294967295"),
 	types.XID:          words("0|1|3|4294967295"),
 	types.Name:         words("|a|A|ab|a |é|1|UTF8|utf-8|latin1|" + strings.Repeat("é", 31)),
-	types.InternalChar: words(`|a|r|A|1| |\|\303`),
+	types.InternalChar: words(`|a|r|A|1| |\|\101`),
 	types.ACLItem:      words("=r/postgres|postgres=a*r/postgres"),
 	types.Inet:         words("10.0.0.1|10.0.0.1/8|10.0.0.0/24|9.255.0.3/16|::1|2001:db8::5/64"),
 	types.JSON:         words(`null|true|1|1.0|-2.50|1e2|"a"|"é\n"|[]|{}|[1, "a", null]|[[1,2],{"a":null}]|{"a": 1}|{"a": 1.0}|{"b":{"a":[1,2]}, "a":"x"}|{"a":1,"a":2}`),

@@ -42,6 +42,7 @@ var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`(any_value|now|current_\w+|localtime\w*|\w+_timestamp)\(\)`, `any_value\(`, `age\([^,]*\)`, // The answer is not determined.
 	`(mode|min|max|percentile_disc)\(.*::interval`,                 // Which of two equal values it returns is open.
 	`(min|max)\(.*::(boolean|uuid)`,                                // It has no such overload.
+	`.*::xid.*"-\d+"::integer`,                                     // It compares their bits.
 	`pg_column_size\(`,                                             // It measures its own storage.
 	`[<>]=?\(.*::(xid|aclitem)|(<>|is distinct from)\(.*::aclitem`, // It has no such operator.
 	`array_(length|lower|upper|n?dims)\("\{\}"`,                    // Its array from zero is empty with a dimension only if it was a vector.

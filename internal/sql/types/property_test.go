@@ -76,7 +76,7 @@ func drawValue(r *rapid.T, t types.Type) types.Value {
 	case types.OID, types.XID:
 		return integer(0, math.MaxUint32)
 	case types.InternalChar:
-		return types.NewInternalChar(rapid.Byte().Draw(r, "byte"))
+		return parsed(rapid.StringMatching(`[\x01-\x7f]?`).Draw(r, "character"))
 	case types.ACLItem:
 		return parsed(rapid.SampledFrom([]string{`=r/tarn`, `"a ""b"=a*rw/é`}).Draw(r, "privileges"))
 	case types.Inet:

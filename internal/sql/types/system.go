@@ -33,15 +33,9 @@ func (v Value) Reg() (oid uint32, name string) {
 	return uint32(n), v.text[RegDigits:]
 }
 
-const (
-	octalEscape = `\\[0-3][0-7][0-7]`
-	roleName    = `(?:\w|[^[:ascii:]]|"[^"]*")`
-)
+const roleName = `(?:\w|[^[:ascii:]]|"[^"]*")`
 
-var (
-	escapedByte = regexp.MustCompile(`^` + octalEscape + `$`)
-	aclItem     = regexp.MustCompile(`^` + roleName + `*=(?:[arwdDxtXUCTcsAm]\*?)*/` + roleName + `+$`)
-)
+var aclItem = regexp.MustCompile(`^` + roleName + `*=(?:[arwdDxtXUCTcsAm]\*?)*/` + roleName + `+$`)
 
 // parseSystem reads a kind of the catalogs. With no catalog at hand, a reg value gets the text as its
 // name, and a number only if the text is one: the binder looks up what a client sends.
@@ -58,11 +52,13 @@ func parseSystem(k Kind, text string) (Value, error) {
 			end--
 		}
 		text = text[:end]
-	case k == InternalChar && len(text) > 1:
-		if escapedByte.MatchString(text) {
-			return NewInternalChar(InternalCharByte(NewString(text))), nil
+	case k == InternalChar && text != "":
+		if len(text) == len(`\000`) && text[0] == '\\' {
+			if n, err := strconv.ParseUint(text[1:], 8, 8); err == nil {
+				return checkedInternalChar(byte(n))
+			}
 		}
-		return NewInternalChar(text[0]), nil
+		return checkedInternalChar(text[0])
 	case k == ACLItem && !aclItem.MatchString(text):
 		return Null, invalidText(k, text).WithHint("Write it as grantee=privileges/grantor.")
 	case k == Void:
@@ -91,27 +87,22 @@ func parseOID(k Kind, text string) (Value, error) {
 	return NewInt(int64(uint32(n))), nil
 }
 
-// NewInternalChar returns a "char".
-func NewInternalChar(b byte) Value {
-	switch {
-	case b == 0:
-		return NewString("")
-	case b >= utf8.RuneSelf:
-		return NewString(fmt.Sprintf(`\%03o`, b))
+// NewInternalChar returns a "char". It is held as text, so b must be ASCII.
+func NewInternalChar(b byte) Value { return NewString(strings.TrimPrefix(string(rune(b)), "\x00")) }
+
+func checkedInternalChar(b byte) (Value, error) {
+	if b >= utf8.RuneSelf {
+		return Null, sqlerr.Unsupported(`a "char" that is not ASCII`)
 	}
-	return NewString(string(rune(b)))
+	return NewInternalChar(b), nil
 }
 
-// InternalCharByte reads a "char".
-func InternalCharByte(v Value) byte {
-	switch len(v.text) {
-	case 0:
+// InternalChar reads a "char".
+func (v Value) InternalChar() byte {
+	if v.text == "" {
 		return 0
-	case 1:
-		return v.text[0]
 	}
-	n, _ := strconv.ParseUint(v.text[1:], 8, 8)
-	return byte(n)
+	return v.text[0]
 }
 
 func parseBinarySystem(t Type, data []byte) (Value, error) {
@@ -123,7 +114,7 @@ func parseBinarySystem(t Type, data []byte) (Value, error) {
 	}
 	switch k {
 	case InternalChar:
-		return NewInternalChar(data[0]), nil
+		return checkedInternalChar(data[0])
 	case Inet:
 		return parseBinaryInet(data)
 	}
@@ -139,7 +130,7 @@ func appendBinarySystem(dst []byte, k Kind, v Value) []byte {
 		oid, _ := v.Reg()
 		return wire.AppendUint32(dst, oid)
 	case k == InternalChar:
-		return append(dst, InternalCharByte(v))
+		return append(dst, v.InternalChar())
 	case k == Inet:
 		return appendBinaryInet(dst, v)
 	}

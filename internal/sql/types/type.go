@@ -38,7 +38,7 @@ const (
 	OID
 	XID
 	Name
-	InternalChar // "char": one byte, held as it prints.
+	InternalChar // "char": one ASCII character, or none.
 	ACLItem
 	NodeTree // Held as SQL text.
 	AnyArray // An array of a type that varies by row, held as it prints.

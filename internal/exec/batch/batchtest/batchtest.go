@@ -113,7 +113,7 @@ func DrawValue(r *rapid.T, t types.Type) types.Value {
 	case types.Name:
 		return types.NewString(rapid.StringMatching(`[a-zé" ]{0,30}`).Draw(r, "name"))
 	case types.InternalChar:
-		return types.NewInternalChar(rapid.Byte().Draw(r, "byte"))
+		return types.NewString(rapid.StringMatching(`[\x01-\x7f]?`).Draw(r, "character"))
 	case types.Time:
 		return types.NewInt(rapid.Int64Range(0, 86_400_000_000).Draw(r, "time"))
 	case types.Numeric:
