@@ -57,7 +57,8 @@ func (c *Cache) shelfFor(scope *catalog.Scope) *shelf {
 // there is any. No table takes more than half, so that a large one leaves room for the rest.
 func (s *shelf) admit(slot int, bytes int64) bool {
 	c := s.cache
-	if s.bytes.Load()+bytes > c.limit || s.byTable[slot].Load()+bytes > c.limit/2 {
+	fits := func() bool { return s.bytes.Load()+bytes <= c.limit && s.byTable[slot].Load()+bytes <= c.limit/2 }
+	if !fits() && (!s.recount() || !fits()) {
 		return false
 	}
 	s.count(slot, bytes)
@@ -70,6 +71,30 @@ func (s *shelf) admit(slot int, bytes int64) bool {
 		}
 	}
 	return true
+}
+
+// recount stops counting the rows of editions that were never committed, or were read after
+// they had been replaced. It does so once for each edition, and reports whether it did.
+func (s *shelf) recount() bool {
+	latest := s.latest.Load()
+	if latest == nil || latest.counted.Swap(true) {
+		return false
+	}
+	for slot := range s.byTable {
+		held := s.general.bytesIn(slot)
+		for _, e := range latest.all {
+			held += e.bytesIn(slot)
+		}
+		s.count(slot, held-s.byTable[slot].Load())
+	}
+	return true
+}
+
+func (e *entry) bytesIn(slot int) int64 {
+	if rows := e.sheets[slot].Load(); rows != nil {
+		return rows.bytes
+	}
+	return 0
 }
 
 func (s *shelf) count(slot int, bytes int64) {

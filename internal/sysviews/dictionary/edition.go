@@ -18,6 +18,7 @@ type edition struct {
 	version catalog.Version
 	all     []*entry // By id.
 	visible []*entry // Those that the role sees.
+	counted atomic.Bool
 
 	// The rest is made when it is first wanted.
 	relations       func() []*schema.Relation
@@ -169,6 +170,11 @@ func newEdition(epoch uint64, version catalog.Version, all []*entry, rights *sch
 		for _, member := range e.visible {
 			for _, label := range member.relation.Labels() {
 				holders[label.OID] = member
+			}
+			for i := range member.relation.Columns {
+				if id := member.relation.Columns[i].OID; id != 0 {
+					holders[id] = member
+				}
 			}
 		}
 		return holders
