@@ -7,8 +7,9 @@
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
+//	go run ./bench catalog [--postgres URL] [--psql PATH] [--tables 5000] [--runs 9] [--heavy 20]
 //
-// Tactical, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
+// Tactical, catalog, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
 // in the one at --postgres, or else start their own from conda-forge.
 //
 // It builds the server from this checkout and runs it on a new data folder. The
@@ -103,6 +104,10 @@ func commands() *cobra.Command {
 	var t tactical
 	t.addFlags(add("tactical", "Time keyed reads and writes beside PostgreSQL, with pgbench", func(ctx context.Context, s *server, _ options) error {
 		return t.run(ctx, s)
+	}))
+	var c catalogBench
+	c.addFlags(add("catalog", "Time psql's views of a large catalog beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
+		return c.run(ctx, s)
 	}))
 	return root
 }
