@@ -2,13 +2,17 @@ package activity
 
 import (
 	"context"
+	"net"
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // maxShownBytes bounds the text of a statement as others see it.
@@ -18,6 +22,21 @@ const maxShownBytes = 4096
 type Origin struct {
 	Client, Server  netip.AddrPort // Not valid if it is not over IP.
 	Version, Cipher string         // Of TLS; empty without it.
+}
+
+// ClientText returns the client's address and port, or "".
+func (o Origin) ClientText() string {
+	if !o.Client.IsValid() {
+		return ""
+	}
+	return o.Client.String()
+}
+
+// AddressOf returns one end of a connection.
+func AddressOf(end net.Addr) netip.AddrPort {
+	tcp, _ := end.(*net.TCPAddr)
+	address := tcp.AddrPort()
+	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }
 
 // Signals is how others reach a session. Its methods are safe for concurrent use, and do not wait.
@@ -46,9 +65,15 @@ func (s State) String() string {
 // Status is a session at one moment. The statement is the last one, unless the state is [Active].
 type Status struct {
 	State                                     State
-	Statement, Application                    string
-	Role, Schema                              string // The current role, and the start of the search path.
+	Statement                                 string
 	TransactionStart, StatementStart, Changed time.Time
+}
+
+// Chosen is those of a session's settings that matter beyond its own goroutine.
+type Chosen struct {
+	Application, Role string
+	SearchPath        []string
+	LockTimeout       time.Duration
 }
 
 // Backend is a session as others see it. Its exported fields do not change once it is admitted.
@@ -59,15 +84,19 @@ type Backend struct {
 	UserName, DatabaseName string
 	Account                string
 	Started                time.Time
+	Party                  *txn.Party
 	Origin
 	Signals
 
 	// Only a view's reader ever contends for the mutex.
 	mu     sync.Mutex
 	status Status
+	chosen Chosen
 	slow   bool
 
-	left chan struct{}
+	advisories    advisories
+	transactionID atomic.Int64 // 0 until the transaction is asked for one.
+	left          chan struct{}
 }
 
 // Begin says that a statement has started.
@@ -98,11 +127,45 @@ func (b *Backend) Rest(state State) {
 	b.mu.Unlock()
 }
 
-// Configure publishes the settings that views show.
-func (b *Backend) Configure(application, role, schemaName string) {
+// Choose publishes the session's settings.
+func (b *Backend) Choose(chosen Chosen) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.status.Application, b.status.Role, b.status.Schema = application, role, schemaName
+	b.chosen = chosen
+}
+
+// Chosen returns those that were last published.
+func (b *Backend) Chosen() Chosen {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.chosen
+}
+
+var transactionIDs = bfs.NewKey(bfs.SystemSpace, 0).Text("transaction ids")
+
+// firstTransactionID is past those that mean something special to PostgreSQL's clients.
+const firstTransactionID = 3
+
+// TransactionID returns the number of the current transaction, or 0 if it has none.
+func (b *Backend) TransactionID() int64 { return b.transactionID.Load() }
+
+// AssignTransactionID gives the transaction a number if it has none, which is higher than any given before.
+func (b *Backend) AssignTransactionID(txns *txn.Manager) (int64, error) {
+	if b.TransactionID() == 0 {
+		n, err := txns.Reserve(transactionIDs, 1)
+		if err != nil {
+			return 0, err
+		}
+		b.transactionID.CompareAndSwap(0, firstTransactionID-1+n)
+	}
+	return b.TransactionID(), nil
+}
+
+// EndTransaction gives up the transaction's number and its advisory locks.
+func (b *Backend) EndTransaction() {
+	if b.UnlockSince(0); b.TransactionID() != 0 {
+		b.transactionID.Store(0)
+	}
 }
 
 // Status returns what the session is doing, with no password in its statement.

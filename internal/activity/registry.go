@@ -1,4 +1,4 @@
-// Package activity knows a server's sessions: who they are, what each is doing, and how to stop one.
+// Package activity knows a server's sessions: who they are, what each is doing, their advisory locks, and how to stop one.
 //
 // Limits are checked and a session is counted in one step, so logins in parallel cannot pass a
 // limit together. A statement's text leaves the package only with its passwords removed.
@@ -15,6 +15,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 var errCanceled = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled at the client's request")
@@ -23,6 +24,7 @@ var errCanceled = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled a
 type Registry struct {
 	Started time.Time
 
+	txns     *txn.Manager
 	mu       sync.Mutex
 	backends map[uint32]*Backend
 	counts   map[schema.ID]int // By user and by database, which never share an id.
@@ -30,8 +32,8 @@ type Registry struct {
 }
 
 // NewRegistry returns the registry of a server that starts now.
-func NewRegistry() *Registry {
-	return &Registry{Started: time.Now(), backends: map[uint32]*Backend{}, counts: map[schema.ID]int{}}
+func NewRegistry(txns *txn.Manager) *Registry {
+	return &Registry{Started: time.Now(), txns: txns, backends: map[uint32]*Backend{}, counts: map[schema.ID]int{}}
 }
 
 // Limits are the most sessions that there may be, a new one included. Nil is no limit.
@@ -59,14 +61,15 @@ func (r *Registry) Admit(b *Backend, limits Limits) error {
 		r.lastPID = (r.lastPID + 1) & (1<<31 - 1) // Clients read it as a signed integer.
 		b.PID = r.lastPID
 	}
-	r.backends[b.PID] = b
+	r.backends[b.PID], b.Party = b, r.txns.NewParty(b.PID)
 	r.counts[b.User]++
 	r.counts[b.Database]++
 	return nil
 }
 
-// Leave forgets a session that was admitted.
+// Leave forgets a session that was admitted, and releases its advisory locks.
 func (r *Registry) Leave(b *Backend) {
+	b.UnlockAll()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.backends, b.PID)

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -34,6 +35,7 @@ const (
 type Event struct {
 	Time      time.Time   `json:"time"`
 	User      string      `json:"user,omitempty"` // Who logged in.
+	UserID    schema.ID   `json:"userID,omitempty"`
 	Role      string      `json:"role,omitempty"` // Whose rights were in force.
 	Database  string      `json:"database,omitempty"`
 	Client    string      `json:"client,omitempty"`
@@ -54,7 +56,7 @@ func Record(tx *txn.Txn, e Event) { tx.Append(changes, e.encode()) }
 
 func (e Event) encode() []byte {
 	e.Time = e.Time.UTC()
-	text, _ := json.Marshal(e) // It has only strings, and a time of the present era.
+	text, _ := json.Marshal(e) // It has only strings, a number and a time of the present era.
 	return append([]byte{formatVersion}, text...)
 }
 

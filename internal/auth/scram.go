@@ -1,23 +1,30 @@
-// Package auth checks passwords with SCRAM-SHA-256. The server keeps only a
-// verifier, in PostgreSQL's format, from which the password cannot be recovered.
+// Package auth checks passwords with SCRAM-SHA-256, and slows those who guess them. The server keeps
+// only a verifier, in PostgreSQL's format, from which the password cannot be recovered.
 package auth
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base32"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/xdg-go/scram"
 )
 
-// Mechanism is the name of the only SASL mechanism offered.
-const Mechanism = "SCRAM-SHA-256"
+// The SASL mechanisms. The second also proves that nobody stands between the two ends of TLS.
+const (
+	Mechanism      = "SCRAM-SHA-256"
+	BoundMechanism = Mechanism + "-PLUS"
+)
 
 const (
 	iterations = 4096
@@ -76,15 +83,40 @@ func CheckPassword(user, verifier, password string) error {
 }
 
 // Exchange is the server's side of one login.
-type Exchange struct{ conversation *scram.ServerConversation }
+type Exchange struct {
+	conversation *scram.ServerConversation
+	bindable     bool
+}
 
-// NewExchange starts a login. The verifier is empty if the user is unknown.
-func NewExchange(user, verifier string) (*Exchange, error) {
+// NewExchange starts a login. The verifier is empty if the user is unknown, and the server's certificate nil without TLS.
+func NewExchange(user, verifier string, certificate *x509.Certificate) (*Exchange, error) {
 	server, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return credentials(user, verifier), nil })
 	if err != nil {
 		return nil, err
 	}
-	return &Exchange{server.NewConversation()}, nil
+	if certificate != nil {
+		// This fails for a signature that has no hash of its own, such as Ed25519's.
+		if binding, err := scram.NewTLSServerEndpointBinding(&tls.ConnectionState{PeerCertificates: []*x509.Certificate{certificate}}); err == nil {
+			return &Exchange{server.NewConversationWithChannelBinding(binding), true}, nil
+		}
+	}
+	return &Exchange{conversation: server.NewConversation()}, nil
+}
+
+// Mechanisms returns those to offer, the best first.
+func (e *Exchange) Mechanisms() []string {
+	if e.bindable {
+		return []string{BoundMechanism, Mechanism}
+	}
+	return []string{Mechanism}
+}
+
+// Begin is the first Step, and refuses a message that does not fit the mechanism that the client chose.
+func (e *Exchange) Begin(mechanism string, message []byte) ([]byte, error) {
+	if !slices.Contains(e.Mechanisms(), mechanism) || bytes.HasPrefix(message, []byte("p=")) != (mechanism == BoundMechanism) {
+		return nil, ErrRefused
+	}
+	return e.Step(message)
 }
 
 // Step answers one of the client's two messages. Only if it answers both has the client proved the password.

@@ -21,7 +21,7 @@ func logIn(t *testing.T, user, verifier, password string) (challenge string, err
 	client, err := scram.SHA256.NewClientUnprepped("", password, "")
 	require.NoError(t, err)
 	conversation := client.NewConversation()
-	exchange, err := NewExchange(user, verifier)
+	exchange, err := NewExchange(user, verifier, nil)
 	require.NoError(t, err)
 
 	first, err := conversation.Step("")
@@ -89,7 +89,7 @@ func FuzzExchange(f *testing.F) {
 	f.Add("y,,n=,r=abc", "n,,n=,r=abc")
 	f.Add("", "")
 	f.Fuzz(func(t *testing.T, first, second string) {
-		exchange, err := NewExchange("ann", verifier)
+		exchange, err := NewExchange("ann", verifier, nil)
 		require.NoError(t, err)
 		if _, err = exchange.Step([]byte(first)); err == nil {
 			_, err = exchange.Step([]byte(second))

@@ -2,6 +2,8 @@ package pgwire
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/session"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -31,9 +34,11 @@ type connection struct {
 	output
 	session *session.Session
 
-	id     uint32
-	secret []byte
+	origin      activity.Origin
+	secure      *tls.Conn // Nil without TLS, as is the certificate that was presented.
+	certificate *x509.Certificate
 	interrupter
+	idle *time.Timer // Set while a limit on idleness applies.
 
 	portals  map[string]*portal // Those with names.
 	unnamed  portal
@@ -45,18 +50,19 @@ type connection struct {
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
 	stream, release := quicken(socket)
-	c := &connection{server: s, socket: socket, output: output{writer: stream}, portals: map[string]*portal{}}
-	c.in = pgproto3.NewBackend(answeringReader{&c.output, stream}, stream)
-	c.life, c.hasHungUp = ctx, func() bool { return hasHungUp(socket) }
-	defer c.renew(true)
-	err := c.serve(ctx)
-	if release(); ctx.Err() != nil {
-		err = context.Cause(ctx)
+	c := &connection{server: s, socket: socket, output: output{writer: stream}}
+	c.origin = activity.Origin{Client: activity.AddressOf(socket.RemoteAddr()), Server: activity.AddressOf(socket.LocalAddr())}
+	c.life, c.endLife = context.WithCancelCause(ctx)
+	defer c.endLife(nil)
+	c.peer = socket
+	err := c.serve(c.life, stream)
+	if release(); c.life.Err() != nil {
+		err = context.Cause(c.life)
 	}
 	if refusal, ok := errors.AsType[*sqlerr.Error](err); ok {
 		_ = socket.SetWriteDeadline(time.Now().Add(farewellTime))
 		c.sendError("FATAL", refusal)
-		if c.flush() == nil {
+		if c.flush() == nil && (c.secure == nil || c.secure.CloseWrite() == nil) {
 			linger(ctx, socket)
 		}
 	}
@@ -73,7 +79,7 @@ func linger(ctx context.Context, socket net.Conn) {
 	}
 }
 
-func (c *connection) serve(ctx context.Context) (err error) {
+func (c *connection) serve(ctx context.Context, stream io.Reader) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			c.server.log.Error("a connection panicked", "panic", r, "stack", string(debug.Stack()))
@@ -85,8 +91,7 @@ func (c *connection) serve(ctx context.Context) (err error) {
 		_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
 	})
 	defer stop()
-	defer c.server.unregister(c)
-	if err := c.login(); err != nil || c.session == nil {
+	if err := c.login(stream); err != nil || c.session == nil {
 		return err
 	}
 	defer c.session.Close()
@@ -95,6 +100,10 @@ func (c *connection) serve(ctx context.Context) (err error) {
 	c.ready()
 	for c.err == nil && ctx.Err() == nil {
 		message, err := c.receive()
+		if c.idle != nil {
+			c.idle.Stop()
+			c.idle = nil
+		}
 		if err != nil {
 			return err
 		}
@@ -207,7 +216,7 @@ func (c *connection) fail(ctx context.Context, err error, endsRequest bool) {
 	if failure.Code == sqlerr.InternalError && c.err == nil {
 		c.server.log.Error("a statement failed", "error", failure.Message, "detail", failure.Detail)
 	}
-	c.session.Fail()
+	c.session.Fail(failure)
 	c.sendError("ERROR", failure)
 	if c.skipping = !endsRequest; endsRequest {
 		_ = c.session.Sync(ctx) // Nothing is left to commit; this reports the settings that were undone.
@@ -229,5 +238,5 @@ func (c *connection) ready() {
 		c.closePortals()
 	}
 	c.buffer = append(c.buffer, 'Z', 0, 0, 0, 5, status)
-	c.due = true
+	c.due, c.idle = true, c.session.Rest()
 }

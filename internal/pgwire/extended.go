@@ -2,9 +2,11 @@ package pgwire
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/session"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -12,12 +14,13 @@ import (
 // portal is a statement with its arguments. It starts at its first Execute, and ends with its transaction.
 type portal struct {
 	span        *session.Span // Of a named one, which a rollback to an earlier savepoint ends too.
+	created     time.Time     // Likewise.
 	prepared    *session.Prepared
 	args        []session.Argument
 	transaction uint64
 	operation   *operation // Its own, once it has been suspended.
 	cursor
-	ended bool
+	starting, ended bool
 }
 
 func (c *connection) parse(m *pgproto3.Parse) error {
@@ -41,7 +44,7 @@ func (c *connection) bind(m *pgproto3.Bind) error {
 	}
 	p := &c.unnamed
 	if name := m.DestinationPortal; name != "" {
-		if _, err := c.portal(name); err == nil {
+		if _, err := c.portal(name); err == nil || c.isCursor(name) {
 			return sqlerr.New(sqlerr.DuplicateCursor, "a portal named %q already exists", name)
 		}
 		p = &portal{}
@@ -55,7 +58,10 @@ func (c *connection) bind(m *pgproto3.Bind) error {
 		return err
 	}
 	if p.prepared, p.transaction = prepared, c.session.Transaction(); p != &c.unnamed {
-		c.portals[m.DestinationPortal], p.span = p, c.session.Span()
+		if c.portals == nil {
+			c.portals = map[string]*portal{}
+		}
+		c.portals[m.DestinationPortal], p.span, p.created = p, c.session.Span(), time.Now()
 	}
 	c.end(c.begin('2'))
 	return nil
@@ -102,6 +108,9 @@ func (c *connection) describe(m *pgproto3.Describe) error {
 		p, err := c.portal(m.Name)
 		if err == nil {
 			c.describeRows(p.prepared.Columns, p.formats)
+		} else if columns, binary := c.session.Cursor(m.Name); columns != nil {
+			c.describeRows(columns, formatsOf(binary))
+			return nil
 		}
 		return err
 	case 'S':
@@ -123,6 +132,9 @@ func (c *connection) describe(m *pgproto3.Describe) error {
 func (c *connection) execute(m *pgproto3.Execute) error {
 	p, err := c.portal(m.Portal)
 	if err != nil {
+		if c.isCursor(m.Portal) {
+			return c.executeCursor(m)
+		}
 		return err
 	}
 	if p.prepared.Empty() {
@@ -139,8 +151,9 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 	ctx := c.work(op)
 	defer c.rest()
 	if p.result == nil {
+		p.starting = true
 		result, err := c.session.ExecutePrepared(ctx, p.prepared, p.args)
-		if err != nil {
+		if p.starting = false; err != nil {
 			c.closePortal(m.Portal)
 			return err
 		}
@@ -158,7 +171,7 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 	if !p.ended {
 		if p.operation == nil { // Canceling a later statement must not stop this one.
 			p.operation = op
-			c.renew(false)
+			c.renew()
 		}
 		c.send(&pgproto3.PortalSuspended{})
 		return nil
@@ -168,10 +181,54 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 	return nil
 }
 
+func (c *connection) isCursor(name string) bool {
+	columns, _ := c.session.Cursor(name)
+	return columns != nil
+}
+
+// executeCursor serves Execute for a portal that DECLARE made.
+func (c *connection) executeCursor(m *pgproto3.Execute) error {
+	ctx := c.work(c.operation())
+	defer c.rest()
+	result, err := c.session.ExecuteCursor(ctx, m.Portal, int64(m.MaxRows))
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	rows := cursor{result: result, formats: formatsOf(result.Binary)}
+	sent, _, err := rows.send(ctx, &c.output, c.session.Env(), 0)
+	switch {
+	case err != nil:
+	case sent > 0 && sent == int64(m.MaxRows):
+		c.send(&pgproto3.PortalSuspended{})
+	default:
+		c.complete(result, sent)
+	}
+	return err
+}
+
+// Portals implements [session.Client]. It leaves out the one that is running, which must not be closed meanwhile.
+func (c *connection) Portals() (all []activity.Cursor) {
+	for name := range c.portals {
+		if p, err := c.portal(name); err == nil && !p.starting {
+			all = append(all, activity.Cursor{Name: name, Statement: activity.Shown(p.prepared.Text), Created: p.created})
+		}
+	}
+	return all
+}
+
+// ClosePortal implements [session.Client].
+func (c *connection) ClosePortal(name string) {
+	if p := c.portals[name]; p != nil && !p.starting {
+		c.closePortal(name)
+	}
+}
+
 func (c *connection) close(m *pgproto3.Close) error {
 	switch m.ObjectType {
 	case 'P':
 		c.closePortal(m.Name)
+		c.session.CloseCursor(m.Name)
 	case 'S':
 		c.session.Deallocate(m.Name)
 	default:

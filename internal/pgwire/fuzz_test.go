@@ -50,7 +50,7 @@ func encode(f *testing.F, messages ...pgproto3.FrontendMessage) (data []byte) {
 // The server must log no error, and must forget the connection.
 func converse(t *testing.T, engine *session.Engine, open func(net.Conn), input []byte) []byte {
 	var log bytes.Buffer
-	server := NewServer(engine, slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError})))
+	server := NewServer(engine, TLS{}, slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError})))
 	near, far := net.Pipe()
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second) // Input may be a slow query.
 	defer cancel()
@@ -65,7 +65,7 @@ func converse(t *testing.T, engine *session.Engine, open func(net.Conn), input [
 	running.Wait()
 	require.NoError(t, err)
 	require.Empty(t, log.String())
-	require.Empty(t, server.connections)
+	require.Empty(t, engine.Sessions().All())
 	return answer
 }
 

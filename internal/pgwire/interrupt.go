@@ -2,8 +2,11 @@ package pgwire
 
 import (
 	"context"
+	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/tarn-db/tarn/internal/activity"
 )
 
 // watchPace is how often a running statement's client is looked for.
@@ -18,8 +21,10 @@ type operation struct {
 
 // interrupter lets a cancel request, or the client's hanging up, stop the statement under way.
 type interrupter struct {
-	life      context.Context
-	hasHungUp func() bool
+	life    context.Context
+	endLife context.CancelCauseFunc
+	peer    net.Conn
+	backend *activity.Backend
 
 	spare    *operation
 	running  atomic.Pointer[operation]
@@ -34,13 +39,8 @@ func (i *interrupter) operation() *operation {
 	return i.spare
 }
 
-// renew gives up the operation in use, after ending it or to whoever will.
-func (i *interrupter) renew(end bool) {
-	if end && i.spare != nil {
-		i.spare.cancel(nil)
-	}
-	i.spare = nil
-}
+// renew leaves the operation in use to whoever will end it.
+func (i *interrupter) renew() { i.spare = nil }
 
 // work makes op the one to interrupt, until rest.
 func (i *interrupter) work(op *operation) context.Context {
@@ -51,7 +51,11 @@ func (i *interrupter) work(op *operation) context.Context {
 
 func (i *interrupter) rest() { i.running.Store(nil) }
 
-func (i *interrupter) interrupt(cause error) {
+// End implements [activity.Signals].
+func (i *interrupter) End(cause error) { i.endLife(cause) }
+
+// Interrupt implements [activity.Signals].
+func (i *interrupter) Interrupt(cause error) {
 	if op := i.running.Load(); op != nil {
 		op.cancel(cause)
 	}
@@ -68,9 +72,10 @@ func (i *interrupter) checkClient() {
 	i.watching.Store(false)
 	switch {
 	case i.running.Load() == nil:
-	case i.hasHungUp():
-		i.interrupt(errClientGone)
+	case hasHungUp(i.peer):
+		i.Interrupt(errClientGone)
 	default:
+		i.backend.Slow()
 		i.watch()
 	}
 }

@@ -2,6 +2,8 @@ package pgwire
 
 import (
 	"cmp"
+	"errors"
+	"io"
 	"maps"
 	"strings"
 	"time"
@@ -15,31 +17,30 @@ import (
 const (
 	loginTime       = time.Minute
 	maxLoginMessage = 8 << 10
-	// A client may ask for TLS and for GSSAPI before it starts.
-	maxOpeningMessages = 3
 )
 
+var errSlowLogin = sqlerr.New(sqlerr.QueryCanceled, "the login took more than %s", loginTime)
+
 // login sets c.session, unless the connection was only a cancel request.
-func (c *connection) login() error {
-	tooSlow := time.AfterFunc(loginTime, func() { c.socket.Close() })
+func (c *connection) login(stream io.Reader) error {
+	tooSlow := time.AfterFunc(loginTime, func() { c.End(errSlowLogin) })
 	defer tooSlow.Stop()
+	input, err := c.negotiate(stream)
+	if err != nil {
+		return err
+	}
+	c.in = pgproto3.NewBackend(answeringReader{&c.output, input}, c.writer)
 	c.in.SetMaxBodyLen(maxLoginMessage)
-	for range maxOpeningMessages {
-		message, err := decode(c.in.ReceiveStartupMessage)
-		if err != nil {
-			return err
-		}
-		switch m := message.(type) {
-		case *pgproto3.StartupMessage:
-			return c.start(m)
-		case *pgproto3.CancelRequest:
-			c.server.cancel(m.ProcessID, m.SecretKey)
-			return nil
-		}
-		c.buffer = append(c.buffer, 'N')
-		if err := c.flush(); err != nil {
-			return err
-		}
+	message, err := decode(c.in.ReceiveStartupMessage)
+	if err != nil {
+		return err
+	}
+	switch m := message.(type) {
+	case *pgproto3.StartupMessage:
+		return c.start(m)
+	case *pgproto3.CancelRequest: // Most clients send it in plain text, whatever their session uses.
+		c.server.engine.Sessions().Cancel(m.ProcessID, m.SecretKey)
+		return nil
 	}
 	return violation("a startup message was expected")
 }
@@ -61,60 +62,49 @@ func (c *connection) start(m *pgproto3.StartupMessage) (err error) {
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || extensions != nil {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions})
 	}
-	if err := c.authenticate(user); err != nil {
-		return err
-	}
-	if err := c.server.register(c); err != nil {
-		return err
-	}
-	c.send(&pgproto3.AuthenticationOk{})
-	if c.session, err = c.server.engine.Connect(user, database, m.Parameters, c.id, c); err != nil {
+	attempt, err := c.server.engine.BeginLogin(user, database, c.origin)
+	if err != nil {
 		return sqlerr.From(err)
 	}
-	c.send(&pgproto3.BackendKeyData{ProcessID: c.id, SecretKey: c.secret})
+	if c.server.tls.Required && c.secure == nil {
+		return attempt.Refuse(errPlaintext)
+	}
+	signature, err := c.authenticate(user, attempt.Verifier())
+	if err != nil && !errors.Is(err, auth.ErrRefused) {
+		return err
+	}
+	if err := attempt.Judge(c.life, err == nil); err != nil {
+		return err
+	}
+	c.send(&pgproto3.AuthenticationSASLFinal{Data: signature})
+	c.send(&pgproto3.AuthenticationOk{})
+	if c.session, err = attempt.Connect(c.life, m.Parameters, c); err != nil {
+		return err
+	}
+	c.backend = c.session.Backend()
+	c.send(&pgproto3.BackendKeyData{ProcessID: c.backend.PID, SecretKey: c.backend.Secret[:]})
 	return nil
 }
 
-func (c *connection) authenticate(user string) error {
-	account, err := c.server.engine.User(user)
+// authenticate returns the server's own proof, which tells the client that its password is right, or [auth.ErrRefused].
+func (c *connection) authenticate(user, verifier string) (signature []byte, _ error) {
+	exchange, err := auth.NewExchange(user, verifier, c.certificate)
 	if err != nil {
-		return sqlerr.From(err)
+		return nil, sqlerr.From(err)
 	}
-	verifier := ""
-	if account != nil {
-		verifier = account.Verifier
-	}
-	exchange, err := auth.NewExchange(user, verifier)
+	first, err := ask[*pgproto3.SASLInitialResponse](c, &pgproto3.AuthenticationSASL{AuthMechanisms: exchange.Mechanisms()}, pgproto3.AuthTypeSASL)
 	if err != nil {
-		return sqlerr.From(err)
+		return nil, err
 	}
-	refuse := func() error {
-		known := "" // A name that is no user's may be a password typed in the wrong place.
-		if account != nil {
-			known = user
-		}
-		c.server.log.Warn("refused a login", "user", known, "client", c.socket.RemoteAddr())
-		return sqlerr.New(sqlerr.InvalidPassword, "password authentication failed for user %q", user)
-	}
-
-	first, err := ask[*pgproto3.SASLInitialResponse](c, &pgproto3.AuthenticationSASL{AuthMechanisms: []string{auth.Mechanism}}, pgproto3.AuthTypeSASL)
+	challenge, err := exchange.Begin(first.AuthMechanism, first.Data)
 	if err != nil {
-		return err
-	}
-	challenge, err := exchange.Step(first.Data)
-	if err != nil || first.AuthMechanism != auth.Mechanism {
-		return refuse()
+		return nil, err
 	}
 	proof, err := ask[*pgproto3.SASLResponse](c, &pgproto3.AuthenticationSASLContinue{Data: challenge}, pgproto3.AuthTypeSASLContinue)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	signature, err := exchange.Step(proof.Data)
-	if err != nil {
-		return refuse()
-	}
-	c.send(&pgproto3.AuthenticationSASLFinal{Data: signature})
-	return nil
+	return exchange.Step(proof.Data)
 }
 
 // ask sends one message of the login exchange and reads the answer.

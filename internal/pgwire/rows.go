@@ -17,6 +17,13 @@ import (
 // formats says which values are binary: none, all, or each by its own code.
 type formats []int16
 
+func formatsOf(binary bool) formats {
+	if binary {
+		return formats{pgproto3.BinaryFormat}
+	}
+	return nil
+}
+
 func (f formats) of(i int) int16 {
 	if len(f) == 0 {
 		return pgproto3.TextFormat

@@ -7,8 +7,6 @@ package pgwire
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/subtle"
 	"errors"
 	"log/slog"
 	"net"
@@ -19,14 +17,10 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-const (
-	maxConnections = 10_000
-	acceptPause    = 50 * time.Millisecond
-)
+const acceptPause = 50 * time.Millisecond
 
 var (
 	errShutdown   = sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down")
-	errCanceled   = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled at the client's request")
 	errClientGone = sqlerr.New(sqlerr.ConnectionFailure, "the client closed the connection during the statement")
 )
 
@@ -34,15 +28,12 @@ var (
 type Server struct {
 	engine *session.Engine
 	log    *slog.Logger
-
-	mu          sync.Mutex
-	connections map[uint32]*connection
-	lastID      uint32
+	tls    TLS
 }
 
 // NewServer returns a server that is not yet listening.
-func NewServer(engine *session.Engine, log *slog.Logger) *Server {
-	return &Server{engine: engine, log: log, connections: map[uint32]*connection{}}
+func NewServer(engine *session.Engine, encryption TLS, log *slog.Logger) *Server {
+	return &Server{engine: engine, log: log, tls: encryption}
 }
 
 // Serve accepts connections until ctx ends. Then it cancels their statements,
@@ -66,37 +57,4 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	}
 	end(errShutdown)
 	running.Wait()
-}
-
-// register gives a connection the identity by which its statements can be canceled.
-func (s *Server) register(c *connection) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.connections) >= maxConnections {
-		return sqlerr.New(sqlerr.TooManyConnections, "the server already has %d connections", maxConnections)
-	}
-	for c.id == 0 || s.connections[c.id] != nil {
-		s.lastID = (s.lastID + 1) & (1<<31 - 1) // Clients read it as a signed integer.
-		c.id = s.lastID
-	}
-	c.secret = make([]byte, 4)
-	rand.Read(c.secret)
-	s.connections[c.id] = c
-	return nil
-}
-
-func (s *Server) unregister(c *connection) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.connections, c.id)
-}
-
-func (s *Server) cancel(id uint32, secret []byte) {
-	s.mu.Lock()
-	c := s.connections[id]
-	s.mu.Unlock()
-	if c == nil || subtle.ConstantTimeCompare(c.secret, secret) != 1 {
-		return
-	}
-	c.interrupt(errCanceled)
 }

@@ -50,8 +50,8 @@ func (c *connection) run(ctx context.Context, request *session.Request, index in
 	defer result.Close()
 	for last = result; ; last = last.Following {
 		if sent = 0; last.Columns != nil {
-			c.describeRows(last.Columns, nil)
-			rows := cursor{result: last}
+			rows := cursor{result: last, formats: formatsOf(last.Binary)}
+			c.describeRows(last.Columns, rows.formats)
 			sent, _, err = rows.send(ctx, &c.output, c.session.Env(), 0)
 		}
 		if err != nil || last.Following == nil {

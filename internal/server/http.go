@@ -7,8 +7,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"net/netip"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/auth"
 	"github.com/tarn-db/tarn/internal/session"
 )
@@ -48,16 +50,27 @@ func routes(engine *session.Engine) http.Handler {
 
 func superusersOnly(engine *session.Engine, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		user, password, _ := r.BasicAuth()
-		verifier := ""
-		if account, err := engine.User(user); err == nil && account != nil && account.Superuser {
-			verifier = account.Verifier
-		}
-		if err := auth.CheckPassword(user, verifier, password); err != nil {
+		if logIn(engine, r) != nil {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Tarn"`)
-			http.Error(w, err.Error(), http.StatusUnauthorized)
+			http.Error(w, "the login of a superuser is needed", http.StatusUnauthorized)
 			return
 		}
 		next(w, r)
 	}
+}
+
+func logIn(engine *session.Engine, r *http.Request) error {
+	user, password, given := r.BasicAuth()
+	if !given {
+		return auth.ErrRefused // A browser asks first without one, which is no failure.
+	}
+	client, _ := netip.ParseAddrPort(r.RemoteAddr) // The listener is TCP.
+	attempt, err := engine.BeginLogin(user, "", activity.Origin{Client: client})
+	if err == nil {
+		err = attempt.Judge(r.Context(), auth.CheckPassword(user, attempt.Verifier(), password) == nil)
+	}
+	if err != nil {
+		return err
+	}
+	return attempt.AdmitSuperuser()
 }

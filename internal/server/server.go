@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -15,7 +16,9 @@ import (
 // Config is the engine's configuration, and where to listen.
 type Config struct {
 	session.Config
-	Listen, HTTP string
+	Listen, HTTP     string
+	Certificate, Key string // PEM files for TLS.
+	RequireTLS       bool   // Even on loopback. A port that listens beyond it always does.
 	// AdminPassword is used at the first start. If it is empty then, one is generated into [PasswordFile].
 	AdminPassword string
 }
@@ -52,10 +55,21 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		sql.Close()
 		return nil, fmt.Errorf("%w (--http chooses another address)", err)
 	}
+	needsTLS := func(l net.Listener) bool { return cfg.RequireTLS || !l.Addr().(*net.TCPAddr).IP.IsLoopback() }
+	certificate, err := certificates(cfg, needsTLS(sql) || needsTLS(web), sql, web)
+	if err != nil {
+		return nil, errors.Join(err, sql.Close(), web.Close())
+	}
+	if needsTLS(web) {
+		web = tls.NewListener(web, &tls.Config{
+			MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
+		})
+	}
 
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Server{SQLAddress: sql.Addr(), HTTPAddress: web.Addr(), engine: engine, stop: stop}
-	s.serving.Go(func() { pgwire.NewServer(engine, cfg.Log).Serve(life, sql) })
+	wire := pgwire.NewServer(engine, pgwire.TLS{Certificate: certificate, Required: needsTLS(sql)}, cfg.Log)
+	s.serving.Go(func() { wire.Serve(life, sql) })
 	s.serving.Go(func() { serveHTTP(life, web, engine, cfg.Log) })
 	return s, nil
 }

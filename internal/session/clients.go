@@ -1,14 +1,24 @@
 package session
 
 import (
+	"context"
+	"iter"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/auth"
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
 )
+
+// endingTime is how long the sessions of a database have to end when it is dropped by force.
+const endingTime = 10 * time.Second
 
 // clients is what an engine knows of those who connect to it, or try to.
 type clients struct {
@@ -18,7 +28,7 @@ type clients struct {
 }
 
 func openClients(txns *txn.Manager, log *slog.Logger) *clients {
-	return &clients{Registry: activity.NewRegistry(), audit: audit.Open(txns, log), throttle: auth.NewThrottle()}
+	return &clients{Registry: activity.NewRegistry(txns), audit: audit.Open(txns, log), throttle: auth.NewThrottle()}
 }
 
 func (c *clients) close() error {
@@ -26,10 +36,123 @@ func (c *clients) close() error {
 	return nil
 }
 
+// Sessions returns all that are open.
+func (e *Engine) Sessions() *activity.Registry { return e.clients.Registry }
+
+// Sessions is [Engine.Sessions].
+func (s *Session) Sessions() *activity.Registry { return s.engine.Sessions() }
+
+// Backend returns the session as others see it.
+func (s *Session) Backend() *activity.Backend { return s.backend }
+
+// AuditLog returns the server's.
+func (s *Session) AuditLog() *audit.Log { return s.engine.clients.audit }
+
+// Settings yields the session's built-in settings.
+func (s *Session) Settings() iter.Seq[activity.Setting] { return s.settings.All() }
+
+// requestText is the text of the request under way.
+type requestText struct {
+	sql        string
+	index      int      // Of the statement that is running.
+	statements []string // Nil until one is asked for.
+}
+
+// statement returns the text of the one that is running.
+func (t *requestText) statement() string {
+	if t.statements == nil {
+		complete, last := parser.Split(t.sql)
+		t.statements = append(complete, last)
+	}
+	return t.statements[min(t.index, len(t.statements)-1)]
+}
+
+// publish tells other sessions that a statement has begun.
+func (s *Session) publish() {
+	if s.current == nil {
+		s.transaction()
+	} else {
+		s.statementStart = time.Now()
+	}
+	s.publishSettings()
+	s.backend.Begin(s.text.sql, s.current.started, s.statementStart)
+}
+
+func (s *Session) publishSettings() {
+	if s.published == s.settings.Version() {
+		return
+	}
+	s.published = s.settings.Version()
+	chosen := activity.Chosen{Role: s.settings.Role(), SearchPath: s.settings.SearchPath(), LockTimeout: s.settings.LockTimeout()}
+	_, chosen.Application, _ = s.settings.Get("application_name")
+	s.backend.Choose(chosen)
+}
+
+func (s *Session) reportSettings() {
+	s.publishSettings()
+	s.settings.Report(s.client.ParameterStatus)
+}
+
 // audit records an event with who and where the session is: as part of tx or, if that is nil, by itself.
 func (s *Session) audit(tx *txn.Txn, e audit.Event) {
-	e.Time, e.User, e.Role, e.Database = time.Now(), s.user.Name, s.settings.Role(), s.scope.Database.Name
-	if tx != nil {
-		audit.Record(tx, e)
+	e.Time, e.User, e.UserID, e.Role = time.Now(), s.user.Name, s.user.ID, s.settings.Role()
+	e.Database, e.Client = s.scope.Database.Name, s.backend.ClientText()
+	if e.Statement == "" {
+		e.Statement = s.text.statement()
 	}
+	if e.Statement = activity.Shown(e.Statement); tx != nil {
+		audit.Record(tx, e)
+	} else {
+		s.engine.clients.audit.Note(e)
+	}
+}
+
+// endSessionsOf ends the other sessions of a database and waits for them. It ends none unless the scope's role may end all.
+func (s *Session) endSessionsOf(ctx context.Context, scope *catalog.Scope, database schema.ID) error {
+	others := slices.DeleteFunc(s.engine.clients.All(), func(b *activity.Backend) bool { return b.Database != database || b == s.backend })
+	for _, b := range others {
+		if err := b.CheckSignal(scope); err != nil {
+			return err
+		}
+	}
+	for _, b := range others {
+		b.End(activity.ErrTerminated)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, endingTime, sqlerr.New(sqlerr.ObjectInUse, "the database's sessions did not end in time"))
+	defer cancel()
+	for _, b := range others {
+		if err := b.AwaitEnd(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var (
+	errIdle              = sqlerr.New(sqlerr.IdleSessionTimeout, "the connection was ended by idle_session_timeout")
+	errIdleInTransaction = sqlerr.New(sqlerr.IdleInTransactionTimeout, "the connection was ended by idle_in_transaction_session_timeout")
+	errLongTransaction   = sqlerr.New(sqlerr.TransactionTimeout, "the connection was ended by transaction_timeout")
+)
+
+// endAfter ends the connection after a limit, unless the timer is stopped. If the limit is 0, the timer is nil.
+func (s *Session) endAfter(limit time.Duration, cause error) *time.Timer {
+	if limit == 0 {
+		return nil
+	}
+	return time.AfterFunc(limit, func() { s.client.End(cause) })
+}
+
+// Rest says that the client is told to send its next request. The caller stops the timer, if there is one, when that comes.
+func (s *Session) Rest() *time.Timer {
+	s.text = requestText{}
+	switch s.Status() {
+	case 'I':
+		s.backend.Rest(activity.Idle)
+		return s.endAfter(s.settings.Timeouts().Idle, errIdle)
+	case 'E':
+		s.backend.Rest(activity.InFailedTransaction)
+	default:
+		s.backend.Rest(activity.InTransaction)
+	}
+	return s.endAfter(s.settings.Timeouts().IdleInTransaction, errIdleInTransaction)
 }

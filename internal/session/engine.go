@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -67,17 +66,16 @@ type Engine struct {
 	sequences  *sequence.Store
 	plans      *plancache.Cache
 	systemRows *dictionary.Cache
+	clients    *clients
 	log        *slog.Logger
 	closers    []func() error
 
 	lastSession, lastPrepared atomic.Uint64
-	mu                        sync.Mutex
-	connections               map[schema.ID]int // By database.
 }
 
 // Open recovers the data folder, or makes it. It fails if another process has it open.
 func Open(ctx context.Context, cfg Config) (*Engine, error) {
-	e := &Engine{log: cfg.Log, connections: map[schema.ID]int{}}
+	e := &Engine{log: cfg.Log}
 	if err := e.open(ctx, cfg); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -106,6 +104,8 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	if err := e.catalog.Bootstrap(ctx); err != nil {
 		return err
 	}
+	e.clients = openClients(e.txns, cfg.Log)
+	e.closers = append(e.closers, e.clients.close)
 	if e.trees, err = tree.Open(tree.Config{Txns: e.txns, Log: cfg.Log}); err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	e.closers = append(e.closers, e.sequences.Close)
 	e.ddl = &ddl.Executor{
 		Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Sequences: e.sequences,
-		DatabaseInUse: func(id schema.ID) bool { return e.addConnections(id, 0) > 0 },
+		DatabaseInUse: func(id schema.ID) bool { return e.clients.Count(id) > 0 },
 	}
 	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) })
 }
@@ -176,16 +176,4 @@ func (e *Engine) Close() error {
 	}
 	e.closers = nil
 	return errors.Join(errs...)
-}
-
-// addConnections returns how many a database has after the change.
-func (e *Engine) addConnections(database schema.ID, n int) int {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if n += e.connections[database]; n == 0 {
-		delete(e.connections, database)
-	} else {
-		e.connections[database] = n
-	}
-	return n
 }

@@ -30,15 +30,22 @@ type statement struct {
 
 // Open reads the text of a request. The caller releases it before opening the next.
 func (s *Session) Open(sql string) (*Request, error) {
-	return &s.request, s.engine.plans.Open(&s.request, s.planScope(), plancache.Text{SQL: sql, Parse: parser.Parse})
+	s.text = requestText{sql: sql}
+	err := s.engine.plans.Open(&s.request, s.planScope(), plancache.Text{SQL: sql, Parse: parser.Parse})
+	if err != nil {
+		s.publish()
+	}
+	return &s.request, err
 }
 
 // Execute runs one of a request's statements. The context must live until the result is closed.
 func (s *Session) Execute(ctx context.Context, request *Request, index int) (*Result, error) {
+	s.text.index = index
 	return s.execute(ctx, statement{request: request, index: index})
 }
 
 func (s *Session) execute(ctx context.Context, st statement) (result *Result, err error) {
+	s.publish()
 	if err := s.usable(st.request.Control(st.index)); err != nil {
 		return nil, err
 	}
@@ -133,6 +140,12 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 		return s.setStatement(st)
 	case *ast.Show:
 		return s.show(st)
+	case *ast.Declare:
+		return s.declare(ctx, st, args)
+	case *ast.Fetch:
+		return s.fetch(ctx, st)
+	case *ast.Close:
+		return s.closeStatement(st)
 	case *ast.Deallocate:
 		return s.deallocateStatement(st)
 	case *ast.Execute:

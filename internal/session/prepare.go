@@ -2,9 +2,12 @@ package session
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -20,6 +23,10 @@ import (
 type Prepared struct {
 	*plancache.Description
 	request Request
+	Text    string
+	created time.Time // Only if it has a name.
+	fromSQL bool
+	fetches string // The cursor, whose columns may differ each time.
 }
 
 // Empty reports whether there is no statement.
@@ -31,6 +38,7 @@ type Argument = plan.Const
 // Prepare describes a statement and keeps it under name. The unnamed one is replaced.
 func (s *Session) Prepare(ctx context.Context, name, sql string, paramOIDs []uint32) (err error) {
 	defer s.survive(&err)
+	s.text = requestText{sql: sql}
 	params, variant := make([]types.Type, len(paramOIDs)), append(make([]byte, 0, 64), '$')
 	for i, oid := range paramOIDs {
 		var known bool
@@ -51,7 +59,7 @@ func parseOne(sql string) ([]ast.Statement, error) {
 }
 
 func (r *run) prepare(name string, text plancache.Text, params []types.Type) (err error) {
-	p := &Prepared{}
+	p := &Prepared{Text: r.text.sql, fromSQL: text.SQL != r.text.sql}
 	if err := r.engine.plans.Open(&p.request, r.planScope(), text); err != nil {
 		return err
 	}
@@ -74,11 +82,16 @@ func (r *run) prepare(name string, text plancache.Text, params []types.Type) (er
 				return err
 			}
 		}
+		if fetch, ok := tree.(*ast.Fetch); ok && !fetch.Move {
+			p.fetches = fetch.Name
+		}
 		if p.Description, err = r.description(tree, params); err != nil {
 			return err
 		}
 	}
-	r.prepared[name] = p
+	if r.prepared[name] = p; name != "" {
+		p.created = time.Now()
+	}
 	return nil
 }
 
@@ -109,6 +122,9 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 		return plancache.ResultColumns(q, change), nil
 	case *ast.Locking:
 		return r.describe(st.Statement, b)
+	case *ast.Declare:
+		_, err := r.describe(st.Query, b)
+		return nil, err
 	case *ast.CreateTable:
 		if st.Query != nil {
 			_, err := r.describe(st.Query, b)
@@ -136,9 +152,26 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 // Prepared returns the statement that is kept under name.
 func (s *Session) Prepared(name string) (*Prepared, error) {
 	if p := s.prepared[name]; p != nil {
+		if p.fetches != "" {
+			p.Columns, _ = s.Cursor(p.fetches)
+		}
 		return p, nil
 	}
 	return nil, sqlerr.New(sqlerr.InvalidStatementName, "there is no prepared statement named %q", name)
+}
+
+// PreparedStatements describes those that have names, in order.
+func (s *Session) PreparedStatements() (all []activity.Prepared) {
+	for _, name := range slices.Sorted(maps.Keys(s.prepared)) {
+		if p := s.prepared[name]; name != "" {
+			listed := activity.Prepared{Name: name, Statement: activity.Shown(p.Text), Params: p.Params, FromSQL: p.fromSQL, Created: p.created}
+			if p.Columns != nil {
+				listed.Results = typesOf(p.Columns)
+			}
+			all = append(all, listed)
+		}
+	}
+	return all
 }
 
 // Usable refuses a statement that a failed transaction cannot run.
@@ -175,6 +208,7 @@ func (s *Session) Argument(t types.Type, data []byte, binary bool) (a Argument, 
 
 // ExecutePrepared runs a prepared statement, as [Session.Execute] does, and gives one result.
 func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, args []Argument) (*Result, error) {
+	s.text = requestText{sql: p.Text}
 	result, err := s.execute(ctx, statement{request: &p.request, args: args, description: p.Description})
 	if err != nil {
 		return nil, err
@@ -195,7 +229,7 @@ func (r *run) prepareStatement(st *ast.Prepare) (_ *Result, err error) {
 			return nil, err
 		}
 	}
-	// Its text is not kept, so it shares plans with no other.
+	// It has no text of its own, so it shares plans with no other.
 	text := plancache.Text{
 		Variant: "#" + strconv.FormatUint(r.engine.lastPrepared.Add(1), 10),
 		Parse:   func(string) ([]ast.Statement, error) { return []ast.Statement{st.Statement}, nil },

@@ -8,8 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/session/plancache"
+	"github.com/tarn-db/tarn/internal/session/scroll"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -22,6 +22,7 @@ type Column = plancache.Column
 // are batches, which may still be being produced and may end in an error.
 type Result struct {
 	Columns []Column // Nil if the statement returns no rows.
+	Binary  bool     // The simple protocol sends them in binary.
 	// Following is the result of a macro's next statement. It is closed with this one.
 	Following *Result
 
@@ -31,7 +32,7 @@ type Result struct {
 
 	values  []types.Value
 	first   [2]types.Value // Spares the smallest results an allocation.
-	rows    *dispatch.Rows
+	rows    scroll.Stream
 	release func()
 	closed  bool
 }

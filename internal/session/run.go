@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -35,10 +34,8 @@ func (s *Session) newRun(ctx context.Context, args []Argument) *run {
 	t := s.transaction()
 	t.SetLockTimeout(s.lockTimeout())
 	r := &run{Session: s, ctx: ctx, tx: t.Txn, args: args}
-	r.ownEnv = types.Env{Zone: s.settings.Zone(), Now: t.started, StatementStart: t.started, Sequences: s.sequences, Catalog: r}
-	if r.env = &r.ownEnv; t.explicit || t.Statement() > 1 {
-		r.env.StatementStart = time.Now()
-	}
+	r.ownEnv = types.Env{Zone: s.settings.Zone(), Now: t.started, StatementStart: s.statementStart, Sequences: s.sequences, Catalog: r}
+	r.env = &r.ownEnv
 	return r
 }
 

@@ -2,22 +2,26 @@ package session
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"strings"
+	"time"
 
+	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
-	"github.com/tarn-db/tarn/internal/sysviews"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // Client is the other end of a session.
 type Client interface {
+	activity.Signals
+	// Portals lists those with names that Bind has made, and ClosePortal ends one if it exists.
+	Portals() []activity.Cursor
+	ClosePortal(name string)
 	Notice(severity string, e *sqlerr.Error)
 	ParameterStatus(name, value string)
 	// CopyIn asks for COPY data. The reader ends with io.EOF, the client's refusal or the cause of ctx.
@@ -36,10 +40,13 @@ type Session struct {
 	engine    *Engine
 	client    Client
 	processID uint32
+	backend   *activity.Backend
+	published uint64        // The version of the settings that the backend has.
 	user      *catalog.Role // Who logged in, as of then.
 	scope     catalog.Scope // Without the transaction and the search path, which change.
 	settings  *settings.Settings
 	prepared  map[string]*Prepared
+	cursors   map[string]*cursor
 	sequences *sequence.Session
 	macro     *macroFrame // Set while a macro's statements run.
 	noWait    bool        // Set while a request with LOCKING ... NOWAIT runs.
@@ -54,60 +61,19 @@ type Session struct {
 	storage    transaction
 	collector
 
-	current   *transaction // Nil between transactions.
-	ended     uint64       // The number of transactions that have.
-	onCommit  []commitAction
-	ranDDL    bool // It may have temporary objects.
-	inRequest bool // A request of several statements is under way.
-}
-
-// Connect opens a session for a user who has been authenticated.
-func (e *Engine) Connect(user, database string, startup map[string]string, processID uint32, client Client) (*Session, error) {
-	asked, err := settings.Asked(startup)
-	if err != nil {
-		return nil, err
-	}
-	s := &Session{engine: e, client: client, processID: processID, prepared: map[string]*Prepared{}}
-	s.scope = catalog.Scope{Catalog: e.catalog, System: sysviews.Relation, TempSchema: fmt.Sprintf("pg_temp_%d", e.lastSession.Add(1))}
-	s.spools, s.collect, s.sequences = e.spools, s.add, e.sequences.Connect(sequenceHost{s})
-	ctx := context.Background()
-	err = e.txns.Update(ctx, func(tx *txn.Txn) (err error) {
-		if s.user, err = e.catalog.Role(tx, user); err != nil {
-			return err
-		}
-		if s.user == nil {
-			return sqlerr.New(sqlerr.InvalidAuthorization, "there is no role named %q", user)
-		}
-		if s.scope.Database, err = e.catalog.Database(tx, database); err != nil {
-			return err
-		}
-		if s.scope.Database == nil {
-			return sqlerr.New(sqlerr.InvalidCatalogName, "there is no database named %q", database)
-		}
-		// Once the lock is had, a DROP DATABASE has either committed or will see this connection.
-		e.addConnections(s.scope.Database.ID, 1)
-		if err = e.catalog.LockDatabase(ctx, tx, s.scope.Database.ID, txn.Shared); err != nil {
-			e.addConnections(s.scope.Database.ID, -1)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	s.settings = settings.New(identityOf(s.user), s.become)
-	for name, text := range asked {
-		if err := s.settings.Start("client", name, text); err != nil {
-			s.Close()
-			return nil, err
-		}
-	}
-	s.settings.Report(client.ParameterStatus)
-	return s, nil
+	current        *transaction // Nil between transactions.
+	ended          uint64       // The number of transactions that have.
+	onCommit       []commitAction
+	ranDDL         bool // It may have temporary objects.
+	text           requestText
+	statementStart time.Time
+	inRequest      bool // A request of several statements is under way.
 }
 
 // Close rolls back any transaction and drops the session's temporary objects.
 func (s *Session) Close() {
 	s.rollback()
+	s.closeCursors(func(*cursor) bool { return true })
 	if s.ranDDL {
 		ctx := context.Background()
 		err := s.engine.txns.Update(ctx, func(tx *txn.Txn) error { return s.engine.ddl.DropTemporary(ctx, s.scopeIn(tx)) })
@@ -115,7 +81,7 @@ func (s *Session) Close() {
 			s.engine.log.Warn("temporary tables stay until the next start", "error", err)
 		}
 	}
-	s.engine.addConnections(s.scope.Database.ID, -1)
+	s.leave()
 }
 
 // Env returns what values need in order to be read and printed. It is good until the next call.

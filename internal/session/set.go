@@ -26,7 +26,7 @@ func (s *Session) setStatement(st *ast.Set) (*Result, error) {
 	}
 	if st.Reset && st.Name == "all" {
 		s.settings.ResetAll()
-		return done(tag), nil
+		return done(tag), s.afterSet(nil)
 	}
 	return done(tag), s.set(st.Name, st.Values, st.Local)
 }
@@ -63,8 +63,9 @@ func (s *Session) configure(name string, value types.Value, local bool) error {
 	return s.afterSet(s.settings.SetText(name, value.Str(), local))
 }
 
-// afterSet gives the transaction the isolation that the settings now ask for.
+// afterSet gives the transaction the isolation and the time limit that the settings now ask for.
 func (s *Session) afterSet(err error) error {
+	s.limitTransaction(s.settings.Timeouts().Transaction)
 	if err != nil || s.isolation() == s.current.Isolation() {
 		return err
 	}
@@ -109,6 +110,8 @@ func (r *run) discard(st *ast.Discard) (*Result, error) {
 			return nil, err
 		}
 		r.settings.ResetAll()
+		r.closeCursors(func(*cursor) bool { return true })
+		r.backend.UnlockAll()
 		clear(r.prepared)
 	}
 	if st.What == "all" || st.What == "sequences" {

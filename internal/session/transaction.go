@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -19,6 +20,8 @@ type transaction struct {
 	failed     bool
 	settings   settings.State // As they were at the start.
 	start      txn.Savepoint
+	limit      time.Duration
+	timer      *time.Timer // Ends the connection at that limit.
 	savepoints []savepoint
 	results    map[*Result]struct{} // Those still open, which read the transaction's snapshots.
 }
@@ -28,6 +31,7 @@ type savepoint struct {
 	mark     txn.Savepoint
 	settings settings.State
 	span     *Span
+	advisory int
 }
 
 // Span is the part of a transaction that follows a savepoint. It is nil outside any.
@@ -56,9 +60,21 @@ func (s *Session) Span() *Span {
 func (s *Session) transaction() *transaction {
 	if s.current == nil {
 		s.storage = transaction{Txn: s.engine.txns.Begin(s.isolation()), started: time.Now(), settings: s.settings.Save()}
-		s.current = &s.storage
+		s.current, s.statementStart = &s.storage, s.storage.started
+		s.current.BelongTo(s.backend.Party)
+		s.limitTransaction(s.settings.Timeouts().Transaction)
 	}
 	return s.current
+}
+
+// limitTransaction gives the transaction that long from now, or for ever at 0, unless it already has that limit.
+func (s *Session) limitTransaction(limit time.Duration) {
+	if t := s.current; limit != t.limit {
+		if t.timer != nil {
+			t.timer.Stop()
+		}
+		t.limit, t.timer = limit, s.endAfter(limit, errLongTransaction)
+	}
 }
 
 func (s *Session) isolation() txn.Isolation {
@@ -95,7 +111,10 @@ func (s *Session) BeginImplicitBlock() { s.inRequest = true }
 func (s *Session) inBlock() bool { return s.inRequest || s.Status() != 'I' }
 
 // Fail abandons the current transaction, or marks it failed if the client must end it.
-func (s *Session) Fail() {
+func (s *Session) Fail(cause *sqlerr.Error) {
+	if cause.Code == sqlerr.InsufficientPrivilege {
+		s.audit(nil, audit.Event{Kind: audit.Refused, SQLState: cause.Code})
+	}
 	s.inRequest = false
 	if s.Status() == 'I' {
 		s.rollback()
@@ -103,11 +122,12 @@ func (s *Session) Fail() {
 	}
 	s.current.failed = true
 	// Others need not wait for the locks of what cannot be saved.
-	if len(s.current.savepoints) == 0 {
+	if n := len(s.current.savepoints); n == 0 {
 		s.current.closeResults()
 		s.current.Rollback()
+		s.backend.UnlockSince(0)
 	} else {
-		s.current.undo(*s.current.lastMark())
+		s.undo(&s.current.savepoints[n-1])
 	}
 }
 
@@ -119,9 +139,10 @@ func (t *transaction) lastMark() *txn.Savepoint {
 	return &t.start
 }
 
-func (t *transaction) undo(to txn.Savepoint) {
-	t.RollbackTo(to)
-	t.Unlock(to)
+func (s *Session) undo(to *savepoint) {
+	s.current.RollbackTo(to.mark)
+	s.current.Unlock(to.mark)
+	s.backend.UnlockSince(to.advisory)
 }
 
 // condense precedes a statement, and frees the memory that a long run of earlier ones has taken.
@@ -146,7 +167,7 @@ func (s *Session) Sync(ctx context.Context) (err error) {
 	} else if len(s.current.results) == 0 {
 		s.current.Idle()
 	}
-	s.settings.Report(s.client.ParameterStatus)
+	s.reportSettings()
 	return err
 }
 
@@ -163,8 +184,10 @@ func (s *Session) commit(ctx context.Context) error {
 	if s.current == nil {
 		return nil
 	}
-	s.current.closeResults()
-	err := s.runCommitActions(ctx)
+	err := s.detachCursors(ctx)
+	if s.current.closeResults(); err == nil {
+		err = s.runCommitActions(ctx)
+	}
 	if err == nil {
 		err = s.current.Commit(ctx)
 	}
@@ -172,6 +195,10 @@ func (s *Session) commit(ctx context.Context) error {
 		s.rollback()
 		return err
 	}
+	s.closeCursors(func(c *cursor) bool {
+		c.committed, c.span = true, nil
+		return !c.Hold
+	})
 	s.endTransaction()
 	return nil
 }
@@ -183,11 +210,14 @@ func (s *Session) rollback() {
 	s.current.closeResults()
 	s.current.Rollback()
 	s.settings.Restore(s.current.settings)
+	s.closeCursors(func(c *cursor) bool { return !c.committed })
 	s.endTransaction()
 }
 
 func (s *Session) endTransaction() {
 	s.settings.EndTransaction()
+	s.backend.EndTransaction()
+	s.limitTransaction(0)
 	s.current, s.storage = nil, transaction{}
 	s.ended++
 }
@@ -263,7 +293,8 @@ func (s *Session) savepoint(name string) (*Result, error) {
 	if err := s.needBlock("SAVEPOINT"); err != nil {
 		return nil, err
 	}
-	s.current.savepoints = append(s.current.savepoints, savepoint{name, s.current.Savepoint(), s.settings.Save(), &Span{outer: s.Span()}})
+	point := savepoint{name, s.current.Savepoint(), s.settings.Save(), &Span{outer: s.Span()}, s.backend.LockMark()}
+	s.current.savepoints = append(s.current.savepoints, point)
 	return done("SAVEPOINT"), nil
 }
 
@@ -294,10 +325,12 @@ func (s *Session) rollbackTo(name string) (*Result, error) {
 		return nil, err
 	}
 	t := s.current
-	t.undo(t.savepoints[at].mark)
 	span := t.savepoints[at].span
 	span.undone, t.savepoints[at].span = true, &Span{outer: span.outer}
+	s.closeCursors(func(c *cursor) bool { return c.span.Undone() })
+	s.undo(&t.savepoints[at])
 	s.settings.Restore(t.savepoints[at].settings)
+	s.limitTransaction(s.settings.Timeouts().Transaction)
 	t.savepoints, t.failed = t.savepoints[:at+1], false
 	return done("ROLLBACK"), nil
 }

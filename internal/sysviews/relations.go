@@ -2,6 +2,7 @@ package sysviews
 
 import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	_ "github.com/tarn-db/tarn/internal/sysviews/activity" // It registers its tables.
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
 

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -23,14 +24,21 @@ func breakCycles(owner *locker) error {
 		i := slices.IndexFunc(cycle, func(w wait) bool { return w.queued })
 		if i < 0 {
 			return sqlerr.New(sqlerr.DeadlockDetected, "deadlock detected").
-				WithDetail("Transaction %d would wait for transaction %d, in a cycle of %d transactions.",
-					owner.id, cycle[len(cycle)-2].owner.id, len(cycle)).
+				WithDetail("This transaction would wait for %s, in a cycle of %d transactions.",
+					cycle[len(cycle)-2].owner.describe(), len(cycle)).
 				WithHint("Run the transaction again.")
 		}
 		cycle[i].passes = true // Only fairness held it back, which is not worth a failure.
 		cycle[i].lock.advance()
 	}
 	return nil
+}
+
+func (l *locker) describe() string {
+	if l.party != nil {
+		return fmt.Sprintf("that of session %d", l.party.id)
+	}
+	return fmt.Sprintf("transaction %d", l.id)
 }
 
 // findCycle returns the waits that lead from one transaction to target, last first.
@@ -42,13 +50,13 @@ func findCycle(from, target *locker, seen map[*locker]bool) []wait {
 	}
 	for _, h := range w.lock.holders {
 		step := wait{w, h.modes&conflicts[w.mode] == 0}
-		switch {
-		case h.modes&blocking == 0 || h.locker == from || h.waiting == nil || seen[h.locker]:
-		case h.locker == target:
+		switch next := h.actor(); {
+		case h.modes&blocking == 0 || next == from || next.waiting == nil || seen[next]:
+		case next == target:
 			return []wait{step}
 		default:
-			seen[h.locker] = true
-			if path := findCycle(h.locker, target, seen); path != nil {
+			seen[next] = true
+			if path := findCycle(next, target, seen); path != nil {
 				return append(path, step)
 			}
 		}
@@ -66,7 +74,7 @@ func (w *waiter) blockedBy(target *locker) (blocking modeSet, behindTarget bool)
 	for _, earlier := range slices.Backward(w.lock.queue[:slices.Index(w.lock.queue, w)]) {
 		if blocking&earlier.mode.set() != 0 {
 			blocking |= conflicts[earlier.mode]
-			behindTarget = behindTarget || earlier.owner == target
+			behindTarget = behindTarget || earlier.owner.actor() == target
 		}
 	}
 	return blocking, behindTarget

@@ -23,7 +23,7 @@ var lockers = sync.Pool{New: func() any { return new(locker) }}
 func (t *Txn) asLocker() *locker {
 	if t.locker == nil {
 		t.locker = lockers.Get().(*locker)
-		t.locker.id = t.id
+		t.locker.id, t.locker.party = t.id, t.party
 	}
 	return t.locker
 }
@@ -41,12 +41,7 @@ func (t *Txn) Lock(ctx context.Context, key bfs.Key, mode LockMode) error {
 		}
 		return err
 	}
-	if t.lockTimeout > 0 {
-		limited, cancel := context.WithTimeoutCause(ctx, t.lockTimeout, errLockTimeout)
-		defer cancel()
-		return t.manager.locks.await(limited, w)
-	}
-	return t.manager.locks.await(ctx, w)
+	return t.manager.locks.await(ctx, w, t.lockTimeout)
 }
 
 // refusal is a request that would have closed a cycle.
@@ -103,6 +98,7 @@ func (t *Txn) releaseLocks(committed Timestamp) {
 	}
 	t.manager.locks.releaseAll(t.locker, committed, t.manager.OldestActive)
 	if cap(t.locker.held) <= releaseBatch {
+		t.locker.party = nil
 		lockers.Put(t.locker)
 	}
 	t.locker = nil

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 )
@@ -85,12 +86,21 @@ type holder struct {
 	modes modeSet
 }
 
-// locker is a transaction as the lock table knows it. The table's mutex guards it.
+// locker is a transaction or a party, as the lock table knows it. The table's mutex guards it.
 type locker struct {
-	id       uint64
+	id       uint64 // 0 for a party's own.
 	held     []*lock
 	upgrades []upgrade
-	waiting  *waiter
+	party    *Party  // May be nil.
+	waiting  *waiter // Set on the actor.
+}
+
+// actor returns who waits when the locker does, and releases nothing meanwhile.
+func (l *locker) actor() *locker {
+	if l.party != nil {
+		return &l.party.locker
+	}
+	return l
 }
 
 // upgrade is a mode that was granted to one who held the lock already.
@@ -115,7 +125,14 @@ type waiter struct {
 	mode    LockMode
 	has     modeSet // What the owner holds of the lock already.
 	passes  bool    // It waits for holders only.
+	since   time.Time
 	granted chan struct{}
+}
+
+func (w *waiter) stop() {
+	if actor := w.owner.actor(); actor.waiting == w {
+		actor.waiting = nil
+	}
 }
 
 var lockSeed = maphash.MakeSeed()
@@ -207,13 +224,18 @@ func (l *lock) admits(mode LockMode, has modeSet) bool {
 }
 
 func (l *lock) grant(owner *locker, mode LockMode, has modeSet) {
-	l.counts[mode]++
-	if has != 0 {
+	if l.counts[mode]++; has != 0 {
 		l.holders[l.indexOf(owner)].modes |= mode.set()
-		owner.upgrades = append(owner.upgrades, upgrade{l, mode})
-		return
+	} else {
+		l.holders = append(l.holders, holder{owner, mode.set()})
 	}
-	l.holders, owner.held = append(l.holders, holder{owner, mode.set()}), append(owner.held, l)
+	switch {
+	case owner.id == 0: // A party releases its own locks by their keys.
+	case has != 0:
+		owner.upgrades = append(owner.upgrades, upgrade{l, mode})
+	default:
+		owner.held = append(owner.held, l)
+	}
 }
 
 func (l *lock) try(owner *locker, mode LockMode) bool {
@@ -237,7 +259,7 @@ func (l *lock) advance() {
 			return false
 		}
 		l.grant(w.owner, w.mode, w.has)
-		w.owner.waiting = nil
+		w.stop()
 		close(w.granted)
 		return true
 	})
@@ -245,7 +267,7 @@ func (l *lock) advance() {
 
 func (w *waiter) giveUp() {
 	w.lock.queue = slices.DeleteFunc(w.lock.queue, func(other *waiter) bool { return other == w })
-	w.owner.waiting = nil
+	w.stop()
 	w.lock.advance()
 }
 
@@ -264,20 +286,25 @@ func (t *lockTable) request(owner *locker, key bfs.Key, mode LockMode) (*waiter,
 		return nil, nil
 	}
 	has := l.modesOf(owner)
-	w := &waiter{owner: owner, lock: l, mode: mode, has: has, passes: has != 0, granted: make(chan struct{})}
+	w := &waiter{owner: owner, lock: l, mode: mode, has: has, passes: has != 0, since: time.Now(), granted: make(chan struct{})}
 	place := len(l.queue)
 	if has != 0 {
 		place = 0 // Those in the queue may well be waiting for this holder.
 	}
-	l.queue, owner.waiting = slices.Insert(l.queue, place, w), w
-	if err := breakCycles(owner); err != nil {
+	l.queue, owner.actor().waiting = slices.Insert(l.queue, place, w), w
+	if err := breakCycles(owner.actor()); err != nil {
 		w.giveUp()
 		return nil, err
 	}
 	return w, nil
 }
 
-func (t *lockTable) await(ctx context.Context, w *waiter) error {
+func (t *lockTable) await(ctx context.Context, w *waiter, timeout time.Duration) error {
+	if timeout > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errLockTimeout)
+		defer cancel()
+	}
 	select {
 	case <-w.granted:
 		return nil
@@ -285,7 +312,7 @@ func (t *lockTable) await(ctx context.Context, w *waiter) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if w.owner.waiting == w {
+	if slices.Contains(w.lock.queue, w) {
 		w.giveUp()
 	}
 	return context.Cause(ctx)
@@ -325,7 +352,8 @@ func (t *lockTable) releaseFrom(owner *locker, first int, committed Timestamp, o
 	owner.held = slices.Delete(owner.held, first, len(owner.held))
 }
 
-func (t *lockTable) release(l *lock, owner *locker, committed Timestamp) {
+// removeHolder returns the modes that owner held.
+func (l *lock) removeHolder(owner *locker) modeSet {
 	i, last := l.indexOf(owner), len(l.holders)-1
 	modes := l.holders[i].modes
 	l.holders[i], l.holders[last] = l.holders[last], holder{}
@@ -333,7 +361,11 @@ func (t *lockTable) release(l *lock, owner *locker, committed Timestamp) {
 	for mode := range l.counts {
 		l.counts[mode] -= int32(modes >> mode & 1)
 	}
-	if modes&Shared.set() != 0 && committed > l.sharerCommit {
+	return modes
+}
+
+func (t *lockTable) release(l *lock, owner *locker, committed Timestamp) {
+	if modes := l.removeHolder(owner); modes&Shared.set() != 0 && committed > l.sharerCommit {
 		if l.sharerCommit == 0 {
 			t.remembered = append(t.remembered, l)
 		}

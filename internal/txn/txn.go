@@ -26,6 +26,7 @@ type Txn struct {
 	view
 	manager      *Manager
 	id           uint64
+	party        *Party
 	registration registration
 	lockTimeout  time.Duration
 	statement    int

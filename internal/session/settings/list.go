@@ -5,24 +5,15 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-)
 
-// Entry describes a setting, for SHOW ALL and pg_settings.
-type Entry struct {
-	Name, About string
-	Shown       string // As SHOW prints it.
-	// These three are bare numbers if there is a unit: the value now, at RESET, and built in.
-	Value, Reset, Default string
-	Unit, Kind, Source    string
-	Choices               []string
-	ReadOnly              bool
-}
+	"github.com/tarn-db/tarn/internal/activity"
+)
 
 var sortedNames = slices.Sorted(maps.Keys(definitions))
 
 // All yields the built-in settings by name, but for those that say who the session is.
-func (s *Settings) All() iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
+func (s *Settings) All() iter.Seq[activity.Setting] {
+	return func(yield func(activity.Setting) bool) {
 		for _, name := range sortedNames {
 			if d := definitions[name]; !d.identity && !yield(s.entry(name, d)) {
 				return
@@ -31,7 +22,7 @@ func (s *Settings) All() iter.Seq[Entry] {
 	}
 }
 
-func (s *Settings) entry(name string, d definition) Entry {
+func (s *Settings) entry(name string, d definition) activity.Setting {
 	bare := func(v value) string {
 		if d.unit == "" {
 			return v.text
@@ -44,7 +35,7 @@ func (s *Settings) entry(name string, d definition) Entry {
 	if d.perTransaction {
 		builtIn = defaults["default_"+name]
 	}
-	return Entry{
+	return activity.Setting{
 		Name: spelling(name), About: d.about, Shown: now.text, Value: bare(now), Reset: bare(reset), Default: bare(builtIn),
 		Unit: d.unit, Kind: d.kind, Source: s.source(name), Choices: d.choices, ReadOnly: d.parse == nil,
 	}
