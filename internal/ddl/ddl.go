@@ -37,6 +37,8 @@ type Session interface {
 	InTransactionBlock() bool
 	// Notice sends a notice, or a warning if its code is 01000.
 	Notice(*sqlerr.Error)
+	// EndSessions ends the other sessions of a database, and waits for them. It ends none unless the role may end all.
+	EndSessions(ctx context.Context, database schema.ID) error
 	// OnCommit asks for [Executor.RunOnCommit] before each commit. The action is "delete rows" or "drop".
 	OnCommit(table schema.ID, action string)
 

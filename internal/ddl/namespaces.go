@@ -100,10 +100,16 @@ func (r *run) dropDatabase(s *ast.Drop, name ast.Name) error {
 	if err := r.refuseInBlock("DROP DATABASE"); err != nil {
 		return err
 	}
-	d, err := r.lockIdleDatabase(name, s.IfExists)
-	if s.Force && sqlerr.Is(err, sqlerr.ObjectInUse) && name.Last() != r.scope.Database.Name {
-		return sqlerr.Unsupported("ending other sessions with FORCE").WithHint("Close the sessions that use database %q.", name.Last())
+	if s.Force && name.Last() != r.scope.Database.Name {
+		d, err := r.findDatabase(name, s.IfExists)
+		if d == nil {
+			return err
+		}
+		if err := r.session.EndSessions(r.ctx, d.ID); err != nil {
+			return err
+		}
 	}
+	d, err := r.lockIdleDatabase(name, s.IfExists)
 	if d == nil || err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/auth"
-	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -107,9 +106,10 @@ func (s *Session) audit(tx *txn.Txn, e audit.Event) {
 	}
 }
 
-// endSessionsOf ends the other sessions of a database and waits for them. It ends none unless the scope's role may end all.
-func (s *Session) endSessionsOf(ctx context.Context, scope *catalog.Scope, database schema.ID) error {
-	others := slices.DeleteFunc(s.engine.clients.All(), func(b *activity.Backend) bool { return b.Database != database || b == s.backend })
+// EndSessions implements ddl.Session.
+func (d definer) EndSessions(ctx context.Context, database schema.ID) error {
+	scope := d.Scope()
+	others := slices.DeleteFunc(d.engine.clients.All(), func(b *activity.Backend) bool { return b.Database != database || b == d.backend })
 	for _, b := range others {
 		if err := b.CheckSignal(scope); err != nil {
 			return err
