@@ -154,9 +154,7 @@ func (x *explanation) tell(q *plan.Query, m *plan.Modify, running bool) error {
 
 // execute runs w to its end, and applies its rows if m is set.
 func (x *explanation) execute(w *work, m *plan.Modify) error {
-	if !x.steps.Discreet {
-		w.measure()
-	}
+	w.measure()
 	rows, err := w.start()
 	if err != nil {
 		return err

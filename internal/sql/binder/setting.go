@@ -23,11 +23,18 @@ func (b *Binder) constants(name string, args []plan.Expr, at ast.Node, ts ...typ
 	return values
 }
 
+// setting binds current_setting. A plan that is reused reads the value as it runs, so a policy can name a tenant by one.
 func (b *Binder) setting(args []plan.Expr, at ast.Node) plan.Expr {
+	if _, constant := plan.Constants(args); !constant || b.Reuse != nil {
+		return b.resolve("current_setting", args, nil, at)
+	}
 	values := b.constants("current_setting", args, at, textType, boolType)
 	value, err := b.Catalog.Setting(values[0].Str())
 	if missingOK := values[1].Bool(); values[0].IsNull() || err != nil && missingOK {
 		return &plan.Const{Of: textType}
+	}
+	if sqlerr.Is(err, sqlerr.UndefinedObject) { // A definition may name one that only its readers set.
+		return b.resolve("current_setting", args, nil, at)
 	}
 	check(err, at)
 	return text(value)

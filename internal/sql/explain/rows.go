@@ -23,6 +23,9 @@ type RowPlan struct {
 
 // ByRow adds the steps of a query that runs in the row executor.
 func (w *Writer) ByRow(p RowPlan) {
+	if w.Discreet {
+		p.Actual = nil
+	}
 	root := p.Query.Input
 	t := &teller{Writer: w, RowPlan: p, print: w.printer(root), sizes: planner.NewEstimator(root), told: map[plan.Node]*step{}, commons: map[int]string{}}
 	spellOut(t.print, root)

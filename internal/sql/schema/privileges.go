@@ -53,8 +53,11 @@ var privilegeNames = []string{
 
 // PrivilegeNamed returns the privilege with a name in capitals, or 0.
 func PrivilegeNamed(name string) Privileges {
-	if name == "TEMP" {
+	switch name {
+	case "TEMP":
 		return Temporary
+	case "EXEC":
+		return Execute
 	}
 	if at := slices.Index(privilegeNames, name); at >= 0 {
 		return 1 << at
