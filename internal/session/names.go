@@ -12,7 +12,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews"
-	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -91,19 +90,6 @@ func (n names) Writable(t *schema.Relation) error {
 func (n names) Setting(name string) (string, error) {
 	_, value, err := n.settings.Get(name)
 	return value, err
-}
-
-// The binder leaves current_setting to these when the value is to be read as the statement runs.
-func init() {
-	read := func(d *dictionary.Dictionary, args []types.Value) (types.Value, error) {
-		_, value, err := d.Host().(*Session).settings.Get(args[0].Str())
-		if missingOK := len(args) > 1 && args[1].Bool(); err != nil && missingOK {
-			return types.Null, nil
-		}
-		return types.NewString(value), err
-	}
-	dictionary.AddFunction("current_setting(text) text", read)
-	dictionary.AddFunction("current_setting(text, bool) text", read)
 }
 
 func (n names) Functions(name []string) ([]*schema.Relation, error) {
