@@ -23,7 +23,11 @@ func (b *Binder) sequenceNamed(e ast.Expr, caller string, s *scope) plan.Expr {
 	if cast, ok := e.(*ast.Cast); ok && cast.Type.Name == "regclass" && !cast.Type.Array {
 		e = cast.Operand
 	}
-	name := b.assignable(b.expr(e, s), textType, caller, e)
+	name := b.expr(e, s)
+	if t := name.Type(); t.Is(types.OID) || t.IsInteger() {
+		name = b.convert(name, types.Of(types.RegClass), e)
+	}
+	name = b.assignable(name, textType, caller, e)
 	constant, known := name.(*plan.Const)
 	if !known || constant.Value.IsNull() {
 		return name

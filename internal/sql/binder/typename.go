@@ -41,22 +41,18 @@ func (b *Binder) makeReg(e plan.Expr, to types.Type, at ast.Node) plan.Expr {
 	if e.Type().Element().IsString() {
 		from.Kind = types.Text
 	}
-	if t := e.Type(); t.Array && t.FirstIndex() == 0 {
+	if e.Type().FirstIndex() == 0 {
 		to.ArrayForm = types.FromZero
 	}
 	e = b.cast(e, from, function.Explicit, at)
 	call := b.resolve(function.RegMaker(to.Kind, from.Kind), []plan.Expr{e}, nil, at)
-	constant, ok := e.(*plan.Const)
-	if !ok {
-		return call
+	made := b.fold(call)
+	if constant, ok := e.(*plan.Const); ok && made == plan.Expr(call) && b.Env.Catalog != nil {
+		// As with any other literal, a name that means nothing is an error even if no row needs it.
+		_, err := call.Body()(b.Env, []types.Value{constant.Value})
+		check(err, at)
 	}
-	// As with any other literal, a name that means nothing is an error even if no row needs it.
-	value, err := call.Body()(b.Env, []types.Value{constant.Value})
-	check(err, at)
-	if b.Reuse != nil {
-		b.Reuse.Fleeting = true
-	}
-	return &plan.Const{Of: call.Result, Value: value}
+	return b.convert(made, to, at)
 }
 
 // regLiteral gives a string literal a reg type. In stored text, a regclass stays tied to the relation that it first named.

@@ -12,6 +12,25 @@ import (
 // them from an array. It takes the catalog, so the binder calls it in place of the call that [Cast] returns.
 func RegMaker(to, from types.Kind) string { return to.InternalName() + " from " + from.InternalName() }
 
+func init() {
+	for to := types.RegClass; to.IsReg(); to++ {
+		for _, from := range []types.Kind{types.Text, types.OID} {
+			define("%s(%s[]) %s[]", RegMaker(to, from), from.InternalName(), to.InternalName()).stable().hidden().
+				prepares(makeEachReg).ReadsCatalog = true
+		}
+	}
+}
+
+func makeEachReg(call *Call) Body {
+	one, err := Resolve(call.Func.Name, []Arg{{Type: call.Args[0].Element()}})
+	if err != nil {
+		return failingBody(err)
+	}
+	body := one.Body()
+	convert := eachElement(func(env *types.Env, v types.Value) (types.Value, error) { return body(env, []types.Value{v}) })
+	return func(env *types.Env, args []types.Value) (types.Value, error) { return convert(env, args[0]) }
+}
+
 func integerAndOID(a, b types.Type) bool { return a.IsInteger() && categoryOf(b) == oidCategory }
 
 // never is the first context of a cast that does not exist.
