@@ -132,6 +132,21 @@ func TestEveryExecMode(t *testing.T) {
 	}
 }
 
+func TestArgumentsOfTheCatalogsTypes(t *testing.T) {
+	for _, mode := range []string{"cache_statement", "exec", "simple_protocol"} {
+		conn := connect(t, newDatabase(t, shared.URL("tarn"))+"&default_query_exec_mode="+mode)
+		for _, table := range []string{"first", "second", "first"} {
+			run(t, conn, "DROP TABLE IF EXISTS first, second; CREATE TABLE "+table+" (i int)")
+			var id uint32
+			var ids []uint32
+			var byName, byID string
+			require.NoError(t, conn.QueryRow(t.Context(), "SELECT $1::regclass::oid, $1::regclass::text", table).Scan(&id, &byName))
+			require.NoError(t, conn.QueryRow(t.Context(), "SELECT $1::oid::regclass, $2::oid[]", id, []uint32{id, 1 << 31}).Scan(&byID, &ids))
+			require.Equal(t, []any{table, table, []uint32{id, 1 << 31}}, []any{byName, byID, ids}, mode)
+		}
+	}
+}
+
 func checkParameterInference(t *testing.T, serverURL string) {
 	conn := connect(t, newDatabase(t, serverURL))
 	run(t, conn, "CREATE TABLE t (i int, s varchar(5), d date, n numeric(9,2))")
@@ -142,6 +157,8 @@ func checkParameterInference(t *testing.T, serverURL string) {
 		"SELECT i FROM t WHERE d BETWEEN $1 AND $2 AND n > $3": {pgtype.DateOID, pgtype.DateOID, pgtype.NumericOID},
 		"SELECT i FROM t WHERE i IN ($1, $2) OR i = ANY($3)":   {pgtype.Int4OID, pgtype.Int4OID, pgtype.Int4ArrayOID},
 		"SELECT i FROM t WHERE s LIKE $1 LIMIT $2 OFFSET $3":   {pgtype.TextOID, pgtype.Int8OID, pgtype.Int8OID},
+		"SELECT i::oid = $1, s::name = $2, i::oid = ANY($3)":   {pgtype.OIDOID, pgtype.NameOID, pgtype.OIDArrayOID},
+		`SELECT s::"char" = $1, $2::regclass, $3::int2vector`:  {pgtype.QCharOID, 2205, 22},
 		"SELECT coalesce($1, d) FROM t":                        {pgtype.DateOID},
 		"SELECT i FROM t UNION SELECT $1":                      {pgtype.Int4OID},
 		"INSERT INTO t VALUES ($1, $2, $3, $4)":                {pgtype.Int4OID, pgtype.VarcharOID, pgtype.DateOID, pgtype.NumericOID},

@@ -40,7 +40,7 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	case *ast.Cast:
 		return b.castExpr(e, s)
 	case *ast.Collate:
-		if !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic"}, e.Collation) {
+		if !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic", "C.utf8", "pg_c_utf8"}, e.Collation) {
 			panic(unsupported(e, "collation %q", e.Collation).hint(`Text is ordered by its bytes, as in collation "C".`))
 		}
 		return b.expr(e.Operand, s)

@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // from joins a FROM list to node, which may be nil, and whose names are visible.
@@ -33,6 +34,9 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 	case *ast.TableRef:
 		node, fields := b.tableRef(item, parent)
 		visible := aliased(item.Last(), item.Alias, fields).partitioned(node)
+		if scan, ok := node.(*plan.Scan); ok && scan.Table.System {
+			visible.tables[0].system = scan.Table.ID
+		}
 		return b.onePartition(node, visible.tables[0], item), visible
 	case *ast.DerivedTable:
 		if item.Lateral {
@@ -48,6 +52,21 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 	default:
 		return b.join(item.(*ast.Join), parent, lateral)
 	}
+}
+
+// systemColumn returns a column that a system table has besides those of *, or nil.
+func (t table) systemColumn(name string, at ast.Node) plan.Expr {
+	const frozenTransaction = 2
+	var value plan.Expr
+	switch {
+	case t.system != 0 && name == "tableoid":
+		value = &plan.Const{Of: types.Of(types.OID), Value: types.NewInt(int64(t.system))}
+	case t.system != 0 && name == "xmin":
+		value = &plan.Const{Of: types.Of(types.XID), Value: types.NewInt(frozenTransaction)}
+	default:
+		return nil
+	}
+	return t.unlessPadding(value, at)
 }
 
 func aliased(name string, alias ast.Alias, fields []field) names {

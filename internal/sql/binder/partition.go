@@ -1,6 +1,7 @@
 package binder
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -124,7 +125,7 @@ func (b *Binder) partitionColumn(t table, name string, at ast.Node) plan.Expr {
 // column binds a column's name. PARTITION is that of a table unless a real column has the name.
 func (b *Binder) column(ref *ast.ColumnRef, s *scope) plan.Expr {
 	name := ref.Last()
-	if !strings.HasPrefix(name, "partition") {
+	if !strings.HasPrefix(name, "partition") && name != "tableoid" && name != "xmin" {
 		return s.column(ref)
 	}
 	for level := s; level != nil; level = level.parent {
@@ -141,7 +142,7 @@ func (b *Binder) column(ref *ast.ColumnRef, s *scope) plan.Expr {
 			if qualified {
 				visible = t.fields
 			}
-			if e := b.partitionColumn(t, name, ref); e != nil {
+			if e := cmp.Or(t.systemColumn(name, ref), b.partitionColumn(t, name, ref)); e != nil {
 				pseudo = append(pseudo, field{name: name, expr: e})
 			}
 		}

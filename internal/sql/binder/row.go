@@ -115,8 +115,13 @@ func (s *scope) unlessPadding(e ast.Expr, value plan.Expr) plan.Expr {
 	if star == nil {
 		return value
 	}
-	if _, t := s.table(star.Qualifier, star); t.present != nil {
-		return choose([]plan.Expr{t.present(e)}, []plan.Expr{value}, &plan.Const{Of: value.Type()})
+	_, t := s.table(star.Qualifier, star)
+	return t.unlessPadding(value, e)
+}
+
+func (t table) unlessPadding(value plan.Expr, at ast.Node) plan.Expr {
+	if t.present != nil {
+		return choose([]plan.Expr{t.present(at)}, []plan.Expr{value}, &plan.Const{Of: value.Type()})
 	}
 	return value
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/partition"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -40,6 +41,7 @@ type table struct {
 	present func(at ast.Node) plan.Expr
 
 	partitions *partition.Table // Set for a partitioned table.
+	system     schema.ID        // Set for a system table.
 }
 
 // names is what an entry of FROM, or several together, makes visible.
