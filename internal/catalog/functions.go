@@ -30,7 +30,7 @@ func (s *Scope) Functions(name []string) (found []*schema.Relation, err error) {
 	var homes []*Schema
 	if schemaName == "" {
 		homes, err = s.Path()
-	} else if home, failure := s.Schema(schemaName); home != nil {
+	} else if home, failure := s.Enter(schemaName); home != nil {
 		homes = []*Schema{home}
 	} else {
 		err = failure

@@ -77,6 +77,9 @@ func (a *alteration) flush() error {
 }
 
 func (a *alteration) apply(action ast.AlterAction, name ast.Name) error {
+	if handled, err := a.applyMore(action); handled {
+		return at(name, err)
+	}
 	switch action := action.(type) {
 	case *ast.Rename:
 		if action.To.Name == a.draft.Name {
@@ -99,7 +102,7 @@ func (a *alteration) apply(action ast.AlterAction, name ast.Name) error {
 		}
 	}
 	if a.draft.View != nil {
-		return wrongKind(name, ast.TableObject).WithDetail("ALTER can only rename or move a view, or rename its columns.")
+		return wrongKind(name, ast.TableObject).WithDetail("ALTER can only rename or move a view, rename its columns, or change its owner or options.")
 	} else if !a.draft.IsTable() {
 		return wrongKind(name, ast.TableObject)
 	}
@@ -124,6 +127,13 @@ func (a *alteration) applyToTable(action ast.AlterAction) error {
 		return a.setIdentity(action)
 	case *ast.SetNotNull:
 		return a.setNotNull(action)
+	case *ast.Tune:
+		if action.Column.Name == "" {
+			return nil
+		} else if _, missing := findColumn(a.draft, action.Column); missing != nil {
+			return missing
+		}
+		return nil
 	case *ast.AddCheck:
 		return a.constrain(nil, []ast.CheckDef{action.Check})
 	case *ast.AddKey:
@@ -251,20 +261,33 @@ func (a *alteration) dropColumn(action *ast.DropColumn) error {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot drop column %q, which partitions or distributes table %q",
 			action.Column.Name, table.Name).At(action.Column.Position())
 	}
-	views, err := a.viewsUsing(table.ID, func(id schema.FieldID) bool { return id == field })
+	isField := func(id schema.FieldID) bool { return id == field }
+	views, err := a.viewsUsing(table.ID, isField)
 	if err != nil {
 		return err
 	}
-	if views, _, err = a.lockWithDependants(views); err != nil {
+	holders := slices.DeleteFunc(slices.Clone(views), func(user *schema.Relation) bool { return !isHolder(user) })
+	if views, _, err = a.lockWithDependants(slices.DeleteFunc(views, isHolder)); err != nil {
 		return err
+	}
+	others, err := a.describeAttachments(views)
+	if err != nil {
+		return err
+	}
+	others = slices.Concat(singleTableJoinIndexesUsing(table, field), policiesOn(table, isField), others)
+	for _, holder := range holders {
+		others = append(others, a.describePolicies(holder, usesColumns(table.ID, isField))...)
 	}
 	subject := "column " + parser.QuoteIdent(action.Column.Name) + " of " + a.describe(table)
-	isField := func(id schema.FieldID) bool { return id == field }
-	if err := a.allowCascade(action.Cascade, subject, views, append(singleTableJoinIndexesUsing(table, field), policiesOn(table, isField)...)...); err != nil {
+	if err := a.allowCascade(action.Cascade, subject, views, others...); err != nil {
 		return err
 	}
+	for _, holder := range holders {
+		if err := a.dropPolicies(holder, usesColumns(table.ID, isField)); err != nil {
+			return err
+		}
+	}
 	table.Grants = withoutColumnGrants(table.Grants, isField)
-	table.Policies = slices.DeleteFunc(slices.Clone(table.Policies), func(p schema.Policy) bool { return policyUses(table, p, isField) })
 	column := table.Columns[i]
 	table.Columns = slices.Delete(table.Columns, i, i+1)
 	if err := a.releaseSequences(column, action.Cascade); err != nil {
@@ -287,5 +310,16 @@ func (a *alteration) dropColumn(action *ast.DropColumn) error {
 	if err := a.releaseReferences(action.Cascade, subject); err != nil {
 		return err
 	}
-	return a.dropRelations(views)
+	if err := a.dropRelations(views); err != nil {
+		return err
+	}
+	// The table's own policies, defaults and checks may have used what went.
+	now, err := a.Catalog.RelationByID(a.tx, table.ID)
+	if err != nil {
+		return err
+	}
+	lost := func(id schema.FieldID) bool { return table.IndexOfField(id) < 0 }
+	table.Policies = slices.DeleteFunc(slices.Clone(now.Policies), func(p schema.Policy) bool { return policyUses(table, p, lost) })
+	withoutCalls(table, isAmong(views))
+	return nil
 }

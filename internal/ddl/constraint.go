@@ -65,8 +65,10 @@ func (r *run) defineCheck(table *schema.Relation, def ast.CheckDef) error {
 	} else if hasConstraint(table, name) {
 		return constraintExists(table, name, place)
 	}
-	table.Checks = append(table.Checks, schema.Check{Name: name, Expression: schema.Expression{SQL: def.Condition.Text, Columns: columns}})
-	return nil
+	check := schema.Check{Name: name, Expression: schema.Expression{SQL: def.Condition.Text, Columns: columns}, NotValid: def.NotValid}
+	check.Sources, err = r.session.CheckSources(check.SQL, table)
+	table.Checks = append(table.Checks, check)
+	return err
 }
 
 // chooseCheckName gives table_column_check if the constraint uses one column, else table_check.
@@ -123,7 +125,10 @@ func (a *alteration) constrain(notNull []int, checks []ast.CheckDef) error {
 // validate tests a stored table's rows against only the constraints given, so that it reads only their columns.
 func (r *run) validate(table *schema.Relation, notNull []int, checks []schema.Check) error {
 	trial := editable(table)
-	trial.Checks, trial.ForeignKeys = checks, nil
+	trial.Checks, trial.ForeignKeys = slices.DeleteFunc(slices.Clone(checks), func(c schema.Check) bool { return c.NotValid }), nil
+	if len(notNull)+len(trial.Checks) == 0 {
+		return nil
+	}
 	for i := range trial.Columns {
 		trial.Columns[i].NotNull = slices.Contains(notNull, i)
 	}
@@ -159,13 +164,13 @@ func (a *alteration) renameConstraint(action *ast.RenameConstraint) error {
 	return nil
 }
 
-// validateConstraint tests the rows against a foreign key. A check is never added without that.
+// validateConstraint tests the rows against a check or a foreign key.
 func (a *alteration) validateConstraint(name ast.Ident) error {
 	switch i := indexOfForeignKey(a.draft, name.Name); {
 	case !hasConstraint(a.draft, name.Name):
 		return noConstraint(a.draft, name)
 	case indexOfCheck(a.draft, name.Name) >= 0:
-		return nil
+		return a.validateCheck(indexOfCheck(a.draft, name.Name))
 	case i < 0:
 		return sqlerr.New(sqlerr.WrongObjectType, "constraint %q is neither a foreign key nor a check", name.Name).At(name.Position())
 	case a.draft.ForeignKeys[i].NotEnforced:
@@ -175,4 +180,15 @@ func (a *alteration) validateConstraint(name ast.Ident) error {
 		return err
 	}
 	return a.session.ValidateForeignKey(a.ctx, a.stored, name.Name)
+}
+
+func (a *alteration) validateCheck(i int) error {
+	if !a.draft.Checks[i].NotValid {
+		return nil
+	}
+	if err := a.flush(); err != nil {
+		return err
+	}
+	a.draft.Checks[i].NotValid = false
+	return a.validate(a.stored, nil, a.draft.Checks[i:i+1])
 }

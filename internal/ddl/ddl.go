@@ -32,6 +32,7 @@ type Session interface {
 	access.Session
 	JoinIndexSession
 	Partitioner
+	RoutineSession
 	Scope() *catalog.Scope
 	// InTransactionBlock reports whether the transaction may hold any statement but this one.
 	InTransactionBlock() bool
@@ -138,6 +139,12 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return r.createTable(s)
 	case *ast.CreateView:
 		return "CREATE VIEW", r.createView(s)
+	case *ast.CreateFunction:
+		return "CREATE FUNCTION", r.createFunction(s)
+	case *ast.Refresh:
+		return "REFRESH MATERIALIZED VIEW", r.refresh(s)
+	case *ast.Reindex:
+		return "REINDEX", r.reindex(s)
 	case *ast.CreateSequence:
 		return "CREATE SEQUENCE", r.createSequence(s)
 	case *ast.CreateIndex:

@@ -62,41 +62,125 @@ func (r *run) drop(s *ast.Drop) error {
 	return r.dropRelations(all)
 }
 
-// lockWithDependants locks relations and every view that is built on them. It
-// returns them all, once each, and how many at the front are the ones given.
+// isHolder reports whether a dependant is a table, of which only a policy, a default or a check depends.
+func isHolder(dependant *schema.Relation) bool {
+	return dependant.IsTable() && dependant.Materialized == nil
+}
+
+// lockWithDependants locks relations and all that is built on them, and so must go with them. It returns them
+// all, once each, and how many at the front are the ones given. Each of the others follows one that it is built on.
 func (r *run) lockWithDependants(relations []*schema.Relation) (all []*schema.Relation, given int, err error) {
 	seen := map[schema.ID]bool{}
-	add := func(more []*schema.Relation) {
-		for _, relation := range more {
-			if !seen[relation.ID] {
-				seen[relation.ID] = true
-				all = append(all, relation)
+	add := func(relation *schema.Relation) (fresh bool) {
+		if fresh = !seen[relation.ID]; fresh {
+			seen[relation.ID], all = true, append(all, relation)
+		}
+		return fresh
+	}
+	var descend func(*schema.Relation) error
+	descend = func(relation *schema.Relation) error {
+		if err := r.lock(relation, txn.Exclusive); err != nil {
+			return err
+		}
+		dependants, err := r.Catalog.Dependants(r.tx, relation.ID)
+		for i := 0; err == nil && i < len(dependants); i++ {
+			if !isHolder(dependants[i]) && add(dependants[i]) {
+				err = descend(dependants[i])
+			}
+		}
+		return err
+	}
+	for _, relation := range relations {
+		add(relation)
+	}
+	given = len(all)
+	for i := 0; err == nil && i < given; i++ {
+		err = descend(all[i])
+	}
+	return all, given, err
+}
+
+func byID(relations []*schema.Relation) map[schema.ID]*schema.Relation {
+	found := make(map[schema.ID]*schema.Relation, len(relations))
+	for _, relation := range relations {
+		found[relation.ID] = relation
+	}
+	return found
+}
+
+// isAmong matches the mentions of some relations.
+func isAmong(relations []*schema.Relation) func(schema.ViewSource) bool {
+	among := byID(relations)
+	return func(source schema.ViewSource) bool { return among[source.Relation] != nil }
+}
+
+// holdersOf returns the tables that stay though a policy, a default or a check of theirs uses something that goes.
+func (r *run) holdersOf(going []*schema.Relation) (holders []*schema.Relation, err error) {
+	seen := byID(going)
+	for i := 0; err == nil && i < len(going); i++ {
+		var dependants []*schema.Relation
+		dependants, err = r.Catalog.Dependants(r.tx, going[i].ID)
+		for _, table := range dependants {
+			if isHolder(table) && seen[table.ID] == nil {
+				seen[table.ID], holders = table, append(holders, table)
 			}
 		}
 	}
-	add(relations)
-	given = len(all)
-	for i := 0; i < len(all); i++ {
-		if err := r.lock(all[i], txn.Exclusive); err != nil {
-			return nil, 0, err
-		}
-		views, err := r.Catalog.Dependants(r.tx, all[i].ID)
-		if err != nil {
-			return nil, 0, err
-		}
-		add(views)
+	return holders, err
+}
+
+// describeAttachments names those policies, defaults and checks.
+func (r *run) describeAttachments(going []*schema.Relation) (names []string, err error) {
+	holders, err := r.holdersOf(going)
+	goes := isAmong(going)
+	for _, table := range holders {
+		names = append(append(names, r.describeCalls(table, goes)...), r.describePolicies(table, goes)...)
 	}
-	return all, given, nil
+	return names, err
+}
+
+func (r *run) dropAttachments(going []*schema.Relation) error {
+	holders, err := r.holdersOf(going)
+	goes := isAmong(going)
+	for i := 0; err == nil && i < len(holders); i++ {
+		var table *schema.Relation
+		if err = r.dropPolicies(holders[i], goes); err == nil {
+			table, err = r.Catalog.RelationByID(r.tx, holders[i].ID)
+		}
+		if err == nil {
+			table = editable(table)
+			withoutCalls(table, goes)
+			err = r.Catalog.UpdateRelation(r.ctx, r.tx, table)
+		}
+	}
+	return err
 }
 
 // allowCascade refuses to drop the dependants of subject, or gives notice that they go. The others are described already.
 func (r *run) allowCascade(cascade bool, subject string, dependants []*schema.Relation, others ...string) error {
+	return r.allowCascadeFrom(cascade, subject, nil, dependants, others)
+}
+
+// allowCascadeFrom is allowCascade for a subject that is some relations.
+func (r *run) allowCascadeFrom(cascade bool, subject string, named, dependants []*schema.Relation, others []string) error {
 	names := append(r.describeAll(dependants), others...)
 	switch {
 	case len(names) == 0:
 	case !cascade:
+		earlier := byID(named)
+		for i := range names {
+			base := subject
+			if i < len(dependants) {
+				sources := dependants[i].Sources()
+				if k := slices.IndexFunc(sources, func(s schema.ViewSource) bool { return earlier[s.Relation] != nil }); k >= 0 {
+					base = r.describe(earlier[sources[k].Relation])
+				}
+				earlier[dependants[i].ID] = dependants[i]
+			}
+			names[i] += " depends on " + base
+		}
 		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s while other objects depend on it", subject).
-			WithDetail("%s", lines(names, "%s depends on it")).WithHint("Add CASCADE to drop them too.")
+			WithDetail("%s", lines(names, "%s")).WithHint("Add CASCADE to drop them too.")
 	case len(names) == 1:
 		r.notify(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", names[0]))
 	default:
@@ -131,16 +215,13 @@ func lines(names []string, format string) string {
 
 // referencesInto returns the foreign keys that other tables have to any of these.
 func (r *run) referencesInto(relations []*schema.Relation) (outside []reference, err error) {
-	inside := make(map[schema.ID]bool, len(relations))
-	for _, relation := range relations {
-		inside[relation.ID] = true
-	}
+	inside := byID(relations)
 	for _, relation := range relations {
 		references, err := r.referencesTo(relation)
 		if err != nil {
 			return nil, err
 		}
-		outside = append(outside, slices.DeleteFunc(references, func(ref reference) bool { return inside[ref.child.ID] })...)
+		outside = append(outside, slices.DeleteFunc(references, func(ref reference) bool { return inside[ref.child.ID] != nil })...)
 	}
 	return outside, nil
 }
@@ -155,11 +236,18 @@ func (r *run) allowDrop(cascade bool, subject string, all []*schema.Relation, na
 	if err != nil {
 		return err
 	}
-	return r.allowCascade(cascade, subject, all[named:], append(r.describeReferences(references), users...)...)
+	attached, err := r.describeAttachments(all)
+	if err != nil {
+		return err
+	}
+	return r.allowCascadeFrom(cascade, subject, all[:named], all[named:], slices.Concat(r.describeReferences(references), users, attached))
 }
 
-// dropRelations drops relations that are locked, with their indexes and the foreign keys to them.
+// dropRelations drops relations that are locked, with their indexes and all in other tables that uses them.
 func (r *run) dropRelations(relations []*schema.Relation) error {
+	if err := r.dropAttachments(relations); err != nil {
+		return err
+	}
 	references, err := r.referencesInto(relations)
 	for i := 0; err == nil && i < len(references); i++ {
 		err = r.editChild(references[i], func(child *schema.Relation) { withoutForeignKey(child, references[i].key.Name) })
@@ -255,12 +343,16 @@ func (r *run) discardSchemas(schemas []*catalog.Schema) error {
 	return r.removeSchemas(schemas, relations)
 }
 
-// viewsUsing returns the views and join indexes that use any column of a table for which matches is true.
-func (r *run) viewsUsing(table schema.ID, matches func(schema.FieldID) bool) ([]*schema.Relation, error) {
-	views, err := r.Catalog.Dependants(r.tx, table)
-	uses := func(source schema.ViewSource) bool {
+// usesColumns matches the mentions of a table that use any column for which matches is true.
+func usesColumns(table schema.ID, matches func(schema.FieldID) bool) func(schema.ViewSource) bool {
+	return func(source schema.ViewSource) bool {
 		return source.Relation == table &&
 			slices.ContainsFunc(source.Columns, func(c schema.SourceColumn) bool { return c.Used && matches(c.ID) })
 	}
-	return slices.DeleteFunc(views, func(v *schema.Relation) bool { return !slices.ContainsFunc(v.Sources(), uses) }), err
+}
+
+// viewsUsing returns the dependants that have such a mention. Some may be holders.
+func (r *run) viewsUsing(table schema.ID, matches func(schema.FieldID) bool) ([]*schema.Relation, error) {
+	views, err := r.Catalog.Dependants(r.tx, table)
+	return slices.DeleteFunc(views, func(v *schema.Relation) bool { return !slices.ContainsFunc(v.Sources(), usesColumns(table, matches)) }), err
 }

@@ -23,6 +23,8 @@ func (r *run) defineForeignKey(table *schema.Relation, def *ast.ForeignKeyDef) (
 	parent, err := r.lockTableUsing(def.Parent, schema.References)
 	if err != nil {
 		return err
+	} else if parent.Materialized != nil {
+		return wrongKind(def.Parent, ast.TableObject)
 	} else if parent.ID == table.ID {
 		parent = table
 	}

@@ -57,6 +57,14 @@ func (r *run) newOwnedSequence(table *schema.Relation, column *schema.Column, id
 		taken, err = r.Catalog.Relation(r.tx, table.Schema, name)
 		return taken != nil
 	})
+	if o.Name != nil {
+		made.Name = o.Name.Last()
+		if home, _ := r.schemaFor(*o.Name, table.Temporary); len(o.Name.Parts) > 1 && (home == nil || home.ID != table.Schema) {
+			err = sqlerr.Unsupported("a sequence in another schema than the table that owns it").At(o.Name.Position())
+		}
+		unnamed := *o
+		unnamed.Name, o = nil, &unnamed
+	}
 	if err == nil {
 		err = r.newSequence(made, o)
 	}
@@ -197,18 +205,23 @@ func forget(c *schema.Column, gone func(schema.ID) bool) {
 	}
 }
 
-// forgetLostSequences removes from a definition of the past its ties to sequences that have been dropped.
+// forgetLostSequences removes from a definition of the past its ties to sequences and functions that have been dropped.
 func (r *run) forgetLostSequences(table *schema.Relation) (err error) {
+	gone := func(id schema.ID) bool {
+		found, failure := r.Catalog.RelationByID(r.tx, id)
+		if failure != nil {
+			err = failure
+		}
+		return found == nil
+	}
+	calledGone := func(s schema.ViewSource) bool { return gone(s.Relation) }
+	for _, name := range r.describeCalls(table, calledGone) {
+		r.notify(sqlerr.New(sqlerr.Warning, "%s does not come back, since a function that it called is gone", name))
+	}
+	withoutCalls(table, calledGone)
 	for i, was := range table.Columns {
 		column := &table.Columns[i]
-		forget(column, func(id schema.ID) bool {
-			found, failure := r.Catalog.RelationByID(r.tx, id)
-			if failure != nil {
-				err = failure
-			}
-			return found == nil
-		})
-		if column.Default != was.Default || column.Identity != was.Identity {
+		if forget(column, gone); column.Default != was.Default || column.Identity != was.Identity {
 			r.notify(sqlerr.New(sqlerr.Warning, "column %q comes back without its default or identity, since the sequence is gone", column.Name))
 		}
 	}
@@ -227,6 +240,9 @@ func (r *run) followSequences(old, now *schema.Relation) error {
 	}
 	for _, c := range now.Columns {
 		for _, source := range c.DefaultSources {
+			if source.Function {
+				continue
+			}
 			if err := r.noteUse(source.Relation, old); err != nil {
 				return err
 			}
@@ -358,10 +374,14 @@ func (r *run) usersOf(sequences []*schema.Relation, staying stayers) (names []st
 			}
 			for i := 0; table != nil && i < len(table.Columns); i++ {
 				if c := table.Columns[i]; namesAny(c, func(named schema.ID) bool { return named == s.ID }) {
-					names = append(names, fmt.Sprintf("default value for column %s of %s", parser.QuoteIdent(c.Name), r.describe(table)))
+					names = append(names, r.describeDefault(table, c))
 				}
 			}
 		}
 	}
 	return names, nil
+}
+
+func (r *run) describeDefault(table *schema.Relation, c schema.Column) string {
+	return fmt.Sprintf("default value for column %s of %s", parser.QuoteIdent(c.Name), r.describe(table))
 }

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // MaxIndexes is how many keys, indexes and single-table join indexes a table may have.
@@ -150,6 +152,9 @@ func (r *run) bindIndexExpression(table *schema.Relation, e *ast.StoredExpr, con
 // defineKey adds a key or an index to a draft. Unless inSchema, a name need only be new to the table.
 // The caller has made the columns of a primary key NOT NULL.
 func (r *run) defineKey(table *schema.Relation, def *ast.KeyDef, inSchema bool) error {
+	if def.UsingIndex.Name != "" {
+		return sqlerr.Unsupported("USING INDEX in CREATE TABLE").At(def.Position())
+	}
 	index, err := r.bindIndex(table, def)
 	if err != nil {
 		return err
@@ -204,6 +209,9 @@ func neededNotNull(table *schema.Relation, def *ast.KeyDef) (places []int) {
 }
 
 func (a *alteration) addKey(def *ast.KeyDef, inSchema bool) error {
+	if def.UsingIndex.Name != "" {
+		return a.adoptIndex(def)
+	}
 	if err := a.constrain(neededNotNull(a.draft, def), nil); err != nil {
 		return err
 	}
@@ -211,6 +219,64 @@ func (a *alteration) addKey(def *ast.KeyDef, inSchema bool) error {
 		return err
 	}
 	return a.preferBFS()
+}
+
+// adoptIndex makes a constraint of a unique index.
+func (a *alteration) adoptIndex(def *ast.KeyDef) error {
+	index, kind := findIndex(a.draft, def.UsingIndex.Name), schema.IndexKind(def.Kind)
+	switch {
+	case index == nil:
+		return noIndex(a.draft, strconv.Quote(def.UsingIndex.Name), def.UsingIndex)
+	case index.Kind != schema.PlainIndex:
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "index %q already serves a constraint", index.Name).At(def.UsingIndex.Position())
+	case !index.Unique || indexExpressions(index) != nil || def.NotEnforced ||
+		slices.ContainsFunc(index.Keys, func(k schema.IndexKey) bool { return k.Descending || k.NullsFirst }):
+		return sqlerr.New(sqlerr.WrongObjectType, "index %q cannot serve a constraint", index.Name).
+			WithHint("It must be unique, on plain ascending columns, and without WHERE.").At(def.UsingIndex.Position())
+	case kind == schema.PrimaryKey && primaryKeyFields(a.draft) != nil:
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "table %q cannot have more than one primary key", a.draft.Name).At(def.Position())
+	}
+	if kind == schema.PrimaryKey {
+		if err := a.constrain(a.draft.PlacesOf(keyFields(index)), nil); err != nil {
+			return err
+		}
+		index = findIndex(a.draft, def.UsingIndex.Name)
+	}
+	if def.Name != "" && def.Name != index.Name {
+		index.Kind = kind
+		return a.renameIndex(index, ast.Ident{Pos: def.Pos, Name: def.Name})
+	} else if hasConstraint(a.draft, index.Name) {
+		return constraintExists(a.draft, index.Name, def)
+	}
+	index.Kind = kind
+	return nil
+}
+
+// reindex gives an index, or each of a table's, a new tree.
+func (r *run) reindex(s *ast.Reindex) error {
+	named, err := r.findAny(s.Name, "relation", false)
+	if err != nil {
+		return err
+	} else if s.Kind == ast.IndexObject && named.IndexOn == 0 || s.Kind == ast.TableObject && !named.IsTable() {
+		return wrongKind(s.Name, s.Kind)
+	}
+	table, err := r.Catalog.RelationByID(r.tx, cmp.Or(named.IndexOn, named.ID))
+	if err != nil {
+		return err
+	} else if !r.scope.Rights.Has(table.Guard, schema.Maintain) {
+		return at(s.Name, table.Denied(schema.Maintain))
+	}
+	if err := r.lock(table, txn.Exclusive); err != nil {
+		return err
+	}
+	return r.change(table, func(a *alteration) error {
+		if s.Kind == ast.TableObject {
+			uproot(a.draft)
+		} else {
+			findIndex(a.draft, named.Name).Tree = 0
+		}
+		return nil
+	})
 }
 
 func (r *run) createIndex(s *ast.CreateIndex) error {

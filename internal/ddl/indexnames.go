@@ -13,9 +13,6 @@ import (
 // An index's name is unique within its table. It also holds that name in the schema, as a relation
 // with IndexOn, if the name was free: PostgreSQL's spelling insists on that, and Teradata's does not.
 
-// maxNameLength is the length in bytes to which the parser cuts a name.
-const maxNameLength = 63
-
 // schemaNames returns the names that a table's indexes would hold. A stated primary index holds none.
 func schemaNames(table *schema.Relation) (names []string) {
 	for _, index := range table.AllIndexes() {
@@ -28,26 +25,37 @@ func schemaNames(table *schema.Relation) (names []string) {
 
 func (r *run) followIndexNames(old, now *schema.Relation) error {
 	before, after, moved := schemaNames(old), schemaNames(now), old.Schema != now.Schema
-	var held []string
+	held := map[string]*schema.Relation{} // The holders that have lost their names, by the names that their indexes have now.
 	for _, name := range before {
 		if !moved && slices.Contains(after, name) {
 			continue
 		}
 		holder, err := r.Catalog.Relation(r.tx, old.Schema, name)
 		if holder != nil && holder.IndexOn == old.ID {
-			held, err = append(held, name), r.Catalog.DropRelation(r.ctx, r.tx, holder.ID)
+			oid := findIndex(old, name).OID
+			if heir := firstIndex(now, func(index *schema.Index) bool { return oid != 0 && index.OID == oid }); heir != nil && slices.Contains(after, heir.Name) {
+				held[heir.Name] = holder
+			} else {
+				err = r.Catalog.DropRelation(r.ctx, r.tx, holder.ID)
+			}
 		}
 		if err != nil {
 			return err
 		}
 	}
 	for _, name := range after {
-		if !moved && slices.Contains(before, name) {
+		if holder := held[name]; holder != nil { // The catalog refuses a name that is taken.
+			renamed := *holder
+			renamed.Schema, renamed.Name = now.Schema, name
+			if err := r.Catalog.UpdateRelation(r.ctx, r.tx, &renamed); err != nil {
+				return err
+			}
+			continue
+		} else if !moved && slices.Contains(before, name) {
 			continue
 		}
-		// A name that moves with its table must be free in the new schema, so the catalog is left to refuse it.
 		holder, err := r.Catalog.Relation(r.tx, now.Schema, name)
-		if err == nil && (holder == nil || slices.Contains(held, name)) {
+		if err == nil && holder == nil {
 			err = r.Catalog.CreateRelation(r.ctx, r.tx, &schema.Relation{Schema: now.Schema, Name: name, Temporary: now.Temporary, IndexOn: now.ID})
 		}
 		if err != nil {
@@ -120,27 +128,11 @@ func expressionName(stored *schema.Expression) string {
 // chooseName returns table_columns_label, numbered if that is taken. Scripts drop constraints by these names.
 func chooseName(table *schema.Relation, columns []string, label string, taken func(string) bool) string {
 	joined := strings.Join(columns, "_")
-	name := joinName(table.Name, joined, label)
+	name := schema.JoinName(table.Name, joined, label)
 	for n := 1; taken(name); n++ {
-		name = joinName(table.Name, joined, label+strconv.Itoa(n))
+		name = schema.JoinName(table.Name, joined, label+strconv.Itoa(n))
 	}
 	return name
-}
-
-// joinName fits table_column_label into a name by shortening the longer of table and column.
-func joinName(table, column, label string) string {
-	room, separator := maxNameLength-len(label)-1, ""
-	if column != "" {
-		room, separator = room-1, "_"
-	}
-	for len(table)+len(column) > room {
-		if len(table) > len(column) {
-			table = table[:len(table)-1]
-		} else {
-			column = column[:len(column)-1]
-		}
-	}
-	return strings.ToValidUTF8(table, "") + separator + strings.ToValidUTF8(column, "") + "_" + label
 }
 
 func (a *alteration) renameIndex(index *schema.Index, to ast.Ident) error {

@@ -28,12 +28,15 @@ func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.
 		if like.Defaults {
 			column.Default, column.DefaultSources = c.Default, c.DefaultSources
 		}
+		if like.Comments {
+			column.Comment = c.Comment
+		}
 		table.AddColumn(column)
 	}
 	if like.Constraints {
 		fields := copiedFields(table, source)
 		for _, check := range source.Checks {
-			table.Checks = append(table.Checks, schema.Check{Name: check.Name, Expression: *fields.expression(&check.Expression)})
+			table.Checks = append(table.Checks, schema.Check{Name: check.Name, Expression: *fields.expression(&check.Expression), Sources: check.Sources})
 		}
 	}
 	return source, nil
@@ -62,6 +65,7 @@ func (r *run) copyIndexes(table, source *schema.Relation) (err error) {
 			continue
 		}
 		copied := asSecondary(fields.index(*index))
+		copied.Label = schema.Label{}
 		if copied.Name, err = r.chooseIndexName(table, &copied); err != nil {
 			return err
 		}
@@ -70,7 +74,7 @@ func (r *run) copyIndexes(table, source *schema.Relation) (err error) {
 		}
 	}
 	for _, key := range source.DeclaredKeys {
-		key.Columns = fields.fields(key.Columns)
+		key.Label, key.Columns = schema.Label{}, fields.fields(key.Columns)
 		if key.Name, err = r.chooseIndexName(table, &schema.Index{Kind: key.Kind, Keys: columnKeys(table, key.Columns)}); err != nil {
 			return err
 		}

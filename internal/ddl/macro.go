@@ -34,14 +34,9 @@ func (r *run) createMacro(s *ast.CreateMacro) error {
 
 func (r *run) defineMacro(s *ast.CreateMacro) (*schema.Macro, error) {
 	macro := &schema.Macro{Body: s.Body}
-	path, err := r.scope.Path()
-	if err != nil {
+	var err error
+	if macro.SearchPath, err = r.permanentPath(); err != nil {
 		return nil, err
-	}
-	for _, home := range path {
-		if !home.Temporary {
-			macro.SearchPath = append(macro.SearchPath, home.Name)
-		}
 	}
 	for _, def := range s.Params {
 		p := schema.MacroParam{Name: def.Name.Name, NotNull: def.NotNull}

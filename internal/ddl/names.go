@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
@@ -66,6 +67,9 @@ func (r *run) findUsing(name ast.Name, privilege schema.Privileges) (*schema.Rel
 
 // findAny asks for no right to the relation.
 func (r *run) findAny(name ast.Name, noun string, ifExists bool) (*schema.Relation, error) {
+	if name.Signature != nil {
+		return r.findFunction(name, ifExists)
+	}
 	found, err := r.scope.Find(name.Parts)
 	if found != nil || err != nil {
 		return found, at(name, err)
@@ -158,16 +162,25 @@ func (r *run) schemaFor(name ast.Name, temporary bool) (*catalog.Schema, error) 
 // describe names a relation for a message, with its schema if the search path does not lead to it.
 func (r *run) describe(relation *schema.Relation) string {
 	name := parser.QuoteIdent(relation.Name)
+	if f := relation.Function; f != nil {
+		name = parser.QuoteIdent(f.Name) + strings.TrimPrefix(relation.Name, f.Name)
+	}
 	if r.scope != nil && !r.scope.Rights.Sees(relation) && relation.IndexOn == 0 {
 		return "another role's " + relation.Kind()
 	}
-	if r.scope == nil {
-		return string(kindOf(relation)) + " " + name
-	}
-	if found, _ := r.scope.Find([]string{relation.Name}); found == nil || found.ID != relation.ID {
+	if r.scope != nil && !r.onPath(relation) {
 		if home, _ := r.Catalog.SchemaByID(r.tx, relation.Schema); home != nil {
 			name = parser.QuoteIdent(home.Name) + "." + name
 		}
 	}
 	return string(kindOf(relation)) + " " + name
+}
+
+func (r *run) onPath(relation *schema.Relation) bool {
+	if relation.Function != nil {
+		found, _ := r.scope.Functions([]string{relation.Function.Name})
+		return slices.ContainsFunc(found, func(f *schema.Relation) bool { return f.ID == relation.ID })
+	}
+	found, _ := r.scope.Find([]string{relation.Name})
+	return found != nil && found.ID == relation.ID
 }

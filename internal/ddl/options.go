@@ -19,7 +19,7 @@ const MaxRetentionDays = 3660
 const day = 24 * time.Hour
 
 func defaultRetention(table *schema.Relation) time.Duration {
-	if table.Temporary {
+	if table.Temporary || table.Materialized != nil {
 		return 0
 	}
 	return schema.DefaultRetention
@@ -79,8 +79,15 @@ func checkIndexOptions(options []ast.Option) error {
 	return err
 }
 
+// tunesPostgres matches the options that steer only PostgreSQL's vacuum, TOAST and parallel scans.
+func tunesPostgres(o ast.Option) bool {
+	prefixes := []string{"autovacuum_", "log_autovacuum_", "vacuum_", "toast.", "toast_", "parallel_workers"}
+	return tableOptions[o.Name] == nil && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(o.Name, prefix) })
+}
+
 // applyOptions sets options or, with reset, returns them to their defaults.
 func (r *run) applyOptions(table *schema.Relation, options []ast.Option, reset bool) error {
+	options = slices.DeleteFunc(slices.Clone(options), tunesPostgres)
 	err := checkNames(options, tableOptions, ast.TableObject, reset)
 	if i := slices.IndexFunc(options, func(o ast.Option) bool { return o.Name == "orientation" }); i > 0 {
 		options = slices.Concat(options[i:i+1], options[:i], options[i+1:]) // The others depend on it.
@@ -199,8 +206,8 @@ func setRetention(table *schema.Relation, o ast.Option) error {
 	switch {
 	case retention < 0 || retention > MaxRetentionDays*day:
 		return invalid
-	case retention > 0 && table.Temporary:
-		return badOption(o, "A temporary table keeps no history.")
+	case retention > 0 && defaultRetention(table) == 0:
+		return badOption(o, "A temporary table or a materialized view keeps no history.")
 	case retention > 0 && table.InBFS():
 		return NoHistory("a retention", table).At(o.Position())
 	}

@@ -74,6 +74,9 @@ func badSequence(format string, args ...any) error {
 
 // applySequenceOptions changes a definition, which is new if it has no state.
 func (r *run) applySequenceOptions(def *schema.Sequence, o *ast.SequenceOptions) (err error) {
+	if o.Name != nil {
+		return sqlerr.New(sqlerr.SyntaxError, "SEQUENCE NAME is only for a new identity column").At(o.Name.Position())
+	}
 	t, isNew := def.Type, def.State == 0
 	if o.Type != nil {
 		if t, err = r.session.Type(*o.Type); err != nil {

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -17,7 +18,9 @@ var errNoColumns = sqlerr.Unsupported("a table without columns")
 
 func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
 	tag = "CREATE TABLE"
-	if s.Query != nil {
+	if s.Materialized {
+		tag = "CREATE MATERIALIZED VIEW"
+	} else if s.Query != nil {
 		tag = "CREATE TABLE AS"
 	}
 	home, err := r.homeFor(s.Name, s.Temporary)
@@ -33,6 +36,9 @@ func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
 		return tag, r.skipIf(s.IfNotExists, relationExists(old.Name, s.Name))
 	}
 	table := &schema.Relation{Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, EmptiedOnCommit: s.OnCommit == deleteRows}
+	if s.Materialized {
+		table.Materialized = &schema.Materialized{Populated: !s.NoData}
+	}
 	shadowed, err := r.scope.Find([]string{table.Name})
 	if err != nil {
 		return "", err
@@ -56,7 +62,9 @@ func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
 // fill gives a new table a query's rows. If the table's name already meant something on the
 // search path, it is filled under another, so that CREATE TEMP TABLE t AS TABLE t reads the old t.
 func (r *run) fill(table *schema.Relation, query *ast.Query, shadows bool) (rows int64, err error) {
-	if !shadows {
+	if table.Materialized != nil {
+		return r.session.Refresh(table)
+	} else if !shadows {
 		return r.session.Fill(r.ctx, table, query)
 	}
 	aside := editable(table)
@@ -143,6 +151,10 @@ func (r *run) defineColumns(table *schema.Relation, s *ast.CreateTable) (source 
 		if source, err = r.copyColumns(table, s.Like); err != nil {
 			return nil, err
 		}
+	} else if s.Materialized {
+		if err := r.defineMaterialized(table, s); err != nil {
+			return nil, err
+		}
 	} else if s.Query != nil {
 		columns, err := r.session.Describe(r.ctx, s.Query)
 		if err != nil {
@@ -161,7 +173,9 @@ func (r *run) defineColumns(table *schema.Relation, s *ast.CreateTable) (source 
 		return nil, errNoColumns.At(s.Name.Position())
 	}
 	for i := 0; err == nil && i < len(s.Checks); i++ {
-		err = r.defineCheck(table, s.Checks[i])
+		def := s.Checks[i]
+		def.NotValid = false // The table has no rows.
+		err = r.defineCheck(table, def)
 	}
 	return source, err
 }
@@ -283,8 +297,9 @@ func (r *run) setDefault(column *schema.Column, value *ast.StoredExpr) error {
 	if literal, ok := value.Expr.(*ast.Literal); !ok || literal.Kind != ast.NullLiteral {
 		column.Default = value.Text
 	}
-	if err := r.session.BindDefault(value.Expr, column.Type); err != nil {
-		return err
+	err, unpinned := r.session.BindDefault(value.Expr, column.Type), r.pinDefault(column)
+	if unpinned == nil && (sqlerr.Is(err, sqlerr.UndefinedTable) || sqlerr.Is(err, sqlerr.UndefinedFunction)) {
+		return nil // What is missing is in the body of a function, and a dump may define it later.
 	}
-	return r.pinDefault(column)
+	return cmp.Or(err, unpinned)
 }

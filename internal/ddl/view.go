@@ -1,6 +1,8 @@
 package ddl
 
 import (
+	"strings"
+
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -13,23 +15,21 @@ func (r *run) createView(s *ast.CreateView) error {
 	if err != nil {
 		return placeInStatement(err, s)
 	}
-	temporary := s.Temporary
-	for _, source := range sources {
-		relation, err := r.Catalog.RelationByID(r.tx, source.Relation)
-		if err != nil {
-			return err
-		}
-		if relation != nil && relation.Temporary && !temporary {
-			temporary = true
-			r.notices = append(r.notices, sqlerr.New(sqlerr.SuccessfulCompletion, "view %q will be a temporary view", s.Name.Last()))
-		}
+	temporary, err := r.anyTemporary(sources)
+	if err != nil {
+		return err
+	} else if temporary && !s.Temporary {
+		r.notify(sqlerr.New(sqlerr.SuccessfulCompletion, "view %q will be a temporary view", s.Name.Last()))
 	}
-	home, err := r.homeFor(s.Name, temporary)
+	home, err := r.homeFor(s.Name, temporary || s.Temporary)
 	if err != nil {
 		return err
 	}
 	view := &schema.Relation{
 		Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, View: &schema.View{SQL: s.Text, Sources: sources},
+	}
+	if err := applyViewOptions(view.View, s.Options, false); err != nil {
+		return err
 	}
 	if err := addQueryColumns(view, columns, s.Columns, s.Name); err != nil {
 		return err
@@ -72,6 +72,7 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "replacing view %q cannot drop columns from it", old.Name)
 	}
 	for i, was := range old.Columns {
+		view.Columns[i].Comment = was.Comment
 		switch now := view.Columns[i]; {
 		case now.Name != was.Name:
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "replacing view %q cannot rename column %q to %q", old.Name, was.Name, now.Name).
@@ -92,7 +93,7 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 func (r *run) refuseCycle(view *schema.Relation) error {
 	seen := map[schema.ID]bool{}
 	for pending := []*schema.Relation{view}; len(pending) > 0; pending = pending[1:] {
-		for _, source := range pending[0].View.Sources {
+		for _, source := range pending[0].Sources() {
 			if source.Relation == view.ID {
 				return sqlerr.New(sqlerr.InvalidObjectDefinition, "view %q would be defined in terms of itself", view.Name)
 			}
@@ -101,7 +102,7 @@ func (r *run) refuseCycle(view *schema.Relation) error {
 			}
 			seen[source.Relation] = true
 			next, err := r.Catalog.RelationByID(r.tx, source.Relation)
-			if next != nil && next.View != nil {
+			if next != nil && (next.View != nil || next.Function != nil || next.Materialized != nil) {
 				pending, err = append(pending, next), r.lock(next, txn.Shared)
 			}
 			if err != nil {
@@ -110,4 +111,113 @@ func (r *run) refuseCycle(view *schema.Relation) error {
 		}
 	}
 	return nil
+}
+
+// viewOptions sets each option of a view. Every view is a security barrier, whatever it asks.
+var viewOptions = map[string]func(*schema.View, ast.Option) error{
+	"security_barrier": func(_ *schema.View, o ast.Option) error { return checkSwitch(o) },
+	"security_invoker": func(v *schema.View, o ast.Option) error {
+		v.Invoker, _ = o.Bool()
+		return checkSwitch(o)
+	},
+	"check_option": func(v *schema.View, o ast.Option) error {
+		if v.CheckOption = strings.ToLower(o.Value); v.CheckOption != "local" && v.CheckOption != "cascaded" {
+			return badOption(o, "Use local or cascaded.")
+		}
+		return needUpdatable(v, o)
+	},
+}
+
+func applyViewOptions(view *schema.View, options []ast.Option, reset bool) error {
+	err := checkNames(options, viewOptions, ast.ViewObject, reset)
+	for i := 0; err == nil && i < len(options); i++ {
+		switch o := options[i]; {
+		case !reset:
+			err = viewOptions[o.Name](view, o)
+		case o.Name == "security_invoker":
+			view.Invoker = false
+		case o.Name == "check_option":
+			view.CheckOption = ""
+		}
+	}
+	return err
+}
+
+func needUpdatable(view *schema.View, place ast.Node) error {
+	q, err := parser.ParseQuery(view.SQL)
+	if err != nil {
+		return err
+	}
+	if _, _, obstacle := q.OneTable(); obstacle != "" {
+		return sqlerr.Unsupported("CHECK OPTION on a view with %s", obstacle).At(place.Position())
+	}
+	return nil
+}
+
+// defineMaterialized gives a new table the columns and the query of a materialized view.
+func (r *run) defineMaterialized(table *schema.Relation, s *ast.CreateTable) error {
+	columns, sources, err := r.session.BindMaterialized(s.ViewText)
+	if err != nil {
+		return at(s.Query, err)
+	}
+	temporary, err := r.anyTemporary(sources)
+	if err != nil {
+		return err
+	} else if temporary || table.Temporary {
+		return sqlerr.Unsupported("a materialized view that is temporary, or reads a temporary relation").At(s.Name.Position())
+	}
+	table.Materialized.Query = schema.View{SQL: s.ViewText, Sources: sources}
+	return addQueryColumns(table, columns, s.QueryColumns, s.Name)
+}
+
+func (r *run) anyTemporary(sources []schema.ViewSource) (bool, error) {
+	for _, source := range sources {
+		if relation, err := r.Catalog.RelationByID(r.tx, source.Relation); err != nil || relation != nil && relation.Temporary {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// refresh gives a materialized view new trees or objects, so readers keep the old rows until it commits.
+func (r *run) refresh(s *ast.Refresh) error {
+	view, err := r.lockTableUsing(s.Name, schema.Maintain)
+	if err != nil {
+		return err
+	} else if view.Materialized == nil {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "%q is not a materialized view", view.Name).At(s.Name.Position())
+	}
+	view = editable(view)
+	view.Materialized = &schema.Materialized{Query: view.Materialized.Query, Populated: !s.NoData}
+	if err := r.empty(view); err != nil {
+		return err
+	}
+	if err := r.rebuildJoinIndexes(view.ID, nil); err != nil || s.NoData {
+		return err
+	}
+	if view, err = r.Catalog.RelationByID(r.tx, view.ID); err == nil {
+		_, err = r.session.Refresh(view)
+	}
+	return err
+}
+
+// applyMore applies the actions that differ for a function, a view or a materialized view, and reports whether this is one.
+func (a *alteration) applyMore(action ast.AlterAction) (handled bool, err error) {
+	if a.draft.Function != nil {
+		return a.alterFunction(action)
+	}
+	switch action := action.(type) {
+	case *ast.SetOptions:
+		if a.draft.View != nil {
+			a.draft.View = new(*a.draft.View)
+			return true, applyViewOptions(a.draft.View, action.Options, action.Reset)
+		}
+	case *ast.Rename, *ast.RenameColumn, *ast.SetSchema, *ast.SetOwner, *ast.SetStorage, *ast.SetDistribution, *ast.Reorganize, *ast.Tune:
+	default:
+		if a.draft.Materialized != nil {
+			return true, sqlerr.New(sqlerr.WrongObjectType, "the query of materialized view %q decides its columns and rows", a.draft.Name).
+				WithHint("ALTER can rename it or its columns, move it, and change its owner or its storage.")
+		}
+	}
+	return false, nil
 }

@@ -104,6 +104,8 @@ type (
 		Like         *LikeTable // With a Query, it gives the columns that the query fills.
 		Query        *Query
 		QueryColumns []Ident
+		ViewText     string // The text of Query, for CREATE MATERIALIZED VIEW alone.
+		Materialized bool
 		NoData       bool
 		Storage      string // The value of STORAGE =, in lower case.
 		Options      []Option
@@ -119,6 +121,7 @@ type (
 		Name                  Name
 		Defaults, Constraints bool
 		Indexes, Identity     bool
+		Comments              bool
 		// Each of these yields to what the statement itself states.
 		Distribution, Partitions, Storage bool
 	}
@@ -133,13 +136,6 @@ type (
 		Query     *Query
 		Text      string   // The text of Query.
 		Options   []Option // WITH CHECK OPTION is the option check_option.
-	}
-	// CreateMaterializedView makes a table that keeps the rows of a query.
-	CreateMaterializedView struct {
-		ddl
-		Pos
-		Table *CreateTable
-		Text  string // The text of its query.
 	}
 	// Refresh runs the query of a materialized view again.
 	Refresh struct {
@@ -283,6 +279,11 @@ type (
 		action
 		Options []Option
 		Reset   bool
+	}
+	// Tune sets something of a column, or of a table if Column has no name, that only PostgreSQL's planner, pages or replication read.
+	Tune struct {
+		action
+		Column Ident
 	}
 	// Reorganize merges small objects and sorts them again.
 	Reorganize struct{ action }

@@ -20,6 +20,7 @@ type KeyDef struct {
 	NullsNotDistinct bool
 	NotEnforced      bool
 	Options          []Option
+	UsingIndex       Ident // An index that becomes the constraint, in place of Keys.
 }
 
 // ForeignKeyDef defines a foreign key. Its Name and ParentColumns may be empty.
@@ -52,6 +53,7 @@ type SequenceOptions struct {
 	Restart                           bool
 	RestartWith                       *int64
 	OwnedBy                           *Name // table.column, or no parts for NONE.
+	Name                              *Name // SEQUENCE NAME, for an identity column.
 }
 
 type (

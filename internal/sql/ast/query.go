@@ -167,3 +167,25 @@ func (*TableRef) tableExpr()      {}
 func (*DerivedTable) tableExpr()  {}
 func (*TableFunction) tableExpr() {}
 func (*Join) tableExpr()          {}
+
+// OneTable returns the block and the table of a query that is a plain selection from one relation. Otherwise it names what is in the way.
+func (q *Query) OneTable() (_ *Select, _ *TableRef, obstacle string) {
+	s, ok := q.Body.(*Select)
+	switch {
+	case !ok:
+		return nil, nil, "a set operation or VALUES"
+	case q.With != nil:
+		return nil, nil, "WITH"
+	case q.Limit != nil || q.Offset != nil:
+		return nil, nil, "LIMIT or OFFSET"
+	case s.Distinct || s.DistinctOn != nil:
+		return nil, nil, "DISTINCT"
+	case s.GroupBy != nil || s.Having != nil || s.Qualify != nil:
+		return nil, nil, "GROUP BY, HAVING or QUALIFY"
+	case len(s.From) == 1:
+		if ref, ok := s.From[0].(*TableRef); ok && ref.AsOf == nil && ref.Partition == nil {
+			return s, ref, ""
+		}
+	}
+	return nil, nil, "anything but one table or view in FROM"
+}

@@ -44,8 +44,6 @@ func objectsOf(d Definition) []Name {
 		one = s.Name
 	case *CreateView:
 		one = s.Name
-	case *CreateMaterializedView:
-		one = s.Table.Name
 	case *Refresh:
 		one = s.Name
 	case *CreateSequence:

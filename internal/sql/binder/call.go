@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -20,6 +21,9 @@ func functionName(e *ast.Call) string {
 }
 
 func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
+	if f := b.recordedFunction(e); f != nil {
+		return b.routineValue(b.chooseRoutine(e, []*schema.Relation{f}, b.exprs(e.Args, s)), s)
+	}
 	name := functionName(e)
 	kind, known := function.Lookup(name)
 	switch {
@@ -55,7 +59,7 @@ func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 	if t, err := types.Named(name, nil); err == nil && !known && len(args) == 1 {
 		return b.cast(args[0], t, function.Explicit, e)
 	}
-	return b.fold(b.resolve(name, args, e.ArgNames, e))
+	return b.builtInOrStored(e, name, args, s)
 }
 
 func refuseAggregateSyntax(e *ast.Call) {

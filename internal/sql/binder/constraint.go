@@ -15,6 +15,7 @@ import (
 // Check binds a new CHECK constraint, and returns the columns that it names.
 func (b *Binder) Check(condition ast.Expr, t *schema.Relation) (_ map[string]schema.FieldID, err error) {
 	defer catch(&err)
+	b.view = &viewContext{defining: true}
 	fields, named := b.watchedFields(t)
 	needGoBodies(b.checkCondition(condition, t.Name, fields), "a CHECK constraint", condition)
 	return named(), nil
@@ -103,7 +104,8 @@ func (b *Binder) target(t *schema.Relation) plan.Target {
 		for name, id := range c.Columns {
 			fields = append(fields, field{name: name, expr: target.Row[t.IndexOfField(id)]})
 		}
-		elsewhere(nil, func() { target.Checks = append(target.Checks, b.checkCondition(storedExpr(c.SQL), t.Name, fields)) })
+		// It is the table's owner who calls its functions, or even a DELETE would need EXECUTE on them.
+		b.asStored(t, schema.View{Sources: c.Sources, Invoker: c.Sources == nil}, nil, func() { target.Checks = append(target.Checks, b.checkCondition(storedExpr(c.SQL), t.Name, fields)) })
 	}
 	return target
 }

@@ -122,6 +122,9 @@ func integerType(n int64) types.Type {
 }
 
 func (b *Binder) param(e *ast.Param) plan.Expr {
+	if arg := b.argument(e); arg != nil {
+		return arg
+	}
 	switch {
 	case e.Number < 1 || e.Number > math.MaxUint16 || b.view != nil:
 	case b.Describing:

@@ -155,6 +155,9 @@ func (b *Binder) using(j *ast.Join, left, right []field) (plan.Expr, []field) {
 }
 
 func (b *Binder) tableFunction(f *ast.TableFunction, s *scope) (plan.Node, []field) {
+	if node, fields := b.routineRows(f, s); node != nil {
+		return node, fields
+	}
 	if f.Types != nil {
 		return b.records(f, s)
 	}

@@ -16,7 +16,8 @@ type change struct {
 	action plan.Action
 	table  *schema.Relation
 	ref    *ast.TableRef
-	sentry *sentry // Nil if a definition is behind the change.
+	views  []*layer // Those through which ref reaches the table, innermost first.
+	sentry *sentry  // Nil if a definition is behind the change.
 	input  plan.Node
 	row    []plan.Expr // The new row, or the old one if it is deleted.
 	old    []plan.Expr // The row before the change; nil for INSERT.
@@ -61,6 +62,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
 			c := b.insert(b.writable(plan.Insert, st.Table), st, s)
 			if st.OnConflict != nil {
+				c.refuseViews("ON CONFLICT", st.OnConflict)
 				return b.onConflict(c, st, s)
 			}
 			return b.modify(c, st.Returning, s)
@@ -71,6 +73,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 			c.row = b.assignments(&c, c.row, st.Set, within.in("UPDATE", 0))
 			m := b.modify(c, st.Returning, s)
 			if st.Else != nil {
+				c.refuseViews("ELSE INSERT", st.Else)
 				m.Else = b.orElseInsert(m, st, parent)
 			}
 			return m
@@ -108,6 +111,7 @@ func (b *Binder) Assign(t *schema.Relation, column string, value ast.Expr) (_ *p
 func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err error) {
 	defer catch(&err)
 	c := b.writable(plan.Insert, ref)
+	c.refuseViews("COPY FROM", ref)
 	t := c.table
 	if c.need(places(t, columns), schema.Insert, ref); c.sentry.filtered {
 		panic(unsupported(ref, "COPY FROM into a table whose policies apply").hint("Use INSERT."))
@@ -148,15 +152,14 @@ var neededFor = [...]schema.Privileges{
 
 // writable starts a statement's change to the table that it names.
 func (b *Binder) writable(action plan.Action, ref *ast.TableRef) change {
-	t := b.relation(ref, nil)
+	t := b.relation(ref, b.recordedSource(ref))
 	switch {
 	case t.System:
 		panic(errorAt(ref, sqlerr.InsufficientPrivilege, "%q is part of the system, and cannot be changed", t.Name))
 	case t.Materialized != nil:
 		panic(errorAt(ref, sqlerr.WrongObjectType, "materialized view %q cannot be changed", t.Name).hint("REFRESH it."))
 	case t.View != nil:
-		passage{t, b.rights()}.needOnSomeColumn(neededFor[action], ref)
-		panic(unsupported(ref, "changing rows through a view"))
+		return b.throughView(action, t, ref)
 	case !t.IsTable():
 		panic(errorAt(ref, sqlerr.WrongObjectType, "%q is not a table", t.Name))
 	case ref.AsOf != nil:
@@ -189,6 +192,7 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 	}
 	returned := b.returning(&c, returning, row.Columns, parent)
 	b.police(c, outputs)
+	b.checkOptions(&c, asExprs(row.Columns), outputs)
 	resultNames := append(make([]string, len(outputs)), fieldNames(returned)...)
 	for _, f := range returned {
 		outputs = append(outputs, f.expr)
@@ -211,7 +215,7 @@ func (b *Binder) returning(c *change, items []ast.SelectItem, columns []*plan.Co
 
 // returningScope is where RETURNING stands. The columns hold c's row and then its keys.
 func (b *Binder) returningScope(c change, columns []*plan.Column, parent *scope) *scope {
-	target, others := aliased(c.ref.Last(), c.ref.Alias, c.targetFields(columns)), c.others.sealed()
+	target, others := aliased(c.ref.Last(), c.ref.Alias, b.asSeen(&c, c.targetFields(columns))), c.others.sealed()
 	s := &scope{names: target.beside(others, c.ref), parent: parent, clause: "RETURNING"}
 	deleted := boolean(c.action == plan.Delete)
 	if c.action == plan.Merge {
@@ -228,7 +232,7 @@ func (b *Binder) returningScope(c change, columns []*plan.Column, parent *scope)
 		}
 	}
 	// These come last, so that a table of either name hides them.
-	s.tables = append(s.tables, table{name: "old", fields: before}, table{name: "new", fields: after})
+	s.tables = append(s.tables, table{name: "old", fields: b.asSeen(&c, before)}, table{name: "new", fields: b.asSeen(&c, after)})
 	return s
 }
 
@@ -321,7 +325,7 @@ func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
 	if list := plainValues(st.Source); list != nil {
 		// Each value goes straight to its column's type, and may be DEFAULT.
 		checkRowLengths(list)
-		given = insertedPlaces(t, st.Columns, len(list.Rows[0]), list)
+		given = c.inTable(insertedPlaces(c.named(), st.Columns, len(list.Rows[0]), list), schema.Insert, st.Table)
 		node, s := &plan.Values{}, &scope{parent: parent, clause: "VALUES"}
 		for _, at := range given {
 			node.Columns = append(node.Columns, b.newColumn(t.Columns[at].Name, t.Columns[at].Type))
@@ -332,7 +336,7 @@ func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
 		c.input, values = node, asExprs(node.Columns)
 	} else if st.Source != nil {
 		source := b.query(st.Source, parent)
-		given = insertedPlaces(t, st.Columns, len(source.outputs), st.Source)
+		given = c.inTable(insertedPlaces(c.named(), st.Columns, len(source.outputs), st.Source), schema.Insert, st.Table)
 		for i, e := range source.outputs {
 			column := t.Columns[given[i]]
 			values = append(values, b.overridden(b.stored(e, column, st.Source), column, st.Overriding, st.Source))
@@ -357,9 +361,10 @@ func (b *Binder) scanTarget(c *change) names {
 	scan := b.scan(c.table)
 	c.input, c.row, c.old = scan, asExprs(scan.Columns), asExprs(scan.Columns)
 	c.keys = []plan.Expr{b.rowID(scan)}
-	visible := aliased(c.ref.Last(), c.ref.Alias, c.targetFields(scan.Columns))
+	visible := aliased(c.ref.Last(), c.ref.Alias, b.asSeen(c, c.targetFields(scan.Columns)))
 	if c.sentry != nil {
-		if c.input = b.guard(c.sentry, scan); !c.sentry.rights.Has(c.table.Guard, schema.Select) {
+		c.input = b.guard(c.sentry, scan)
+		if b.narrowToViews(c); c.views != nil || !c.sentry.rights.Has(c.table.Guard, schema.Select) {
 			return visible
 		}
 	}
@@ -391,7 +396,7 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 			}
 		}
 		for i, name := range a.Columns {
-			at := placeOf(t, name)
+			at := c.inTable([]int{placeOf(c.named(), name)}, schema.Update, name)[0]
 			if replaced[at] || assigned[at] && a.Subscripts == nil {
 				panic(errorAt(name, sqlerr.SyntaxError, "column %q is assigned more than once", name.Name))
 			}
@@ -408,6 +413,7 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 			case t.Columns[at].Identity == "always" && !isDefault(value) && c.sentry != nil:
 				panic(errorAt(name, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so it can only be set to DEFAULT", name.Name))
 			case a.Subscripts != nil:
+				c.inTable([]int{placeOf(c.named(), name)}, schema.Select, name)
 				c.need([]int{at}, schema.Select, name) // Its errors tell of the old value.
 				row[at] = b.withElement(row[at], t.Columns[at], a, s)
 			case selected != nil:

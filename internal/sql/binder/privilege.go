@@ -133,7 +133,7 @@ func (b *Binder) withSources(sources []schema.ViewSource, at ast.Node, bind func
 	defer func() { b.view = outer }()
 	b.view = &viewContext{sources: sources}
 	if outer != nil {
-		b.view.depth = outer.depth + 1
+		b.view.depth, b.view.rehearsal = outer.depth+1, outer.defining || outer.rehearsal
 	}
 	if b.view.depth >= maxViewDepth {
 		panic(errorAt(at, sqlerr.StatementTooComplex, "views and functions are nested more than %d deep", maxViewDepth))

@@ -19,7 +19,12 @@ type viewContext struct {
 	sources  []schema.ViewSource
 	defining bool // Names are resolved now and recorded; otherwise they mean what sources says.
 	depth    int
+	// rehearsal says that it is bound only because a definition that reads it is being made.
+	rehearsal bool
 }
+
+// rehearsing reports whether the plan is only for the types and the names of a new definition.
+func (b *Binder) rehearsing() bool { return b.view != nil && (b.view.defining || b.view.rehearsal) }
 
 // View binds the text of a new view, and returns its columns and what its names mean.
 func (b *Binder) View(text string) (_ []schema.Column, _ []schema.ViewSource, err error) {
@@ -61,6 +66,9 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 	refuseUnreadable(relation, ref)
 	today := passage{relation, b.rights()}
 	today.needOnSomeColumn(schema.Select, ref)
+	if m := relation.Materialized; m != nil && !m.Populated && !b.rehearsing() {
+		panic(errorAt(ref, sqlerr.ObjectNotInPrerequisiteState, "materialized view %q has no data", relation.Name).hint("REFRESH it."))
+	}
 	var asOf uint64
 	if ref.AsOf != nil {
 		if !relation.IsTable() {

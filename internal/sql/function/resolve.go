@@ -33,12 +33,17 @@ func IsVariadic(name string) bool {
 
 // Resolve chooses the overload for positional arguments, by PostgreSQL's rules.
 func Resolve(name string, args []Arg) (*Call, error) {
+	return ResolveAmong(name, overloads[name], args)
+}
+
+// ResolveAmong is [Resolve] for overloads that need not be in the table.
+func ResolveAmong(name string, funcs []*Func, args []Arg) (*Call, error) {
 	given := make([]types.Type, len(args))
 	for i, arg := range args {
 		given[i] = arg.Type
 	}
 	var candidates []*Func
-	for _, f := range overloads[name] {
+	for _, f := range funcs {
 		if f.accepts(given) {
 			candidates = append(candidates, f)
 		}

@@ -26,6 +26,8 @@ func (p *parser) alter() ast.Statement {
 	pos := p.next()
 	s := &ast.Alter{Pos: pos, Kind: p.objectKind(pos, "ALTER"), IfExists: p.ifExists()}
 	s.Name = p.objectName(s.Kind)
+	hasColumns := s.Kind == ast.TableObject || s.Kind == ast.ViewObject || s.Kind == ast.MaterializedViewObject
+	movable := hasColumns || s.Kind == ast.SequenceObject || s.Kind == ast.FunctionObject
 	switch {
 	case p.acceptPhrase("rename", "to"):
 		s.Actions = []ast.AlterAction{&ast.Rename{To: p.ident()}}
@@ -36,11 +38,13 @@ func (p *parser) alter() ast.Statement {
 	case s.Kind == ast.DatabaseObject && (p.acceptPhrase("connection", "limit") || p.acceptPhrase("with", "connection", "limit")):
 		p.accept("=")
 		s.Actions = []ast.AlterAction{&ast.SetDefaults{Limit: &ast.Option{Pos: p.tok.pos, Value: p.optionValue()}}}
-	case (s.Kind == ast.TableObject || s.Kind == ast.ViewObject || s.Kind == ast.SequenceObject) && p.acceptPhrase("set", "schema"):
+	case movable && p.acceptPhrase("set", "schema"):
 		s.Actions = []ast.AlterAction{&ast.SetSchema{Schema: p.ident()}}
 	case s.Kind == ast.SequenceObject && sequenceWords[p.tok.key]:
 		s.Actions = []ast.AlterAction{&ast.AlterSequence{Options: p.sequenceOptions()}}
-	case s.Kind != ast.TableObject:
+	case s.Kind == ast.FunctionObject:
+		s.Actions = []ast.AlterAction{p.alterFunction()}
+	case !hasColumns, s.Kind == ast.ViewObject && !p.at("rename") && p.ahead.key != "(":
 		p.refuseAction("alter "+string(s.Kind), "RENAME TO")
 	case p.acceptPhrase("rename", "constraint"):
 		name := p.ident()
@@ -61,6 +65,17 @@ func (p *parser) alter() ast.Statement {
 
 func (p *parser) tableAction() ast.AlterAction {
 	switch {
+	case p.acceptPhrase("replica", "identity"):
+		if p.expectOne("default", "full", "nothing", "using") == "using" {
+			p.expect("index")
+			p.ident()
+		}
+		return &ast.Tune{}
+	case p.acceptPhrase("cluster", "on"):
+		p.ident()
+		return &ast.Tune{}
+	case p.acceptPhrase("set", "without", "cluster"), p.acceptPhrase("set", "logged"), p.acceptPhrase("set", "unlogged"):
+		return &ast.Tune{}
 	case p.accept("reorganize"):
 		return &ast.Reorganize{}
 	case p.atPartitionAction():
@@ -113,6 +128,8 @@ func (p *parser) addAction() ast.AlterAction {
 	switch p.tableConstraint(&all); {
 	case all.keys != nil:
 		return &ast.AddKey{Key: all.keys[0]}
+	case all.notNull != nil:
+		return &ast.SetNotNull{Column: all.notNull[0], NotNull: true}
 	case all.foreignKeys != nil:
 		return &ast.AddForeignKey{Key: all.foreignKeys[0]}
 	}
@@ -159,6 +176,9 @@ func (p *parser) columnAction(column ast.Ident) ast.AlterAction {
 		return action
 	case p.acceptPhrase("set", "default"):
 		return &ast.SetDefault{Column: column, Default: p.storedExpr(orLevel)}
+	case p.acceptPhrase("set", "statistics"), p.acceptPhrase("set", "storage"), p.acceptPhrase("set", "compression"):
+		p.optionValue()
+		return &ast.Tune{Column: column}
 	case p.acceptPhrase("drop", "default"):
 		return &ast.SetDefault{Column: column}
 	case p.acceptPhrase("set", "not", "null"):

@@ -11,6 +11,7 @@ type constraints struct {
 	checks      []ast.CheckDef
 	keys        []ast.KeyDef
 	foreignKeys []ast.ForeignKeyDef
+	notNull     []ast.Ident
 }
 
 var unsupportedConstraints = map[string]string{
@@ -41,10 +42,14 @@ func (p *parser) tableConstraint(all *constraints) {
 	case "foreign":
 		p.expect("foreign", "key")
 		all.foreignKeys = append(all.foreignKeys, p.references(name, parenList(p, p.keyColumn)))
+	case "not":
+		p.expect("not", "null")
+		all.notNull = append(all.notNull, p.ident())
+		p.acceptPhrase("no", "inherit")
+		a := p.attributes()
+		p.refuseAttribute(max(a.deferrable, a.notValid, a.notEnforced), "a NOT NULL constraint that is DEFERRABLE, NOT VALID or NOT ENFORCED")
 	default:
-		if p.refuseAny(unsupportedConstraints); p.atPair("not", "null") {
-			p.refuse("NOT NULL as a table constraint")
-		}
+		p.refuseAny(unsupportedConstraints)
 		all.checks = append(all.checks, p.check(name.Name))
 	}
 }
@@ -136,7 +141,7 @@ func (p *parser) check(name string) ast.CheckDef {
 	p.acceptPhrase("no", "inherit")
 	a := p.attributes()
 	p.refuseAttribute(a.deferrable, "a DEFERRABLE CHECK constraint")
-	p.refuseAttribute(a.notValid, "a CHECK constraint that is NOT VALID")
+	check.NotValid = a.notValid != 0
 	p.refuseAttribute(a.notEnforced, "a CHECK constraint that is NOT ENFORCED")
 	return check
 }
@@ -160,8 +165,11 @@ func (p *parser) keyConstraint(name ast.Ident, columns []ast.Ident) ast.KeyDef {
 		p.next()
 		key.Options = parenList(p, p.option)
 	}
-	if p.atPair("using", "index") {
-		p.refuse("a constraint with USING INDEX")
+	if p.atPair("using", "index") && columns != nil {
+		p.refuse("USING INDEX TABLESPACE")
+	} else if columns == nil {
+		p.expect("using", "index")
+		key.UsingIndex = p.ident()
 	}
 	a := p.attributes()
 	p.refuseAttribute(a.deferrable, "a DEFERRABLE "+strings.ToUpper(key.Kind)+" constraint")

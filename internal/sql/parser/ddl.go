@@ -1,6 +1,8 @@
 package parser
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -36,6 +38,10 @@ func (p *parser) definition() ast.Statement {
 		p.expect("to")
 		s.AsOf = *p.asOf()
 		return s
+	case "refresh":
+		return p.refresh()
+	case "reindex":
+		return p.reindex()
 	case "undrop":
 		pos := p.next()
 		p.expect("table")
@@ -54,12 +60,12 @@ func (p *parser) cascade() bool     { return p.acceptOne("cascade", "restrict") 
 // each with whether a further word belongs to the kind's name.
 var unsupportedObjects = map[string]bool{
 	"aggregate": false, "cast": false, "collation": false, "conversion": false, "domain": false, "extension": false,
-	"function": false, "group": false, "language": false, "operator": false, "owned": false,
-	"policy": false, "procedure": false, "publication": false, "role": false, "routine": false, "rule": false,
+	"group": false, "language": false, "operator": false, "owned": false,
+	"policy": false, "procedure": false, "publication": false, "role": false, "rule": false,
 	"server": false, "statistics": false, "subscription": false, "system": false,
 	"tablespace": false, "transform": false, "trigger": false, "type": false, "user": false,
 	"access": true, "constraint": true, "default": true, "event": true, "foreign": true, "large": true,
-	"materialized": true, "procedural": true, "recursive": true, "set": true, "text": true, "trusted": true,
+	"procedural": true, "set": true, "text": true, "trusted": true,
 	"hash": true,
 }
 
@@ -72,10 +78,15 @@ func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
 		}
 		p.refuseAt(pos, verb+" "+strings.ToUpper(kind))
 	}
-	if p.acceptPhrase("join", "index") {
+	switch {
+	case p.acceptPhrase("join", "index"):
 		return ast.JoinIndexObject
+	case p.acceptPhrase("materialized", "view"):
+		return ast.MaterializedViewObject
+	case verb != "CREATE" && p.accept("routine"):
+		return ast.FunctionObject
 	}
-	return ast.ObjectKind(p.expectOne("table", "view", "index", "sequence", "macro", "schema", "database"))
+	return ast.ObjectKind(p.expectOne("table", "view", "index", "sequence", "function", "macro", "schema", "database"))
 }
 
 // persistence parses the words before TABLE or VIEW, and reports whether they make it temporary.
@@ -101,20 +112,32 @@ func (p *parser) create() ast.Statement {
 		return p.createIndex(pos, true)
 	}
 	beforeModifiers := p.tok.pos
+	volatile := p.at("volatile") || p.atPair("multiset", "volatile")
 	temporary := p.persistence()
+	if p.acceptPhrase("recursive", "view") {
+		return p.createView(&ast.CreateView{Pos: pos, Temporary: temporary, OrReplace: orReplace}, true)
+	}
 	kindPos := p.tok.pos
 	kind := p.objectKind(pos, "CREATE")
 	if kindPos != beforeModifiers && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject {
 		p.invalid(kindPos, "only a table, view or sequence can be temporary or unlogged")
 	}
-	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject {
+	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject && kind != ast.FunctionObject {
 		p.refuseAt(pos, "CREATE OR REPLACE "+strings.ToUpper(string(kind)))
 	}
 	switch kind {
 	case ast.TableObject:
-		return p.createTable(&ast.CreateTable{Pos: pos, Temporary: temporary})
+		s := &ast.CreateTable{Pos: pos, Temporary: temporary}
+		if p.createTable(s); volatile && s.OnCommit == "" { // Teradata's default is the opposite of PostgreSQL's.
+			s.OnCommit = "delete rows"
+		}
+		return s
+	case ast.MaterializedViewObject:
+		return p.createMaterializedView(pos)
+	case ast.FunctionObject:
+		return p.createFunction(pos, orReplace)
 	case ast.ViewObject:
-		return p.createView(&ast.CreateView{Pos: pos, Temporary: temporary, OrReplace: orReplace})
+		return p.createView(&ast.CreateView{Pos: pos, Temporary: temporary, OrReplace: orReplace}, false)
 	case ast.IndexObject:
 		return p.createIndex(pos, false)
 	case ast.JoinIndexObject:
@@ -130,22 +153,83 @@ func (p *parser) create() ast.Statement {
 	}
 }
 
-func (p *parser) createView(s *ast.CreateView) ast.Statement {
-	if s.Name, s.Columns = p.name(), p.optionalIdents(); p.at("with") {
-		p.refuse("a view with options")
+func (p *parser) createView(s *ast.CreateView, recursive bool) ast.Statement {
+	if s.Name, s.Columns = p.name(), p.optionalIdents(); recursive && s.Columns == nil {
+		p.expected("the columns of the recursive view")
+	}
+	if p.accept("with") {
+		s.Options = parenList(p, p.option)
 	}
 	p.expect("as")
 	p.viewLocks()
 	start := p.tok.start
 	s.Query = p.query()
-	if s.Text = p.storedText(start); p.at("with") {
-		p.refuse("WITH CHECK OPTION")
+	if s.Text = p.storedText(start); recursive {
+		s.Text = recursiveText(s)
 	}
+	if pos := p.tok.pos; p.accept("with") {
+		s.Options = append(s.Options, ast.Option{Pos: pos, Name: "check_option", Value: cmp.Or(p.acceptOne("local", "cascaded"), "cascaded")})
+		p.expect("check", "option")
+	}
+	return s
+}
+
+// recursiveText spells a recursive view as the ordinary one that it stands for.
+func recursiveText(s *ast.CreateView) string {
+	columns := make([]string, len(s.Columns))
+	for i, c := range s.Columns {
+		columns[i] = QuoteIdent(c.Name)
+	}
+	return fmt.Sprintf("WITH RECURSIVE %s (%s) AS (%s) SELECT %[2]s FROM %[1]s", QuoteIdent(s.Name.Last()), strings.Join(columns, ", "), s.Text)
+}
+
+// createMaterializedView takes the clauses of CREATE TABLE AS, so that it too can choose its store and layout.
+func (p *parser) createMaterializedView(pos ast.Pos) ast.Statement {
+	s := &ast.CreateTable{Pos: pos, Materialized: true}
+	if p.createTable(s); s.ViewText == "" {
+		p.invalid(s.Name.Pos, "a materialized view needs AS and a query")
+	}
+	return s
+}
+
+func (p *parser) refresh() ast.Statement {
+	s := &ast.Refresh{Pos: p.next()}
+	p.expect("materialized", "view")
+	concurrently := p.accept("concurrently") // No refresh keeps readers waiting.
+	if s.Name = p.name(); p.accept("with") {
+		s.NoData = p.accept("no")
+		p.expect("data")
+	}
+	if concurrently && s.NoData {
+		p.invalid(s.Pos, "REFRESH cannot be both CONCURRENTLY and WITH NO DATA")
+	}
+	return s
+}
+
+func (p *parser) reindex() ast.Statement {
+	s := &ast.Reindex{Pos: p.next()}
+	if p.at("(") {
+		for _, o := range parenList(p, p.option) {
+			if o.Name != "verbose" && o.Name != "concurrently" {
+				p.refuseAt(o.Pos, "the option "+strings.ToUpper(o.Name)+" of REINDEX")
+			}
+			p.isOn(o)
+		}
+	}
+	if p.at("schema") || p.at("database") || p.at("system") {
+		p.refuseAt(s.Pos, "REINDEX "+strings.ToUpper(p.tok.key))
+	}
+	s.Kind = ast.ObjectKind(p.expectOne("index", "table"))
+	p.accept("concurrently")
+	s.Name = p.name()
 	return s
 }
 
 // objectName parses a name that has qualifiers only if its kind of object can.
 func (p *parser) objectName(kind ast.ObjectKind) ast.Name {
+	if kind == ast.FunctionObject {
+		return p.functionSignature()
+	}
 	if kind != ast.SchemaObject && kind != ast.DatabaseObject {
 		return p.tableName()
 	}

@@ -21,7 +21,7 @@ var indexMethods = wordSet("btree hash ubtree cbtree psort")
 
 // createIndex parses what follows CREATE [UNIQUE] INDEX. Teradata puts the columns before ON.
 func (p *parser) createIndex(pos ast.Pos, unique bool) ast.Statement {
-	p.refuseConcurrently("CREATE")
+	p.accept("concurrently") // Readers never wait for an index. Writers do.
 	s := &ast.CreateIndex{Pos: pos, IfNotExists: p.ifNotExists(), Key: ast.KeyDef{Pos: pos, Unique: unique}}
 	key := &s.Key
 	if s.IfNotExists || p.tok.isName() {
@@ -59,11 +59,10 @@ func (p *parser) createIndex(pos ast.Pos, unique bool) ast.Statement {
 	return s
 }
 
-func (p *parser) refuseConcurrently(verb string) {
-	if p.at("concurrently") {
-		p.refuse(verb + " INDEX CONCURRENTLY")
-	}
-}
+// operatorClasses holds those that order values as their type does. Strings are in the order of their bytes anyway.
+var operatorClasses = wordSet(`text_pattern_ops varchar_pattern_ops bpchar_pattern_ops text_ops varchar_ops bpchar_ops
+	int2_ops int4_ops int8_ops numeric_ops float4_ops float8_ops bool_ops uuid_ops bytea_ops jsonb_ops array_ops
+	date_ops time_ops timestamp_ops timestamptz_ops interval_ops`)
 
 // indexKey parses a column, a call or an expression in parentheses, with its order.
 func (p *parser) indexKey() ast.IndexKey {
@@ -86,9 +85,10 @@ func (p *parser) indexKey() ast.IndexKey {
 	if p.at("collate") {
 		p.columnCollation()
 	}
-	p.acceptOne("text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops") // Strings are in the order of their bytes anyway.
-	if p.tok.isName() && !p.at("nulls") {
-		p.refuse("the operator class " + QuoteIdent(p.tok.text))
+	if pos := p.tok.pos; p.tok.isName() && !p.at("nulls") {
+		if class := p.builtinName(); !operatorClasses[class] {
+			p.refuseAt(pos, "the operator class "+QuoteIdent(class))
+		}
 	}
 	key.Descending = p.acceptOne("asc", "desc") == "desc"
 	key.NullsFirst = p.nullsFirst(key.Descending)
@@ -231,7 +231,7 @@ func (p *parser) createJoinIndex(pos ast.Pos) ast.Statement {
 // dropIndexOn parses Teradata's DROP INDEX, if that is what follows those words, or returns nil.
 func (p *parser) dropIndexOn(pos ast.Pos) ast.Statement {
 	s := &ast.DropIndexOn{Pos: pos}
-	switch p.refuseConcurrently("DROP"); {
+	switch p.accept("concurrently"); {
 	case p.at("("):
 		s.Columns = parenList(p, p.ident)
 	case p.ahead.key == "on":

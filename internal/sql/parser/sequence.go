@@ -58,11 +58,12 @@ func (p *parser) alterIdentity(column ast.Ident) ast.AlterAction {
 var sequenceWords = wordSet("as start restart increment minvalue maxvalue cache cycle no nominvalue nomaxvalue nocycle owned")
 
 func (p *parser) sequenceOptions() (o ast.SequenceOptions) {
-	for sequenceWords[p.tok.key] {
-		p.sequenceOption(&o)
-	}
-	if p.atPair("sequence", "name") {
-		p.refuse("SEQUENCE NAME")
+	for sequenceWords[p.tok.key] || p.atPair("sequence", "name") {
+		if p.acceptPhrase("sequence", "name") {
+			o.Name = new(p.name())
+		} else {
+			p.sequenceOption(&o)
+		}
 	}
 	return o
 }

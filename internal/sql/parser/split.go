@@ -21,20 +21,21 @@ func Split(text string) (statements []string, rest string) {
 	}
 }
 
-// skipStatement moves t from a statement's first token to its semicolon, or to the end. Parentheses
-// hide semicolons only in a macro, so that one left open elsewhere cannot swallow later statements.
+// skipStatement moves t from a statement's first token to its semicolon, or to the end. Only a macro's parentheses
+// and a function's BEGIN ATOMIC hide semicolons, so that a parenthesis left open elsewhere cannot swallow later statements.
 func (l *lexer) skipStatement(t *token) {
 	first := t.start
 	for t.key == "create" || t.key == "or" || t.key == "replace" {
 		l.scan(t)
 	}
-	isMacro := t.key == "macro" && t.start > first
-	for depth := 0; t.kind != endToken && (t.key != ";" || isMacro && depth > 0); l.scan(t) {
-		switch t.key {
-		case "(":
+	isMacro, isFunction := t.key == "macro" && t.start > first, t.key == "function" && t.start > first
+	for depth, previous := 0, ""; t.kind != endToken && (t.key != ";" || depth > 0); l.scan(t) {
+		switch {
+		case isMacro && t.key == "(", isFunction && previous == "begin" && t.key == "atomic":
 			depth++
-		case ")":
+		case isMacro && t.key == ")", isFunction && (previous == ";" || previous == "atomic") && t.key == "end":
 			depth--
 		}
+		previous = t.key
 	}
 }

@@ -9,12 +9,12 @@ import (
 )
 
 var unsupportedTableClauses = map[string]string{
-	"inherits": "INHERITS", "of": "a typed table", "tablespace": "TABLESPACE", "using": "a table access method (USING)",
+	"inherits": "INHERITS", "of": "a typed table", "tablespace": "TABLESPACE",
 	"to": "TO GROUP",
 }
 
 // createTable parses what follows CREATE TABLE. The clauses may come in any order.
-func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
+func (p *parser) createTable(s *ast.CreateTable) {
 	s.IfNotExists = p.ifNotExists()
 	s.Name = p.name()
 	var hasElements, partitioned, byColumn bool
@@ -37,7 +37,14 @@ func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 			if p.tok.isName() && !p.at("values") {
 				copied, s.Query = p.copiedTable()
 			} else {
-				s.Query = p.query()
+				start := p.tok.start
+				if s.Query = p.query(); s.Materialized {
+					s.ViewText = p.storedText(start)
+				}
+			}
+		case "using":
+			if p.next(); !p.accept("heap") { // It is PostgreSQL's default, and so asks for nothing.
+				p.refuse("a table access method (USING)")
 			}
 		case "storage":
 			p.once(s.Storage != "", "STORAGE")
@@ -75,6 +82,13 @@ func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 		}
 	}
 	s.Checks, s.Keys, s.ForeignKeys = all.checks, append(all.keys, s.Keys...), all.foreignKeys
+	for _, name := range all.notNull {
+		i := slices.IndexFunc(s.Columns, func(c ast.ColumnDef) bool { return c.Name.Name == name.Name })
+		if i < 0 {
+			p.fail(name.Pos, sqlerr.New(sqlerr.UndefinedColumn, "the statement defines no column named %q", name.Name))
+		}
+		s.Columns[i].NotNull = true
+	}
 	if byColumn && s.Storage == "" && !slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "orientation" }) {
 		s.Options = append(s.Options, ast.Option{Pos: s.Pos, Name: "orientation", Value: "column"})
 	}
@@ -88,7 +102,6 @@ func (p *parser) createTable(s *ast.CreateTable) ast.Statement {
 		copied.Indexes = s.Distribution == nil && s.Keys == nil
 		copied.Distribution, copied.Partitions, s.Like = copied.Indexes, copied.Indexes, copied
 	}
-	return s
 }
 
 // copiedTable parses the name in CREATE TABLE AS name, which gives both the definition and the rows.
@@ -151,7 +164,9 @@ func (p *parser) likeTable() *ast.LikeTable {
 			"indexes", "statistics", "storage", "distribution", "partition", "reloptions") {
 		case "all":
 			like.Defaults, like.Constraints, like.Indexes, like.Identity = including, including, including, including
-			like.Distribution, like.Partitions, like.Storage = including, including, including
+			like.Distribution, like.Partitions, like.Storage, like.Comments = including, including, including, including
+		case "comments":
+			like.Comments = including
 		case "distribution":
 			like.Distribution = including
 		case "partition":
@@ -197,6 +212,7 @@ func (p *parser) physicalOption() bool {
 	switch {
 	case p.acceptPhrase("no", "fallback"):
 		p.accept("protection")
+	case p.accept("log"), p.acceptPhrase("no", "log"): // Every table's changes can be rolled back.
 	case p.acceptPhrase("no", "journal"), p.acceptPhrase("no", "before", "journal"), p.acceptPhrase("no", "after", "journal"):
 	case p.acceptPhrase("default", "mergeblockratio"), p.acceptPhrase("no", "mergeblockratio"):
 	case p.acceptPhrase("default", "datablocksize"), p.acceptPhrase("default", "freespace"):

@@ -21,12 +21,14 @@ type Function struct {
 
 	// Body is a query, or RETURN and an expression. It is Invoker unless the function is SECURITY DEFINER.
 	Body View `json:"body"`
+	// FormerName is the name by which Body qualifies its parameters, if the function has been renamed since.
+	FormerName string `json:"formerName,omitempty"`
 	// Quoted says that Body was given as a string. Its names are then resolved at each call, and it depends on nothing.
 	Quoted bool `json:"quoted,omitempty"`
 	// SearchPath is that of SET search_path, or nil.
 	SearchPath []string `json:"searchPath,omitzero"`
-	// MakersPath is the search path when the function was made. Without SearchPath it serves a body
-	// that runs with another's rights, whose names the caller must not be able to steer.
+	// MakersPath is the search path when the function was made, and its own schema. Without SearchPath it serves
+	// a call from a stored definition or with another's rights, whose names the caller must not be able to steer.
 	MakersPath []string `json:"makersPath,omitempty"`
 }
 

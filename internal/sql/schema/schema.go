@@ -90,7 +90,7 @@ type Column struct {
 	// Sequence is the one that an identity column draws from.
 	Sequence ID     `json:"sequence,omitempty"`
 	Identity string `json:"identity,omitempty"` // "always" or "by default".
-	// DefaultSources are the sequences that Default names, so that it survives their renaming.
+	// DefaultSources are the sequences and functions that Default names, so that it survives their renaming.
 	DefaultSources []ViewSource `json:"defaultSources,omitempty"`
 	Comment        string       `json:"comment,omitempty"`
 	// OID is that of its default, or of its NOT NULL, in catalog views. The catalog gives it out.
@@ -109,14 +109,17 @@ type Check struct {
 	Label
 	Name string `json:"name"`
 	Expression
+	Sources  []ViewSource `json:"sources,omitempty"`  // The functions that it calls.
+	NotValid bool         `json:"notValid,omitempty"` // The rows that were there before it have not been tested.
 }
 
 // View is a view's text and what the names in it meant when it was made, so
 // that later renames and new columns do not change it.
 type View struct {
-	SQL     string       `json:"sql"`
-	Sources []ViewSource `json:"sources"`
-	Invoker bool         `json:"invoker,omitempty"` // It reads with its reader's rights, and not its owner's.
+	SQL         string       `json:"sql"`
+	Sources     []ViewSource `json:"sources"`
+	Invoker     bool         `json:"invoker,omitempty"`     // It reads with its reader's rights, and not its owner's.
+	CheckOption string       `json:"checkOption,omitempty"` // "local" or "cascaded".
 }
 
 // Materialized is the query of a materialized view.
@@ -125,11 +128,12 @@ type Materialized struct {
 	Populated bool `json:"populated,omitempty"`
 }
 
-// ViewSource is one mention of a table or view in a view's text.
+// ViewSource is one mention of a relation in stored text.
 type ViewSource struct {
 	Position int            `json:"position"`
 	Relation ID             `json:"relation"`
 	Columns  []SourceColumn `json:"columns"`
+	Function bool           `json:"function,omitempty"`
 }
 
 // SourceColumn is a column as a view first saw it.
@@ -191,7 +195,8 @@ func (r *Relation) AddColumn(c Column) {
 	r.Columns = append(r.Columns, c)
 }
 
-// Sources returns the mentions of other relations in the text that defines r, or in its policies.
+// Sources returns the mentions of other relations in the text that defines r. A table's are
+// those in its policies, and the functions that its defaults and checks call.
 func (r *Relation) Sources() (sources []ViewSource) {
 	switch {
 	case r.View != nil:
@@ -202,6 +207,16 @@ func (r *Relation) Sources() (sources []ViewSource) {
 		return r.Function.Body.Sources
 	case r.Materialized != nil:
 		return r.Materialized.Query.Sources
+	}
+	for _, c := range r.Columns {
+		for _, source := range c.DefaultSources {
+			if source.Function {
+				sources = append(sources, source)
+			}
+		}
+	}
+	for _, c := range r.Checks {
+		sources = append(sources, c.Sources...)
 	}
 	for _, p := range r.Policies {
 		for _, c := range []*Condition{p.Using, p.Check} {

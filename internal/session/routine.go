@@ -1,0 +1,33 @@
+package session
+
+import (
+	"github.com/tarn-db/tarn/internal/sql/schema"
+)
+
+// These are the methods by which functions and materialized views are defined.
+
+func (d definer) ChecksFunctionBodies() bool { return d.settings.CheckFunctionBodies() }
+
+func (d definer) BindFunction(f *schema.Relation) ([]schema.ViewSource, error) {
+	return d.storedBinder().Function(f)
+}
+
+func (d definer) CheckSources(text string, t *schema.Relation) ([]schema.ViewSource, error) {
+	return d.storedBinder().CheckSources(text, t)
+}
+
+func (d definer) BindMaterialized(text string) ([]schema.Column, []schema.ViewSource, error) {
+	columns, sources, err := d.BindView(text)
+	for i, c := range columns {
+		columns[i].Type = roomyType(c.Type)
+	}
+	return columns, sources, err
+}
+
+func (d definer) Refresh(view *schema.Relation) (int64, error) {
+	m, err := d.storedBinder().Refresh(view)
+	if err != nil {
+		return 0, err
+	}
+	return d.write(m)
+}
