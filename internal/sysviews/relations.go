@@ -4,6 +4,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	_ "github.com/tarn-db/tarn/internal/sysviews/activity" // It registers its tables.
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
+	_ "github.com/tarn-db/tarn/internal/sysviews/pgcatalog" // So does it.
 )
 
 // Relation returns the built-in table or view of that name, or nil.

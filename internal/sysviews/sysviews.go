@@ -70,13 +70,6 @@ var views = map[string]view{
 		},
 		covers: func(r *schema.Relation) bool { return r.IsTable() || r.JoinIndex != nil }, rows: indexRows,
 	},
-	"pg_catalog.pg_class": {
-		columns: []schema.Column{
-			column("oid", types.Int8), column("relname", types.Text), column("relnamespace", types.Int8), column("relkind", types.Text),
-			column("relpersistence", types.Text), column("relhasindex", types.Bool), column("reltuples", types.Float4),
-		},
-		covers: func(r *schema.Relation) bool { return r.Macro == nil }, rows: classRows,
-	},
 }
 
 // Read returns the columns and rows of the view with that name; nil columns if there is none.

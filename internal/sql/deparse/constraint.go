@@ -41,7 +41,7 @@ func Constraints(t *schema.Relation) (all []Constraint) {
 	for _, c := range t.Columns {
 		if c.NotNull {
 			all = append(all, Constraint{
-				Name: notNullName(t.Name, c.Name), Kind: NotNull, Columns: []schema.FieldID{c.ID},
+				Label: schema.Label{OID: c.OID}, Name: schema.JoinName(t.Name, c.Name, "not_null"), Kind: NotNull, Columns: []schema.FieldID{c.ID},
 			})
 		}
 	}
@@ -66,8 +66,6 @@ func Constraints(t *schema.Relation) (all []Constraint) {
 }
 
 var keyKinds = map[schema.IndexKind]ConstraintKind{schema.PrimaryKey: PrimaryKey, schema.UniqueConstraint: Unique}
-
-func notNullName(table, column string) string { return schema.JoinName(table, column, "not_null") }
 
 // Constraint prints what follows a constraint's name in CREATE TABLE. It is empty for a foreign key whose parent is not found.
 func (p Printer) Constraint(t *schema.Relation, c Constraint) string {

@@ -79,7 +79,7 @@ func (p Printer) overTable(t *schema.Relation, c *schema.Condition) term {
 		}
 	}
 	w := &writer{Printer: p, sources: c.Sources, scope: &scope{sources: []*source{own}, fields: own.fields}}
-	return w.stored(c.SQL, func(e ast.Expr) term { return w.expr(e) })
+	return w.stored(c.SQL, w.expr)
 }
 
 // Default prints a column's default, or returns "" if it has none. An identity column has none.
@@ -106,6 +106,23 @@ func (p Printer) Query(v *schema.View, columns []schema.Column) (text string) {
 		return v.SQL
 	}
 	return text
+}
+
+// Restyled prints in p's style an expression that was printed in [Full].
+func (p Printer) Restyled(text string) string {
+	w := &writer{Printer: p}
+	return w.stored(text, w.expr).text
+}
+
+// Body prints that of a function which is not [schema.Function.Quoted].
+func (p Printer) Body(f *schema.Function) string {
+	const keyword = "RETURN"
+	if text := f.Body.SQL; len(text) > len(keyword) && strings.EqualFold(text[:len(keyword)], keyword) {
+		w := &writer{Printer: p, sources: f.Body.Sources}
+		// Blanks keep each name at the position that its source records.
+		return keyword + " " + strings.TrimSpace(w.stored(strings.Repeat(" ", len(keyword))+text[len(keyword):], w.expr).text)
+	}
+	return "BEGIN ATOMIC\n" + p.Query(&f.Body, nil) + ";\nEND"
 }
 
 // writer prints one stored text.

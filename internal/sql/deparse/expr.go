@@ -119,6 +119,8 @@ func (w *writer) expr(e ast.Expr) term {
 		return w.subscript(e)
 	case *ast.Field:
 		return w.selected(e)
+	case *ast.Variadic:
+		return atom("VARIADIC "+w.text(e.Array), types.Type{})
 	case *ast.Row:
 		return atom("ROW("+texts(w.exprs(e.Fields...))+")", types.Type{})
 	}

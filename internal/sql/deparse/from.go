@@ -120,7 +120,11 @@ func (w *writer) tableClauses(ref *ast.TableRef) (text string) {
 func (w *writer) tableFunction(f *ast.TableFunction) (string, []field) {
 	name := cmp.Or(f.Alias.Name, f.Call.Name.Last())
 	call := w.call(f.Call)
-	text := call.text + when(f.Ordinality, " WITH ORDINALITY")
+	text := call.text
+	if len(f.Beside) > 0 {
+		text = "ROWS FROM (" + text + ", " + list(f.Beside, func(c *ast.Call) string { return w.call(c).text }) + ")"
+	}
+	text += when(f.Ordinality, " WITH ORDINALITY")
 	if f.Types != nil {
 		text, fields := w.enter(text, "", name, ast.Alias{Name: name}, source{fields: outputs(f.Alias.Columns)})
 		definitions := make([]string, len(f.Types))
@@ -133,7 +137,7 @@ func (w *writer) tableFunction(f *ast.TableFunction) (string, []field) {
 	}
 	// Which columns a function has is the binder's knowledge, so their names are left as they are written.
 	kind, builtIn := function.Lookup(f.Call.Name.Last())
-	open := !builtIn || kind == function.SetReturning || f.Ordinality
+	open := !builtIn || kind == function.SetReturning || f.Ordinality || len(f.Beside) > 0
 	if w.scope.unused(name) != name && f.Alias.Columns == nil {
 		w.unprintable = true // The alias names a lone column too.
 	}

@@ -36,7 +36,6 @@ var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
 
 	`(upper|lower|initcap|casefold|!?~~?\*)\(.*[^[:ascii:]]`,                                    // In the C locale it knows the case of ASCII letters only.
 	`right\(.*"-2147483648"`,                                                                    // It overflows.
-	`format_type\("(-\d+|\d{10,})"`,                                                             // It takes an oid.
 	`array_agg\(.*::jsonb`,                                                                      // DISTINCT may keep either of 1 and 1.0.
 	`(median|jsonb_sort_key|hash(row|bucket|amp))\(`,                                            // It has no such function.
 	`(any_value|now|current_\w+|localtime\w*|\w+_timestamp)\(\)`, `any_value\(`, `age\([^,]*\)`, // The answer is not determined.

@@ -42,20 +42,6 @@ func init() {
 	define("hashamp() int4").safe().does(func(*types.Env, []types.Value) (types.Value, error) { return types.NewInt(keys.AMPs - 1), nil })
 	refuse("current_time", Scalar, "%s, which has type time with time zone,")
 	refuse("normalize unistr casefold jsonb_set_lax array_sample array_shuffle setseed", Scalar, "function %s")
-
-	define("format_type(oid, int4) text").seesNulls().safe().does(func(_ *types.Env, args []types.Value) (types.Value, error) {
-		if args[0].IsNull() {
-			return types.Null, nil
-		}
-		if args[0].Int() == 0 {
-			return types.NewString("-"), nil
-		}
-		t, ok := types.FromOID(uint32(args[0].Int()))
-		if !ok {
-			return types.NewString("???"), nil
-		}
-		return types.NewString(t.WithModifier(int32(args[1].Int())).String()), nil
-	})
 }
 
 const rowHashSize = 4

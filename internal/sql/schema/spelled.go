@@ -10,9 +10,8 @@ import (
 // spelledPart matches one part of a name and the dot, if any, that follows it.
 var spelledPart = regexp.MustCompile(`^\s*(?:"((?:[^"]|"")+)"|([^\s."][^\s.]*))\s*(\.|$)`)
 
-// FindSpelled returns the relation whose name a string holds, as in nextval('app."Orders_id_seq"').
-func FindSpelled(name string, find func(parts []string) (*Relation, error)) (*Relation, error) {
-	var parts []string
+// SplitSpelled returns the parts of a name that a string holds, as in nextval('app."Orders_id_seq"').
+func SplitSpelled(name string) (parts []string, _ error) {
 	for rest, more := name, true; more; {
 		match := spelledPart.FindStringSubmatch(rest)
 		if match == nil {
@@ -20,6 +19,15 @@ func FindSpelled(name string, find func(parts []string) (*Relation, error)) (*Re
 		}
 		parts = append(parts, strings.ReplaceAll(match[1], `""`, `"`)+strings.Map(lowerASCII, match[2]))
 		rest, more = rest[len(match[0]):], match[3] != ""
+	}
+	return parts, nil
+}
+
+// FindSpelled returns the relation whose name a string holds.
+func FindSpelled(name string, find func(parts []string) (*Relation, error)) (*Relation, error) {
+	parts, err := SplitSpelled(name)
+	if err != nil {
+		return nil, err
 	}
 	found, err := find(parts)
 	if found == nil && err == nil {

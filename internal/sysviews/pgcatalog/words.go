@@ -1,0 +1,39 @@
+package pgcatalog
+
+import (
+	"time"
+
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/chrono"
+	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
+)
+
+var keywordClasses = map[byte]string{
+	'U': "unreserved", 'C': "unreserved (cannot be function or type name)", 'T': "reserved (can be function or type name)", 'R': "reserved",
+}
+
+func init() {
+	dictionary.AddSetFunction("pg_get_keywords() text", "word text, catcode char, barelabel bool, catdesc text, baredesc text",
+		func(_ *dict, _ []types.Value, emit func(row)) error {
+			for _, k := range parser.Keywords() {
+				emit(row{k.Word, k.Class, !k.NeedsAs, keywordClasses[k.Class], choose(k.NeedsAs, "requires AS", "can be bare label")})
+			}
+			return nil
+		})
+	add("pg_timezone_names", 12126, dictionary.Table{
+		Columns: "name text, abbrev text, utc_offset interval, is_dst bool", Keys: keys("name"), Live: true,
+		Rows: func(d *dict, emit func(row)) error {
+			for _, name := range chrono.ZoneNames() {
+				zone, err := types.LoadZone(name)
+				if err != nil {
+					return err
+				}
+				now := d.Env().Now.In(zone)
+				abbreviation, seconds := now.Zone()
+				emit(row{name, abbreviation, time.Duration(seconds) * time.Second, now.IsDST()})
+			}
+			return nil
+		},
+	})
+}
