@@ -27,6 +27,8 @@ type Constraint struct {
 	Kind        ConstraintKind
 	Columns     []schema.FieldID
 	NotEnforced bool
+	NotValid    bool                // Older rows have not been tested.
+	Sources     []schema.ViewSource // The functions that a check calls.
 
 	Index   *schema.Index // Of a key that is enforced.
 	Foreign *schema.ForeignKey
@@ -60,7 +62,9 @@ func Constraints(t *schema.Relation) (all []Constraint) {
 	}
 	for i, c := range t.Checks {
 		columns := slices.Sorted(maps.Values(c.Columns))
-		all = append(all, Constraint{Label: c.Label, Name: c.Name, Kind: Check, Columns: columns, Check: &t.Checks[i].Expression})
+		all = append(all, Constraint{
+			Label: c.Label, Name: c.Name, Kind: Check, Columns: columns, NotValid: c.NotValid, Sources: c.Sources, Check: &t.Checks[i].Expression,
+		})
 	}
 	return all
 }
@@ -74,7 +78,7 @@ func (p Printer) Constraint(t *schema.Relation, c Constraint) string {
 	case NotNull:
 		text = "NOT NULL " + Columns(t, c.Columns)
 	case Check:
-		text = "CHECK (" + p.Expression(t, c.Check) + ")"
+		text = "CHECK (" + p.Condition(t, &schema.Condition{Expression: *c.Check, Sources: c.Sources}) + ")"
 	case PrimaryKey:
 		text = "PRIMARY KEY (" + Columns(t, c.Columns) + ")"
 	case Unique:
@@ -89,7 +93,7 @@ func (p Printer) Constraint(t *schema.Relation, c Constraint) string {
 	if c.Index != nil {
 		text += included(t, c.Index)
 	}
-	return text + when(c.NotEnforced, " NOT ENFORCED")
+	return text + when(c.NotEnforced, " NOT ENFORCED") + when(c.NotValid, " NOT VALID")
 }
 
 func (p Printer) foreignKey(t, parent *schema.Relation, key *schema.ForeignKey) string {

@@ -61,12 +61,12 @@ func Columns(r *schema.Relation, fields []schema.FieldID) string {
 	return list(fields, func(id schema.FieldID) string { return Ident(r.Columns[r.IndexOfField(id)].Name) })
 }
 
-// Expression prints a check, or an index's key or condition.
+// Expression prints an index's key or condition, or a partition's.
 func (p Printer) Expression(t *schema.Relation, e *schema.Expression) string {
 	return p.overTable(t, &schema.Condition{Expression: *e}).text
 }
 
-// Condition prints a policy's expression.
+// Condition prints an expression that may name other relations, as a policy's and a check's do.
 func (p Printer) Condition(t *schema.Relation, c *schema.Condition) string {
 	return p.overTable(t, c).text
 }

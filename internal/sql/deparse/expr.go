@@ -137,7 +137,7 @@ func (w *writer) literal(e *ast.Literal) term {
 		t.of = boolType
 	case ast.StringLiteral:
 		if t.text = String(e.Text); len(w.sources) > 0 {
-			if _, named := w.recorded(e); named != nil {
+			if _, named := w.recorded(e); named != nil && named.Function == nil {
 				return term{text: String(w.Name(named)) + "::regclass", level: castLevel, of: regclassType}
 			}
 		}

@@ -95,5 +95,6 @@ func init() {
 	noRows := func(*dict, []types.Value, func(row)) error { return nil }
 	dictionary.AddSetFunction("pg_partition_ancestors(regclass) regclass", "relid regclass", noRows)
 	dictionary.AddSetFunction("pg_partition_tree(regclass) regclass", "relid regclass, parentrelid regclass, isleaf bool, level int4", noRows)
+	dictionary.AddSetFunction("pg_available_extensions() name", "name name, default_version text, comment text", noRows)
 	addConstant("pg_is_in_recovery() bool", types.NewBool(false))
 }

@@ -48,13 +48,13 @@ func init() {
 	})
 }
 
-// firstViewID is the oid from which PostgreSQL's built-in relations are views.
-const firstViewID = 12000
+// firstViewID is above the oid of every table of PostgreSQL's catalog. What is built in beyond it is listed as a view.
+const firstViewID = 7000
 
 // kindOf returns a relkind, or "" for what pg_class does not list under its own id.
 func kindOf(r *schema.Relation) string {
 	switch {
-	case r.View != nil, r.System && (r.ID >= firstViewID || r.Schema != home):
+	case r.View != nil, r.System && r.ID >= firstViewID:
 		return "v"
 	case r.Sequence != nil:
 		return "S"
@@ -139,11 +139,17 @@ func classRows(d *dict, r *schema.Relation, emit func(row)) {
 // isLinked is what relhastriggers says. PostgreSQL enforces foreign keys with triggers, and clients look for the keys only if it is set.
 func isLinked(t *schema.Relation) bool { return len(t.ForeignKeys)+len(t.ReferencedBy) > 0 }
 
-func optionsOf(r *schema.Relation) []string {
-	if r.View != nil && r.View.Invoker && !r.System {
-		return []string{"security_invoker=true"}
+func optionsOf(r *schema.Relation) (options []string) {
+	if r.View == nil || r.System {
+		return nil
 	}
-	return nil
+	if r.View.Invoker {
+		options = append(options, "security_invoker=true")
+	}
+	if r.View.CheckOption != "" {
+		options = append(options, "check_option="+r.View.CheckOption)
+	}
+	return options
 }
 
 var identityLetters = map[string]string{"always": "a", "by default": "d"}

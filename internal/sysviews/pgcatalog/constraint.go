@@ -42,7 +42,7 @@ func init() {
 // Constraints returns those of a table that name nothing which is hidden from the role.
 func Constraints(d *dictionary.Dictionary, t *schema.Relation) []deparse.Constraint {
 	return slices.DeleteFunc(deparse.Constraints(t), func(c deparse.Constraint) bool {
-		return !seesColumns(d, t, c.Columns...) || c.Index != nil && !seesColumns(d, t, c.Index.Include...) ||
+		return !seesColumns(d, t, c.Columns...) || !seesSources(d, t, c.Sources) || c.Index != nil && !seesColumns(d, t, c.Index.Include...) ||
 			c.Foreign != nil && !seesColumns(d, d.Relation(c.Foreign.Parent), c.Foreign.ParentColumns...)
 	})
 }
@@ -61,6 +61,10 @@ func constraintRows(d *dict, t *schema.Relation, emit func(row)) {
 		var index, parentID schema.ID
 		var parentColumns []int
 		onUpdate, onDelete, match, deferred := " ", " ", " ", false
+		var check *schema.Condition
+		if c.Check != nil {
+			check = &schema.Condition{Expression: *c.Check, Sources: c.Sources}
+		}
 		if c.Index != nil {
 			index = c.Index.OID
 		}
@@ -70,10 +74,10 @@ func constraintRows(d *dict, t *schema.Relation, emit func(row)) {
 			onUpdate, onDelete, match, deferred = actionLetters[key.OnUpdate], actionLetters[key.OnDelete], choose(key.MatchFull, "f", "s"), key.Deferred
 		}
 		emit(row{
-			c.OID, c.Name, t.Schema, c.Kind, deferred, deferred, !c.NotEnforced, !c.NotEnforced,
+			c.OID, c.Name, t.Schema, c.Kind, deferred, deferred, !c.NotEnforced, !c.NotEnforced && !c.NotValid,
 			t.ID, 0, index, 0, parentID, onUpdate, onDelete, match,
 			true, 0, c.Kind != deparse.Check && c.Kind != deparse.NotNull, false, numbersOf(t, c.Columns), parentColumns,
-			nil, nil, nil, nil, nil, nodeTree(t, c.Check),
+			nil, nil, nil, nil, nil, conditionOf(t, check),
 		})
 	}
 }
@@ -89,7 +93,7 @@ func referencedIndex(parent *schema.Relation, key *schema.ForeignKey) schema.ID 
 	return 0
 }
 
-// conditionOf is a cell for a policy's expression. It is NULL if there is none, or if it names what is hidden.
+// conditionOf is a cell for a policy's or a check's expression. It is NULL if there is none, or if it names what is hidden.
 func conditionOf(t *schema.Relation, c *schema.Condition) dictionary.Late {
 	return printed(func(d *dict) string {
 		if c == nil || !seesSources(d, t, c.Sources) || !seesColumns(d, t, slices.Collect(maps.Values(c.Columns))...) {

@@ -145,6 +145,7 @@ func dependencyRows(d *dict, r *schema.Relation, emit func(row)) {
 func (all dependencies) ofConstraint(t *schema.Relation, c deparse.Constraint) {
 	self := object{class: pgConstraint, oid: c.OID}
 	all.onColumns(self, t, c.Columns, automatic)
+	all.onSources(self, c.Sources)
 	if c.Index != nil {
 		all.add(object{class: pgClass, oid: c.Index.OID}, self, internal)
 	}

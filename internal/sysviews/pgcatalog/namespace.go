@@ -70,20 +70,23 @@ func schemaNamed(d *dict, name string) (*catalog.Schema, error) {
 	if name == catalog.TempSchemaAlias {
 		name = d.Scope().TempSchema
 	}
-	byName := dictionary.Memo(d, schemasByName{}, func() map[string]*catalog.Schema {
-		all := map[string]*catalog.Schema{}
-		for _, s := range d.Schemas() {
-			all[s.Name] = s
+	id := systemSchemas[name]
+	if id == 0 {
+		scope := d.Scope()
+		stored, err := scope.Catalog.Schema(scope.Txn, scope.Database.ID, name)
+		if err != nil {
+			return nil, err
+		} else if stored != nil {
+			id = stored.ID
 		}
-		return all
-	})
-	if s := byName[name]; s != nil {
+	}
+	if s := d.Schema(id); s != nil {
 		return s, nil
 	}
 	return nil, sqlerr.New(sqlerr.InvalidSchemaName, "there is no schema named %q", name)
 }
 
-type schemasByName struct{}
+var systemSchemas = map[string]schema.ID{catalog.SystemSchema: home, "information_schema": dictionary.InformationSchema, "dbc": dictionary.DBCSchema}
 
 func databaseNamed(d *dict, name string) (*catalog.Database, error) {
 	if db, found := find(d.Databases(), func(db *catalog.Database) bool { return db.Name == name }); found {

@@ -160,7 +160,7 @@ func seesSources(d *dict, r *schema.Relation, sources []schema.ViewSource) bool 
 
 func usedColumns(s schema.ViewSource) (fields []schema.FieldID) {
 	for _, c := range s.Columns {
-		if c.Used {
+		if c.Used && !s.Function {
 			fields = append(fields, c.ID)
 		}
 	}

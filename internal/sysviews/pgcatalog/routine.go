@@ -221,6 +221,11 @@ func (r *routine) returns(d *dict) string {
 	return choose(r.returnsSet, "SETOF ", "") + name
 }
 
+// FunctionDefinition returns the statement that would make a user's function again, or "" if its body is hidden from the role.
+func FunctionDefinition(d *dictionary.Dictionary, r *schema.Relation) string {
+	return routineOf(r).definition(d)
+}
+
 // definition returns the statement that would make the routine again, or "" if its body is hidden.
 func (r *routine) definition(d *dict) string {
 	name := deparse.Ident(schemaName(d, r.schema)) + "." + deparse.Ident(r.name)

@@ -3,6 +3,7 @@ package pgcatalog
 import (
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
@@ -71,10 +72,23 @@ func init() {
 		sessions_killed int8, parallel_workers_to_launch int8, parallel_workers_launched int8, stats_reset timestamptz`
 	add("pg_stat_database", 12270, dictionary.Table{Columns: databaseColumns, Rows: general(func(d *dict, emit func(row)) {
 		for _, db := range d.Databases() {
-			emit(padded(databaseColumns, db.ID, db.Name))
+			emit(padded(databaseColumns, db.ID, db.Name, dictionary.Late(func(d *dict) (any, error) { return sessionsIn(d, db.ID) })))
 		}
 	})})
 	add("pg_stats", 12053, dictionary.Table{Columns: statsColumns, NameKeys: keys("tablename"), OfRelation: statsRows, Live: true})
+}
+
+func sessionsIn(d *dict, database schema.ID) (count int, err error) {
+	activity := dictionary.BuiltIn(catalog.SystemSchema, "pg_stat_activity")
+	var in types.Value
+	err = d.Read(&types.SystemRead{
+		Table: uint64(activity.ID), Key: -1, Columns: []int{activity.IndexOf("datid")}, Into: []*types.Value{&in},
+		Next: func() error {
+			count += choose(schema.ID(in.Int()) == database, 1, 0)
+			return nil
+		},
+	})
+	return count, err
 }
 
 const statsColumns = `schemaname name, tablename name, attname name, inherited bool, null_frac float4, avg_width int4, n_distinct float4,

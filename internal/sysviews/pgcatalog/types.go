@@ -171,7 +171,7 @@ func castRows(_ *dict, emit func(row)) {
 				return err == nil
 			})
 			if context >= 0 && from != to && (context == 0 || from.IsString() == to.IsString()) {
-				emit(row{firstListedID + int(from.Kind)*int(types.KindCount) + int(to.Kind), from.OID(), to.OID(), 0, "iae"[context : context+1], "i"})
+				emit(row{firstListedID + int(from.Kind)*int(types.KindCount) + int(to.Kind), from.OID(), to.OID(), 0, "iae"[context : context+1], "f"})
 			}
 		}
 	}
