@@ -54,10 +54,11 @@ func (g script) role() string { return g.prefix + g.pick("a", "b", "c") }
 
 func (g script) statements(keyed bool) []string {
 	all := []string{
-		fmt.Sprintf("create role %[1]sa; create role %[1]sb; create role %[1]sc in role %[1]sb", g.prefix),
+		fmt.Sprintf("create role %[1]sa; create role %[1]sb; create role %[1]sc in role %[1]sb; create role %[1]so in role %[1]sa", g.prefix),
 		"create table t (id int, n int, m int); insert into t select i, i % 3, i % 4 from generate_series(1, 24) i",
 		"create table list (n int); insert into list values (1); grant select on list to public",
-		"create view v as select * from t where m < 3; grant all on v to public; alter view v owner to " + g.role(),
+		"create view v as select * from t where m < 3; grant all on v to public; alter view v owner to " + g.prefix + "o",
+		"grant select on t to " + g.prefix + "o",
 		"grant all on t to " + g.role() + ", " + g.role(),
 	}
 	if keyed {
@@ -70,7 +71,7 @@ func (g script) statements(keyed bool) []string {
 			all = append(all, "set role "+g.role()+"; "+g.use(100+i, keyed))
 		}
 	}
-	return append(all, "reset role; table t", fmt.Sprintf("drop view v; drop table t; drop role %[1]sa, %[1]sb, %[1]sc", g.prefix))
+	return append(all, "reset role; table t", fmt.Sprintf("drop view v; drop table t; drop role %[1]sa, %[1]sb, %[1]sc, %[1]so", g.prefix))
 }
 
 func (g script) condition() string {

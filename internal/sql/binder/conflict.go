@@ -41,17 +41,17 @@ func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modif
 
 	source := b.extend(proposed.Input)
 	for _, place := range c.assigned {
-		k.Set = append(k.Set, hoist(row[place], k, source, on))
+		k.Set = append(k.Set, b.hoist(row[place], k, source, on))
 	}
 	if where != nil {
-		k.Where = hoist(where, k, source, on)
+		k.Where = b.hoist(where, k, source, on)
 	}
 	c.old = asExprs(k.Existing)
 	returned := b.returning(&c, st.Returning, k.Stored, parent)
 	var placeholders []plan.Expr
 	for _, f := range returned {
 		e := b.typed(f.expr, textType)
-		k.Returning, placeholders = append(k.Returning, hoist(e, k, source, on)), append(placeholders, &plan.Const{Of: e.Type()})
+		k.Returning, placeholders = append(k.Returning, b.hoist(e, k, source, on)), append(placeholders, &plan.Const{Of: e.Type()})
 	}
 	outputs := append(supplied, asExprs(k.Given)...)
 	m.Returning = len(returned)
@@ -75,7 +75,8 @@ func (b *Binder) policeConflict(c change, proposed, existing, updated []plan.Exp
 }
 
 // hoist leaves to the source those parts of e that may need a worker, unless they read what the source lacks.
-func hoist(e plan.Expr, k *plan.Conflict, source *extension, at ast.Node) plan.Expr {
+func (b *Binder) hoist(e plan.Expr, k *plan.Conflict, source *extension, at ast.Node) plan.Expr {
+	e = plan.Replace(e, func(part plan.Expr) plan.Expr { return b.overArray(part, slices.Concat(k.Existing, k.Stored)) })
 	return plan.Replace(e, func(part plan.Expr) plan.Expr {
 		call, isCall := part.(*plan.Call)
 		subquery, isSubquery := part.(*plan.Subquery)
@@ -100,6 +101,19 @@ func hoist(e plan.Expr, k *plan.Conflict, source *extension, at ast.Node) plan.E
 		})
 		return nil
 	})
+}
+
+// overArray spells x IN (query) as x = ANY (ARRAY(query)) if only x reads a row. It returns nil for anything else.
+func (b *Binder) overArray(e plan.Expr, row []*plan.Column) plan.Expr {
+	in, ok := e.(*plan.Subquery)
+	if !ok || in.Kind != plan.Any || len(in.Args) != 1 || in.Columns[0].Of.Array || !plan.Reads(in.Args[0], row) {
+		return nil
+	}
+	array := &plan.Subquery{Kind: plan.Collect, Input: in.Input, Columns: in.Columns, Of: in.Columns[0].Of.ArrayOf()}
+	if plan.Reads(array, row) {
+		return nil
+	}
+	return b.anyElement(in.Args[0], in.Comparison, false, array, nil)
 }
 
 func variablesOf(e plan.Expr) (variables []*plan.Column) {
