@@ -122,7 +122,7 @@ DROP TABLE t;
 	require.Contains(t, stderr, "\nLINE 2:  '日', nope FROM t\n               ^\n")
 
 	c.stdin = "\\format csv\n\\d t\nSELECT * FROM t; COPY t TO STDOUT;\nSELECT 'a;\n\\q' s; \\q\nSELECT 1/0;"
-	require.Equal(t, "column,type\na,integer\nb,character varying(5)\na,b\n1,\"x;\"\n1\tx;\ns\n\"a;\n\\q\"\n", c.output())
+	require.Equal(t, "column,type,nullable,default,comment\na,integer,t,,\nb,character varying(5),t,,\na,b\n1,\"x;\"\n1\tx;\ns\n\"a;\n\\q\"\n", c.output())
 	require.Contains(t, c.output("-c", `\dt`), " public | t ")
 	require.Contains(t, c.output("-c", `\c tarn`, "-c", "SELECT current_database()"), "\n tarn\n")
 

@@ -3,11 +3,9 @@ package ddl
 import (
 	"slices"
 
-	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // MaxCommentBytes bounds a comment, which is read with its object's definition.
@@ -23,9 +21,9 @@ func (r *run) comment(s *ast.Comment) error {
 	case ast.SchemaObject:
 		return r.commentOnSchema(s)
 	case "role":
-		return r.commentOnRole(s)
+		return r.access().CommentOnRole(ast.Ident{Pos: s.Name.Pos, Name: s.Name.Last()}, s.Text)
 	case "profile":
-		return r.commentOnProfile(s)
+		return r.access().CommentOnProfile(ast.Ident{Pos: s.Name.Pos, Name: s.Name.Last()}, s.Text)
 	case "column":
 		return r.commentOnColumn(s)
 	case "constraint", "policy":
@@ -34,21 +32,8 @@ func (r *run) comment(s *ast.Comment) error {
 	return r.commentOnRelation(s)
 }
 
-func mayNotComment(kind ast.ObjectKind, name ast.Name) error {
-	return sqlerr.New(sqlerr.InsufficientPrivilege, "only the owner of %s %q may comment on it", kind, name.Last()).At(name.Position())
-}
-
 // annotate stores a change to a relation's comments. No store needs to hear of it.
-func (r *run) annotate(relation *schema.Relation, name ast.Name, edit func(draft *schema.Relation) error) (err error) {
-	owned := relation
-	if relation.IndexOn != 0 {
-		if owned, err = r.Catalog.RelationByID(r.tx, relation.IndexOn); err != nil {
-			return err
-		}
-	}
-	if relation.System || !r.scope.Rights.Owns(owned.Guard) {
-		return mayNotComment(kindOf(relation), name)
-	}
+func (r *run) annotate(relation *schema.Relation, edit func(draft *schema.Relation) error) error {
 	draft := editable(relation)
 	if err := edit(draft); err != nil {
 		return err
@@ -70,7 +55,7 @@ func (r *run) commentOnRelation(s *ast.Comment) error {
 	if kind := kindOf(relation); s.Kind != "" && s.Kind != kind && (s.Kind != ast.JoinIndexObject || kind != ast.IndexObject) {
 		return wrongKind(s.Name, s.Kind)
 	}
-	return r.annotate(relation, s.Name, func(draft *schema.Relation) error {
+	return r.annotate(relation, func(draft *schema.Relation) error {
 		draft.Comment = s.Text
 		return nil
 	})
@@ -86,7 +71,7 @@ func (r *run) commentOnColumn(s *ast.Comment) error {
 	if err != nil {
 		return err
 	}
-	return r.annotate(relation, name, func(draft *schema.Relation) error {
+	return r.annotate(relation, func(draft *schema.Relation) error {
 		if !draft.IsTable() && draft.View == nil {
 			return wrongKind(name, "table or view")
 		}
@@ -104,10 +89,10 @@ func (r *run) commentOnPart(s *ast.Comment) error {
 	if err != nil {
 		return err
 	}
-	return r.annotate(table, s.Name, func(draft *schema.Relation) error {
+	return r.annotate(table, func(draft *schema.Relation) error {
 		comment := constraintComment(draft, s.Part.Name)
 		if s.Kind == "policy" {
-			return sqlerr.Unsupported("COMMENT ON POLICY").At(s.Position())
+			comment = policyComment(draft, s.Part.Name)
 		}
 		if comment == nil {
 			return sqlerr.New(sqlerr.UndefinedObject, "table %q has no %s %q", draft.Name, s.Kind, s.Part.Name).At(s.Part.Position())
@@ -115,6 +100,15 @@ func (r *run) commentOnPart(s *ast.Comment) error {
 		*comment = s.Text
 		return nil
 	})
+}
+
+func policyComment(draft *schema.Relation, name string) *string {
+	i := slices.IndexFunc(draft.Policies, func(p schema.Policy) bool { return p.Name == name })
+	if i < 0 {
+		return nil
+	}
+	draft.Policies = slices.Clone(draft.Policies)
+	return &draft.Policies[i].Comment
 }
 
 // constraintComment returns where a table keeps the comment on a constraint of any kind, or nil.
@@ -139,7 +133,7 @@ func (r *run) commentOnSchema(s *ast.Comment) error {
 	if err != nil {
 		return err
 	} else if !r.scope.Rights.Owns(found.Guard) {
-		return mayNotComment(ast.SchemaObject, s.Name)
+		return at(s.Name, schema.NotOwner("schema", found.Name))
 	}
 	changed := *found
 	changed.Comment = s.Text
@@ -155,70 +149,13 @@ func (r *run) commentOnDatabase(s *ast.Comment) error {
 		if home, _ := r.scope.Schema(s.Name.Last()); home != nil { // What Teradata calls a database is a schema here.
 			return r.commentOnSchema(s)
 		}
-		return sqlerr.New(sqlerr.InvalidCatalogName, "database %q does not exist", s.Name.Last()).At(s.Name.Position())
+		// A dump may be restored under another name, so this is no error.
+		r.notify(sqlerr.New(sqlerr.Warning, "database %q does not exist, so the comment is not kept", s.Name.Last()))
+		return nil
 	case !r.scope.Rights.Owns(found.Guard):
-		return mayNotComment(ast.DatabaseObject, s.Name)
+		return at(s.Name, schema.NotOwner("database", found.Name))
 	}
 	changed := *found
 	changed.Comment = s.Text
 	return r.Catalog.UpdateDatabase(r.ctx, r.tx, &changed)
-}
-
-func (r *run) commentOnRole(s *ast.Comment) error {
-	found, err := r.Catalog.Role(r.tx, s.Name.Last())
-	if err != nil {
-		return err
-	} else if found == nil {
-		return sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", s.Name.Last()).At(s.Name.Position())
-	}
-	if err := r.needRoleMaker(found, s); err != nil {
-		return err
-	}
-	if err := r.Catalog.LockRole(r.ctx, r.tx, found.ID, txn.Exclusive); err != nil {
-		return err
-	}
-	changed := *found
-	changed.Comment = s.Text
-	return r.Catalog.PutRole(r.ctx, r.tx, &changed)
-}
-
-func (r *run) commentOnProfile(s *ast.Comment) error {
-	if err := r.needRoleMaker(nil, s); err != nil {
-		return err
-	}
-	found, err := r.Catalog.Profile(r.tx, s.Name.Last())
-	if err != nil {
-		return err
-	} else if found == nil {
-		return sqlerr.New(sqlerr.UndefinedObject, "profile %q does not exist", s.Name.Last()).At(s.Name.Position())
-	}
-	if err := r.Catalog.LockProfile(r.ctx, r.tx, found.ID, txn.Exclusive); err != nil {
-		return err
-	}
-	changed := *found
-	changed.Comment = s.Text
-	return r.Catalog.PutProfile(r.ctx, r.tx, &changed)
-}
-
-// needRoleMaker admits a superuser, or a role with CREATEROLE that administers target, if there is one.
-func (r *run) needRoleMaker(target *catalog.Role, s *ast.Comment) error {
-	if r.scope.Rights.Superuser {
-		return nil
-	}
-	var creates, administers bool
-	for _, id := range r.scope.Rights.Inherited {
-		role, err := r.Catalog.RoleByID(r.tx, id)
-		if err != nil {
-			return err
-		} else if role != nil {
-			creates = creates || id == r.scope.Rights.Role && role.CreateRole
-			administers = administers || target == nil ||
-				!target.Superuser && slices.ContainsFunc(role.MemberOf, func(m catalog.Membership) bool { return m.Role == target.ID && m.Admin })
-		}
-	}
-	if creates && administers {
-		return nil
-	}
-	return sqlerr.New(sqlerr.InsufficientPrivilege, "only a superuser, or one who administers %s %q, may comment on it", s.Kind, s.Name.Last()).
-		At(s.Name.Position())
 }

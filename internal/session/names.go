@@ -10,7 +10,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -54,10 +53,6 @@ func (n names) RelationByID(id schema.ID) (*schema.Relation, error) {
 		return builtIn, nil
 	}
 	return n.engine.catalog.RelationByID(n.tx, id)
-}
-
-func (n names) SystemView(name []string) ([]schema.Column, [][]types.Value, error) {
-	return sysviews.Source{Scope: n.scopeIn(n.tx), Tables: n.engine.tables, Trees: n.engine.trees}.Read(n.ctx, name)
 }
 
 func (n names) Past(t *schema.Relation, point *plan.Const) (_ *schema.Relation, _ uint64, err error) {

@@ -9,16 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
-
-	"github.com/jackc/pgx/v5/pgconn"
-
-	"github.com/tarn-db/tarn/internal/sql/types"
 )
-
-const allTables = `(SELECT databasename, tablename, 'OFS' AS store, bytes FROM dbc.OFSTablesV
-UNION ALL SELECT databasename, tablename, 'BFS', bytes FROM dbc.BFSTablesV) AS tables`
-
-const listTables = `SELECT databasename AS "schema", tablename AS "table", store, bytes FROM ` + allTables + ` ORDER BY 1, 2`
 
 // command is a backslash command. Its argument is the rest of its line.
 type command struct {
@@ -31,10 +22,17 @@ func commands() []command {
 		{`\?`, "", "show this list", (*Shell).help},
 		{`\c`, "[DATABASE [USER]]", "connect again, to another database or as another user", (*Shell).reconnect},
 		{`\copy`, "TABLE FROM FILE [OPTIONS]", `load a local file; \copy TABLE|(QUERY) TO FILE writes one`, (*Shell).copyFile},
-		{`\d`, "[TABLE]", "show the columns of a table or view", (*Shell).describe},
-		{`\dt`, "", "list the tables", (*Shell).tables},
+		{`\d`, "[NAME]", "describe a table or view, or list them", (*Shell).describe},
+		{`\df`, "[PATTERN]", "list functions", listFunctions.run},
+		{`\di`, "[PATTERN]", "list indexes", listIndexes.run},
+		{`\dn`, "[PATTERN]", "list schemas", listSchemas.run},
+		{`\dp`, "[PATTERN]", "list the privileges that have been granted", listPrivileges.run},
+		{`\dt`, "[PATTERN]", "list tables", listTables.run},
+		{`\du`, "[PATTERN]", "list users and roles", listRoles.run},
+		{`\dv`, "[PATTERN]", "list views", listViews.run},
 		{`\format`, "[table|csv|json]", "show or choose how rows are printed", (*Shell).setFormat},
 		{`\i`, "FILE", "run a file", (*Shell).include},
+		{`\l`, "[PATTERN]", "list databases", listDatabases.run},
 		{`\q`, "", "quit (or Ctrl-D)", func(*Shell, context.Context, string, source) error { return ErrQuit }},
 		{`\timing`, "[on|off]", "show how long each statement takes", (*Shell).setTiming},
 	}
@@ -61,6 +59,7 @@ func (s *Shell) help(context.Context, string, source) error {
 	for _, c := range commands() {
 		fmt.Fprintf(s.out, "  %-32s %s\n", c.name+" "+c.usage, c.help)
 	}
+	fmt.Fprintln(s.out, "A pattern is [SCHEMA.]NAME, in which * stands for any text and ? for any character.")
 	fmt.Fprintln(s.out, "A statement ends with a semicolon. Ctrl-C cancels it, and Tab completes a name.")
 	return nil
 }
@@ -83,27 +82,6 @@ func (s *Shell) reconnect(ctx context.Context, argument string, _ source) error 
 	}
 	s.status("Connected to database %s as %s.", visible(s.target.Database), visible(s.target.User))
 	return nil
-}
-
-func (s *Shell) tables(ctx context.Context, _ string, src source) error {
-	return s.execute(ctx, listTables, src)
-}
-
-func (s *Shell) describe(ctx context.Context, table string, src source) error {
-	if table == "" {
-		return s.tables(ctx, "", src)
-	}
-	description, err := s.conn.Prepare(ctx, "", "SELECT * FROM "+table, nil)
-	if err != nil {
-		return explain(err, "")
-	}
-	rows := s.newPrinter([]pgconn.FieldDescription{{Name: "column"}, {Name: "type"}})
-	for _, field := range description.Fields {
-		if err := rows.row([][]byte{[]byte(field.Name), []byte(typeName(field))}); err != nil {
-			return err
-		}
-	}
-	return rows.end()
 }
 
 func (s *Shell) setFormat(_ context.Context, name string, _ source) error {
@@ -148,12 +126,4 @@ func localPath(word string) string {
 		return filepath.Join(home, path[2:])
 	}
 	return path
-}
-
-func typeName(field pgconn.FieldDescription) string {
-	t, ok := types.FromOID(field.DataTypeOID)
-	if !ok {
-		return fmt.Sprintf("OID %d", field.DataTypeOID)
-	}
-	return t.WithModifier(field.TypeModifier).String()
 }

@@ -71,8 +71,8 @@ func (s *Shell) Close() {
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // Query returns the text of a statement's rows, and prints nothing. NULL is an empty string.
-func (s *Shell) Query(ctx context.Context, sql string) ([][]string, error) {
-	result := s.conn.ExecParams(ctx, sql, nil, nil, nil, nil).Read()
+func (s *Shell) Query(ctx context.Context, sql string, args ...string) ([][]string, error) {
+	result := s.conn.ExecParams(ctx, sql, textParams(args), nil, nil, nil).Read()
 	rows := make([][]string, len(result.Rows))
 	for i, row := range result.Rows {
 		for _, cell := range row {

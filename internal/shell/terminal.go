@@ -36,7 +36,7 @@ func (s *Shell) Interact(ctx context.Context) error {
 	t := &terminal{shell: s, editor: liner.NewLiner()}
 	defer t.editor.Close()
 	t.complete = func(line string, at int) (string, []string, string) {
-		return complete(line, at, func() []string { return s.tableNames(ctx) })
+		return complete(line, at, func(query string) []string { return s.names(ctx, query) })
 	}
 	t.editor.SetWordCompleter(t.complete)
 	t.editor.SetTabCompletionStyle(liner.TabPrints)

@@ -1,10 +1,15 @@
+// Package sysviews gathers the built-in tables and views, which the packages below it register with package dictionary.
 package sysviews
 
 import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	_ "github.com/tarn-db/tarn/internal/sysviews/activity" // It registers its tables.
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
-	_ "github.com/tarn-db/tarn/internal/sysviews/pgcatalog" // So does it.
+
+	// These register their tables.
+	_ "github.com/tarn-db/tarn/internal/sysviews/activity"
+	_ "github.com/tarn-db/tarn/internal/sysviews/dbc"
+	_ "github.com/tarn-db/tarn/internal/sysviews/infoschema"
+	_ "github.com/tarn-db/tarn/internal/sysviews/pgcatalog"
 )
 
 // Relation returns the built-in table or view of that name, or nil.

@@ -8,7 +8,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -129,12 +128,6 @@ func (r recorder) Writable(table *schema.Relation) error {
 		r.names.written = append(r.names.written, table)
 	}
 	return nil
-}
-
-func (r recorder) SystemView(name []string) ([]schema.Column, [][]types.Value, error) {
-	columns, rows, err := r.catalog.SystemView(name)
-	r.reuse.Fleeting = r.reuse.Fleeting || columns != nil
-	return columns, rows, err
 }
 
 func (r recorder) Past(table *schema.Relation, point *plan.Const) (*schema.Relation, uint64, error) {

@@ -21,8 +21,6 @@ type Catalog interface {
 	// Relation resolves a name as of the statement's snapshot; nil if there is none.
 	Relation(name []string) (*schema.Relation, error)
 	RelationByID(id schema.ID) (*schema.Relation, error)
-	// SystemView returns the columns and rows of a built-in view; nil columns if there is none.
-	SystemView(name []string) ([]schema.Column, [][]types.Value, error)
 	// Past returns the commit timestamp that a bigint version or a timestamptz
 	// stands for, and the table's definition at that time.
 	Past(table *schema.Relation, point *plan.Const) (*schema.Relation, uint64, error)

@@ -55,12 +55,6 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 		refuseAsOf(ref)
 		return b.readCommon(c, ref)
 	}
-	columns, rows, err := b.Catalog.SystemView(ref.Parts)
-	check(err, ref)
-	if columns != nil {
-		refuseAsOf(ref)
-		return b.constantRows(columns, rows)
-	}
 	source := b.recordedSource(ref)
 	relation := b.relation(ref, source)
 	refuseUnreadable(relation, ref)
@@ -167,19 +161,6 @@ func tableFields(t *schema.Relation, row []*plan.Column) []field {
 		fields[i] = field{name: c.Name, expr: row[i]}
 	}
 	return fields
-}
-
-func (b *Binder) constantRows(columns []schema.Column, rows [][]types.Value) (plan.Node, []field) {
-	shape := &schema.Relation{Columns: columns}
-	node := &plan.Values{Columns: b.rowOf(shape)}
-	for _, row := range rows {
-		exprs := make([]plan.Expr, len(row))
-		for i, v := range row {
-			exprs[i] = &plan.Const{Of: columns[i].Type, Value: v}
-		}
-		node.Rows = append(node.Rows, exprs)
-	}
-	return node, tableFields(shape, node.Columns)
 }
 
 // Past returns the commit timestamp that AS OF names.

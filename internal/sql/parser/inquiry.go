@@ -29,7 +29,7 @@ var statisticsWords = wordSet("statistics stats stat")
 // ask returns SELECT * FROM function(args). Package sysviews/dbc defines a function for each
 // HELP and SHOW, so that the rest of the system sees an ordinary query.
 func ask(pos ast.Pos, function string, args ...ast.Expr) ast.Statement {
-	call := &ast.Call{Pos: pos, Name: ast.Name{Pos: pos, Parts: []string{function}}, Args: args}
+	call := &ast.Call{Pos: pos, Name: ast.Name{Pos: pos, Parts: []string{"pg_catalog", function}}, Args: args}
 	return &ast.Query{Pos: pos, Body: &ast.Select{
 		Pos: pos, Items: []ast.SelectItem{{Expr: &ast.Star{Pos: pos}}}, From: []ast.TableExpr{&ast.TableFunction{Pos: pos, Call: call}},
 	}}
@@ -167,6 +167,8 @@ func (p *parser) comment(pos ast.Pos) ast.Statement {
 		s.Name = p.name()
 	case "schema", "database", "role", "profile":
 		s.Name = ast.Name{Pos: p.tok.pos, Parts: []string{p.ident().Name}}
+	case ast.FunctionObject:
+		s.Name = p.objectName(s.Kind)
 	default:
 		s.Name = p.name()
 	}
@@ -184,7 +186,7 @@ func (p *parser) commentedKind(pos ast.Pos) ast.ObjectKind {
 	case p.acceptPhrase("join", "index"):
 		return ast.JoinIndexObject
 	case p.acceptPhrase("materialized", "view"):
-		return "materialized view"
+		return ast.MaterializedViewObject
 	case p.ahead.key == "is" || p.ahead.key == "as" || !p.ahead.isLabel() && p.ahead.key != "(":
 		return "" // The word is the object's name.
 	case uncommentedKinds[p.tok.key]:

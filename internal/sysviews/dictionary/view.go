@@ -34,10 +34,6 @@ func (builtInNames) Relation(name []string) (*schema.Relation, error) {
 
 func (builtInNames) RelationByID(id schema.ID) (*schema.Relation, error) { return BuiltInByID(id), nil }
 
-func (builtInNames) SystemView([]string) ([]schema.Column, [][]types.Value, error) {
-	return nil, nil, nil
-}
-
 func (builtInNames) Past(*schema.Relation, *plan.Const) (*schema.Relation, uint64, error) {
 	return nil, 0, errNotBuiltIn
 }
