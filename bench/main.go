@@ -109,6 +109,10 @@ func commands() *cobra.Command {
 	c.addFlags(add("catalog", "Time psql's views of a large catalog beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
 		return c.run(ctx, s)
 	}))
+	var m connections
+	m.addFlags(add("connections", "Time opening connections, keeping them and fetching rows, beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
+		return m.run(ctx, s)
+	}))
 	return root
 }
 

@@ -31,6 +31,8 @@ type session struct {
 func (s *session) Scope() *catalog.Scope    { return s.scope }
 func (s *session) InTransactionBlock() bool { return s.inBlock }
 
+func (*session) EndSessions(context.Context, schema.ID) error { return nil }
+
 func (s *session) Env() *types.Env        { return &types.Env{} }
 func (s *session) SessionRole() schema.ID { return schema.FirstUser }
 

@@ -3,6 +3,8 @@ package parser
 import (
 	"regexp"
 	"strings"
+	// missingQuote ends a string that may have been closed by the quote which was to open a password.
+	missingQuote = regexp.MustCompile(`(?i)(?:password|identified\s+by)[\s=]+$`)
 )
 
 const mask = "'********'"
@@ -36,6 +38,8 @@ func Redact(text string) string {
 			between = " "
 		}
 		switch isValue := t.kind == stringToken || ofRole && (t.isLabel() || t.kind == numberToken); {
+		case t.kind == stringToken && missingQuote.MatchString(t.text):
+			return out.String() + between + mask
 		case secret && (t.key == "=" || t.key == "by"):
 		case secret && isValue && t.key != "null", t.kind == stringToken && quotedSecret.MatchString(t.text):
 			written, secret = mask, t.key == "password" // That word may have been the role's name.
