@@ -8,8 +8,9 @@
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
 //	go run ./bench catalog [--postgres URL] [--psql PATH] [--tables 5000] [--runs 9] [--heavy 20]
+//	go run ./bench connections [--postgres URL] [--opens 500] [--idle 5000] [--rows 5000000] [--runs 3]
 //
-// Tactical, catalog, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
+// Tactical, catalog, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
 // in the one at --postgres, or else start their own from conda-forge.
 //
 // It builds the server from this checkout and runs it on a new data folder. The

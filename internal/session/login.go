@@ -54,7 +54,7 @@ func (l *Login) Judge(ctx context.Context, proved bool) error {
 		return l.Refuse(errThrottled)
 	case !proved:
 		err = l.wrongPassword()
-		l.engine.log.Warn("refused a login", "user", l.knownUser().Name, "client", l.origin.Client)
+		l.engine.log.Warn("refused a login", "user", l.knownUser(), "client", l.origin.Client)
 		l.note(audit.LoginFailed, sqlerr.InvalidPassword)
 	case !l.role.Login:
 		err = l.Refuse(sqlerr.New(sqlerr.InvalidAuthorization, "role %q may not log in", l.user))
@@ -75,7 +75,12 @@ func (l *Login) wrongPassword() error {
 }
 
 // knownUser is empty for a name that is no user's, which may be a password typed in the wrong place.
-func (l *Login) knownUser() *catalog.Role { return cmp.Or(l.role, &catalog.Role{}) }
+func (l *Login) knownUser() string {
+	if l.role == nil {
+		return ""
+	}
+	return l.role.Name
+}
 
 // Refuse records why the attempt has ended, and returns that.
 func (l *Login) Refuse(cause error) error {
@@ -85,10 +90,11 @@ func (l *Login) Refuse(cause error) error {
 }
 
 func (l *Login) note(kind string, code sqlerr.Code) {
-	l.engine.clients.audit.Note(audit.Event{
-		Time: time.Now(), User: l.knownUser().Name, UserID: l.knownUser().ID, Database: l.database[:min(len(l.database), maxNameBytes)],
-		Client: l.origin.ClientText(), Kind: kind, SQLState: code,
-	})
+	e := audit.Event{Time: time.Now(), Client: l.origin.ClientText(), Kind: kind, SQLState: code}
+	if l.role != nil { // By default the database has the name that was given for the user.
+		e.User, e.UserID, e.Database = l.role.Name, l.role.ID, l.database[:min(len(l.database), maxNameBytes)]
+	}
+	l.engine.clients.audit.Note(e)
 }
 
 // AdmitSuperuser ends an attempt that opens no session, and that only a superuser may make.

@@ -153,7 +153,7 @@ func TestTheAuditLog(t *testing.T) {
 	p.run("CREATE TABLE kept (a int); CREATE TABLE secret (a int); GRANT SELECT ON kept TO " + user)
 	p.run("BEGIN; CREATE TABLE undone (a int); ROLLBACK")
 	requireState(t, "28P01", tryLogin(t, p.urlOf(user, "guess")))
-	requireState(t, "28P01", tryLogin(t, p.urlOf(password, "guess")))
+	requireState(t, "28P01", tryLogin(t, "postgres://"+password+":guess@"+server.Address))
 	conn := p.as(user)
 	requireState(t, "42501", exec(t, conn, "SELECT 1; TABLE secret; SELECT 2"))
 	requireState(t, "42501", exec(t, conn, "ALTER USER admin PASSWORD '"+password+"'"))

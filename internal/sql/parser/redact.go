@@ -3,8 +3,6 @@ package parser
 import (
 	"regexp"
 	"strings"
-	// missingQuote ends a string that may have been closed by the quote which was to open a password.
-	missingQuote = regexp.MustCompile(`(?i)(?:password|identified\s+by)[\s=]+$`)
 )
 
 const mask = "'********'"
@@ -14,6 +12,8 @@ var (
 	secretStart = regexp.MustCompile(`(?i)password|identified|\b(?:create|alter|modify)\s+(?:user|role|group)\s+\w*`)
 	// quotedSecret finds a password in a comment, or in a string that holds SQL or a connection's parameters.
 	quotedSecret = regexp.MustCompile(`(?i)(?:password|identified\s+by)\s*(?:[=$]|e?['"])`)
+	// missingQuote ends a string that may have been closed by the quote which was to open a password.
+	missingQuote = regexp.MustCompile(`(?i)(?:password|identified\s+by)[\s=]+$`)
 )
 
 // Redact returns a text with its passwords masked. If the text does not parse, nobody
