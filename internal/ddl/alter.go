@@ -218,11 +218,14 @@ func (a *alteration) addColumn(action *ast.AddColumn) error {
 	if err := a.ownSequence(a.draft, def); err != nil {
 		return err
 	}
+	if err := a.defineGenerated(a.draft, []ast.ColumnDef{def}); err != nil {
+		return err
+	}
 	added := len(a.draft.Columns) - 1
 	column := a.draft.Columns[added]
 	a.draft.Columns[added].NotNull = false // Until the rows have their values.
 	// Iceberg v2 cannot give old rows a value for a new field, so they are all written again.
-	if column.Default != "" || column.Identity != "" {
+	if column.Default != "" || column.Identity != "" || column.Generated != nil {
 		if err := a.assign(def.Name.Name, &ast.Default{Pos: def.Name.Pos}); err != nil {
 			return err
 		}
@@ -246,7 +249,7 @@ func (a *alteration) assign(column string, value ast.Expr) error {
 	if err := a.flush(); err != nil {
 		return err
 	}
-	alone := editable(a.stored)
+	alone := withValidChecks(a.stored)
 	alone.ForeignKeys, alone.ReferencedBy = nil, nil
 	return a.session.Assign(a.ctx, alone, column, value)
 }
@@ -260,6 +263,10 @@ func (a *alteration) dropColumn(action *ast.DropColumn) error {
 	if partitions(table, field) || slices.Contains(table.Distribution.Columns, field) {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot drop column %q, which partitions or distributes table %q",
 			action.Column.Name, table.Name).At(action.Column.Position())
+	}
+	if reader := generatedFrom(table, field); reader != "" {
+		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop column %q, from which column %q is generated", action.Column.Name, reader).
+			WithHint("Drop that one first.").At(action.Column.Position())
 	}
 	isField := func(id schema.FieldID) bool { return id == field }
 	views, err := a.viewsUsing(table.ID, isField)

@@ -125,8 +125,8 @@ func (a *alteration) constrain(notNull []int, checks []ast.CheckDef) error {
 // validate tests a stored table's rows against only the constraints given, so that it reads only their columns.
 func (r *run) validate(table *schema.Relation, notNull []int, checks []schema.Check) error {
 	trial := editable(table)
-	trial.Checks, trial.ForeignKeys = slices.DeleteFunc(slices.Clone(checks), func(c schema.Check) bool { return c.NotValid }), nil
-	if len(notNull)+len(trial.Checks) == 0 {
+	trial.Checks, trial.ForeignKeys = checks, nil
+	if trial = withValidChecks(trial); len(notNull)+len(trial.Checks) == 0 {
 		return nil
 	}
 	for i := range trial.Columns {
@@ -191,4 +191,11 @@ func (a *alteration) validateCheck(i int) error {
 	}
 	a.draft.Checks[i].NotValid = false
 	return a.validate(a.stored, nil, a.draft.Checks[i:i+1])
+}
+
+// withValidChecks returns a copy without the checks that are NOT VALID, under which old rows can be written again.
+func withValidChecks(table *schema.Relation) *schema.Relation {
+	table = editable(table)
+	table.Checks = slices.DeleteFunc(table.Checks, func(c schema.Check) bool { return c.NotValid })
+	return table
 }

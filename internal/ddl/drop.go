@@ -172,7 +172,7 @@ func (r *run) allowCascadeFrom(cascade bool, subject string, named, dependants [
 			base := subject
 			if i < len(dependants) {
 				sources := dependants[i].Sources()
-				if k := slices.IndexFunc(sources, func(s schema.ViewSource) bool { return earlier[s.Relation] != nil }); k >= 0 {
+				if k := slices.IndexFunc(sources, func(s schema.ViewSource) bool { return earlier[s.Relation] != nil }); k >= 0 && !isHolder(dependants[i]) {
 					base = r.describe(earlier[sources[k].Relation])
 				}
 				earlier[dependants[i].ID] = dependants[i]

@@ -56,7 +56,7 @@ func (r *run) defineForeignKey(table *schema.Relation, def *ast.ForeignKeyDef) (
 		return at(def, err)
 	}
 	table.ForeignKeys = append(table.ForeignKeys, key)
-	return nil
+	return at(def, refuseActionsOnGenerated(table))
 }
 
 // checkReference says why a foreign key cannot join two tables, if it cannot.

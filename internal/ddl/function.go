@@ -14,7 +14,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// RoutineSession is what functions and materialized views need of a [Session].
+// RoutineSession is what functions, materialized views and generated columns need of a [Session].
 type RoutineSession interface {
 	// ChecksFunctionBodies reports whether a body that is a string is tested when it is defined.
 	ChecksFunctionBodies() bool
@@ -22,6 +22,8 @@ type RoutineSession interface {
 	BindFunction(*schema.Relation) ([]schema.ViewSource, error)
 	// CheckSources returns the functions that the text of a CHECK constraint calls.
 	CheckSources(text string, t *schema.Relation) ([]schema.ViewSource, error)
+	// BindGenerated is BindIndexed for a generated column.
+	BindGenerated(ast.Expr, *schema.Relation) (map[string]schema.FieldID, types.Type, error)
 	// BindMaterialized is BindView for columns that are to be stored.
 	BindMaterialized(text string) ([]schema.Column, []schema.ViewSource, error)
 	// Refresh inserts its query's rows into an empty materialized view.

@@ -61,6 +61,9 @@ func (r *run) restore(s *ast.Restore) error {
 			WithDetail("%s", lines(names, "%s uses a column that was missing or of another type then")).WithHint("Drop it first.")
 	}
 	restored.Grants = withoutColumnGrants(table.Grants, lost)
+	if err := refuseActionsOnGenerated(restored); err != nil {
+		return err
+	}
 	broken, err := r.viewsUsing(table.ID, lost)
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ func (r *run) ownSequence(table *schema.Relation, def ast.ColumnDef) error {
 		return nil
 	case serial && def.Type.Array:
 		return sqlerr.Unsupported("an array of %s", def.Type.Name).At(def.Type.Position())
-	case def.Default != nil || serial && def.Identity != nil || serial && def.Type.Modifiers != nil:
+	case def.Default != nil || def.Generated != nil || serial && def.Identity != nil || serial && def.Type.Modifiers != nil:
 		return sqlerr.New(sqlerr.SyntaxError, "column %q is numbered by a sequence, and can have no other default or modifier", column.Name).
 			At(def.Name.Position())
 	}
@@ -133,7 +133,7 @@ func (a *alteration) setIdentity(action *ast.SetIdentity) error {
 		return nil
 	case !column.NotNull:
 		return notReady(action.Column, "must be NOT NULL to become an identity column")
-	case column.Identity != "" || column.Default != "":
+	case column.Identity != "" || column.Default != "" || column.Generated != nil:
 		return notReady(action.Column, "already has an identity or a default")
 	default:
 		return at(action.Column, a.addIdentity(a.draft, column, action.Identity))

@@ -27,9 +27,6 @@ func (r *run) createJoinIndex(s *ast.CreateJoinIndex) error {
 	if err != nil {
 		return at(s.Query, placeInStatement(err, &ast.CreateView{Query: s.Query, Text: s.Text}))
 	}
-	if slices.ContainsFunc(sources, func(source schema.ViewSource) bool { return source.Function }) {
-		return sqlerr.Unsupported("a stored function in a join index").At(s.Query.Position())
-	}
 	primary, err := primaryPlaces(d, s)
 	if err != nil {
 		return err

@@ -33,8 +33,11 @@ func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.
 		}
 		table.AddColumn(column)
 	}
+	fields := copiedFields(table, source)
+	for i := 0; like.Generated && i < len(source.Columns); i++ {
+		table.Columns[i].Generated = fields.expression(source.Columns[i].Generated)
+	}
 	if like.Constraints {
-		fields := copiedFields(table, source)
 		for _, check := range source.Checks {
 			table.Checks = append(table.Checks, schema.Check{Name: check.Name, Expression: *fields.expression(&check.Expression), Sources: check.Sources})
 		}

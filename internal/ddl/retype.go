@@ -92,6 +92,9 @@ func (a *alteration) setColumnType(action *ast.SetColumnType) error {
 }
 
 func (a *alteration) allowRetype(column schema.Column, to types.Type, using bool) error {
+	if generatedFrom(a.draft, column.ID) != "" || column.Generated != nil && (using || !promotes(column.Type, to)) {
+		return sqlerr.Unsupported("converting a generated column, or changing the type of a column that one reads,")
+	}
 	if partitions(a.draft, column.ID) {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change the type of column %q, which partitions table %q", column.Name, a.draft.Name)
 	}

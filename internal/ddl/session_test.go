@@ -20,6 +20,8 @@ import (
 type session struct {
 	JoinIndexSession // Join indexes are tested against the server.
 
+	RoutineSession // So are functions and materialized views.
+
 	Partitioner // Partitions are tested through a server.
 
 	scope   *catalog.Scope
@@ -57,6 +59,10 @@ func (s *session) Type(name ast.TypeName) (types.Type, error) {
 }
 
 func (s *session) DefaultSources(string) ([]schema.ViewSource, error) { return nil, nil }
+
+func (s *session) CheckSources(string, *schema.Relation) ([]schema.ViewSource, error) {
+	return nil, nil
+}
 
 func (s *session) BindDefault(e ast.Expr, t types.Type) error {
 	if e.(*ast.Literal).Kind == ast.NullLiteral {

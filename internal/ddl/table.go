@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -172,6 +174,7 @@ func (r *run) defineColumns(table *schema.Relation, s *ast.CreateTable) (source 
 	if len(table.Columns) == 0 {
 		return nil, errNoColumns.At(s.Name.Position())
 	}
+	err = r.defineGenerated(table, s.Columns)
 	for i := 0; err == nil && i < len(s.Checks); i++ {
 		def := s.Checks[i]
 		def.NotValid = false // The table has no rows.
@@ -290,6 +293,9 @@ func (r *run) defineColumn(table *schema.Relation, def ast.ColumnDef) (err error
 
 // setDefault sets a column's default. Nil and NULL both leave it with none.
 func (r *run) setDefault(column *schema.Column, value *ast.StoredExpr) error {
+	if column.Generated != nil {
+		return sqlerr.New(sqlerr.SyntaxError, "column %q is generated, and has no default", column.Name)
+	}
 	column.Default = ""
 	if value == nil {
 		return r.pinDefault(column)
@@ -302,4 +308,52 @@ func (r *run) setDefault(column *schema.Column, value *ast.StoredExpr) error {
 		return nil // What is missing is in the body of a function, and a dump may define it later.
 	}
 	return cmp.Or(err, unpinned)
+}
+
+// defineGenerated gives new columns their expressions, which may read any column that is not itself generated.
+func (r *run) defineGenerated(table *schema.Relation, defs []ast.ColumnDef) error {
+	defs = slices.DeleteFunc(slices.Clone(defs), func(def ast.ColumnDef) bool { return def.Generated == nil })
+	for _, def := range defs {
+		column := &table.Columns[table.IndexOf(def.Name.Name)]
+		columns, t, err := r.session.BindGenerated(def.Generated.Expr, table)
+		if err != nil {
+			return err
+		}
+		if _, err := function.Cast(t, column.Type, function.Assignment); err != nil {
+			return sqlerr.New(sqlerr.DatatypeMismatch, "column %q has type %s, but its expression has type %s", column.Name, column.Type, t).
+				At(def.Generated.Expr.Position())
+		}
+		column.Generated = &schema.Expression{SQL: def.Generated.Text, Columns: columns}
+	}
+	for _, def := range defs {
+		for name := range table.Columns[table.IndexOf(def.Name.Name)].Generated.Columns {
+			if table.Columns[table.IndexOf(name)].Generated != nil {
+				return sqlerr.New(sqlerr.InvalidObjectDefinition, "generated column %q cannot read generated column %q", def.Name.Name, name).At(def.Name.Position())
+			}
+		}
+	}
+	return refuseActionsOnGenerated(table)
+}
+
+// generatedFrom returns the name of a generated column that reads a field, if there is one.
+func generatedFrom(table *schema.Relation, field schema.FieldID) string {
+	for _, c := range table.Columns {
+		if c.Generated != nil && expressionUses(c.Generated, field) {
+			return c.Name
+		}
+	}
+	return ""
+}
+
+// refuseActionsOnGenerated refuses a foreign key that would change a row without computing its generated columns again.
+func refuseActionsOnGenerated(table *schema.Relation) error {
+	for _, key := range table.ForeignKeys {
+		sets := key.OnUpdate != "" && key.OnUpdate != "restrict" || strings.HasPrefix(key.OnDelete, "set ")
+		if sets && slices.ContainsFunc(key.Columns, func(id schema.FieldID) bool {
+			return generatedFrom(table, id) != "" || table.Columns[table.IndexOfField(id)].Generated != nil
+		}) {
+			return sqlerr.Unsupported("a foreign key whose action sets a generated column, or a column that one reads,")
+		}
+	}
+	return nil
 }

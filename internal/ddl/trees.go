@@ -51,7 +51,7 @@ func (r *run) redefine(old, table *schema.Relation) error {
 			return err
 		}
 	}
-	if err := r.session.Copy(r.ctx, old, table); err != nil || old.InBFS() {
+	if err := r.session.Copy(r.ctx, old, withValidChecks(table)); err != nil || old.InBFS() {
 		return err
 	}
 	return r.Tables.Truncate(r.ctx, r.tx, old)

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/ddl"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/binder"
@@ -90,6 +91,19 @@ func (n names) Setting(name string) (string, error) {
 func (n names) Functions(name []string) ([]*schema.Relation, error) {
 	return n.scopeIn(n.tx).Functions(name)
 }
+
+func (n names) NamesFor(role schema.ID) binder.Names {
+	if role == binder.Acting {
+		return n
+	}
+	scope := n.scopeIn(n.tx)
+	scope.Rights = n.rightsOf(n.tx, role)
+	return scopedNames{scope}
+}
+
+type scopedNames struct{ *catalog.Scope }
+
+func (s scopedNames) Relation(name []string) (*schema.Relation, error) { return s.Find(name) }
 
 func (n names) Rights(role schema.ID) (*schema.Rights, error) {
 	if role == binder.Acting {

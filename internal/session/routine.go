@@ -1,10 +1,12 @@
 package session
 
 import (
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// These are the methods by which functions and materialized views are defined.
+// These are the methods by which functions, materialized views and generated columns are defined.
 
 func (d definer) ChecksFunctionBodies() bool { return d.settings.CheckFunctionBodies() }
 
@@ -14,6 +16,10 @@ func (d definer) BindFunction(f *schema.Relation) ([]schema.ViewSource, error) {
 
 func (d definer) CheckSources(text string, t *schema.Relation) ([]schema.ViewSource, error) {
 	return d.storedBinder().CheckSources(text, t)
+}
+
+func (d definer) BindGenerated(e ast.Expr, t *schema.Relation) (map[string]schema.FieldID, types.Type, error) {
+	return d.storedBinder().Generation(e, t)
 }
 
 func (d definer) BindMaterialized(text string) ([]schema.Column, []schema.ViewSource, error) {

@@ -23,15 +23,40 @@ func (e *Executor) Load(run *rowexec.Run, load *plan.Load, input io.Reader, opti
 	if err != nil {
 		return 0, err
 	}
+	computed, inputs, err := c.compileOver(load.Target.Row, load.Generated...)
+	if err != nil {
+		return 0, err
+	}
 	return c.takeBatches(run, nil, func(in *intake) error {
 		return copyio.Decode(run.Ctx, input, options, table.Name, load.Columns(), run.Env, func(supplied arrow.RecordBatch, line func(int) int64) error {
 			rows, err := fill.complete(supplied)
+			if err == nil && load.Generated != nil {
+				rows, err = generate(rows, table.Types(), computed, inputs)
+			}
 			if err != nil {
 				return err
 			}
 			return in.add(rows, line)
 		})
 	})
+}
+
+// generate returns whole rows with the columns that have an evaluator computed from the others.
+func generate(rows arrow.RecordBatch, ts []types.Type, evals []rowexec.Eval, in inputs) (_ arrow.RecordBatch, err error) {
+	complete := batch.NewBuilder(ts)
+	for row := range batch.Rows(ts, rows) {
+		in.load(row)
+		for i, eval := range evals {
+			if eval == nil {
+				continue
+			}
+			if row[i], err = eval(); err != nil {
+				return nil, err
+			}
+		}
+		complete.AppendRow(row)
+	}
+	return complete.Finish(), nil
 }
 
 // filler turns the columns that a client supplies into whole rows.

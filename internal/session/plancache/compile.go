@@ -107,7 +107,7 @@ func (c *compiler) plan(pinned []bool) *Plan {
 	for {
 		p := &Plan{names: &names{}, literals: len(c.literals)}
 		reuse := &binder.Reuse{Literals: c.inputs, FirstArg: len(c.literals), Pinned: slices.Clone(pinned)}
-		b := binder.Binder{Catalog: recorder{c.call.Catalog, p.names, reuse}, Env: c.call.Env, Reuse: reuse}
+		b := binder.Binder{Catalog: recorder{c.call.Catalog, p.names, reuse, binder.Acting}, Env: c.call.Env, Reuse: reuse}
 		b.SetArgs(c.call.Arguments)
 		query, change, err := b.Statement(c.tree)
 		if err != nil || reuse.Fleeting {

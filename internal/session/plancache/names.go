@@ -33,12 +33,14 @@ func Epoch(tx *txn.Txn) uint64 {
 
 // lookup is by name or, without one, by id.
 type lookup struct {
+	role  schema.ID
 	name  []string
 	id    schema.ID
 	found *schema.Relation
 }
 
 type functionLookup struct {
+	role  schema.ID
 	name  []string
 	found []*schema.Relation
 }
@@ -54,7 +56,7 @@ func (n *names) hold(call *Call) bool {
 		var found *schema.Relation
 		var err error
 		if l.name != nil {
-			found, err = call.Catalog.Relation(l.name)
+			found, err = call.Catalog.NamesFor(l.role).Relation(l.name)
 		} else {
 			found, err = call.Catalog.RelationByID(l.id)
 		}
@@ -64,7 +66,7 @@ func (n *names) hold(call *Call) bool {
 		}
 	}
 	for _, l := range n.functions {
-		if found, err := call.Catalog.Functions(l.name); err != nil || !slices.Equal(found, l.found) {
+		if found, err := call.Catalog.NamesFor(l.role).Functions(l.name); err != nil || !slices.Equal(found, l.found) {
 			return false
 		}
 	}
@@ -84,11 +86,17 @@ type recorder struct {
 	catalog binder.Catalog
 	names   *names
 	reuse   *binder.Reuse
+	role    schema.ID // For whom names are resolved.
+}
+
+func (r recorder) NamesFor(role schema.ID) binder.Names {
+	r.role = role
+	return r
 }
 
 func (r recorder) Relation(name []string) (*schema.Relation, error) {
-	found, err := r.catalog.Relation(name)
-	r.names.lookups = append(r.names.lookups, lookup{name: name, found: found})
+	found, err := r.catalog.NamesFor(r.role).Relation(name)
+	r.names.lookups = append(r.names.lookups, lookup{role: r.role, name: name, found: found})
 	return found, err
 }
 
@@ -99,9 +107,9 @@ func (r recorder) RelationByID(id schema.ID) (*schema.Relation, error) {
 }
 
 func (r recorder) Functions(name []string) ([]*schema.Relation, error) {
-	found, err := r.catalog.Functions(name)
-	if !slices.ContainsFunc(r.names.functions, func(l functionLookup) bool { return slices.Equal(l.name, name) }) {
-		r.names.functions = append(r.names.functions, functionLookup{name, found})
+	found, err := r.catalog.NamesFor(r.role).Functions(name)
+	if !slices.ContainsFunc(r.names.functions, func(l functionLookup) bool { return l.role == r.role && slices.Equal(l.name, name) }) {
+		r.names.functions = append(r.names.functions, functionLookup{r.role, name, found})
 	}
 	return found, err
 }

@@ -19,11 +19,12 @@ type StoredExpr struct {
 
 // ColumnDef defines a column. Its keys and CHECK constraints join those of its table or action.
 type ColumnDef struct {
-	Name     Ident
-	Type     TypeName
-	NotNull  bool
-	Default  *StoredExpr
-	Identity *Identity
+	Name      Ident
+	Type      TypeName
+	NotNull   bool
+	Default   *StoredExpr
+	Identity  *Identity
+	Generated *StoredExpr
 }
 
 // CheckDef defines a CHECK constraint, whose Name may be empty.
@@ -121,7 +122,7 @@ type (
 		Name                  Name
 		Defaults, Constraints bool
 		Indexes, Identity     bool
-		Comments              bool
+		Comments, Generated   bool
 		// Each of these yields to what the statement itself states.
 		Distribution, Partitions, Storage bool
 	}

@@ -18,8 +18,9 @@ import (
 
 // Catalog is the binder's whole view of metadata and of the connection.
 type Catalog interface {
-	// Relation resolves a name as of the statement's snapshot; nil if there is none.
-	Relation(name []string) (*schema.Relation, error)
+	Names
+	// NamesFor resolves names in the schemas that a role may use, or [Acting] may.
+	NamesFor(role schema.ID) Names
 	RelationByID(id schema.ID) (*schema.Relation, error)
 	// Past returns the commit timestamp that a bigint version or a timestamptz
 	// stands for, and the table's definition at that time.
@@ -28,12 +29,18 @@ type Catalog interface {
 	Writable(table *schema.Relation) error
 	// Setting returns the value of a setting, or an error if it has no such name.
 	Setting(name string) (string, error)
-	// Functions returns the users' functions that a name can mean.
-	Functions(name []string) ([]*schema.Relation, error)
 	// Rights returns those of a role, or of [Acting].
 	Rights(role schema.ID) (*schema.Rights, error)
 	Caller() (Caller, error)
 	Identity() (Identity, error)
+}
+
+// Names resolves names as of the statement's snapshot.
+type Names interface {
+	// Relation returns nil if there is none.
+	Relation(name []string) (*schema.Relation, error)
+	// Functions returns the users' functions that a name can mean.
+	Functions(name []string) ([]*schema.Relation, error)
 }
 
 // Acting stands for the role whose rights a statement starts with: the caller's or, in a macro, its owner's.

@@ -23,11 +23,13 @@ func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modif
 	if on.Keys == nil && on.Constraint.Name == "" {
 		panic(errorAt(on, sqlerr.SyntaxError, "ON CONFLICT DO UPDATE must name a key or a constraint").hint("For example, ON CONFLICT (id)."))
 	}
+	b.generate(&c)
 	t, proposed := c.table, b.project(c.input, c.row)
 	k := &plan.Conflict{Proposed: proposed.Columns, Existing: b.rowOf(t), Stored: b.rowOf(t)}
 	visible := aliased(c.ref.Last(), c.ref.Alias, c.targetFields(k.Existing)).beside(single("excluded", c.targetFields(k.Proposed)), on)
 	s := &scope{names: visible, parent: parent, clause: "ON CONFLICT DO UPDATE"}
 	row := b.assignments(&c, asExprs(k.Existing), on.Set, s)
+	b.regenerate(&c, k.Existing, row, on)
 	m := &plan.Modify{Action: plan.Insert, Conflict: k, Assigned: c.assigned, Target: b.linkedTarget(t, effect{inserts: true, assigned: c.assigned})}
 	k.Arbiters = b.arbiters(c, m.Target, on)
 	var where plan.Expr

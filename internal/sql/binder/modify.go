@@ -112,15 +112,18 @@ func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err
 	defer catch(&err)
 	c := b.writable(plan.Insert, ref)
 	c.refuseViews("COPY FROM", ref)
-	t := c.table
-	if c.need(places(t, columns), schema.Insert, ref); c.sentry.filtered {
+	t, supplied := c.table, copiedPlaces(c.table, columns)
+	if c.need(supplied, schema.Insert, ref); c.sentry.filtered {
 		panic(unsupported(ref, "COPY FROM into a table whose policies apply").hint("Use INSERT."))
 	}
-	load := &plan.Load{Target: b.linkedTarget(t, effect{inserts: true}), Supplied: places(t, columns), Defaults: make([]plan.Expr, len(t.Columns))}
+	load := &plan.Load{Target: b.linkedTarget(t, effect{inserts: true}), Supplied: supplied, Defaults: make([]plan.Expr, len(t.Columns))}
 	for i, c := range t.Columns {
 		if !slices.Contains(load.Supplied, i) {
 			load.Defaults[i] = b.defaultOf(c)
 		}
+	}
+	if slices.ContainsFunc(t.Columns, isGenerated) {
+		load.Generated = b.generated(t, load.Target.Row, nil)
 	}
 	// COPY cannot run again once it has asked for its input, so it holds now every definition that it will need.
 	for _, r := range load.Target.Parents {
@@ -173,6 +176,7 @@ func (b *Binder) writable(action plan.Action, ref *ast.TableRef) change {
 }
 
 func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *plan.Modify {
+	b.generate(&c)
 	merges := c.action == plan.Merge
 	m := &plan.Modify{
 		Action: c.action, Assigned: c.assigned, Repeats: c.repeats,
@@ -308,6 +312,8 @@ func isDefault(e ast.Expr) bool {
 // overridden returns what a column gets when an insert gives it a value.
 func (b *Binder) overridden(value plan.Expr, c schema.Column, overriding string, at ast.Node) plan.Expr {
 	switch {
+	case isGenerated(c):
+		panic(errorAt(at, sqlerr.GeneratedAlways, "column %q is generated, so INSERT cannot give it a value", c.Name).hint("Leave it out."))
 	case c.Identity != "" && overriding == "user value":
 		return b.defaultOf(c)
 	case c.Identity == "always" && overriding == "":
@@ -410,7 +416,7 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 				value = a.Value.(*ast.Row).Fields[i]
 			}
 			switch {
-			case t.Columns[at].Identity == "always" && !isDefault(value) && c.sentry != nil:
+			case (t.Columns[at].Identity == "always" || isGenerated(t.Columns[at])) && !isDefault(value) && c.sentry != nil:
 				panic(errorAt(name, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so it can only be set to DEFAULT", name.Name))
 			case a.Subscripts != nil:
 				c.inTable([]int{placeOf(c.named(), name)}, schema.Select, name)

@@ -88,7 +88,7 @@ func (b *Binder) chooseRoutine(e *ast.Call, candidates []*schema.Relation, args 
 	}
 	c := calls[slices.Index(overloads, chosen.Func)]
 	if _, indexed := b.Catalog.(sessionless); indexed {
-		panic(unsupported(e, "a stored function in an index or a partition").hint("Write its expression out."))
+		panic(unsupported(e, "a stored function in an index, a partition or a generated column").hint("Write its expression out."))
 	}
 	b.need(c.Relation, schema.Execute, e)
 	if b.view != nil && b.view.defining && b.view.sourceAt(placeOfCall(e)) == nil {

@@ -21,6 +21,7 @@ const maxInlined = 10_000
 // frame is the [Catalog] while a function's body is bound.
 type frame struct {
 	Catalog
+	names   Names // Those of the role that it runs as.
 	call    *routineCall
 	outer   *frame
 	inlined *int     // Shared by the frames of one outermost call.
@@ -34,10 +35,10 @@ type frame struct {
 
 func (f *frame) Relation(name []string) (*schema.Relation, error) {
 	if f.path == nil || len(name) > 1 {
-		return f.Catalog.Relation(name)
+		return f.names.Relation(name)
 	}
 	for _, home := range f.path {
-		if found, err := f.Catalog.Relation([]string{home, name[0]}); found != nil || err != nil {
+		if found, err := f.names.Relation([]string{home, name[0]}); found != nil || unlessDenied(err) != nil {
 			return found, err
 		}
 	}
@@ -46,11 +47,12 @@ func (f *frame) Relation(name []string) (*schema.Relation, error) {
 
 func (f *frame) Functions(name []string) (all []*schema.Relation, err error) {
 	if f.path == nil || len(name) > 1 {
-		return f.Catalog.Functions(name)
+		return f.names.Functions(name)
 	}
 	for i := 0; err == nil && i < len(f.path); i++ {
 		var found []*schema.Relation
-		found, err = f.Catalog.Functions([]string{f.path[i], name[0]})
+		found, err = f.names.Functions([]string{f.path[i], name[0]})
+		err = unlessDenied(err)
 		for _, candidate := range found {
 			if !candidate.Temporary && !slices.ContainsFunc(all, func(other *schema.Relation) bool { return other.ID == candidate.ID }) {
 				all = append(all, candidate)
@@ -58,6 +60,14 @@ func (f *frame) Functions(name []string) (all []*schema.Relation, err error) {
 		}
 	}
 	return all, err
+}
+
+// unlessDenied lets a search pass over a schema that the role may not use.
+func unlessDenied(err error) error {
+	if sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
+		return nil
+	}
+	return err
 }
 
 // argument returns what $n means in a function's body, or nil.
@@ -102,7 +112,13 @@ func (b *Binder) enter(c *routineCall, s *scope) *frame {
 	} else if steady {
 		f.path = append([]string{"pg_catalog"}, c.Function.MakersPath...)
 	}
-	b.Catalog = f
+	role := Acting
+	if !c.Function.Body.Invoker {
+		role = c.Owner
+	} else if b.definer != nil {
+		role = b.definer.Role
+	}
+	f.names, b.Catalog = f.Catalog.NamesFor(role), f
 	args := make([]plan.Expr, len(c.given))
 	for i, p := range c.Function.Params {
 		if args[i] = c.given[i]; args[i] == nil {

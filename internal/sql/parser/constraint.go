@@ -72,12 +72,14 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 			p.next()
 			nullable = true
 		case "default":
-			p.once(column.Default != nil || column.Identity != nil, "DEFAULT or GENERATED")
+			p.once(column.Default != nil || column.Identity != nil || column.Generated != nil, "DEFAULT or GENERATED")
 			p.next()
 			column.Default = p.storedExpr(isLevel)
 		case "generated":
-			p.once(column.Default != nil || column.Identity != nil, "DEFAULT or GENERATED")
-			column.Identity = p.identity()
+			p.once(column.Default != nil || column.Identity != nil || column.Generated != nil, "DEFAULT or GENERATED")
+			if column.Generated = p.generation(); column.Generated == nil {
+				column.Identity = p.identity()
+			}
 		case "check":
 			all.checks = append(all.checks, p.check(name.Name))
 		case "primary", "unique":

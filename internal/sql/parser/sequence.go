@@ -22,15 +22,24 @@ func (p *parser) generated() (always bool) {
 }
 
 func (p *parser) identity() *ast.Identity {
-	identity := &ast.Identity{Pos: p.tok.pos}
-	if identity.Always = p.generated(); p.atPair("as", "(") {
-		p.refuseAt(identity.Pos, "a generated column")
-	}
+	identity := &ast.Identity{Pos: p.tok.pos, Always: p.generated()}
 	if p.expect("as", "identity"); p.accept("(") {
 		identity.Options = p.sequenceOptions()
 		p.expect(")")
 	}
 	return identity
+}
+
+// generation parses a generated column's expression, or returns nil at an identity. A VIRTUAL one is stored too, and reads the same.
+func (p *parser) generation() *ast.StoredExpr {
+	if p.ahead.key != "always" || p.peek(2).key != "(" {
+		return nil
+	}
+	p.expect("generated", "always", "as", "(")
+	e := p.storedExpr(orLevel)
+	p.expect(")")
+	p.acceptOne("stored", "virtual")
+	return e
 }
 
 // alterIdentity parses a column's SET GENERATED, SET of an option and RESTART, or returns nil.

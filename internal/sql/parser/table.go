@@ -165,6 +165,9 @@ func (p *parser) likeTable() *ast.LikeTable {
 		case "all":
 			like.Defaults, like.Constraints, like.Indexes, like.Identity = including, including, including, including
 			like.Distribution, like.Partitions, like.Storage, like.Comments = including, including, including, including
+			like.Generated = including
+		case "generated":
+			like.Generated = including
 		case "comments":
 			like.Comments = including
 		case "distribution":

@@ -87,6 +87,8 @@ type Column struct {
 	Type    types.Type `json:"type"`
 	NotNull bool       `json:"notNull,omitempty"`
 	Default string     `json:"default,omitempty"` // SQL text.
+	// Generated computes the column from the others whenever a row is written.
+	Generated *Expression `json:"generated,omitempty"`
 	// Sequence is the one that an identity column draws from.
 	Sequence ID     `json:"sequence,omitempty"`
 	Identity string `json:"identity,omitempty"` // "always" or "by default".

@@ -38,6 +38,8 @@ func (builtInNames) Past(*schema.Relation, *plan.Const) (*schema.Relation, uint6
 	return nil, 0, errNotBuiltIn
 }
 
+func (n builtInNames) NamesFor(schema.ID) binder.Names { return n }
+
 func (builtInNames) Functions([]string) ([]*schema.Relation, error) { return nil, nil }
 
 func (builtInNames) Rights(schema.ID) (*schema.Rights, error) {
