@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// NewInet returns an inet. It is held as the hex digits of these bytes, which sort as PostgreSQL's do:
+// NewInet returns an inet. It is held, and stored, as the hex digits of these bytes, which sort as PostgreSQL's do:
 //
 //	size of the address | the network | bits of the network | the address
 func NewInet(p netip.Prefix) Value {

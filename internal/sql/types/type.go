@@ -145,7 +145,7 @@ func (k Kind) Held() Kind { return kinds[k].held }
 
 // Storable reports whether a table can have a column of type t. The name in a reg value would go stale.
 func (t Type) Storable() bool {
-	return !t.Kind.IsReg() && t.Kind != Void && t.Kind != AnyArray && t.Kind != Inet
+	return !t.Kind.IsReg() && t.Kind != Void && t.Kind != AnyArray
 }
 
 // FirstIndex is the subscript of an array's first element.
