@@ -151,20 +151,20 @@ func checkParameterInference(t *testing.T, serverURL string) {
 	conn := connect(t, newDatabase(t, serverURL))
 	run(t, conn, "CREATE TABLE t (i int, s varchar(5), d date, n numeric(9,2))")
 	for sql, want := range map[string][]uint32{
-		"SELECT $1":                                            {pgtype.TextOID},
-		"SELECT $2::int2, $1::uuid":                            {pgtype.UUIDOID, pgtype.Int2OID},
-		"SELECT $1 + 1, length($2), NOT $3":                    {pgtype.Int4OID, pgtype.TextOID, pgtype.BoolOID},
-		"SELECT i FROM t WHERE d BETWEEN $1 AND $2 AND n > $3": {pgtype.DateOID, pgtype.DateOID, pgtype.NumericOID},
-		"SELECT i FROM t WHERE i IN ($1, $2) OR i = ANY($3)":   {pgtype.Int4OID, pgtype.Int4OID, pgtype.Int4ArrayOID},
-		"SELECT i FROM t WHERE s LIKE $1 LIMIT $2 OFFSET $3":   {pgtype.TextOID, pgtype.Int8OID, pgtype.Int8OID},
-		"SELECT i::oid = $1, s::name = $2, i::oid = ANY($3)":   {pgtype.OIDOID, pgtype.NameOID, pgtype.OIDArrayOID},
-		`SELECT s::"char" = $1, $2::regclass, $3::int2vector`:  {pgtype.QCharOID, 2205, 22},
-		"SELECT coalesce($1, d) FROM t":                        {pgtype.DateOID},
-		"SELECT i FROM t UNION SELECT $1":                      {pgtype.Int4OID},
-		"INSERT INTO t VALUES ($1, $2, $3, $4)":                {pgtype.Int4OID, pgtype.VarcharOID, pgtype.DateOID, pgtype.NumericOID},
-		"INSERT INTO t (d) VALUES ($1), ($2)":                  {pgtype.DateOID, pgtype.DateOID},
-		"INSERT INTO t (d) SELECT $1":                          {pgtype.DateOID},
-		"UPDATE t SET d = $1 WHERE i = $2 RETURNING n":         {pgtype.DateOID, pgtype.Int4OID},
+		"SELECT $1":                                                  {pgtype.TextOID},
+		"SELECT $2::int2, $1::uuid":                                  {pgtype.UUIDOID, pgtype.Int2OID},
+		"SELECT $1 + 1, length($2), NOT $3":                          {pgtype.Int4OID, pgtype.TextOID, pgtype.BoolOID},
+		"SELECT i FROM t WHERE d BETWEEN $1 AND $2 AND n > $3":       {pgtype.DateOID, pgtype.DateOID, pgtype.NumericOID},
+		"SELECT i FROM t WHERE i IN ($1, $2) OR i = ANY($3)":         {pgtype.Int4OID, pgtype.Int4OID, pgtype.Int4ArrayOID},
+		"SELECT i FROM t WHERE s LIKE $1 LIMIT $2 OFFSET $3":         {pgtype.TextOID, pgtype.Int8OID, pgtype.Int8OID},
+		"SELECT i::oid = $1, s::name = $2, i::oid = ANY($3) FROM t":  {pgtype.OIDOID, pgtype.NameOID, pgtype.OIDArrayOID},
+		`SELECT s::"char" = $1, $2::regclass, $3::int2vector FROM t`: {pgtype.QCharOID, 2205, 22},
+		"SELECT coalesce($1, d) FROM t":                              {pgtype.DateOID},
+		"SELECT i FROM t UNION SELECT $1":                            {pgtype.Int4OID},
+		"INSERT INTO t VALUES ($1, $2, $3, $4)":                      {pgtype.Int4OID, pgtype.VarcharOID, pgtype.DateOID, pgtype.NumericOID},
+		"INSERT INTO t (d) VALUES ($1), ($2)":                        {pgtype.DateOID, pgtype.DateOID},
+		"INSERT INTO t (d) SELECT $1":                                {pgtype.DateOID},
+		"UPDATE t SET d = $1 WHERE i = $2 RETURNING n":               {pgtype.DateOID, pgtype.Int4OID},
 	} {
 		t.Run(sql, func(t *testing.T) {
 			described, err := conn.PgConn().Prepare(t.Context(), "", sql, nil)
