@@ -56,10 +56,10 @@ func (a *alteration) alterSequence(action *ast.AlterSequence, name ast.Name) err
 	return a.setOwner(*action.Options.OwnedBy)
 }
 
-// editSequence locks and changes a sequence, if it still exists.
+// editSequence locks and changes a sequence, if it still exists. It passes over any other relation that a default names.
 func (r *run) editSequence(id schema.ID, edit func(*schema.Relation) error) error {
 	found, err := r.lockByID(id)
-	if found == nil {
+	if found == nil || found.Sequence == nil {
 		return err
 	}
 	return r.change(found, func(a *alteration) error {
