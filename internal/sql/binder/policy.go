@@ -26,7 +26,7 @@ func (b *Binder) newSentry(t *schema.Relation, at ast.Node) *sentry {
 	if s.filtered && !b.caller(at).RowSecurity {
 		panic(errorAt(at, sqlerr.InsufficientPrivilege, "the policies of table %q would hide rows, and row_security is off", t.Name))
 	}
-	b.Veiled = b.Veiled || b.veiled(t)
+	b.Veiled = b.Veiled || b.veiled(t) || t.System && !rights.Superuser // Its estimates count hidden rows too.
 	return s
 }
 

@@ -48,15 +48,20 @@ type Dictionary struct {
 	schemas   map[schema.ID]*catalog.Schema
 	roles     map[schema.ID]*catalog.Role
 	path      []*catalog.Schema
+	recent    *entry // The last whose rows were read, and so the likeliest to be asked about.
 	sheets    map[sheetKey]*sheet
 }
 
 // Open returns a statement's dictionary. It reads nothing yet.
 func (c *Cache) Open(s Statement) *Dictionary {
-	return &Dictionary{
+	d := &Dictionary{
 		on: s, shelf: c.shelfFor(s.Scope), sheets: map[sheetKey]*sheet{},
 		relations: map[schema.ID]*schema.Relation{}, schemas: map[schema.ID]*catalog.Schema{}, roles: map[schema.ID]*catalog.Role{},
 	}
+	if latest := d.shelf.latest.Load(); latest.isOf(s.Epoch) {
+		d.edition = latest
+	}
+	return d
 }
 
 // Context returns the statement's.

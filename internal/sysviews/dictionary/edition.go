@@ -48,6 +48,8 @@ func search(entries []*entry, id schema.ID) (int, bool) {
 	return slices.BinarySearchFunc(entries, id, func(e *entry, id schema.ID) int { return cmp.Compare(e.id, id) })
 }
 
+func (e *edition) isOf(epoch uint64) bool { return e != nil && epoch != 0 && e.epoch == epoch }
+
 // find returns nil unless the role sees the relation.
 func (e *edition) find(id schema.ID) *entry {
 	if at, found := search(e.visible, id); found {
@@ -62,7 +64,7 @@ func (d *Dictionary) currentEdition() *edition {
 		return d.edition
 	}
 	epoch, tx, latest := d.on.Epoch, d.on.Scope.Txn, d.shelf.latest.Load()
-	if epoch != 0 && latest != nil && latest.epoch == epoch {
+	if latest.isOf(epoch) {
 		d.edition = latest
 		return latest
 	}
@@ -168,13 +170,8 @@ func newEdition(epoch uint64, version catalog.Version, all []*entry, rights *sch
 	e.byPart = sync.OnceValue(func() map[schema.ID]*entry {
 		holders := make(map[schema.ID]*entry, len(e.visible))
 		for _, member := range e.visible {
-			for _, label := range member.relation.Labels() {
-				holders[label.OID] = member
-			}
-			for i := range member.relation.Columns {
-				if id := member.relation.Columns[i].OID; id != 0 {
-					holders[id] = member
-				}
+			for id := range partsOf(member.relation) {
+				holders[id] = member
 			}
 		}
 		return holders

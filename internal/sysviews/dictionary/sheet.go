@@ -3,6 +3,7 @@ package dictionary
 import (
 	"cmp"
 	"context"
+	"iter"
 	"sync"
 	"unsafe"
 
@@ -84,6 +85,9 @@ func (d *Dictionary) Read(request *types.SystemRead) error {
 
 // holder returns the relation that has an id, or a part with it.
 func (d *Dictionary) holder(id schema.ID) *entry {
+	if e := d.recent; e != nil && id >= firstUserID && (e.id == id || hasPart(e.relation, id)) {
+		return e
+	}
 	if d.edition == nil {
 		if r := d.relation(id); r != nil && d.edition == nil {
 			return &entry{id: id, relation: r}
@@ -96,6 +100,31 @@ func (d *Dictionary) holder(id schema.ID) *entry {
 		return e
 	}
 	return d.edition.byPart()[id]
+}
+
+func hasPart(r *schema.Relation, id schema.ID) bool {
+	for part := range partsOf(r) {
+		if part == id {
+			return true
+		}
+	}
+	return false
+}
+
+// partsOf yields the ids of a relation's labels and columns.
+func partsOf(r *schema.Relation) iter.Seq[schema.ID] {
+	return func(yield func(schema.ID) bool) {
+		for _, label := range r.Labels() {
+			if !yield(label.OID) {
+				return
+			}
+		}
+		for i := range r.Columns {
+			if id := r.Columns[i].OID; id != 0 && !yield(id) {
+				return
+			}
+		}
+	}
 }
 
 func (d *Dictionary) entriesNamed(name string) (entries []*entry) {
@@ -126,6 +155,7 @@ func (r reading) scan() error {
 	var rows int
 	for _, e := range r.currentEdition().visible {
 		s, _, err := r.load(e)
+		r.recent = e
 		if err = r.visit(s, err); err != nil {
 			return err
 		}
@@ -138,6 +168,9 @@ func (r reading) scan() error {
 // sheetOf returns an entry's rows, which stay the same for the rest of the statement.
 func (r reading) sheetOf(e *entry) (*sheet, error) {
 	key := sheetKey{r.table, e.id}
+	if e.relation != nil {
+		r.recent = e
+	}
 	if e.id != ownRows && e.sheets != nil && !r.table.Live {
 		s, _, err := r.load(e)
 		return s, err
