@@ -10,6 +10,9 @@ import (
 // retained is how many items of room an operator may keep between runs.
 const retained = 2048
 
+// doubledValues is the size up to which a buffer doubles. Append's smaller steps would copy each row five times.
+const doubledValues = 1 << 19
+
 // account is one operator's share of a run's memory.
 type account struct {
 	frame *Frame
@@ -45,6 +48,9 @@ func (f *Frame) newBuffer(width int) *buffer {
 func (b *buffer) row(i int) []types.Value { return b.values[i*b.width : (i+1)*b.width] }
 
 func (b *buffer) add(row []types.Value) error {
+	if held := len(b.values); held+len(row) > cap(b.values) && held < doubledValues {
+		b.values = slices.Grow(b.values, held)
+	}
 	b.values = append(b.values, row...)
 	b.rows++
 	return b.charge(types.RowBytes(row))

@@ -112,6 +112,16 @@ func (f *Frame) slotsOf(columns []*plan.Column) slots {
 	return s
 }
 
+// wanted returns the places of those columns that a consumer reads. Consumers are compiled before their inputs.
+func (f *Frame) wanted(columns []*plan.Column) (s slots) {
+	for _, c := range columns {
+		if f.Reads(c) {
+			s = append(s, f.Slot(c))
+		}
+	}
+	return s
+}
+
 func (s slots) set(row []types.Value) {
 	for i, slot := range s {
 		*slot = row[i]

@@ -98,6 +98,7 @@ func (p *Program) Supply(n plan.Node, each func(visit func(row []types.Value) er
 // Measure makes later runs count their rows, which a program otherwise spends no time on.
 func (p *Program) Measure() {
 	p.frame.actuals, p.frame.subqueries = map[plan.Node]*Actual{}, nil
+	clear(p.frame.slots) // They tell an operator which columns to keep.
 	p.compile()
 }
 

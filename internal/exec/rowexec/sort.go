@@ -62,7 +62,7 @@ func (f *Frame) rowCount(e plan.Expr, ifNull int64, clause string, negative sqle
 
 // ordered passes the first rows of n's input in order. Equal rows stay as they came.
 func (f *Frame) ordered(n *plan.Sort, needed *int64, next step) step {
-	columns := f.slotsOf(n.Input.Output())
+	columns := f.wanted(n.Input.Output())
 	keys := f.sortKeys(n.Keys)
 	// A row is kept as its keys, the number of its arrival, and its columns.
 	arrivalAt := len(keys)

@@ -15,6 +15,7 @@ func (f *Frame) systemScan(n *plan.Scan, next step) step {
 		}
 		return next()
 	}}
+	f.kept = append(f.kept, systemRead{request})
 	for _, field := range n.Fields {
 		request.Columns = append(request.Columns, n.Table.IndexOfField(field))
 	}
@@ -34,3 +35,7 @@ func (f *Frame) systemScan(n *plan.Scan, next step) step {
 	})
 	return func() error { return values.seek(nil) }
 }
+
+type systemRead struct{ *types.SystemRead }
+
+func (r systemRead) release() { r.Kept, r.Value = nil, types.Null }

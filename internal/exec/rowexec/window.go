@@ -15,7 +15,10 @@ func (f *Frame) window(n *plan.Window, next step) step {
 	if len(n.Measures) == 0 {
 		return f.node(n.Input, next)
 	}
-	columns := f.slotsOf(n.Output())
+	columns := f.wanted(n.Input.Output())
+	for _, m := range n.Measures {
+		columns = append(columns, f.Slot(m.Column))
+	}
 	rows, row := f.newBuffer(len(columns)), f.scratch(len(columns))
 	passes := make([]*windowPass, len(n.Measures))
 	for i, m := range n.Measures {

@@ -77,6 +77,7 @@ type SystemRead struct {
 	Columns []int        // The places of those that are wanted,
 	Into    []*Value     // and where each goes.
 	Next    func() error // Takes each row. Its error ends the read.
+	Kept    any          // What the dictionary has prepared for the next read. It lasts for one statement.
 }
 
 // Sequences is one connection's use of sequences, which it knows by their ids in the catalog.

@@ -46,8 +46,9 @@ type Dictionary struct {
 	// What the statement has read so far.
 	relations map[schema.ID]*schema.Relation
 	schemas   map[schema.ID]*catalog.Schema
-	roles     map[schema.ID]*catalog.Role
+	roles     map[schema.ID]knownRole
 	path      []*catalog.Schema
+	namesRead int
 	recent    *entry // The last whose rows were read, and so the likeliest to be asked about.
 	sheets    map[sheetKey]*sheet
 }
@@ -56,7 +57,7 @@ type Dictionary struct {
 func (c *Cache) Open(s Statement) *Dictionary {
 	d := &Dictionary{
 		on: s, shelf: c.shelfFor(s.Scope), sheets: map[sheetKey]*sheet{},
-		relations: map[schema.ID]*schema.Relation{}, schemas: map[schema.ID]*catalog.Schema{}, roles: map[schema.ID]*catalog.Role{},
+		relations: map[schema.ID]*schema.Relation{}, schemas: map[schema.ID]*catalog.Schema{}, roles: map[schema.ID]knownRole{},
 	}
 	if latest := d.shelf.latest.Load(); latest.isOf(s.Epoch) {
 		d.edition = latest
@@ -72,7 +73,7 @@ func (d *Dictionary) Rights() *schema.Rights { return d.on.Scope.Rights }
 
 // Database returns the session's.
 func (d *Dictionary) Database() *catalog.Database {
-	return tracked(d, func(d *Dictionary) *catalog.Database { return d.on.Scope.Database })
+	return tracked(d, func(d *Dictionary, _ any) *catalog.Database { return d.on.Scope.Database }, nil)
 }
 
 // Scope reads the catalog directly, hiding nothing. Rows that use it are made again after any change to the catalog.
@@ -130,16 +131,20 @@ func (d *Dictionary) Roles() []*catalog.Role {
 
 // Role returns a role without its verifier, or nil.
 func (d *Dictionary) Role(id schema.ID) *catalog.Role {
-	return withoutVerifier(tracked(d, func(d *Dictionary) *catalog.Role {
-		role, known := d.roles[id]
-		if !known {
-			var err error
-			role, err = d.on.Scope.Catalog.RoleByID(d.on.Scope.Txn, id)
-			d.roles[id] = role
-			d.fail(err)
-		}
-		return role
-	}))
+	tracked(d, (*Dictionary).storedRole, id)
+	return d.roles[id].shown
+}
+
+type knownRole struct{ stored, shown *catalog.Role }
+
+func (d *Dictionary) storedRole(id schema.ID) *catalog.Role {
+	if role, known := d.roles[id]; known {
+		return role.stored
+	}
+	role, err := d.on.Scope.Catalog.RoleByID(d.on.Scope.Txn, id)
+	d.roles[id] = knownRole{role, withoutVerifier(role)}
+	d.fail(err)
+	return role
 }
 
 func withoutVerifier(role *catalog.Role) *catalog.Role {
@@ -167,12 +172,14 @@ func (d *Dictionary) storedSchemas() []*catalog.Schema {
 
 // Schema returns nil if the schema is hidden or absent.
 func (d *Dictionary) Schema(id schema.ID) *catalog.Schema {
-	return tracked(d, func(d *Dictionary) *catalog.Schema {
-		if s := d.anySchema(id); s != nil && d.seesSchema(s) {
-			return s
-		}
-		return nil
-	})
+	return tracked(d, (*Dictionary).schema, id)
+}
+
+func (d *Dictionary) schema(id schema.ID) *catalog.Schema {
+	if s := d.anySchema(id); s != nil && d.seesSchema(s) {
+		return s
+	}
+	return nil
 }
 
 // anySchema returns a schema of the database, even a hidden one.
@@ -207,13 +214,13 @@ const manyLookups = 100
 
 // Relation returns nil if the relation is hidden, absent or in another database.
 func (d *Dictionary) Relation(id schema.ID) *schema.Relation {
-	if d.basis == nil {
-		return d.relation(id)
-	}
-	return tracked(d, func(d *Dictionary) *schema.Relation { return d.relation(id) })
+	return tracked(d, (*Dictionary).relation, id)
 }
 
 func (d *Dictionary) relation(id schema.ID) *schema.Relation {
+	if d.recent != nil && d.recent.id == id {
+		return d.recent.relation
+	}
 	if id < firstUserID {
 		return BuiltInByID(id)
 	}
@@ -261,17 +268,36 @@ func (d *Dictionary) QualifiedName(r *schema.Relation) string {
 
 // OnPath reports whether a relation's bare name means it.
 func (d *Dictionary) OnPath(r *schema.Relation) bool {
-	return tracked(d, func(d *Dictionary) bool {
-		path := d.searchPath()
-		at := slices.IndexFunc(path, func(s *catalog.Schema) bool { return s.ID == r.Schema })
-		return at >= 0 && !slices.ContainsFunc(path[:at], func(s *catalog.Schema) bool { return d.named(s, r.Name) != nil })
-	})
+	return tracked(d, (*Dictionary).onPath, member{r.Schema, r.Name})
+}
+
+// member is a name in a schema.
+type member struct {
+	schema schema.ID
+	name   string
+}
+
+func (d *Dictionary) onPath(m member) bool {
+	for _, s := range d.searchPath() {
+		if s.ID == m.schema {
+			return true
+		} else if d.named(s, m.name) != nil {
+			break
+		}
+	}
+	return false
 }
 
 // named returns a schema's relation, even a hidden one.
 func (d *Dictionary) named(home *catalog.Schema, name string) *schema.Relation {
 	if home.ID < firstUserID {
 		return BuiltIn(home.Name, name)
+	}
+	if d.namesRead++; d.namesRead > manyLookups {
+		if e := d.currentEdition().byName()[member{home.ID, name}]; e != nil {
+			return e.relation
+		}
+		return nil
 	}
 	r, err := d.on.Scope.Catalog.Relation(d.on.Scope.Txn, home.ID, name)
 	d.fail(err)

@@ -45,7 +45,7 @@ func init() {
 					parent = p.Name
 				}
 			}
-			emit(Row{r.ID, r.Name, parent, Late(func(*Dictionary) (any, error) { lateReads++; return lateReads, nil })})
+			emit(Row{r.ID, r.Name, parent, Late(func(d *Dictionary) (any, error) { d.Env(); lateReads++; return lateReads, nil })})
 			return nil
 		},
 	})
@@ -245,7 +245,7 @@ func (w *world) checkAgainstCatalog(tx *txn.Txn, rights *schema.Rights) {
 	require.LessOrEqual(w, held, w.cache.limit)
 }
 
-func TestALateCellIsComputedForEachReadOfIt(t *testing.T) {
+func TestALateCellThatReadsTheSessionIsComputedForEachRead(t *testing.T) {
 	w := newWorld(t, 1<<20)
 	w.do(func(tx *txn.Txn) { w.create(tx, "t", 0, 0) })
 	before := lateReads

@@ -23,7 +23,8 @@ type edition struct {
 	// The rest is made when it is first wanted.
 	relations       func() []*schema.Relation
 	occupiedSchemas func() map[schema.ID]bool
-	byName          func() map[string][]*entry
+	byName          func() map[member]*entry // Hidden ones too.
+	byBareName      func() map[string][]*entry
 	byPart          func() map[schema.ID]*entry // By the ids of their labels and columns.
 	sheets          sync.Map                    // By *builtIn: the rows of all relations together.
 	memos           sync.Map
@@ -148,30 +149,37 @@ func newEdition(epoch uint64, version catalog.Version, all []*entry, rights *sch
 	}
 	e.relations = sync.OnceValue(func() []*schema.Relation {
 		relations := make([]*schema.Relation, len(e.visible))
-		for i, member := range e.visible {
-			relations[i] = member.relation
+		for i, x := range e.visible {
+			relations[i] = x.relation
 		}
 		return relations
 	})
 	e.occupiedSchemas = sync.OnceValue(func() map[schema.ID]bool {
 		occupied := map[schema.ID]bool{}
-		for _, member := range e.visible {
-			occupied[member.relation.Schema] = true
+		for _, x := range e.visible {
+			occupied[x.relation.Schema] = true
 		}
 		return occupied
 	})
-	e.byName = sync.OnceValue(func() map[string][]*entry {
+	e.byName = sync.OnceValue(func() map[member]*entry {
+		named := make(map[member]*entry, len(all))
+		for _, x := range all {
+			named[member{x.relation.Schema, x.relation.Name}] = x
+		}
+		return named
+	})
+	e.byBareName = sync.OnceValue(func() map[string][]*entry {
 		named := make(map[string][]*entry, len(e.visible))
-		for _, member := range e.visible {
-			named[member.relation.Name] = append(named[member.relation.Name], member)
+		for _, x := range e.visible {
+			named[x.relation.Name] = append(named[x.relation.Name], x)
 		}
 		return named
 	})
 	e.byPart = sync.OnceValue(func() map[schema.ID]*entry {
 		holders := make(map[schema.ID]*entry, len(e.visible))
-		for _, member := range e.visible {
-			for id := range partsOf(member.relation) {
-				holders[id] = member
+		for _, x := range e.visible {
+			for id := range partsOf(x.relation) {
+				holders[id] = x
 			}
 		}
 		return holders

@@ -3,6 +3,7 @@ package dictionary
 import (
 	"cmp"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -15,15 +16,49 @@ import (
 // a zero time are NULL. A string in a column that holds no strings is parsed. Emit copies a row.
 type Row []any
 
-// Late is a cell of a table that is computed each time that a query reads its column, for
-// what is costly or changes without the catalog. It is kept across statements. It cannot be a key.
+// Late is a cell of a table that is computed only when a query reads its column. It cannot be a key. Its
+// value is kept if it read nothing but single objects of the dictionary, and is otherwise computed each time.
 type Late func(d *Dictionary) (any, error)
 
 // row is a Row in the form that queries read.
 type row struct {
 	values []types.Value
-	late   []Late // By column; nil if there is none.
+	of     *entry
+	late   []lateCell
+	isLate uint64 // Has the bit of each such column, so that reading the others need not look.
 }
+
+func columnBit(column int) uint64 { return 1 << (column % 64) }
+
+type lateCell struct {
+	column  int
+	compute Late
+	kept    *atomic.Pointer[lateValue]
+}
+
+type lateValue struct {
+	value types.Value
+	basis basis
+}
+
+func (c lateCell) value(d *Dictionary, t types.Type) (types.Value, error) {
+	if kept := c.kept.Load(); kept != nil && kept.basis.holds(d) {
+		return kept.value, nil
+	}
+	var cell any
+	var err error
+	made := &lateValue{}
+	if d.record(&made.basis, func() { cell, err = c.compute(d) }); err == nil {
+		made.value, err = Value(t, cell)
+	}
+	if err = cmp.Or(d.err, err); err == nil && !made.basis.all && !made.basis.statement && made.value.Size() <= lateBytes {
+		c.kept.Store(made)
+	}
+	return made.value, err
+}
+
+// lateBytes is the room that the cache counts for the value of each late cell.
+const lateBytes = 160
 
 // collect converts the rows that produce emits.
 func (d *Dictionary) collect(name string, columns []schema.Column, produce func(emit func(Row)) error) (rows []row, _ error) {
@@ -44,10 +79,7 @@ func convertRow(columns []schema.Column, cells Row) (r row, err error) {
 	r.values = make([]types.Value, len(cells))
 	for i, cell := range cells {
 		if late, ok := cell.(Late); ok {
-			if r.late == nil {
-				r.late = make([]Late, len(cells))
-			}
-			r.late[i] = late
+			r.late, r.isLate = append(r.late, lateCell{i, late, new(atomic.Pointer[lateValue])}), r.isLate|columnBit(i)
 		} else if r.values[i], err = Value(columns[i].Type, cell); err != nil {
 			return r, sqlerr.New(sqlerr.InternalError, "in column %s, %v", columns[i].Name, err)
 		}

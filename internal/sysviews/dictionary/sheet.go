@@ -1,9 +1,7 @@
 package dictionary
 
 import (
-	"cmp"
 	"context"
-	"iter"
 	"sync"
 	"unsafe"
 
@@ -47,23 +45,33 @@ type sheetKey struct {
 
 const ownRows, allRelations schema.ID = 0, 1
 
-// reading is one read of a table.
+// reading serves the requests of one scan, in one statement.
 type reading struct {
 	*Dictionary
 	*types.SystemRead
-	table *builtIn
+	table              *builtIn
+	own, all           *sheet // Those that it has read of the table's own rows, and of all relations' together.
+	ownIndex, allIndex *index
 }
 
 // Read implements [types.Dictionary].
-func (d *Dictionary) Read(request *types.SystemRead) error {
-	r := reading{d, request, byID()[schema.ID(request.Table)]}
-	if r.table.Rows != nil {
-		if err := r.visit(r.sheetOf(&d.shelf.general)); err != nil {
-			return err
+func (d *Dictionary) Read(request *types.SystemRead) (err error) {
+	r, _ := request.Kept.(*reading)
+	if r == nil || r.Dictionary != d {
+		r = &reading{Dictionary: d, SystemRead: request, table: byID()[schema.ID(request.Table)]}
+		if r.table.Rows != nil {
+			if r.own, err = r.sheetOf(&d.shelf.general); err != nil {
+				return err
+			}
+			r.ownIndex = r.indexOf(r.own)
 		}
+		request.Kept = r
 	}
-	if r.table.OfRelation == nil {
-		return nil
+	if r.own != nil {
+		err = r.search(r.own, r.ownIndex)
+	}
+	if r.table.OfRelation == nil || err != nil {
+		return err
 	}
 	kind := notKey
 	if r.Key >= 0 {
@@ -77,71 +85,19 @@ func (d *Dictionary) Read(request *types.SystemRead) error {
 		return d.err
 	case kind == nameKey:
 		return r.visitEach(d.entriesNamed(r.Value.Str()))
-	case kind == notKey && !r.table.Live:
-		return r.scan()
+	case r.all != nil:
+	case kind == notKey && !r.table.Live && !r.isGathered():
+		return r.gather(func(s *sheet) error { return r.search(s, nil) })
+	default:
+		if r.all, err = r.whole(); err != nil {
+			return err
+		}
+		r.allIndex = r.indexOf(r.all)
 	}
-	return r.visit(r.whole())
+	return r.search(r.all, r.allIndex)
 }
 
-// holder returns the relation that has an id, or a part with it.
-func (d *Dictionary) holder(id schema.ID) *entry {
-	if e := d.recent; e != nil && id >= firstUserID && (e.id == id || hasPart(e.relation, id)) {
-		return e
-	}
-	if d.edition == nil {
-		if r := d.relation(id); r != nil && d.edition == nil {
-			return &entry{id: id, relation: r}
-		}
-		if id < firstUserID {
-			return nil
-		}
-	}
-	if e := d.currentEdition().find(id); e != nil || id < firstUserID {
-		return e
-	}
-	return d.edition.byPart()[id]
-}
-
-func hasPart(r *schema.Relation, id schema.ID) bool {
-	for part := range partsOf(r) {
-		if part == id {
-			return true
-		}
-	}
-	return false
-}
-
-// partsOf yields the ids of a relation's labels and columns.
-func partsOf(r *schema.Relation) iter.Seq[schema.ID] {
-	return func(yield func(schema.ID) bool) {
-		for _, label := range r.Labels() {
-			if !yield(label.OID) {
-				return
-			}
-		}
-		for i := range r.Columns {
-			if id := r.Columns[i].OID; id != 0 && !yield(id) {
-				return
-			}
-		}
-	}
-}
-
-func (d *Dictionary) entriesNamed(name string) (entries []*entry) {
-	if d.edition == nil && len(d.sheets) < manyLookups {
-		if stored := d.storedSchemas(); len(stored) < manyLookups {
-			for _, home := range append(stored, systemSchemas...) {
-				if r := d.named(home, name); r != nil && d.relation(r.ID) != nil {
-					entries = append(entries, &entry{id: r.ID, relation: r})
-				}
-			}
-			return entries
-		}
-	}
-	return d.currentEdition().byName()[name]
-}
-
-func (r reading) visitEach(entries []*entry) error {
+func (r *reading) visitEach(entries []*entry) error {
 	for _, e := range entries {
 		if err := r.visit(r.sheetOf(e)); err != nil {
 			return err
@@ -150,27 +106,44 @@ func (r reading) visitEach(entries []*entry) error {
 	return r.err
 }
 
-// scan visits the rows of every relation, and holds no more of them than the cache does.
-func (r reading) scan() error {
-	var rows int
-	for _, e := range r.currentEdition().visible {
-		s, _, err := r.load(e)
-		r.recent = e
-		if err = r.visit(s, err); err != nil {
+func (r *reading) isGathered() bool {
+	_, found := r.currentEdition().sheets.Load(r.table)
+	return found
+}
+
+// gather visits the rows of each relation, and holds no more of them than the cache does.
+// If that has them all, it leaves them together in the edition, where they are quicker to read.
+func (r *reading) gather(visit func(*sheet) error) error {
+	edition, all, lasts, rows := r.currentEdition(), &sheet{}, !r.table.Live, 0
+	for _, e := range edition.visible {
+		s, kept, err := r.load(e)
+		if err == nil {
+			err = visit(s)
+		}
+		if err != nil {
 			return err
 		}
-		rows += len(s.rows)
+		if rows, lasts = rows+len(s.rows), lasts && kept; lasts {
+			all.add(s, r.table)
+		}
 	}
-	r.table.relationRows.Store(int64(rows))
+	if r.table.relationRows.Store(int64(rows)); lasts && r.err == nil {
+		edition.sheets.Store(r.table, all)
+	}
 	return r.err
 }
 
-// sheetOf returns an entry's rows, which stay the same for the rest of the statement.
-func (r reading) sheetOf(e *entry) (*sheet, error) {
-	key := sheetKey{r.table, e.id}
-	if e.relation != nil {
-		r.recent = e
+func (s *sheet) add(part *sheet, table *builtIn) {
+	if s.rows == nil {
+		const growth = 64
+		s.rows = make([]row, 0, table.relationRows.Load()+growth)
 	}
+	s.rows = append(s.rows, part.rows...)
+}
+
+// sheetOf returns an entry's rows, which stay the same for the rest of the statement.
+func (r *reading) sheetOf(e *entry) (*sheet, error) {
+	key := sheetKey{r.table, e.id}
 	if e.id != ownRows && e.sheets != nil && !r.table.Live {
 		s, _, err := r.load(e)
 		return s, err
@@ -186,34 +159,28 @@ func (r reading) sheetOf(e *entry) (*sheet, error) {
 }
 
 // whole returns the rows of all relations together.
-func (r reading) whole() (*sheet, error) {
-	key, edition := sheetKey{r.table, allRelations}, r.currentEdition()
-	if s := r.sheets[key]; s != nil {
-		return s, nil
-	}
-	if kept, found := edition.sheets.Load(r.table); found {
-		r.sheets[key] = kept.(*sheet)
+func (r *reading) whole() (*sheet, error) {
+	key := sheetKey{r.table, allRelations}
+	if kept, found := r.currentEdition().sheets.Load(r.table); found {
 		return kept.(*sheet), nil
 	}
-	all, lasts := &sheet{rows: make([]row, 0, r.table.relationRows.Load())}, !r.table.Live
-	for _, e := range edition.visible {
-		s, kept, err := r.load(e)
-		if err != nil {
+	if r.sheets[key] == nil {
+		all := &sheet{}
+		if err := r.gather(func(s *sheet) error { all.add(s, r.table); return nil }); err != nil {
 			return nil, err
 		}
-		all.rows, lasts = append(all.rows, s.rows...), lasts && kept
+		r.sheets[key] = all
+		if r.isGathered() {
+			return r.whole() // Its index serves later statements too.
+		}
 	}
-	if r.sheets[key] = all; lasts && r.err == nil {
-		edition.sheets.Store(r.table, all)
-	}
-	r.table.relationRows.Store(int64(len(all.rows)))
-	return all, r.err
+	return r.sheets[key], nil
 }
 
 var noRows = &sheet{}
 
 // load returns an entry's rows from the cache, or makes them. It also reports whether the cache has them now.
-func (r reading) load(e *entry) (_ *sheet, kept bool, err error) {
+func (r *reading) load(e *entry) (_ *sheet, kept bool, err error) {
 	t, cacheable := r.table, e.sheets != nil && !r.table.Live
 	if cacheable {
 		if s := e.sheets[t.slot].Load(); s != nil && s.basis.holds(r.Dictionary) {
@@ -223,15 +190,19 @@ func (r reading) load(e *entry) (_ *sheet, kept bool, err error) {
 	if r.on.Ctx.Err() != nil {
 		return nil, false, context.Cause(r.on.Ctx)
 	}
-	s, outer := &sheet{}, r.basis
-	r.Dictionary.basis = &s.basis
-	s.rows, err = r.collect(t.Name, t.relation.Columns, func(emit func(Row)) error {
-		if e.relation == nil {
-			return t.Rows(r.Dictionary, emit)
-		}
-		return t.OfRelation(r.Dictionary, e.relation, emit)
+	s := &sheet{}
+	r.record(&s.basis, func() {
+		s.rows, err = r.collect(t.Name, t.relation.Columns, func(emit func(Row)) error {
+			if e.relation == nil {
+				return t.Rows(r.Dictionary, emit)
+			}
+			return t.OfRelation(r.Dictionary, e.relation, emit)
+		})
 	})
-	if r.Dictionary.basis = outer; e.relation == nil {
+	for i := range s.rows {
+		s.rows[i].of = e
+	}
+	if e.relation == nil {
 		t.ownRows.Store(int64(max(len(s.rows), 1)))
 	}
 	switch {
@@ -249,7 +220,7 @@ func (s *sheet) measure() {
 	const checkBytes = 64
 	s.bytes = int64(unsafe.Sizeof(*s)) + checkBytes*int64(len(s.basis.checks))
 	for _, r := range s.rows {
-		s.bytes += 2*int64(unsafe.Sizeof(r)) + int64(len(r.late))*int64(unsafe.Sizeof(r.late[0]))
+		s.bytes += 2*int64(unsafe.Sizeof(r)) + int64(len(r.late))*lateBytes
 		for _, v := range r.values {
 			s.bytes += int64(v.Size())
 		}
@@ -259,16 +230,28 @@ func (s *sheet) measure() {
 // fewRows is the number of rows that are searched faster than they are indexed.
 const fewRows = 16
 
-// visit hands on the rows of s that the request wants.
-func (r reading) visit(s *sheet, err error) error {
+// indexOf returns nil if the request needs no index of s.
+func (r *reading) indexOf(s *sheet) *index {
+	if r.Key < 0 || len(s.rows) <= fewRows {
+		return nil
+	}
+	x := s.index(r.Key)
+	if distinct := &r.table.distinct[r.Key]; int64(len(x.first)) > distinct.Load() {
+		distinct.Store(int64(len(x.first)))
+	}
+	return x
+}
+
+func (r *reading) visit(s *sheet, err error) error {
 	if err != nil {
 		return err
 	}
-	if r.Key >= 0 && len(s.rows) > fewRows && (r.table.keys[r.Key] == plainKey || s == r.sheets[sheetKey{r.table, ownRows}]) {
-		x := s.index(r.Key)
-		if distinct := &r.table.distinct[r.Key]; int64(len(x.first)) > distinct.Load() {
-			distinct.Store(int64(len(x.first)))
-		}
+	return r.search(s, nil)
+}
+
+// search hands on the rows of s that the request wants. The index may be nil.
+func (r *reading) search(s *sheet, x *index) (err error) {
+	if x != nil {
 		for at := x.first[r.Value]; at != 0 && err == nil; at = x.next[at-1] {
 			err = r.pass(&s.rows[at-1])
 		}
@@ -282,18 +265,20 @@ func (r reading) visit(s *sheet, err error) error {
 	return err
 }
 
-func (r reading) pass(found *row) error {
+func (r *reading) pass(found *row) (err error) {
+	if found.of.relation != nil {
+		r.recent = found.of
+	}
 	for i, column := range r.Columns {
-		*r.Into[i] = found.values[column]
-		if found.late == nil || found.late[column] == nil {
+		if *r.Into[i] = found.values[column]; found.isLate&columnBit(column) == 0 {
 			continue
 		}
-		cell, err := found.late[column](r.Dictionary)
-		if err == nil {
-			*r.Into[i], err = Value(r.table.relation.Columns[column].Type, cell)
-		}
-		if err = cmp.Or(r.err, err); err != nil {
-			return err
+		for _, cell := range found.late {
+			if cell.column == column {
+				if *r.Into[i], err = cell.value(r.Dictionary, r.table.relation.Columns[column].Type); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	return r.Next()
