@@ -175,3 +175,35 @@ func checkParameterInference(t *testing.T, serverURL string) {
 }
 
 func TestParameterInference(t *testing.T) { checkParameterInference(t, shared.URL("tarn")) }
+
+func TestColumnsNameTheirOrigins(t *testing.T) { checkOrigins(t, shared.URL("tarn")) }
+
+func checkOrigins(t *testing.T, serverURL string) {
+	conn := connect(t, newDatabase(t, serverURL))
+	run(t, conn, `CREATE TABLE t (a int PRIMARY KEY, b int); CREATE TABLE u (a int, c int); CREATE VIEW v AS SELECT b AS x FROM t;
+		CREATE FUNCTION f() RETURNS TABLE (y int) LANGUAGE sql AS 'SELECT a FROM t'`)
+	for sql, want := range map[string]string{
+		"SELECT b AS a, a, a + 1, 1 FROM t WHERE a = 1":          "t.b t.a - -",
+		"SELECT * FROM t JOIN u USING (a) ORDER BY b + c":        "t.a t.b u.c",
+		"SELECT * FROM t FULL JOIN u USING (a)":                  "- t.b u.c",
+		"SELECT DISTINCT b, max(a) FROM t GROUP BY b":            "t.b -",
+		"SELECT * FROM v, f(), (SELECT c FROM u LIMIT 1) s":      "v.x - u.c",
+		"WITH w AS (SELECT b FROM t) SELECT * FROM w, w z":       "t.b t.b",
+		"SELECT a FROM t UNION ALL SELECT a FROM t":              "-",
+		"SELECT (SELECT c FROM u), b FROM t FOR UPDATE":          "- t.b",
+		"INSERT INTO u SELECT a, b FROM t RETURNING c, a, c + 1": "u.c u.a -",
+		"DELETE FROM t WHERE a = 1 RETURNING *":                  "t.a t.b",
+		"SELECT relname FROM pg_class WHERE false":               "pg_class.relname",
+	} {
+		t.Run(sql, func(t *testing.T) {
+			described, err := conn.PgConn().Prepare(t.Context(), "", sql, nil)
+			require.NoError(t, err)
+			origins := make([]string, len(described.Fields))
+			for i, f := range described.Fields {
+				require.NoError(t, conn.QueryRow(t.Context(), `SELECT coalesce((SELECT attrelid::regclass::text || '.' || attname
+					FROM pg_attribute WHERE attrelid = $1 AND attnum = $2), '-')`, f.TableOID, f.TableAttributeNumber).Scan(&origins[i]))
+			}
+			require.Equal(t, want, strings.Join(origins, " "))
+		})
+	}
+}

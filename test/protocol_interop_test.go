@@ -11,3 +11,7 @@ func TestPostgresHoldsTheSameConversations(t *testing.T) {
 func TestPostgresInfersTheSameParameters(t *testing.T) {
 	checkParameterInference(t, peer(t, "TARN_TEST_POSTGRES"))
 }
+
+func TestPostgresNamesTheSameOrigins(t *testing.T) {
+	checkOrigins(t, peer(t, "TARN_TEST_POSTGRES"))
+}

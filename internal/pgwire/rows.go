@@ -52,7 +52,9 @@ func (o *output) describeRows(columns []session.Column, f formats) {
 	dst := binary.BigEndian.AppendUint16(o.buffer, uint16(len(columns)))
 	for i := range columns {
 		c := &columns[i]
-		dst = append(append(dst, c.Name...), 0, 0, 0, 0, 0, 0, 0) // No table or column number follows the name.
+		dst = append(append(dst, c.Name...), 0)
+		dst = binary.BigEndian.AppendUint32(dst, uint32(c.Origin.Relation))
+		dst = binary.BigEndian.AppendUint16(dst, uint16(c.Origin.Number))
 		dst = binary.BigEndian.AppendUint32(dst, c.Type.OID())
 		dst = binary.BigEndian.AppendUint16(dst, uint16(c.Type.Size()))
 		dst = binary.BigEndian.AppendUint32(dst, uint32(c.Type.Modifier()))

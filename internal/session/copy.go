@@ -69,22 +69,27 @@ func (r *run) copyOut(st *ast.Copy) (*Result, error) {
 		return out.WriteRow(data)
 	}
 	line := encoder.AppendHeader(nil)
-	if err := writeAny(line); err != nil {
-		return nil, err
+	// Drivers read a binary header as part of the message that follows it.
+	if !options.Binary() {
+		if err := writeAny(line); err != nil {
+			return nil, err
+		}
+		line = line[:0]
 	}
 	var n int64
 	err = rows.Each(r.ctx, func(b arrow.RecordBatch) error {
 		n += b.NumRows()
 		for row := range batch.Rows(ts, b) {
-			line = encoder.AppendRow(line[:0], row)
+			line = encoder.AppendRow(line, row)
 			if err := writeAny(line); err != nil {
 				return err
 			}
+			line = line[:0]
 		}
 		return nil
 	})
 	if err == nil {
-		err = writeAny(encoder.AppendTrailer(nil))
+		err = writeAny(encoder.AppendTrailer(line))
 	}
 	if err != nil {
 		return nil, err

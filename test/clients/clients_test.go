@@ -6,17 +6,21 @@
 // program runs once on PostgreSQL and once on Tarn, as an ordinary user in a new copy of
 // testdata/shop.sql, and both must print the file in testdata/answers. With -rewrite, PostgreSQL
 // supplies that file. A section that raises an error prints FAILED, and the later ones still run.
+// The few sections in which Tarn differs by design are in a second file, whose name ends in .tarn.
 package clients
 
 import (
 	"crypto/rand"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -122,19 +126,39 @@ func onBothServers(t *testing.T, answers, id string, client func(*testing.T, acc
 			if server.name == "postgres" && *rewrite {
 				require.NoError(t, os.WriteFile(path, []byte(printed), 0o644))
 			}
-			wanted, err := os.ReadFile(path)
-			require.NoError(t, err)
-			requireSameSections(t, sections(string(wanted)), sections(printed))
+			requireSameSections(t, wantedSections(t, path, server.name), sections(printed))
 		})
 	}
+}
+
+// wantedSections reads a file of answers, and puts in those sections that are the server's own.
+func wantedSections(t *testing.T, path, server string) []string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	wanted := sections(string(text))
+	if text, err = os.ReadFile(path + "." + server); errors.Is(err, fs.ErrNotExist) {
+		return wanted
+	}
+	require.NoError(t, err)
+	for _, own := range sections(string(text)) {
+		at := slices.IndexFunc(wanted, func(section string) bool { return titleOf(section) == titleOf(own) })
+		require.NotEqual(t, -1, at, "no section is named %q", titleOf(own))
+		wanted[at] = own
+	}
+	return wanted
+}
+
+func titleOf(section string) string {
+	title, _, _ := strings.Cut(section, "\n")
+	return title
 }
 
 func requireSameSections(t *testing.T, wanted, printed []string) {
 	t.Helper()
 	require.NotEmpty(t, wanted)
 	for i := range min(len(wanted), len(printed)) {
-		title, _, _ := strings.Cut(wanted[i], "\n")
-		t.Run(title, func(t *testing.T) {
+		t.Run(titleOf(wanted[i]), func(t *testing.T) {
 			require.Equal(t, wanted[i], printed[i])
 			require.NotContains(t, printed[i], "FAILED")
 		})

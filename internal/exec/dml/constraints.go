@@ -52,15 +52,24 @@ func (c *constraints) test(row []types.Value) error {
 		if row[place].IsNull() {
 			column := c.table.Columns[place].Name
 			err := c.violation(row, sqlerr.NotNullViolation, "column %q of table %q cannot be null", column, c.table.Name)
-			err.Table, err.Column = c.table.Name, column
-			return err
+			err.Column = column
+			return c.statement.breaking(c.table, "", err)
 		}
 	}
 	c.inputs.load(row)
 	broken, err := c.evaluate()
 	if broken != nil {
-		return c.violation(row, sqlerr.CheckViolation, "a row of table %q breaks check constraint %q", c.table.Name, broken.Name).
-			Breaking(c.table.Name, broken.Name)
+		return c.statement.breaking(c.table, broken.Name,
+			c.violation(row, sqlerr.CheckViolation, "a row of table %q breaks check constraint %q", c.table.Name, broken.Name))
+	}
+	return err
+}
+
+// breaking makes err name a table and its constraint, which may have no name.
+func (s *statement) breaking(t *schema.Relation, constraint string, err *sqlerr.Error) *sqlerr.Error {
+	err.Table, err.Constraint = t.Name, constraint
+	if home, _ := s.Catalog.SchemaByID(s.run.Txn, t.Schema); home != nil { // The violation matters more than a failure to name its place.
+		err.Schema = home.Name
 	}
 	return err
 }

@@ -156,8 +156,7 @@ func (l *link) childChanged(old, row []types.Value) error {
 	case !slices.ContainsFunc(l.key, types.Value.IsNull):
 		return l.doubt(l.key)
 	case l.MatchFull && slices.ContainsFunc(l.key, func(v types.Value) bool { return !v.IsNull() }):
-		return veil(l.Veiled, sqlerr.New(sqlerr.ForeignKeyViolation, "a row of table %q breaks foreign key %q", l.ChildTable.Name, l.Name).
-			Breaking(l.ChildTable.Name, l.Name).
+		return l.broken(sqlerr.New(sqlerr.ForeignKeyViolation, "a row of table %q breaks foreign key %q", l.ChildTable.Name, l.Name).
 			WithDetail("Under MATCH FULL, key %s must be null in every column or in none.", l.describeKey(l.key)))
 	}
 	return nil
@@ -277,16 +276,18 @@ func (l *link) findParent(from txn.Reader) (types.Value, error) {
 
 func (l *link) violation(key []types.Value) error {
 	if l.side == childSide {
-		return veil(l.Veiled, sqlerr.New(sqlerr.ForeignKeyViolation, "a row of table %q breaks foreign key %q", l.ChildTable.Name, l.Name).
-			Breaking(l.ChildTable.Name, l.Name).
+		return l.broken(sqlerr.New(sqlerr.ForeignKeyViolation, "a row of table %q breaks foreign key %q", l.ChildTable.Name, l.Name).
 			WithDetail("Key %s is not in table %q.", l.describeKey(key), l.ParentTable.Name))
 	}
 	return l.stillReferenced(sqlerr.ForeignKeyViolation, key)
 }
 
+func (l *link) broken(err *sqlerr.Error) error {
+	return veil(l.Veiled, l.breaking(l.ChildTable, l.Name, err))
+}
+
 func (l *link) stillReferenced(code sqlerr.Code, key []types.Value) error {
-	return veil(l.Veiled, sqlerr.New(code, "removing a key of table %q breaks foreign key %q of table %q", l.ParentTable.Name, l.Name, l.ChildTable.Name).
-		Breaking(l.ChildTable.Name, l.Name).
+	return l.broken(sqlerr.New(code, "removing a key of table %q breaks foreign key %q of table %q", l.ParentTable.Name, l.Name, l.ChildTable.Name).
 		WithDetail("A row of table %q still has key %s.", l.ChildTable.Name, l.describeKey(key)))
 }
 

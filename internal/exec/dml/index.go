@@ -189,8 +189,9 @@ func (x *index) duplicate() error {
 	if x.Name != "" {
 		name = fmt.Sprintf("unique key %q", x.Name)
 	}
-	return veil(x.table.target.Veiled, sqlerr.New(sqlerr.UniqueViolation, "a duplicate key breaks %s of table %q", name, def.Name).Breaking(def.Name, x.Name).
-		WithDetail("Key (%s)=(%s) is taken.", strings.Join(names, ", "), describe(ts, values, x.table.run.Env)))
+	err := sqlerr.New(sqlerr.UniqueViolation, "a duplicate key breaks %s of table %q", name, def.Name).
+		WithDetail("Key (%s)=(%s) is taken.", strings.Join(names, ", "), describe(ts, values, x.table.run.Env))
+	return veil(x.table.target.Veiled, x.table.breaking(def, x.Name, err))
 }
 
 // finder looks up the ids of rows in a tree.

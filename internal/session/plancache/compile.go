@@ -184,7 +184,7 @@ func ResultColumns(q *plan.Query, change *plan.Modify) []Column {
 	}
 	columns := make([]Column, 0, len(q.Columns)-first)
 	for i, c := range q.Columns[first:] {
-		columns = append(columns, Column{q.Names[first+i], c.Of})
+		columns = append(columns, Column{q.Names[first+i], c.Of, q.Origins[first+i]})
 	}
 	return columns
 }

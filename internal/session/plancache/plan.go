@@ -41,8 +41,9 @@ type Description struct {
 
 // Column is a column of a result.
 type Column struct {
-	Name string
-	Type types.Type
+	Name   string
+	Type   types.Type
+	Origin plan.Origin
 }
 
 // Plan is a statement that is ready for the row executor. Many sessions may run it at once.

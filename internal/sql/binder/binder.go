@@ -175,7 +175,7 @@ func (b *Binder) complete(q *plan.Query) {
 }
 
 func (b *Binder) finish(r relation) *plan.Query {
-	return &plan.Query{Branch: b.settle(r), Names: r.names}
+	return &plan.Query{Branch: b.settle(r), Names: r.names, Origins: originsOf(r.outputs)}
 }
 
 // Constant binds an expression that reads no table, and casts it to t as an assignment would.

@@ -21,6 +21,7 @@ func functionName(e *ast.Call) string {
 }
 
 func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
+	e = b.withoutVoids(e)
 	if f := b.recordedFunction(e); f != nil {
 		return b.routineValue(b.chooseRoutine(e, []*schema.Relation{f}, b.exprs(e.Args, s)), s)
 	}
@@ -60,6 +61,26 @@ func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 		return b.cast(args[0], t, function.Explicit, e)
 	}
 	return b.builtInOrStored(e, name, args, s)
+}
+
+// withoutVoids drops the arguments that are parameters of type void. JDBC and ODBC send one for each result of a call.
+func (b *Binder) withoutVoids(e *ast.Call) *ast.Call {
+	isVoid := func(arg ast.Expr) bool {
+		p, ok := arg.(*ast.Param)
+		switch {
+		case !ok || p.Number < 1:
+			return false
+		case b.Describing:
+			return p.Number <= len(b.Params) && b.Params[p.Number-1].Is(types.Void)
+		}
+		return p.Number <= len(b.Args) && b.Args[p.Number-1].Of.Is(types.Void)
+	}
+	if e.ArgNames != nil || !slices.ContainsFunc(e.Args, isVoid) {
+		return e
+	}
+	shorter := *e
+	shorter.Args = slices.DeleteFunc(slices.Clone(e.Args), isVoid)
+	return &shorter
 }
 
 func refuseAggregateSyntax(e *ast.Call) {

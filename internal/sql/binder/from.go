@@ -155,6 +155,10 @@ func (b *Binder) using(j *ast.Join, left, right []field) (plan.Expr, []field) {
 }
 
 func (b *Binder) tableFunction(f *ast.TableFunction, s *scope) (plan.Node, []field) {
+	if call := b.withoutVoids(f.Call); call != f.Call {
+		shorter := *f
+		shorter.Call, f = call, &shorter
+	}
 	if node, fields := b.routineRows(f, s); node != nil {
 		return node, fields
 	}

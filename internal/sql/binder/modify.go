@@ -194,6 +194,9 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 			}
 		}
 	}
+	if returning != nil && len(c.views) == 0 {
+		markOrigins(tableFields(c.table, row.Columns), c.table, c.table.Columns)
+	}
 	returned := b.returning(&c, returning, row.Columns, parent)
 	b.police(c, outputs)
 	b.checkOptions(&c, asExprs(row.Columns), outputs)

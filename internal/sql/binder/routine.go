@@ -171,6 +171,9 @@ func (b *Binder) routineRows(f *ast.TableFunction, s *scope) (plan.Node, []field
 		rows.Input = &plan.Join{Kind: ast.LeftJoin, Left: plan.OneRow(), Right: rows.Input, On: boolean(true)}
 	}
 	fields := b.asViewSaw(f.Call, shape, tableFields(shape, rows.Columns))
+	for _, f := range fields {
+		setOrigin(f.expr, plan.Origin{}) // What a function reads is its own affair.
+	}
 	if fields[0].name == "" {
 		if fields[0].name = f.Alias.Name; f.Alias.Name == "" {
 			fields[0].name = f.Call.Name.Last()

@@ -247,3 +247,38 @@ func editDistance(a, b string) int {
 	}
 	return row[len(b)]
 }
+
+// markOrigins says that fields, one for each of columns, come from r. A view hides where its own come from.
+// The columns are r's own, or those that it had at some time in the past.
+func markOrigins(fields []field, r *schema.Relation, columns []schema.Column) {
+	for i, f := range fields {
+		place := i
+		if place >= len(r.Columns) || r.Columns[place].ID != columns[i].ID {
+			place = r.IndexOfField(columns[i].ID)
+		}
+		if place >= 0 {
+			setOrigin(f.expr, plan.Origin{Relation: r.ID, Number: place + 1})
+		}
+	}
+}
+
+func setOrigin(e plan.Expr, origin plan.Origin) {
+	if column, ok := e.(*plan.Column); ok {
+		column.Origin = origin
+	}
+}
+
+func originOf(e plan.Expr) plan.Origin {
+	if column, ok := e.(*plan.Column); ok {
+		return column.Origin
+	}
+	return plan.Origin{}
+}
+
+func originsOf(exprs []plan.Expr) []plan.Origin {
+	origins := make([]plan.Origin, len(exprs))
+	for i, e := range exprs {
+		origins[i] = originOf(e)
+	}
+	return origins
+}

@@ -46,6 +46,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 
 	list := &selectList{fields: b.selectItems(sel.Items, s.in("the select list", aggregates|windows|series))}
 	list.visible = len(list.fields)
+	ungrouped := slices.Clone(list.fields)
 	groups := b.groupBy(sel, list.fields, s.in("GROUP BY", series))
 	var having, qualify plan.Expr
 	if sel.Having != nil {
@@ -74,6 +75,9 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	node = unnest(filter(node, qualify), blk.series)
 
 	node, outputs := b.compute(node, list)
+	for i, f := range ungrouped {
+		setOrigin(outputs[i], originOf(f.expr))
+	}
 	keys := keysAt(orderBy, order, outputs)
 	switch {
 	case sel.DistinctOn != nil:

@@ -43,9 +43,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 				}
 			}
 		case "using":
-			if p.next(); !p.accept("heap") { // It is PostgreSQL's default, and so asks for nothing.
-				p.refuse("a table access method (USING)")
-			}
+			p.accessMethod(s)
 		case "storage":
 			p.once(s.Storage != "", "STORAGE")
 			p.expect("storage", "=")
@@ -242,4 +240,20 @@ func (p *parser) physicalOption() bool {
 		return false
 	}
 	return true
+}
+
+// accessMethod reads USING. The catalogs name the stores as access methods, and tools write back what they read there.
+func (p *parser) accessMethod(s *ast.CreateTable) {
+	if p.next(); p.accept("heap") { // It is PostgreSQL's default, and so asks for nothing.
+		return
+	}
+	p.once(s.Storage != "", "STORAGE")
+	switch {
+	case p.accept("bfs"):
+		s.Storage = "td_ndsstorage"
+	case p.accept("ofs"):
+		s.Storage = "td_ofsstorage"
+	default:
+		p.refuse("a table access method other than bfs, ofs and heap")
+	}
 }

@@ -20,6 +20,8 @@ type Column struct {
 	ID   int    // Unique in a statement.
 	Name string // For people only.
 	Of   types.Type
+
+	Origin Origin // Only the binder reads it.
 }
 
 // Const is a constant.

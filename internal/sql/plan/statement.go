@@ -11,11 +11,20 @@ import (
 type Query struct {
 	Branch
 	Names []string
-	Parts []*Part // Those of the whole statement, in the order that they run.
+	// Origins has one for each of Names, if a client may ask about them.
+	Origins []Origin
+	Parts   []*Part // Those of the whole statement, in the order that they run.
 	// Budget is how many rows the row executor may examine before a worker takes over; 0 for any number.
 	Budget int64
 	// JoinIndexes are those that the planner may read in place of some of the tables.
 	JoinIndexes []*JoinIndex
+}
+
+// Origin is the column of a table or view that a result's column shows unchanged; zero if there is none.
+// Clients look it up in the catalog to learn of keys and nulls, and to edit the rows.
+type Origin struct {
+	Relation schema.ID
+	Number   int // From 1.
 }
 
 // Part is a table of a WITH clause that changes data. It runs once, before the

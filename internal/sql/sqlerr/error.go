@@ -19,7 +19,7 @@ type Error struct {
 	Position int    // The character of the statement text, counting from 1; 0 if none.
 
 	// These tell programs which rule a row has broken.
-	Table, Column, Constraint string
+	Schema, Table, Column, Constraint string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -57,12 +57,6 @@ func (e Error) WithHint(format string, args ...any) *Error {
 // WithDetail returns a copy that carries further facts.
 func (e Error) WithDetail(format string, args ...any) *Error {
 	e.Detail = fmt.Sprintf(format, args...)
-	return &e
-}
-
-// Breaking returns a copy that names a table and its constraint, which may have no name.
-func (e Error) Breaking(table, constraint string) *Error {
-	e.Table, e.Constraint = table, constraint
 	return &e
 }
 

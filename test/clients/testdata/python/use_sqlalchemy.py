@@ -42,10 +42,12 @@ class Book(Base):
     added: orm.Mapped[datetime] = orm.mapped_column(server_default=sa.func.now())
 
 
+def schemas(engine: Engine) -> None:
+    print(sa.inspect(engine).get_schema_names())
+
+
 def names(engine: Engine) -> None:
     inspector = sa.inspect(engine)
-    # Tarn has the schema dbc as well.
-    print([name for name in inspector.get_schema_names() if name != "dbc"])
     print(inspector.default_schema_name, inspector.has_schema("sales"))
     for schema in (None, "sales"):
         for get in (
@@ -85,10 +87,14 @@ def constraints_and_indexes(engine: Engine) -> None:
         inspector.get_check_constraints,
         inspector.get_indexes,
         inspector.get_table_comment,
-        inspector.get_table_options,
     ):
         for schema, name in RELATIONS:
             print(get.__name__, name, get(name, schema))
+
+
+def table_options(engine: Engine) -> None:
+    for schema, name in RELATIONS[:2]:
+        print(name, sa.inspect(engine).get_table_options(name, schema))
 
 
 def view_definition(engine: Engine) -> None:
@@ -155,10 +161,12 @@ def pandas_round_trip(engine: Engine) -> None:
 shared = sa.create_engine("postgresql+psycopg://")
 play(
     lambda: shared,
+    schemas,
     names,
     temporary_names,
     columns,
     constraints_and_indexes,
+    table_options,
     view_definition,
     reflect_and_create_again,
     orm_round_trip,
