@@ -132,7 +132,7 @@ func TestADatabaseInUseStays(t *testing.T) {
 	for sql, code := range map[string]sqlerr.Code{
 		"drop database d":              sqlerr.ObjectInUse,
 		"alter database d rename to e": sqlerr.ObjectInUse,
-		"drop database d with (force)": sqlerr.FeatureNotSupported,
+		"drop database d with (force)": sqlerr.ObjectInUse,
 	} {
 		_, err := s.exec(sql)
 		require.True(t, sqlerr.Is(err, code), "%s: %v", sql, err)

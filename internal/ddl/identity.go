@@ -240,9 +240,6 @@ func (r *run) followSequences(old, now *schema.Relation) error {
 	}
 	for _, c := range now.Columns {
 		for _, source := range c.DefaultSources {
-			if source.Function {
-				continue
-			}
 			if err := r.noteUse(source.Relation, old); err != nil {
 				return err
 			}
@@ -268,6 +265,10 @@ func (r *run) noteUse(id schema.ID, former *schema.Relation) error {
 	is := func(named schema.ID) bool { return named == id }
 	if slices.ContainsFunc(former.Columns, func(c schema.Column) bool { return namesAny(c, is) }) {
 		return nil
+	}
+	// A default may also call a function, or name any relation as a regclass.
+	if named, err := r.Catalog.RelationByID(r.tx, id); named == nil || named.Sequence == nil {
+		return err
 	}
 	return r.editSequence(id, func(s *schema.Relation) error {
 		if !slices.Contains(s.Sequence.UsedBy, former.ID) {

@@ -1,12 +1,15 @@
 package session
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/copyio"
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
 func (r *run) copyIn(st *ast.Copy) (*Result, error) {
@@ -31,12 +34,20 @@ func (r *run) copyIn(st *ast.Copy) (*Result, error) {
 }
 
 // copiedQuery returns the query whose rows COPY TO sends.
-func copiedQuery(st *ast.Copy) *ast.Query {
+func (r *run) copiedQuery(st *ast.Copy) *ast.Query {
 	if st.Query != nil {
 		return st.Query
 	}
 	sel := &ast.Select{From: []ast.TableExpr{st.Table}}
-	for _, c := range st.Columns {
+	columns := st.Columns
+	// COPY FROM takes no generated column, so none is sent. If the table is not found, the query says why.
+	isGenerated := func(c schema.Column) bool { return c.Generated != nil }
+	if t, _ := (names{r}).Relation(st.Table.Parts); columns == nil && t != nil && slices.ContainsFunc(t.Columns, isGenerated) {
+		for _, c := range slices.DeleteFunc(slices.Clone(t.Columns), isGenerated) {
+			columns = append(columns, ast.Ident{Pos: st.Table.Pos, Name: c.Name})
+		}
+	}
+	for _, c := range columns {
 		sel.Items = append(sel.Items, ast.SelectItem{Expr: &ast.ColumnRef{Name: ast.Name{Pos: c.Pos, Parts: []string{c.Name}}}})
 	}
 	if sel.Items == nil {
@@ -46,7 +57,7 @@ func copiedQuery(st *ast.Copy) *ast.Query {
 }
 
 func (r *run) copyOut(st *ast.Copy) (*Result, error) {
-	q, rows, err := r.query(copiedQuery(st))
+	q, rows, err := r.query(r.copiedQuery(st))
 	if err != nil {
 		return nil, err
 	}
