@@ -31,6 +31,18 @@ func TestPasswordFileIsOnlyForAdminOnLoopback(t *testing.T) {
 	}
 }
 
+func TestCompletionOffersWhatCanFollow(t *testing.T) {
+	names := func(query string) []string {
+		return map[string][]string{relationNames: {"app.sale", "sale"}, roleNames: {"sam"}, schemaNames: {"sandbox"}}[query]
+	}
+	for line, want := range map[string][]string{
+		"select * FROM sa": {"sale "}, `\d app.`: {"app.sale "}, `\du sa`: {"sam "}, "drop schema sa": {"sandbox "}, "COMME": {"COMMENT "}, `\ti`: {`\timing `},
+	} {
+		_, choices, _ := complete(line, len(line), names)
+		require.Equal(t, want, choices, line)
+	}
+}
+
 func TestHistoryIsPrivateAndForgetsPasswords(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CONFIG_HOME", "")

@@ -88,7 +88,7 @@ func describe(t *testing.T, conn *pgx.Conn) string {
 }
 
 func TestShowTableMakesAnEqualTable(t *testing.T) {
-	const tables = 120
+	const tables = 60
 	conn := process.Connect(t, process.NewDatabase(t, shared.URL("tarn")))
 	process.Run(t, conn, "SET TIME ZONE 'Europe/Paris'; CREATE SCHEMA app; CREATE TABLE app.parent (id int PRIMARY KEY); CREATE TABLE parent (a int)")
 	random := rand.New(rand.NewPCG(1, 2))

@@ -104,7 +104,7 @@ func (s *tableScript) constraints() (elements []string) {
 		// CREATE TABLE would merge a key with its like, and has no index that a later statement makes.
 		late := c.Foreign != nil && c.Foreign.Parent == s.t.ID && len(s.after) > 0
 		if c.Kind == PrimaryKey || c.Kind == Unique {
-			late = slices.ContainsFunc(keys, func(key []schema.FieldID) bool { return slices.Equal(key, c.Columns) })
+			late = s.repeatsPrimaryIndex(c) || slices.ContainsFunc(keys, func(key []schema.FieldID) bool { return slices.Equal(key, c.Columns) })
 			keys = append(keys, c.Columns)
 		}
 		if late {
@@ -114,6 +114,15 @@ func (s *tableScript) constraints() (elements []string) {
 		}
 	}
 	return elements
+}
+
+// repeatsPrimaryIndex reports whether a key, made together with the unique primary index, would take its place.
+func (s *tableScript) repeatsPrimaryIndex(key Constraint) bool {
+	sorted := func(fields []schema.FieldID) []schema.FieldID { return slices.Sorted(slices.Values(fields)) }
+	return slices.ContainsFunc(s.t.AllIndexes(), func(index *schema.Index) bool {
+		return index.Kind == schema.UniquePrimaryIndex && (key.Kind == PrimaryKey || index == s.t.Primary) &&
+			slices.Equal(sorted(index.Columns()), sorted(key.Columns))
+	})
 }
 
 func (s *tableScript) distribution() []string {
