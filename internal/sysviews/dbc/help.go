@@ -100,9 +100,9 @@ func helpIndex(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	return nil
 }
 
-// helpStatistics gives the planner's estimates: of the rows under the name *, and then of each column that the role may read.
+// helpStatistics gives the planner's estimates: of the rows under the name *, and then of each column.
 func helpStatistics(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
-	if d.Rights().Filtered(t) || !d.Rights().HasOnAnyColumn(t.Guard, schema.Select) {
+	if !readsAll(d, t) {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "the statistics of table %q tell of rows that this role may not read", t.Name)
 	}
 	var statistics *schema.Statistics
@@ -116,9 +116,7 @@ func helpStatistics(d *dictionary.Dictionary, t *schema.Relation, emit emit) err
 	}
 	emit(row{statistics.Rows, "*"})
 	for _, c := range t.Columns {
-		if d.Rights().HasOnColumn(t.Guard, c.ID, schema.Select) {
-			emit(row{orNull(statistics.Columns[c.ID].Distinct), c.Name})
-		}
+		emit(row{orNull(statistics.Columns[c.ID].Distinct), c.Name})
 	}
 	return nil
 }

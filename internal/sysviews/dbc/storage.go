@@ -36,23 +36,28 @@ func init() {
 	}})
 }
 
+// readsAll reports whether the role may read every row and column of a table, and so may be told figures about them.
+func readsAll(d *dictionary.Dictionary, t *schema.Relation) bool {
+	return d.Rights().Has(t.Guard, schema.Select) && !d.Rights().Filtered(t)
+}
+
 func columnTableRow(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
-	if d.Rights().Filtered(t) {
+	if !readsAll(d, t) {
 		emit(row{nil, nil, nil, nil, nil, t.Retention, nil})
 		return nil
 	}
 	tables, _ := d.Stores()
 	stored, err := tables.Describe(d.Context(), d.Scope().Txn, t)
-	var location string
-	if err == nil && d.Rights().Has(t.Guard, schema.Select) { // It leads to every row and column.
-		location, err = tables.MetadataLocation(d.Context(), d.Scope().Txn, t)
+	if err != nil {
+		return err
 	}
-	emit(row{stored.Version, stored.Objects, stored.DeleteFiles, stored.Bytes, stored.DeltaRows, t.Retention, orNull(location)})
+	location, err := tables.MetadataLocation(d.Context(), d.Scope().Txn, t)
+	emit(row{stored.Version, stored.Objects, stored.DeleteFiles, stored.Bytes, stored.DeltaRows, t.Retention, location})
 	return err
 }
 
 func versionRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
-	if d.Rights().Filtered(t) {
+	if !readsAll(d, t) {
 		return nil
 	}
 	tables, _ := d.Stores()
@@ -65,7 +70,7 @@ func versionRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error 
 
 func rowTableRow(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	var count, bytes, primary any
-	if _, trees := d.Stores(); !d.Rights().Filtered(t) {
+	if _, trees := d.Stores(); readsAll(d, t) {
 		count, bytes = trees.Statistics(t).Rows, trees.Bytes(t)
 	}
 	if indexes := indexesOf(d, t); len(indexes) > 0 && indexes[0].number == primaryNumber {
@@ -81,7 +86,7 @@ func rowTableRow(d *dictionary.Dictionary, t *schema.Relation, emit emit) error 
 
 // sizeRows gives a row for each AMP that the table's trees are spread over, and one without an AMP for its objects.
 func sizeRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
-	if d.Rights().Filtered(t) {
+	if !readsAll(d, t) {
 		return nil
 	}
 	if t.InOFS() {
