@@ -56,19 +56,13 @@ func profileOf(d *dictionary.Dictionary, role *catalog.Role) *catalog.Profile {
 	return &catalog.Profile{}
 }
 
-// manages reports whether the current role is another, has its privileges or may change users.
-func manages(d *dictionary.Dictionary, role schema.ID) bool {
-	current := d.Role(d.Rights().Role)
-	return actsAs(d, role) || current != nil && current.CreateRole
-}
-
 func userRows(d *dictionary.Dictionary, emit emit) error {
 	profiles := map[schema.ID]any{}
 	for _, p := range d.Profiles() {
 		profiles[p.ID] = p.Name
 	}
 	for _, u := range d.Roles() {
-		if u.Login && manages(d, u.ID) {
+		if u.Login && actsAs(d, u.ID) {
 			emit(row{
 				u.Name, defaultSchema(u.Defaults), orNull(u.Account), profiles[u.Profile], orNull(u.Settings["role"]),
 				u.ConnectionLimit, u.ValidUntil, orNull(u.Comment), u.Created,
@@ -85,7 +79,7 @@ func memberRows(d *dictionary.Dictionary, emit emit) error {
 			kind = "User"
 		}
 		for _, m := range member.MemberOf {
-			if manages(d, member.ID) {
+			if actsAs(d, member.ID) {
 				emit(row{d.RoleName(m.Role), member.Name, kind, d.RoleName(m.Grantor), flag(m.Admin)})
 			}
 		}
@@ -96,7 +90,7 @@ func memberRows(d *dictionary.Dictionary, emit emit) error {
 func profileRows(d *dictionary.Dictionary, emit emit) error {
 	current := d.Role(d.Rights().Role)
 	for _, p := range d.Profiles() {
-		if current != nil && (current.Superuser || current.CreateRole || current.Profile == p.ID) {
+		if current != nil && (current.Superuser || current.Profile == p.ID) {
 			emit(row{p.Name, defaultSchema(p.Defaults), orNull(p.Account), p.ConnectionLimit, orNull(p.PasswordDays), orNull(p.MinPassword), orNull(p.Comment)})
 		}
 	}

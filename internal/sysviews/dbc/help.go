@@ -177,7 +177,7 @@ func helpSession(d *dictionary.Dictionary, args []types.Value, emit emit) error 
 	user, err := scope.Catalog.Role(scope.Txn, name)
 	if err != nil {
 		return err
-	} else if user != nil && manages(d, user.ID) {
+	} else if user != nil && actsAs(d, user.ID) {
 		own := profileOf(d, user)
 		account, profile = cmp.Or(user.Account, own.Account), own.Name
 	}
