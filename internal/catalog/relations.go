@@ -169,7 +169,7 @@ func (c *Catalog) label(r *schema.Relation) (err error) {
 		}
 	}
 	for i, column := range r.Columns {
-		if column.OID == 0 && (column.NotNull || column.Default != "") && r.IsTable() && err == nil {
+		if column.OID == 0 && (column.NotNull || column.Default != "" || column.Generated != nil) && r.IsTable() && err == nil {
 			r.Columns[i].OID, err = c.NewID()
 		}
 	}

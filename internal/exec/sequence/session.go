@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/tarn-db/tarn/internal/catalog"
-	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -88,27 +87,6 @@ func (s *Session) Find(name, function string) (uint64, error) {
 
 func (s *Session) find(name string) (*schema.Relation, error) {
 	return schema.FindSpelled(name, s.host.Scope().Find)
-}
-
-// OwnedBy implements [types.Sequences].
-func (s *Session) OwnedBy(table, column string) (string, error) {
-	t, err := s.find(table)
-	if err != nil {
-		return "", err
-	}
-	at := t.IndexOf(column)
-	if at < 0 {
-		return "", sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", column, t.Name)
-	}
-	owned, err := s.store.Owned(s.host.Txn(), t.ID, t.Columns[at:at+1])
-	if len(owned) == 0 {
-		return "", err
-	}
-	home, err := s.store.catalog.SchemaByID(s.host.Txn(), owned[0].Schema)
-	if home == nil {
-		return "", err
-	}
-	return parser.QuoteIdent(home.Name) + "." + parser.QuoteIdent(owned[0].Name), nil
 }
 
 // Owned returns the sequences that belong to some of a table's columns.

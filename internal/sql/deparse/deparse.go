@@ -155,7 +155,7 @@ func (w *writer) recorded(at ast.Node) (*schema.ViewSource, *schema.Relation) {
 // Type prints a type as format_type does.
 func Type(t types.Type) string {
 	switch name := t.Element().Name(); {
-	case t.Array:
+	case t.Array && t.ArrayForm != types.Vector:
 		return Type(t.Element()) + "[]"
 	case t.Kind == types.Char && t.Length == 0:
 		return "bpchar" // A bare "character" has a length of one.

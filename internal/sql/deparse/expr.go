@@ -326,6 +326,7 @@ func (w *writer) in(e *ast.In) term {
 	if e.Query != nil {
 		return w.predicate(head + w.subquery(e.Query).text)
 	}
+	operand, last := values[0], values[len(values)-1]
 	of := w.unify(values)
 	if w.Style == Plain || of.Kind == types.Unknown || of.Array {
 		return w.predicate(head + "(" + texts(values[1:]) + ")")
@@ -335,7 +336,7 @@ func (w *writer) in(e *ast.In) term {
 		equal, test = "<>", " <> ALL ("
 	}
 	if len(values) == 2 {
-		return w.binary(equal, values[0], w.expr(e.List[0]))
+		return w.binary(equal, operand, last)
 	}
 	operand, set := values[0], w.array(values[1:])
 	if of.Is(types.Varchar) {

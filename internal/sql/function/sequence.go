@@ -41,13 +41,6 @@ func init() {
 	both("setval(%s, int8, bool) int8", set)
 
 	define("lastval() int8").volatile().connected(func(s types.Sequences, _ []types.Value) (types.Value, error) { return integerOr(s.Last()) })
-	define("pg_get_serial_sequence(text, text) text").stable().connected(func(s types.Sequences, args []types.Value) (types.Value, error) {
-		name, err := s.OwnedBy(args[0].Str(), args[1].Str())
-		if name == "" {
-			return types.Null, err
-		}
-		return types.NewString(name), nil
-	})
 	define(SequenceValue + "(int8) int8").hidden().byID(func(s types.Sequences, id uint64, _ []types.Value) (types.Value, error) {
 		value, _, err := s.Position(id)
 		return types.NewInt(value), err

@@ -84,8 +84,6 @@ type SystemRead struct {
 type Sequences interface {
 	// Find resolves a name, which is written as in SQL, for a function that the role may call on it.
 	Find(name, function string) (id uint64, err error)
-	// OwnedBy returns the name of the sequence that a column owns, or "" if it owns none.
-	OwnedBy(table, column string) (string, error)
 	Next(id uint64) (int64, error)
 	// Set makes value the next number or, if called, the last.
 	Set(id uint64, value int64, called bool) error

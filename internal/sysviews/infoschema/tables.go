@@ -45,7 +45,7 @@ func tables(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	case r.View != nil, r.System && d.Schema(r.Schema).Name != "pg_catalog":
 		kind = "VIEW"
 	}
-	emit(join(nameOf(d, r), row{kind}, nulls(5), row{yesOrNo(slices.Contains(assignable(d, r), true)), "NO", nil}))
+	emit(join(nameOf(d, r), row{kind}, nulls(5), row{yesOrNo(slices.Contains(pgcatalog.Assignable(d, r), true)), "NO", nil}))
 	return nil
 }
 
@@ -62,7 +62,7 @@ func columns(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	if !listed(r) {
 		return nil
 	}
-	table, writable, printer := nameOf(d, r), assignable(d, r), pgcatalog.Printer(d, deparse.Full)
+	table, writable, printer := nameOf(d, r), pgcatalog.Assignable(d, r), pgcatalog.Printer(d, deparse.Full)
 	eachColumn(d, r, func(position int, c *schema.Column) {
 		t := c.Type
 		emit(join(table, row{
@@ -78,7 +78,7 @@ func number(n int64) string { return strconv.FormatInt(n, 10) }
 // identity fills the columns from is_identity to identity_cycle.
 func identity(d *dictionary.Dictionary, c *schema.Column) row {
 	if c.Identity != "" {
-		if found := behind(d, c.Sequence); found != nil {
+		if found := pgcatalog.Behind(d, c.Sequence); found != nil {
 			s := found.Sequence
 			return row{"YES", strings.ToUpper(c.Identity), number(s.Start), number(s.Increment), number(s.Max), number(s.Min), yesOrNo(s.Cycle)}
 		}

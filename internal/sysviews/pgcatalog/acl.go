@@ -167,7 +167,11 @@ func defaultACLRows(d *dict, emit func(row)) {
 	}
 	var targets []target
 	grouped := map[target][]catalog.DefaultGrant{}
-	for _, g := range d.Database().DefaultGrants {
+	db, found := databaseByOID(d, d.Database().ID) // The session keeps the row that it connected with.
+	if !found {
+		return
+	}
+	for _, g := range db.DefaultGrants {
 		t := target{g.Grantor, g.Schema, g.Kind}
 		if grouped[t] = append(grouped[t], g); len(grouped[t]) == 1 && (g.Schema == 0 || d.Schema(g.Schema) != nil) {
 			targets = append(targets, t)
@@ -186,6 +190,7 @@ func defaultACLRows(d *dict, emit func(row)) {
 				grants = append(grants, g.Grant)
 			}
 		}
+		slices.SortStableFunc(grants, func(a, b schema.Grant) int { return cmp.Compare(a.Grantee, b.Grantee) })
 		emit(row{firstListedID + i, t.owner, t.schema, kind.letter, append([]string{}, aclItems(d, grants)...)})
 	}
 }

@@ -1,10 +1,9 @@
 package pgcatalog
 
 import (
-	"slices"
-
 	"github.com/tarn-db/tarn/internal/sql/deparse"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
@@ -32,15 +31,6 @@ func init() {
 	add("pg_attrdef", pgAttrDef, dictionary.Table{
 		Columns:      "oid oid, adrelid oid, adnum int2, adbin pg_node_tree",
 		RelationKeys: keys("oid", "adrelid"), OfRelation: each(defaultRows),
-	})
-	add("pg_sequence", 2224, dictionary.Table{
-		Columns:      "seqrelid oid, seqtypid oid, seqstart int8, seqincrement int8, seqmax int8, seqmin int8, seqcache int8, seqcycle bool",
-		RelationKeys: keys("seqrelid"),
-		OfRelation: each(func(_ *dict, r *schema.Relation, emit func(row)) {
-			if s := r.Sequence; s != nil {
-				emit(row{r.ID, s.Type.OID(), s.Start, s.Increment, s.Max, s.Min, 1, s.Cycle})
-			}
-		}),
 	})
 	add("pg_am", 2601, dictionary.Table{
 		Columns: "oid oid, amname name, amhandler regproc, amtype char", Keys: keys("oid"),
@@ -81,7 +71,7 @@ func (c class) oid() schema.ID {
 
 func (c class) name() string {
 	if c.index != nil {
-		return indexName(c.Relation, c.index)
+		return c.index.Name
 	}
 	return c.Name
 }
@@ -92,6 +82,14 @@ func (c class) named() *schema.Relation {
 		return c.Relation
 	}
 	return &schema.Relation{Schema: c.Schema, Name: c.name()}
+}
+
+// column returns one that the role sees, by its name.
+func (c class) column(d *dict, name string) (schema.Column, error) {
+	if at := c.named().IndexOf(name); at >= 0 && seesColumns(d, c.Relation, c.Columns[at].ID) {
+		return c.Columns[at], nil
+	}
+	return schema.Column{}, sqlerr.New(sqlerr.UndefinedColumn, "%q has no column %q", c.name(), name)
 }
 
 func classesOf(d *dict, r *schema.Relation) []class {
@@ -170,17 +168,24 @@ func attributeRows(d *dict, r *schema.Relation, emit func(row)) {
 			t := typeByOID[column.Type.OID()]
 			emit(row{
 				c.oid(), column.Name, t.oid, t.length, i + 1, column.Type.Modifier(), choose(column.Type.Array, 1, 0),
-				t.byValue(), t.align, t.storage, "", column.NotNull, column.Default != "", false,
-				identityLetters[column.Identity], "", false, true, 0, t.collation,
+				t.byValue(), t.align, t.storage, "", column.NotNull, hasDefault(column), false,
+				identityLetters[column.Identity], choose(column.Generated != nil, "s", ""), false, true, 0, t.collation,
 				nil, acl, nil, nil, nil,
 			})
 		}
 	}
 }
 
+// hasDefault reports whether a column has a row in pg_attrdef, as a generated one does too.
+func hasDefault(c schema.Column) bool { return c.Default != "" || c.Generated != nil }
+
 func defaultRows(d *dict, r *schema.Relation, emit func(row)) {
 	for i, c := range r.Columns {
-		if c.Default != "" && seesColumns(d, r, c.ID) {
+		switch {
+		case !hasDefault(c) || !seesColumns(d, r, c.ID):
+		case c.Generated != nil:
+			emit(row{c.OID, r.ID, i + 1, conditionOf(r, &schema.Condition{Expression: *c.Generated})})
+		default:
 			emit(row{c.OID, r.ID, i + 1, printed(func(d *dict) string { return Printer(d, deparse.Full).Default(c) })})
 		}
 	}
@@ -203,14 +208,7 @@ func init() {
 		}
 		return choose(c.IsTable(), types.NewInt(int64(c.ID)), types.Null)
 	})
-	addOfClass("pg_relation_is_updatable(regclass, bool) int4", func(_ *dict, c class) types.Value {
-		const updateInsertDelete = 1<<2 | 1<<3 | 1<<4
-		return types.NewInt(choose[int64](c.isWritable(), updateInsertDelete, 0))
-	})
-	addOfClass("pg_column_is_updatable(regclass, int2, bool) bool", func(_ *dict, c class) types.Value { return types.NewBool(c.isWritable()) })
 }
-
-func (c class) isWritable() bool { return c.index == nil && c.IsTable() && c.Materialized == nil }
 
 // addOfClass registers a function whose first argument is a row of pg_class. It is NULL if there is no such row.
 func addOfClass(signature string, body func(*dict, class) types.Value) {
@@ -220,15 +218,4 @@ func addOfClass(signature string, body func(*dict, class) types.Value) {
 		}
 		return types.Null, nil
 	})
-}
-
-// ownedBy returns the table and the number of the column that own a sequence, if the role sees them.
-func ownedBy(d *dict, sequence *schema.Relation) (*schema.Relation, int) {
-	if t := d.Relation(sequence.Sequence.Owner); t != nil {
-		at := slices.IndexFunc(t.Columns, func(c schema.Column) bool { return slices.Contains(c.Owns, sequence.ID) })
-		if at >= 0 && seesColumns(d, t, t.Columns[at].ID) {
-			return t, at + 1
-		}
-	}
-	return nil, 0
 }

@@ -93,7 +93,7 @@ func referencedIndex(parent *schema.Relation, key *schema.ForeignKey) schema.ID 
 	return 0
 }
 
-// conditionOf is a cell for a policy's or a check's expression. It is NULL if there is none, or if it names what is hidden.
+// conditionOf is a cell for an expression over a table. It is NULL if there is none, or if it names what is hidden.
 func conditionOf(t *schema.Relation, c *schema.Condition) dictionary.Late {
 	return printed(func(d *dict) string {
 		if c == nil || !seesSources(d, t, c.Sources) || !seesColumns(d, t, slices.Collect(maps.Values(c.Columns))...) {

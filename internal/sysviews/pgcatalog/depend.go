@@ -127,8 +127,8 @@ func dependencyRows(d *dict, r *schema.Relation, emit func(row)) {
 		}
 	}
 	for _, c := range r.Columns {
-		if initial := (object{class: pgAttrDef, oid: c.OID}); c.Default != "" && seesColumns(d, r, c.ID) {
-			all.onColumns(initial, r, []schema.FieldID{c.ID}, automatic)
+		if initial := (object{class: pgAttrDef, oid: c.OID}); hasDefault(c) && seesColumns(d, r, c.ID) {
+			all.onColumns(initial, r, []schema.FieldID{c.ID}, choose(c.Generated != nil, internal, automatic))
 			all.onSources(initial, c.DefaultSources)
 		}
 	}

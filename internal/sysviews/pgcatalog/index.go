@@ -52,13 +52,13 @@ func init() {
 	dictionary.AddFunction("pg_index_column_has_property(regclass, int4, text) bool", indexColumnProperty)
 }
 
-// Indexes returns those of a table that the role may see. A primary index is among them if it is unique or has a name.
+// Indexes returns those of a table that the role may see. A primary index that is not unique may have no name, and is then left out.
 func Indexes(d *dictionary.Dictionary, t *schema.Relation) []*schema.Index {
 	if !t.IsTable() {
 		return nil
 	}
 	return slices.DeleteFunc(t.AllIndexes(), func(index *schema.Index) bool {
-		return index == t.Primary && index.Name == "" && !index.Unique || !seesColumns(d, t, columnsRead(index)...)
+		return index.Name == "" || !seesColumns(d, t, columnsRead(index)...)
 	})
 }
 
@@ -72,15 +72,6 @@ func columnsRead(index *schema.Index) []schema.FieldID {
 	}
 	slices.Sort(fields)
 	return slices.Compact(fields)
-}
-
-// indexName makes one up for an index that was given none, as Teradata's syntax allows.
-func indexName(t *schema.Relation, index *schema.Index) string {
-	if index.Name != "" {
-		return index.Name
-	}
-	names := mapped(indexColumns(t, index), func(c schema.Column) string { return c.Name })
-	return schema.JoinName(t.Name, strings.Join(names, "_"), choose(index.Kind == schema.UniquePrimaryIndex, "upi", choose(index.Unique, "usi", "nusi")))
 }
 
 // indexColumns describes an index as a relation.

@@ -26,12 +26,6 @@ func init() {
 				emit(row{c.name(), nil, printed(func(d *dict) string { return indexDefinition(d, c, deparse.Full) })})
 			}
 		})
-	addListing("pg_sequences", 12048, "S", "sequencename", `sequenceowner name, data_type regtype, start_value int8, min_value int8, max_value int8,
-		increment_by int8, cycle bool, cache_size int8, last_value int8`,
-		func(d *dict, r *schema.Relation, emit func(row)) {
-			s, last := r.Sequence, dictionary.Late(func(d *dict) (any, error) { return lastValue(d, r) })
-			emit(row{ownerName(d, r), types.NewReg(s.Type.OID(), s.Type.Name()), s.Start, s.Min, s.Max, s.Increment, s.Cycle, 1, last})
-		})
 	addListing("pg_policies", 12018, "r", "tablename", "policyname name, permissive text, roles name[], cmd text, qual text, with_check text", policyRows)
 
 	for _, params := range []string{"oid", "oid, bool", "oid, int4", "text", "text, bool"} {
@@ -53,16 +47,6 @@ func init() {
 			return ""
 		})
 	}
-	dictionary.AddFunction("pg_sequence_last_value(regclass) int8", func(d *dict, args []types.Value) (types.Value, error) {
-		r := d.Relation(idOf(args[0]))
-		if r == nil {
-			return types.Null, nil
-		}
-		if err := r.NeedSequence(); err != nil {
-			return types.Null, err
-		}
-		return lastValue(d, r)
-	})
 }
 
 // addListing registers a view of the relations of some kinds. Its first columns are a relation's schema and name.
@@ -99,14 +83,6 @@ func Definition(d *dictionary.Dictionary, r *schema.Relation, style deparse.Styl
 
 func definitionOf(r *schema.Relation) dictionary.Late {
 	return printed(func(d *dict) string { return Definition(d, r, deparse.Full) })
-}
-
-func lastValue(d *dict, r *schema.Relation) (types.Value, error) {
-	if !d.Rights().Has(r.Guard, schema.Select|schema.Usage) || r.Temporary && !d.OnPath(r) {
-		return types.Null, nil
-	}
-	value, called, err := d.Env().Sequences.Position(uint64(r.ID))
-	return choose(called, types.NewInt(value), types.Null), err
 }
 
 func policyRows(d *dict, t *schema.Relation, emit func(row)) {

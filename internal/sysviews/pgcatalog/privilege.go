@@ -183,13 +183,12 @@ func onAnyColumn(_ *dict, c class, _ []types.Value) (holding, error) {
 }
 
 func onColumn(d *dict, c class, args []types.Value) (holding, error) {
-	columns, name := c.named().Columns, args[1].Str()
-	at := choose(name == "", int(args[1].Int())-1, c.named().IndexOf(name))
-	switch {
-	case at >= 0 && at < len(columns) && seesColumns(d, c.Relation, columns[at].ID):
-		return onGuard(c.Guard, columns[at].ID), nil
-	case name != "":
-		return nil, sqlerr.New(sqlerr.UndefinedColumn, "%q has no column %q", c.name(), name)
+	if name := args[1].Str(); name != "" {
+		column, err := c.column(d, name)
+		return choose(err == nil, onGuard(c.Guard, column.ID), nil), err
+	}
+	if n := int(args[1].Int()); n >= 1 && n <= len(c.named().Columns) && seesColumns(d, c.Relation, c.Columns[n-1].ID) {
+		return onGuard(c.Guard, c.Columns[n-1].ID), nil
 	}
 	return nil, nil
 }

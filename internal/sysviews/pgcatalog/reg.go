@@ -122,12 +122,12 @@ func sought(d *dict, spelled string) (name string, in []*catalog.Schema, err err
 		return name, d.SearchPath(), err
 	}
 	s, err := schemaNamed(d, qualifier)
-	return name, []*catalog.Schema{s}, err
+	return name, choose(err == nil, []*catalog.Schema{s}, nil), err
 }
 
 func classOID(d *dict, spelled string) (schema.ID, error) {
 	name, schemas, err := sought(d, spelled)
-	if err != nil {
+	if err != nil && sqlerr.From(err).Code != sqlerr.InvalidSchemaName {
 		return 0, err
 	}
 	for _, s := range schemas {
@@ -160,7 +160,7 @@ func listIndexes(d *dict) map[indexesByName]schema.ID {
 	all := map[indexesByName]schema.ID{}
 	for _, t := range d.Relations() {
 		for _, index := range Indexes(d, t) {
-			all[indexesByName{t.Schema, indexName(t, index)}] = index.OID
+			all[indexesByName{t.Schema, index.Name}] = index.OID
 		}
 	}
 	return all

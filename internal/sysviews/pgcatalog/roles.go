@@ -19,7 +19,7 @@ func init() {
 		Columns: `oid oid, rolname name, rolsuper bool, rolinherit bool, rolcreaterole bool, rolcreatedb bool, rolcanlogin bool,
 			rolreplication bool, rolbypassrls bool, rolconnlimit int4, rolpassword text, rolvaliduntil timestamptz`,
 		Keys: keys("oid", "rolname"),
-		Rows: ofRoles(func(r *catalog.Role) row {
+		Rows: ofRoles(func(_ *dict, r *catalog.Role) row {
 			return row{r.ID, r.Name, r.Superuser, !r.NoInherit, r.CreateRole, r.CreateDB, r.Login, false, r.BypassRLS, limitOf(r.Defaults), nil, r.ValidUntil}
 		}),
 	})
@@ -27,10 +27,10 @@ func init() {
 		Columns: `rolname name, rolsuper bool, rolinherit bool, rolcreaterole bool, rolcreatedb bool, rolcanlogin bool, rolreplication bool,
 			rolconnlimit int4, rolpassword text, rolvaliduntil timestamptz, rolbypassrls bool, rolconfig text[], oid oid`,
 		Keys: keys("oid", "rolname"),
-		Rows: ofRoles(func(r *catalog.Role) row {
+		Rows: ofRoles(func(d *dict, r *catalog.Role) row {
 			return row{
 				r.Name, r.Superuser, !r.NoInherit, r.CreateRole, r.CreateDB, r.Login, false,
-				limitOf(r.Defaults), masked, r.ValidUntil, r.BypassRLS, settingsOf(r.Defaults), r.ID,
+				limitOf(r.Defaults), masked, r.ValidUntil, r.BypassRLS, roleSettings(d, r), r.ID,
 			}
 		}),
 	})
@@ -59,10 +59,10 @@ func init() {
 	})
 }
 
-func ofRoles(describe func(*catalog.Role) row) func(*dict, func(row)) error {
+func ofRoles(describe func(*dict, *catalog.Role) row) func(*dict, func(row)) error {
 	return general(func(d *dict, emit func(row)) {
 		for _, role := range d.Roles() {
-			if r := describe(role); r != nil {
+			if r := describe(d, role); r != nil {
 				emit(r)
 			}
 		}
@@ -73,8 +73,8 @@ func addUsers(name string, id schema.ID, password any) {
 	add(name, id, dictionary.Table{
 		Columns: "usename name, usesysid oid, usecreatedb bool, usesuper bool, userepl bool, usebypassrls bool, passwd text, valuntil timestamptz, useconfig text[]",
 		Keys:    keys("usename", "usesysid"),
-		Rows: ofRoles(func(r *catalog.Role) row {
-			return choose(r.Login, row{r.Name, r.ID, r.CreateDB, r.Superuser, false, r.BypassRLS, password, r.ValidUntil, settingsOf(r.Defaults)}, nil)
+		Rows: ofRoles(func(d *dict, r *catalog.Role) row {
+			return choose(r.Login, row{r.Name, r.ID, r.CreateDB, r.Superuser, false, r.BypassRLS, password, r.ValidUntil, roleSettings(d, r)}, nil)
 		}),
 	})
 }
@@ -95,13 +95,13 @@ func groupRows(d *dict, emit func(row)) {
 
 func settingRows(d *dict, emit func(row)) {
 	for _, db := range d.Databases() {
-		if len(db.Settings) > 0 {
+		if len(db.Settings) > 0 && d.Rights().Has(db.Guard, schema.Connect) {
 			emit(row{db.ID, 0, settingsOf(db.Defaults)})
 		}
 	}
 	for _, role := range d.Roles() {
-		if len(role.Settings) > 0 {
-			emit(row{0, role.ID, settingsOf(role.Defaults)})
+		if settings := roleSettings(d, role); settings != nil {
+			emit(row{0, role.ID, settings})
 		}
 	}
 }
@@ -111,6 +111,11 @@ func limitOf(defaults catalog.Defaults) int {
 		return -1
 	}
 	return *defaults.ConnectionLimit
+}
+
+// roleSettings may hold secrets, so they are shown only to those who have the role's privileges.
+func roleSettings(d *dict, role *catalog.Role) []string {
+	return choose(d.Rights().Owns(schema.Guard{Owner: role.ID}), settingsOf(role.Defaults), nil)
 }
 
 func settingsOf(defaults catalog.Defaults) []string {

@@ -234,7 +234,7 @@ func (r *routine) definition(d *dict) string {
 	case source == "" && body == "":
 		return ""
 	case r.kind == "p":
-		return source
+		return Printer(d, deparse.Plain).Macro(r.stored) + "\n"
 	case body == "":
 		quote := "$function$"
 		for strings.Contains(source+"$", quote) {

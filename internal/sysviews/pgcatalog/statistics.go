@@ -39,7 +39,7 @@ func init() {
 	}
 	indexes := func(d *dict, t *schema.Relation, emit func(...any)) {
 		for _, index := range Indexes(d, t) {
-			emit(t.ID, index.OID, schemaName(d, t.Schema), t.Name, indexName(t, index))
+			emit(t.ID, index.OID, schemaName(d, t.Schema), t.Name, index.Name)
 		}
 	}
 	addCounters("pg_stat_*_tables", [3]schema.ID{12146, 12156, 12165}, table+`seq_scan int8, last_seq_scan timestamptz, seq_tup_read int8,
@@ -75,6 +75,9 @@ func init() {
 			emit(padded(databaseColumns, db.ID, db.Name, dictionary.Late(func(d *dict) (any, error) { return sessionsIn(d, db.ID) })))
 		}
 	})})
+	for _, counter := range []string{"numscans", "tuples_returned", "tuples_fetched", "tuples_inserted", "tuples_updated", "tuples_deleted", "dead_tuples"} {
+		addConstant("pg_stat_get_"+counter+"(oid) int8", types.Null)
+	}
 	add("pg_stats", 12053, dictionary.Table{Columns: statsColumns, NameKeys: keys("tablename"), OfRelation: statsRows, Live: true})
 }
 

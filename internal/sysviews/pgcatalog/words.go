@@ -21,19 +21,20 @@ func init() {
 			}
 			return nil
 		})
-	add("pg_timezone_names", 12126, dictionary.Table{
-		Columns: "name text, abbrev text, utc_offset interval, is_dst bool", Keys: keys("name"), Live: true,
-		Rows: func(d *dict, emit func(row)) error {
-			for _, name := range chrono.ZoneNames() {
-				zone, err := types.LoadZone(name)
-				if err != nil {
-					return err
-				}
-				now := d.Env().Now.In(zone)
-				abbreviation, seconds := now.Zone()
-				emit(row{name, abbreviation, time.Duration(seconds) * time.Second, now.IsDST()})
-			}
-			return nil
-		},
-	})
+	const zoneColumns = "name text, abbrev text, utc_offset interval, is_dst bool"
+	add("pg_timezone_names", 12126, dictionary.Table{Columns: zoneColumns, Keys: keys("name"), Rows: zoneRows, Live: true})
+	dictionary.AddSetFunction("pg_timezone_names() text", zoneColumns, func(d *dict, _ []types.Value, emit func(row)) error { return zoneRows(d, emit) })
+}
+
+func zoneRows(d *dict, emit func(row)) error {
+	for _, name := range chrono.ZoneNames() {
+		zone, err := types.LoadZone(name)
+		if err != nil {
+			return err
+		}
+		now := d.Env().Now.In(zone)
+		abbreviation, seconds := now.Zone()
+		emit(row{name, abbreviation, time.Duration(seconds) * time.Second, now.IsDST()})
+	}
+	return nil
 }
