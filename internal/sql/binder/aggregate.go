@@ -2,10 +2,12 @@ package binder
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -231,9 +233,17 @@ func (b *Binder) aggregate(input plan.Node, g *groupBy, blk *block) (plan.Node, 
 		}
 		node.Groupings = append(node.Groupings, grouping)
 	}
+	dependent := sync.OnceValue(func() []*plan.Column { return g.dependentColumns(input) })
 	return node, func(e *plan.Expr) {
 		*e = plan.Replace(*e, keyFor)
 		plan.Contains(*e, func(part plan.Expr) bool {
+			if column, _ := part.(*plan.Column); ungrouped[part] && slices.Contains(dependent(), column) {
+				delete(ungrouped, part)
+				node.Keys = append(node.Keys, column)
+				for i := range node.Sets {
+					node.Sets[i] = append(node.Sets[i], column)
+				}
+			}
 			if ungrouped[part] {
 				panic(errorAt(blk.mentions[part], sqlerr.GroupingError, "column %q must be in GROUP BY or inside an aggregate",
 					part.(*plan.Column).Name).hint("If it has one value in each group, wrap it in any_value()."))
@@ -241,4 +251,25 @@ func (b *Binder) aggregate(input plan.Node, g *groupBy, blk *block) (plan.Node, 
 			return false
 		})
 	}
+}
+
+// dependentColumns returns those of the tables whose primary keys are in every grouping set.
+// Each has one value in a group, so grouping by it too changes nothing.
+func (g *groupBy) dependentColumns(input plan.Node) (columns []*plan.Column) {
+	alwaysGrouped := func(c *plan.Column) bool {
+		at := slices.Index(g.keys, plan.Expr(c))
+		return !slices.ContainsFunc(g.sets, func(set []int) bool { return !slices.Contains(set, at) })
+	}
+	plan.EachScan(input, func(scan *plan.Scan) {
+		ungrouped := func(key schema.IndexKey) bool {
+			at := slices.Index(scan.Fields, key.Column)
+			return !key.Partition && (at < 0 || !alwaysGrouped(scan.Columns[at]))
+		}
+		for _, index := range scan.Table.AllIndexes() {
+			if index.Kind == schema.PrimaryKey && scan.AsOf == 0 && !slices.ContainsFunc(index.Keys, ungrouped) {
+				columns = append(columns, scan.Columns...)
+			}
+		}
+	})
+	return columns
 }

@@ -95,6 +95,9 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 	case name == "coalesce" && len(args) > 0:
 		t := b.unify(args, "COALESCE", at)
 		return &plan.Form{Op: plan.Coalesce, Args: args, Of: t}
+	case (name == "greatest" || name == "least") && len(args) > 0:
+		b.unify(args, strings.ToUpper(name), at)
+		return b.apply(name, at, args...)
 	case name == "pg_typeof" && len(args) == 1:
 		return typeOf(args[0])
 	case name == "current_setting" && (len(args) == 1 || len(args) == 2):
@@ -172,7 +175,7 @@ func (b *Binder) measure(e *ast.Call, s *scope) *plan.Measure {
 		panic(errorAt(e, sqlerr.WrongObjectType, "%s does not take WITHIN GROUP", name))
 	}
 	if e.Filter != nil {
-		m.Filter = b.condition(e.Filter, s, "FILTER")
+		m.Filter = b.condition(e.Filter, s.in("FILTER", 0), "FILTER")
 		// The engine computes the arguments of rows that the filter rejects.
 		for i, arg := range m.Args {
 			if plan.Contains(arg, plan.CanFail) && !plan.Contains(m.Filter, plan.IsVolatile) {

@@ -30,7 +30,7 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 		return negateIf(e.Not, b.between(e, s))
 	case *ast.In:
 		if e.Query != nil {
-			return negateIf(e.Not, b.anyRow(e.Operand, "=", false, e.Query, s, e))
+			return b.once(e, s, func() plan.Expr { return negateIf(e.Not, b.anyRow(e.Operand, "=", false, e.Query, s, e)) })
 		}
 		return negateIf(e.Not, b.inList(e, s))
 	case *ast.Quantified:
@@ -47,9 +47,9 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	case *ast.Call:
 		return b.call(e, s)
 	case *ast.Subquery:
-		return b.valueSubquery(plan.Scalar, e.Query, s)
+		return b.once(e, s, func() plan.Expr { return b.valueSubquery(plan.Scalar, e.Query, s) })
 	case *ast.Exists:
-		return &plan.Subquery{Kind: plan.Exists, Input: b.subquery(e.Query, s).node, Of: boolType}
+		return b.once(e, s, func() plan.Expr { return b.exists(e.Query, s) })
 	case *ast.Array:
 		return b.array(e, s, nil)
 	case *ast.Subscript:
@@ -275,12 +275,48 @@ func (b *Binder) inList(e *ast.In, s *scope) plan.Expr {
 
 // among is value IN (list).
 func (b *Binder) among(value plan.Expr, list []plan.Expr, at ast.Node) plan.Expr {
+	equals := func(value, item plan.Expr) plan.Expr { return b.apply("=", at, value, item) }
 	all := append([]plan.Expr{value}, list...)
+	// In PostgreSQL only the items that read no column share a type. Each other is compared by itself.
+	if slices.ContainsFunc(list, readsColumn) && slices.ContainsFunc(all, func(e plan.Expr) bool { return !comparesAlike(e.Type(), value.Type()) }) {
+		fixed := slices.DeleteFunc(slices.Clone(list), readsColumn)
+		varying := slices.DeleteFunc(slices.Clone(list), func(e plan.Expr) bool { return !readsColumn(e) })
+		return b.let(value, func(value plan.Expr) plan.Expr {
+			if len(fixed) == 0 {
+				return b.anyOf(value, varying, equals)
+			}
+			return logic(plan.Or, b.among(value, fixed, at), b.anyOf(value, varying, equals))
+		})
+	}
 	if t, err := function.CommonType(plan.TypesOf(all)); err == nil && len(list) > 1 && function.Comparable(t) && holdsAll(t, all) {
-		b.unify(all, "IN", at)
+		// The items take the common type, but the value keeps its own for the comparison.
+		switch {
+		case t.Is(types.Float4) && !isUntyped(value) && !value.Type().Is(types.Float4):
+			return b.anyOf(value, list, func(value, item plan.Expr) plan.Expr { return equals(value, b.convert(item, t, at)) })
+		case value.Type().Is(types.Char) && t.IsString():
+			for i, item := range all {
+				all[i] = b.convert(item, types.Of(types.Char), at)
+			}
+		default:
+			b.unify(all, "IN", at)
+		}
 		return logic(plan.In, all...)
 	}
-	return b.anyOf(value, list, func(value, item plan.Expr) plan.Expr { return b.apply("=", at, value, item) })
+	return b.anyOf(value, list, equals)
+}
+
+func readsColumn(e plan.Expr) bool {
+	if subquery, ok := e.(*plan.Subquery); ok && plan.Correlated(subquery.Input) {
+		return true
+	}
+	_, column := e.(*plan.Column)
+	return column || slices.ContainsFunc(plan.Args(e), readsColumn)
+}
+
+// comparesAlike reports whether values compare the same in any type that holds both.
+func comparesAlike(a, b types.Type) bool {
+	exact := func(t types.Type) bool { return t.IsInteger() || t.Is(types.Numeric) }
+	return a.Kind == b.Kind && a.Kind != types.Unknown || exact(a) && exact(b)
 }
 
 // holdsAll reports whether t has room for the whole digits of every numeric.
@@ -364,7 +400,7 @@ func (b *Binder) castExpr(e *ast.Cast, s *scope) plan.Expr {
 // array binds ARRAY[...]; a cast around it supplies its type.
 func (b *Binder) array(e *ast.Array, s *scope, castTo *types.Type) plan.Expr {
 	if e.Query != nil {
-		return b.valueSubquery(plan.Collect, e.Query, s)
+		return b.once(e, s, func() plan.Expr { return b.valueSubquery(plan.Collect, e.Query, s) })
 	}
 	elements := b.exprs(e.Elements, s)
 	if slices.ContainsFunc(elements, func(e plan.Expr) bool { return e.Type().Array }) {

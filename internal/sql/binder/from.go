@@ -99,7 +99,7 @@ func (b *Binder) join(j *ast.Join, parent, lateral *scope) (plan.Node, names) {
 	node := &plan.Join{Kind: j.Kind, Left: left, Right: right, Lateral: leftScope.reached}
 	visible := leftNames.beside(rightNames, j.Right)
 	if j.On != nil {
-		node.On = b.condition(j.On, &scope{names: visible, parent: parent, clause: "a join condition"}, "ON")
+		node.On = plan.SimplifyCondition(b.condition(j.On, &scope{names: visible, parent: parent, clause: "a join condition"}, "ON"))
 	} else {
 		node.On, visible.fields = b.using(j, leftNames.fields, rightNames.fields)
 	}

@@ -75,7 +75,7 @@ func nameOf(e plan.Expr) string {
 func (x *extension) add(name string, e plan.Expr) *plan.Column {
 	column := x.binder.newColumn(name, e.Type())
 	x.project.Columns = append(x.project.Columns, column)
-	x.project.Exprs = append(x.project.Exprs, e)
+	x.project.Exprs = append(x.project.Exprs, plan.Simplify(e))
 	return column
 }
 
@@ -91,12 +91,14 @@ func (x *extension) precompute(measures []*plan.Measure) {
 		}
 		moved := map[plan.Expr]*plan.Column{}
 		m.EachExpr(func(e *plan.Expr) {
-			if plan.Contains(*e, plan.IsVolatile) || plan.Contains(*e, plan.IsSubquery) {
-				if moved[*e] == nil {
-					moved[*e] = x.column(*e)
-				}
-				*e = moved[*e]
+			if !plan.Contains(*e, plan.IsVolatile) && !plan.Contains(*e, plan.IsSubquery) {
+				*e = plan.Simplify(*e)
+				return
 			}
+			if moved[*e] == nil {
+				moved[*e] = x.column(*e)
+			}
+			*e = moved[*e]
 		})
 	}
 }
@@ -112,5 +114,5 @@ func filter(input plan.Node, condition plan.Expr) plan.Node {
 	if condition == nil {
 		return input
 	}
-	return &plan.Filter{Input: input, Condition: condition}
+	return &plan.Filter{Input: input, Condition: plan.SimplifyCondition(condition)}
 }

@@ -3,7 +3,6 @@ package binder
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -21,6 +20,7 @@ type block struct {
 	groupings   []groupingUse
 	windows     []*plan.Measure
 	series      []plan.Series
+	subqueries  []writtenSubquery
 	mentions    map[plan.Expr]ast.Node // Where each input column is first used outside an aggregate.
 }
 
@@ -131,58 +131,13 @@ func (b *Binder) selectItems(items []ast.SelectItem, s *scope) []field {
 		} else if all, ok := item.Expr.(*ast.Field); ok && all.Name == "" {
 			fields = append(fields, b.selectedFields(all, s)...)
 		} else {
-			fields = append(fields, field{name: outputName(item), expr: b.expr(item.Expr, s), written: item.Expr})
+			fields = append(fields, field{name: item.Name(), expr: b.expr(item.Expr, s), written: item.Expr})
 		}
 		if len(fields) > maxOutputs {
 			panic(errorAt(item.Expr, sqlerr.TooManyColumns, "a select list can have at most %d columns", maxOutputs))
 		}
 	}
 	return fields
-}
-
-func outputName(item ast.SelectItem) string {
-	if item.Alias != "" {
-		return item.Alias
-	}
-	name, _ := impliedName(item.Expr)
-	return name
-}
-
-// impliedName follows PostgreSQL, where a column's or function's name is firm and outlives a cast.
-func impliedName(e ast.Expr) (name string, firm bool) {
-	inherit := func(from ast.Expr, otherwise string) (string, bool) {
-		if name, firm := impliedName(from); firm {
-			return name, true
-		}
-		return otherwise, false
-	}
-	switch e := e.(type) {
-	case *ast.ColumnRef:
-		return e.Last(), true
-	case *ast.Call:
-		return e.Name.Last(), true
-	case *ast.Field:
-		return e.Name, true
-	case *ast.Exists:
-		return "exists", true
-	case *ast.Row:
-		return "row", true
-	case *ast.Array:
-		return "array", true
-	case *ast.Subscript:
-		return impliedName(e.Operand)
-	case *ast.Collate:
-		return impliedName(e.Operand)
-	case *ast.Cast:
-		return inherit(e.Operand, strings.TrimPrefix(e.Type.Name, "information_schema."))
-	case *ast.Case:
-		return inherit(e.Else, "case")
-	case *ast.Subquery:
-		if sel, ok := e.Query.Body.(*ast.Select); ok && len(sel.Items) == 1 {
-			return outputName(sel.Items[0]), true
-		}
-	}
-	return "?column?", false
 }
 
 // outputPlace returns the output that e names by ordinal, by name or by repeating it, or -1.
@@ -265,7 +220,7 @@ func (b *Binder) compute(input plan.Node, list *selectList) (plan.Node, []plan.E
 		outputs[i] = f.expr
 		if !isUntyped(f.expr) {
 			column := b.newColumn(f.name, f.expr.Type())
-			node.Columns, node.Exprs = append(node.Columns, column), append(node.Exprs, f.expr)
+			node.Columns, node.Exprs = append(node.Columns, column), append(node.Exprs, plan.Simplify(f.expr))
 			outputs[i] = column
 		}
 	}

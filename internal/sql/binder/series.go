@@ -80,7 +80,7 @@ func spreadRowOutputs(q *ast.Query) (_ *ast.Query, members [][]string) {
 		var names []string
 		sel.Items = slices.Clone(sel.Items)
 		for _, c := range function.RowColumns(functionName(call)) {
-			member := ast.SelectItem{Expr: &ast.Field{Pos: call.Pos, Operand: call, Name: c.Name}, Alias: outputName(item)}
+			member := ast.SelectItem{Expr: &ast.Field{Pos: call.Pos, Operand: call, Name: c.Name}, Alias: item.Name()}
 			names, sel.Items = append(names, c.Name), append(sel.Items, member)
 		}
 		sel.Items[i], members = sel.Items[len(sel.Items)-len(names)], append(members, names)

@@ -4,6 +4,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // opposites holds each comparison's negation.
@@ -31,6 +32,10 @@ func (b *Binder) valueSubquery(kind plan.SubqueryKind, q *ast.Query, s *scope) p
 	return &plan.Subquery{Kind: kind, Input: rows.Input, Columns: rows.Columns, Of: t}
 }
 
+func (b *Binder) exists(q *ast.Query, s *scope) plan.Expr {
+	return &plan.Subquery{Kind: plan.Exists, Input: b.subquery(q, s).node, Of: boolType}
+}
+
 // quantified binds ANY, and ALL as "not ANY fails".
 func (b *Binder) quantified(e *ast.Quantified, s *scope) plan.Expr {
 	all := e.Quantifier == ast.All
@@ -39,7 +44,7 @@ func (b *Binder) quantified(e *ast.Quantified, s *scope) plan.Expr {
 		op, fails = opposite, false
 	}
 	if e.Query != nil {
-		return negateIf(all, b.anyRow(e.Left, op, fails, e.Query, s, e))
+		return b.once(e, s, func() plan.Expr { return negateIf(all, b.anyRow(e.Left, op, fails, e.Query, s, e)) })
 	}
 	return negateIf(all, b.anyElement(b.expr(e.Left, s), op, fails, b.expr(e.Array, s), e))
 }
@@ -51,8 +56,9 @@ func (b *Binder) anyRow(left ast.Expr, op string, fails bool, q *ast.Query, s *s
 	if len(values) != len(rows.Columns) {
 		panic(errorAt(at, sqlerr.SyntaxError, "the subquery returns %d columns where %d are compared", len(rows.Columns), len(values)))
 	}
-	if _, isComparison := opposites[op]; !isComparison || len(values) > 1 && (op != "=" || plan.Uses(rows.Input, outerColumns(lastOuter))) {
-		// The engine quantifies only comparisons of values, and uncorrelated equality of rows.
+	_, isComparison := opposites[op]
+	if (len(values) > 1 || rows.Columns[0].Of.Is(types.Interval)) && (op != "=" || plan.Uses(rows.Input, outerColumns(lastOuter))) || !isComparison {
+		// The engine quantifies only comparisons, and for rows and intervals only uncorrelated equality.
 		// For the rest, each row of q gives its verdict.
 		verdict := b.verdict(negateIf(fails, b.compare(op, values, asExprs(rows.Columns), at)), at)
 		verdicts := b.project(rows.Input, []plan.Expr{verdict})
@@ -89,7 +95,7 @@ func (b *Binder) anyElement(value plan.Expr, op string, fails bool, array plan.E
 	}
 	// A constant array becomes a list, by which the planner can prune.
 	list := elementsOf(constant)
-	if op == "=" {
+	if op == "=" && !value.Type().Is(types.Float4) { // IN would compare in single precision, which = does not.
 		return b.among(value, list, at)
 	}
 	return b.anyOf(value, list, test)

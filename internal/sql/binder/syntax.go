@@ -8,7 +8,7 @@ import (
 )
 
 // writtenAgain returns the place of the output that e repeats, or -1. It is for
-// expressions with subqueries, of which no two bindings are equal.
+// expressions with volatile subqueries, of which no two bindings are equal.
 func writtenAgain(e ast.Expr, outputs []field) int {
 	for i, f := range outputs {
 		if f.written != nil && sameSyntax(reflect.ValueOf(e), reflect.ValueOf(f.written)) && plan.Contains(f.expr, plan.IsSubquery) {
@@ -16,6 +16,31 @@ func writtenAgain(e ast.Expr, outputs []field) int {
 		}
 	}
 	return -1
+}
+
+// writtenSubquery is an expression of a SELECT that holds a query.
+type writtenSubquery struct {
+	written ast.Expr
+	bound   plan.Expr
+}
+
+// once binds an expression that holds a query, unless its SELECT has one that is written alike.
+// So it can match a key of GROUP BY or an argument of DISTINCT.
+func (b *Binder) once(e ast.Expr, s *scope, bind func() plan.Expr) plan.Expr {
+	if s.block == nil || s.clause == "WHERE" || s.clause == "QUALIFY" {
+		return bind()
+	}
+	for _, known := range s.block.subqueries {
+		if sameSyntax(reflect.ValueOf(e), reflect.ValueOf(known.written)) {
+			b.pin(known.bound) // Another run must write the two alike as well.
+			return known.bound
+		}
+	}
+	bound := bind()
+	if !plan.Contains(bound, plan.IsVolatile) && !plan.Contains(bound, s.block.isMeasure) && !readsSeries(bound, s.block.series...) {
+		s.block.subqueries = append(s.block.subqueries, writtenSubquery{e, bound})
+	}
+	return bound
 }
 
 // sameSyntax compares parts of syntax trees, ignoring their positions.

@@ -72,14 +72,15 @@ func (b *Binder) over(w ast.Window, s *scope) *plan.Over {
 	if f.Unit == "groups" && len(over.OrderBy) == 0 {
 		panic(errorAt(f, sqlerr.WindowingError, "a GROUPS frame needs ORDER BY"))
 	}
+	ofClock := len(over.OrderBy) == 1 && over.OrderBy[0].Expr.Type().Is(types.Time)
 	over.Frame = &plan.Frame{
 		Unit: f.Unit, Exclude: f.Exclude, Start: f.Start.Kind, End: f.End.Kind,
-		StartOffset: b.frameOffset(f.Start.Offset, f.Unit, over), EndOffset: b.frameOffset(f.End.Offset, f.Unit, over),
+		StartOffset: b.frameOffset(f.Start.Offset, f.Unit, over, ofClock), EndOffset: b.frameOffset(f.End.Offset, f.Unit, over, ofClock),
 	}
 	return over
 }
 
-func (b *Binder) frameOffset(e ast.Expr, unit string, over *plan.Over) plan.Expr {
+func (b *Binder) frameOffset(e ast.Expr, unit string, over *plan.Over, ofClock bool) plan.Expr {
 	if e == nil {
 		return nil
 	}
@@ -90,6 +91,10 @@ func (b *Binder) frameOffset(e ast.Expr, unit string, over *plan.Over) plan.Expr
 	}
 	offset = b.assignable(offset, t, "a frame offset", e)
 	constant, ok := offset.(*plan.Const)
+	if ok && ofClock && t.Is(types.Interval) && !constant.Value.IsNull() { // Days and months do not move a time of day.
+		constant = &plan.Const{Of: t, Value: types.NewInterval(types.Span{Micros: constant.Value.Interval().Micros})}
+		offset = constant
+	}
 	switch {
 	case !ok && b.Describing:
 	case !ok:

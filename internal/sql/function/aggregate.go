@@ -67,6 +67,11 @@ func (s *Site) derived(sql string, t types.Type) Operand {
 // site's direction. The list is NULL if there are none.
 func (s *Site) ofSortedValues(value Operand, others []Operand, build func(sql []string) string) string {
 	list := fmt.Sprintf("list_sort(list_filter(%s, lambda e: e IS NOT NULL), '%s')", s.aggregate("list", value.SQL), s.direction())
+	if key := SortKey(value, s.Callbacks); key != value.SQL {
+		sorted := s.only(value.SQL + " IS NOT NULL")
+		sorted.OrderBy = key + " " + s.direction()
+		list = sorted.aggregate("list", value.SQL)
+	}
 	// Marked as volatile, the list is bound: a lambda in build could not hold the aggregate.
 	return Once(append([]Operand{{SQL: "nullif(" + list + ", [])", Volatile: true}}, others...), build)
 }
@@ -319,7 +324,7 @@ func percentile(engineName string, pick func(site *Site, list, fraction string) 
 	return func(site *Site) string {
 		fraction, value := site.direct(), site.Args[1]
 		if c := fraction.Constant; c != nil && !c.IsNull() && !fraction.Type.Array && c.Float() >= 0 && c.Float() <= 1 &&
-			!site.Descending && !value.Type.Is(types.Interval) {
+			!site.Descending && !value.Type.Is(types.Interval) && value.Type.Kind != types.JSONB {
 			return site.aggregate(engineName, value.SQL, fraction.SQL)
 		}
 		return site.ofSortedValues(value, []Operand{fraction}, func(sql []string) string {
@@ -355,8 +360,6 @@ func orderedValue(call *Call, _ []Arg) (types.Type, error) {
 	switch many := len(call.Args) > 1 && call.Args[0].Array; {
 	case !Comparable(t):
 		return t, errNoOrder(t)
-	case t.Kind == types.JSONB:
-		return t, sqlerr.Unsupported("%s over jsonb", call.Func.Name)
 	case many && t.Array:
 		return t, sqlerr.Unsupported("an array of arrays")
 	case many:
@@ -374,8 +377,15 @@ func definePercentiles() {
 	}
 	// Of values that are equally frequent, the engine returns the one that it met first.
 	defineAggregate("mode(anyelement) anyelement").kind(OrderedSet).derives(orderedValue).emits(func(site *Site) string {
-		site.OrderBy = site.Args[0].SQL + " " + site.direction()
-		return picking("mode")(site)
+		value, key := site.Args[0], SortKey(site.Args[0], site.Callbacks)
+		if site.boundLike(value); value.Constant != nil { // The engine would take it for a fraction.
+			return site.aggregate("any_value", value.SQL)
+		}
+		site.OrderBy = key + " " + site.direction()
+		if key == value.SQL {
+			return site.aggregate("mode", key)
+		}
+		return fmt.Sprintf("%s[list_position(%s, %s)]", site.aggregate("list", value.SQL), site.aggregate("list", key), site.aggregate("mode", key))
 	})
 
 	defineAggregate("median(float8) float8").emits(engine("median"))

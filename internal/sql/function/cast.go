@@ -1,6 +1,7 @@
 package function
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"strings"
@@ -82,12 +83,14 @@ func castable(from, to types.Type, context Context) bool {
 	case to.IsString(), pair(types.JSON, types.JSONB), pair(types.JSONB, types.JSON),
 		pair(types.Timestamp, types.Time), pair(types.Timestamptz, types.Time), pair(types.Interval, types.Time):
 		return context >= Assignment
-	case from.IsString(), pair(types.Bool, types.Int4), pair(types.Int4, types.Bool),
+	case from.IsString(), pair(types.Bool, types.Int4), pair(types.Int4, types.Bool), integerAndBytes(from, to), integerAndBytes(to, from),
 		from.Is(types.JSONB) && (to.Is(types.Bool) || categoryOf(to) == numberCategory):
 		return context == Explicit
 	}
 	return false
 }
+
+func integerAndBytes(a, b types.Type) bool { return a.IsInteger() && b.Is(types.Bytea) }
 
 func castNeverFails(from, to types.Type) bool {
 	if from.Array && to.Array {
@@ -145,6 +148,18 @@ func converter(from, to types.Type, cuts bool) conversion {
 		return throughText(from, to, cuts)
 	case from.Is(types.JSONB):
 		return fromJSONB(to)
+	case integerAndBytes(from, to):
+		return func(_ *types.Env, v types.Value) (types.Value, error) {
+			return types.NewString(string(binary.BigEndian.AppendUint64(nil, uint64(v.Int()))[8-from.Size():])), nil
+		}
+	case integerAndBytes(to, from):
+		return func(_ *types.Env, v types.Value) (types.Value, error) {
+			var n int64
+			for _, c := range []byte(v.Str()) {
+				n = n<<8 | int64(c)
+			}
+			return integerValue(to, wrap(to, n), len(v.Str()) <= int(to.Size()))
+		}
 	case to.Is(types.Bool):
 		return func(_ *types.Env, v types.Value) (types.Value, error) { return types.NewBool(v.Int() != 0), nil }
 	case categoryOf(to) == numberCategory:
@@ -305,7 +320,7 @@ func emitCast(site *Site) string {
 		return exactCastSQL(site)
 	case unchanged(from, to) && from.Engine() == to.Engine():
 		return o.SQL
-	case from.Array || to.Array:
+	case from.Array || to.Array, from.Is(types.Bytea):
 	case from.Kind > types.JSONB && !from.IsString(), to.Kind > types.JSONB:
 		template = systemCastTemplate(from, to)
 	case to.IsString():

@@ -379,7 +379,11 @@ func CommonType(ts []types.Type) (types.Type, error) {
 		case t != common:
 			joined, ok := join(common.Element(), t.Element())
 			if !ok || t.Array != common.Array {
-				return t, sqlerr.New(sqlerr.DatatypeMismatch, "%s and %s have no common type", common.Name(), t.Name()).
+				code := sqlerr.DatatypeMismatch
+				if categoryOf(t) == categoryOf(common) {
+					code = sqlerr.CannotCoerce
+				}
+				return t, sqlerr.New(code, "%s and %s have no common type", common.Name(), t.Name()).
 					WithHint("Cast one to the other's type.")
 			}
 			joined.Array = t.Array

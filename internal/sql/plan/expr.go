@@ -193,6 +193,10 @@ func Replace(e Expr, with func(Expr) Expr) Expr {
 	if slices.Equal(args, Args(e)) {
 		return e
 	}
+	return withArgs(e, args)
+}
+
+func withArgs(e Expr, args []Expr) Expr {
 	switch e := e.(type) {
 	case *Call:
 		return &Call{Call: e.Call, Args: args}

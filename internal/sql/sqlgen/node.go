@@ -183,6 +183,8 @@ func (g *generator) join(n *plan.Join) source {
 		right.from = "(" + right.from + ")"
 	}
 	switch {
+	case on != nil && n.Lateral && plan.Contains(on, plan.IsSubquery): // The engine takes none in the ON of such a join.
+		return source{from: left.from + " CROSS JOIN " + right.from, where: []string{g.condition(on)}, joined: true}
 	case on != nil:
 		return source{from: left.from + joinWords[n.Kind] + right.from + " ON " + g.condition(on), joined: true}
 	case n.Kind == ast.InnerJoin:
