@@ -1,5 +1,5 @@
-// Package dictionary tests how a real server plans and runs queries of its system tables.
-package dictionary
+// Package systemtables tests how a real server plans and runs queries of its system tables.
+package systemtables
 
 import (
 	"context"
