@@ -93,7 +93,9 @@ func TestCancelAndTimeoutEndACopyThatWaitsForItsClient(t *testing.T) {
 	url := newDatabase(t, shared.URL("tarn"))
 	conn := connect(t, url)
 	run(t, conn, "CREATE TABLE t (a int)")
-	hijacked, err := connect(t, url).PgConn().Hijack()
+	loader := connect(t, url).PgConn()
+	require.NoError(t, loader.SyncConn(t.Context()))
+	hijacked, err := loader.Hijack()
 	require.NoError(t, err)
 	w := newWire(t, hijacked.Conn)
 

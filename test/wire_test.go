@@ -53,6 +53,7 @@ func loggedIn(t *testing.T, url string) *wire {
 	t.Helper()
 	conn, err := pgconn.Connect(t.Context(), url)
 	require.NoError(t, err)
+	require.NoError(t, conn.SyncConn(t.Context())) // After a slow write, pgx has a reader of its own on the socket.
 	hijacked, err := conn.Hijack()
 	require.NoError(t, err)
 	return newWire(t, hijacked.Conn)

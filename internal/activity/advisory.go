@@ -3,8 +3,6 @@ package activity
 import (
 	"context"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -48,50 +46,38 @@ type Advisory struct {
 	ForTransaction bool         // It ends with the transaction, and in no other way.
 }
 
-// advisories is a session's advisory locks. The party holds them all, so that those of the session
-// and those of its transaction never conflict. A worker's call may take one while the session does other things.
+// advisories is a session's advisory locks, which only its own goroutine takes and releases.
+// The party holds them all, so that those of the session and those of its transaction never conflict.
 type advisories struct {
-	mu      sync.Mutex
 	counts  map[Advisory]int
-	journal []Advisory   // Those of the transaction, in the order taken.
-	length  atomic.Int32 // Of the journal.
+	journal []Advisory // Those of the transaction, in the order taken.
 }
 
 // Lock takes an advisory lock. Unless it may wait, it reports false if another session is in the way.
 func (b *Backend) Lock(ctx context.Context, a Advisory, wait bool) (bool, error) {
 	held, key := &b.advisories, a.in(b.Database)
-	held.mu.Lock()
-	full := len(held.counts) >= maxAdvisory && held.counts[a] == 0
-	held.mu.Unlock()
 	switch {
-	case full:
+	case len(held.counts) >= maxAdvisory && held.counts[a] == 0:
 		return false, sqlerr.New(sqlerr.OutOfMemory, "a session cannot hold more than %d advisory locks", maxAdvisory)
 	case !wait && !b.Party.TryLock(key, a.Mode):
 		return false, nil
 	case wait:
 		if err := b.Party.Lock(ctx, key, a.Mode, b.Chosen().LockTimeout); err != nil {
-			held.mu.Lock()
-			defer held.mu.Unlock()
 			b.lower(a.AdvisoryKey) // It may have been granted just as the wait ended.
 			return false, err
 		}
 	}
-	held.mu.Lock()
-	defer held.mu.Unlock()
 	if held.counts == nil {
 		held.counts = map[Advisory]int{}
 	}
 	if held.counts[a]++; a.ForTransaction {
 		held.journal = append(held.journal, a)
-		held.length.Add(1)
 	}
 	return true, nil
 }
 
 // Unlock undoes one taking of a session's lock, and reports whether there was one.
 func (b *Backend) Unlock(a Advisory) bool {
-	b.advisories.mu.Lock()
-	defer b.advisories.mu.Unlock()
 	had := b.advisories.counts[a] > 0
 	if had {
 		b.release(a, 1)
@@ -101,8 +87,6 @@ func (b *Backend) Unlock(a Advisory) bool {
 
 // UnlockAll releases the session's locks, but not its transaction's.
 func (b *Backend) UnlockAll() {
-	b.advisories.mu.Lock()
-	defer b.advisories.mu.Unlock()
 	for a, count := range b.advisories.counts {
 		if !a.ForTransaction {
 			b.release(a, count)
@@ -111,7 +95,7 @@ func (b *Backend) UnlockAll() {
 }
 
 // LockMark returns a moment in the order of the transaction's advisory locks. Its start is 0.
-func (b *Backend) LockMark() int { return int(b.advisories.length.Load()) }
+func (b *Backend) LockMark() int { return len(b.advisories.journal) }
 
 // UnlockSince releases those that the transaction took after a mark.
 func (b *Backend) UnlockSince(mark int) {
@@ -119,13 +103,10 @@ func (b *Backend) UnlockSince(mark int) {
 		return
 	}
 	held := &b.advisories
-	held.mu.Lock()
-	defer held.mu.Unlock()
 	for _, a := range held.journal[mark:] {
 		b.release(a, 1)
 	}
 	held.journal = slices.Clone(held.journal[:mark])
-	held.length.Store(int32(mark))
 }
 
 func (b *Backend) release(a Advisory, times int) {

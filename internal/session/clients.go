@@ -47,6 +47,9 @@ func (s *Session) Backend() *activity.Backend { return s.backend }
 // AuditLog returns the server's.
 func (s *Session) AuditLog() *audit.Log { return s.engine.clients.audit }
 
+// Warn sends the client a warning.
+func (s *Session) Warn(e *sqlerr.Error) { s.notify("WARNING", e) }
+
 // Settings yields the session's built-in settings.
 func (s *Session) Settings() iter.Seq[activity.Setting] { return s.settings.All() }
 

@@ -152,8 +152,8 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 // Prepared returns the statement that is kept under name.
 func (s *Session) Prepared(name string) (*Prepared, error) {
 	if p := s.prepared[name]; p != nil {
-		if p.fetches != "" {
-			p.Columns, _ = s.Cursor(p.fetches)
+		if p.fetches != "" && s.cursors[p.fetches] != nil {
+			p.Columns = s.cursors[p.fetches].columns
 		}
 		return p, nil
 	}

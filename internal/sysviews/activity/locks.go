@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
@@ -25,7 +26,11 @@ func init() {
 			addLock("advisory_lock"+suffix+key, activity.Advisory{Mode: mode})
 			addLock("advisory_xact_lock"+suffix+key, activity.Advisory{Mode: mode, ForTransaction: true})
 			dictionary.AddFunction("pg_advisory_unlock"+suffix+key+" bool", func(d *dictionary.Dictionary, args []types.Value) (types.Value, error) {
-				return types.NewBool(host(d).Backend().Unlock(activity.Advisory{AdvisoryKey: advisoryKey(args), Mode: mode})), nil
+				held := host(d).Backend().Unlock(activity.Advisory{AdvisoryKey: advisoryKey(args), Mode: mode})
+				if !held {
+					host(d).Warn(sqlerr.New(sqlerr.Warning, "the session does not hold that advisory lock"))
+				}
+				return types.NewBool(held), nil
 			}, dictionary.Volatile)
 		}
 	}

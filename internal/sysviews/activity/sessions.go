@@ -15,12 +15,14 @@ import (
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
 
 // Host is what the package needs of the session that runs a statement.
 type Host interface {
+	Warn(*sqlerr.Error)
 	Backend() *activity.Backend
 	Sessions() *activity.Registry
 	AuditLog() *audit.Log

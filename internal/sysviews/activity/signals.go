@@ -51,6 +51,7 @@ func addEnd(prefix string, of func(activity.Origin) netip.AddrPort) {
 func signaled(d *dictionary.Dictionary, pid types.Value) (*activity.Backend, error) {
 	b := host(d).Sessions().Find(uint32(pid.Int()))
 	if b == nil {
+		host(d).Warn(sqlerr.New(sqlerr.Warning, "there is no session %d", pid.Int()))
 		return nil, nil
 	}
 	if err := b.CheckSignal(d.Scope()); err != nil {
