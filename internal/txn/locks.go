@@ -230,7 +230,7 @@ func (l *lock) grant(owner *locker, mode LockMode, has modeSet) {
 		l.holders = append(l.holders, holder{owner, mode.set()})
 	}
 	switch {
-	case owner.id == 0: // A party releases its own locks by their keys.
+	case owner.party != nil && owner == &owner.party.locker: // A party releases its own locks by their keys.
 	case has != 0:
 		owner.upgrades = append(owner.upgrades, upgrade{l, mode})
 	default:
