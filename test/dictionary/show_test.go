@@ -24,7 +24,7 @@ var tableParts = [][]string{
 	{", b int NOT NULL", ", b int DEFAULT -1", ", b int DEFAULT (1 + 2) * 3 CHECK (b IN (9, 10) OR b IS NULL)"},
 	{`, "Odd ""name" varchar(9) DEFAULT 'it''s'`, `, "Odd ""name" char(2)`, `, "Odd ""name" text NOT NULL CHECK ("Odd ""name" LIKE 'a%')`},
 	{", day date DEFAULT current_date, at timestamp(3), zoned timestamptz DEFAULT now(), fee numeric(9,2)"},
-	{"", ", ok boolean DEFAULT (1 > 2 OR true) NOT NULL", ", tags text[] DEFAULT ARRAY['a'], bare numeric"},
+	{"", ", ok boolean DEFAULT (1 > 2 OR true) NOT NULL", ", tags text[] DEFAULT ARRAY['a'], bare numeric", ", twice int GENERATED ALWAYS AS (b * 2) STORED"},
 	{"", "", ", PRIMARY KEY (a)", ", PRIMARY KEY (a, b, day) INCLUDE (fee)", ", PRIMARY KEY (a) NOT ENFORCED"},
 	{"", "", ", UNIQUE (b)", ", CONSTRAINT \"Two\" UNIQUE NULLS NOT DISTINCT (b, a)"},
 	{"", "", "", ", FOREIGN KEY (b) REFERENCES app.parent ON DELETE CASCADE INITIALLY DEFERRED", ", FOREIGN KEY (b) REFERENCES app.parent NOT ENFORCED"},
@@ -68,7 +68,7 @@ var alterations = []string{
 var descriptions = []string{
 	"SELECT tablekind, storage, partitioninglevels, commitopt FROM dbc.TablesV WHERE tablename = 't'",
 	`SELECT column_name, column_default, is_nullable, udt_name, character_maximum_length, numeric_precision, numeric_scale, datetime_precision,
-		identity_generation, identity_start, identity_increment, identity_maximum, identity_cycle
+		identity_generation, identity_start, identity_increment, identity_maximum, identity_cycle, generation_expression
 		FROM information_schema.columns WHERE table_name = 't' ORDER BY ordinal_position`,
 	"SELECT indexname, indexnumber = 1, indextype, uniqueflag, columnposition, columnname FROM dbc.IndicesV WHERE tablename = 't' ORDER BY 1, 2, 5",
 	"SELECT indexdef FROM pg_indexes WHERE tablename = 't' ORDER BY 1",

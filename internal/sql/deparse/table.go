@@ -61,6 +61,9 @@ var serialTypes = map[types.Kind]string{types.Int2: "smallserial", types.Int4: "
 
 func (s *tableScript) column(c schema.Column) string {
 	of, value := Type(c.Type), when(c.Default != "", " DEFAULT "+operand(s.Default(c)))
+	if c.Generated != nil {
+		value = " GENERATED ALWAYS AS (" + s.Expression(s.t, c.Generated) + ") STORED"
+	}
 	for _, id := range c.Owns {
 		switch owned := s.Find(id); {
 		case owned == nil:

@@ -8,7 +8,6 @@ import "github.com/tarn-db/tarn/internal/sysviews/dictionary"
 var absent = map[string]string{
 	"attributes": `udt_*, attribute_name, ordinal_position int4, attribute_default varchar, is_nullable varchar, ` + typeColumns +
 		`, attribute_udt_*, ` + scopeColumns + `, is_derived_reference_attribute varchar`,
-	"column_column_usage":          "table_*, column_name, dependent_column",
 	"column_domain_usage":          "domain_*, table_*, column_name",
 	"column_options":               "table_*, column_name, " + optionColumns,
 	"domain_constraints":           "constraint_*, domain_*, is_deferrable varchar, initially_deferred varchar",

@@ -1,6 +1,7 @@
 package infoschema
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,7 @@ func init() {
 		is_identity varchar, identity_generation varchar, identity_start varchar, identity_increment varchar, identity_maximum varchar,
 		identity_minimum varchar, identity_cycle varchar, is_generated varchar, generation_expression varchar, is_updatable varchar`, "table_name", columns)
 	addByRelation("column_udt_usage", "udt_*, table_*, column_name", "table_name", columnTypes)
+	addByRelation("column_column_usage", "table_*, column_name, dependent_column", "table_name", generatedColumns)
 	addByRelation("sequences", `sequence_*, data_type varchar, numeric_precision int4, numeric_precision_radix int4, numeric_scale int4,
 		start_value varchar, minimum_value varchar, maximum_value varchar, increment varchar, cycle_option varchar`, "sequence_name", sequences)
 }
@@ -68,7 +70,7 @@ func columns(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 		emit(join(table, row{
 			c.Name, position, orNull(printer.Default(*c)), yesOrNo(!c.NotNull), dataType(t),
 			maxLength(t), octetLength(t), precision(t), radix(t), scale(t), secondDigits(t),
-		}, nulls(11), udt(table, t), nulls(4), row{strconv.Itoa(position), "NO"}, identity(d, c), row{"NEVER", nil, yesOrNo(writable[position-1])}))
+		}, nulls(11), udt(table, t), nulls(4), row{strconv.Itoa(position), "NO"}, identity(d, c), generation(d, r, c), row{yesOrNo(writable[position-1])}))
 	})
 	return nil
 }
@@ -84,6 +86,30 @@ func identity(d *dictionary.Dictionary, c *schema.Column) row {
 		}
 	}
 	return row{"NO", nil, nil, nil, nil, nil, "NO"}
+}
+
+// generation fills is_generated and generation_expression.
+func generation(d *dictionary.Dictionary, t *schema.Relation, c *schema.Column) row {
+	if c.Generated == nil {
+		return row{"NEVER", nil}
+	}
+	for _, field := range c.Generated.Columns {
+		if !d.Rights().SeesColumn(t, field) {
+			return row{"ALWAYS", nil}
+		}
+	}
+	return row{"ALWAYS", pgcatalog.Printer(d, deparse.Full).Expression(t, c.Generated)}
+}
+
+func generatedColumns(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
+	eachColumn(d, t, func(_ int, c *schema.Column) {
+		if c.Generated != nil && owns(d, t) {
+			for _, field := range slices.Sorted(maps.Values(c.Generated.Columns)) {
+				emit(append(nameOf(d, t), columnName(t, field), c.Name))
+			}
+		}
+	})
+	return nil
 }
 
 func columnTypes(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
