@@ -134,9 +134,9 @@ type writer struct {
 	unprintable bool // The text holds syntax that has no form here.
 }
 
-func (w *writer) stored(text string, print func(ast.Expr) term) term {
+func (w *writer) stored(text string, spell func(ast.Expr) term) term {
 	if e, err := parser.ParseExpr(text); err == nil {
-		if printed := print(e); !w.unprintable {
+		if printed := spell(e); !w.unprintable {
 			return printed
 		}
 	}
@@ -166,12 +166,12 @@ func Type(t types.Type) string {
 	return t.String()
 }
 
-func list[T any](items []T, print func(T) string) string { return joined(items, ", ", print) }
+func list[T any](items []T, spell func(T) string) string { return joined(items, ", ", spell) }
 
-func joined[T any](items []T, separator string, print func(T) string) string {
+func joined[T any](items []T, separator string, spell func(T) string) string {
 	texts := make([]string, len(items))
 	for i, item := range items {
-		texts[i] = print(item)
+		texts[i] = spell(item)
 	}
 	return strings.Join(texts, separator)
 }

@@ -98,13 +98,13 @@ func init() {
 			}
 		}),
 	})
-	for name, print := range map[string]func(*routine, *dict) types.Value{
+	for name, answer := range map[string]func(*routine, *dict) types.Value{
 		"pg_get_function_arguments":          func(r *routine, _ *dict) types.Value { return types.NewString(r.arguments(true)) },
 		"pg_get_function_identity_arguments": func(r *routine, _ *dict) types.Value { return types.NewString(r.arguments(false)) },
 		"pg_get_function_result":             func(r *routine, d *dict) types.Value { return textOrNull(r.returns(d)) },
 		"pg_get_function_sqlbody":            func(r *routine, d *dict) types.Value { return textOrNull(r.sqlBody(d)) },
 	} {
-		addOfRoutine(name+"(oid) text", func(d *dict, r *routine, _ []types.Value) (types.Value, error) { return print(r, d), nil })
+		addOfRoutine(name+"(oid) text", func(d *dict, r *routine, _ []types.Value) (types.Value, error) { return answer(r, d), nil })
 	}
 	addOfRoutine("pg_get_function_arg_default(oid, int4) text", func(_ *dict, r *routine, args []types.Value) (types.Value, error) {
 		if n := int(args[1].Int()); n >= 1 && n <= len(r.params) {
