@@ -32,7 +32,6 @@ type oneTable struct {
 
 func (c oneTable) Relation([]string) (*schema.Relation, error) { return c.table, nil }
 
-
 // define returns a table whose partitions have been through their stored form.
 func define(t *testing.T, by string) *schema.Relation {
 	table := &schema.Relation{Name: "t"}
