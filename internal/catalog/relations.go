@@ -116,10 +116,9 @@ func (c *Catalog) DropRelation(ctx context.Context, tx *txn.Txn, id schema.ID) e
 	}
 	tx.Delete(definitionKey(old))
 	noteChange(tx, id)
-	if old.IsTable() {
+	if forgetSources(tx, old); old.IsTable() {
 		return c.keepDropped(tx, old)
 	}
-	forgetSources(tx, old)
 	return nil
 }
 
