@@ -30,7 +30,7 @@ func (r *run) defineForeignKey(table *schema.Relation, def *ast.ForeignKeyDef) (
 	}
 	key := schema.ForeignKey{
 		Name: def.Name, Parent: parent.ID, OnDelete: def.OnDelete, OnUpdate: def.OnUpdate,
-		MatchFull: def.MatchFull, Deferred: def.Deferred, NotEnforced: def.NotEnforced,
+		MatchFull: def.MatchFull, Deferrable: def.Deferrable, Deferred: def.Deferred, NotEnforced: def.NotEnforced,
 	}
 	if key.Columns, err = keyColumns(table, def.Columns, "foreign"); err != nil {
 		return err

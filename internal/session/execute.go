@@ -146,6 +146,8 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 		return s.fetch(ctx, st)
 	case *ast.Close:
 		return s.closeStatement(st)
+	case *ast.Unlisten:
+		return done("UNLISTEN"), nil
 	case *ast.Deallocate:
 		return s.deallocateStatement(st)
 	case *ast.Execute:

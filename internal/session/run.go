@@ -68,6 +68,8 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 		return r.explainRequest(st)
 	case *ast.Prepare:
 		return r.prepareStatement(st)
+	case *ast.SetConstraints:
+		return r.setConstraints(st)
 	case *ast.Discard:
 		return r.discard(st)
 	case *ast.CreateMacro:

@@ -31,6 +31,8 @@ type deferred struct {
 	side      side
 	env       types.Env
 	keys      queue
+	passed    bool  // SET CONSTRAINTS has had them tested.
+	lost      error // Some were lost in copying, so the transaction cannot commit.
 }
 
 func (l *link) leaveForCommit() error {
@@ -43,12 +45,16 @@ func (l *link) leaveForCommit() error {
 	tx, key := l.run.Txn, deferredKey{l.ChildTable.ID, l.Name, l.side}
 	stored, _ := tx.Memo().Load(key)
 	d, _ := stored.(*deferred)
-	if d == nil || !slices.Equal(d.keys.types, l.types) || !sameKey(d.reference.ForeignKey, l.ForeignKey) {
+	if d == nil || d.passed || !slices.Equal(d.keys.types, l.types) || !sameKey(d.reference.ForeignKey, l.ForeignKey) {
 		d = &deferred{Executor: l.Executor, reference: l.Reference, side: l.side, env: *l.run.Env, keys: l.newQueue(l.types)}
 		tx.Memo().Store(key, d)
 		name := fmt.Sprintf("foreign key %d %q %d %d", key.child, key.name, key.side, tx.Statement())
 		tx.BeforeCommit(name, func(ctx context.Context) error { return d.verify(ctx, tx) })
+		s := scheduleOf(tx)
+		earlier := len(s.waiting)
+		s.waiting = append(s.waiting, d)
 		tx.AfterEnd(func(bool) {
+			s.waiting = s.waiting[:min(earlier, len(s.waiting))]
 			tx.Memo().CompareAndDelete(key, d)
 			d.keys.discard()
 		})
@@ -62,6 +68,9 @@ func sameKey(a, b *schema.ForeignKey) bool {
 
 // verify goes by the tables' present definitions, which the transaction itself may have changed.
 func (d *deferred) verify(ctx context.Context, tx *txn.Txn) (err error) {
+	if d.passed || d.lost != nil {
+		return d.lost
+	}
 	r := *d.reference
 	if r.ChildTable, err = d.Catalog.RelationByID(tx, r.ChildTable.ID); err != nil || r.ChildTable == nil {
 		return err

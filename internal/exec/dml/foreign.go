@@ -175,7 +175,7 @@ func (l *link) settle() error {
 	switch {
 	case l.doubtful.rows == 0:
 		return nil
-	case l.Deferred:
+	case defers(l.run.Txn, l.ForeignKey):
 		return l.leaveForCommit()
 	}
 	return l.verify(&l.doubtful)

@@ -32,7 +32,8 @@ type ForeignKeyDef struct {
 	ParentColumns      []Ident
 	OnDelete, OnUpdate string // "" for NO ACTION, "restrict", "cascade", "set null" or "set default".
 	MatchFull          bool
-	Deferred           bool // DEFERRABLE INITIALLY DEFERRED.
+	Deferrable         bool
+	Deferred           bool // INITIALLY DEFERRED.
 	NotEnforced        bool // Also REFERENCES WITH NO CHECK OPTION.
 	NotValid           bool
 }

@@ -207,6 +207,14 @@ type (
 		Pos
 		What string
 	}
+	// SetConstraints says when deferrable constraints are tested.
+	SetConstraints struct {
+		Pos
+		Names    []Name // Nil for ALL.
+		Deferred bool
+	}
+	// Unlisten has nothing to undo, since no session can listen. Pools send it to reset a connection.
+	Unlisten struct{ Pos }
 )
 
 // TransactionModes are the modes that a statement states.
@@ -233,6 +241,8 @@ func (*Show) statement()           {}
 func (*Prepare) statement()        {}
 func (*Execute) statement()        {}
 func (*Deallocate) statement()     {}
+func (*SetConstraints) statement() {}
+func (*Unlisten) statement()       {}
 func (*Discard) statement()        {}
 func (*Declare) statement()        {}
 func (*Fetch) statement()          {}

@@ -101,7 +101,7 @@ func (p Printer) foreignKey(t, parent *schema.Relation, key *schema.ForeignKey) 
 		when(key.MatchFull, " MATCH FULL") +
 		when(key.OnUpdate != "", " ON UPDATE "+strings.ToUpper(key.OnUpdate)) +
 		when(key.OnDelete != "", " ON DELETE "+strings.ToUpper(key.OnDelete)) +
-		when(key.Deferred, " DEFERRABLE INITIALLY DEFERRED")
+		when(key.Deferrable, " DEFERRABLE") + when(key.Deferred, " INITIALLY DEFERRED")
 }
 
 func included(t *schema.Relation, index *schema.Index) string {

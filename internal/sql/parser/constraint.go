@@ -218,9 +218,9 @@ func (p *parser) references(name ast.Ident, columns []ast.Ident) ast.ForeignKeyD
 			onUpdate, key.OnUpdate = true, p.referentialAction()
 		}
 	}
-	// Without SET CONSTRAINTS, a key that is DEFERRABLE but not INITIALLY DEFERRED is never deferred.
 	a := p.attributes()
-	key.Deferred, key.NotValid, key.NotEnforced = a.deferred != 0, a.notValid != 0, key.NotEnforced || a.notEnforced != 0
+	key.Deferrable, key.Deferred = a.deferrable != 0, a.deferred != 0
+	key.NotValid, key.NotEnforced = a.notValid != 0, key.NotEnforced || a.notEnforced != 0
 	return key
 }
 

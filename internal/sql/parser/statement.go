@@ -32,7 +32,6 @@ var unsupportedStatements = map[string]string{
 	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
 	"notify":  "NOTIFY",
 	"refresh": "REFRESH MATERIALIZED VIEW", "reindex": "REINDEX", "security": "SECURITY LABEL",
-	"unlisten": "UNLISTEN",
 }
 
 func (p *parser) statement() ast.Statement {
@@ -64,6 +63,12 @@ func (p *parser) statement() ast.Statement {
 		return p.locking()
 	case "exec", "execute":
 		return p.execute()
+	case "unlisten":
+		s := &ast.Unlisten{Pos: p.next()}
+		if !p.accept("*") {
+			p.ident()
+		}
+		return s
 	case "deallocate":
 		pos := p.next()
 		if p.accept("all") || p.acceptPhrase("prepare", "all") {
@@ -152,10 +157,6 @@ func (p *parser) endTransaction() ast.Statement {
 	return &ast.Rollback{Pos: pos, Chain: chain}
 }
 
-var unsupportedSets = map[string]string{
-	"constraints": "SET CONSTRAINTS", "catalog": "SET CATALOG",
-}
-
 func (p *parser) set() ast.Statement {
 	s := &ast.Set{Pos: p.next()}
 	if !p.atAssignedSetting() && !p.atPair("session", "authorization") {
@@ -192,8 +193,16 @@ func (p *parser) set() ast.Statement {
 		if s.Name = "client_encoding"; !p.accept("default") && !p.atStatementEnd() {
 			s.Values = []string{p.optionValue()}
 		}
+	case p.accept("constraints"):
+		timing := &ast.SetConstraints{Pos: s.Pos}
+		if !p.accept("all") {
+			timing.Names = commaList(p, p.name)
+		}
+		timing.Deferred = p.expectOne("deferred", "immediate") == "deferred"
+		return timing
+	case p.at("catalog"):
+		p.refuse("SET CATALOG")
 	default:
-		p.refuseAny(unsupportedSets)
 		p.ident()
 		p.expected(describe("to", "="))
 	}

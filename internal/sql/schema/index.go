@@ -73,7 +73,8 @@ type ForeignKey struct {
 	OnDelete    string `json:"onDelete,omitempty"`
 	OnUpdate    string `json:"onUpdate,omitempty"`
 	MatchFull   bool   `json:"matchFull,omitempty"`
-	Deferred    bool   `json:"deferred,omitempty"` // Tested at commit.
+	Deferred    bool   `json:"deferred,omitempty"`   // Tested at commit.
+	Deferrable  bool   `json:"deferrable,omitempty"` // SET CONSTRAINTS can override Deferred.
 	NotEnforced bool   `json:"notEnforced,omitempty"`
 }
 

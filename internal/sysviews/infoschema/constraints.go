@@ -67,8 +67,8 @@ func tableConstraint(d *dictionary.Dictionary, c constraint, emit emit) {
 	if c.Kind == deparse.Unique {
 		nullsDistinct = yesOrNo(c.Index == nil || !c.Index.NullsNotDistinct)
 	}
-	deferred := yesOrNo(c.Foreign != nil && c.Foreign.Deferred)
-	emit(join(c.qualified(d), nameOf(d, c.table), row{constraintTypes[c.Kind], deferred, deferred, yesOrNo(!c.NotEnforced), nullsDistinct}))
+	deferrable, deferred := yesOrNo(c.Foreign != nil && c.Foreign.Deferrable), yesOrNo(c.Foreign != nil && c.Foreign.Deferred)
+	emit(join(c.qualified(d), nameOf(d, c.table), row{constraintTypes[c.Kind], deferrable, deferred, yesOrNo(!c.NotEnforced), nullsDistinct}))
 }
 
 // target returns the table and columns that a constraint tests against, which for a foreign key are its parent's.

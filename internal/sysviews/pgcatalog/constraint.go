@@ -60,7 +60,8 @@ func constraintRows(d *dict, t *schema.Relation, emit func(row)) {
 	for _, c := range Constraints(d, t) {
 		var index, parentID schema.ID
 		var parentColumns []int
-		onUpdate, onDelete, match, deferred := " ", " ", " ", false
+		onUpdate, onDelete, match := " ", " ", " "
+		var deferrable, deferred bool
 		var check *schema.Condition
 		if c.Check != nil {
 			check = &schema.Condition{Expression: *c.Check, Sources: c.Sources}
@@ -71,10 +72,11 @@ func constraintRows(d *dict, t *schema.Relation, emit func(row)) {
 		if key := c.Foreign; key != nil {
 			parent := d.Relation(key.Parent)
 			index, parentID, parentColumns = referencedIndex(parent, key), key.Parent, numbersOf(parent, key.ParentColumns)
-			onUpdate, onDelete, match, deferred = actionLetters[key.OnUpdate], actionLetters[key.OnDelete], choose(key.MatchFull, "f", "s"), key.Deferred
+			onUpdate, onDelete, match = actionLetters[key.OnUpdate], actionLetters[key.OnDelete], choose(key.MatchFull, "f", "s")
+			deferrable, deferred = key.Deferrable, key.Deferred
 		}
 		emit(row{
-			c.OID, c.Name, t.Schema, c.Kind, deferred, deferred, !c.NotEnforced, !c.NotEnforced && !c.NotValid,
+			c.OID, c.Name, t.Schema, c.Kind, deferrable, deferred, !c.NotEnforced, !c.NotEnforced && !c.NotValid,
 			t.ID, 0, index, 0, parentID, onUpdate, onDelete, match,
 			true, 0, c.Kind != deparse.Check && c.Kind != deparse.NotNull, false, numbersOf(t, c.Columns), parentColumns,
 			nil, nil, nil, nil, nil, conditionOf(t, check),
