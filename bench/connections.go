@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,7 +60,7 @@ func (m *connections) run(ctx context.Context, s *server) (err error) {
 	plain := s.Flags
 	for _, mode := range []struct{ name, sslmode, flag string }{{"Tarn with TLS", "require", "--require-tls=true"}, {"Tarn", "disable", "--require-tls=false"}} {
 		s.stop()
-		s.Flags = append(plain[:len(plain):len(plain)], mode.flag)
+		s.Flags = append(slices.Clip(plain), mode.flag)
 		if err := s.Start(); err != nil {
 			return err
 		}

@@ -63,8 +63,9 @@ type requestText struct {
 // statement returns the text of the one that is running.
 func (t *requestText) statement() string {
 	if t.statements == nil {
-		complete, last := parser.Split(t.sql)
-		t.statements = append(complete, last)
+		var last string
+		t.statements, last = parser.Split(t.sql)
+		t.statements = append(t.statements, last)
 	}
 	return t.statements[min(t.index, len(t.statements)-1)]
 }

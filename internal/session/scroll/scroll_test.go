@@ -66,9 +66,10 @@ func TestMovesMatchWalkingOneRowAtATime(t *testing.T) {
 		for range 40 {
 			n, kind := random.Int64N(2*count+5)-count-2, random.IntN(3)
 			move := cursor.Step
-			if kind == 1 {
+			switch kind {
+			case 1:
 				move = cursor.Skip
-			} else if kind == 2 {
+			case 2:
 				if move, position = cursor.Jump, 0; n < 0 {
 					position = count + 1
 				}
