@@ -21,11 +21,12 @@ func (r *run) defineForeignKey(table *schema.Relation, def *ast.ForeignKeyDef) (
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a table can have at most %d foreign keys", MaxForeignKeys).At(def.Position())
 	}
 	parent, err := r.lockTableUsing(def.Parent, schema.References)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if parent.Materialized != nil {
+	case parent.Materialized != nil:
 		return wrongKind(def.Parent, ast.TableObject)
-	} else if parent.ID == table.ID {
+	case parent.ID == table.ID:
 		parent = table
 	}
 	key := schema.ForeignKey{

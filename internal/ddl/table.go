@@ -149,15 +149,16 @@ func (r *run) defineStorage(table *schema.Relation, s *ast.CreateTable) error {
 
 // defineColumns gives a table its columns and checks, and returns the relation that it is LIKE, if any.
 func (r *run) defineColumns(table *schema.Relation, s *ast.CreateTable) (source *schema.Relation, err error) {
-	if s.Like != nil {
+	switch {
+	case s.Like != nil:
 		if source, err = r.copyColumns(table, s.Like); err != nil {
 			return nil, err
 		}
-	} else if s.Materialized {
+	case s.Materialized:
 		if err := r.defineMaterialized(table, s); err != nil {
 			return nil, err
 		}
-	} else if s.Query != nil {
+	case s.Query != nil:
 		columns, err := r.session.Describe(r.ctx, s.Query)
 		if err != nil {
 			return nil, err

@@ -55,7 +55,7 @@ func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modif
 		e := b.typed(f.expr, textType)
 		k.Returning, placeholders = append(k.Returning, b.hoist(e, k, source, on)), append(placeholders, &plan.Const{Of: e.Type()})
 	}
-	outputs := append(supplied, asExprs(k.Given)...)
+	outputs := slices.Concat(supplied, asExprs(k.Given))
 	m.Returning = len(returned)
 	m.Source = b.finish(relation{source.node(), append(make([]string, len(outputs)), fieldNames(returned)...), append(outputs, placeholders...)})
 	return m

@@ -118,7 +118,7 @@ func (b *Binder) enter(c *routineCall, s *scope) *frame {
 	} else if b.definer != nil {
 		role = b.definer.Role
 	}
-	f.names, b.Catalog = f.Catalog.NamesFor(role), f
+	f.names, b.Catalog = f.NamesFor(role), f
 	args := make([]plan.Expr, len(c.given))
 	for i, p := range c.Function.Params {
 		if args[i] = c.given[i]; args[i] == nil {
