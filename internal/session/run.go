@@ -85,7 +85,7 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 
 func (r *run) query(st ast.Statement) (*plan.Query, *dispatch.Rows, error) {
 	b := r.binder()
-	b.Configure = r.configure
+	b.Configure = r.Configure
 	q, _, err := b.Statement(st)
 	if err != nil {
 		return nil, nil, err

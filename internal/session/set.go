@@ -55,12 +55,20 @@ func (s *Session) set(name string, values []string, local bool) error {
 	return s.afterSet(s.settings.Set(name, values, local))
 }
 
-// configure does the work of set_config, whose value is not a list to be quoted.
-func (s *Session) configure(name string, value types.Value, local bool) error {
-	if value.IsNull() {
-		return s.set(name, nil, local)
+// Configure does the work of set_config, whose value is not a list to be quoted, and returns the new value.
+func (s *Session) Configure(name, value types.Value, local bool) (now string, err error) {
+	switch {
+	case name.IsNull():
+		err = sqlerr.New(sqlerr.NullValueNotAllowed, "set_config needs the name of a setting")
+	case value.IsNull():
+		err = s.set(name.Str(), nil, local)
+	default:
+		err = s.afterSet(s.settings.SetText(name.Str(), value.Str(), local))
 	}
-	return s.afterSet(s.settings.SetText(name, value.Str(), local))
+	if err == nil {
+		_, now, err = s.settings.Get(name.Str())
+	}
+	return now, err
 }
 
 // afterSet gives the transaction the isolation and the time limit that the settings now ask for.

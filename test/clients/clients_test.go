@@ -72,7 +72,9 @@ func (a account) read(t *testing.T, name string) string {
 
 func (a account) openShop(t *testing.T) {
 	t.Helper()
-	process.Run(t, process.Connect(t, a.url.String()), a.read(t, "shop.sql"))
+	conn := process.Connect(t, a.url.String())
+	process.Run(t, conn, a.read(t, "shop.sql"))
+	require.NoError(t, conn.Close(t.Context()))
 }
 
 // run starts a program in an empty folder, with the account in libpq's variables, and returns what it prints.

@@ -24,13 +24,21 @@ func TestPsqlMovesRows(t *testing.T) {
 }
 
 func TestPostgresDumpRestores(t *testing.T) {
+	dumpAndRestore(t, process.Peer(t, "TARN_TEST_POSTGRES"))
+}
+
+func TestTarnDumpRestores(t *testing.T) {
+	dumpAndRestore(t, shared.URL("tarn"), "--exclude-schema=dbc", "--no-table-access-method")
+}
+
+// dumpAndRestore dumps the shop from one server, and restores it into each.
+func dumpAndRestore(t *testing.T, sourceURL string, args ...string) {
 	// The dump names the roles of its source, so the accounts share an id.
 	id := newID()
-	postgres := process.Peer(t, "TARN_TEST_POSTGRES")
-	source := newAccount(t, postgres, id)
+	source := newAccount(t, sourceURL, id)
 	source.openShop(t)
-	dump := source.run(t, "", peerProgram(t, "postgres/bin/pg_dump"))
-	admin := process.Connect(t, postgres)
+	dump := source.run(t, "", peerProgram(t, "postgres/bin/pg_dump"), args...)
+	admin := process.Connect(t, sourceURL)
 	process.Run(t, admin, source.named("drop database shop_xxxxxxxx with (force)"))
 	process.Run(t, admin, source.named("drop role owner_xxxxxxxx, clerk_xxxxxxxx"))
 

@@ -69,7 +69,7 @@ type Binder struct {
 	Params     []types.Type
 	Describing bool
 	// Configure changes a setting for set_config; NULL resets it. It is nil unless a query is about to run.
-	Configure func(name string, value types.Value, local bool) error
+	Configure func(name, value types.Value, local bool) (now string, err error)
 	// Reuse is set if the plan is for the plan cache.
 	Reuse *Reuse
 	// Veiled is set by binding if the statement reads a table that its caller could not read whole.
@@ -84,9 +84,9 @@ type Binder struct {
 	lastID   int
 	view     *viewContext // Set while a view's text is bound.
 
-	outermost *ast.With         // The WITH that starts the statement.
-	runOnce   map[ast.Node]bool // The expressions that are sure to be evaluated.
-	parts     []*plan.Part
+	outermost  *ast.With         // The WITH that starts the statement.
+	plainItems map[ast.Node]bool // The outermost select list, if it is sure to be evaluated.
+	parts      []*plan.Part
 }
 
 // maxColumns bounds the columns of all a statement's operators together, which
@@ -160,7 +160,7 @@ func (b *Binder) newColumn(name string, t types.Type) *plan.Column {
 // Query binds a statement that only returns rows.
 func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
 	defer catch(&err)
-	b.outermost, b.parts, b.runOnce = q.With, nil, bareItems(q)
+	b.outermost, b.parts, b.plainItems = q.With, nil, plainItems(q)
 	result := b.finish(b.query(q, nil))
 	b.complete(result)
 	return result, nil

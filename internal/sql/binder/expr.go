@@ -461,6 +461,9 @@ func (b *Binder) subscript(e *ast.Subscript, s *scope) plan.Expr {
 	if operand.Type().Is(types.JSONB) && !e.Slice {
 		return b.apply("array_subscript", e, operand, b.expr(e.Low, s))
 	}
+	if operand.Type().Is(types.Name) && !e.Slice {
+		return b.apply(function.NameSubscript, e, operand, b.assignable(b.expr(e.Low, s), intType, "a subscript", e.Low))
+	}
 	if !operand.Type().Array {
 		panic(errorAt(e, sqlerr.DatatypeMismatch, "a value of type %s has no subscripts", operand.Type().Name()))
 	}

@@ -2,6 +2,7 @@ package binder
 
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -40,31 +41,34 @@ func (b *Binder) setting(args []plan.Expr, at ast.Node) plan.Expr {
 	return text(value)
 }
 
-// setConfig changes a setting as the call is bound, and so allows only a call that is sure to run once.
+// setConfig allows only a call whose runs can be counted, and that the client wrote itself. One that is sure to
+// run once changes the setting as it is bound, so that the items after it see the change.
 func (b *Binder) setConfig(args []plan.Expr, at ast.Node) plan.Expr {
-	if !b.runOnce[at] || b.Configure == nil && !b.Describing {
-		panic(unsupported(at, "set_config anywhere but as an item of a SELECT that has no other clause"))
+	once, isItem := b.plainItems[at]
+	if !isItem || b.Configure == nil && !b.Describing {
+		panic(unsupported(at, "set_config anywhere but as an item of a SELECT that has no clause besides FROM and WHERE"))
+	}
+	if !once {
+		return b.apply(function.SetConfig, at, args...)
 	}
 	values := b.constants("set_config", args, at, textType, textType, boolType)
 	if b.Describing {
 		return &plan.Const{Of: textType}
 	}
-	if values[0].IsNull() {
-		panic(errorAt(at, sqlerr.NullValueNotAllowed, "set_config needs the name of a setting"))
-	}
-	check(b.Configure(values[0].Str(), values[1], values[2].Bool()), at)
-	return b.setting(args[:1], at)
+	now, err := b.Configure(values[0], values[1], values[2].Bool())
+	check(err, at)
+	return text(now)
 }
 
-// bareItems returns the items of a query that is nothing but a select list.
-func bareItems(q *ast.Query) map[ast.Node]bool {
+// plainItems returns the items of a query that computes each once for each row, and says whether there is just one row.
+func plainItems(q *ast.Query) map[ast.Node]bool {
 	s, ok := q.Body.(*ast.Select)
-	if !ok || s.From != nil || s.Where != nil || s.Having != nil || s.Qualify != nil || q.Limit != nil || q.Offset != nil {
+	if !ok || s.GroupBy != nil || s.Having != nil || s.Qualify != nil || q.Limit != nil || q.Offset != nil {
 		return nil
 	}
 	items := map[ast.Node]bool{}
 	for _, item := range s.Items {
-		items[item.Expr] = true
+		items[item.Expr] = s.From == nil && s.Where == nil
 	}
 	return items
 }

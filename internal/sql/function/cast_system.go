@@ -3,6 +3,7 @@ package function
 import (
 	"fmt"
 	"math"
+	"unicode/utf8"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -12,7 +13,26 @@ import (
 // them from an array. It takes the catalog, so the binder calls it in place of the call that [Cast] returns.
 func RegMaker(to, from types.Kind) string { return to.InternalName() + " from " + from.InternalName() }
 
+const (
+	// NameSubscript gives a byte of a name, counting from 0. No "char" holds one that is not ASCII, so that is NULL.
+	NameSubscript = "name subscript"
+	// SetConfig is set_config for each row of a query. The session supplies its body.
+	SetConfig = "set_config by row"
+)
+
+// nameBytes is the size to which PostgreSQL pads a name with zeros.
+const nameBytes = 64
+
 func init() {
+	define("%s(name, int4) char", NameSubscript).hidden().safe().does(fn2(func(name string, at int) types.Value {
+		switch {
+		case at < 0 || at >= nameBytes || at < len(name) && name[at] >= utf8.RuneSelf:
+			return types.Null
+		case at >= len(name):
+			return types.NewInternalChar(0)
+		}
+		return types.NewInternalChar(name[at])
+	}))
 	for to := types.RegClass; to.IsReg(); to++ {
 		for _, from := range []types.Kind{types.Text, types.OID} {
 			define("%s(%s[]) %s[]", RegMaker(to, from), from.InternalName(), to.InternalName()).stable().hidden().

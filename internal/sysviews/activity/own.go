@@ -2,6 +2,7 @@ package activity
 
 import (
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
@@ -14,6 +15,10 @@ func init() {
 		creation_time timestamptz`, cursorRows, "name")
 	addTable(catalog.SystemSchema, "pg_prepared_statements", `name text, statement text, prepare_time timestamptz, parameter_types regtype[],
 		result_types regtype[], from_sql bool, generic_plans int8, custom_plans int8`, preparedRows, "name")
+	dictionary.AddFunction(function.SetConfig+"(text, text, bool) text", func(d *dictionary.Dictionary, args []types.Value) (types.Value, error) {
+		now, err := host(d).Configure(args[0], args[1], args[2].Bool())
+		return types.NewString(now), err
+	}, dictionary.Volatile, dictionary.SeesNulls, dictionary.Hidden)
 }
 
 func settingRows(d *dictionary.Dictionary, emit func(row)) error {

@@ -27,6 +27,7 @@ type Host interface {
 	Sessions() *activity.Registry
 	AuditLog() *audit.Log
 	Settings() iter.Seq[activity.Setting]
+	Configure(name, value types.Value, local bool) (string, error)
 	Cursors() []activity.Cursor
 	PreparedStatements() []activity.Prepared
 }

@@ -30,7 +30,6 @@ var absent = []struct {
 		srvoptions text[]`},
 	{"pg_foreign_table", 3118, `ftrelid oid, ftserver oid, ftoptions text[]`},
 	{"pg_inherits", 2611, `inhrelid oid, inhparent oid, inhseqno int4, inhdetachpending bool`},
-	{"pg_init_privs", 3394, `objoid oid, classoid oid, objsubid int4, privtype char, initprivs aclitem[]`},
 	{"pg_largeobject", 2613, `loid oid, pageno int4, data bytea`},
 	{"pg_largeobject_metadata", 2995, `oid oid, lomowner oid, lomacl aclitem[]`},
 	{"pg_parameter_acl", 6243, `oid oid, parname text, paracl aclitem[]`},

@@ -119,7 +119,24 @@ func parseACLItem(d *dict, item string) (g schema.Grant, err error) {
 	return g, err
 }
 
+// initialPrivileges lists those that the system's own objects are born with, which pg_dump leaves out.
+func initialPrivileges(d *dict, emit func(row)) {
+	for _, s := range d.Schemas() {
+		if catalog.IsSystemSchema(s.Name) {
+			emit(row{s.ID, pgNamespace, 0, "i", schemaRule.acl(d, s.Guard)})
+		}
+	}
+	for _, r := range d.Relations() {
+		if r.System {
+			emit(row{r.ID, pgClass, 0, "i", tableRule.acl(d, r.Guard)})
+		}
+	}
+}
+
 func init() {
+	add("pg_init_privs", 3394, dictionary.Table{
+		Columns: "objoid oid, classoid oid, objsubid int4, privtype char, initprivs aclitem[]", Rows: general(initialPrivileges),
+	})
 	add("pg_default_acl", 826, dictionary.Table{
 		Columns: "oid oid, defaclrole oid, defaclnamespace oid, defaclobjtype char, defaclacl aclitem[]", Rows: general(defaultACLRows),
 	})

@@ -35,6 +35,7 @@ func init() {
 		}
 		return lastValue(d, r)
 	})
+	dictionary.AddSetFunction("pg_get_sequence_data(regclass) int8", "last_value int8, is_called bool", sequenceData)
 	dictionary.AddFunction("pg_get_serial_sequence(text, text) text", serialSequence)
 }
 
@@ -44,6 +45,18 @@ func lastValue(d *dict, r *schema.Relation) (types.Value, error) {
 	}
 	value, called, err := d.Env().Sequences.Position(uint64(r.ID))
 	return choose(called, types.NewInt(value), types.Null), err
+}
+
+// sequenceData gives a row of NULLs for what the role cannot read as a sequence, since pg_dump asks about them all.
+func sequenceData(d *dict, args []types.Value, emit func(row)) error {
+	r := d.Relation(idOf(args[0]))
+	if r == nil || r.Sequence == nil || !d.Rights().Has(r.Guard, schema.Select) || r.Temporary && !d.OnPath(r) {
+		emit(row{nil, nil})
+		return nil
+	}
+	value, called, err := d.Env().Sequences.Position(uint64(r.ID))
+	emit(row{value, called})
+	return err
 }
 
 // ownedBy returns the table and the number of the column that own a sequence, if the role sees them.
