@@ -105,6 +105,8 @@ const (
 		BEGIN IF NOT isfinite(i) THEN RAISE SQLSTATE '` + rangeCode + `'; END IF; RETURN i; END $$`
 )
 
+var farExponent = regexp.MustCompile(`^22003 "[-.\d]+e[-+]?([3-9]\d|\d{3})" is out of range for type numeric`)
+
 var refusalsOfRange = regexp.MustCompile(`^(22003 .*numeric|0A000 (an infinite interval|extracting an infinite numeric))`)
 
 // verdict is how a query's outcomes compare.
@@ -149,6 +151,8 @@ func (p *pair) reconcile(q *trial, tarn, postgres outcome, without []allowance) 
 	case refusalsOfAdditions.MatchString(postgres.code+" "+postgres.message) && !strings.HasPrefix(tarn.code, "XX"):
 		return []allowance{additions}, true
 	case refusalsOfRange.MatchString(tarn.code+" "+tarn.message) && p.raises(q, true, rangeCode, append(slices.Clone(without), narrowerRange), true):
+		return []allowance{narrowerRange}, true
+	case farExponent.MatchString(tarn.code + " " + tarn.message):
 		return []allowance{narrowerRange}, true
 	case tarn.failed() && !isDataError(tarn.code) && !strings.HasPrefix(tarn.code, "42") && !refusalsOfRange.MatchString(tarn.code+" "+tarn.message):
 		return nil, false

@@ -170,6 +170,7 @@ func (g *generator) join(n *plan.Join) source {
 	if unnested := withoutLateralJoin(n); unnested != nil {
 		return g.node(unnested)
 	}
+	n = lateralIfEntangled(n)
 	left := g.entry(n.Left)
 	rightNode, on := n.Right, n.On
 	if n.Kind == ast.LeftJoin && on != nil && n.Lateral {
@@ -191,6 +192,21 @@ func (g *generator) join(n *plan.Join) source {
 		return source{from: left.from + " CROSS JOIN " + right.from, joined: true}
 	}
 	return source{from: left.from + joinWords[n.Kind] + right.from + " ON true", joined: true}
+}
+
+// lateralIfEntangled makes a lateral join of an outer one that has several subqueries in its
+// condition, of which one reads both sides. The engine cannot always plan it otherwise.
+func lateralIfEntangled(n *plan.Join) *plan.Join {
+	subqueries := plan.Subqueries(n)
+	readsBoth := func(s *plan.Subquery) bool { return plan.Reads(s, n.Left.Output()) && plan.Reads(s, n.Right.Output()) }
+	switch {
+	case len(subqueries) < 2 || !slices.ContainsFunc(subqueries, readsBoth):
+	case n.Kind == ast.LeftJoin:
+		return &plan.Join{Kind: ast.LeftJoin, Left: n.Left, Right: n.Right, On: n.On, Lateral: true}
+	case n.Kind == ast.RightJoin:
+		return &plan.Join{Kind: ast.LeftJoin, Left: n.Right, Right: n.Left, On: n.On, Lateral: true}
+	}
+	return n
 }
 
 func (g *generator) aggregate(n *plan.Aggregate) source {
