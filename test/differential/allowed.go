@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // allowance is a documented difference. docs/compatibility.md lists them under these names.
@@ -27,10 +29,18 @@ const (
 // badDates is for text that both refuse as a date or a time, one for its form and the other for its range.
 const badDates allowance = "bad dates"
 
+// refusals is for a query that Tarn refuses in one of these words.
+const refusals allowance = "refusals"
+
+var (
+	refusalOfNesting  = regexp.MustCompile(`^0A000 an array of (arrays|more than one dimension)`)
+	refusalOfFullJoin = regexp.MustCompile(`^0A000 .* subquery in a non-inner join condition`)
+)
+
 // additions is for a query that PostgreSQL refuses in one of these words.
 const additions allowance = "additions"
 
-var refusalsOfAdditions = regexp.MustCompile(`^(0A000 FULL JOIN is only|42P(08|18) .* parameter|42725 .*unknown|42883 function (min|max)\((boolean|uuid)\))`)
+var refusalsOfAdditions = regexp.MustCompile(`^(0A000 FULL JOIN is only|42P(08|18) .* parameter|42725 .*unknown|42883 operator does not exist: .*\[\] \S+ .*\[\]|42883 function (min|max)\((boolean|uuid)\))`)
 
 var rewritable = []allowance{numericScale, numericPlaces, charPadding, floatSums}
 
@@ -105,7 +115,8 @@ const (
 		BEGIN IF NOT isfinite(i) THEN RAISE SQLSTATE '` + rangeCode + `'; END IF; RETURN i; END $$`
 )
 
-var farExponent = regexp.MustCompile(`^22003 "[-.\d]+e[-+]?([3-9]\d|\d{3})" is out of range for type numeric`)
+// refusalsOfText quote the value, which shows for itself that no numeric of Tarn's holds it.
+var refusalsOfText = regexp.MustCompile(`(?i)^(22003 "[-.\d]+e[-+]?([3-9]\d|\d{3})" is out of range for type numeric|0A000 the numeric value "(nan|-?infinity)")`)
 
 var refusalsOfRange = regexp.MustCompile(`^(22003 .*numeric|0A000 (an infinite interval|extracting an infinite numeric))`)
 
@@ -152,7 +163,14 @@ func (p *pair) reconcile(q *trial, tarn, postgres outcome, without []allowance) 
 		return []allowance{additions}, true
 	case refusalsOfRange.MatchString(tarn.code+" "+tarn.message) && p.raises(q, true, rangeCode, append(slices.Clone(without), narrowerRange), true):
 		return []allowance{narrowerRange}, true
-	case farExponent.MatchString(tarn.code + " " + tarn.message):
+	case q.describeOnly && !tarn.failed() && !postgres.failed():
+		return []allowance{charPadding}, slices.EqualFunc(tarn.types, postgres.types, func(ours, theirs uint32) bool {
+			return ours == theirs || theirs == char.oid && (ours == text.oid || ours == varchar.oid) || theirs == pgtype.BPCharArrayOID && ours == texts.oid
+		})
+	case refusalOfNesting.MatchString(tarn.code+" "+tarn.message) && q.describeOnly,
+		refusalOfFullJoin.MatchString(tarn.code+" "+tarn.message) && strings.Contains(q.root.String(), " FULL JOIN "):
+		return []allowance{refusals}, true
+	case refusalsOfText.MatchString(tarn.code + " " + tarn.message):
 		return []allowance{narrowerRange}, true
 	case tarn.failed() && !isDataError(tarn.code) && !strings.HasPrefix(tarn.code, "42") && !refusalsOfRange.MatchString(tarn.code+" "+tarn.message):
 		return nil, false

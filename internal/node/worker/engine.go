@@ -69,6 +69,7 @@ func openEngine(start *workproto.Start) (*engine, error) {
 		return nil, err
 	}
 	return e, e.exec(slices.Concat(function.EngineSettings, []string{
+		"SET disabled_optimizers = 'join_elimination'", // It fails an assertion on DISTINCT over correlated grouping sets.
 		"SET VARIABLE disabled_optimizers = current_setting('disabled_optimizers')",
 		"SET streaming_buffer_size = " + quoteBytes(streamingBuffer*int64(runtime.GOMAXPROCS(0))),
 		"SET temp_directory = " + workproto.QuoteText(start.Spill),

@@ -233,9 +233,23 @@ func (b *Binder) aggregate(input plan.Node, g *groupBy, blk *block) (plan.Node, 
 		}
 		node.Groupings = append(node.Groupings, grouping)
 	}
+	isUngrouped := func(e plan.Expr) bool { return ungrouped[e] }
+	// The left side of ANY can have been moved into its subquery.
+	inSubqueries := plan.Rewriter{After: func(n plan.Node) plan.Node {
+		return plan.Rebuild(n, plan.Inputs(n), func(e plan.Expr) plan.Expr {
+			return plan.Replace(e, func(part plan.Expr) plan.Expr {
+				if !plan.Contains(part, isUngrouped) {
+					return part
+				}
+				return keyFor(part)
+			})
+		})
+	}}
 	dependent := sync.OnceValue(func() []*plan.Column { return g.dependentColumns(input) })
 	return node, func(e *plan.Expr) {
-		*e = plan.Replace(*e, keyFor)
+		if *e = plan.Replace(*e, keyFor); plan.Contains(*e, isUngrouped) {
+			*e = inSubqueries.Expr(*e)
+		}
 		plan.Contains(*e, func(part plan.Expr) bool {
 			if column, _ := part.(*plan.Column); ungrouped[part] && slices.Contains(dependent(), column) {
 				delete(ungrouped, part)

@@ -98,6 +98,8 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 	case (name == "greatest" || name == "least") && len(args) > 0:
 		b.unify(args, strings.ToUpper(name), at)
 		return b.apply(name, at, args...)
+	case name == "nullif" && len(args) == 2:
+		return b.nullIf(args[0], args[1], at)
 	case name == "pg_typeof" && len(args) == 1:
 		return typeOf(args[0])
 	case name == "current_setting" && (len(args) == 1 || len(args) == 2):
@@ -116,6 +118,19 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 		return b.identityCall(name, at)
 	}
 	return nil
+}
+
+// nullIf binds NULLIF, whose result has the type that = takes on its left.
+func (b *Binder) nullIf(value, other plan.Expr, at ast.Node) plan.Expr {
+	switch left, right := value.Type(), other.Type(); {
+	case left.Is(types.Interval) && right.Is(types.Time), left.Is(types.Time) && right.Is(types.Interval):
+		value, other = b.convert(value, types.Of(types.Interval), at), b.convert(other, types.Of(types.Interval), at)
+	case (left.Is(types.Date) || left.Is(types.Timestamp)) && right.Is(types.Timestamptz): // PostgreSQL compares these without a cast.
+		return b.let(value, func(value plan.Expr) plan.Expr {
+			return choose([]plan.Expr{b.apply("=", at, value, other)}, []plan.Expr{&plan.Const{Of: left}}, value)
+		})
+	}
+	return b.apply("nullif", at, value, other)
 }
 
 // validInput binds pg_input_is_valid, whose second argument spells a type.

@@ -281,10 +281,10 @@ func (b *Binder) among(value plan.Expr, list []plan.Expr, at ast.Node) plan.Expr
 	if slices.ContainsFunc(list, readsColumn) && slices.ContainsFunc(all, func(e plan.Expr) bool { return !comparesAlike(e.Type(), value.Type()) }) {
 		fixed := slices.DeleteFunc(slices.Clone(list), readsColumn)
 		varying := slices.DeleteFunc(slices.Clone(list), func(e plan.Expr) bool { return !readsColumn(e) })
+		if len(fixed) < 2 {
+			return b.anyOf(value, list, equals)
+		}
 		return b.let(value, func(value plan.Expr) plan.Expr {
-			if len(fixed) == 0 {
-				return b.anyOf(value, varying, equals)
-			}
 			return logic(plan.Or, b.among(value, fixed, at), b.anyOf(value, varying, equals))
 		})
 	}

@@ -91,7 +91,10 @@ func (x *extension) precompute(measures []*plan.Measure) {
 		}
 		moved := map[plan.Expr]*plan.Column{}
 		m.EachExpr(func(e *plan.Expr) {
-			if !plan.Contains(*e, plan.IsVolatile) && !plan.Contains(*e, plan.IsSubquery) {
+			// The engine takes an ordered-set aggregate's value for a fraction if it can fold it.
+			_, constant := (*e).(*plan.Const)
+			foldable := m.Call.Func.Kind == function.OrderedSet && !constant && !readsColumn(plan.Simplify(*e))
+			if !foldable && !plan.Contains(*e, plan.IsVolatile) && !plan.Contains(*e, plan.IsSubquery) {
 				*e = plan.Simplify(*e)
 				return
 			}

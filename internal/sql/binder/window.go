@@ -115,8 +115,12 @@ func (b *Binder) rangeOffsetType(offset plan.Expr, over *plan.Over, at ast.Node)
 	key := &over.OrderBy[0].Expr
 	switch t := (*key).Type(); {
 	case t.IsInteger() && (isUntyped(offset) || offset.Type().IsInteger()):
-		*key = b.convert(*key, bigintType, at)
-		return bigintType
+		wide := bigintType
+		if t.Is(types.Int8) {
+			wide = types.Decimal(types.MaxPrecision, 0, types.Derived)
+		}
+		*key = b.convert(*key, wide, at)
+		return wide
 	case t.IsFloat():
 		*key = b.convert(*key, types.Of(types.Float8), at)
 		return (*key).Type()
