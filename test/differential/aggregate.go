@@ -40,12 +40,12 @@ func (g *generator) aggregateCall(s *scope, t *sqlType, depth int, forWindow boo
 	switch {
 	case collects && !forWindow && !g.oneIn(4):
 		return g.collection(s, t, depth)
-	case t == int8 && !forWindow && g.oneIn(3):
+	case t == bigint && !forWindow && g.oneIn(3):
 		if g.oneIn(3) {
-			return sql("sum(DISTINCT {})", g.typed(s, int4, depth)).of(t)
+			return sql("sum(DISTINCT {})", g.typed(s, integer, depth)).of(t)
 		}
 		return sql("count(DISTINCT {})", g.typed(s, pick(g.Rand, orderedTypes), depth)).of(t)
-	case aggregateForms[t] != nil && !g.oneIn(5) && (t != int4 && t != int2 || g.oneIn(5)):
+	case aggregateForms[t] != nil && !g.oneIn(5) && (t != integer && t != smallint || g.oneIn(5)):
 		return g.form(s, t, pick(g.Rand, aggregateForms[t]), depth)
 	case t == float8 && !forWindow && g.oneIn(3):
 		return sql("percentile_cont("+g.word("0", "0.25", "0.5", "1")+") WITHIN GROUP (ORDER BY {})", canonical(g.typed(s, t, depth))).of(t)
@@ -65,12 +65,12 @@ func (g *generator) collection(s *scope, t *sqlType, depth int) *node {
 	case text:
 		element, call = text, "string_agg({}, "+g.word("','", "''", "NULL")+"{})"
 	case integers:
-		element, call = int4, "array_agg({}{})"
+		element, call = integer, "array_agg({}{})"
 	case texts:
 		element, call = text, "array_agg({}{})"
 	}
 	if element == integers || element == texts {
-		element = int4
+		element = integer
 	}
 	value := printed(canonical(g.varying(s, element, depth)))
 	keys := []*node{value}
@@ -121,17 +121,17 @@ func (g *generator) window(s *scope, t *sqlType, depth int) *node {
 	var call *node
 	frame := g.frame(total, len(order) > 0)
 	switch {
-	case t == int8 && g.oneIn(2):
+	case t == bigint && g.oneIn(2):
 		call = sql(g.word("rank()", "dense_rank()"))
 		if total && g.oneIn(2) {
 			call = sql("row_number()")
 		}
 	case t == float8 && g.oneIn(3):
 		call = sql(g.word("percent_rank()", "cume_dist()"))
-	case total && t == int4 && g.oneIn(5):
+	case total && t == integer && g.oneIn(5):
 		call = sql("ntile(" + g.word("1", "3", "20") + ")")
 	case total && t == integers && g.oneIn(2):
-		call = sql("array_agg({})", g.typed(s, int4, depth))
+		call = sql("array_agg({})", g.typed(s, integer, depth))
 	case total && t == text && g.oneIn(3):
 		call = sql("string_agg({}, '/')", g.typed(s, text, depth))
 	case total && g.oneIn(4):
@@ -156,23 +156,20 @@ func (g *generator) window(s *scope, t *sqlType, depth int) *node {
 }
 
 func (g *generator) frame(total, ordered bool) *node {
-	unit, offsets := "RANGE", []string{"0", "0"}
 	switch {
 	case g.oneIn(2):
 		return nothing()
 	case total && !g.oneIn(3):
-		unit, offsets = "ROWS", []string{"0", "1", "2", "5"}
+		return g.bounds("ROWS", []string{"0", "1", "2", "5"})
 	case ordered && g.oneIn(2):
-		unit, offsets = "GROUPS", []string{"0", "1", "2"}
-	default:
-		return optional(" RANGE BETWEEN " + g.word("UNBOUNDED PRECEDING", "CURRENT ROW") + " AND " + g.word("CURRENT ROW", "UNBOUNDED FOLLOWING") + g.exclusion())
+		return g.bounds("GROUPS", []string{"0", "1", "2"})
 	}
-	return g.bounds(unit, offsets)
+	return optional(" RANGE BETWEEN " + g.word("UNBOUNDED PRECEDING", "CURRENT ROW") + " AND " + g.word("CURRENT ROW", "UNBOUNDED FOLLOWING") + g.exclusion())
 }
 
 // rangeFrame draws a frame whose bounds are distances between values.
 func (g *generator) rangeFrame(s *scope) ([]*node, *node) {
-	t, offsets := pick(g.Rand, []*sqlType{int2, int4, int4, int8, numeric, float8, date, timestamp, timestamptz, interval, clock}), []string{"0", "1", "3"}
+	t, offsets := pick(g.Rand, []*sqlType{smallint, integer, integer, bigint, numeric, float8, date, timestamp, timestamptz, interval, clock}), []string{"0", "1", "3"}
 	switch t {
 	case numeric, float8:
 		offsets = []string{"0", "0.5", "2"}

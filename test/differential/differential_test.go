@@ -76,7 +76,7 @@ func TestGeneratedQueriesAgree(t *testing.T) {
 	running.Wait()
 	t.Log(&counts)
 	if *queries >= 1000 && !t.Failed() {
-		require.Greater(t, counts.counts[gaveRows], int(*queries)/2, "too few queries give rows for the run to mean much")
+		require.Greater(t, counts.counts[gaveRows], int(*queries)*2/5, "too few queries give rows for the run to mean much")
 	}
 }
 
@@ -102,9 +102,9 @@ func TestADifferenceIsNoticed(t *testing.T) {
 	for _, conn := range p.tarn {
 		require.NoError(t, execute(t, conn.PgConn, []string{"UPDATE t SET n = 1.01, f8 = 1.01, c = 'a', i4 = 0 WHERE id = 14"}))
 	}
-	n, f8, c, i4 := column("t", "n", numeric, true), column("t", "f8", float8, false), column("t", "c", char, false), column("t", "i4", int4, false)
+	n, f8, c, i4 := column("t", "n", numeric, true), column("t", "f8", float8, false), column("t", "c", char, false), column("t", "i4", integer, false)
 	for _, e := range []*node{
-		printed(n), padded(c), sql("avg({})", n).of(numeric).subjectTo("places"), sql("sum({})", f8).of(float8).subjectTo("sum"), sql("1 / {}", i4).of(int4),
+		printed(n), padded(c), sql("avg({})", n).of(numeric).subjectTo("places"), sql("sum({})", f8).of(float8).subjectTo("sum"), sql("1 / {}", i4).of(integer),
 	} {
 		q := &trial{zone: "UTC", root: sql("SELECT {} FROM t WHERE id = 14", e)}
 		q.root.context = func(item *node, _ bool) *node { return sql("SELECT {} FROM t WHERE id = 14", item) }

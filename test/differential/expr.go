@@ -130,10 +130,10 @@ func (g *generator) literal(t *sqlType) *node {
 
 // small draws an integer that can be a length or a position.
 func (g *generator) small(s *scope) *node {
-	if atoms := s.atomsOf(int4); len(atoms) > 0 && g.oneIn(3) {
+	if atoms := s.atomsOf(integer); len(atoms) > 0 && g.oneIn(3) {
 		return fixed("({} % 5)", pick(g.Rand, atoms))
 	}
-	return &node{typ: int4, fixed: true, value: &literal{text: strconv.Itoa(g.values.IntN(7) - 1), bound: g.oneIn(2)}}
+	return &node{typ: integer, fixed: true, value: &literal{text: strconv.Itoa(g.values.IntN(7) - 1), bound: g.oneIn(2)}}
 }
 
 var holes = regexp.MustCompile(`\{[^{}]*\}`)
@@ -219,12 +219,12 @@ func (g *generator) subquery(s *scope, t *sqlType, depth int) *node {
 		return sql("("+g.word("", "NOT ")+"EXISTS ({}))", rows(compared)).of(t)
 	case t == boolean && g.oneIn(6):
 		operator := g.word("IN", "IN", "NOT IN", "= ANY", "<> ALL", "< ANY")
-		return sql("(({}, {}) "+operator+" ({}))", g.typed(s, int4, depth), g.typed(s, compared, depth), rows(int4, compared)).of(t)
+		return sql("(({}, {}) "+operator+" ({}))", g.typed(s, integer, depth), g.typed(s, compared, depth), rows(integer, compared)).of(t)
 	case t == boolean && !g.oneIn(6):
 		operator := g.word("IN", "NOT IN", g.word(vocabularies["compare"]...)+g.word(" ANY", " ALL"))
 		return sql("({} "+operator+" ({}))", g.expr(s, pick(g.Rand, compared.family()), depth), rows(compared)).of(t)
 	case t == integers && g.oneIn(2):
-		return sql("ARRAY({})", g.query(inner, []*sqlType{int4}, depth, orderedRows)).of(t)
+		return sql("ARRAY({})", g.query(inner, []*sqlType{integer}, depth, orderedRows)).of(t)
 	case g.oneIn(10):
 		return mixed(sql("({})", rows(t)).of(t))
 	}

@@ -52,9 +52,9 @@ var scalarForms = map[*sqlType][]string{
 		jsonb_path_exists({jsonb}, {@jsonpath})    isfinite({date})    isfinite({timestamp})    CAST({int4} AS bool)
 		({date}, {date}) OVERLAPS ({date}, {date})    ({timestamp}, {interval}) OVERLAPS ({timestamp}, {timestamp})
 		CAST(CAST({bool} AS text) AS bool)`),
-	int2: forms(`{int2} {+;-;*;/;%;&;|;#} {int2}    {-;+;~;@} {int2}    abs({int2})    CAST({int} AS int2)    CAST({numeric} AS int2)
+	smallint: forms(`{int2} {+;-;*;/;%;&;|;#} {int2}    {-;+;~;@} {int2}    abs({int2})    CAST({int} AS int2)    CAST({numeric} AS int2)
 		CAST({float4} AS int2)    {int2} {<<;>>} {small}`),
-	int4: forms(`
+	integer: forms(`
 		{int4} {+;-;*} {int4}    {int4} {+;-;*} {int4}    {int4} {+;-;*} {int2}    {int4} {/;%} {int4}    {int4} {/;%} nullif({int4}, 0)
 		{int4} {/;%} {2;3;-2;-1}    {int4} {&;|;#} {int4}    {int4} {<<;>>} {small}    {-;+;~} {int4}    abs({int4})    {mod;gcd;lcm}({int4}, {int4})
 		CAST({int} AS int4)    CAST({numeric} AS int4)    CAST({float8} AS int4)    CAST({bool} AS int4)    CAST({text} AS int4)
@@ -64,7 +64,7 @@ var scalarForms = map[*sqlType][]string{
 		({int4[]})[{small}]    cardinality({text[]})    array_{length;upper;lower}({int4[]}, 1)    array_position({int4[]}, {int4})
 		jsonb_array_length({jsonb})    num_{nulls;nonnulls}({T}, {int4}, {text})    width_bucket({float8}, 0, 10, 4)    width_bucket({numeric}, 0, 10, 5)
 		min_scale({numeric})`),
-	int8: forms(`{int8} {+;-;*} {int}    {int} {+;-;*} {int8}    {int8} {/;%} {int}    {int} {/;%} nullif({int8}, 0)    {int8} {&;|;#} {int8}
+	bigint: forms(`{int8} {+;-;*} {int}    {int} {+;-;*} {int8}    {int8} {/;%} {int}    {int} {/;%} nullif({int8}, 0)    {int8} {&;|;#} {int8}
 		{int8} {<<;>>} {small}    {-;~} {int8}    abs({int8})    gcd({int8}, {int8})    CAST({int} AS int8)    CAST({numeric} AS int8)    CAST({float8} AS int8)`),
 	numeric: forms(`
 		{numeric} {+;-} {numeric}    {numeric} {+;-} {numeric}    {numeric} {+;-;*} {int}    {int} {+;-;*} {numeric}    places: {numeric} * {numeric}
@@ -131,9 +131,9 @@ var scalarForms = map[*sqlType][]string{
 // aggregateForms do not depend on the order of their rows. Those that do are in aggregate.go.
 var aggregateForms = map[*sqlType][]string{
 	boolean:  forms(`{bool_and;bool_or;every}({bool})`),
-	int2:     forms(`bit_{and;or;xor}({int2})`),
-	int4:     forms(`bit_{and;or;xor}({int4})`),
-	int8:     forms(`count(*)    count(*)    count({T})    sum({int4})    sum({int4})    sum({int2})    regr_count({float8}, {float8})`),
+	smallint: forms(`bit_{and;or;xor}({int2})`),
+	integer:  forms(`bit_{and;or;xor}({int4})`),
+	bigint:   forms(`count(*)    count(*)    count({T})    sum({int4})    sum({int4})    sum({int2})    regr_count({float8}, {float8})`),
 	numeric:  forms(`sum({numeric})    sum({numeric})    sum({int8})    places: avg({numeric})    places: avg({int})    places: {var_pop;var_samp;stddev;stddev_pop}({numeric})    places: {variance;stddev}({int4})`),
 	float4:   forms(`sum: sum({float4})`),
 	float8:   forms(`sum: {sum;avg}({float8})    sum: avg({float4})    sum: {var_pop;var_samp;stddev}({float8})    sum: {covar_pop;covar_samp;regr_avgx;regr_sxy}({float8}, {float8})`),
@@ -142,7 +142,7 @@ var aggregateForms = map[*sqlType][]string{
 
 // tableForms are the functions that give rows of a type.
 var tableForms = map[*sqlType][]string{
-	int4:  forms(`generate_series({small}, {small})    generate_series({small}, {small}, {2;-1})    unnest({int4[]})    generate_subscripts({text[]}, 1)`),
-	text:  forms(`unnest({text[]})    string_to_table({text}, ',')    regexp_split_to_table({text}, {@regexp})    jsonb_object_keys({jsonb})    jsonb_array_elements_text(jsonb_build_array({any}, {any}))`),
-	jsonb: forms(`jsonb_array_elements({jsonb})    jsonb_path_query({jsonb}, {@jsonpath})`),
+	integer: forms(`generate_series({small}, {small})    generate_series({small}, {small}, {2;-1})    unnest({int4[]})    generate_subscripts({text[]}, 1)`),
+	text:    forms(`unnest({text[]})    string_to_table({text}, ',')    regexp_split_to_table({text}, {@regexp})    jsonb_object_keys({jsonb})    jsonb_array_elements_text(jsonb_build_array({any}, {any}))`),
+	jsonb:   forms(`jsonb_array_elements({jsonb})    jsonb_path_query({jsonb}, {@jsonpath})`),
 }

@@ -45,8 +45,8 @@ func derived(alias string, body *node, types []*sqlType) source {
 
 func (g *generator) storedTable() source {
 	alias := g.name("r")
-	src := source{alias: alias, entry: sql(g.word(drawnTables...) + " AS " + alias), key: column(alias, "id", int4, false)}
-	src.columns = []*node{src.key, column(alias, "k", int4, false)}
+	src := source{alias: alias, entry: sql(g.word(drawnTables...) + " AS " + alias), key: column(alias, "id", integer, false)}
+	src.columns = []*node{src.key, column(alias, "k", integer, false)}
 	for _, c := range tableColumns {
 		src.columns = append(src.columns, column(alias, c.name, c.typ, c.declared == ""))
 	}
@@ -55,7 +55,7 @@ func (g *generator) storedTable() source {
 
 // columnTypes starts with an integer, on which the table can be joined.
 func (g *generator) columnTypes() []*sqlType {
-	types := []*sqlType{int4}
+	types := []*sqlType{integer}
 	for range g.IntN(3) {
 		types = append(types, pick(g.Rand, orderedTypes))
 	}
@@ -79,10 +79,10 @@ func (g *generator) source(s *scope, before []source, depth int) source {
 	case g.oneIn(25):
 		body = sql(lateral+"({})", g.valuesList(inner, types))
 	case g.oneIn(15):
-		types = []*sqlType{pick(g.Rand, []*sqlType{int4, int4, text, text, jsonb})}
+		types = []*sqlType{pick(g.Rand, []*sqlType{integer, integer, text, text, jsonb})}
 		body = g.tableFunction(inner, types[0])
 		if g.oneIn(3) {
-			body, types = sql("{} WITH ORDINALITY", body), append(types, int8)
+			body, types = sql("{} WITH ORDINALITY", body), append(types, bigint)
 		}
 		body = sql(lateral+hole, body)
 	default:

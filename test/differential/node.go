@@ -136,7 +136,7 @@ func (r *renderer) literal(n *node) string {
 			return text
 		}
 	case v.null:
-	case !v.untyped && (n.typ == int4 || n.typ == numeric && strings.Contains(v.text, ".")):
+	case !v.untyped && (n.typ == integer || n.typ == numeric && strings.Contains(v.text, ".")):
 		if strings.HasPrefix(v.text, "-") {
 			return "(" + v.text + ")"
 		}

@@ -83,7 +83,7 @@ func (g *generator) indexed(src source) *node {
 		return sql("({} IN ({}, {}, {}))", c, constant(), constant(), constant()).of(boolean)
 	case 2:
 		switch c.typ {
-		case int4:
+		case integer:
 			return sql("({} = ANY ({}))", c, g.literal(integers)).of(boolean)
 		case text, varchar, char:
 			return sql("({} LIKE "+g.word(vocabularies["like"]...)+")", c).of(boolean)
@@ -234,7 +234,7 @@ func (g *generator) group(s *scope, depth int, lone bool) (*scope, *node) {
 		grouped.key = keys
 		return grouped, sql(" GROUP BY {}", list(keys))
 	}
-	flags := sql("grouping({})", list(keys)).of(int4)
+	flags := sql("grouping({})", list(keys)).of(integer)
 	flags.aggregate = true
 	grouped.atoms = append(grouped.atoms, flags)
 	switch g.IntN(4) {
@@ -252,7 +252,7 @@ func (g *generator) ordering(keys []*node, columns int, need need) *node {
 		keys = append(keys, sql(strconv.Itoa(i+1)))
 	}
 	limit := nothing()
-	switch count := (&node{typ: int4, fixed: true, value: &literal{text: strconv.Itoa(g.values.IntN(6)), bound: g.oneIn(2)}}); {
+	switch count := (&node{typ: integer, fixed: true, value: &literal{text: strconv.Itoa(g.values.IntN(6)), bound: g.oneIn(2)}}); {
 	case need == oneRow:
 		limit = sql(" LIMIT 1" + g.word("", "", " OFFSET 1"))
 	case g.oneIn(3):

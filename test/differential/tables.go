@@ -14,7 +14,7 @@ var tableColumns = []struct {
 	typ      *sqlType
 	declared string
 }{
-	{"b", boolean, ""}, {"i2", int2, ""}, {"i4", int4, ""}, {"i8", int8, ""},
+	{"b", boolean, ""}, {"i2", smallint, ""}, {"i4", integer, ""}, {"i8", bigint, ""},
 	{"n", numeric, "numeric(9,2)"}, {"wide", numeric, "numeric(24,6)"}, {"bare", numeric, ""}, {"f4", float4, ""}, {"f8", float8, ""},
 	{"c", char, ""}, {"v", varchar, "varchar(10)"}, {"s", text, ""}, {"y", bytea, ""},
 	{"d", date, ""}, {"tm", clock, ""}, {"ts", timestamp, ""}, {"tz", timestamptz, ""}, {"iv", interval, ""},

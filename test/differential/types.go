@@ -34,13 +34,13 @@ const (
 )
 
 var (
-	boolean = newType("bool", pgtype.BoolOID, "t|f", "t|f")
-	int2    = newType("int2", pgtype.Int2OID, "0|1|2|3|-1|7|12", "32767|-32768|255|-1|0")
-	int4    = newType("int4", pgtype.Int4OID, "0|1|2|3|5|-1|-4|10|42|100", "2147483647|-2147483647|65536|46341|-1|0|32768")
-	int8    = newType("int8", pgtype.Int8OID, "0|1|2|3|-5|20|1000", "9223372036854775807|-9223372036854775808|4294967296|9007199254740993|-2147483648|-1|0")
-	numeric = newType("numeric", pgtype.NumericOID, "0|1|2.0|0.5|-0.5|2.5|1.25|-7.75|10.10|3|99.99", "9999999.99|-9999999.99|0.01|0.005|-0.000001|32767.5|0.00|1234567.891")
-	float4  = newType("float4", pgtype.Float4OID, "0|1|-1|0.5|2.5|-3.5|0.1|100", "-0|3e38|1e-40|16777216|2147483648|NaN|Infinity|-Infinity").
-		madeCanonical("({} + 0::float4)")
+	boolean  = newType("bool", pgtype.BoolOID, "t|f", "t|f")
+	smallint = newType("int2", pgtype.Int2OID, "0|1|2|3|-1|7|12", "32767|-32768|255|-1|0")
+	integer  = newType("int4", pgtype.Int4OID, "0|1|2|3|5|-1|-4|10|42|100", "2147483647|-2147483647|65536|46341|-1|0|32768")
+	bigint   = newType("int8", pgtype.Int8OID, "0|1|2|3|-5|20|1000", "9223372036854775807|-9223372036854775808|4294967296|9007199254740993|-2147483648|-1|0")
+	numeric  = newType("numeric", pgtype.NumericOID, "0|1|2.0|0.5|-0.5|2.5|1.25|-7.75|10.10|3|99.99", "9999999.99|-9999999.99|0.01|0.005|-0.000001|32767.5|0.00|1234567.891")
+	float4   = newType("float4", pgtype.Float4OID, "0|1|-1|0.5|2.5|-3.5|0.1|100", "-0|3e38|1e-40|16777216|2147483648|NaN|Infinity|-Infinity").
+			madeCanonical("({} + 0::float4)")
 	float8 = newType("float8", pgtype.Float8OID, "0|1|-1|0.5|2|2.5|-3.5|0.1|45|1000", "-0|1e15|1.7e308|1e-300|2147483647.5|9.223372036854776e18|NaN|Infinity|-Infinity").
 		madeCanonical("({} + 0::float8)")
 	char    = newType("char(5)", pgtype.BPCharOID, "a|ab|abc|B||12", "a  | a|é|abcde|%")
@@ -65,16 +65,16 @@ var (
 
 var (
 	allTypes = []*sqlType{
-		boolean, int2, int4, int8, numeric, float4, float8, char, varchar, text, bytea,
+		boolean, smallint, integer, bigint, numeric, float4, float8, char, varchar, text, bytea,
 		date, clock, timestamp, timestamptz, interval, uuid, jsonb, integers, texts, json,
 	}
 	// Types are drawn from these, in which the common ones repeat. Values of json have no order.
-	orderedTypes = slices.Concat(allTypes[:len(allTypes)-1], []*sqlType{int4, int4, int4, int4, int8, numeric, numeric, text, text, text, boolean, date})
+	orderedTypes = slices.Concat(allTypes[:len(allTypes)-1], []*sqlType{integer, integer, integer, integer, bigint, numeric, numeric, text, text, text, boolean, date})
 	anyTypes     = append(slices.Clone(orderedTypes), json)
 
-	integerTypes = []*sqlType{int2, int4, int4, int8}
+	integerTypes = []*sqlType{smallint, integer, integer, bigint}
 	// Each family's types can be compared with each other, and a later one can hold an earlier one's values.
-	families = [][]*sqlType{{int2, int4, int8, numeric, float4, float8}, {char, varchar, text}, {date, timestamp, timestamptz}}
+	families = [][]*sqlType{{smallint, integer, bigint, numeric, float4, float8}, {char, varchar, text}, {date, timestamp, timestamptz}}
 )
 
 // family returns the types that can be compared with t.
