@@ -3,8 +3,8 @@
 // An event that describes a change is part of the change's transaction, so one is durable exactly when
 // the other is. Other events are written in batches, and a crash loses those of the last moment.
 //
-// Changes, logins and refusals are three logs in BFS, each bounded by age and by count, so
-// that no flood of attempts can push out the record of what was done. An entry is
+// Changes of access, other changes, logins and refusals are four logs in BFS, so that no flood of one kind
+// can push out another. Each is bounded by age and, but for the first, by count. An entry is
 //
 //	version (1 byte) | an Event as JSON
 package audit
@@ -28,7 +28,7 @@ const (
 	LoginFailed  = "LOGIN FAILED"  // The user is unknown, or the password wrong or expired.
 	LoginRefused = "LOGIN REFUSED" // For any other reason.
 	Refused      = "REFUSED"       // A statement lacked a privilege.
-	Lost         = "EVENTS LOST"   // They came faster than they could be written. Object is their number.
+	Lost         = "EVENTS LOST"   // They came faster than they could be written or kept. Object is their number.
 )
 
 // Event is one line of the record.
@@ -48,11 +48,18 @@ type Event struct {
 var (
 	stem                      = bfs.NewKey(bfs.SystemSpace, 0).Text("audit")
 	changes, logins, refusals = stem.Text("changes"), stem.Text("logins"), stem.Text("refusals")
-	logs                      = []bfs.Key{changes, logins, refusals}
+	access                    = stem.Text("access")
+	logs                      = []bfs.Key{access, changes, logins, refusals}
 )
 
 // Record makes an event part of a transaction.
 func Record(tx *txn.Txn, e Event) { tx.Append(changes, e.encode()) }
+
+// MaxAccessStatement is the most bytes that the statement of an event for [RecordAccess] may have.
+const MaxAccessStatement = 256 << 10
+
+// RecordAccess is [Record] for a change of who may do what. No number of later events pushes it out.
+func RecordAccess(tx *txn.Txn, e Event) { tx.Append(access, e.encode()) }
 
 func (e Event) encode() []byte {
 	e.Time = e.Time.UTC()

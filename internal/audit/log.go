@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"strconv"
@@ -148,8 +149,11 @@ func (l *Log) trim(before time.Time, keep int) error {
 			return nil
 		})
 		upTo := txn.TimestampAt(before)
-		if len(commits) > keep {
+		if len(commits) > keep && !bytes.Equal(log, access) {
 			upTo = max(upTo, commits[len(commits)-keep]-1)
+		}
+		if err == nil && bytes.Equal(log, changes) {
+			err = l.noteEarlyLoss(commits, txn.TimestampAt(before), upTo)
 		}
 		if err == nil && len(commits) > 0 && commits[0] <= upTo {
 			err = l.txns.TrimLog(log, upTo)
@@ -159,4 +163,21 @@ func (l *Log) trim(before time.Time, keep int) error {
 		}
 	}
 	return nil
+}
+
+// noteEarlyLoss records how many commits go before their time, so that a flood which is meant to hide a change is itself seen.
+func (l *Log) noteEarlyLoss(commits []txn.Timestamp, expired, upTo txn.Timestamp) error {
+	lost := 0
+	for _, committed := range commits {
+		if expired < committed && committed <= upTo {
+			lost++
+		}
+	}
+	if lost == 0 {
+		return nil
+	}
+	return l.txns.Update(context.Background(), func(tx *txn.Txn) error {
+		RecordAccess(tx, Event{Time: time.Now(), Kind: Lost, Object: strconv.Itoa(lost)})
+		return nil
+	})
 }

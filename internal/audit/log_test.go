@@ -34,7 +34,7 @@ func TestEachLogIsBoundedByItself(t *testing.T) {
 	}
 
 	require.NoError(t, txns.Update(t.Context(), func(tx *txn.Txn) error {
-		Record(tx, Event{Time: time.Now(), Kind: "GRANT", Object: "granted"})
+		RecordAccess(tx, Event{Time: time.Now(), Kind: "GRANT", Object: "granted"})
 		return nil
 	}))
 	for i := range 5 {
@@ -43,6 +43,18 @@ func TestEachLogIsBoundedByItself(t *testing.T) {
 	}
 	require.NoError(t, log.trim(time.Now().Add(-time.Hour), 2))
 	require.Equal(t, []string{"granted", "3", "4"}, objects())
+
+	// No count limits the changes of access, and the early loss of other changes is recorded.
+	for i := range 3 {
+		require.NoError(t, txns.Update(t.Context(), func(tx *txn.Txn) error {
+			RecordAccess(tx, Event{Time: time.Now(), Kind: "REVOKE", Object: "revoked"})
+			Record(tx, Event{Time: time.Now(), Kind: "DROP TABLE", Object: fmt.Sprint("t", i)})
+			return nil
+		}))
+	}
+	require.NoError(t, log.trim(time.Now().Add(-time.Hour), 1))
+	require.Equal(t, []string{"granted", "4", "revoked", "revoked", "revoked", "t2", "2"}, objects())
+
 	require.NoError(t, log.trim(time.Now(), 2))
 	require.Empty(t, objects())
 }

@@ -208,6 +208,9 @@ func (r *run) defineResult(made *schema.Relation, s *ast.CreateFunction) (err er
 	if rows == nil || !rows.IsTable() && rows.View == nil {
 		return err
 	}
+	if slices.ContainsFunc(rows.Columns, func(c schema.Column) bool { return !r.scope.Rights.SeesColumn(rows, c.ID) }) {
+		return at(s.Returns, rows.Denied(schema.Select)) // A call would tell its columns.
+	}
 	f.RowOf, f.Body.Sources = rows.ID, []schema.ViewSource{{Position: -1, Relation: rows.ID}}
 	return nil
 }

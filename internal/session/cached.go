@@ -18,6 +18,9 @@ type knownScope struct {
 
 // planScope spells all that decides what a statement's text means, but for the catalog.
 func (s *Session) planScope() string {
+	if s.standIn != 0 {
+		return fmt.Sprint("refresh ", s.planScopeFor(s.settings.SearchPath(), s.standIn))
+	}
 	if s.macro != nil {
 		return s.macro.planScope
 	}

@@ -96,18 +96,26 @@ func (s *Session) reportSettings() {
 	s.settings.Report(s.client.ParameterStatus)
 }
 
-// audit records an event with who and where the session is: as part of tx or, if that is nil, by itself.
-func (s *Session) audit(tx *txn.Txn, e audit.Event) {
+// placed returns an event with who and where the session is, and the start of its statement.
+func (s *Session) placed(e audit.Event) audit.Event {
 	e.Time, e.User, e.UserID, e.Role = time.Now(), s.user.Name, s.user.ID, s.settings.Role()
-	e.Database, e.Client = s.scope.Database.Name, s.backend.ClientText()
-	if e.Statement == "" {
-		e.Statement = s.text.statement()
-	}
-	if e.Statement = activity.Shown(e.Statement); tx != nil {
+	e.Database, e.Client, e.Statement = s.scope.Database.Name, s.backend.ClientText(), activity.Shown(s.text.statement())
+	return e
+}
+
+// auditChange records a definition as part of tx. One that changes access is kept whole, so that padding can hide none of it.
+func (s *Session) auditChange(tx *txn.Txn, e audit.Event, ofAccess bool) error {
+	if e = s.placed(e); !ofAccess {
 		audit.Record(tx, e)
-	} else {
-		s.engine.clients.audit.Note(e)
+		return nil
 	}
+	text := s.text.statement()
+	if len(text) > audit.MaxAccessStatement {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a statement that changes access can have at most %d KiB", audit.MaxAccessStatement>>10)
+	}
+	e.Statement = parser.Redact(text)
+	audit.RecordAccess(tx, e)
+	return nil
 }
 
 // EndSessions implements ddl.Session.

@@ -20,6 +20,9 @@ func (r *run) define(st ast.Definition) (*Result, error) {
 	if err := r.needWritable(); err != nil {
 		return nil, err
 	}
+	if rights := r.rightsIn(r.tx); !rights.Inherits(rights.Role) { // What it made would have all that role's rights.
+		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "the session may no longer act as its current role").WithHint("Run RESET ROLE.")
+	}
 	if err := joinindex.Settle(r.ctx, r.tx); err != nil {
 		return nil, err
 	}
@@ -32,7 +35,7 @@ func (r *run) define(st ast.Definition) (*Result, error) {
 		if strings.HasPrefix(tag, "SELECT ") { // It counts the rows of a new table.
 			kind = "CREATE AS"
 		}
-		r.audit(r.tx, audit.Event{Kind: kind, Object: object})
+		err = r.auditChange(r.tx, audit.Event{Kind: kind, Object: object}, ast.ChangesAccess(st))
 	}
 	return done(tag), err
 }

@@ -87,8 +87,11 @@ func (s *Session) maySet(tx *txn.Txn, member, role schema.ID) bool {
 	return err == nil && slices.Contains(settable, role)
 }
 
-// rightsIn returns the rights that a statement starts with: the caller's or, in a macro, its owner's.
+// rightsIn returns the rights that a statement starts with: the caller's or, in a macro or a REFRESH, the owner's.
 func (s *Session) rightsIn(tx *txn.Txn) *schema.Rights {
+	if s.standIn != 0 {
+		return s.rightsOf(tx, s.standIn)
+	}
 	if s.macro != nil {
 		return s.rightsOf(tx, s.macro.Owner)
 	}
@@ -129,6 +132,9 @@ func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
 		if !s.callerIn(tx).Owns(s.macro.Guard) {
 			scope.TempSchema = ""
 		}
+	}
+	if s.standIn != 0 {
+		scope.TempSchema = ""
 	}
 	return &scope
 }

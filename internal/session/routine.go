@@ -30,7 +30,11 @@ func (d definer) BindMaterialized(text string) ([]schema.Column, []schema.ViewSo
 	return columns, sources, err
 }
 
+// Refresh has a run of its own, in which the catalogs and the functions that read them answer to the view's owner too.
 func (d definer) Refresh(view *schema.Relation) (int64, error) {
+	d.standIn = view.Owner
+	defer func() { d.standIn = 0 }()
+	d.run = d.newRun(d.ctx, nil)
 	m, err := d.storedBinder().Refresh(view)
 	if err != nil {
 		return 0, err

@@ -11,6 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/session/settings"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -49,6 +50,7 @@ type Session struct {
 	cursors   map[string]*cursor
 	sequences *sequence.Session
 	macro     *macroFrame // Set while a macro's statements run.
+	standIn   schema.ID   // Set while a materialized view's query runs: its owner.
 	noWait    bool        // Set while a request with LOCKING ... NOWAIT runs.
 
 	// These are kept from one statement to the next, so that a keyed request allocates little.

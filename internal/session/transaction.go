@@ -113,7 +113,7 @@ func (s *Session) inBlock() bool { return s.inRequest || s.Status() != 'I' }
 // Fail abandons the current transaction, or marks it failed if the client must end it.
 func (s *Session) Fail(cause *sqlerr.Error) {
 	if cause.Code == sqlerr.InsufficientPrivilege {
-		s.audit(nil, audit.Event{Kind: audit.Refused, SQLState: cause.Code})
+		s.AuditLog().Note(s.placed(audit.Event{Kind: audit.Refused, SQLState: cause.Code}))
 	}
 	s.inRequest = false
 	if s.Status() == 'I' {

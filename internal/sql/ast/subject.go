@@ -29,6 +29,22 @@ func Subject(d Definition) (subject string, changes bool) {
 	return spell(objectsOf(d)...), true
 }
 
+// ChangesAccess reports whether a definition is about roles, privileges, owners or policies.
+func ChangesAccess(d Definition) bool {
+	switch s := d.(type) {
+	case AccessControl, *DefinePolicy, *DropPolicy, *ReassignOwned:
+		return true
+	case *Alter:
+		for _, action := range s.Actions {
+			switch action.(type) {
+			case *SetOwner, *SetRowSecurity:
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func objectsOf(d Definition) []Name {
 	var one Name
 	switch s := d.(type) {

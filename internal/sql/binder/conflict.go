@@ -176,7 +176,7 @@ func (b *Binder) inference(target plan.Target, on *ast.OnConflict, ref *ast.Tabl
 		if key.Expr != nil {
 			keys = append(keys, b.typed(b.expr(key.Expr.Expr, s), textType))
 		} else {
-			keys = append(keys, target.Row[placeOf(target.Table, key.Column)])
+			keys = append(keys, target.Row[b.placeOf(target.Table, key.Column)])
 		}
 	}
 	if on.IndexWhere != nil {

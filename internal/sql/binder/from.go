@@ -33,7 +33,7 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 	switch item := item.(type) {
 	case *ast.TableRef:
 		node, fields := b.tableRef(item, parent)
-		visible := aliased(item.Last(), item.Alias, fields).partitioned(node)
+		visible := aliased(item.Last(), item.Alias, fields).partitioned(b.unguarded(node))
 		if scan, ok := node.(*plan.Scan); ok && scan.Table.System {
 			visible.tables[0].system = scan.Table.ID
 		}

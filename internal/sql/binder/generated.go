@@ -81,12 +81,12 @@ func (b *Binder) regenerate(c *change, existing []*plan.Column, row []plan.Expr,
 	}
 }
 
-// copiedPlaces is [places] for COPY FROM, which gives no value to a generated column.
-func copiedPlaces(t *schema.Relation, columns []ast.Ident) []int {
+// copiedPlaces is [Binder.places] for COPY FROM, which gives no value to a generated column.
+func (b *Binder) copiedPlaces(t *schema.Relation, columns []ast.Ident) []int {
 	for _, name := range columns {
-		if isGenerated(t.Columns[placeOf(t, name)]) {
+		if isGenerated(t.Columns[b.placeOf(t, name)]) {
 			panic(errorAt(name, sqlerr.InvalidColumnReference, "column %q is generated, so COPY cannot give it a value", name.Name))
 		}
 	}
-	return slices.DeleteFunc(places(t, columns), func(place int) bool { return isGenerated(t.Columns[place]) })
+	return slices.DeleteFunc(b.places(t, columns), func(place int) bool { return isGenerated(t.Columns[place]) })
 }

@@ -47,6 +47,8 @@ func (b *Binder) NewJoinIndex(text string) (_ *joinindex.Definition, _ []schema.
 		check(err, nil)
 		if !relation.IsTable() {
 			check(joinindex.Refuse("a source that is not a table"), nil)
+		} else if !b.rights().Owns(relation.Guard) {
+			check(schema.NotOwner(relation.Kind(), relation.Name), nil)
 		}
 	}
 	return d, view.sources, nil
@@ -77,6 +79,9 @@ func (b *Binder) joinIndexText(text string, view *viewContext, env *types.Env) *
 		}
 		b.needOwnTables(sel.From...)
 		sel.Items = slices.DeleteFunc(sel.Items, func(item ast.SelectItem) bool { return b.isRowID(item, sel) })
+	}
+	if view.defining { // With its maker's rights first, so that no error tells of another's table.
+		(&Binder{Catalog: b.Catalog, Env: env, view: &viewContext{defining: true}}).query(q, nil)
 	}
 	own := &Binder{Catalog: impersonal{b.Catalog}, Env: env, view: view, authority: unchecked}
 	d, err := joinindex.Define(own.finish(own.query(q, nil)))

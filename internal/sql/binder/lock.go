@@ -115,6 +115,9 @@ func (l *locking) wayTo(item ast.TableExpr, name ast.Ident) *way {
 func (l *locking) within(n plan.Node, only *way, nullable bool) (ids []*plan.Column) {
 	switch n := n.(type) {
 	case *plan.Scan:
+		if l.sentries[n].definer != l.definer { // EXECUTE on a function gives no right to lock what it reads.
+			return nil
+		}
 		return []*plan.Column{l.mark(n, nullable)}
 	case *plan.Project:
 		ids = l.within(n.Input, only, nullable)

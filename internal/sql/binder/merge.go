@@ -90,7 +90,7 @@ func mergeJoinKind(whens []ast.MergeWhen) ast.JoinKind {
 func (b *Binder) mergeAction(c *change, when ast.MergeWhen, s *scope) (plan.Action, []plan.Expr) {
 	switch when.Action {
 	case "insert":
-		given := insertedPlaces(c.table, when.Columns, len(when.Values), when)
+		given := b.insertedPlaces(c.table, when.Columns, len(when.Values), when)
 		c.need(given, schema.Insert, when)
 		return plan.Insert, b.withDefaults(c.table, given, b.columnValues(c.table, given, when.Values, "", s))
 	case "update":

@@ -112,7 +112,7 @@ func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err
 	defer catch(&err)
 	c := b.writable(plan.Insert, ref)
 	c.refuseViews("COPY FROM", ref)
-	t, supplied := c.table, copiedPlaces(c.table, columns)
+	t, supplied := c.table, b.copiedPlaces(c.table, columns)
 	if c.need(supplied, schema.Insert, ref); c.sentry.filtered {
 		panic(unsupported(ref, "COPY FROM into a table whose policies apply").hint("Use INSERT."))
 	}
@@ -244,10 +244,10 @@ func (b *Binder) returningScope(c change, columns []*plan.Column, parent *scope)
 }
 
 // places returns where the named columns are in t, or all places if none is named.
-func places(t *schema.Relation, columns []ast.Ident) []int {
+func (b *Binder) places(t *schema.Relation, columns []ast.Ident) []int {
 	var result []int
 	for _, name := range columns {
-		at := placeOf(t, name)
+		at := b.placeOf(t, name)
 		if slices.Contains(result, at) {
 			panic(errorAt(name, sqlerr.DuplicateColumn, "column %q is named more than once", name.Name))
 		}
@@ -261,12 +261,14 @@ func places(t *schema.Relation, columns []ast.Ident) []int {
 	return result
 }
 
-func placeOf(t *schema.Relation, name ast.Ident) int {
+func (b *Binder) placeOf(t *schema.Relation, name ast.Ident) int {
 	at := t.IndexOf(name.Name)
 	if at < 0 {
 		var known []string
 		for _, c := range t.Columns {
-			known = append(known, c.Name)
+			if b.rights().SeesColumn(t, c.ID) {
+				known = append(known, c.Name)
+			}
 		}
 		panic(suggest(errorAt(name, sqlerr.UndefinedColumn, "table %q has no column named %q", t.Name, name.Name), name.Name, known))
 	}
@@ -274,8 +276,8 @@ func placeOf(t *schema.Relation, name ast.Ident) int {
 }
 
 // insertedPlaces returns the places that an INSERT's n values go to.
-func insertedPlaces(t *schema.Relation, columns []ast.Ident, n int, at ast.Node) []int {
-	result := places(t, columns)
+func (b *Binder) insertedPlaces(t *schema.Relation, columns []ast.Ident, n int, at ast.Node) []int {
+	result := b.places(t, columns)
 	if n > len(result) || n < len(columns) {
 		panic(errorAt(at, sqlerr.SyntaxError, "INSERT has %d values for %d columns", n, len(result)))
 	}
@@ -334,7 +336,8 @@ func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
 	if list := plainValues(st.Source); list != nil {
 		// Each value goes straight to its column's type, and may be DEFAULT.
 		checkRowLengths(list)
-		given = c.inTable(insertedPlaces(c.named(), st.Columns, len(list.Rows[0]), list), schema.Insert, st.Table)
+		given = c.inTable(b.insertedPlaces(c.named(), st.Columns, len(list.Rows[0]), list), schema.Insert, st.Table)
+		c.need(given, schema.Insert, st.Table) // Before any error in a value can name its column.
 		node, s := &plan.Values{}, &scope{parent: parent, clause: "VALUES"}
 		for _, at := range given {
 			node.Columns = append(node.Columns, b.newColumn(t.Columns[at].Name, t.Columns[at].Type))
@@ -345,14 +348,14 @@ func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
 		c.input, values = node, asExprs(node.Columns)
 	} else if st.Source != nil {
 		source := b.query(st.Source, parent)
-		given = c.inTable(insertedPlaces(c.named(), st.Columns, len(source.outputs), st.Source), schema.Insert, st.Table)
+		given = c.inTable(b.insertedPlaces(c.named(), st.Columns, len(source.outputs), st.Source), schema.Insert, st.Table)
+		c.need(given, schema.Insert, st.Table)
 		for i, e := range source.outputs {
 			column := t.Columns[given[i]]
 			values = append(values, b.overridden(b.stored(e, column, st.Source), column, st.Overriding, st.Source))
 		}
 		c.input = source.node
 	}
-	c.need(given, schema.Insert, st.Table)
 	c.row = b.withDefaults(t, given, values)
 	return c
 }
@@ -377,7 +380,7 @@ func (b *Binder) scanTarget(c *change) names {
 			return visible
 		}
 	}
-	return visible.partitioned(c.input)
+	return visible.partitioned(b.unguarded(c.input))
 }
 
 // matching finds the rows that UPDATE or DELETE is for.
@@ -405,7 +408,7 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 			}
 		}
 		for i, name := range a.Columns {
-			at := c.inTable([]int{placeOf(c.named(), name)}, schema.Update, name)[0]
+			at := c.inTable([]int{b.placeOf(c.named(), name)}, schema.Update, name)[0]
 			if replaced[at] || assigned[at] && a.Subscripts == nil {
 				panic(errorAt(name, sqlerr.SyntaxError, "column %q is assigned more than once", name.Name))
 			}
@@ -422,8 +425,11 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 			case (t.Columns[at].Identity == "always" || isGenerated(t.Columns[at])) && !isDefault(value) && c.sentry != nil:
 				panic(errorAt(name, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so it can only be set to DEFAULT", name.Name))
 			case a.Subscripts != nil:
-				c.inTable([]int{placeOf(c.named(), name)}, schema.Select, name)
+				c.inTable([]int{b.placeOf(c.named(), name)}, schema.Select, name)
 				c.need([]int{at}, schema.Select, name) // Its errors tell of the old value.
+				if c.sentry != nil {
+					c.sentry.read = true
+				}
 				row[at] = b.withElement(row[at], t.Columns[at], a, s)
 			case selected != nil:
 				row[at] = b.stored(selected[i], t.Columns[at], a.Value)

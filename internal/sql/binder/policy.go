@@ -50,6 +50,19 @@ func (b *Binder) guard(s *sentry, scan *plan.Scan) plan.Node {
 	return plan.Screen(s.filter)
 }
 
+// unguarded returns the scan for which [Binder.guard] gave node, or else node.
+func (b *Binder) unguarded(node plan.Node) plan.Node {
+	if !plan.IsScreen(node) {
+		return node
+	}
+	if filter, ok := plan.Inputs(node)[0].(*plan.Filter); ok {
+		if scan, ok := filter.Input.(*plan.Scan); ok && b.sentries[scan].filter == filter {
+			return scan
+		}
+	}
+	return node
+}
+
 // admit lets through the rows that the policies for all of the commands allow.
 func (b *Binder) admit(s *sentry, commands schema.Privileges) {
 	if s.filter != nil {

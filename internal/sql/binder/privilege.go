@@ -76,6 +76,9 @@ func (p passage) needOnColumns(places []int, wanted schema.Privileges, at ast.No
 }
 
 func (p passage) columnDenied(c schema.Column, wanted schema.Privileges) *sqlerr.Error {
+	if !p.rights.SeesColumn(p.relation, c.ID) {
+		return p.relation.Denied(wanted).WithDetail("It needs %s on every column that the statement gives a value.", wanted)
+	}
 	return p.relation.Denied(wanted).WithDetail("It needs %s on column %q.", wanted, c.Name)
 }
 
@@ -127,6 +130,21 @@ func (b *Binder) asStored(owner *schema.Relation, text schema.View, at ast.Node,
 	return b.actor.Role != actor.Role && !actor.Superuser
 }
 
+// refuseLoan fails if expressions of t's, which a foreign key's action leads to, would run with rights that are not its owner's.
+func (b *Binder) refuseLoan(t *schema.Relation, exprs []plan.Expr) {
+	if t.Owner == b.rightsOf(Acting).Role {
+		return
+	}
+	for _, e := range exprs {
+		plan.Contains(e, func(part plan.Expr) bool {
+			if call, ok := part.(*plan.Call); ok && (call.Func.ReadsCatalog || seeksSequence(call)) {
+				check(sqlerr.Unsupported("function %s in a default or check of another role's table, which a foreign key changes,", call.Func.Name), nil)
+			}
+			return false
+		})
+	}
+}
+
 // withSources binds stored text whose names mean what was recorded.
 func (b *Binder) withSources(sources []schema.ViewSource, at ast.Node, bind func()) {
 	outer := b.view
@@ -152,12 +170,12 @@ func (b *Binder) Permit(name ast.Name, wanted schema.Privileges) (_ *schema.Rela
 	return r, nil
 }
 
-// TablesRead returns the tables that the statement just bound reads. It fails unless
-// one of the privileges is held on each, and on each view on the way to it.
+// TablesRead returns the tables that the statement just bound reads, but for those of policies and SECURITY
+// DEFINER functions. It fails unless one of the privileges is held on each, and on each view on the way to it.
 func (b *Binder) TablesRead(wanted schema.Privileges) (tables []schema.ID, err error) {
 	defer catch(&err)
 	for scan, s := range b.sentries {
-		if scan.Table.IsTable() && !s.inPolicy {
+		if scan.Table.IsTable() && !s.inPolicy && s.definer == nil {
 			s.needAllTheWay(0, wanted, nil)
 			tables = append(tables, scan.Table.ID)
 		}

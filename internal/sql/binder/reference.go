@@ -64,6 +64,10 @@ func (l *linker) link(target *plan.Target, e effect) {
 
 func changesChild(action string) bool { return action != "" && action != "restrict" }
 
+func assignsChild(key schema.ForeignKey) bool {
+	return changesChild(key.OnUpdate) || changesChild(key.OnDelete) && key.OnDelete != "cascade"
+}
+
 // relative returns a table to which t is tied. That may be t itself, in a definition that is not stored yet.
 func (b *Binder) relative(t *schema.Relation, id schema.ID) *schema.Relation {
 	if id == t.ID {
@@ -105,9 +109,13 @@ func (b *Binder) equivalent(from, to types.Type) plan.Conversion {
 func (l *linker) bindActions(r *plan.Reference) {
 	child := r.ChildTable
 	// The child's defaults and checks are its owner's doing, whoever changes the parent.
-	defer func(outer authority) { l.authority = outer }(l.authority)
-	l.authority = authority{actor: l.rightsOf(child.Owner)}
-	l.invoker = l.actor
+	defer func(outer authority, env *types.Env) { l.authority, l.Env = outer, env }(l.authority, l.Env)
+	owner := l.rightsOf(child.Owner)
+	l.authority = authority{actor: owner, invoker: owner, definer: owner}
+	if owner.Role != l.rightsOf(Acting).Role {
+		l.Env = new(*l.Env)
+		l.Env.Catalog = nil // So that no call is folded before it can be refused.
+	}
 	for i, place := range child.PlacesOf(r.Columns) {
 		column, from := child.Columns[place], l.newColumn("key", r.ParentKey[i].Of)
 		r.Assign = append(r.Assign, plan.Conversion{From: from, To: l.convert(from, column.Type, nil)})
@@ -115,6 +123,7 @@ func (l *linker) bindActions(r *plan.Reference) {
 			r.Defaults = append(r.Defaults, l.defaultOf(column))
 		}
 	}
+	l.refuseLoan(child, r.Defaults)
 	if r.Child = l.reached[child.ID]; r.Child != nil {
 		return
 	}
@@ -123,9 +132,12 @@ func (l *linker) bindActions(r *plan.Reference) {
 	}
 	target, all := l.target(child), effect{}
 	r.Child, l.reached[child.ID] = &target, &target
+	if slices.ContainsFunc(child.ForeignKeys, assignsChild) {
+		l.refuseLoan(child, target.Checks)
+	}
 	for _, key := range child.ForeignKeys {
 		all.deletes = all.deletes || key.OnDelete == "cascade"
-		if changesChild(key.OnUpdate) || changesChild(key.OnDelete) && key.OnDelete != "cascade" {
+		if assignsChild(key) {
 			all.assigned = append(all.assigned, child.PlacesOf(key.Columns)...)
 		}
 	}

@@ -5,13 +5,26 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
+
+func namesSequence(function string) bool {
+	return function == "nextval" || function == "currval" || function == "setval"
+}
+
+// seeksSequence reports whether a call finds its sequence only as it runs, and so with the session's rights.
+func seeksSequence(call *plan.Call) bool {
+	return namesSequence(call.Func.Name) && call.Args[0].Type().IsString()
+}
 
 // sequenceCall binds the functions whose first argument names a sequence. It returns nil for others.
 func (b *Binder) sequenceCall(e *ast.Call, s *scope) plan.Expr {
 	name := functionName(e)
-	if name != "nextval" && name != "currval" && name != "setval" || len(e.Args) == 0 {
+	if name == function.SequenceValue || name == function.SequenceCalled { // They take an id, and ask for no privilege.
+		panic(errorAt(e, sqlerr.UndefinedFunction, "there is no function named %q", name))
+	}
+	if !namesSequence(name) || len(e.Args) == 0 {
 		return nil
 	}
 	args := append([]plan.Expr{b.sequenceNamed(e.Args[0], name, s)}, b.exprs(e.Args[1:], s)...)

@@ -3,6 +3,7 @@ package planner
 import (
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
@@ -52,18 +53,55 @@ func isFailingCastOfColumn(e plan.Expr) bool {
 // tells reports whether evaluating an expression on a row could tell of that row by other means than its value.
 func tells(e plan.Expr) bool { return canFail(e) || plan.Contains(e, plan.IsVolatile) }
 
-// screen passes to a [plan.Screen]'s input the conditions that tell nothing, so that keys still find its rows.
+// screen passes to a [plan.Screen]'s input the order, and the conditions that tell nothing, so that keys still
+// find its rows. An operand that can fail but reads none of them is computed first, whatever rows there are.
+//
+//	before: Filter(id = $1 + 1 and 1 / a > 0, Screen(input))
+//	after:  Filter(1 / a > 0, Join(Project(value: $1 + 1), Screen(input where id = value)))
 func (p *router) screen(n *plan.Sort, req request) *route {
-	above, below := split(req.conditions, tells)
-	if above != nil {
-		req.limit = 0
+	operands, own := &plan.Project{}, n.Output()
+	ofRows, gates := split(req.conditions, func(e plan.Expr) bool { return plan.Reads(e, own) })
+	ofRows = slices.Clone(ofRows)
+	for i, condition := range ofRows {
+		ofRows[i] = withOperandsIn(operands, condition, own)
 	}
-	req.conditions = below
-	input := p.route(n.Input, req)
-	if above == nil {
-		return input
+	var above []plan.Expr
+	above, req.conditions = split(ofRows, tells)
+	rows := p.filter(p.over(n, p.route(n.Input, req)), above)
+	if gates == nil && operands.Exprs == nil {
+		return rows
 	}
-	return p.filter(p.over(n, input), above)
+	first := p.filter(p.over(plan.OneRow()), gates) // They may be what keeps an operand from failing.
+	if operands.Exprs != nil {
+		first = p.over(operands, first)
+	}
+	return nested(ast.InnerJoin, first, rows)
+}
+
+// withOperandsIn moves to a projection the operands of a comparison that can
+// fail and read none of some columns, if the comparison then tells nothing.
+func withOperandsIn(operands *plan.Project, condition plan.Expr, own []*plan.Column) plan.Expr {
+	_, isCall := condition.(*plan.Call)
+	if form, ok := condition.(*plan.Form); !isCall && (!ok || form.Op != plan.In && form.Op != plan.AnyElement) {
+		return condition
+	}
+	args, moved := plan.Args(condition), *operands
+	if form, ok := condition.(*plan.Form); ok && form.Var != nil {
+		args = args[:1] // The rest reads each element.
+	}
+	rest := plan.Replace(condition, func(e plan.Expr) plan.Expr {
+		if !slices.Contains(args, e) || !canFail(e) || plan.Reads(e, own) || plan.Contains(e, plan.IsVolatile) {
+			return nil
+		}
+		value := &plan.Column{Name: "value", Of: e.Type()}
+		moved.Columns, moved.Exprs = append(moved.Columns, value), append(moved.Exprs, e)
+		return value
+	})
+	if tells(rest) {
+		return condition
+	}
+	*operands = moved
+	return rest
 }
 
 // thinScreens spares a worker the cost of screens. If nothing in the query can tell of a row before

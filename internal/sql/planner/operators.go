@@ -40,9 +40,6 @@ func (req request) through(columns map[*plan.Column]plan.Expr) request {
 
 // sort chooses between sorting the rows and reading them in order.
 func (p *router) sort(n *plan.Sort, req request) *route {
-	if plan.IsScreen(n) {
-		return p.screen(n, req)
-	}
 	limited := n.Limit != nil || n.Offset != nil
 	below, above := request{conditions: req.conditions, limit: req.limit}, []plan.Expr(nil)
 	if limited {

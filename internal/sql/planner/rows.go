@@ -187,6 +187,10 @@ func (p *router) route(n plan.Node, req request) *route {
 		return p.over(n, p.route(n.Input, req))
 	case *plan.With:
 		return p.with(n, req)
+	case *plan.Sort:
+		if plan.IsScreen(n) {
+			return p.screen(n, req)
+		}
 	case *plan.Values:
 		if len(req.order) > 0 && len(n.Rows) > 1 {
 			return nil

@@ -125,7 +125,9 @@ func (q inquiry) register() {
 			addInquiry("has_"+q.kind+"_privilege", object+", "+column+"text", func(d *dict, rights *schema.Rights, args []types.Value) (_ types.Value, err error) {
 				oid := schema.ID(args[0].Int())
 				if object == "text" {
-					if oid, err = q.resolve(d, args[0].Str()); err != nil {
+					if oid, err = q.resolve(d, args[0].Str()); err != nil && rights.Role == d.Rights().Role && isHiddenRelation(d, args[0].Str(), err) {
+						return types.NewBool(false), nil
+					} else if err != nil {
 						return types.Null, err
 					}
 				}
@@ -133,6 +135,15 @@ func (q inquiry) register() {
 			})
 		}
 	}
+}
+
+// isHiddenRelation reports whether a name was not found only because the role has no privilege on what it means.
+func isHiddenRelation(d *dict, name string, absent error) bool {
+	if !sqlerr.Is(absent, sqlerr.UndefinedTable) {
+		return false
+	}
+	found, err := schema.FindSpelled(name, d.Scope().Find)
+	return err == nil && !d.Rights().Sees(found)
 }
 
 func (q inquiry) ask(d *dict, rights *schema.Rights, oid schema.ID, args []types.Value) (types.Value, error) {
