@@ -105,6 +105,19 @@ func TestExecuteGivesNoRightToLock(t *testing.T) {
 	}
 }
 
+func TestACallerCannotChooseWhatADefinerNames(t *testing.T) {
+	s := newSite(t, `create table t (v text); insert into t values ('owner'); grant create on schema public to @user;
+		set check_function_bodies = off;
+		create function by_maker() returns text language sql security definer as 'select v from t';
+		create function by_path() returns text language sql security definer set search_path = '', "$user", public as 'select v from t';
+		create function no_table() returns text language sql security definer set search_path = '' as 'select v from t';
+		create function no_function() returns text language sql security definer set search_path = '' as 'select planted()'`)
+	s.user.does("create temp table t as select 'caller' as v; create function planted() returns text language sql return 'caller'")
+	s.user.gets("select by_maker(), by_path()", "owner|owner")
+	s.user.fails("select no_table()", "42P01")
+	s.user.fails("select no_function()", "42883")
+}
+
 func TestARoleThatIsLostMakesNothing(t *testing.T) {
 	s := newSite(t, "grant @other to @user; grant create on schema public to public")
 	s.user.does("set role @other")

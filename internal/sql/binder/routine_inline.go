@@ -118,6 +118,7 @@ func (b *Binder) enter(c *routineCall, s *scope) *frame {
 	} else if b.definer != nil {
 		role = b.definer.Role
 	}
+	f.path = b.schemasOn(f.path, role)
 	f.names, b.Catalog = f.NamesFor(role), f
 	args := make([]plan.Expr, len(c.given))
 	for i, p := range c.Function.Params {
@@ -131,6 +132,16 @@ func (b *Binder) enter(c *routineCall, s *scope) *frame {
 	}
 	f.args = args
 	return f
+}
+
+// schemasOn edits a function's search path to name only schemas. An empty entry would make a name bare again, and so the caller's to choose.
+func (b *Binder) schemasOn(path []string, role schema.ID) []string {
+	for i, entry := range path {
+		if entry == "$user" {
+			path[i] = b.rightsOf(role).Name
+		}
+	}
+	return slices.DeleteFunc(path, func(entry string) bool { return entry == "" })
 }
 
 func repeatable(e plan.Expr) bool {
