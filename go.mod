@@ -25,7 +25,7 @@ require (
 )
 
 require (
-	github.com/RaduBerinde/btreemap v0.0.0-20250419174037-3d62b7205d54 // indirect
+	github.com/RaduBerinde/btreemap v0.0.0-20250419174037-3d62b7205d54
 	github.com/jackc/puddle/v2 v2.2.3 // indirect
 )
 

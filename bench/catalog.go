@@ -36,6 +36,9 @@ var catalogRequests = []catalogRequest{
 	{name: `\d table`, line: `\d t1`},
 	{name: `\d+ table`, line: `\d+ t1`},
 	{name: `\d table after DDL`, before: "CREATE TABLE fresh (id int PRIMARY KEY); DROP TABLE fresh;", line: `\d t1`},
+	{name: "information_schema keys after DDL", before: "CREATE TABLE fresh (id int PRIMARY KEY); DROP TABLE fresh;", line: "SELECT * " +
+		"FROM information_schema.table_constraints c LEFT JOIN information_schema.key_column_usage k USING (constraint_schema, constraint_name) " +
+		"WHERE c.table_name = 't1';"},
 	{name: `\dt`, line: `\dt`, linesPerTable: 1},
 	{name: "information_schema.columns", linesPerTable: catalogColumns, line: "SELECT table_name, column_name, data_type, is_nullable, column_default " +
 		"FROM information_schema.columns WHERE table_schema = 'public' ORDER BY table_name, ordinal_position;"},
@@ -43,6 +46,8 @@ var catalogRequests = []catalogRequest{
 
 const (
 	catalogColumns = 8
+	leastLines     = 5
+	listingRuns    = 3 // Listing every table takes seconds beside heavy queries.
 	catalogTable   = `CREATE TABLE t%[1]d (id bigint PRIMARY KEY, parent bigint %[2]s, name varchar(80) NOT NULL, note text,
 		amount numeric(12, 2) DEFAULT 0 CHECK (amount >= 0), made timestamptz DEFAULT now(), day date, done boolean);`
 	// heavyQuery keeps a server's cores, and some of its memory, until it is canceled.
@@ -93,7 +98,8 @@ func (c *catalogBench) run(ctx context.Context, s *server) (err error) {
 			header, columns = fmt.Sprintf("%s\t%s, %d heavy", header, side.name, heavy), append(columns, times)
 		}
 	}
-	fmt.Printf("%d tables of %d columns, through one psql. Each figure is the median of %d runs.\n", c.tables, catalogColumns, c.runs)
+	fmt.Printf("%d tables of %d columns, through one psql. Each figure is the median of %d runs, or of %d for a list of all tables.\n",
+		c.tables, catalogColumns, c.runs, min(c.runs, listingRuns))
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(out, header)
 	for i, request := range catalogRequests {
@@ -142,13 +148,17 @@ func (c *catalogBench) round(ctx context.Context, side *target, heavy int) (time
 	}
 	defer func() { err = errors.Join(err, client.close()) }()
 	for _, request := range catalogRequests {
-		took, err := median(c.runs, func() (time.Duration, error) {
+		runs := c.runs
+		if request.linesPerTable > 0 {
+			runs = min(runs, listingRuns)
+		}
+		took, err := median(runs, func() (time.Duration, error) {
 			if _, err := client.ask(request.before); err != nil {
 				return 0, err
 			}
 			began := time.Now()
 			lines, err := client.ask(request.line)
-			if err == nil && lines < max(request.linesPerTable*c.tables, catalogColumns) {
+			if err == nil && lines < max(request.linesPerTable*c.tables, leastLines) {
 				err = fmt.Errorf("%s printed only %d lines", request.name, lines)
 			}
 			return time.Since(began), err

@@ -67,8 +67,13 @@ func (c *Catalog) Bootstrap(ctx context.Context) error {
 const firstID = 16384
 
 // NewID returns an id that nothing else has had, for an object or a tree. A rollback does not give it back.
-func (c *Catalog) NewID() (schema.ID, error) {
-	n, err := c.txns.Reserve(idCounter, 1)
+func (c *Catalog) NewID() (schema.ID, error) { return c.reserveIDs(1) }
+
+// newTwinnedID also reserves the id's [schema.ID.Twin].
+func (c *Catalog) newTwinnedID() (schema.ID, error) { return c.reserveIDs(2) }
+
+func (c *Catalog) reserveIDs(count int64) (schema.ID, error) {
+	n, err := c.txns.Reserve(idCounter, count)
 	return schema.ID(firstID - 1 + n), err
 }
 

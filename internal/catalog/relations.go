@@ -70,7 +70,7 @@ func (c *Catalog) LockRelation(ctx context.Context, tx *txn.Txn, id schema.ID, m
 
 // CreateRelation stores a relation, sets its id and locks it. It fails with 42P07 if the name is taken.
 func (c *Catalog) CreateRelation(ctx context.Context, tx *txn.Txn, r *schema.Relation) (err error) {
-	if r.ID, err = c.NewID(); err != nil {
+	if r.ID, err = c.newTwinnedID(); err != nil {
 		return err
 	}
 	if err := tx.Lock(ctx, idKey(objectLocks, r.ID), txn.Exclusive); err != nil {
@@ -164,12 +164,12 @@ func (c *Catalog) define(ctx context.Context, tx *txn.Txn, r *schema.Relation) e
 func (c *Catalog) label(r *schema.Relation) (err error) {
 	for _, label := range r.Labels() {
 		if label.OID == 0 && err == nil {
-			label.OID, err = c.NewID()
+			label.OID, err = c.newTwinnedID()
 		}
 	}
 	for i, column := range r.Columns {
 		if column.OID == 0 && (column.NotNull || column.Default != "" || column.Generated != nil) && r.IsTable() && err == nil {
-			r.Columns[i].OID, err = c.NewID()
+			r.Columns[i].OID, err = c.newTwinnedID()
 		}
 	}
 	return err

@@ -160,7 +160,12 @@ func (n *Node) Close() error {
 
 // Run implements [step.Runner].
 func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatch) error) error {
-	if s.Urgent && n.reserve != nil && (n.reserve.HasRoom() || !n.pool.HasRoom()) {
+	// The reserved worker starts when the others first leave no room, and serves only while they leave none.
+	crowded := n.reserve != nil && !n.pool.HasRoom()
+	if crowded {
+		n.reserve.Warm()
+	}
+	if crowded && s.Urgent {
 		a := &attempt{node: n, urgent: true}
 		if err := a.run(ctx, a.task(s, s.SQL), emit); a.emitted || !sqlerr.Is(err, sqlerr.OutOfMemory) {
 			return err

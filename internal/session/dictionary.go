@@ -1,6 +1,9 @@
 package session
 
 import (
+	"context"
+	"time"
+
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
@@ -15,4 +18,26 @@ func (r *run) Dictionary() types.Dictionary {
 		})
 	}
 	return r.dictionary
+}
+
+// warmDictionary reads the catalog ahead of the first client that asks about it. A very large one is finished in the background.
+func (e *Engine) warmDictionary() {
+	const patience = time.Second
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := e.systemRows.Warm(ctx, e.catalog, e.txns); err != nil && ctx.Err() == nil {
+			e.log.Warn("the catalog could not be read ahead", "error", err)
+		}
+	}()
+	e.closers = append(e.closers, func() error {
+		cancel()
+		<-done
+		return nil
+	})
+	select {
+	case <-done:
+	case <-time.After(patience):
+	}
 }

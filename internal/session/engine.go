@@ -128,7 +128,11 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Sequences: e.sequences,
 		DatabaseInUse: func(id schema.ID) bool { return e.clients.Count(id) > 0 },
 	}
-	return e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) })
+	if err := e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) }); err != nil {
+		return err
+	}
+	e.warmDictionary()
+	return nil
 }
 
 func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {

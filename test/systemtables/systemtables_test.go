@@ -70,6 +70,35 @@ func TestBothExecutorsGiveTheSameRows(t *testing.T) {
 	}
 }
 
+func TestALookupFindsWhatAScanDoes(t *testing.T) {
+	conn, _ := connect(t)
+	process.Run(t, conn, `CREATE FUNCTION twice(int) RETURNS int RETURN 2 * $1; CREATE POLICY mine ON child USING (true);
+		COMMENT ON POLICY mine ON child IS 'a policy'; COMMENT ON CONSTRAINT child_pkey ON child IS 'a key';
+		CREATE TABLE borrower (n bigint NOT NULL DEFAULT nextval('child_id_seq') CHECK (twice(n::int) > 0), up int REFERENCES parent)`)
+	for table, keys := range map[string]string{
+		"pg_class": "oid relname", "pg_constraint": "oid conname confrelid conindid", "pg_depend": "objid refobjid", "pg_attrdef": "oid",
+		"pg_rewrite": "oid", "pg_policy": "oid", "pg_description": "objoid", "information_schema.constraint_column_usage": "constraint_name",
+	} {
+		for key := range strings.FieldsSeq(keys) {
+			require.Equal(t,
+				process.Run(t, conn, fmt.Sprintf(`SELECT count(*) FROM %s`, table)),
+				process.Run(t, conn, fmt.Sprintf(`SELECT sum((SELECT count(*) FROM %s WHERE %s = k)) FROM (SELECT DISTINCT %[2]s AS k FROM %[1]s) q`, table, key)),
+				"%s.%s", table, key)
+		}
+	}
+	for _, test := range []string{
+		`LIKE 'child'`, `LIKE 'child%'`, `LIKE 'by_parent'`, `LIKE 'by\_parent'`, `LIKE 'pg_cla__'`, `LIKE lower('%ent')`, `LIKE 'child#_pkey' ESCAPE '#'`,
+		`~ '^(child)$'`, `~ '^(child.*)$'`, `~ '^child$'`, `~ '^(child|parent)$'`, `~ '^childs?$'`, `~ '^(chi)(ld)$'`,
+	} {
+		const names = `SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE `
+		scanned := process.Run(t, conn, names+"lower(relname) "+test)
+		require.NotEqual(t, "NULL", scanned, test)
+		require.Equal(t, scanned, process.Run(t, conn, names+"relname "+test), test)
+		require.Equal(t, scanned, process.Run(t, conn, strings.Replace(names, "FROM", "FROM one,", 1)+"relname "+test), test)
+	}
+	require.Contains(t, process.Run(t, conn, `EXPLAIN SELECT oid FROM pg_class WHERE relname ~ '^(child)$'`), "a lookup")
+}
+
 func TestAWorkerCallsBackForEveryChunk(t *testing.T) {
 	conn, _ := connect(t)
 	process.Run(t, conn, `CREATE TABLE kinds AS SELECT CASE n % 3 WHEN 0 THEN 23 WHEN 1 THEN 25 END AS kind, 'child' AS name FROM generate_series(1, 30000) n`)

@@ -29,6 +29,18 @@ func (f *Frame) systemScan(n *plan.Scan, next step) step {
 		return read
 	}
 	request.Key = n.Table.IndexOfField(n.Access.Index.Keys[0].Column)
+	if m := n.Access.Matches[0]; m.Pattern != "" {
+		evaluate := f.eval(m.Value)
+		return func() error {
+			pattern, err := evaluate()
+			if err != nil || pattern.IsNull() {
+				return err
+			}
+			start, whole := plan.LiteralStart(m.Pattern, pattern.Str())
+			request.Value, request.Prefix = types.NewString(start), !whole
+			return read()
+		}
+	}
 	values := f.seeker(n.Access, nil, func(s tree.Span) error {
 		request.Value = s.Prefix[0]
 		return read()

@@ -224,6 +224,18 @@ func (p *Pool) Detach(alias string) {
 	}
 }
 
+// Warm starts a worker ahead of need, unless there is one. It does not wait for it.
+func (p *Pool) Warm() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || len(p.running)+len(p.idle) > 0 {
+		return
+	}
+	if first, err := p.start(false); err == nil {
+		p.idle = append(p.idle, first)
+	}
+}
+
 // HasRoom reports whether a task would start now.
 func (p *Pool) HasRoom() bool {
 	p.mu.Lock()

@@ -26,6 +26,9 @@ func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 		return b.routineValue(b.chooseRoutine(e, []*schema.Relation{f}, b.exprs(e.Args, s)), s)
 	}
 	name := functionName(e)
+	if column := trueTypeColumn(name, e); column != nil {
+		return b.expr(column, s)
+	}
 	kind, known := function.Lookup(name)
 	switch {
 	case e.Over != nil && known:
@@ -61,6 +64,28 @@ func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 		return b.cast(args[0], t, function.Explicit, e)
 	}
 	return b.builtInOrStored(e, name, args, s)
+}
+
+var trueTypeColumns = map[string]string{"information_schema._pg_truetypid": "atttypid", "information_schema._pg_truetypmod": "atttypmod"}
+
+// trueTypeColumn returns what one of those functions gives for a row of pg_attribute and one
+// of pg_type, or nil for any other call. They look through domains, of which there are none.
+func trueTypeColumn(name string, e *ast.Call) ast.Expr {
+	column := trueTypeColumns[name]
+	if column == "" || len(e.Args) != 2 {
+		return nil
+	}
+	refuseAggregateSyntax(e)
+	var row []string
+	switch arg := e.Args[0].(type) {
+	case *ast.Star:
+		row = arg.Qualifier
+	case *ast.ColumnRef:
+		row = arg.Parts
+	default:
+		return nil
+	}
+	return &ast.ColumnRef{Name: ast.Name{Pos: e.Pos, Parts: append(slices.Clip(row), column)}}
 }
 
 // withoutVoids drops the arguments that are parameters of type void. JDBC and ODBC send one for each result of a call.

@@ -49,7 +49,9 @@ func Constraints(t *schema.Relation) (all []Constraint) {
 	}
 	for _, index := range t.AllIndexes() {
 		if kind, isKey := keyKinds[index.Kind]; isKey {
-			all = append(all, Constraint{Label: index.Label, Name: index.Name, Kind: kind, Columns: index.Columns(), Index: index})
+			all = append(all, Constraint{
+				Label: schema.Label{OID: index.OID.Twin(), Comment: index.Comment}, Name: index.Name, Kind: kind, Columns: index.Columns(), Index: index,
+			})
 		}
 	}
 	for _, key := range t.DeclaredKeys {

@@ -127,6 +127,10 @@ func keyConditions(p plan.Printer, scan *plan.Scan) (conditions []string) {
 		}
 		key, value := p.Expr(a.Index.Exprs[i]), p.Expr(m.Value)
 		switch {
+		case m.Pattern == "~~":
+			conditions = append(conditions, key+" like "+value)
+		case m.Pattern != "":
+			conditions = append(conditions, key+" "+m.Pattern+" "+value)
 		case m.Any:
 			conditions = append(conditions, amongPhrase(key, value))
 		case m.Null && value == "null":

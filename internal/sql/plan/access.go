@@ -50,6 +50,8 @@ type Match struct {
 	Value Expr // Nil to match every value that the index holds.
 	Any   bool // Value is an array of them.
 	Null  bool // NULL matches NULL.
+	// Pattern is "~~" or "~" if Value is a pattern for that operator. Only a system table has such an access, and a filter above it.
+	Pattern string
 }
 
 // Bound is one end of a range.

@@ -153,7 +153,7 @@ func prefixRange(e *plan.Call) (r restriction, ok bool) {
 	}
 	prefix := pattern.Value.Str()
 	if e.Func.Name == "~~" {
-		prefix = literalPrefix(prefix)
+		prefix, _ = plan.LiteralStart("~~", prefix)
 	}
 	if r.subject = withoutHarmlessCasts(e.Args[0]); r.subject.Type().Is(types.Char) {
 		prefix = strings.TrimRight(prefix, " ") // The pattern sees padding that the key lacks.
@@ -169,17 +169,6 @@ func prefixRange(e *plan.Call) (r restriction, ok bool) {
 		}
 	}
 	return r, prefix != ""
-}
-
-func literalPrefix(pattern string) string {
-	var prefix []byte
-	for i := 0; i < len(pattern) && pattern[i] != '%' && pattern[i] != '_'; i++ {
-		if pattern[i] == '\\' && i+1 < len(pattern) {
-			i++
-		}
-		prefix = append(prefix, pattern[i])
-	}
-	return string(prefix)
 }
 
 // either returns what every arm of an OR says: a = 1 or a = 2 is a list, and (a, b) > (1, 2) implies a >= 1.

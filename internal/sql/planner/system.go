@@ -3,6 +3,7 @@ package planner
 import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // systemFeedCost is that of giving a worker one row of a system table, which the row executor must first read.
@@ -11,6 +12,9 @@ const systemFeedCost = 4
 // catalogPatience favours the row executor for a query of the catalog. Such a query has
 // many joins and few rows, so a worker spends longer on planning it than the rows take.
 const catalogPatience = 10
+
+// A pattern is sought only in a key that is nearly unique, and is taken to match a few names.
+const mostRowsPerName, namesPerPattern = 3, 2
 
 // systemAccess returns the best lookup in a system table, the rows that it finds, and the conditions that are left.
 // The access is nil if no key serves. A system table's keys are the columns whose distinct values are counted.
@@ -23,10 +27,15 @@ func systemAccess(n *plan.Scan, conditions []plan.Expr) (best *plan.Access, rows
 			continue
 		}
 		m, whole := ch.match(c, c.Of)
+		found := float64(storedRows(n)) / float64(distinct)
+		if m == nil && found <= mostRowsPerName {
+			m = patternOn(c, n, conditions)
+			found = min(found*namesPerPattern, float64(storedRows(n)))
+		}
 		if m == nil {
 			continue
 		}
-		if found := countOf(*m) * float64(storedRows(n)) / float64(distinct); best == nil || found < rows {
+		if found *= countOf(*m); best == nil || found < rows {
 			key := &schema.Index{Keys: []schema.IndexKey{{Column: n.Fields[i], Type: c.Of}}}
 			best = &plan.Access{Index: &plan.Index{Index: key, Exprs: []plan.Expr{c}}, Matches: []plan.Match{*m}, Rows: max(int64(found), 1)}
 			rows = found
@@ -34,6 +43,27 @@ func systemAccess(n *plan.Scan, conditions []plan.Expr) (best *plan.Access, rows
 		}
 	}
 	return best, rows, residual
+}
+
+// patternOn finds a condition that holds a name to a pattern, unless that is known to start with a wildcard.
+func patternOn(c *plan.Column, n *plan.Scan, conditions []plan.Expr) *plan.Match {
+	for _, condition := range conditions {
+		call, ok := condition.(*plan.Call)
+		if !ok || call.Func.Name != "~~" && call.Func.Name != "~" || len(call.Args) != 2 || !c.Of.Is(types.Name) {
+			continue
+		}
+		pattern := call.Args[1]
+		if withoutHarmlessCasts(call.Args[0]) != plan.Expr(c) || !(restrictor{n.Columns}).known(pattern) {
+			continue
+		}
+		if constant, ok := pattern.(*plan.Const); ok {
+			if start, _ := plan.LiteralStart(call.Func.Name, constant.Value.Str()); start == "" {
+				continue
+			}
+		}
+		return &plan.Match{Value: pattern, Pattern: call.Func.Name}
+	}
+	return nil
 }
 
 // systemScan reads a system table, whose rows come in no order.

@@ -12,6 +12,10 @@ import (
 // ID identifies a database, schema, table or view for its whole life.
 type ID uint64
 
+// Twin returns the id that is reserved beside that of a relation, an index or a column. Catalog
+// views give it to a view's rule, an index's constraint and a column's default.
+func (id ID) Twin() ID { return id + 1 }
+
 // FieldID identifies a column within its table, and is its Iceberg field id. It is never reused.
 type FieldID int32
 
@@ -95,7 +99,7 @@ type Column struct {
 	// DefaultSources are the sequences and functions that Default names, so that it survives their renaming.
 	DefaultSources []ViewSource `json:"defaultSources,omitempty"`
 	Comment        string       `json:"comment,omitempty"`
-	// OID is that of its default, or of its NOT NULL, in catalog views. The catalog gives it out.
+	// OID is that of its NOT NULL in catalog views, and its twin that of its default. The catalog gives it out.
 	OID  ID   `json:"oid,omitempty"`
 	Owns []ID `json:"owns,omitempty"` // The sequences that are dropped with it.
 }

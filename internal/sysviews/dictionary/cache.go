@@ -6,31 +6,73 @@ import (
 	"sync"
 	"sync/atomic"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
-// maxShelves bounds the databases, roles and search paths for which anything is kept.
-const maxShelves = 32
+const (
+	maxShelves     = 256 // The combinations of database, role and search path for which rows are kept.
+	maxDirectories = 32  // The databases whose definitions are kept.
+)
 
 // Cache keeps the rows of system tables between statements. It is safe for concurrent use.
 type Cache struct {
-	limit int64
+	limit       int64
+	directories *lru.Cache[schema.ID, *directory]
 
 	mu      sync.Mutex
 	shelves []*shelf // The last was used last.
 }
 
-// NewCache returns a cache whose rows take about limit bytes at most.
-func NewCache(limit int64) *Cache { return &Cache{limit: limit} }
+// NewCache returns a cache whose rows take about limit bytes at most. It panics if two system relations have one id.
+func NewCache(limit int64) *Cache {
+	byID()
+	directories, _ := lru.New[schema.ID, *directory](maxDirectories) // It fails only for a size below 1.
+	return &Cache{limit: limit, directories: directories}
+}
+
+func (c *Cache) directoryOf(stored *catalog.Catalog, database schema.ID) *directory {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	dir, found := c.directories.Get(database)
+	if !found {
+		dir = &directory{catalog: stored, database: database}
+		c.directories.Add(database, dir)
+	}
+	return dir
+}
 
 // shelf is all that is kept for the statements that see the same of any catalog.
 type shelf struct {
 	cache   *Cache
 	viewer  string
-	general entry                   // The rows that belong to no relation.
-	latest  atomic.Pointer[edition] // Of a committed catalog.
+	latest  atomic.Pointer[outlook] // Of a committed catalog.
+	drawers []drawer                // By slot.
 	bytes   atomic.Int64
-	byTable []atomic.Int64 // The same bytes, by slot.
+}
+
+// drawer holds the rows of one table, by the relation that gave them.
+type drawer struct {
+	mu     sync.RWMutex
+	sheets map[schema.ID]filed
+	bytes  int64
+	offers int // Since it was last swept.
+}
+
+// filed is the rows of one definition, or the table's own if that is nil.
+type filed struct {
+	of   *schema.Relation
+	rows *sheet
+}
+
+func (f filed) bytes() int64 {
+	const mapBytes = 48
+	if f.rows == nil {
+		return 0
+	}
+	return f.rows.bytes + mapBytes
 }
 
 func (c *Cache) shelfFor(scope *catalog.Scope) *shelf {
@@ -45,7 +87,7 @@ func (c *Cache) shelfFor(scope *catalog.Scope) *shelf {
 		s = c.shelves[at]
 		c.shelves = slices.Delete(c.shelves, at, at+1)
 	} else {
-		s = &shelf{cache: c, viewer: viewer, general: *newEntry(nil), byTable: make([]atomic.Int64, tableSlots)}
+		s = &shelf{cache: c, viewer: viewer, drawers: make([]drawer, tableSlots)}
 	}
 	if c.shelves = append(c.shelves, s); len(c.shelves) > maxShelves {
 		c.shelves = slices.Delete(c.shelves, 0, 1)
@@ -53,72 +95,72 @@ func (c *Cache) shelfFor(scope *catalog.Scope) *shelf {
 	return s
 }
 
-// admit makes room for a table's rows by dropping other shelves, and reports whether
-// there is any. No table takes more than half, so that a large one leaves room for the rest.
-func (s *shelf) admit(slot int, bytes int64) bool {
-	c := s.cache
-	fits := func() bool { return s.bytes.Load()+bytes <= c.limit && s.byTable[slot].Load()+bytes <= c.limit/2 }
-	if !fits() && (!s.recount() || !fits()) {
+// find returns nil if no rows are kept for that very definition.
+func (s *shelf) find(slot int, of *schema.Relation) *sheet {
+	in := &s.drawers[slot]
+	in.mu.RLock()
+	defer in.mu.RUnlock()
+	if f := in.sheets[idOf(of)]; f.of == of {
+		return f.rows
+	}
+	return nil
+}
+
+func idOf(r *schema.Relation) schema.ID {
+	if r == nil {
+		return ownRows
+	}
+	return r.ID
+}
+
+// keep files rows in place of their relation's, and reports whether they fit. No table takes more than half
+// of the cache, so that a large one leaves room for the rest. Now and then it drops the rows of what current lacks.
+func (s *shelf) keep(slot int, f filed, current *edition) (fits bool) {
+	const fewOffers = 64
+	in, limit := &s.drawers[slot], s.cache.limit
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s.remove(in, idOf(f.of))
+	if in.offers++; current != nil && in.offers > len(in.sheets)/2+fewOffers {
+		in.offers = 0
+		for id, old := range in.sheets {
+			if id >= firstUserID && current.find(id) != old.of {
+				s.remove(in, id)
+			}
+		}
+	}
+	if s.bytes.Load()+f.bytes() > limit || in.bytes+f.bytes() > limit/2 {
 		return false
 	}
-	s.count(slot, bytes)
+	if in.sheets == nil {
+		in.sheets = map[schema.ID]filed{}
+	}
+	in.sheets[idOf(f.of)], in.bytes = f, in.bytes+f.bytes()
+	// Adding up all the shelves is too slow to do for each sheet.
+	if now, step := s.bytes.Add(f.bytes()), limit/(16*maxShelves)+1; now/step != (now-f.bytes())/step {
+		s.cache.makeRoomFor(s)
+	}
+	return true
+}
+
+func (s *shelf) remove(in *drawer, id schema.ID) {
+	freed := in.sheets[id].bytes()
+	delete(in.sheets, id)
+	in.bytes -= freed
+	s.bytes.Add(-freed)
+}
+
+// makeRoomFor drops the other shelves that have gone unused the longest, until the rest fit.
+func (c *Cache) makeRoomFor(s *shelf) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var total int64
+	total := s.bytes.Load()
 	for i, other := range slices.Backward(c.shelves) {
-		if total += other.bytes.Load(); total > c.limit && other != s {
+		if other == s {
+			continue
+		}
+		if total += other.bytes.Load(); total > c.limit {
 			c.shelves = slices.Delete(c.shelves, i, i+1)
-		}
-	}
-	return true
-}
-
-// recount stops counting the rows of editions that were never committed, or were read after
-// they had been replaced. It does so once for each edition, and reports whether it did.
-func (s *shelf) recount() bool {
-	latest := s.latest.Load()
-	if latest == nil || latest.counted.Swap(true) {
-		return false
-	}
-	for slot := range s.byTable {
-		held := s.general.bytesIn(slot)
-		for _, e := range latest.all {
-			held += e.bytesIn(slot)
-		}
-		s.count(slot, held-s.byTable[slot].Load())
-	}
-	return true
-}
-
-func (e *entry) bytesIn(slot int) int64 {
-	if rows := e.sheets[slot].Load(); rows != nil {
-		return rows.bytes
-	}
-	return 0
-}
-
-func (s *shelf) count(slot int, bytes int64) {
-	s.bytes.Add(bytes)
-	s.byTable[slot].Add(bytes)
-}
-
-// keep puts rows in an entry, in place of any that it has, and reports whether they fit.
-func (s *shelf) keep(e *entry, slot int, rows *sheet) bool {
-	fits := s.admit(slot, rows.bytes)
-	if !fits {
-		rows = nil
-	}
-	if old := e.sheets[slot].Swap(rows); old != nil {
-		s.count(slot, -old.bytes)
-	}
-	return fits
-}
-
-// forget drops the rows of a definition that has been replaced.
-func (s *shelf) forget(e *entry) {
-	for slot := range e.sheets {
-		if old := e.sheets[slot].Swap(nil); old != nil {
-			s.count(slot, -old.bytes)
 		}
 	}
 }

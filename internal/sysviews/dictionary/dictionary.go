@@ -5,6 +5,9 @@
 // between statements in a [Cache], apart for each role, together with what was read to make them,
 // and are made again only if some of that has changed. No answer depends on the cache.
 //
+// Definitions are kept too, once for all roles, with indexes by name and id that follow the catalog's list of
+// changes. So a lookup by a key costs the same however many relations there are, even straight after DDL.
+//
 // The methods that list and find objects return no error. The first is kept, and fails the
 // table or function that was being computed.
 package dictionary
@@ -39,30 +42,24 @@ type Statement struct {
 type Dictionary struct {
 	on      Statement
 	shelf   *shelf
-	edition *edition // Nil until the statement needs many relations.
+	outlook *outlook // Nil until the statement needs a relation that is stored.
 	err     error
 	basis   *basis // Of the rows that are being made, if any are.
 
 	// What the statement has read so far.
-	relations map[schema.ID]*schema.Relation
-	schemas   map[schema.ID]*catalog.Schema
-	roles     map[schema.ID]knownRole
-	path      []*catalog.Schema
-	namesRead int
-	recent    *entry // The last whose rows were read, and so the likeliest to be asked about.
-	sheets    map[sheetKey]*sheet
+	schemas map[schema.ID]*catalog.Schema
+	roles   map[schema.ID]knownRole
+	path    []*catalog.Schema
+	recent  *schema.Relation // The last whose rows were read, and so the likeliest to be asked about.
+	sheets  map[sheetKey]*sheet
 }
 
 // Open returns a statement's dictionary. It reads nothing yet.
 func (c *Cache) Open(s Statement) *Dictionary {
-	d := &Dictionary{
+	return &Dictionary{
 		on: s, shelf: c.shelfFor(s.Scope), sheets: map[sheetKey]*sheet{},
-		relations: map[schema.ID]*schema.Relation{}, schemas: map[schema.ID]*catalog.Schema{}, roles: map[schema.ID]knownRole{},
+		schemas: map[schema.ID]*catalog.Schema{}, roles: map[schema.ID]knownRole{},
 	}
-	if latest := d.shelf.latest.Load(); latest.isOf(s.Epoch) {
-		d.edition = latest
-	}
-	return d
 }
 
 // Context returns the statement's.
@@ -200,17 +197,14 @@ func (d *Dictionary) anySchema(id schema.ID) *catalog.Schema {
 }
 
 func (d *Dictionary) seesSchema(s *catalog.Schema) bool {
-	return d.Rights().Enters(s.Guard) || d.Rights().Has(s.Guard, schema.SchemaPrivileges) || d.currentEdition().occupiedSchemas()[s.ID]
+	return d.Rights().Enters(s.Guard) || d.Rights().Has(s.Guard, schema.SchemaPrivileges) || d.currentOutlook().occupiedSchemas()[s.ID]
 }
 
 // Relations returns those of every kind that the role sees in the database, by id. The first are built in.
 func (d *Dictionary) Relations() []*schema.Relation {
 	d.dependOnAll()
-	return d.currentEdition().relations()
+	return d.currentOutlook().visible()
 }
-
-// manyLookups is the number of relations from which a statement stops reading them one by one.
-const manyLookups = 100
 
 // Relation returns nil if the relation is hidden, absent or in another database.
 func (d *Dictionary) Relation(id schema.ID) *schema.Relation {
@@ -218,43 +212,16 @@ func (d *Dictionary) Relation(id schema.ID) *schema.Relation {
 }
 
 func (d *Dictionary) relation(id schema.ID) *schema.Relation {
-	if d.recent != nil && d.recent.id == id {
-		return d.recent.relation
+	if d.recent != nil && d.recent.ID == id {
+		return d.recent
 	}
 	if id < firstUserID {
 		return BuiltInByID(id)
 	}
-	if d.edition != nil || len(d.relations) >= manyLookups {
-		if e := d.currentEdition().find(id); e != nil {
-			return e.relation
-		}
-		return nil
+	if r := d.currentOutlook().find(id); d.outlook.shows(r, d.Rights()) {
+		return r
 	}
-	r, known := d.relations[id]
-	if !known {
-		if r = d.storedRelation(id); r != nil && !sees(d.Rights(), r, d.storedRelation) {
-			r = nil
-		}
-		d.relations[id] = r
-	}
-	return r
-}
-
-// storedRelation reads a relation of the database, even a hidden one.
-func (d *Dictionary) storedRelation(id schema.ID) *schema.Relation {
-	r, err := d.on.Scope.Catalog.RelationByID(d.on.Scope.Txn, id)
-	if d.fail(err); r == nil || d.anySchema(r.Schema) == nil {
-		return nil
-	}
-	return r
-}
-
-// sees shows an index with its table.
-func sees(rights *schema.Rights, r *schema.Relation, find func(schema.ID) *schema.Relation) bool {
-	if r.IndexOn != 0 && !rights.Superuser {
-		r = find(r.IndexOn)
-	}
-	return r != nil && rights.Sees(r)
+	return nil
 }
 
 // QualifiedName spells a relation's name as SQL, with its schema unless the search path leads to it.
@@ -293,16 +260,22 @@ func (d *Dictionary) named(home *catalog.Schema, name string) *schema.Relation {
 	if home.ID < firstUserID {
 		return BuiltIn(home.Name, name)
 	}
-	if d.namesRead++; d.namesRead > manyLookups {
-		if e := d.currentEdition().byName()[member{home.ID, name}]; e != nil {
-			return e.relation
+	bearers := 0
+	for id := range d.currentOutlook().names.having(name) {
+		if r := d.outlook.find(id); r != nil && r.Schema == home.ID && r.Name == name {
+			return r
 		}
-		return nil
+		if bearers++; bearers > fewBearers {
+			r, err := d.on.Scope.Catalog.Relation(d.on.Scope.Txn, home.ID, name)
+			d.fail(err)
+			return r
+		}
 	}
-	r, err := d.on.Scope.Catalog.Relation(d.on.Scope.Txn, home.ID, name)
-	d.fail(err)
-	return r
+	return nil
 }
+
+// fewBearers is the number of relations with one name, in as many schemas, that are searched faster than the catalog is read.
+const fewBearers = 16
 
 // searchPath returns the schemas in which a bare name is sought, in order.
 func (d *Dictionary) searchPath() []*catalog.Schema {
@@ -328,18 +301,4 @@ func (d *Dictionary) searchPath() []*catalog.Schema {
 		}
 	}
 	return d.path
-}
-
-// Memo returns what build made for a comparable key, from the same catalog and for the same role. Sessions share it.
-func Memo[T any](d *Dictionary, key any, build func() T) T {
-	d.dependOnAll()
-	memos := &d.currentEdition().memos
-	if kept, found := memos.Load(key); found {
-		return kept.(T)
-	}
-	made := build()
-	if d.err == nil {
-		memos.Store(key, made)
-	}
-	return made
 }

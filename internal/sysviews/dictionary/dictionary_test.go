@@ -149,7 +149,7 @@ func TestOnlyWhatIsWantedAndHasChangedIsMade(t *testing.T) {
 	})
 	require.Equal(t, 1, w.cost(idColumn, types.NewInt(int64(first))))
 	require.Equal(t, 1, w.cost(nameColumn, types.NewString("child")))
-	require.Equal(t, 50, w.cost(anyRow, types.Null))
+	require.Equal(t, 48, w.cost(anyRow, types.Null))
 	require.Zero(t, w.cost(parentColumn, types.NewString("first")))
 
 	w.do(func(tx *txn.Txn) { w.create(tx, "another", 0, 0) })
@@ -243,6 +243,31 @@ func (w *world) checkAgainstCatalog(tx *txn.Txn, rights *schema.Rights) {
 		held += s.bytes.Load()
 	}
 	require.LessOrEqual(w, held, w.cache.limit)
+}
+
+func TestALookupAfterDDLCostsTheSameInAnyCatalog(t *testing.T) {
+	allocations := func(tables int, rights *schema.Rights) float64 {
+		w := newWorld(t, 1<<20)
+		create := func(tx *txn.Txn) string {
+			tables--
+			w.create(tx, fmt.Sprint("t", tables), stranger.Role, 0)
+			return fmt.Sprint("t", tables)
+		}
+		w.do(func(tx *txn.Txn) {
+			for tables > 0 {
+				create(tx)
+			}
+		})
+		return testing.AllocsPerRun(200, func() {
+			w.do(func(tx *txn.Txn) {
+				name := create(tx)
+				require.Len(t, w.things(w.open(w.cache, tx, rights), nameColumn, types.NewString(name)), 1)
+			})
+		})
+	}
+	for _, rights := range []*schema.Rights{superuser, stranger} {
+		require.Less(t, allocations(2000, rights), 1.5*allocations(10, rights))
+	}
 }
 
 func TestALateCellThatReadsTheSessionIsComputedForEachRead(t *testing.T) {

@@ -2,187 +2,162 @@ package dictionary
 
 import (
 	"cmp"
+	"iter"
 	"slices"
-	"sync"
-	"sync/atomic"
+	"strings"
+
+	"github.com/RaduBerinde/btreemap"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/deparse"
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/txn"
 )
 
-// edition is the relations of a database in one state of the catalog. The next is made
-// from it and the catalog's list of changes, and shares its entries for all that is unchanged.
+// edition is the stored relations of a database in one state of the catalog, hidden ones too. It
+// never changes once it is shared. The next is a copy on write, so it costs only what has changed.
 type edition struct {
-	epoch   uint64
-	version catalog.Version
-	all     []*entry // By id.
-	visible []*entry // Those that the role sees.
-	counted atomic.Bool
-
-	// The rest is made when it is first wanted.
-	relations       func() []*schema.Relation
-	occupiedSchemas func() map[schema.ID]bool
-	byName          func() map[member]*entry // Hidden ones too.
-	byBareName      func() map[string][]*entry
-	byPart          func() map[schema.ID]*entry // By the ids of their labels and columns.
-	sheets          sync.Map                    // By *builtIn: the rows of all relations together.
-	memos           sync.Map
+	epoch     uint64 // 0 if it is not known.
+	version   catalog.Version
+	relations *btreemap.BTreeMap[schema.ID, *schema.Relation]
+	names     index[string]    // By [namesOf].
+	ids       index[schema.ID] // By [partsOf] and [mentionsOf].
 }
 
-// entry is one definition of a relation, and its rows in each table.
-type entry struct {
-	id       schema.ID
-	relation *schema.Relation
-	sheets   []atomic.Pointer[sheet] // By slot.
-}
+const treeDegree = 16
 
-func newEntry(r *schema.Relation) *entry {
-	e := &entry{relation: r, sheets: make([]atomic.Pointer[sheet], tableSlots)}
-	if r != nil {
-		e.id = r.ID
+func newEdition() *edition {
+	e := &edition{
+		relations: btreemap.New[schema.ID, *schema.Relation](treeDegree, cmp.Compare),
+		names:     newIndex(strings.Compare), ids: newIndex(cmp.Compare[schema.ID]),
+	}
+	for id, b := range byID() {
+		e.names.set(b.Name, id, true)
 	}
 	return e
-}
-
-func search(entries []*entry, id schema.ID) (int, bool) {
-	return slices.BinarySearchFunc(entries, id, func(e *entry, id schema.ID) int { return cmp.Compare(e.id, id) })
 }
 
 func (e *edition) isOf(epoch uint64) bool { return e != nil && epoch != 0 && e.epoch == epoch }
 
-// find returns nil unless the role sees the relation.
-func (e *edition) find(id schema.ID) *entry {
-	if at, found := search(e.visible, id); found {
-		return e.visible[at]
-	}
-	return nil
+func (e *edition) find(id schema.ID) *schema.Relation {
+	_, r, _ := e.relations.Get(id)
+	return r
 }
 
-// currentEdition returns an empty edition if the catalog cannot be read.
-func (d *Dictionary) currentEdition() *edition {
-	if d.edition != nil {
-		return d.edition
+// put replaces a relation, or removes it if r is nil.
+func (e *edition) put(id schema.ID, r *schema.Relation) {
+	if _, old, found := e.relations.Delete(id); found {
+		e.setTerms(old, false)
 	}
-	epoch, tx, latest := d.on.Epoch, d.on.Scope.Txn, d.shelf.latest.Load()
-	if latest.isOf(epoch) {
-		d.edition = latest
-		return latest
+	if r != nil {
+		e.relations.ReplaceOrInsert(id, r)
+		e.setTerms(r, true)
 	}
-	base := latest
-	if own, found := tx.Memo().Load(d.shelf); found && epoch == 0 && own.(*edition).version.Stands(tx) {
-		base = own.(*edition)
-	}
-	version, entries := d.entriesAfter(tx, base)
-	d.edition = newEdition(epoch, version, entries, d.Rights())
-	switch {
-	case d.err != nil:
-	case version.Committed() && (latest == nil || !version.Before(latest.version)):
-		d.shelf.latest.CompareAndSwap(latest, d.edition)
-	case epoch == 0:
-		tx.Memo().Store(d.shelf, d.edition)
-	}
-	return d.edition
 }
 
-// entriesAfter reads only the relations that have changed since base, which may be nil, if the catalog still knows them.
-func (d *Dictionary) entriesAfter(tx *txn.Txn, base *edition) (catalog.Version, []*entry) {
-	var since catalog.Version
-	if base != nil {
-		since = base.version
+func (e *edition) setTerms(r *schema.Relation, present bool) {
+	for _, name := range namesOf(r) {
+		e.names.set(name, r.ID, present)
 	}
-	now, changed, known, err := d.on.Scope.Catalog.Changes(tx, since)
-	if d.fail(err); !known {
-		return now, d.allEntries(base)
+	for _, id := range append(partsOf(r), mentionsOf(r)...) {
+		e.ids.set(id, r.ID, present)
 	}
-	entries := make([]*entry, 0, len(base.all)+len(changed))
-	rest := base.all
-	for _, id := range changed {
-		at, found := search(rest, id)
-		entries, rest = append(entries, rest[:at]...), rest[at:]
-		r := d.storedRelation(id)
-		if found && rest[0].relation == r {
-			continue
-		}
-		if found {
-			d.shelf.forget(rest[0])
-			rest = rest[1:]
-		}
-		if r != nil {
-			entries = append(entries, newEntry(r))
-		}
-	}
-	return now, append(entries, rest...)
 }
 
-func (d *Dictionary) allEntries(base *edition) []*entry {
-	relations := slices.Clone(builtInRelations())
-	for _, home := range d.storedSchemas() {
-		members, err := d.on.Scope.Catalog.Relations(d.on.Scope.Txn, home.ID)
-		if d.fail(err); err == nil {
-			relations = append(relations, members...)
-		}
+// namesOf returns those of a relation, and of its indexes and constraints.
+func namesOf(r *schema.Relation) []string {
+	names := []string{r.Name}
+	if r.Function != nil {
+		names = append(names, r.Function.Name)
 	}
-	if base != nil {
-		for _, e := range base.all {
-			d.shelf.forget(e)
-		}
+	for _, index := range r.AllIndexes() {
+		names = append(names, index.Name)
 	}
-	entries := make([]*entry, len(relations))
-	for i, r := range relations {
-		entries[i] = newEntry(r)
+	for _, c := range deparse.Constraints(r) {
+		names = append(names, c.Name)
 	}
-	slices.SortFunc(entries, func(a, b *entry) int { return cmp.Compare(a.id, b.id) })
-	return entries
+	return names
 }
 
-func newEdition(epoch uint64, version catalog.Version, all []*entry, rights *schema.Rights) *edition {
-	e := &edition{epoch: epoch, version: version, all: all, visible: all}
-	if !rights.Superuser {
-		find := func(id schema.ID) *schema.Relation {
-			if at, found := search(all, id); found {
-				return all[at].relation
-			}
-			return nil
-		}
-		e.visible = slices.DeleteFunc(slices.Clone(all), func(e *entry) bool { return !sees(rights, e.relation, find) })
+// partsOf returns the ids of a relation's indexes, constraints, defaults, policies and rule.
+func partsOf(r *schema.Relation) (ids []schema.ID) {
+	for _, label := range r.Labels() {
+		ids = append(ids, label.OID)
 	}
-	e.relations = sync.OnceValue(func() []*schema.Relation {
-		relations := make([]*schema.Relation, len(e.visible))
-		for i, x := range e.visible {
-			relations[i] = x.relation
+	for _, index := range r.AllIndexes() {
+		ids = append(ids, index.OID.Twin())
+	}
+	for i := range r.Columns {
+		if id := r.Columns[i].OID; id != 0 {
+			ids = append(ids, id, id.Twin())
 		}
-		return relations
-	})
-	e.occupiedSchemas = sync.OnceValue(func() map[schema.ID]bool {
-		occupied := map[schema.ID]bool{}
-		for _, x := range e.visible {
-			occupied[x.relation.Schema] = true
-		}
-		return occupied
-	})
-	e.byName = sync.OnceValue(func() map[member]*entry {
-		named := make(map[member]*entry, len(all))
-		for _, x := range all {
-			named[member{x.relation.Schema, x.relation.Name}] = x
-		}
-		return named
-	})
-	e.byBareName = sync.OnceValue(func() map[string][]*entry {
-		named := make(map[string][]*entry, len(e.visible))
-		for _, x := range e.visible {
-			named[x.relation.Name] = append(named[x.relation.Name], x)
-		}
-		return named
-	})
-	e.byPart = sync.OnceValue(func() map[schema.ID]*entry {
-		holders := make(map[schema.ID]*entry, len(e.visible))
-		for _, x := range e.visible {
-			for id := range partsOf(x.relation) {
-				holders[id] = x
-			}
-		}
-		return holders
-	})
-	return e
+	}
+	for _, p := range r.Policies {
+		ids = append(ids, p.ID)
+	}
+	if !r.System && (r.View != nil || r.Materialized != nil) {
+		ids = append(ids, r.ID.Twin())
+	}
+	return ids
+}
+
+// mentionsOf returns the ids of the relations that a definition refers to, and of its owner and grantees.
+func mentionsOf(r *schema.Relation) []schema.ID {
+	if r.IndexOn != 0 {
+		return []schema.ID{r.IndexOn}
+	}
+	ids, sources := []schema.ID{r.Owner}, slices.Clip(r.Sources())
+	for _, grant := range r.Grants {
+		ids = append(ids, grant.Grantee)
+	}
+	for _, key := range r.ForeignKeys {
+		ids = append(ids, key.Parent)
+	}
+	if r.Sequence != nil && r.Sequence.Owner != 0 {
+		ids = append(ids, r.Sequence.Owner)
+	}
+	for i := range r.Columns {
+		sources = append(sources, r.Columns[i].DefaultSources...)
+	}
+	for _, source := range sources {
+		ids = append(ids, source.Relation)
+	}
+	return ids
+}
+
+// index leads from terms to the relations that have them.
+type index[T comparable] struct {
+	*btreemap.BTreeMap[posting[T], struct{}]
+}
+
+type posting[T any] struct {
+	term     T
+	relation schema.ID
+}
+
+func newIndex[T comparable](compare func(a, b T) int) index[T] {
+	return index[T]{btreemap.New[posting[T], struct{}](treeDegree, func(a, b posting[T]) int {
+		return cmp.Or(compare(a.term, b.term), cmp.Compare(a.relation, b.relation))
+	})}
+}
+
+func (x index[T]) set(term T, relation schema.ID, present bool) {
+	if present {
+		x.ReplaceOrInsert(posting[T]{term, relation}, struct{}{})
+	} else {
+		x.Delete(posting[T]{term, relation})
+	}
+}
+
+// from yields the relations of each term from the first, for as long as the terms are wanted.
+func (x index[T]) from(first T, wanted func(T) bool) iter.Seq[schema.ID] {
+	return func(yield func(schema.ID) bool) {
+		x.AscendFunc(btreemap.GE(posting[T]{term: first}), btreemap.Max[posting[T]](), func(p posting[T], _ struct{}) bool {
+			return wanted(p.term) && yield(p.relation)
+		})
+	}
+}
+
+// having yields the relations that have a term, in order.
+func (x index[T]) having(term T) iter.Seq[schema.ID] {
+	return x.from(term, func(other T) bool { return other == term })
 }

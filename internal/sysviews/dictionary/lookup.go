@@ -2,9 +2,12 @@ package dictionary
 
 import (
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // Named returns a schema's relation, or nil if it is hidden or absent.
@@ -19,13 +22,16 @@ func (d *Dictionary) Named(schemaID schema.ID, name string) *schema.Relation {
 	}, member{schemaID, name})
 }
 
-// Holder returns the relation that has an id, or a label or column with it; nil if that is hidden or absent.
+// Bearing returns the relations that have a name, or an index or constraint with it, and are not hidden.
+func (d *Dictionary) Bearing(name string) []*schema.Relation {
+	d.dependOnAll()
+	return d.shown(d.currentOutlook().names.having(name))
+}
+
+// Holder returns the relation that has an id, or a part with it; nil if that is hidden or absent.
 func (d *Dictionary) Holder(id schema.ID) *schema.Relation {
 	d.dependOnAll()
-	if e := d.holder(id); e != nil {
-		return e.relation
-	}
-	return nil
+	return d.holder(id)
 }
 
 // SearchPath returns the schemas in which a bare name is sought, in order.
@@ -34,60 +40,54 @@ func (d *Dictionary) SearchPath() []*catalog.Schema {
 	return d.searchPath()
 }
 
-// holder returns the relation that has an id, or a part with it.
-func (d *Dictionary) holder(id schema.ID) *entry {
-	if d.recent != nil && d.recent.id == id {
-		return d.recent
+func (d *Dictionary) holder(id schema.ID) *schema.Relation {
+	if r := d.relation(id); r != nil || id < firstUserID {
+		return r
 	}
-	r := d.relation(id)
+	// Nothing mentions a part, so if the id is one's, its holder alone has it as a term.
+	for first := range d.currentOutlook().ids.having(id) {
+		if r := d.relation(first); r != nil && slices.Contains(partsOf(r), id) {
+			return r
+		}
+		break
+	}
+	return nil
+}
+
+// shown returns those of some relations that the role sees.
+func (d *Dictionary) shown(ids iter.Seq[schema.ID]) (relations []*schema.Relation) {
+	for id := range ids {
+		if r := d.relation(id); r != nil {
+			relations = append(relations, r)
+		}
+	}
+	return relations
+}
+
+// candidates returns the relations whose rows can have a value in a key, and false if it takes a search of them all.
+func (d *Dictionary) candidates(kind keyKind, value types.Value, prefix bool) (_ []*schema.Relation, known bool) {
 	switch {
-	case r != nil && d.edition != nil:
-		return d.edition.find(id)
-	case r != nil:
-		return &entry{id: id, relation: r}
-	case id < firstUserID:
-		return nil
-	case d.recent != nil && hasPart(d.recent.relation, id):
-		return d.recent
+	case kind == nameKey && prefix:
+		return d.startingWith(value.Str())
+	case kind == nameKey:
+		return d.shown(d.currentOutlook().names.having(value.Str())), true
+	case kind == mentionKey:
+		if r := d.holder(schema.ID(value.Int())); r != nil {
+			others := slices.DeleteFunc(d.shown(d.currentOutlook().ids.having(r.ID)), func(other *schema.Relation) bool { return other == r })
+			return append(others, r), true
+		}
 	}
-	return d.currentEdition().byPart()[id]
+	return nil, false
 }
 
-func hasPart(r *schema.Relation, id schema.ID) bool {
-	for part := range partsOf(r) {
-		if part == id {
-			return true
+func (d *Dictionary) startingWith(start string) (_ []*schema.Relation, known bool) {
+	const fewNames = 1000
+	var ids []schema.ID
+	for id := range d.currentOutlook().names.from(start, func(name string) bool { return strings.HasPrefix(name, start) }) {
+		if ids = append(ids, id); len(ids) > fewNames+d.outlook.relations.Len()/4 {
+			return nil, false
 		}
 	}
-	return false
-}
-
-// partsOf yields the ids of a relation's labels and columns.
-func partsOf(r *schema.Relation) iter.Seq[schema.ID] {
-	return func(yield func(schema.ID) bool) {
-		for _, label := range r.Labels() {
-			if !yield(label.OID) {
-				return
-			}
-		}
-		for i := range r.Columns {
-			if id := r.Columns[i].OID; id != 0 && !yield(id) {
-				return
-			}
-		}
-	}
-}
-
-func (d *Dictionary) entriesNamed(name string) (entries []*entry) {
-	if d.edition == nil && len(d.sheets) < manyLookups {
-		if stored := d.storedSchemas(); len(stored) < manyLookups {
-			for _, home := range append(stored, systemSchemas...) {
-				if r := d.named(home, name); r != nil && d.relation(r.ID) != nil {
-					entries = append(entries, &entry{id: r.ID, relation: r})
-				}
-			}
-			return entries
-		}
-	}
-	return d.currentEdition().byBareName()[name]
+	slices.Sort(ids)
+	return d.shown(slices.Values(slices.Compact(ids))), true
 }

@@ -2,6 +2,7 @@ package dictionary
 
 import (
 	"cmp"
+	"fmt"
 	"hash/crc32"
 	"slices"
 	"strings"
@@ -35,16 +36,17 @@ func systemSchema(id schema.ID, name string) *catalog.Schema {
 // Table describes a system table. Its rows are those of Rows, and then those of OfRelation.
 type Table struct {
 	Schema, Name string
-	ID           schema.ID // If 0, it follows from the name.
+	ID           schema.ID // If 0, it follows from the name. Users' views store it, so it must never change.
 	Columns      string    // Such as "oid oid, relname name, relacl aclitem[]".
 	Keys         []string  // The columns that queries look rows up by, or join on.
 
 	Rows func(d *Dictionary, emit func(Row)) error
 	// OfRelation is called for each relation that the role sees, those that are built in too.
 	OfRelation func(d *Dictionary, r *schema.Relation, emit func(Row)) error
-	// RelationKeys are keys in which OfRelation puts only r's id, or that of one of r's labels or columns.
-	// NameKeys hold only r's name. A lookup by either calls OfRelation for no other relation.
-	RelationKeys, NameKeys []string
+	// A lookup by one of these calls OfRelation only for the relations that can have the value. In RelationKeys it puts only the id of
+	// r, or of one of its indexes, constraints, defaults, policies or rule; in NameKeys only the name of r, or of one of its indexes or
+	// constraints. MentionKeys are as RelationKeys, but may also hold such an id of a relation that r refers to, or what is no relation's.
+	RelationKeys, NameKeys, MentionKeys []string
 	// Live says that the rows depend on more than the catalog and the role, so they last for one statement.
 	Live bool
 }
@@ -69,6 +71,7 @@ const (
 	plainKey
 	relationKey
 	nameKey
+	mentionKey
 )
 
 type qualifiedName struct{ schema, name string }
@@ -84,7 +87,7 @@ func AddTable(t Table) {
 	b := register(t)
 	b.relation.Columns = parseColumns(t.Columns)
 	b.keys, b.distinct = make([]keyKind, len(b.relation.Columns)), make([]atomic.Int64, len(b.relation.Columns))
-	for kind, names := range [...][]string{plainKey: t.Keys, relationKey: t.RelationKeys, nameKey: t.NameKeys} {
+	for kind, names := range [...][]string{plainKey: t.Keys, relationKey: t.RelationKeys, nameKey: t.NameKeys, mentionKey: t.MentionKeys} {
 		for _, name := range names {
 			at := b.relation.IndexOf(name)
 			if at < 0 {
@@ -111,6 +114,9 @@ func register(t Table) *builtIn {
 		panic("dictionary: " + t.Schema + "." + t.Name + " is defined twice, or outside the system's schemas")
 	}
 	readable := schema.Grant{Grantee: schema.Public, Grantor: schema.FirstUser, Privileges: schema.Select}
+	if t.ID == 0 {
+		t.ID = firstGivenID + schema.ID(crc32.ChecksumIEEE([]byte(t.Schema+"."+t.Name))%(firstUserID-firstGivenID))
+	}
 	byName[name] = &builtIn{Table: t, relation: &schema.Relation{
 		ID: t.ID, Schema: systemSchemas[home].ID, Name: t.Name, System: true,
 		Guard: schema.Guard{Owner: schema.FirstUser, Grants: []schema.Grant{readable}},
@@ -131,27 +137,14 @@ func parseColumns(list string) (columns []schema.Column) {
 	return columns
 }
 
-// byID gives an id to each relation that lacks one. Users' views keep such ids, so each
-// is a hash of the name, which adding other relations does not change unless two collide.
+// byID refuses a collision, since settling it here could move an id that a user's view has stored.
 var byID = sync.OnceValue(func() map[schema.ID]*builtIn {
 	all := map[schema.ID]*builtIn{}
-	var unnumbered []*builtIn
 	for _, b := range byName {
-		switch {
-		case b.ID == 0:
-			unnumbered = append(unnumbered, b)
-		case all[b.ID] != nil:
-			panic("dictionary: " + b.Name + " has the id of " + all[b.ID].Name)
-		default:
-			all[b.ID] = b
+		if other := all[b.ID]; other != nil {
+			panic(fmt.Sprintf("dictionary: %s and %s both have the id %d; state another for the newer", b.Name, other.Name, b.ID))
 		}
-	}
-	slices.SortFunc(unnumbered, func(a, b *builtIn) int { return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name)) })
-	for _, b := range unnumbered {
-		for hash := crc32.ChecksumIEEE([]byte(b.Schema + "." + b.Name)); b.ID == 0 || all[b.ID] != nil; hash++ {
-			b.ID = firstGivenID + schema.ID(hash%(firstUserID-firstGivenID))
-		}
-		b.relation.ID, all[b.ID] = b.ID, b
+		all[b.ID] = b
 	}
 	return all
 })
@@ -174,7 +167,7 @@ func (b *builtIn) definition() *schema.Relation {
 		return nil
 	}
 	b.described.Do(func() {
-		if byID(); b.relation.View != nil {
+		if b.relation.View != nil {
 			// A view that does not bind has no columns, and tells why to whoever reads it.
 			b.relation.Columns, _ = viewColumns(b.relation.View.SQL)
 		}
@@ -193,14 +186,14 @@ var builtInRelations = sync.OnceValue(func() (all []*schema.Relation) {
 
 // Statistics estimates a system table from what was last seen of it. Its keys, and no other columns, have a count of distinct values.
 func Statistics(table *schema.Relation) *schema.Statistics {
-	const guessedRows, rowsPerValue = 1000, 10
+	const guessedRows, guessedSchemas, rowsPerValue = 1000, 4, 10
 	b := byID()[table.ID]
 	s := &schema.Statistics{Columns: map[schema.FieldID]schema.ColumnStatistics{}}
 	if b.Rows != nil {
 		s.Rows = cmp.Or(b.ownRows.Load(), guessedRows/rowsPerValue)
 	}
 	if b.OfRelation != nil {
-		s.Rows += max(b.relationRows.Load(), guessedRows)
+		s.Rows += max(cmp.Or(b.relationRows.Load(), mostRelations.Load()), guessedRows)
 	}
 	for i, kind := range b.keys {
 		c, distinct := table.Columns[i], b.distinct[i].Load()
@@ -211,6 +204,8 @@ func Statistics(table *schema.Relation) *schema.Statistics {
 			distinct = s.Rows
 		case kind != plainKey:
 			distinct = s.Rows / 2
+		case distinct == 0 && strings.HasSuffix(c.Name, "namespace"):
+			distinct = guessedSchemas
 		case distinct == 0:
 			distinct = s.Rows / rowsPerValue
 		}

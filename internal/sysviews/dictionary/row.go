@@ -23,7 +23,7 @@ type Late func(d *Dictionary) (any, error)
 // row is a Row in the form that queries read.
 type row struct {
 	values []types.Value
-	of     *entry
+	of     *schema.Relation // Nil for a row of the table's own.
 	late   []lateCell
 	isLate uint64 // Has the bit of each such column, so that reading the others need not look.
 }

@@ -15,20 +15,20 @@ type sheet struct {
 	bytes int64
 	basis basis
 
-	indexes sync.Map // By column: *index.
+	indexes sync.Map // By column: *chains.
 }
 
-// index chains the rows that have each value, from 1 so that 0 ends a chain.
-type index struct {
+// chains links the rows that have each value, from 1 so that 0 ends a chain.
+type chains struct {
 	first map[types.Value]int32
 	next  []int32
 }
 
-func (s *sheet) index(column int) *index {
+func (s *sheet) index(column int) *chains {
 	if built, found := s.indexes.Load(column); found {
-		return built.(*index)
+		return built.(*chains)
 	}
-	x := &index{first: map[types.Value]int32{}, next: make([]int32, len(s.rows))}
+	x := &chains{first: map[types.Value]int32{}, next: make([]int32, len(s.rows))}
 	for i := len(s.rows) - 1; i >= 0; i-- {
 		key := s.rows[i].values[column]
 		x.next[i], x.first[key] = x.first[key], int32(i+1)
@@ -51,8 +51,13 @@ type reading struct {
 	*types.SystemRead
 	table              *builtIn
 	own, all           *sheet // Those that it has read of the table's own rows, and of all relations' together.
-	ownIndex, allIndex *index
+	ownIndex, allIndex *chains
+	lookups            int
+	last               filed // The rows that it read last, which a join is likely to ask for again.
 }
+
+// manyLookups is the number by a mention from which one index of all the rows is worth making.
+const manyLookups = 1000
 
 // Read implements [types.Dictionary].
 func (d *Dictionary) Read(request *types.SystemRead) (err error) {
@@ -60,7 +65,7 @@ func (d *Dictionary) Read(request *types.SystemRead) (err error) {
 	if r == nil || r.Dictionary != d {
 		r = &reading{Dictionary: d, SystemRead: request, table: byID()[schema.ID(request.Table)]}
 		if r.table.Rows != nil {
-			if r.own, err = r.sheetOf(&d.shelf.general); err != nil {
+			if r.own, err = r.sheetOf(nil); err != nil {
 				return err
 			}
 			r.ownIndex = r.indexOf(r.own)
@@ -77,16 +82,20 @@ func (d *Dictionary) Read(request *types.SystemRead) (err error) {
 	if r.Key >= 0 {
 		kind = r.table.keys[r.Key]
 	}
-	switch {
-	case kind == relationKey:
-		if e := d.holder(schema.ID(r.Value.Int())); e != nil {
-			return r.visit(r.sheetOf(e))
+	if kind == relationKey {
+		if holder := d.holder(schema.ID(r.Value.Int())); holder != nil {
+			return r.visit(holder)
 		}
 		return d.err
-	case kind == nameKey:
-		return r.visitEach(d.entriesNamed(r.Value.Str()))
+	}
+	if r.lookups++; kind != mentionKey || r.lookups <= manyLookups {
+		if some, known := d.candidates(kind, r.Value, r.Prefix); known {
+			return r.visit(some...)
+		}
+	}
+	switch {
 	case r.all != nil:
-	case kind == notKey && !r.table.Live && !r.isGathered():
+	case (kind == notKey || r.Prefix) && !r.table.Live && !r.isGathered():
 		return r.gather(func(s *sheet) error { return r.search(s, nil) })
 	default:
 		if r.all, err = r.whole(); err != nil {
@@ -97,9 +106,13 @@ func (d *Dictionary) Read(request *types.SystemRead) (err error) {
 	return r.search(r.all, r.allIndex)
 }
 
-func (r *reading) visitEach(entries []*entry) error {
-	for _, e := range entries {
-		if err := r.visit(r.sheetOf(e)); err != nil {
+func (r *reading) visit(relations ...*schema.Relation) error {
+	for _, of := range relations {
+		s, err := r.sheetOf(of)
+		if err == nil {
+			err = r.search(s, nil)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -107,16 +120,16 @@ func (r *reading) visitEach(entries []*entry) error {
 }
 
 func (r *reading) isGathered() bool {
-	_, found := r.currentEdition().sheets.Load(r.table)
+	_, found := r.currentOutlook().sheets.Load(r.table)
 	return found
 }
 
 // gather visits the rows of each relation, and holds no more of them than the cache does.
-// If that has them all, it leaves them together in the edition, where they are quicker to read.
+// If that has them all, it leaves them together in the outlook, where they are quicker to read.
 func (r *reading) gather(visit func(*sheet) error) error {
-	edition, all, lasts, rows := r.currentEdition(), &sheet{}, !r.table.Live, 0
-	for _, e := range edition.visible {
-		s, kept, err := r.load(e)
+	outlook, all, lasts, rows := r.currentOutlook(), &sheet{}, !r.table.Live, 0
+	for _, of := range outlook.visible() {
+		s, kept, err := r.load(of)
 		if err == nil {
 			err = visit(s)
 		}
@@ -127,8 +140,8 @@ func (r *reading) gather(visit func(*sheet) error) error {
 			all.add(s, r.table)
 		}
 	}
-	if r.table.relationRows.Store(int64(rows)); lasts && r.err == nil {
-		edition.sheets.Store(r.table, all)
+	if r.table.relationRows.Store(int64(max(rows, 1))); lasts && r.err == nil {
+		outlook.sheets.Store(r.table, all)
 	}
 	return r.err
 }
@@ -141,27 +154,30 @@ func (s *sheet) add(part *sheet, table *builtIn) {
 	s.rows = append(s.rows, part.rows...)
 }
 
-// sheetOf returns an entry's rows, which stay the same for the rest of the statement.
-func (r *reading) sheetOf(e *entry) (*sheet, error) {
-	key := sheetKey{r.table, e.id}
-	if e.id != ownRows && e.sheets != nil && !r.table.Live {
-		s, _, err := r.load(e)
-		return s, err
+// sheetOf returns a relation's rows or, for nil, the table's own. They stay the same for the rest of the statement.
+func (r *reading) sheetOf(of *schema.Relation) (s *sheet, err error) {
+	if r.last.rows != nil && r.last.of == of {
+		return r.last.rows, nil
 	}
-	if s := r.sheets[key]; s != nil {
-		return s, nil
+	key, pinned := sheetKey{r.table, idOf(of)}, of == nil || r.table.Live
+	if pinned {
+		s = r.sheets[key]
 	}
-	s, _, err := r.load(e)
-	if err == nil {
+	if s == nil {
+		if s, _, err = r.load(of); err != nil {
+			return nil, err
+		}
+	}
+	if r.last = (filed{of, s}); pinned {
 		r.sheets[key] = s
 	}
-	return s, err
+	return s, nil
 }
 
 // whole returns the rows of all relations together.
 func (r *reading) whole() (*sheet, error) {
 	key := sheetKey{r.table, allRelations}
-	if kept, found := r.currentEdition().sheets.Load(r.table); found {
+	if kept, found := r.currentOutlook().sheets.Load(r.table); found {
 		return kept.(*sheet), nil
 	}
 	if r.sheets[key] == nil {
@@ -179,11 +195,11 @@ func (r *reading) whole() (*sheet, error) {
 
 var noRows = &sheet{}
 
-// load returns an entry's rows from the cache, or makes them. It also reports whether the cache has them now.
-func (r *reading) load(e *entry) (_ *sheet, kept bool, err error) {
-	t, cacheable := r.table, e.sheets != nil && !r.table.Live
+// load returns a relation's rows from the cache, or makes them. It also reports whether the cache has them now.
+func (r *reading) load(of *schema.Relation) (_ *sheet, kept bool, err error) {
+	t, cacheable := r.table, !r.table.Live
 	if cacheable {
-		if s := e.sheets[t.slot].Load(); s != nil && s.basis.holds(r.Dictionary) {
+		if s := r.shelf.find(t.slot, of); s != nil && s.basis.holds(r.Dictionary) {
 			return s, true, nil
 		}
 	}
@@ -193,16 +209,16 @@ func (r *reading) load(e *entry) (_ *sheet, kept bool, err error) {
 	s := &sheet{}
 	r.record(&s.basis, func() {
 		s.rows, err = r.collect(t.Name, t.relation.Columns, func(emit func(Row)) error {
-			if e.relation == nil {
+			if of == nil {
 				return t.Rows(r.Dictionary, emit)
 			}
-			return t.OfRelation(r.Dictionary, e.relation, emit)
+			return t.OfRelation(r.Dictionary, of, emit)
 		})
 	})
 	for i := range s.rows {
-		s.rows[i].of = e
+		s.rows[i].of = of
 	}
-	if e.relation == nil {
+	if of == nil {
 		t.ownRows.Store(int64(max(len(s.rows), 1)))
 	}
 	switch {
@@ -213,7 +229,11 @@ func (r *reading) load(e *entry) (_ *sheet, kept bool, err error) {
 	default:
 		s.measure()
 	}
-	return s, r.shelf.keep(e, t.slot, s), nil
+	var current *edition
+	if r.outlook != nil {
+		current = r.outlook.edition
+	}
+	return s, r.shelf.keep(t.slot, filed{of, s}, current), nil
 }
 
 func (s *sheet) measure() {
@@ -231,8 +251,8 @@ func (s *sheet) measure() {
 const fewRows = 16
 
 // indexOf returns nil if the request needs no index of s.
-func (r *reading) indexOf(s *sheet) *index {
-	if r.Key < 0 || len(s.rows) <= fewRows {
+func (r *reading) indexOf(s *sheet) *chains {
+	if r.Key < 0 || r.Prefix || len(s.rows) <= fewRows {
 		return nil
 	}
 	x := s.index(r.Key)
@@ -242,23 +262,16 @@ func (r *reading) indexOf(s *sheet) *index {
 	return x
 }
 
-func (r *reading) visit(s *sheet, err error) error {
-	if err != nil {
-		return err
-	}
-	return r.search(s, nil)
-}
-
 // search hands on the rows of s that the request wants. The index may be nil.
-func (r *reading) search(s *sheet, x *index) (err error) {
-	if x != nil {
+func (r *reading) search(s *sheet, x *chains) (err error) {
+	if x != nil && !r.Prefix {
 		for at := x.first[r.Value]; at != 0 && err == nil; at = x.next[at-1] {
 			err = r.pass(&s.rows[at-1])
 		}
 		return err
 	}
 	for i := 0; i < len(s.rows) && err == nil; i++ {
-		if r.Key < 0 || s.rows[i].values[r.Key] == r.Value {
+		if r.Key < 0 || r.Prefix || s.rows[i].values[r.Key] == r.Value {
 			err = r.pass(&s.rows[i])
 		}
 	}
@@ -266,7 +279,7 @@ func (r *reading) search(s *sheet, x *index) (err error) {
 }
 
 func (r *reading) pass(found *row) (err error) {
-	if found.of.relation != nil {
+	if found.of != nil {
 		r.recent = found.of
 	}
 	for i, column := range r.Columns {

@@ -38,21 +38,27 @@ func expand(columns string) string {
 	return strings.Join(all, ", ")
 }
 
+// statedIDs are for the tables whose names would give them the id of an older relation.
+var statedIDs = map[string]schema.ID{"usage_privileges": 14160}
+
 // add defines a table. With nil for rows it is empty.
 func add(name, columns string, rows func(*dictionary.Dictionary, emit) error) {
-	dictionary.AddTable(dictionary.Table{Schema: "information_schema", Name: name, Columns: expand(columns), Rows: rows})
+	dictionary.AddTable(dictionary.Table{Schema: "information_schema", Name: name, ID: statedIDs[name], Columns: expand(columns), Rows: rows})
 }
 
 // addByRelation defines a table in which the column named own, if any, holds the name of the relation that gave the row.
 func addByRelation(name, columns, own string, rows describer) {
-	t := dictionary.Table{Schema: "information_schema", Name: name, Columns: expand(columns), OfRelation: rows}
-	for _, key := range []string{"table_name", "constraint_name", "specific_name", "routine_name", "sequence_name", "view_name", "object_name"} {
+	t := dictionary.Table{Schema: "information_schema", Name: name, ID: statedIDs[name], Columns: expand(columns), OfRelation: rows}
+	for _, key := range []string{"table_name", "specific_name", "routine_name", "sequence_name", "view_name", "object_name"} {
 		if slices.Contains(strings.Split(t.Columns, ", "), key+" name") {
 			t.Keys = append(t.Keys, key)
 		}
 	}
 	if own != "" {
 		t.NameKeys = []string{own}
+	}
+	if slices.Contains(strings.Split(t.Columns, ", "), "constraint_name name") {
+		t.NameKeys = append(t.NameKeys, "constraint_name")
 	}
 	dictionary.AddTable(t)
 }

@@ -51,11 +51,31 @@ var absent = []struct {
 	{"pg_seclabels", 12099, `objoid oid, classoid oid, objsubid int4, objtype text, objnamespace oid, objname text, provider text,
 		label text`},
 	{"pg_shseclabel", 3592, `objoid oid, classoid oid, provider text, label text`},
+	{"pg_stat_progress_analyze", 12309, `pid int4, datid oid, datname name, relid oid, phase text, sample_blks_total int8,
+		sample_blks_scanned int8, ext_stats_total int8, ext_stats_computed int8, child_tables_total int8, child_tables_done int8,
+		current_child_table_relid oid, delay_time float8`},
+	{"pg_stat_progress_basebackup", 12329, `pid int4, phase text, backup_total int8, backup_streamed int8, tablespaces_total int8,
+		tablespaces_streamed int8`},
+	{"pg_stat_progress_cluster", 12319, `pid int4, datid oid, datname name, relid oid, command text, phase text, cluster_index_relid oid,
+		heap_tuples_scanned int8, heap_tuples_written int8, heap_blks_total int8, heap_blks_scanned int8, index_rebuild_count int8`},
+	{"pg_stat_progress_copy", 12333, `pid int4, datid oid, datname name, relid oid, command text, type text, bytes_processed int8,
+		bytes_total int8, tuples_processed int8, tuples_excluded int8, tuples_skipped int8`},
+	{"pg_stat_progress_create_index", 12324, `pid int4, datid oid, datname name, relid oid, index_relid oid, command text, phase text,
+		lockers_total int8, lockers_done int8, current_locker_pid int8, blocks_total int8, blocks_done int8, tuples_total int8,
+		tuples_done int8, partitions_total int8, partitions_done int8`},
+	{"pg_stat_progress_vacuum", 12314, `pid int4, datid oid, datname name, relid oid, phase text, heap_blks_total int8,
+		heap_blks_scanned int8, heap_blks_vacuumed int8, index_vacuum_count int8, max_dead_tuple_bytes int8, dead_tuple_bytes int8,
+		num_dead_item_ids int8, indexes_total int8, indexes_processed int8, delay_time float8`},
 	{"pg_stat_replication", 12231, `pid int4, usesysid oid, usename name, application_name text, client_addr inet, client_hostname text,
 		client_port int4, backend_start timestamptz, backend_xmin xid, state text, sent_lsn text, write_lsn text, flush_lsn text,
 		replay_lsn text, write_lag interval, flush_lag interval, replay_lag interval, sync_priority int4, sync_state text,
 		reply_time timestamptz`},
 	{"pg_stat_user_functions", 12279, `funcid oid, schemaname name, funcname name, calls int8, total_time float8, self_time float8`},
+	{"pg_statistic", 2619, `starelid oid, staattnum int2, stainherit bool, stanullfrac float4, stawidth int4, stadistinct float4,
+		stakind1 int2, stakind2 int2, stakind3 int2, stakind4 int2, stakind5 int2, staop1 oid, staop2 oid, staop3 oid, staop4 oid,
+		staop5 oid, stacoll1 oid, stacoll2 oid, stacoll3 oid, stacoll4 oid, stacoll5 oid, stanumbers1 float4[], stanumbers2 float4[],
+		stanumbers3 float4[], stanumbers4 float4[], stanumbers5 float4[], stavalues1 anyarray, stavalues2 anyarray, stavalues3 anyarray,
+		stavalues4 anyarray, stavalues5 anyarray`},
 	{"pg_statistic_ext", 3381, `oid oid, stxrelid oid, stxname name, stxnamespace oid, stxowner oid, stxkeys int2vector,
 		stxstattarget int2, stxkind char[], stxexprs pg_node_tree`},
 	{"pg_subscription", 6100, `oid oid, subdbid oid, subskiplsn text, subname name, subowner oid, subenabled bool, subbinary bool,
@@ -95,5 +115,6 @@ func init() {
 	dictionary.AddSetFunction("pg_partition_ancestors(regclass) regclass", "relid regclass", noRows)
 	dictionary.AddSetFunction("pg_partition_tree(regclass) regclass", "relid regclass, parentrelid regclass, isleaf bool, level int4", noRows)
 	dictionary.AddSetFunction("pg_available_extensions() name", "name name, default_version text, comment text", noRows)
+	addConstant("age(xid) int4", types.NewInt(0)) // Nothing wraps around, so no row is ever old.
 	addConstant("pg_is_in_recovery() bool", types.NewBool(false))
 }

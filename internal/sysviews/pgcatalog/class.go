@@ -19,7 +19,7 @@ func init() {
 			relhasrules bool, relhastriggers bool, relhassubclass bool, relrowsecurity bool, relforcerowsecurity bool,
 			relispopulated bool, relreplident char, relispartition bool, relrewrite oid, relfrozenxid xid, relminmxid xid,
 			relacl aclitem[], reloptions text[], relpartbound pg_node_tree`,
-		RelationKeys: keys("oid"), Keys: keys("relname", "relnamespace"), OfRelation: each(classRows),
+		RelationKeys: keys("oid"), NameKeys: keys("relname"), Keys: keys("relnamespace"), OfRelation: each(classRows),
 	})
 	add("pg_attribute", 1249, dictionary.Table{
 		Columns: `attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, atttypmod int4, attndims int2,
@@ -184,9 +184,9 @@ func defaultRows(d *dict, r *schema.Relation, emit func(row)) {
 		switch {
 		case !hasDefault(c) || !seesColumns(d, r, c.ID):
 		case c.Generated != nil:
-			emit(row{c.OID, r.ID, i + 1, conditionOf(r, &schema.Condition{Expression: *c.Generated})})
+			emit(row{c.OID.Twin(), r.ID, i + 1, conditionOf(r, &schema.Condition{Expression: *c.Generated})})
 		default:
-			emit(row{c.OID, r.ID, i + 1, printed(func(d *dict) string { return Printer(d, deparse.Full).Default(c) })})
+			emit(row{c.OID.Twin(), r.ID, i + 1, printed(func(d *dict) string { return Printer(d, deparse.Full).Default(c) })})
 		}
 	}
 }

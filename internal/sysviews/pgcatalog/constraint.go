@@ -17,7 +17,7 @@ func init() {
 			conrelid oid, contypid oid, conindid oid, conparentid oid, confrelid oid, confupdtype char, confdeltype char, confmatchtype char,
 			conislocal bool, coninhcount int2, connoinherit bool, conperiod bool, conkey int2[], confkey int2[],
 			conpfeqop oid[], conppeqop oid[], conffeqop oid[], confdelsetcols int2[], conexclop oid[], conbin pg_node_tree`,
-		RelationKeys: keys("oid", "conrelid"), Keys: keys("conname", "confrelid", "conindid"), OfRelation: each(constraintRows),
+		RelationKeys: keys("oid", "conrelid"), NameKeys: keys("conname"), MentionKeys: keys("confrelid", "conindid"), OfRelation: each(constraintRows),
 	})
 	for _, signature := range []string{"pg_get_constraintdef(oid) text", "pg_get_constraintdef(oid, bool) text"} {
 		addText(signature, func(d *dict, args []types.Value) string {
@@ -29,7 +29,7 @@ func init() {
 	}
 	add("pg_policy", pgPolicy, dictionary.Table{
 		Columns:      "oid oid, polname name, polrelid oid, polcmd char, polpermissive bool, polroles oid[], polqual pg_node_tree, polwithcheck pg_node_tree",
-		RelationKeys: keys("polrelid"),
+		RelationKeys: keys("oid", "polrelid"),
 		OfRelation: each(func(_ *dict, t *schema.Relation, emit func(row)) {
 			for _, p := range t.Policies {
 				command := cmp.Or(choose(p.Commands&(p.Commands-1) == 0, schema.Grant{Privileges: p.Commands}.Letters(), ""), "*")

@@ -18,14 +18,14 @@ type object struct {
 func init() {
 	add("pg_depend", 2608, dictionary.Table{
 		Columns:      "classid oid, objid oid, objsubid int4, refclassid oid, refobjid oid, refobjsubid int4, deptype char",
-		RelationKeys: keys("objid"), Keys: keys("refobjid"), OfRelation: each(dependencyRows),
+		RelationKeys: keys("objid"), MentionKeys: keys("refobjid"), OfRelation: each(dependencyRows),
 	})
 	add("pg_rewrite", pgRewrite, dictionary.Table{
 		Columns:      "oid oid, rulename name, ev_class oid, ev_type char, ev_enabled char, is_instead bool, ev_qual pg_node_tree, ev_action pg_node_tree",
 		RelationKeys: keys("oid", "ev_class"),
 		OfRelation: each(func(_ *dict, r *schema.Relation, emit func(row)) {
 			if queryOf(r) != nil {
-				emit(row{r.ID, "_RETURN", r.ID, "1", "O", true, "<>", definitionOf(r)})
+				emit(row{ruleOf(r), "_RETURN", r.ID, "1", "O", true, "<>", definitionOf(r)})
 			}
 		}),
 	})
@@ -46,6 +46,17 @@ func init() {
 			}
 		}),
 	})
+}
+
+// ruleOf returns the oid of a view's rule. A system view has no twin, nor any comment or dependency to be confused.
+func ruleOf(view *schema.Relation) schema.ID { return choose(view.System, view.ID, view.ID.Twin()) }
+
+// viewByRule returns nil unless the role sees a view with that rule.
+func viewByRule(d *dict, oid schema.ID) *schema.Relation {
+	if v := d.Holder(oid); v != nil && queryOf(v) != nil && ruleOf(v) == oid {
+		return v
+	}
+	return nil
 }
 
 // catalogOf returns the catalog that has a row under r's id, or 0.
@@ -115,7 +126,7 @@ func dependencyRows(d *dict, r *schema.Relation, emit func(row)) {
 	}
 	all := dependencies{d, emit, map[[2]object]bool{}}
 	all.add(self, object{class: pgNamespace, oid: r.Schema}, normal)
-	switch rule := (object{class: pgRewrite, oid: r.ID}); {
+	switch rule := (object{class: pgRewrite, oid: ruleOf(r)}); {
 	case queryOf(r) != nil:
 		all.add(rule, self, internal)
 		all.onSources(rule, queryOf(r).Sources)
@@ -127,7 +138,7 @@ func dependencyRows(d *dict, r *schema.Relation, emit func(row)) {
 		}
 	}
 	for _, c := range r.Columns {
-		if initial := (object{class: pgAttrDef, oid: c.OID}); hasDefault(c) && seesColumns(d, r, c.ID) {
+		if initial := (object{class: pgAttrDef, oid: c.OID.Twin()}); hasDefault(c) && seesColumns(d, r, c.ID) {
 			all.onColumns(initial, r, []schema.FieldID{c.ID}, choose(c.Generated != nil, internal, automatic))
 			all.onSources(initial, c.DefaultSources)
 		}

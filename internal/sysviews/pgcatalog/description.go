@@ -14,7 +14,7 @@ type comment struct {
 	text          string
 }
 
-// commentsOn returns those on a relation and its parts, some of which are empty. It leaves out policies.
+// commentsOn returns those on a relation and its parts, some of which are empty.
 func commentsOn(d *dict, r *schema.Relation) (all []comment) {
 	if r.Function != nil || r.Macro != nil {
 		return []comment{{r.ID, pgProc, 0, r.Comment}}
@@ -31,6 +31,9 @@ func commentsOn(d *dict, r *schema.Relation) (all []comment) {
 	for _, c := range Constraints(d, r) {
 		all = append(all, comment{c.OID, pgConstraint, 0, c.Comment})
 	}
+	for _, p := range r.Policies {
+		all = append(all, comment{p.ID, pgPolicy, 0, p.Comment})
+	}
 	for _, index := range Indexes(d, r) {
 		if holder := d.Named(r.Schema, index.Name); holder != nil && holder.IndexOn == r.ID {
 			all = append(all, comment{index.OID, pgClass, 0, holder.Comment})
@@ -39,17 +42,8 @@ func commentsOn(d *dict, r *schema.Relation) (all []comment) {
 	return all
 }
 
-type looseComments struct{}
-
-// commentsElsewhere returns those on schemas and policies, which no relation's id leads to.
-func commentsElsewhere(d *dict) []comment {
-	return dictionary.Memo(d, looseComments{}, func() []comment {
-		all := mapped(d.Schemas(), func(s *catalog.Schema) comment { return comment{s.ID, pgNamespace, 0, s.Comment} })
-		for _, t := range d.Relations() {
-			all = append(all, mapped(t.Policies, func(p schema.Policy) comment { return comment{p.ID, pgPolicy, 0, p.Comment} })...)
-		}
-		return all
-	})
+func schemaComments(d *dict) []comment {
+	return mapped(d.Schemas(), func(s *catalog.Schema) comment { return comment{s.ID, pgNamespace, 0, s.Comment} })
 }
 
 func sharedComments(d *dict) []comment {
@@ -90,7 +84,7 @@ func commentFor(d *dict, wanted comment) string {
 		return choose(seesColumns(d, r, c.ID), c.Comment, "")
 	}
 	if r == nil {
-		return commentAmong(commentsElsewhere(d), wanted)
+		return commentAmong(schemaComments(d), wanted)
 	}
 	return commentAmong(commentsOn(d, r), wanted)
 }
@@ -100,7 +94,7 @@ const firstStoredID = 16384
 func init() {
 	add("pg_description", 2609, dictionary.Table{
 		Columns: "objoid oid, classoid oid, objsubid int4, description text", RelationKeys: keys("objoid"),
-		Rows:       general(func(d *dict, emit func(row)) { emitComments(commentsElsewhere(d), emit) }),
+		Rows:       general(func(d *dict, emit func(row)) { emitComments(schemaComments(d), emit) }),
 		OfRelation: each(func(d *dict, r *schema.Relation, emit func(row)) { emitComments(commentsOn(d, r), emit) }),
 	})
 	add("pg_shdescription", 2396, dictionary.Table{

@@ -40,7 +40,7 @@ func init() {
 	}
 	for _, signature := range []string{"pg_get_ruledef(oid) text", "pg_get_ruledef(oid, bool) text"} {
 		addText(signature, func(d *dict, args []types.Value) string {
-			v := d.Relation(idOf(args[0]))
+			v := viewByRule(d, idOf(args[0]))
 			if query := Definition(d, v, styleAt(args, 1)); query != "" {
 				return "CREATE RULE \"_RETURN\" AS\n    ON SELECT TO " + d.QualifiedName(v) + " DO INSTEAD " + query
 			}

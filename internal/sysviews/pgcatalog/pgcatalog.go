@@ -1,8 +1,8 @@
 // Package pgcatalog describes Tarn's catalog in the tables, views and functions of PostgreSQL's pg_catalog.
 //
 // Relations have PostgreSQL 18's columns, in its order and types. A table of things that Tarn has none of
-// is empty, and a figure that Tarn does not keep is NULL. A user's object has its id as its oid; an index
-// shares that of its constraint, and a view's rule that of the view. Columns are numbered without gaps.
+// is empty, and a figure that Tarn does not keep is NULL. A user's object has its id as its oid; an index's
+// constraint, a view's rule and a column's default have a [schema.ID.Twin]. Columns are numbered without gaps.
 //
 // Everything is read through a [dictionary.Dictionary], and so covers only what the role may see. An index
 // or constraint shows only if all that it names does, and a function treats a hidden object as absent.

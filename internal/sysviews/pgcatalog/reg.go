@@ -144,26 +144,13 @@ func classOID(d *dict, spelled string) (schema.ID, error) {
 	}
 	// An index that holds no name in its schema is known only to its table.
 	for _, s := range schemas {
-		if oid := dictionary.Memo(d, indexesByName{}, func() map[indexesByName]schema.ID { return listIndexes(d) })[indexesByName{s.ID, name}]; oid != 0 {
-			return oid, nil
+		for _, t := range d.Bearing(name) {
+			if index, found := find(Indexes(d, t), func(index *schema.Index) bool { return index.Name == name }); found && t.Schema == s.ID {
+				return index.OID, nil
+			}
 		}
 	}
 	return 0, sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", spelled)
-}
-
-type indexesByName struct {
-	schema schema.ID
-	name   string
-}
-
-func listIndexes(d *dict) map[indexesByName]schema.ID {
-	all := map[indexesByName]schema.ID{}
-	for _, t := range d.Relations() {
-		for _, index := range Indexes(d, t) {
-			all[indexesByName{t.Schema, index.Name}] = index.OID
-		}
-	}
-	return all
 }
 
 func className(d *dict, oid schema.ID) string {
@@ -215,26 +202,16 @@ func collationOID(d *dict, spelled string) (schema.ID, error) {
 	return 0, errAbsent("collation", spelled)
 }
 
-type routinesByName struct{}
-
 // routinesNamed returns the functions, macros or operators that a name can mean, in the order of the search path.
 func routinesNamed(d *dict, spelled string) (found []*routine, err error) {
 	name, schemas, err := sought(d, spelled)
 	if err != nil {
 		return nil, err
 	}
-	stored := dictionary.Memo(d, routinesByName{}, func() map[string][]*routine {
-		all := map[string][]*routine{}
-		for _, r := range mapped(d.Relations(), routineOf) {
-			if r != nil {
-				all[r.name] = append(all[r.name], r)
-			}
-		}
-		return all
-	})
+	stored := mapped(d.Bearing(name), routineOf)
 	for _, s := range schemas {
-		for _, r := range slices.Concat(builtIns().byName[name], stored[name]) {
-			if r.schema == s.ID && !slices.Contains(found, r) {
+		for _, r := range slices.Concat(builtIns().byName[name], stored) {
+			if r != nil && r.schema == s.ID && !slices.Contains(found, r) {
 				found = append(found, r)
 			}
 		}

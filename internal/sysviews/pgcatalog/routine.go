@@ -86,7 +86,7 @@ func init() {
 			prokind char, prosecdef bool, proleakproof bool, proisstrict bool, proretset bool, provolatile char, proparallel char,
 			pronargs int2, pronargdefaults int2, prorettype oid, proargtypes oidvector, proallargtypes oid[], proargmodes char[], proargnames text[],
 			proargdefaults pg_node_tree, protrftypes oid[], prosrc text, probin text, prosqlbody pg_node_tree, proconfig text[], proacl aclitem[]`,
-		RelationKeys: keys("oid"), Keys: keys("proname", "pronamespace"),
+		RelationKeys: keys("oid"), NameKeys: keys("proname"), Keys: keys("pronamespace"),
 		Rows: general(func(d *dict, emit func(row)) {
 			for _, r := range builtIns().functions {
 				emit(r.row(d))

@@ -7,6 +7,8 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
+	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
 
@@ -39,22 +41,48 @@ func (c class) pages(d *dict) (any, error) {
 
 // ownBytes measures a table's rows or an index's entries. An index that holds the rows is counted as the table.
 func (c class) ownBytes(d *dict) (int64, error) {
-	tables, trees := d.Stores()
+	tables, _ := d.Stores()
 	switch {
 	case !c.IsTable() || c.index != nil && c.index == c.Primary:
 		return 0, nil
 	case c.index != nil:
-		return trees.Bytes(&schema.Relation{Primary: c.index}), nil
+		return treeBytes(d, c.Relation, c.index)
 	case c.InBFS():
-		return trees.Bytes(&schema.Relation{Primary: c.Primary}), nil
+		return treeBytes(d, c.Relation, c.Primary)
 	}
 	described, err := tables.Describe(d.Context(), d.Scope().Txn, c.Relation)
 	return described.Bytes, err
 }
 
-func (c class) indexBytes(d *dict) (int64, error) {
+// treeBytes is the store's estimate, unless that is less than the first entries take, as it leaves out recent writes.
+func treeBytes(d *dict, t *schema.Relation, index *schema.Index) (int64, error) {
+	const sample = 100
 	_, trees := d.Stores()
-	return trees.Bytes(&schema.Relation{Indexes: c.named().Indexes}), nil
+	var entries, bytes int64
+	err := d.Scope().Txn.Range(bfs.Under(tree.Stem(index.Tree)), func(key bfs.Key, value []byte) (bool, error) {
+		entries, bytes = entries+1, bytes+int64(len(key)+len(value))
+		return entries < sample, nil
+	})
+	if err != nil || entries < sample {
+		return bytes, err
+	}
+	if stored := trees.Bytes(&schema.Relation{Primary: index}); stored >= bytes {
+		return stored, nil
+	}
+	rows, err := rowCount(d, t)
+	return bytes * max(rows, sample) / sample, err
+}
+
+func (c class) indexBytes(d *dict) (total int64, _ error) {
+	indexes := c.named().Indexes
+	for i := range indexes {
+		size, err := treeBytes(d, c.Relation, &indexes[i])
+		if err != nil {
+			return 0, err
+		}
+		total += size
+	}
+	return total, nil
 }
 
 func (c class) totalBytes(d *dict) (int64, error) {

@@ -1,6 +1,8 @@
 package pgcatalog
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/parser"
@@ -23,6 +25,7 @@ func init() {
 		})
 	const zoneColumns = "name text, abbrev text, utc_offset interval, is_dst bool"
 	add("pg_timezone_names", 12126, dictionary.Table{Columns: zoneColumns, Keys: keys("name"), Rows: zoneRows, Live: true})
+	add("pg_timezone_abbrevs", 12122, dictionary.Table{Columns: "abbrev text, utc_offset interval, is_dst bool", Rows: general(abbreviationRows)})
 	dictionary.AddSetFunction("pg_timezone_names() text", zoneColumns, func(d *dict, _ []types.Value, emit func(row)) error { return zoneRows(d, emit) })
 }
 
@@ -37,4 +40,13 @@ func zoneRows(d *dict, emit func(row)) error {
 		emit(row{name, abbreviation, time.Duration(seconds) * time.Second, now.IsDST()})
 	}
 	return nil
+}
+
+var summerTimes = strings.Fields("acdt adt aedt akdt brst bst cdt cest cetdst clst edt eest eetdst mdt mest mesz ndt nzdt pdt wetdst")
+
+func abbreviationRows(_ *dict, emit func(row)) {
+	for _, name := range chrono.Abbreviations() {
+		offset, _ := chrono.AbbreviationOffset(name)
+		emit(row{strings.ToUpper(name), time.Duration(offset) * time.Microsecond, slices.Contains(summerTimes, name)})
+	}
 }

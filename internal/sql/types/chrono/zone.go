@@ -3,8 +3,10 @@ package chrono
 import (
 	_ "embed" // For zoneNames.
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -187,6 +189,9 @@ func AbbreviationOffset(name string) (int64, bool) {
 	minutes, ok := abbreviations[strings.ToLower(name)]
 	return int64(minutes) * Minute, ok
 }
+
+// Abbreviations returns those that [AbbreviationOffset] knows, in order.
+func Abbreviations() []string { return slices.Sorted(maps.Keys(abbreviations)) }
 
 var abbreviations = func() map[string]int {
 	byMinutes := map[int]string{
