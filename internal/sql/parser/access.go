@@ -140,14 +140,14 @@ func (p *parser) grantRole(s *ast.GrantRole) ast.Statement {
 
 func (p *parser) defaultPrivileges() ast.Statement {
 	s := &ast.DefaultPrivileges{Pos: p.next()}
-	for p.expect("default", "privileges"); ; {
-		if s.Owners == nil && p.accept("for") {
+	p.expect("default", "privileges")
+	for s.Owners == nil && p.at("for") || s.Schemas == nil && p.atPair("in", "schema") {
+		if p.take() == "for" {
 			p.expectOne("role", "user")
 			s.Owners = commaList(p, p.roleName)
-		} else if s.Schemas == nil && p.acceptPhrase("in", "schema") {
-			s.Schemas = commaList(p, p.ident)
 		} else {
-			break
+			p.next()
+			s.Schemas = commaList(p, p.ident)
 		}
 	}
 	p.privileges(&s.Privileges, p.expectOne("grant", "revoke") == "revoke")

@@ -30,6 +30,12 @@ type oneTable struct {
 	table *schema.Relation
 }
 
+func (oneTable) Rights(schema.ID) (*schema.Rights, error) {
+	return &schema.Rights{Superuser: true}, nil
+}
+
+func (oneTable) Caller() (binder.Caller, error) { return binder.Caller{}, nil }
+
 func (c oneTable) Relation([]string) (*schema.Relation, error) { return c.table, nil }
 
 // define returns a table whose partitions have been through their stored form.

@@ -38,8 +38,8 @@ func TestClocks(t *testing.T) {
 		`"localtime"()`:               "‹21:03:04› time without time zone",
 		`"current_date"()`:            "‹2024-02-29› date",
 		"age(timestamp '2023-01-01')": "‹1 year 1 mon 28 days› interval",
-		"pg_sleep(0.001)":             "‹› text",
-		"pg_sleep(-1)":                "‹› text",
+		"pg_sleep(0.001)":             "‹› void",
+		"pg_sleep(-1)":                "‹› void",
 	} {
 		assert.Equal(t, want, e.inEngine(*bind(text), 0), text)
 	}
