@@ -56,12 +56,15 @@ func (c *connection) negotiate(stream io.Reader) (io.Reader, error) {
 		return c.encrypt(opening, true)
 	}
 	for asked := map[uint32]bool{}; ; {
+		if length, err := opening.Peek(4); err != nil || binary.BigEndian.Uint32(length) != requestLength {
+			return opening, err
+		}
 		request, err := opening.Peek(requestLength)
 		if err != nil {
 			return nil, err
 		}
 		code := binary.BigEndian.Uint32(request[4:])
-		if binary.BigEndian.Uint32(request) != requestLength || code != tlsRequest && code != gssRequest || asked[code] {
+		if code != tlsRequest && code != gssRequest || asked[code] {
 			return opening, nil
 		}
 		asked[code] = true
