@@ -100,9 +100,7 @@ func readNumber(text string) (number, error) {
 	rest, exponent := cutUnderscores(rest), 0
 	if at := strings.IndexAny(rest, "eE"); at >= 0 {
 		var err error
-		if exponent, err = strconv.Atoi(rest[at+1:]); exponent > maxExponent || exponent < -maxExponent {
-			return number{}, outOfRange(Of(Numeric), text)
-		} else if err != nil {
+		if exponent, err = strconv.Atoi(rest[at+1:]); err != nil && exponent == 0 { // One too long to hold is clamped.
 			return number{}, invalidNumber(Numeric, text)
 		}
 		rest = rest[:at]
@@ -110,6 +108,9 @@ func readNumber(text string) (number, error) {
 	whole, fraction, _ := strings.Cut(rest, ".")
 	digits := whole + fraction
 	if _, count := leadingDigits(0, digits); count > 0 && count == len(digits) {
+		if exponent > maxExponent || exponent < -maxExponent {
+			return number{}, outOfRange(Of(Numeric), text)
+		}
 		return number{negative, strings.TrimLeft(digits, "0"), exponent - len(fraction)}, nil
 	}
 	switch strings.ToLower(rest) {
