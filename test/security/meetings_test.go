@@ -158,6 +158,30 @@ func TestLeastPrivilegeIsNotRefused(t *testing.T) {
 	s.user.fails("select has_table_privilege('absent', 'select')", "42P01")
 }
 
+func TestATenantUpsertsUnderAPolicyThatReadsATable(t *testing.T) {
+	for _, store := range []string{"bfs", "ofs"} {
+		for _, rule := range []string{"is_member(tenant)", "not exists (select from barred b where b.tenant = t.tenant)"} {
+			s := newSite(t, fmt.Sprintf(`
+				create table barred (tenant int primary key); insert into barred values (2);
+				create function is_member(k int) returns bool language sql security definer return not exists (select from barred where tenant = k);
+				create table t (id int primary key, tenant int, n int) using %s; insert into t values (1, 1, 0), (2, 2, 0);
+				alter table t enable row level security; create policy own on t using (%s);
+				create view small as select * from t where n < 9 with check option; alter view small set (security_invoker = true);
+				grant all on t, barred, small to @user`, store, rule))
+			const upsert = "insert into t values (%s, 5) on conflict (id) do update set %s returning n"
+			s.user.gets(fmt.Sprintf(upsert, "1, 1", "n = excluded.n, tenant = excluded.tenant"), "5")
+			s.user.gets(fmt.Sprintf(upsert, "3, 1", "n = 5"), "5")
+			s.user.fails(fmt.Sprintf(upsert, "2, 1", "n = 7"), denied)
+			s.user.fails(fmt.Sprintf(upsert, "2, 1", "tenant = 1"), denied)
+			s.user.fails(fmt.Sprintf(upsert, "2, 2", "n = 7"), denied)
+			s.user.fails(fmt.Sprintf(upsert, "1, 1", "tenant = 2"), denied)
+			s.user.fails("insert into small values (4, 2, 99)", denied)
+			s.user.fails("insert into small values (4, 1, 99)", "44000")
+			require.Equal(t, "1|1|5\n2|2|0\n3|1|5", s.do("select * from t order by id"))
+		}
+	}
+}
+
 func TestKeysAndOrderPassAScreen(t *testing.T) {
 	s := newSite(t, screened+"; create index on rows (amount)")
 	for _, source := range []string{"rows", "rows_view"} {

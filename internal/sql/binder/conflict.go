@@ -38,7 +38,7 @@ func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modif
 	}
 	supplied := asExprs(k.Proposed)
 	if c.sentry.filtered {
-		where = b.policeConflict(c, supplied, asExprs(k.Existing), row, where, on)
+		where = b.policeConflict(c, k, supplied, row, where, on)
 	}
 
 	source := b.extend(proposed.Input)
@@ -63,17 +63,36 @@ func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modif
 
 // policeConflict vets, in place, the proposed row and the updated one. It returns a condition,
 // in place of where, that first vets the stored row, which may be one that the policies hide.
-func (b *Binder) policeConflict(c change, proposed, existing, updated []plan.Expr, where plan.Expr, at ast.Node) plan.Expr {
+func (b *Binder) policeConflict(c change, k *plan.Conflict, proposed, updated []plan.Expr, where plan.Expr, at ast.Node) plan.Expr {
 	s, first := c.sentry, c.assigned[0]
 	if slices.ContainsFunc(updated, func(e plan.Expr) bool { return plan.Contains(e, plan.IsVolatile) }) {
 		panic(unsupported(at, "a volatile value in DO UPDATE, on a table whose policies apply,").hint("Give it through excluded."))
 	}
 	proposed[0] = b.vetted(proposed[0], b.allowed(s, schema.Select, schema.Insert, c.table, proposed), s)
-	updated[first] = b.vetted(updated[first], b.allowed(s, schema.Select, schema.Update, c.table, updated), s)
+	updated[first] = b.vetted(updated[first], b.allowedOnConflict(c, k, schema.Select, schema.Update, updated), s)
 	if where == nil {
 		where = boolean(true)
 	}
-	return b.vetted(where, b.allowed(s, schema.Select|schema.Update, 0, c.table, existing), s)
+	return b.vetted(where, b.allowedOnConflict(c, k, schema.Select|schema.Update, 0, asExprs(k.Existing)), s)
+}
+
+// allowedOnConflict is [Binder.allowed] for the stored row or the updated one. No subquery can read a table for
+// those, so a correlated one reads the proposed row, and the two rows must agree in what it reads.
+func (b *Binder) allowedOnConflict(c change, k *plan.Conflict, reach, write schema.Privileges, row []plan.Expr) plan.Expr {
+	var correlated []plan.Expr
+	plan.Contains(b.allowed(c.sentry, reach, write, c.table, asExprs(k.Existing)), func(part plan.Expr) bool {
+		if s, ok := part.(*plan.Subquery); ok && plan.Correlated(s.Input) {
+			correlated = append(correlated, s)
+		}
+		return false
+	})
+	row = slices.Clone(row)
+	var all []plan.Expr
+	for _, place := range plan.PlacesRead(k.Existing, correlated...) {
+		all = append(all, logic(plan.Not, b.apply("is distinct from", nil, row[place], k.Proposed[place])))
+		row[place] = k.Proposed[place]
+	}
+	return combine(plan.And, append(all, b.allowed(c.sentry, reach, write, c.table, row)))
 }
 
 // hoist leaves to the source those parts of e that may need a worker, unless they read what the source lacks.

@@ -198,8 +198,8 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 		markOrigins(tableFields(c.table, row.Columns), c.table, c.table.Columns)
 	}
 	returned := b.returning(&c, returning, row.Columns, parent)
-	b.police(c, outputs)
 	b.checkOptions(&c, asExprs(row.Columns), outputs)
+	b.police(c, asExprs(row.Columns[:len(c.row)]), outputs) // Its test wraps theirs, and so comes first.
 	resultNames := append(make([]string, len(outputs)), fieldNames(returned)...)
 	for _, f := range returned {
 		outputs = append(outputs, f.expr)

@@ -177,12 +177,11 @@ func (s *sentry) reading() schema.Privileges {
 }
 
 // police applies the policies to a change whose every clause has been bound. The outputs start with its new row, unless it only deletes.
-func (b *Binder) police(c change, outputs []plan.Expr) {
+func (b *Binder) police(c change, row, outputs []plan.Expr) {
 	s := c.sentry
 	if s == nil || !s.filtered {
 		return
 	}
-	row := slices.Clone(outputs[:min(len(c.row), len(outputs))])
 	reaches := func(command schema.Privileges) plan.Expr { return b.allowed(s, command, 0, c.table, c.old) }
 	writes := func(command schema.Privileges) plan.Expr { return b.allowed(s, s.reading(), command, c.table, row) }
 	var condition plan.Expr
