@@ -112,7 +112,7 @@ func (g *granting) onEvery(name ast.Name) error {
 	members, err := g.Catalog.Relations(g.Txn, home.ID)
 	for i := 0; err == nil && i < len(members); i++ {
 		switch r := members[i]; {
-		case KindOf(r) != string(g.Kind):
+		case KindOf(r) != string(g.Kind), r.Function != nil && !g.Routines.Includes(ast.ObjectKind(r.Kind())):
 		case !g.Rights.Sees(r):
 			err = denied("change the privileges of all %s in schema %s", g.Kind, home.Name)
 		default:
@@ -138,7 +138,7 @@ func (g *granting) onRelation(name ast.Name) error {
 		return err
 	case r.Privileges() == 0:
 		return sqlerr.New(sqlerr.WrongObjectType, "%s %q has no privileges of its own", r.Kind(), r.Name)
-	case g.Kind != "" && g.Kind != ast.TableObject && string(g.Kind) != r.Kind():
+	case g.Kind != "" && g.Kind != ast.TableObject && !g.Kind.Includes(ast.ObjectKind(r.Kind())):
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", r.Name, g.Kind)
 	}
 	return g.change(r)

@@ -110,7 +110,11 @@ func (a *Statement) changeMembership(s *ast.GrantRole, role, member *catalog.Rol
 		} else if isBuiltIn(member.Name) {
 			return sqlerr.New(sqlerr.ReservedName, "role %q is built in", member.Name)
 		}
-		at, all = len(all), append(all, catalog.Membership{Role: role.ID, Grantor: a.Rights.Role, Inherit: !member.NoInherit, Set: true})
+		grantor := a.Rights.Role
+		if a.Rights.Superuser { // As in PostgreSQL; pg_dumpall needs any other grantor to hold the admin option.
+			grantor = schema.FirstUser
+		}
+		at, all = len(all), append(all, catalog.Membership{Role: role.ID, Grantor: grantor, Inherit: !member.NoInherit, Set: true})
 	}
 	for _, o := range s.Options {
 		*map[string]*bool{"admin": &all[at].Admin, "inherit": &all[at].Inherit, "set": &all[at].Set}[o.Name] = o.Value == "true"

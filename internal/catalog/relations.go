@@ -167,6 +167,7 @@ func (c *Catalog) label(r *schema.Relation) (err error) {
 			label.OID, err = c.newTwinnedID()
 		}
 	}
+	r.NameNotNulls()
 	for i, column := range r.Columns {
 		if column.OID == 0 && (column.NotNull || column.Default != "" || column.Generated != nil) && r.IsTable() && err == nil {
 			r.Columns[i].OID, err = c.newTwinnedID()

@@ -28,7 +28,7 @@ func (r *run) alter(s *ast.Alter) error {
 	switch {
 	case relation == nil:
 		return err
-	case s.Kind != ast.TableObject && s.Kind != kindOf(relation):
+	case s.Kind != ast.TableObject && !s.Kind.Includes(kindOf(relation)):
 		return wrongKind(s.Name, s.Kind)
 	case relation.IndexOn != 0:
 		return r.alterIndex(relation, s)

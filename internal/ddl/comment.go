@@ -52,7 +52,7 @@ func (r *run) commentOnRelation(s *ast.Comment) error {
 		return err
 	}
 	// The name of a single-table join index is held as an index's is.
-	if kind := kindOf(relation); s.Kind != "" && s.Kind != kind && (s.Kind != ast.JoinIndexObject || kind != ast.IndexObject) {
+	if kind := kindOf(relation); s.Kind != "" && !s.Kind.Includes(kind) && (s.Kind != ast.JoinIndexObject || kind != ast.IndexObject) {
 		return wrongKind(s.Name, s.Kind)
 	}
 	return r.annotate(relation, func(draft *schema.Relation) error {
@@ -115,6 +115,9 @@ func policyComment(draft *schema.Relation, name string) *string {
 func constraintComment(table *schema.Relation, name string) *string {
 	if index := findIndex(table, name); index != nil && isConstraint(index) {
 		return &index.Comment
+	}
+	if i := table.IndexOfNotNull(name); i >= 0 {
+		return &table.Columns[i].NotNullComment
 	}
 	if i := indexOfCheck(table, name); i >= 0 {
 		return &table.Checks[i].Comment

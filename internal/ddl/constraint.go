@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // MaxChecks is how many CHECK constraints a table may have.
@@ -17,6 +18,9 @@ const MaxChecks = 2000
 func constraintName(table *schema.Relation, name string) *string {
 	if index := findIndex(table, name); index != nil && isConstraint(index) {
 		return &index.Name
+	}
+	if i := table.IndexOfNotNull(name); i >= 0 {
+		return &table.Columns[i].NotNullName
 	}
 	if i := indexOfCheck(table, name); i >= 0 {
 		return &table.Checks[i].Name
@@ -65,7 +69,8 @@ func (r *run) defineCheck(table *schema.Relation, def ast.CheckDef) error {
 	} else if hasConstraint(table, name) {
 		return constraintExists(table, name, place)
 	}
-	check := schema.Check{Name: name, Expression: schema.Expression{SQL: def.Condition.Text, Columns: columns}, NotValid: def.NotValid}
+	text := r.session.FixMoments(def.Condition.Text, table, types.Type{})
+	check := schema.Check{Name: name, Expression: schema.Expression{SQL: text, Columns: columns}, NotValid: def.NotValid}
 	check.Sources, err = r.session.CheckSources(check.SQL, table)
 	table.Checks = append(table.Checks, check)
 	return err
@@ -91,14 +96,17 @@ func (a *alteration) setNotNull(action *ast.SetNotNull) error {
 	}
 	switch column, key := &a.draft.Columns[i], primaryKey(a.draft); {
 	case action.NotNull == column.NotNull:
+	case action.NotNull && action.Name != "" && hasConstraint(a.draft, action.Name):
+		return constraintExists(a.draft, action.Name, action.Column)
 	case action.NotNull:
+		column.NotNullName = action.Name
 		return a.constrain([]int{i}, nil)
 	case column.Identity != "":
 		return sqlerr.New(sqlerr.SyntaxError, "column %q is an identity column, and cannot be null", column.Name).At(action.Column.Position())
 	case key != nil && slices.Contains(keyFields(key), column.ID):
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "column %q is in a primary key, and cannot be null", column.Name).At(action.Column.Position())
 	default:
-		column.NotNull = false
+		column.NotNull, column.NotNullName, column.NotNullComment = false, "", ""
 	}
 	return nil
 }
@@ -140,6 +148,9 @@ func (a *alteration) dropConstraint(action *ast.DropConstraint) error {
 	if !hasConstraint(table, name) {
 		return a.skipIf(action.IfExists, noConstraint(table, action.Name))
 	}
+	if i := table.IndexOfNotNull(name); i >= 0 {
+		return a.setNotNull(&ast.SetNotNull{Column: ast.Ident{Pos: action.Name.Pos, Name: table.Columns[i].Name}})
+	}
 	if index := findIndex(table, name); index != nil && isConstraint(index) {
 		withoutIndex(table, name)
 		return a.releaseReferences(action.Cascade, "constraint "+parser.QuoteIdent(name)+" on "+a.describe(table))
@@ -169,6 +180,8 @@ func (a *alteration) validateConstraint(name ast.Ident) error {
 	switch i := indexOfForeignKey(a.draft, name.Name); {
 	case !hasConstraint(a.draft, name.Name):
 		return noConstraint(a.draft, name)
+	case a.draft.IndexOfNotNull(name.Name) >= 0:
+		return nil
 	case indexOfCheck(a.draft, name.Name) >= 0:
 		return a.validateCheck(indexOfCheck(a.draft, name.Name))
 	case i < 0:

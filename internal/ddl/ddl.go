@@ -140,6 +140,9 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 	case *ast.CreateView:
 		return "CREATE VIEW", r.createView(s)
 	case *ast.CreateFunction:
+		if s.Procedure {
+			return "CREATE PROCEDURE", r.createFunction(s)
+		}
 		return "CREATE FUNCTION", r.createFunction(s)
 	case *ast.Refresh:
 		return "REFRESH MATERIALIZED VIEW", r.refresh(s)

@@ -40,7 +40,7 @@ func (r *run) drop(s *ast.Drop) error {
 			return err
 		case target == nil:
 			continue
-		case kindOf(target) != s.Kind:
+		case !s.Kind.Includes(kindOf(target)):
 			return wrongKind(name, s.Kind).WithHint("Use DROP %s.", strings.ToUpper(string(kindOf(target))))
 		}
 		if err := refuseIdentityDrop(target); err != nil {

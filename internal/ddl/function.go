@@ -22,6 +22,9 @@ type RoutineSession interface {
 	BindFunction(*schema.Relation) ([]schema.ViewSource, error)
 	// CheckSources returns the functions that the text of a CHECK constraint calls.
 	CheckSources(text string, t *schema.Relation) ([]schema.ViewSource, error)
+	// FixMoments spells out the constants of stored text that depend on the time or the zone. The text
+	// is a condition if it is over a table, a value if it has a type, and otherwise a query.
+	FixMoments(text string, over *schema.Relation, of types.Type) string
 	// BindGenerated is BindIndexed for a generated column.
 	BindGenerated(ast.Expr, *schema.Relation) (map[string]schema.FieldID, types.Type, error)
 	// BindMaterialized is BindView for columns that are to be stored.
@@ -46,7 +49,7 @@ func (r *run) createFunction(s *ast.CreateFunction) error {
 	}
 	f := &schema.Function{
 		Name: s.Name.Last(), ReturnsSet: s.ReturnsSet, ReturnsTable: s.ReturnsTable, Volatility: "volatile",
-		Body: schema.View{SQL: s.Body, Invoker: true}, Quoted: s.Quoted,
+		Body: schema.View{SQL: s.Body, Invoker: true}, Quoted: s.Quoted, Procedure: s.Procedure,
 	}
 	made := &schema.Relation{Schema: home.ID, Temporary: home.Temporary, Function: f}
 	if err := r.defineParams(made, s.Params); err != nil {
@@ -108,6 +111,9 @@ func (r *run) storeFunction(made *schema.Relation, s *ast.CreateFunction) error 
 	case !s.OrReplace || old.Function == nil:
 		return functionExists(made, s.Name)
 	}
+	if old.Function.Procedure != s.Procedure {
+		return wrongKind(s.Name, kindOf(made))
+	}
 	if err := r.succeed(old, made); err != nil {
 		return at(s.Name, err)
 	}
@@ -124,6 +130,9 @@ func breakingChange(old, made *schema.Relation) string {
 	if was.Result != now.Result || was.RowOf != now.RowOf || was.ReturnsSet != now.ReturnsSet || !slices.EqualFunc(old.Columns, made.Columns, sameColumn) {
 		return "change what it returns"
 	}
+	if was.Variadic && !now.Variadic {
+		return "remove VARIADIC"
+	}
 	for i, p := range was.Params {
 		switch {
 		case p.Name != "" && p.Name != now.Params[i].Name:
@@ -137,11 +146,35 @@ func breakingChange(old, made *schema.Relation) string {
 
 // paramType resolves a type without its modifiers, which a function does not apply.
 func (r *run) paramType(name ast.TypeName) (types.Type, error) {
+	if name.OfColumn {
+		return r.typeOfColumn(name)
+	}
 	if strings.HasPrefix(name.Name, "any") || slices.Contains([]string{"record", "void", "trigger", "unknown"}, name.Name) {
 		return types.Type{}, sqlerr.Unsupported("the pseudo-type %s in a function", name.Name).At(name.Position())
 	}
 	name.Modifiers, name.FromField, name.ToField = nil, "", ""
 	return r.session.Type(name)
+}
+
+// typeOfColumn resolves table.column%TYPE, once and for all.
+func (r *run) typeOfColumn(name ast.TypeName) (types.Type, error) {
+	parts := strings.Split(name.Name, ".")
+	last := len(parts) - 1
+	if last == 0 {
+		return types.Type{}, sqlerr.New(sqlerr.SyntaxError, "%%TYPE needs a table and its column").At(name.Position())
+	}
+	table, err := r.scope.Find(parts[:last])
+	if err != nil {
+		return types.Type{}, at(name, err)
+	} else if table == nil || !r.scope.Rights.Sees(table) {
+		return types.Type{}, sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", parts[last-1]).At(name.Position())
+	}
+	i := table.IndexOf(parts[last])
+	if i < 0 || !r.scope.Rights.SeesColumn(table, table.Columns[i].ID) {
+		return types.Type{}, sqlerr.New(sqlerr.UndefinedColumn, "relation %q has no column %q", table.Name, parts[last]).At(name.Position())
+	}
+	of := table.Columns[i].Type
+	return r.session.Type(ast.TypeName{Pos: name.Pos, Name: of.Kind.InternalName(), Array: of.Array})
 }
 
 func (r *run) defineParams(made *schema.Relation, defs []ast.FunctionParam) error {
@@ -155,6 +188,8 @@ func (r *run) defineParams(made *schema.Relation, defs []ast.FunctionParam) erro
 		switch {
 		case def.Name != "" && (def.In && slices.ContainsFunc(f.Params, sameName) || def.Out && made.IndexOf(def.Name) >= 0):
 			return badFunction(def, "parameter name %q is used more than once", def.Name)
+		case def.In && f.Variadic, def.Variadic && !t.Array:
+			return badFunction(def, "a VARIADIC parameter must be an array, and the last input")
 		case def.Default != nil && !def.In:
 			return badFunction(def, "only an input can have a default")
 		case def.In && def.Default == nil && len(f.Params) > 0 && f.Params[len(f.Params)-1].Default != "":
@@ -173,9 +208,9 @@ func (r *run) defineParams(made *schema.Relation, defs []ast.FunctionParam) erro
 			if err := r.session.BindDefault(def.Default.Expr, t); err != nil {
 				return err
 			}
-			p.Default = def.Default.Text
+			p.Default = r.session.FixMoments(def.Default.Text, nil, t)
 		}
-		f.Params = append(f.Params, p)
+		f.Params, f.Variadic = append(f.Params, p), def.Variadic
 	}
 	for i := range made.Columns {
 		if len(made.Columns) > 1 {
@@ -194,6 +229,10 @@ func (r *run) defineResult(made *schema.Relation, s *ast.CreateFunction) (err er
 	case s.Returns == nil && outputs == nil:
 		return badFunction(s.Name, "the function has neither RETURNS nor an OUT parameter")
 	case s.Returns == nil, len(outputs) > 1 && s.Returns.Name == "record":
+		return nil
+	}
+	if s.Returns.Name == "void" && outputs == nil && !s.Returns.Array && !s.ReturnsSet {
+		f.Result = types.Of(types.Void)
 		return nil
 	}
 	declared, err := r.paramType(*s.Returns)

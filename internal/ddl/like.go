@@ -24,7 +24,7 @@ func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.
 		return nil, err
 	}
 	for _, c := range source.Columns {
-		column := schema.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull}
+		column := schema.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull, NotNullName: c.NotNullName}
 		if like.Defaults {
 			column.Default, column.DefaultSources = c.Default, c.DefaultSources
 		}

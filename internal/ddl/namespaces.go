@@ -13,14 +13,22 @@ import (
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
+var bytewiseLocales = []string{"c", "posix", "c.utf-8", "c.utf8", "default"}
+
 // databaseOptions lists, for each option of CREATE DATABASE, the values that describe what every database is.
 var databaseOptions = map[string][]string{
-	"dbcompatibility": {"pg"},
-	"encoding":        {"utf8", "utf-8", "unicode", "default"},
-	"template":        {"template0", "template1", "default"},
-	"locale":          {"c", "posix", "default"},
-	"lc_collate":      {"c", "posix", "default"},
-	"lc_ctype":        {"c", "posix", "default"},
+	"dbcompatibility":   {"pg"},
+	"encoding":          {"utf8", "utf-8", "unicode", "default"},
+	"template":          {"template0", "template1", "default"},
+	"locale_provider":   {"libc", "builtin"},
+	"builtin_locale":    {"c", "c.utf-8", "c.utf8"},
+	"tablespace":        {"pg_default", "default"},
+	"is_template":       {"false", "off"},
+	"allow_connections": {"true", "on"},
+	"strategy":          {"wal_log", "file_copy"},
+	"locale":            bytewiseLocales,
+	"lc_collate":        bytewiseLocales,
+	"lc_ctype":          bytewiseLocales,
 }
 
 func (r *run) createDatabase(s *ast.CreateDatabase) error {

@@ -49,10 +49,18 @@ var tableOptions = map[string]func(*schema.Relation, ast.Option) error{
 	"enable_delta":       checkHStore,
 	"compression":        checkCompression,
 	"max_batchrow":       checkBatchRows,
+	"oids":               checkNoOIDs,
 	"colversion":         setColumnVersion,
 	"retention":          setRetention,
 	"fillfactor":         func(_ *schema.Relation, o ast.Option) error { return checkFillFactor(o) },
 	"autovacuum_enabled": func(_ *schema.Relation, o ast.Option) error { return checkSwitch(o) },
+}
+
+func checkNoOIDs(_ *schema.Relation, o ast.Option) error {
+	if on, _ := o.Bool(); on {
+		return sqlerr.Unsupported("a table WITH OIDS").At(o.Position())
+	}
+	return checkSwitch(o)
 }
 
 // indexOptions checks each option of an index. They tune PostgreSQL's pages, and change no meaning.

@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // MaxPolicies is how many policies a table may have.
@@ -93,7 +94,7 @@ func (r *run) editPolicy(table *schema.Relation, p *schema.Policy, s *ast.Define
 }
 
 func (r *run) policyCondition(table *schema.Relation, written *ast.StoredExpr) (*schema.Condition, error) {
-	c, err := r.session.BindPolicy(written.Text, table)
+	c, err := r.session.BindPolicy(r.session.FixMoments(written.Text, table, types.Type{}), table)
 	if err != nil {
 		return nil, at(written.Expr, err)
 	}

@@ -60,6 +60,8 @@ func (s *session) Type(name ast.TypeName) (types.Type, error) {
 
 func (s *session) DefaultSources(string) ([]schema.ViewSource, error) { return nil, nil }
 
+func (*session) FixMoments(text string, _ *schema.Relation, _ types.Type) string { return text }
+
 func (s *session) CheckSources(string, *schema.Relation) ([]schema.ViewSource, error) {
 	return nil, nil
 }

@@ -280,7 +280,10 @@ func (r *run) columnType(name ast.TypeName) (types.Type, error) {
 }
 
 func (r *run) defineColumn(table *schema.Relation, def ast.ColumnDef) (err error) {
-	column := schema.Column{Name: def.Name.Name, NotNull: def.NotNull}
+	column := schema.Column{Name: def.Name.Name, NotNull: def.NotNull, NotNullName: def.NotNullName}
+	if def.NotNullName != "" && hasConstraint(table, def.NotNullName) {
+		return constraintExists(table, def.NotNullName, def.Name)
+	}
 	if t, serial := serialType(def.Type); serial {
 		column.Type = t
 	} else if column.Type, err = r.columnType(def.Type); err != nil {
@@ -302,7 +305,7 @@ func (r *run) setDefault(column *schema.Column, value *ast.StoredExpr) error {
 		return r.pinDefault(column)
 	}
 	if literal, ok := value.Expr.(*ast.Literal); !ok || literal.Kind != ast.NullLiteral {
-		column.Default = value.Text
+		column.Default = r.session.FixMoments(value.Text, nil, column.Type)
 	}
 	err, unpinned := r.session.BindDefault(value.Expr, column.Type), r.pinDefault(column)
 	if unpinned == nil && (sqlerr.Is(err, sqlerr.UndefinedTable) || sqlerr.Is(err, sqlerr.UndefinedFunction)) {

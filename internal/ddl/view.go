@@ -7,11 +7,13 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
 func (r *run) createView(s *ast.CreateView) error {
-	columns, sources, err := r.session.BindView(s.Text)
+	text := r.session.FixMoments(s.Text, nil, types.Type{})
+	columns, sources, err := r.session.BindView(text)
 	if err != nil {
 		return placeInStatement(err, s)
 	}
@@ -26,7 +28,7 @@ func (r *run) createView(s *ast.CreateView) error {
 		return err
 	}
 	view := &schema.Relation{
-		Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, View: &schema.View{SQL: s.Text, Sources: sources},
+		Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, View: &schema.View{SQL: text, Sources: sources},
 	}
 	if err := applyViewOptions(view.View, s.Options, false); err != nil {
 		return err
@@ -77,7 +79,7 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 		case now.Name != was.Name:
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "replacing view %q cannot rename column %q to %q", old.Name, was.Name, now.Name).
 				WithHint("Rename it with ALTER TABLE ... RENAME COLUMN, and put new columns last.")
-		case now.Type != was.Type:
+		case now.Type.String() != was.Type.String(): // The digits of a computed numeric are no part of its type.
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "replacing view %q cannot change column %q from type %s to %s",
 				old.Name, was.Name, was.Type, now.Type).WithHint("Cast the column to %s, or drop the view first.", was.Type)
 		}
@@ -156,7 +158,8 @@ func needUpdatable(view *schema.View, place ast.Node) error {
 
 // defineMaterialized gives a new table the columns and the query of a materialized view.
 func (r *run) defineMaterialized(table *schema.Relation, s *ast.CreateTable) error {
-	columns, sources, err := r.session.BindMaterialized(s.ViewText)
+	text := r.session.FixMoments(s.ViewText, nil, types.Type{})
+	columns, sources, err := r.session.BindMaterialized(text)
 	if err != nil {
 		return at(s.Query, err)
 	}
@@ -166,7 +169,7 @@ func (r *run) defineMaterialized(table *schema.Relation, s *ast.CreateTable) err
 	} else if temporary || table.Temporary {
 		return sqlerr.Unsupported("a materialized view that is temporary, or reads a temporary relation").At(s.Name.Position())
 	}
-	table.Materialized.Query = schema.View{SQL: s.ViewText, Sources: sources}
+	table.Materialized.Query = schema.View{SQL: text, Sources: sources}
 	return addQueryColumns(table, columns, s.QueryColumns, s.Name)
 }
 

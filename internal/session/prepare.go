@@ -122,6 +122,9 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 		return plancache.ResultColumns(q, change), nil
 	case *ast.Locking:
 		return r.describe(st.Statement, b)
+	case *ast.CallProcedure:
+		r.tx.StartStatement()
+		return nil, b.Call(st)
 	case *ast.Declare:
 		_, err := r.describe(st.Query, b)
 		return nil, err

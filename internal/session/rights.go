@@ -87,7 +87,7 @@ func (s *Session) maySet(tx *txn.Txn, member, role schema.ID) bool {
 	return err == nil && slices.Contains(settable, role)
 }
 
-// rightsIn returns the rights that a statement starts with: the caller's or, in a macro or a REFRESH, the owner's.
+// rightsIn returns the rights that a statement starts with: the caller's or, in a macro, a REFRESH or a definer function, the owner's.
 func (s *Session) rightsIn(tx *txn.Txn) *schema.Rights {
 	if s.standIn != 0 {
 		return s.rightsOf(tx, s.standIn)

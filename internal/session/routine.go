@@ -1,7 +1,12 @@
 package session
 
 import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -16,6 +21,10 @@ func (d definer) BindFunction(f *schema.Relation) ([]schema.ViewSource, error) {
 
 func (d definer) CheckSources(text string, t *schema.Relation) ([]schema.ViewSource, error) {
 	return d.storedBinder().CheckSources(text, t)
+}
+
+func (d definer) FixMoments(text string, over *schema.Relation, of types.Type) string {
+	return d.storedBinder().FixMoments(text, over, of)
 }
 
 func (d definer) BindGenerated(e ast.Expr, t *schema.Relation) (map[string]schema.FieldID, types.Type, error) {
@@ -40,4 +49,46 @@ func (d definer) Refresh(view *schema.Relation) (int64, error) {
 		return 0, err
 	}
 	return d.write(m)
+}
+
+// runner is the [binder.Runner] of a run.
+type runner struct{ *run }
+
+func (r runner) Statement(role schema.ID, body func(binder.Runner, *types.Env)) {
+	if role != binder.Acting {
+		defer func(outer schema.ID) { r.standIn = outer }(r.standIn)
+		r.standIn = role
+	}
+	r.tx.StartStatement()
+	own := r.newRun(r.ctx, nil)
+	body(runner{own}, own.env)
+	r.notices = append(r.notices, own.notices...)
+	r.tx.StartStatement()
+}
+
+func (r runner) Query(q *plan.Query, visit func([]types.Value) error) error {
+	rows, err := r.start(q)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	ts := plan.TypesOf(q.Columns)
+	return rows.Each(r.ctx, func(b arrow.RecordBatch) error {
+		for row := range batch.Rows(ts, b) {
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (r runner) Change(m *plan.Modify) error {
+	_, err := r.write(m)
+	return err
+}
+
+func (r runner) Define(st ast.Definition) error {
+	_, err := r.define(st)
+	return err
 }

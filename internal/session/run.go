@@ -59,6 +59,10 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 			return nil, err
 		}
 		return r.modify(m)
+	case *ast.CallProcedure:
+		b := r.binder()
+		b.Configure, b.Runner = r.Configure, runner{r}
+		return done("CALL"), b.Call(st)
 	case *ast.Copy:
 		if st.In {
 			return r.copyIn(st)
@@ -85,7 +89,7 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 
 func (r *run) query(st ast.Statement) (*plan.Query, *dispatch.Rows, error) {
 	b := r.binder()
-	b.Configure = r.Configure
+	b.Configure, b.Runner = r.Configure, runner{r}
 	q, _, err := b.Statement(st)
 	if err != nil {
 		return nil, nil, err

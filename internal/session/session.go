@@ -50,7 +50,7 @@ type Session struct {
 	cursors   map[string]*cursor
 	sequences *sequence.Session
 	macro     *macroFrame // Set while a macro's statements run.
-	standIn   schema.ID   // Set while a materialized view's query runs: its owner.
+	standIn   schema.ID   // The owner, while a materialized view's query or a SECURITY DEFINER function's statement runs.
 	noWait    bool        // Set while a request with LOCKING ... NOWAIT runs.
 
 	// These are kept from one statement to the next, so that a keyed request allocates little.

@@ -57,9 +57,10 @@ type (
 		access
 		Pos
 		Privileges
-		Kind    ObjectKind // Empty if unstated.
-		Every   bool
-		Objects []Name
+		Kind     ObjectKind // Empty if unstated.
+		Every    bool
+		Routines ObjectKind // Which of the functions Every means.
+		Objects  []Name
 	}
 	// GrantRole adds members to roles or removes them. Options are "admin", "inherit" and "set"; REVOKE takes only those if it has any.
 	GrantRole struct {

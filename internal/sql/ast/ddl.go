@@ -19,12 +19,13 @@ type StoredExpr struct {
 
 // ColumnDef defines a column. Its keys and CHECK constraints join those of its table or action.
 type ColumnDef struct {
-	Name      Ident
-	Type      TypeName
-	NotNull   bool
-	Default   *StoredExpr
-	Identity  *Identity
-	Generated *StoredExpr
+	Name        Ident
+	Type        TypeName
+	NotNull     bool
+	NotNullName string // That of the constraint, if it is given.
+	Default     *StoredExpr
+	Identity    *Identity
+	Generated   *StoredExpr
 }
 
 // CheckDef defines a CHECK constraint, whose Name may be empty.
@@ -71,6 +72,8 @@ const (
 	SequenceObject         ObjectKind = "sequence"
 	MacroObject            ObjectKind = "macro"
 	FunctionObject         ObjectKind = "function"
+	ProcedureObject        ObjectKind = "procedure"
+	RoutineObject          ObjectKind = "routine" // Either of those.
 	MaterializedViewObject ObjectKind = "materialized view"
 )
 
@@ -263,6 +266,7 @@ type (
 		action
 		Column  Ident
 		NotNull bool
+		Name    string // That of the constraint, if it is given.
 	}
 	// AddCheck adds a CHECK constraint.
 	AddCheck struct {

@@ -35,6 +35,7 @@ type TypeName struct {
 	Name      string
 	Modifiers []int
 	Array     bool
+	OfColumn  bool // Name is table.column, as %TYPE follows.
 	// FromField and ToField qualify an interval, as in DAY TO SECOND. A single field sets both.
 	FromField, ToField string
 }

@@ -48,7 +48,7 @@ func (b *Binder) aggregateCall(e *ast.Call, kind function.Kind, s *scope) plan.E
 
 // owningScope returns the innermost query whose columns m reads: the one that it aggregates.
 func owningScope(m *plan.Measure, s *scope) *scope {
-	for level := s; level != nil; level = level.parent {
+	for level := s; level != nil && level.clause != amongParameters; level = level.parent {
 		reads := false
 		m.EachExpr(func(e *plan.Expr) {
 			reads = reads || plan.Contains(*e, func(part plan.Expr) bool {
@@ -206,6 +206,7 @@ func (b *Binder) aggregate(input plan.Node, g *groupBy, blk *block) (plan.Node, 
 		delete(ungrouped, column)
 	}
 	computed.precompute(blk.aggregates)
+	computed.localize(blk.aggregates)
 	node.Input = computed.node()
 	if len(g.sets) > 1 {
 		for _, places := range g.sets {
@@ -234,7 +235,7 @@ func (b *Binder) aggregate(input plan.Node, g *groupBy, blk *block) (plan.Node, 
 		node.Groupings = append(node.Groupings, grouping)
 	}
 	isUngrouped := func(e plan.Expr) bool { return ungrouped[e] }
-	// The left side of ANY can have been moved into its subquery.
+	// The left side of ANY, and a stored function's arguments, can have been moved into a subquery.
 	inSubqueries := plan.Rewriter{After: func(n plan.Node) plan.Node {
 		return plan.Rebuild(n, plan.Inputs(n), func(e plan.Expr) plan.Expr {
 			return plan.Replace(e, func(part plan.Expr) plan.Expr {

@@ -1,6 +1,6 @@
 // Package binder gives a syntax tree its meaning: it resolves names, derives
 // types, inserts casts and returns a plan. It leaves the tree alone, does no I/O
-// of its own, and reports each mistake with the position to blame.
+// but through its Catalog and Runner, and reports each mistake with the position to blame.
 //
 // Inside the package an error travels as a panic of type failure, as in a
 // recursive-descent parser. Every exported function turns it back into an error.
@@ -70,6 +70,8 @@ type Binder struct {
 	Describing bool
 	// Configure changes a setting for set_config; NULL resets it. It is nil unless a query is about to run.
 	Configure func(name, value types.Value, local bool) (now string, err error)
+	// Runner runs the functions that cannot be inlined. It is nil unless a query is about to run.
+	Runner Runner
 	// Reuse is set if the plan is for the plan cache.
 	Reuse *Reuse
 	// Veiled is set by binding if the statement reads a table that its caller could not read whole.
@@ -87,6 +89,8 @@ type Binder struct {
 	outermost  *ast.With         // The WITH that starts the statement.
 	plainItems map[ast.Node]bool // The outermost select list, if it is sure to be evaluated.
 	parts      []*plan.Part
+	single     []ast.Node // The calls that are sure to be made once, and have not been yet.
+	procedure  *ast.Call  // That of CALL.
 }
 
 // maxColumns bounds the columns of all a statement's operators together, which
@@ -160,10 +164,16 @@ func (b *Binder) newColumn(name string, t types.Type) *plan.Column {
 // Query binds a statement that only returns rows.
 func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
 	defer catch(&err)
-	b.outermost, b.parts, b.plainItems = q.With, nil, plainItems(q)
+	b.startQuery(q)
 	result := b.finish(b.query(q, nil))
 	b.complete(result)
 	return result, nil
+}
+
+// startQuery notes that q is a whole statement.
+func (b *Binder) startQuery(q *ast.Query) {
+	b.outermost, b.parts, b.plainItems = q.With, nil, plainItems(q)
+	b.single = singleCalls(q)
 }
 
 // complete gives a statement's own query its parts, and each of them the join indexes that it might read.

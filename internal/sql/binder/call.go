@@ -23,13 +23,18 @@ func functionName(e *ast.Call) string {
 func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 	e = b.withoutVoids(e)
 	if f := b.recordedFunction(e); f != nil {
-		return b.routineValue(b.chooseRoutine(e, []*schema.Relation{f}, b.exprs(e.Args, s)), s)
+		return b.routineValue(b.chooseRoutine(e, []*schema.Relation{f}, b.routineArgs(e, s)), s)
 	}
 	name := functionName(e)
 	if column := trueTypeColumn(name, e); column != nil {
 		return b.expr(column, s)
 	}
 	kind, known := function.Lookup(name)
+	if !known && endsInVariadic(e) {
+		if candidates := b.functionsNamed(e); candidates != nil {
+			return b.routineValue(b.chooseRoutine(e, candidates, b.routineArgs(e, s)), s)
+		}
+	}
 	switch {
 	case e.Over != nil && known:
 		return b.windowCall(e, kind, s)
@@ -125,6 +130,10 @@ func (b *Binder) specialCall(name string, args []plan.Expr, at ast.Node) plan.Ex
 		return b.apply(name, at, args...)
 	case name == "nullif" && len(args) == 2:
 		return b.nullIf(args[0], args[1], at)
+	case name == "pg_sleep_for" && len(args) == 1:
+		return b.apply("pg_sleep", at, b.apply("date_part", at, text("epoch"), b.assignable(args[0], types.Of(types.Interval), name, at)))
+	case name == "pg_notify":
+		panic(unsupported(at, "pg_notify"))
 	case name == "pg_typeof" && len(args) == 1:
 		return typeOf(args[0])
 	case name == "current_setting" && (len(args) == 1 || len(args) == 2):

@@ -47,6 +47,7 @@ func (b *Binder) typed(e plan.Expr, t types.Type) plan.Expr {
 	}
 	literal := e.(*plan.Const)
 	result := typedConstant(literal, t, b.Env)
+	b.noteMoment(literal, result)
 	if !literal.Value.IsNull() && b.readsClock(result, func(env *types.Env) (types.Value, error) {
 		v, _, err := stringLiteral(literal.Value.Str(), t, env)
 		return v, err

@@ -417,7 +417,11 @@ func (b *Binder) array(e *ast.Array, s *scope, castTo *types.Type) plan.Expr {
 		}
 		return &plan.Const{Of: *castTo, Value: types.NewArray(nil)}
 	}
-	t := b.unify(elements, "ARRAY", e).ArrayOf()
+	return b.arrayOf(elements, e)
+}
+
+func (b *Binder) arrayOf(elements []plan.Expr, at ast.Node) plan.Expr {
+	t := b.unify(elements, "ARRAY", at).ArrayOf()
 	values := make([]types.Value, len(elements))
 	for i, element := range elements {
 		constant, ok := element.(*plan.Const)

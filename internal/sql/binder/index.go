@@ -1,8 +1,6 @@
 package binder
 
 import (
-	"time"
-
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -44,9 +42,8 @@ func (b *Binder) immutable(e ast.Expr, t *schema.Relation, condition bool, claus
 		return trial.typed(trial.expr(e, s), textType)
 	}
 	// The text is bound again by every session, and constants are folded, so it is tried at another time and place.
-	later := b.Env.Now.AddDate(1, 1, 1).Add(time.Hour + time.Minute + 1001001*time.Microsecond)
 	bound := bind(*b.Env)
-	if !plan.Equal(bound, bind(types.Env{Zone: time.FixedZone("", 13*3600+47*60), Now: later, StatementStart: later})) {
+	if !plan.Equal(bound, bind(anotherEnv(b.Env))) {
 		check(errMutable, e)
 	}
 	plan.Contains(bound, func(part plan.Expr) bool {

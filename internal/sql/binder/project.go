@@ -106,6 +106,24 @@ func (x *extension) precompute(measures []*plan.Measure) {
 	}
 }
 
+// localize gives the input a column for each argument of an aggregate that reads only enclosing queries, as
+// one over a function's parameters does. The engine would otherwise aggregate it in the enclosing query.
+func (x *extension) localize(measures []*plan.Measure) {
+	isColumn := func(e plan.Expr) bool {
+		_, ok := e.(*plan.Column)
+		return ok
+	}
+	for _, m := range measures {
+		local := false
+		m.EachExpr(func(e *plan.Expr) { local = local || plan.Reads(*e, x.project.Columns) })
+		m.EachExpr(func(e *plan.Expr) {
+			if !local && plan.Contains(*e, isColumn) {
+				*e = x.column(*e)
+			}
+		})
+	}
+}
+
 func (x *extension) node() plan.Node {
 	if len(x.project.Columns) == x.passed {
 		return x.project.Input

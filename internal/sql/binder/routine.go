@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -21,6 +22,14 @@ type routineCall struct {
 	at    ast.Node
 	given []plan.Expr // By parameter; nil where its default applies.
 	tied  bool        // It stands in a stored definition.
+
+	statements []ast.Statement // Those of its body.
+}
+
+func (c *routineCall) parse() {
+	var err error
+	c.statements, err = parser.ParseFunctionBody(c.Function.Body.SQL)
+	check(err, nil)
 }
 
 // attempt returns the error, if any, with which bind is abandoned.
@@ -73,7 +82,7 @@ func (b *Binder) chooseRoutine(e *ast.Call, candidates []*schema.Relation, args 
 	var signatures []string
 	for _, f := range candidates {
 		signatures = append(signatures, f.Name)
-		given, overload := arrangeFor(f.Function, args, e.ArgNames)
+		given, overload := arrangeFor(asCalled(f.Function, e), args, e.ArgNames)
 		hidden := false
 		for i := 0; overload != nil && i < len(calls); i++ {
 			hidden = hidden || calls[i].Schema != f.Schema && slices.Equal(overloads[i].Params, overload.Params)
@@ -87,15 +96,54 @@ func (b *Binder) chooseRoutine(e *ast.Call, candidates []*schema.Relation, args 
 		check(sqlerr.From(err).WithHint("Write a call that fits just one of: %s.", strings.Join(signatures, ", ")), e)
 	}
 	c := calls[slices.Index(overloads, chosen.Func)]
+	if last := len(c.Function.Params) - 1; asCalled(c.Function, e) != c.Function {
+		elements := slices.Clone(c.given[last:])
+		for i, element := range elements {
+			elements[i] = b.asDeclared(element, c.Function.Params[last].Type.Element(), e)
+		}
+		c.given = append(c.given[:last], b.arrayOf(elements, e))
+	}
 	if _, indexed := b.Catalog.(sessionless); indexed {
 		panic(unsupported(e, "a stored function in an index, a partition or a generated column").hint("Write its expression out."))
 	}
+	if c.Function.Procedure != (e == b.procedure) {
+		panic(errorAt(e, sqlerr.WrongObjectType, "%s is a %s", c.Name, c.Kind()).hint("Use CALL for a procedure, and SELECT for a function."))
+	}
 	b.need(c.Relation, schema.Execute, e)
+	check(inBodyOf(c, attempt(func() { elsewhere(e, c.parse) })), e)
 	if b.view != nil && b.view.defining && b.view.sourceAt(placeOfCall(e)) == nil {
 		b.view.sources = append(b.view.sources, schema.ViewSource{Position: e.Position(), Relation: c.ID, Function: true})
 	}
 	c.tied = b.view != nil && b.view.sourceAt(placeOfCall(e)) != nil
 	return c
+}
+
+// asCalled returns f or, if the call spells out its VARIADIC array, a copy with a parameter for each element.
+func asCalled(f *schema.Function, e *ast.Call) *schema.Function {
+	last := len(f.Params) - 1
+	if !f.Variadic || len(e.Args) <= last || e.ArgNames != nil || endsInVariadic(e) {
+		return f
+	}
+	spread := *f
+	elements := slices.Repeat([]schema.FunctionParam{{Type: f.Params[last].Type.Element()}}, len(e.Args)-last)
+	spread.Params = slices.Concat(f.Params[:last], elements)
+	return &spread
+}
+
+func endsInVariadic(e *ast.Call) bool {
+	if len(e.Args) == 0 {
+		return false
+	}
+	_, ok := e.Args[len(e.Args)-1].(*ast.Variadic)
+	return ok
+}
+
+// routineArgs binds the arguments of a stored function, of which the last may be a VARIADIC array.
+func (b *Binder) routineArgs(e *ast.Call, s *scope) []plan.Expr {
+	if last := len(e.Args) - 1; endsInVariadic(e) {
+		return append(b.exprs(e.Args[:last], s), b.expr(e.Args[last].(*ast.Variadic).Array, s))
+	}
+	return b.exprs(e.Args, s)
 }
 
 // arrangeFor puts arguments in the places of f's parameters, and describes f as an overload
@@ -128,6 +176,8 @@ func (b *Binder) routineValue(c *routineCall, s *scope) plan.Expr {
 	switch {
 	case f.Result.Kind == types.Unknown:
 		panic(unsupported(c.at, "a row as a value").hint("Call %s in FROM.", f.Name))
+	case !f.ReturnsSet && c.isRun():
+		return b.performValue(c, s)
 	case !f.ReturnsSet:
 		return b.inlineValue(c, s)
 	case s.allows&series == 0:
@@ -152,7 +202,7 @@ func (b *Binder) routineRows(f *ast.TableFunction, s *scope) (plan.Node, []field
 	if candidates == nil {
 		return nil, nil
 	}
-	args := b.exprs(f.Call.Args, s)
+	args := b.routineArgs(f.Call, s)
 	if b.specialCall(functionName(f.Call), args, f) != nil {
 		return nil, nil
 	}
@@ -165,7 +215,7 @@ func (b *Binder) routineRows(f *ast.TableFunction, s *scope) (plan.Node, []field
 	case c.Function.ReturnsSet:
 		rows = b.inlineRows(c, s)
 	case c.Function.Result.Kind != types.Unknown:
-		rows = b.project(plan.OneRow(), []plan.Expr{b.inlineValue(c, s)})
+		rows = b.project(plan.OneRow(), []plan.Expr{b.routineValue(c, s)})
 	default: // Without a row, it gives one of NULLs.
 		rows = b.inlineRows(c, s)
 		rows.Input = &plan.Join{Kind: ast.LeftJoin, Left: plan.OneRow(), Right: rows.Input, On: boolean(true)}

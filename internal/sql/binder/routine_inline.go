@@ -90,7 +90,7 @@ func (b *Binder) hasRows(s *scope) bool {
 }
 
 // amongParameters is the clause of the scope that holds a function's parameters.
-const amongParameters = "a function, over its parameters alone"
+const amongParameters = "a function"
 
 // enter makes a call's frame the catalog, and gives it its arguments. The caller restores the catalog.
 func (b *Binder) enter(c *routineCall, s *scope) *frame {
@@ -171,7 +171,7 @@ func (b *Binder) asDeclared(e plan.Expr, t types.Type, at ast.Node) plan.Expr {
 func (b *Binder) inlineBody(f *frame) (r relation) {
 	var borrowed bool
 	err := attempt(func() {
-		borrowed = b.asStored(f.call.Relation, f.call.Function.Body, f.call.at, func() { r = b.functionQuery(f) })
+		borrowed = b.asStored(f.call.Relation, f.call.Function.Body, f.call.at, func() { r = b.functionQuery(f, f.call.statements[0].(*ast.Query)) })
 	})
 	if b.rehearsing() && f.call.Function.Quoted && (sqlerr.Is(err, sqlerr.UndefinedTable) || sqlerr.Is(err, sqlerr.UndefinedFunction)) {
 		// A dump may define a view before the tables of the functions that it calls. The declared types serve until then.
@@ -180,26 +180,33 @@ func (b *Binder) inlineBody(f *frame) (r relation) {
 			r.outputs = append(r.outputs, &plan.Const{Of: c.Type})
 		}
 	}
-	if e, ok := errors.AsType[*sqlerr.Error](err); ok && e.Detail == "" && e.Code != sqlerr.SerializationFailure {
-		err = e.WithDetail("This is in the body of function %s.", f.call.Name)
-	}
-	check(err, f.call.at)
+	check(inBodyOf(f.call, err), f.call.at)
 	if borrowed && !readsNoTable(r.node) {
 		r.node = plan.Screen(r.node)
 	}
 	return r
 }
 
-func (b *Binder) functionQuery(f *frame) relation {
-	q, err := parser.ParseFunctionBody(f.call.Function.Body.SQL)
-	check(err, nil)
+// inBodyOf says where an error, which may be nil, arose.
+func inBodyOf(c *routineCall, err error) error {
+	if e, ok := errors.AsType[*sqlerr.Error](err); ok && e.Detail == "" && e.Code != sqlerr.SerializationFailure {
+		return e.WithDetail("This is in the body of function %s.", c.Name)
+	}
+	return err
+}
+
+// parameters returns the scope around a function's statements.
+func (f *frame) parameters() *scope {
 	var params []field
 	for i, p := range f.call.Function.Params {
 		params = append(params, field{name: p.Name, expr: f.args[i]})
 	}
-	lastOuter := b.lastID
-	r := b.query(q, &scope{names: single(cmp.Or(f.call.Function.FormerName, f.call.Function.Name), params), clause: amongParameters})
-	refuseOuterAggregates(r.node, lastOuter, q)
+	return &scope{names: single(cmp.Or(f.call.Function.FormerName, f.call.Function.Name), params), clause: amongParameters}
+}
+
+// functionQuery binds the query that gives a function's result.
+func (b *Binder) functionQuery(f *frame, q *ast.Query) relation {
+	r := b.query(q, f.parameters())
 	columns := b.resultShape(f.call).Columns
 	if len(r.outputs) != len(columns) {
 		panic(errorAt(q, sqlerr.InvalidFunctionDefinition, "the query of function %s returns %d columns, but %d are declared", f.call.Name, len(r.outputs), len(columns)))
@@ -219,22 +226,6 @@ func (b *Binder) functionQuery(f *frame) relation {
 		sort.Limit, r.node = b.convert(integer(1), bigintType, q), sort
 	}
 	return r
-}
-
-// refuseOuterAggregates refuses what the engine would take for an aggregate of the calling query.
-func refuseOuterAggregates(body plan.Node, lastOuter int, at ast.Node) {
-	plan.Walk(body, func(n plan.Node) {
-		a, _ := n.(*plan.Aggregate)
-		for i := 0; a != nil && i < len(a.Measures); i++ {
-			outer, own := false, false
-			a.Measures[i].EachExpr(func(e *plan.Expr) {
-				outer, own = outer || plan.Contains(*e, outerColumns(lastOuter)), own || plan.Reads(*e, a.Input.Output())
-			})
-			if outer && !own {
-				panic(unsupported(at, "an aggregate in %s", amongParameters))
-			}
-		}
-	})
 }
 
 // readsNoTable reports whether a query is nothing but a select list.
@@ -319,6 +310,10 @@ func refuseSharedRun(c *routineCall, value plan.Expr, perRow bool) {
 
 // inlineRows binds a function that returns rows.
 func (b *Binder) inlineRows(c *routineCall, s *scope) plan.Branch {
+	if c.isRun() {
+		rows := b.perform(c, s)
+		return plan.Branch{Input: rows, Columns: rows.Columns}
+	}
 	defer func(outer Catalog) { b.Catalog = outer }(b.Catalog)
 	f := b.enter(c, s)
 	r := b.inlineBody(f)
@@ -339,12 +334,18 @@ func (b *Binder) Function(stored *schema.Relation) (_ []schema.ViewSource, err e
 	for i, p := range stored.Function.Params {
 		c.given = append(c.given, &plan.Param{Number: i + 1, Of: p.Type})
 	}
+	c.parse()
 	f := b.enter(c, &scope{})
 	if !stored.Function.Quoted && stored.Function.SearchPath == nil {
 		f.path = nil
 	}
 	b.Describing, b.view = true, &viewContext{defining: true}
-	b.functionQuery(f)
+	if c.isRun() {
+		b.view = &viewContext{rehearsal: true}
+		b.runStatements(f, nil)
+		return nil, nil
+	}
+	b.functionQuery(f, c.statements[0].(*ast.Query))
 	return b.view.sources, nil
 }
 

@@ -1,6 +1,7 @@
 package deparse
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -43,7 +44,8 @@ func Constraints(t *schema.Relation) (all []Constraint) {
 	for _, c := range t.Columns {
 		if c.NotNull {
 			all = append(all, Constraint{
-				Label: schema.Label{OID: c.OID}, Name: schema.JoinName(t.Name, c.Name, "not_null"), Kind: NotNull, Columns: []schema.FieldID{c.ID},
+				Label: schema.Label{OID: c.OID, Comment: c.NotNullComment}, Kind: NotNull, Columns: []schema.FieldID{c.ID},
+				Name: cmp.Or(c.NotNullName, schema.JoinName(t.Name, c.Name, "not_null")),
 			})
 		}
 	}

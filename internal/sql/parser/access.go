@@ -72,12 +72,15 @@ func capitalize(privileges []ast.Privilege) {
 	}
 }
 
-var unsupportedGrants = wordSet("domain foreign language large parameter procedure tablespace type")
+var unsupportedGrants = wordSet("domain foreign language large parameter tablespace type")
 
 func (p *parser) grantedObjects(s *ast.Grant) {
 	named := p.ahead.isLabel() && p.ahead.key != "to" && p.ahead.key != "from" // Otherwise the word is itself a name.
 	switch {
 	case p.accept("all"):
+		if singular := ast.ObjectKind(strings.TrimSuffix(p.tok.key, "s")); singular.IsRoutine() {
+			s.Routines = singular
+		}
 		s.Every, s.Kind = true, ast.ObjectKind(p.objectsInPlural())
 		p.expect("in", "schema")
 		s.Objects = commaList(p, func() ast.Name { return p.objectName(ast.SchemaObject) })
@@ -85,19 +88,19 @@ func (p *parser) grantedObjects(s *ast.Grant) {
 	case named && unsupportedGrants[p.tok.key]:
 		p.refuse("a privilege ON " + strings.ToUpper(p.tok.key))
 	case named:
-		s.Kind = ast.ObjectKind(p.expectOne("table", "view", "sequence", "macro", "function", "routine", "schema", "database"))
-	}
-	if s.Kind == "routine" {
-		s.Kind = ast.FunctionObject
+		s.Kind = ast.ObjectKind(p.expectOne("table", "view", "sequence", "macro", "function", "procedure", "routine", "schema", "database"))
 	}
 	s.Objects = commaList(p, func() ast.Name { return p.objectName(s.Kind) })
 }
 
 func (p *parser) objectsInPlural() string {
-	if p.at("types") || p.at("procedures") || p.at("large") {
+	if p.at("types") || p.at("large") {
 		p.refuse("a privilege ON " + strings.ToUpper(p.tok.key))
 	}
-	return strings.Replace(p.expectOne("tables", "sequences", "functions", "routines", "macros", "schemas"), "routines", "functions", 1)
+	if p.acceptOne("procedures", "routines") != "" {
+		return "functions"
+	}
+	return p.expectOne("tables", "sequences", "functions", "macros", "schemas")
 }
 
 // direction parses TO or FROM, and the roles after it. Teradata revokes with either word.

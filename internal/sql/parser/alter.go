@@ -27,7 +27,7 @@ func (p *parser) alter() ast.Statement {
 	s := &ast.Alter{Pos: pos, Kind: p.objectKind(pos, "ALTER"), IfExists: p.ifExists()}
 	s.Name = p.objectName(s.Kind)
 	hasColumns := s.Kind == ast.TableObject || s.Kind == ast.ViewObject || s.Kind == ast.MaterializedViewObject
-	movable := hasColumns || s.Kind == ast.SequenceObject || s.Kind == ast.FunctionObject
+	movable := hasColumns || s.Kind == ast.SequenceObject || s.Kind.IsRoutine()
 	switch {
 	case p.acceptPhrase("rename", "to"):
 		s.Actions = []ast.AlterAction{&ast.Rename{To: p.ident()}}
@@ -42,7 +42,7 @@ func (p *parser) alter() ast.Statement {
 		s.Actions = []ast.AlterAction{&ast.SetSchema{Schema: p.ident()}}
 	case s.Kind == ast.SequenceObject && sequenceWords[p.tok.key]:
 		s.Actions = []ast.AlterAction{&ast.AlterSequence{Options: p.sequenceOptions()}}
-	case s.Kind == ast.FunctionObject:
+	case s.Kind.IsRoutine():
 		s.Actions = []ast.AlterAction{p.alterFunction()}
 	case !hasColumns, s.Kind == ast.ViewObject && !p.at("rename") && p.ahead.key != "(":
 		p.refuseAction("alter "+string(s.Kind), "RENAME TO")
@@ -74,7 +74,14 @@ func (p *parser) tableAction() ast.AlterAction {
 	case p.acceptPhrase("cluster", "on"):
 		p.ident()
 		return &ast.Tune{}
-	case p.acceptPhrase("set", "without", "cluster"), p.acceptPhrase("set", "logged"), p.acceptPhrase("set", "unlogged"):
+	case p.acceptPhrase("set", "logged"), p.acceptPhrase("set", "unlogged"):
+		return &ast.Tune{}
+	case p.acceptPhrase("set", "without"):
+		p.expectOne("cluster", "oids")
+		return &ast.Tune{}
+	case p.atPair("set", "tablespace"):
+		p.next()
+		p.tablespace()
 		return &ast.Tune{}
 	case p.accept("reorganize"):
 		return &ast.Reorganize{}
@@ -129,7 +136,7 @@ func (p *parser) addAction() ast.AlterAction {
 	case all.keys != nil:
 		return &ast.AddKey{Key: all.keys[0]}
 	case all.notNull != nil:
-		return &ast.SetNotNull{Column: all.notNull[0], NotNull: true}
+		return all.notNull[0]
 	case all.foreignKeys != nil:
 		return &ast.AddForeignKey{Key: all.foreignKeys[0]}
 	}

@@ -11,7 +11,7 @@ type constraints struct {
 	checks      []ast.CheckDef
 	keys        []ast.KeyDef
 	foreignKeys []ast.ForeignKeyDef
-	notNull     []ast.Ident
+	notNull     []*ast.SetNotNull
 }
 
 var unsupportedConstraints = map[string]string{
@@ -44,7 +44,7 @@ func (p *parser) tableConstraint(all *constraints) {
 		all.foreignKeys = append(all.foreignKeys, p.references(name, parenList(p, p.keyColumn)))
 	case "not":
 		p.expect("not", "null")
-		all.notNull = append(all.notNull, p.ident())
+		all.notNull = append(all.notNull, &ast.SetNotNull{Column: p.ident(), NotNull: true, Name: name.Name})
 		p.acceptPhrase("no", "inherit")
 		a := p.attributes()
 		p.refuseAttribute(max(a.deferrable, a.notValid, a.notEnforced), "a NOT NULL constraint that is DEFERRABLE, NOT VALID or NOT ENFORCED")
@@ -67,7 +67,7 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 			p.next()
 		case "not":
 			p.expect("not", "null")
-			column.NotNull = true
+			column.NotNull, column.NotNullName = true, name.Name
 		case "null":
 			p.next()
 			nullable = true
@@ -168,7 +168,10 @@ func (p *parser) keyConstraint(name ast.Ident, columns []ast.Ident) ast.KeyDef {
 		key.Options = parenList(p, p.option)
 	}
 	if p.atPair("using", "index") && columns != nil {
-		p.refuse("USING INDEX TABLESPACE")
+		if p.expect("using", "index"); !p.at("tablespace") {
+			p.expected("TABLESPACE")
+		}
+		p.tablespace()
 	} else if columns == nil {
 		p.expect("using", "index")
 		key.UsingIndex = p.ident()

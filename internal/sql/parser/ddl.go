@@ -3,9 +3,11 @@ package parser
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 func (p *parser) definition() ast.Statement {
@@ -38,6 +40,16 @@ func (p *parser) definition() ast.Statement {
 		p.expect("to")
 		s.AsOf = *p.asOf()
 		return s
+	case "rename":
+		pos := p.next()
+		s := &ast.Alter{Pos: pos, Kind: ast.ObjectKind(p.expectOne("table", "view", "macro")), Name: p.name()}
+		p.expectOne("to", "as")
+		to := p.name()
+		if last := len(to.Parts) - 1; last > 0 && !slices.Equal(to.Parts[:last], s.Name.Parts[:len(s.Name.Parts)-1]) {
+			p.fail(to.Pos, sqlerr.Unsupported("RENAME with a schema that the old name does not state").WithHint("Move it with ALTER ... SET SCHEMA."))
+		}
+		s.Actions = []ast.AlterAction{&ast.Rename{To: ast.Ident{Pos: to.Pos, Name: to.Last()}}}
+		return s
 	case "refresh":
 		return p.refresh()
 	case "reindex":
@@ -61,7 +73,7 @@ func (p *parser) cascade() bool     { return p.acceptOne("cascade", "restrict") 
 var unsupportedObjects = map[string]bool{
 	"aggregate": false, "cast": false, "collation": false, "conversion": false, "domain": false, "extension": false,
 	"group": false, "language": false, "operator": false, "owned": false,
-	"policy": false, "procedure": false, "publication": false, "role": false, "rule": false,
+	"policy": false, "publication": false, "role": false, "rule": false,
 	"server": false, "statistics": false, "subscription": false, "system": false,
 	"tablespace": false, "transform": false, "trigger": false, "type": false, "user": false,
 	"access": true, "constraint": true, "default": true, "event": true, "foreign": true, "large": true,
@@ -84,9 +96,9 @@ func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
 	case p.acceptPhrase("materialized", "view"):
 		return ast.MaterializedViewObject
 	case verb != "CREATE" && p.accept("routine"):
-		return ast.FunctionObject
+		return ast.RoutineObject
 	}
-	return ast.ObjectKind(p.expectOne("table", "view", "index", "sequence", "function", "macro", "schema", "database"))
+	return ast.ObjectKind(p.expectOne("table", "view", "index", "sequence", "function", "procedure", "macro", "schema", "database"))
 }
 
 // persistence parses the words before TABLE or VIEW, and reports whether they make it temporary.
@@ -122,7 +134,7 @@ func (p *parser) create() ast.Statement {
 	if kindPos != beforeModifiers && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject {
 		p.invalid(kindPos, "only a table, view or sequence can be temporary or unlogged")
 	}
-	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject && kind != ast.FunctionObject {
+	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject && !kind.IsRoutine() {
 		p.refuseAt(pos, "CREATE OR REPLACE "+strings.ToUpper(string(kind)))
 	}
 	switch kind {
@@ -134,8 +146,8 @@ func (p *parser) create() ast.Statement {
 		return s
 	case ast.MaterializedViewObject:
 		return p.createMaterializedView(pos)
-	case ast.FunctionObject:
-		return p.createFunction(pos, orReplace)
+	case ast.FunctionObject, ast.ProcedureObject:
+		return p.createFunction(pos, orReplace, kind == ast.ProcedureObject)
 	case ast.ViewObject:
 		return p.createView(&ast.CreateView{Pos: pos, Temporary: temporary, OrReplace: orReplace}, false)
 	case ast.IndexObject:
@@ -227,7 +239,7 @@ func (p *parser) reindex() ast.Statement {
 
 // objectName parses a name that has qualifiers only if its kind of object can.
 func (p *parser) objectName(kind ast.ObjectKind) ast.Name {
-	if kind == ast.FunctionObject {
+	if kind.IsRoutine() {
 		return p.functionSignature()
 	}
 	if kind != ast.SchemaObject && kind != ast.DatabaseObject {
@@ -255,4 +267,11 @@ func (p *parser) drop() ast.Statement {
 		p.expect("(", "force", ")")
 	}
 	return s
+}
+
+// tablespace parses the clause, if it is next. It takes the name of PostgreSQL's default, which tools write out.
+func (p *parser) tablespace() {
+	if pos := p.tok.pos; p.accept("tablespace") && p.ident().Name != "pg_default" {
+		p.refuseAt(pos, "a TABLESPACE other than pg_default")
+	}
 }

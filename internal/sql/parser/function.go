@@ -11,17 +11,16 @@ import (
 const maxFunctionParams = 100
 
 // ParseFunctionBody parses a function's stored body. RETURN x is SELECT x.
-func ParseFunctionBody(body string) (*ast.Query, error) {
-	return run(body, func(p *parser) *ast.Query {
-		q := p.functionStatement()
-		if p.semicolons() && p.tok.kind != endToken {
-			p.refuse(severalStatements)
+func ParseFunctionBody(body string) ([]ast.Statement, error) {
+	return run(body, func(p *parser) (all []ast.Statement) {
+		for p.semicolons(); p.tok.kind != endToken; {
+			if all = append(all, p.functionStatement()); !p.semicolons() {
+				break
+			}
 		}
-		return q
+		return all
 	})
 }
-
-const severalStatements = "a function of more than one statement"
 
 func (p *parser) semicolons() (found bool) {
 	for p.accept(";") {
@@ -30,32 +29,38 @@ func (p *parser) semicolons() (found bool) {
 	return found
 }
 
-func (p *parser) functionStatement() *ast.Query {
+func (p *parser) functionStatement() ast.Statement {
 	pos := p.tok.pos
-	switch {
-	case p.accept("return"):
+	if p.accept("return") {
 		return &ast.Query{Pos: pos, Body: &ast.Select{Pos: pos, Items: []ast.SelectItem{{Expr: p.expr()}}}}
-	case p.tok.kind == endToken, p.at("end"):
-		p.refuse("a function without a statement")
 	}
-	q, isQuery := p.statement().(*ast.Query)
-	for i := 0; isQuery && q.With != nil && i < len(q.With.Tables); i++ {
-		isQuery = q.With.Tables[i].Change == nil
+	if p.at("create") || p.at("replace") { // Before it is parsed, since it could hold a body of its own.
+		p.refuse("a definition in a function")
 	}
-	if !isQuery {
-		p.fail(pos, sqlerr.Unsupported("a function that changes data or definitions").WithHint("A macro can hold any statements."))
+	s := p.statement()
+	switch s.(type) {
+	case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Truncate, *ast.Refresh:
+	default:
+		p.fail(pos, sqlerr.Unsupported("this kind of statement in a function").
+			WithHint("A function can hold queries, INSERT, UPDATE, DELETE, MERGE, TRUNCATE and REFRESH."))
 	}
-	return q
+	return s
 }
 
-func (p *parser) createFunction(pos ast.Pos, orReplace bool) ast.Statement {
-	s := &ast.CreateFunction{Pos: pos, OrReplace: orReplace, Name: p.functionName()}
-	s.Params = p.functionParams()
-	if p.ahead.key != "null" && p.accept("returns") {
+func (p *parser) createFunction(pos ast.Pos, orReplace, procedure bool) ast.Statement {
+	s := &ast.CreateFunction{Pos: pos, OrReplace: orReplace, Name: p.functionName(), Procedure: procedure}
+	if s.Params = p.functionParams(); procedure {
+		s.Returns = &ast.TypeName{Pos: pos, Name: "void"}
+	} else if p.ahead.key != "null" && p.accept("returns") {
 		p.functionResult(s)
 	}
+	for _, param := range s.Params {
+		if procedure && param.Out {
+			p.refuseAt(param.Pos, "an OUT parameter of a procedure")
+		}
+	}
 	var language ast.Ident
-	for s.BodyPos == 0 || s.Quoted {
+	for written := false; !written; {
 		switch pos := p.tok.pos; {
 		case p.functionOption(&s.Options):
 			continue
@@ -69,6 +74,7 @@ func (p *parser) createFunction(pos ast.Pos, orReplace bool) ast.Statement {
 			if s.BodyPos != 0 {
 				p.fail(pos, sqlerr.New(sqlerr.InvalidFunctionDefinition, "the function has two bodies"))
 			}
+			written = !p.at("as")
 			p.functionBody(s)
 			continue
 		case p.at("window"), p.at("transform"), p.at("support"):
@@ -93,22 +99,23 @@ func (p *parser) functionBody(s *ast.CreateFunction) {
 		}
 		return
 	}
-	atomic := p.acceptPhrase("begin", "atomic")
-	if !atomic && !p.at("return") {
-		p.expect("begin", "atomic")
-	}
-	p.semicolons()
-	start := p.tok.start
-	s.BodyPos = p.tok.pos
-	p.functionStatement()
-	if s.Body = p.storedText(start); !atomic {
+	if s.BodyPos = p.tok.pos; p.at("return") {
+		start := p.tok.start
+		p.functionStatement()
+		s.Body = p.storedText(start)
 		return
 	}
-	p.expect(";")
-	if p.semicolons(); !p.at("end") && p.tok.kind != endToken {
-		p.refuse(severalStatements)
+	p.expect("begin", "atomic")
+	p.semicolons()
+	start, count := p.tok.start, 0
+	for s.BodyPos = p.tok.pos; !p.at("end"); p.semicolons() {
+		s.Quoted = ast.Changes(p.functionStatement()) || s.Quoted
+		s.Body, count = p.storedText(start), count+1
+		p.expect(";")
 	}
-	p.expect("end")
+	p.next()
+	// Only a body that is inlined is tied to what it names.
+	s.Quoted = s.Quoted || count != 1 || s.Returns != nil && s.Returns.Name == "void"
 }
 
 // functionName is name, but also takes the keywords that can name only a function or a type.
@@ -165,8 +172,9 @@ func (p *parser) functionParam() ast.FunctionParam {
 }
 
 func (p *parser) paramMode(param *ast.FunctionParam) {
-	if p.at("variadic") {
-		p.refuse("VARIADIC")
+	if p.accept("variadic") {
+		param.In, param.Variadic = true, true
+		return
 	}
 	both := p.accept("inout")
 	param.In, param.Out = both || p.accept("in"), both || p.accept("out")
@@ -182,9 +190,7 @@ func (p *parser) atParamName() bool {
 
 func (p *parser) paramType() ast.TypeName {
 	t := p.typeName()
-	if p.at("%") {
-		p.refuse("%TYPE")
-	}
+	t.OfColumn = p.acceptPhrase("%", "type")
 	return t
 }
 

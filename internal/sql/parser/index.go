@@ -50,9 +50,7 @@ func (p *parser) createIndex(pos ast.Pos, unique bool) ast.Statement {
 	if key.NullsNotDistinct = p.nullsNotDistinct(); p.accept("with") {
 		key.Options = parenList(p, p.option)
 	}
-	if p.at("tablespace") {
-		p.refuse("TABLESPACE")
-	}
+	p.tablespace()
 	if p.accept("where") {
 		key.Where = p.storedExpr(orLevel)
 	}

@@ -148,10 +148,10 @@ func (p *parser) showDefinition() ast.Statement {
 }
 
 var (
-	commentedKinds = wordSet("table view column index constraint policy sequence schema database role user profile macro function")
+	commentedKinds = wordSet("table view column index constraint policy sequence schema database role user profile macro function procedure routine")
 	// uncommentedKinds start the names of PostgreSQL's other kinds of object.
 	uncommentedKinds = wordSet(`access aggregate cast collation conversion domain event extension foreign language large operator
-		procedural procedure publication routine rule server statistics subscription tablespace text transform trigger type`)
+		procedural publication rule server statistics subscription tablespace text transform trigger type`)
 )
 
 // comment parses PostgreSQL's ON kind name IS text, of which Teradata may leave out ON, the kind and IS.
@@ -167,7 +167,7 @@ func (p *parser) comment(pos ast.Pos) ast.Statement {
 		s.Name = p.name()
 	case "schema", "database", "role", "profile":
 		s.Name = ast.Name{Pos: p.tok.pos, Parts: []string{p.ident().Name}}
-	case ast.FunctionObject:
+	case ast.FunctionObject, ast.ProcedureObject, ast.RoutineObject:
 		s.Name = p.objectName(s.Kind)
 	default:
 		s.Name = p.name()

@@ -174,9 +174,7 @@ func (p *parser) namedRange() ast.RangeDef {
 	if r.Low == nil && r.High == nil {
 		p.expected("VALUES LESS THAN, START or END")
 	}
-	if p.at("tablespace") {
-		p.refuse("TABLESPACE")
-	}
+	p.tablespace()
 	return r
 }
 

@@ -28,7 +28,7 @@ func (l *lexer) skipStatement(t *token) {
 	for t.key == "create" || t.key == "or" || t.key == "replace" {
 		l.scan(t)
 	}
-	isMacro, isFunction := t.key == "macro" && t.start > first, t.key == "function" && t.start > first
+	isMacro, isFunction := t.key == "macro" && t.start > first, (t.key == "function" || t.key == "procedure") && t.start > first
 	for depth, previous := 0, ""; t.kind != endToken && (t.key != ";" || depth > 0); l.scan(t) {
 		switch {
 		case isMacro && t.key == "(", isFunction && previous == "begin" && t.key == "atomic":
@@ -38,4 +38,20 @@ func (l *lexer) skipStatement(t *token) {
 		}
 		previous = t.key
 	}
+}
+
+// ReplaceStrings returns text with other values for the string constants at some positions.
+func ReplaceStrings(text string, values map[int]string) string {
+	var changed strings.Builder
+	l, copied := lexer{text: text}, 0
+	for t := new(token); len(values) > 0; {
+		if l.scan(t); t.kind == endToken {
+			break
+		}
+		if value, ok := values[t.pos.Position()]; ok && t.kind == stringToken {
+			changed.WriteString(text[copied:t.start] + "'" + strings.ReplaceAll(value, "'", "''") + "'")
+			copied = t.end
+		}
+	}
+	return changed.String() + text[copied:]
 }

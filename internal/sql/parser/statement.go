@@ -27,11 +27,11 @@ func (p *parser) atScriptEnd() bool    { return p.tok.kind == endToken || p.macr
 func (p *parser) atStatementEnd() bool { return p.atScriptEnd() || p.at(";") }
 
 var unsupportedStatements = map[string]string{
-	"call": "CALL", "checkpoint": "CHECKPOINT", "cluster": "CLUSTER",
-	"comment": "COMMENT ON", "do": "DO",
+	"checkpoint": "CHECKPOINT", "cluster": "CLUSTER",
+	"do": "DO", "bt": "BT, for BEGIN,", "et": "ET, for COMMIT,",
+	"sel": "SEL, for SELECT,", "ins": "INS, for INSERT,", "upd": "UPD, for UPDATE,", "del": "DEL, for DELETE,",
 	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
-	"notify":  "NOTIFY",
-	"refresh": "REFRESH MATERIALIZED VIEW", "reindex": "REINDEX", "security": "SECURITY LABEL",
+	"notify": "NOTIFY", "security": "SECURITY LABEL",
 }
 
 func (p *parser) statement() ast.Statement {
@@ -63,6 +63,8 @@ func (p *parser) statement() ast.Statement {
 		return p.locking()
 	case "exec", "execute":
 		return p.execute()
+	case "call":
+		return &ast.CallProcedure{Pos: p.next(), Call: p.call(p.functionName())}
 	case "unlisten":
 		s := &ast.Unlisten{Pos: p.next()}
 		if !p.accept("*") {
@@ -163,6 +165,8 @@ func (p *parser) set() ast.Statement {
 		s.Local = p.acceptOne("local", "session") == "local"
 	}
 	switch {
+	case p.at("query_band"):
+		p.refuse("SET QUERY_BAND")
 	case p.atAssignedSetting():
 		s.Name = p.settingName()
 		if p.at("from") {
@@ -200,6 +204,8 @@ func (p *parser) set() ast.Statement {
 		}
 		timing.Deferred = p.expectOne("deferred", "immediate") == "deferred"
 		return timing
+	case p.accept("database"):
+		s.Name, s.Values, s.Database = "search_path", []string{p.ident().Name}, true
 	case p.at("catalog"):
 		p.refuse("SET CATALOG")
 	default:

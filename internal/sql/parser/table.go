@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,8 +10,7 @@ import (
 )
 
 var unsupportedTableClauses = map[string]string{
-	"inherits": "INHERITS", "of": "a typed table", "tablespace": "TABLESPACE",
-	"to": "TO GROUP",
+	"inherits": "INHERITS", "of": "a typed table", "to": "TO GROUP",
 }
 
 // createTable parses what follows CREATE TABLE. The clauses may come in any order.
@@ -42,6 +42,8 @@ func (p *parser) createTable(s *ast.CreateTable) {
 					s.ViewText = p.storedText(start)
 				}
 			}
+		case "tablespace":
+			p.tablespace()
 		case "using":
 			p.accessMethod(s)
 		case "storage":
@@ -80,12 +82,13 @@ func (p *parser) createTable(s *ast.CreateTable) {
 		}
 	}
 	s.Checks, s.Keys, s.ForeignKeys = all.checks, append(all.keys, s.Keys...), all.foreignKeys
-	for _, name := range all.notNull {
+	for _, stated := range all.notNull {
+		name := stated.Column
 		i := slices.IndexFunc(s.Columns, func(c ast.ColumnDef) bool { return c.Name.Name == name.Name })
 		if i < 0 {
 			p.fail(name.Pos, sqlerr.New(sqlerr.UndefinedColumn, "the statement defines no column named %q", name.Name))
 		}
-		s.Columns[i].NotNull = true
+		s.Columns[i].NotNull, s.Columns[i].NotNullName = true, cmp.Or(stated.Name, s.Columns[i].NotNullName)
 	}
 	if byColumn && s.Storage == "" && !slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "orientation" }) {
 		s.Options = append(s.Options, ast.Option{Pos: s.Pos, Name: "orientation", Value: "column"})

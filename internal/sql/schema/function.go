@@ -16,10 +16,12 @@ type Function struct {
 	ReturnsSet   bool            `json:"returnsSet,omitempty"`
 	ReturnsTable bool            `json:"returnsTable,omitempty"` // The columns were written as RETURNS TABLE.
 	Volatility   string          `json:"volatility"`             // "immutable", "stable" or "volatile".
+	Variadic     bool            `json:"variadic,omitempty"`     // The last of Params is an array that a call may spell out.
+	Procedure    bool            `json:"procedure,omitempty"`    // It is run by CALL, and its Result is void.
 	Strict       bool            `json:"strict,omitempty"`
 	Parallel     string          `json:"parallel,omitempty"` // "safe", "restricted", or empty for unsafe. It steers nothing.
 
-	// Body is a query, or RETURN and an expression. It is Invoker unless the function is SECURITY DEFINER.
+	// Body is statements, or RETURN and an expression. It is Invoker unless the function is SECURITY DEFINER.
 	Body View `json:"body"`
 	// FormerName is the name by which Body qualifies its parameters, if the function has been renamed since.
 	FormerName string `json:"formerName,omitempty"`

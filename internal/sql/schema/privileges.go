@@ -109,6 +109,8 @@ func (r *Relation) Kind() string {
 		return "sequence"
 	case r.Macro != nil:
 		return "macro"
+	case r.Function != nil && r.Function.Procedure:
+		return "procedure"
 	case r.Function != nil:
 		return "function"
 	case r.JoinIndex != nil:

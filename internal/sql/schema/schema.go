@@ -91,6 +91,9 @@ type Column struct {
 	Type    types.Type `json:"type"`
 	NotNull bool       `json:"notNull,omitempty"`
 	Default string     `json:"default,omitempty"` // SQL text.
+	// NotNullName and NotNullComment are those of the constraint. The catalog names one that has no name.
+	NotNullName    string `json:"notNullName,omitempty"`
+	NotNullComment string `json:"notNullComment,omitempty"`
 	// Generated computes the column from the others whenever a row is written.
 	Generated *Expression `json:"generated,omitempty"`
 	// Sequence is the one that an identity column draws from.

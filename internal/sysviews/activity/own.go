@@ -8,6 +8,9 @@ import (
 )
 
 func init() {
+	dictionary.AddFunction("current_query() text", func(d *dictionary.Dictionary, _ []types.Value) (types.Value, error) {
+		return types.NewString(host(d).Backend().Status().Statement), nil
+	}, dictionary.Volatile)
 	addTable(catalog.SystemSchema, "pg_settings", `name text, setting text, unit text, category text, short_desc text, extra_desc text,
 		context text, vartype text, source text, min_val text, max_val text, enumvals text[], boot_val text, reset_val text,
 		sourcefile text, sourceline int4, pending_restart bool`, settingRows, "name")

@@ -67,7 +67,7 @@ func init() {
 			return row{b.PID, false, nil, false, false}
 		}), "pid")
 	addTable("dbc", "sessioninfov", `username name, accountname text, sessionno int4, defaultdatabase name, databasename name,
-		logondate date, logontime time, transaction_mode text, logonsource text, currentrole name, profilename name`,
+		logondate date, logontime time, transaction_mode text, logonsource text, currentrole name, profilename name, queryband text`,
 		eachSession(sessionInfoRow), "sessionno")
 	addTable("dbc", "auditv", `eventtime timestamptz, username name, rolename name, databasename name, client text,
 		kind text, objectname text, statement text, sqlstate text`, auditRows)
@@ -144,7 +144,7 @@ func sessionInfoRow(d *dictionary.Dictionary, b *activity.Backend, visible bool)
 	return row{
 		userName(d, b), orNull(b.Account), b.PID, orNull(defaultSchema(d, b.Database, chosen)), b.DatabaseName,
 		logon.Format(time.DateOnly), logon.Format(time.TimeOnly), postgresMode,
-		strings.TrimSpace(b.ClientText() + " " + chosen.Application), chosen.Role, profile,
+		strings.TrimSpace(b.ClientText() + " " + chosen.Application), chosen.Role, profile, nil,
 	}
 }
 

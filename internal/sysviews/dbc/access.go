@@ -127,7 +127,7 @@ func (o granted) list(d *dictionary.Dictionary, emit emit) {
 		}
 		for privilege, name := range g.Privileges.All() {
 			code := rightCodes[privilege]
-			if o.kind == "function" {
+			if o.kind == "function" || o.kind == "procedure" {
 				code = "EF"
 			}
 			emit(row{d.RoleName(g.Grantee), orNull(o.schemaName), o.name, column, code, flag(g.Grantable&privilege != 0), d.RoleName(g.Grantor), o.kind, name})

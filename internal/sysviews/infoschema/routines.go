@@ -66,6 +66,10 @@ func routines(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	if t, single := resultType(r); single {
 		result = unmodified(dataType(t), udt(nameOf(d, r), t), "0")
 	}
+	kind := "FUNCTION"
+	if f.Procedure {
+		kind, result = "PROCEDURE", nulls(len(result))
+	}
 	var definition any
 	if owns(d, r) {
 		definition = f.Body.SQL
@@ -74,7 +78,7 @@ func routines(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	if f.Body.Invoker {
 		security = "INVOKER"
 	}
-	emit(join(routineName(d, r), row{"FUNCTION"}, nulls(6), result, row{
+	emit(join(routineName(d, r), row{kind}, nulls(6), result, row{
 		"SQL", definition, nil, "SQL", "GENERAL", yesOrNo(f.Volatility == "immutable"), "MODIFIES", yesOrNo(f.Strict),
 		nil, "YES", 0, nil, nil, security, nil, nil, nil, "NO", nil, nil, nil, "NO",
 	}, nulls(24)))

@@ -116,5 +116,7 @@ func init() {
 	dictionary.AddSetFunction("pg_partition_tree(regclass) regclass", "relid regclass, parentrelid regclass, isleaf bool, level int4", noRows)
 	dictionary.AddSetFunction("pg_available_extensions() name", "name name, default_version text, comment text", noRows)
 	addConstant("age(xid) int4", types.NewInt(0)) // Nothing wraps around, so no row is ever old.
+	addConstant("pg_trigger_depth() int4", types.NewInt(0))
+	addConstant("pg_stat_clear_snapshot() void", types.NewString("")) // No statement keeps one.
 	addConstant("pg_is_in_recovery() bool", types.NewBool(false))
 }

@@ -59,11 +59,14 @@ func routineOf(r *schema.Relation) *routine {
 		return described
 	}
 	f := r.Function
-	described.name, described.kind, described.volatility = f.Name, "f", f.Volatility[:1]
+	described.name, described.kind, described.volatility = f.Name, choose(f.Procedure, "p", "f"), f.Volatility[:1]
 	described.strict, described.returnsSet = f.Strict, f.ReturnsSet
 	described.result = choose(f.Result.Kind == types.Unknown, recordType, f.Result.OID())
 	for _, p := range f.Params {
 		input(p.Name, choose(p.InOut, "b", "i"), p.Type, p.Default)
+	}
+	if f.Variadic {
+		described.params[len(f.Params)-1].mode = "v"
 	}
 	for _, c := range choose(f.RowOf == 0, r.Columns, nil) {
 		if !slices.ContainsFunc(f.Params, func(p schema.FunctionParam) bool { return p.InOut && p.Name == c.Name }) {
@@ -200,7 +203,7 @@ func (r *routine) arguments(withDefaults bool) string {
 	var all []string
 	for _, p := range r.params {
 		if p.mode != "t" {
-			mode := choose(r.kind == "p", "IN ", modeWords[p.mode])
+			mode := choose(r.kind == "p" && p.mode == "i", "IN ", modeWords[p.mode])
 			all = append(all, mode+p.declaration()+choose(withDefaults && p.initial != "", " DEFAULT "+p.initial, ""))
 		}
 	}
@@ -233,10 +236,10 @@ func (r *routine) definition(d *dict) string {
 	switch {
 	case source == "" && body == "":
 		return ""
-	case r.kind == "p":
+	case r.stored != nil && r.stored.Macro != nil:
 		return Printer(d, deparse.Plain).Macro(r.stored) + "\n"
 	case body == "":
-		quote := "$function$"
+		quote := choose(r.kind == "p", "$procedure$", "$function$")
 		for strings.Contains(source+"$", quote) {
 			quote = strings.TrimSuffix(quote, "$") + "x$"
 		}
@@ -251,6 +254,7 @@ func (r *routine) definition(d *dict) string {
 	if f.SearchPath != nil {
 		traits += " SET search_path TO " + choose(len(f.SearchPath) == 0, "''", strings.Join(mapped(f.SearchPath, deparse.String), ", ")) + "\n"
 	}
-	return "CREATE OR REPLACE FUNCTION " + name + "(" + r.arguments(true) + ")\n RETURNS " + r.returns(d) +
+	return "CREATE OR REPLACE " + choose(f.Procedure, "PROCEDURE ", "FUNCTION ") + name + "(" + r.arguments(true) + ")" +
+		choose(f.Procedure, "", "\n RETURNS "+r.returns(d)) +
 		"\n LANGUAGE " + choose(r.stored == nil, "internal", "sql") + "\n" + traits + body + "\n"
 }
