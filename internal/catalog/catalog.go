@@ -17,6 +17,7 @@ package catalog
 
 import (
 	"context"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -35,6 +36,7 @@ const (
 type Catalog struct {
 	txns    *txn.Manager
 	decoded *lru.Cache[schema.ID, decodedRow]
+	catchUp atomic.Pointer[func() error] // See [Catalog.Follow].
 }
 
 // New returns the catalog that is stored under txns.
@@ -105,7 +107,7 @@ func (c *Catalog) Collect(horizon txn.Timestamp) error {
 		})
 	})
 	if err == nil {
-		err = c.txns.TrimLog(changeLog, horizon)
+		err = c.forgetChanges(horizon)
 	}
 	for i := 0; err == nil && i < len(collectedRows); i++ {
 		err = c.txns.Collect(collectedRows[i], horizon)

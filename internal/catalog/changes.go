@@ -54,3 +54,15 @@ func (c *Catalog) Changes(tx *txn.Txn, other Version) (now Version, ids []schema
 	slices.Sort(ids)
 	return now, slices.Compact(ids), err == nil, err
 }
+
+// Follow names a function to call before old changes are forgotten, so that a reader of [Catalog.Changes] can first catch up.
+func (c *Catalog) Follow(catchUp func() error) { c.catchUp.Store(&catchUp) }
+
+func (c *Catalog) forgetChanges(horizon txn.Timestamp) error {
+	if catchUp := c.catchUp.Load(); catchUp != nil {
+		if err := (*catchUp)(); err != nil {
+			return err
+		}
+	}
+	return c.txns.TrimLog(changeLog, horizon)
+}

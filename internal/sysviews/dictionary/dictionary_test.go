@@ -270,6 +270,18 @@ func TestALookupAfterDDLCostsTheSameInAnyCatalog(t *testing.T) {
 	}
 }
 
+func TestCollectingTheCatalogLeavesTheCacheAbleToFollow(t *testing.T) {
+	w := newWorld(t, 1<<20)
+	require.NoError(t, w.cache.Warm(t.Context(), w.Catalog, w.txns))
+	w.do(func(tx *txn.Txn) { w.create(tx, "t", 0, 0) })
+	require.NoError(t, w.Collect(w.txns.OldestActive()))
+	w.do(func(tx *txn.Txn) {
+		_, _, known, err := w.Changes(tx, w.cache.directoryOf(w.Catalog, w.database.ID).latest.Load().version)
+		require.NoError(t, err)
+		require.True(t, known)
+	})
+}
+
 func TestALateCellThatReadsTheSessionIsComputedForEachRead(t *testing.T) {
 	w := newWorld(t, 1<<20)
 	w.do(func(tx *txn.Txn) { w.create(tx, "t", 0, 0) })

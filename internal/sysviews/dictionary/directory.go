@@ -122,8 +122,9 @@ func (dir *directory) readAll(ctx context.Context, tx *txn.Txn, version catalog.
 	})
 }
 
-// Warm reads the definitions of the first databases, so that no query has to wait for that.
+// Warm reads the definitions of the first databases, and follows them from then on, so that no query has to wait for that.
 func (c *Cache) Warm(ctx context.Context, stored *catalog.Catalog, txns *txn.Manager) error {
+	stored.Follow(func() error { return c.catchUp(txns) })
 	tx := txns.Begin(txn.ReadCommitted)
 	defer tx.Rollback()
 	tx.StartStatement()
@@ -132,4 +133,16 @@ func (c *Cache) Warm(ctx context.Context, stored *catalog.Catalog, txns *txn.Man
 		_, err = c.directoryOf(stored, databases[i].ID).renew(ctx, tx, 0)
 	}
 	return err
+}
+
+func (c *Cache) catchUp(txns *txn.Manager) error {
+	for _, dir := range c.directories.Values() {
+		if dir.latest.Load() == nil {
+			continue
+		}
+		if _, err := dir.renewAlone(context.Background(), txns); err != nil {
+			return err
+		}
+	}
+	return nil
 }
