@@ -152,13 +152,46 @@ func (a *alteration) dropConstraint(action *ast.DropConstraint) error {
 		return a.setNotNull(&ast.SetNotNull{Column: ast.Ident{Pos: action.Name.Pos, Name: table.Columns[i].Name}})
 	}
 	if index := findIndex(table, name); index != nil && isConstraint(index) {
+		subject := "constraint " + parser.QuoteIdent(name) + " on " + a.describe(table)
+		if index.Kind == schema.PrimaryKey {
+			if err := a.releaseGroupings(action.Cascade, subject); err != nil {
+				return err
+			}
+		}
 		withoutIndex(table, name)
-		return a.releaseReferences(action.Cascade, "constraint "+parser.QuoteIdent(name)+" on "+a.describe(table))
+		return a.releaseReferences(action.Cascade, subject)
 	}
 	withoutForeignKey(table, name)
 	table.Checks = slices.DeleteFunc(table.Checks, func(c schema.Check) bool { return c.Name == name })
 	table.DeclaredKeys = slices.DeleteFunc(table.DeclaredKeys, func(key schema.DeclaredKey) bool { return key.Name == name })
 	return nil
+}
+
+// releaseGroupings drops, or refuses to lose, the definitions that group by the table's primary key.
+func (a *alteration) releaseGroupings(cascade bool, subject string) error {
+	views, err := a.Catalog.Dependants(a.tx, a.draft.ID)
+	if err != nil {
+		return err
+	}
+	byKey := func(s schema.ViewSource) bool { return s.ByKey && s.Relation == a.draft.ID }
+	views = slices.DeleteFunc(views, func(v *schema.Relation) bool { return !slices.ContainsFunc(v.Sources(), byKey) })
+	if len(views) == 0 {
+		return nil
+	}
+	inPolicy := slices.ContainsFunc(views, isHolder)
+	if views, _, err = a.lockWithDependants(slices.DeleteFunc(views, isHolder)); err != nil {
+		return err
+	}
+	if others, err := a.describeAttachments(views); err != nil {
+		return err
+	} else if inPolicy || len(others) > 0 {
+		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s, on which a policy, a default or a check depends", subject).
+			WithHint("Drop that first.")
+	}
+	if err := a.allowCascade(cascade, subject, views); err != nil {
+		return err
+	}
+	return a.dropRelations(views)
 }
 
 func (a *alteration) renameConstraint(action *ast.RenameConstraint) error {

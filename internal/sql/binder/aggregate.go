@@ -253,6 +253,7 @@ func (b *Binder) aggregate(input plan.Node, g *groupBy, blk *block) (plan.Node, 
 		}
 		plan.Contains(*e, func(part plan.Expr) bool {
 			if column, _ := part.(*plan.Column); ungrouped[part] && slices.Contains(dependent(), column) {
+				b.noteKeyed(input, column)
 				delete(ungrouped, part)
 				node.Keys = append(node.Keys, column)
 				for i := range node.Sets {
@@ -266,6 +267,20 @@ func (b *Binder) aggregate(input plan.Node, g *groupBy, blk *block) (plan.Node, 
 			return false
 		})
 	}
+}
+
+// noteKeyed makes a new definition depend on the primary key of the table that gives a column.
+func (b *Binder) noteKeyed(input plan.Node, column *plan.Column) {
+	if b.view == nil || !b.view.defining {
+		return
+	}
+	plan.EachScan(input, func(scan *plan.Scan) {
+		for i, source := range b.view.sources {
+			if source.Relation == scan.Table.ID && slices.Contains(scan.Columns, column) {
+				b.view.sources[i].ByKey = true
+			}
+		}
+	})
 }
 
 // dependentColumns returns those of the tables whose primary keys are in every grouping set.

@@ -143,6 +143,8 @@ type ViewSource struct {
 	Relation ID             `json:"relation"`
 	Columns  []SourceColumn `json:"columns"`
 	Function bool           `json:"function,omitempty"`
+	// ByKey says that the text groups by the table's primary key, and so may read its other columns.
+	ByKey bool `json:"byKey,omitempty"`
 }
 
 // SourceColumn is a column as a view first saw it.

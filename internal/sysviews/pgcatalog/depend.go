@@ -114,7 +114,17 @@ func (all dependencies) onColumns(from object, r *schema.Relation, fields []sche
 func (all dependencies) onSources(from object, sources []schema.ViewSource) {
 	for _, s := range sources {
 		if r := all.Relation(s.Relation); r != nil && !r.System {
-			all.onColumns(from, r, usedColumns(s), normal)
+			if all.onColumns(from, r, usedColumns(s), normal); s.ByKey {
+				all.onPrimaryKey(from, r)
+			}
+		}
+	}
+}
+
+func (all dependencies) onPrimaryKey(from object, t *schema.Relation) {
+	for _, c := range Constraints(all.dict, t) {
+		if c.Kind == deparse.PrimaryKey {
+			all.add(from, object{class: pgConstraint, oid: c.OID}, normal)
 		}
 	}
 }
