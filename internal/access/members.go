@@ -103,11 +103,12 @@ func (a *Statement) changeMembership(s *ast.GrantRole, role, member *catalog.Rol
 		return a.putMemberships(member, slices.Delete(all, at, at+1))
 	case at < 0:
 		above, err := a.Catalog.Reach(a.Txn, role, func(catalog.Membership) bool { return true })
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if slices.Contains(above, member.ID) {
+		case slices.Contains(above, member.ID):
 			return sqlerr.New(sqlerr.InvalidGrantOperation, "role %q is a member of role %q", role.Name, member.Name)
-		} else if isBuiltIn(member.Name) {
+		case isBuiltIn(member.Name):
 			return sqlerr.New(sqlerr.ReservedName, "role %q is built in", member.Name)
 		}
 		grantor := a.Rights.Role

@@ -64,7 +64,12 @@ const (
 		ORDER BY 1`
 )
 
-func (l listing) run(s *Shell, ctx context.Context, pattern string, _ source) error {
+// command returns the shell's command for a listing.
+func (l listing) command() func(*Shell, context.Context, string, source) error {
+	return func(s *Shell, ctx context.Context, pattern string, _ source) error { return l.run(ctx, s, pattern) }
+}
+
+func (l listing) run(ctx context.Context, s *Shell, pattern string) error {
 	patterns := likePatterns(pattern)
 	if l.inSchemas && len(patterns) == 1 {
 		patterns = []string{"%", patterns[0]}
@@ -112,7 +117,7 @@ func likePatterns(pattern string) (parts []string) {
 // describe prints a relation's columns and, for a reader, its constraints and indexes too.
 func (s *Shell) describe(ctx context.Context, name string, src source) error {
 	if name == "" || strings.ContainsAny(name, "*?") && !strings.Contains(name, `"`) {
-		return listRelations.run(s, ctx, name, src)
+		return listRelations.run(ctx, s, name)
 	}
 	found, err := s.Query(ctx, `SELECT to_regclass($1)::oid`, name)
 	if err != nil {
