@@ -51,7 +51,10 @@ func (c *Catalog) Bootstrap(ctx context.Context) error {
 		if err := lockUnchanged(ctx, tx, bootstrapKey, txn.Exclusive); err != nil {
 			return err
 		}
-		if _, done, err := tx.Get(bootstrapKey); done || err != nil {
+		if _, done, err := tx.Get(bootstrapKey); err != nil {
+			return err
+		} else if done { // A catalog of another format is refused before anything is written.
+			_, err := c.Databases(tx)
 			return err
 		}
 		tx.Put(bootstrapKey, nil)

@@ -58,9 +58,9 @@ func write(tx *txn.Txn, key bfs.Key, value any) error {
 var errMalformed = sqlerr.New(sqlerr.DataCorrupted, "the catalog holds a malformed record")
 
 func decode[T any](record []byte) (*T, error) {
-	if len(record) > 0 && record[0] > recordVersion {
+	if len(record) > 0 && record[0] != recordVersion { // No release wrote format 1, which has no owners.
 		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
-			"the catalog holds a record of format %d, and this server reads formats up to %d", record[0], recordVersion)
+			"the catalog holds a record of format %d, and this server reads format %d", record[0], recordVersion)
 	}
 	value := new(T)
 	if len(record) == 0 || json.Unmarshal(record[1:], value) != nil {
