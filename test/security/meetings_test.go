@@ -202,3 +202,18 @@ func TestKeysAndOrderPassAScreen(t *testing.T) {
 		}
 	}
 }
+
+func TestARoutineThatChangesDataLendsOnlyItsBody(t *testing.T) {
+	s := newSite(t, estate+`;
+		create procedure spoil(k int) language sql security definer as 'update rows set n = k where id = 1';
+		create procedure as_caller() language sql as 'update rows set n = 0';
+		create function echo(v text) returns text language sql security definer as 'update rows set n = n; select v';
+		create function classes() returns bigint language sql security definer as $$select 1; select count(*) from pg_class where relname = 'rows'$$`)
+	s.user.does("create temp table rows (id int, n int); call spoil(7); drop table rows")
+	require.Equal(t, "7", s.do("select n from rows where id = 1"))
+	assert.NotContains(t, s.user.fails("call spoil(4242)", "23514"), "hush")
+	s.user.fails("call as_caller()", denied)
+	s.user.fails("select echo((select hush_text from rows limit 1))", denied)
+	s.user.gets(fmt.Sprintf("select echo(pg_get_viewdef(%s))", s.do("select 'seen'::regclass::oid")), "NULL")
+	s.user.gets("select classes(), (select count(*) from pg_class where relname = 'rows')", "1|0")
+}
