@@ -87,7 +87,8 @@ func TestALookupFindsWhatAScanDoes(t *testing.T) {
 		}
 	}
 	for _, test := range []string{
-		`LIKE 'child'`, `LIKE 'child%'`, `LIKE 'by_parent'`, `LIKE 'by\_parent'`, `LIKE 'pg_cla__'`, `LIKE lower('%ent')`, `LIKE 'child#_pkey' ESCAPE '#'`,
+		`LIKE 'child'`, `LIKE 'child%'`, `LIKE 'by_parent'`, `LIKE 'by\_parent'`, `LIKE 'pg_cla__'`, `LIKE 'c__ld_%y'`,
+		`LIKE lower('%ent')`, `LIKE 'child#_pkey' ESCAPE '#'`,
 		`~ '^(child)$'`, `~ '^(child.*)$'`, `~ '^child$'`, `~ '^(child|parent)$'`, `~ '^childs?$'`, `~ '^(chi)(ld)$'`,
 	} {
 		const names = `SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE `

@@ -1,6 +1,8 @@
 package rowexec
 
 import (
+	"strings"
+
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -37,6 +39,9 @@ func (f *Frame) systemScan(n *plan.Scan, next step) step {
 				return err
 			}
 			start, whole := plan.LiteralStart(m.Pattern, pattern.Str())
+			if !whole && m.Pattern == "~~" && !strings.Contains(pattern.Str(), `\`) {
+				start, _, _ = strings.Cut(pattern.Str(), "%") // JDBC's callers seldom escape the underscores in a name.
+			}
 			request.Value, request.Prefix = types.NewString(start), !whole
 			return read()
 		}

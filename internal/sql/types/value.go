@@ -74,7 +74,7 @@ type SystemRead struct {
 	Table   uint64
 	Key     int // A column's place, or -1.
 	Value   Value
-	Prefix  bool         // Value only starts the key. Rows that do not match may come too.
+	Prefix  bool         // Value only starts the key, with _ for any character. Other rows may come too.
 	Columns []int        // The places of those that are wanted,
 	Into    []*Value     // and where each goes.
 	Next    func() error // Takes each row. Its error ends the read.

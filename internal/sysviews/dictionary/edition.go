@@ -161,3 +161,11 @@ func (x index[T]) from(first T, wanted func(T) bool) iter.Seq[schema.ID] {
 func (x index[T]) having(term T) iter.Seq[schema.ID] {
 	return x.from(term, func(other T) bool { return other == term })
 }
+
+// first returns the least term that is not below another, or the zero term.
+func (x index[T]) first(from T) (found T) {
+	for p := range x.Ascend(btreemap.GE(posting[T]{term: from}), btreemap.Max[posting[T]]()) {
+		return p.term
+	}
+	return found
+}

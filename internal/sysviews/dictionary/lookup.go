@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -80,13 +81,30 @@ func (d *Dictionary) candidates(kind keyKind, value types.Value, prefix bool) (_
 	return nil, false
 }
 
+// startingWith takes an underscore for any character. It gives up if that leads to much of the catalog.
 func (d *Dictionary) startingWith(start string) (_ []*schema.Relation, known bool) {
 	const fewNames = 1000
+	names, effort := d.currentOutlook().names, fewNames+d.outlook.relations.Len()/4
 	var ids []schema.ID
-	for id := range d.currentOutlook().names.from(start, func(name string) bool { return strings.HasPrefix(name, start) }) {
-		if ids = append(ids, id); len(ids) > fewNames+d.outlook.relations.Len()/4 {
-			return nil, false
+	var follow func(fixed, rest string)
+	follow = func(fixed, rest string) {
+		literal, rest, wild := strings.Cut(rest, "_")
+		fixed += literal
+		if !wild {
+			for id := range names.from(fixed, func(name string) bool { effort--; return effort > 0 && strings.HasPrefix(name, fixed) }) {
+				ids = append(ids, id)
+			}
+			return
 		}
+		for next := names.first(fixed + "\x00"); effort > 0 && next != "" && strings.HasPrefix(next, fixed); effort-- {
+			_, size := utf8.DecodeRuneInString(next[len(fixed):])
+			longer := next[:len(fixed)+size]
+			follow(longer, rest)
+			next = names.first(longer + "\xff")
+		}
+	}
+	if follow("", start); effort <= 0 {
+		return nil, false
 	}
 	slices.Sort(ids)
 	return d.shown(slices.Values(slices.Compact(ids))), true
