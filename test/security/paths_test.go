@@ -255,3 +255,29 @@ func TestCreateRoleGivesNoMoreThanItHas(t *testing.T) {
 		s.user.fails(sql, denied)
 	}
 }
+
+func TestFunctionsThatChangeDataLendOnlyTheirOwnersRights(t *testing.T) {
+	s := newSite(t, `
+		grant create on schema public to @other; create table vault (note text); insert into vault values ('hush');
+		set role @other; create table visit (who text);
+		create function sign_in() returns bigint language sql security definer
+			as 'insert into visit values (session_user); select count(*) from visit';
+		create procedure wipe() language sql as 'delete from visit';
+		create function promote() returns void language sql security definer as $$select set_config('role', '@other', false)$$;
+		set check_function_bodies = off;
+		create function peek() returns text language sql security definer as 'delete from visit; select note from vault';
+		reset role`)
+	process.Run(t, s.user.conn, "create temp table visit (who text)")
+	require.Equal(t, "1", s.user.simple("select sign_in()").rows)
+	s.user.gets("select count(*) from visit", "0")
+	process.Run(t, s.user.conn, "drop table visit")
+	for _, sql := range []string{"call wipe()", "select promote()", "select peek()", "select * from visit"} {
+		assert.NotContains(t, s.user.fails(sql, denied), "hush")
+	}
+	s.user.simple("explain select sign_in()")
+	s.user.fails("begin read only; select sign_in()", "25006")
+	require.Equal(t, s.names.Replace("@user"), s.do("select who from visit"))
+
+	s.do("revoke execute on function sign_in from public")
+	s.user.fails("select sign_in()", denied)
+}
