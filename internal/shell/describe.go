@@ -115,7 +115,7 @@ func likePatterns(pattern string) (parts []string) {
 }
 
 // describe prints a relation's columns and, for a reader, its constraints and indexes too.
-func (s *Shell) describe(ctx context.Context, name string, src source) error {
+func (s *Shell) describe(ctx context.Context, name string, _ source) error {
 	if name == "" || strings.ContainsAny(name, "*?") && !strings.Contains(name, `"`) {
 		return listRelations.run(ctx, s, name)
 	}
