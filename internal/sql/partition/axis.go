@@ -29,12 +29,23 @@ const (
 	isUnknown
 )
 
+func outcomeOf(v types.Value) outcome {
+	switch {
+	case v.IsNull():
+		return isUnknown
+	case v.Bool():
+		return isTrue
+	}
+	return isFalse
+}
+
 // test is a condition as far as it concerns one axis. A nil one may have any outcome in any cell.
 type test struct {
-	op    string // "and", "or", "not", "is null", "= any" or a comparison with the operand on its left.
+	op    string // "and", "or", "not", "is null", "= any", "constant" or a comparison with the operand on its left.
 	parts []*test
 	arg   int // The place of the value that the operand is compared with.
 	order func(bound, value types.Value) int
+	fixed outcome // Of a constant.
 }
 
 var negated = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
@@ -42,6 +53,8 @@ var negated = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">":
 // compile reads a condition, and appends to values those that it compares the operand with.
 func (a *axis) compile(e plan.Expr, values *[]plan.Expr) *test {
 	switch e := e.(type) {
+	case *plan.Const:
+		return &test{op: "constant", fixed: outcomeOf(e.Value)}
 	case *plan.Call:
 		if op := e.Func.Name; plan.Mirrored(op) != "" && len(e.Args) == 2 {
 			if a.is(e.Args[0]) {
@@ -131,6 +144,11 @@ func (a *axis) cells(t *test, want outcome, values []types.Value) set {
 	}
 	null := a.nullCell()
 	switch t.op {
+	case "constant":
+		if want != t.fixed {
+			return nil
+		}
+		return everything
 	case "not":
 		return a.cells(t.parts[0], [...]outcome{isTrue: isFalse, isFalse: isTrue, isUnknown: isUnknown}[want], values)
 	case "and", "or":

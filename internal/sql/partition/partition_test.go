@@ -71,7 +71,7 @@ func where(t *testing.T, table *schema.Relation, condition string, lifted bool) 
 		if call, ok := e.(*plan.Call); ok && call.Func.Closure != nil {
 			return e // Its constants are the definition's.
 		}
-		if c, ok := e.(*plan.Const); ok && lifted {
+		if c, ok := e.(*plan.Const); ok && lifted && !c.Of.Is(types.Bool) { // What the binder has decided is no parameter.
 			args = append(args, c.Value)
 			return &plan.Param{Number: len(args), Of: c.Of}
 		}
@@ -110,6 +110,7 @@ func TestEliminationLeavesFewPartitions(t *testing.T) {
 			"a = 5": 1, "a = 150": 1, "a is null": 1, "a is not null": 12, "a in (1, 2, 35)": 2, "a between 10 and 29": 2,
 			"a > 9 and a < 20": 1, "a > 95": 3, "a = 9.5": 0, "5 > a": 2, "not (a >= 0)": 1, "a = null": 0, "a = 5 or n = 1": 13,
 			"a = any (array[1, 11])": 2, "a = 5::bigint": 1, "partition = 3": 1, "partition#l1 > 11": 2, "a = n": 13,
+			"false": 0, "a = 5 or a = null": 1, "not (a >= 0 or a = null)": 0,
 		},
 		"range_n(d between date '2024-01-01' and date '2024-12-31' each interval '1' month)": {
 			"d >= '2024-02-01' and d < '2024-03-01'": 1, "d > '2024-10-31'": 2, "d < timestamp '2024-02-01 00:00:01'": 2, "d is null": 0,

@@ -165,6 +165,9 @@ func (ch *chooser) readsOutside(e plan.Expr) bool {
 
 // match returns the fewest values that subject can have, and the condition that says just that, if one does.
 func (ch *chooser) match(subject plan.Expr, t types.Type) (best *plan.Match, whole plan.Expr) {
+	if !t.Array && rejectsAll(ch.conditions) {
+		return &plan.Match{Value: &plan.Const{Of: t.ArrayOf(), Value: types.NewArray(nil)}, Any: true}, nil
+	}
 	for _, r := range ch.restrictions {
 		if !r.matches() || !plan.Equal(r.subject, subject) {
 			continue

@@ -37,7 +37,7 @@ func (p pusher) push(n plan.Node, conditions []plan.Expr) {
 	case *plan.Join:
 		p.join(n, conditions)
 	case *plan.Aggregate:
-		p.push(n.Input, onlyIf(n.Sets == nil, rename(conditions, n.Keys, n.Keys)))
+		p.push(n.Input, onlyIf(n.Sets == nil && len(n.Keys) > 0, rename(conditions, n.Keys, n.Keys)))
 	case *plan.Sort:
 		p.push(n.Input, onlyIf(n.Limit == nil && n.Offset == nil || plan.IsScreen(n), conditions))
 	case *plan.Window:
@@ -74,6 +74,14 @@ func (p pusher) join(n *plan.Join, above []plan.Expr) {
 	}
 	p.push(n.Left, left)
 	p.push(n.Right, right)
+}
+
+// rejectsAll reports whether one of some conditions is the constant false or NULL.
+func rejectsAll(conditions []plan.Expr) bool {
+	return slices.ContainsFunc(conditions, func(e plan.Expr) bool {
+		c, ok := e.(*plan.Const)
+		return ok && (c.Value.IsNull() || !c.Value.Bool())
+	})
 }
 
 func onlyIf(sound bool, conditions []plan.Expr) []plan.Expr {

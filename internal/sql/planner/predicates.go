@@ -16,6 +16,9 @@ var comparisons = map[string]schema.Comparison{
 
 // predicates returns the scan's conditions that compare a column with constants.
 func predicates(scan *plan.Scan) []schema.Predicate {
+	if columns := scan.Table.Columns; len(columns) > 0 && rejectsAll(scan.Conditions) {
+		return []schema.Predicate{{Column: columns[0].ID, Comparison: schema.In}} // No value is in an empty list.
+	}
 	var found []schema.Predicate
 	for _, condition := range scan.Conditions {
 		subject, comparison, constants := dissect(condition)
