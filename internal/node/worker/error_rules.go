@@ -32,7 +32,8 @@ var rules = []rule{
 	{`Out of Memory`, ``, as(workproto.ErrOutOfMemory)},
 	{anyClass, `std::bad_alloc`, as(workproto.ErrOutOfMemory)},
 	{`IO|FATAL|TransactionContext`, `.*(?:No space left on device|Disk quota exceeded)`, say(sqlerr.DiskFull, "the disk is full")},
-	{`Data Corruption|Serialization`, ``, as(errCorrupt)},
+	// The class Serialization is no sign of damage: the engine copies plans that way, and a bad block fails its checksum first.
+	{`Data Corruption`, ``, as(errCorrupt)},
 	{`IO`, `.*(?:[Cc]orrupt|checksum|not a valid DuckDB|Could not read enough bytes|version number)`, as(errCorrupt)},
 	{`IO`, ``, say(sqlerr.IOError, "a data file could not be read or written")},
 	{`Invalid|Invalid Input|`, `(?:No magic bytes|File '.*' (?:too small|is encrypted|metadata is corrupt)|Footer length|Failed to read (?:Parquet )?file|` +
