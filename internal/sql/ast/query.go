@@ -129,6 +129,13 @@ type (
 		AsOf      *AsOf
 		Partition *PartitionRef // Only in FROM.
 		Alias     Alias
+		Sample    *Sample // Only in FROM.
+	}
+	// Sample is TABLESAMPLE.
+	Sample struct {
+		Pos
+		Method  string
+		Percent Expr
 	}
 	// DerivedTable is a subquery in FROM.
 	DerivedTable struct {
@@ -183,7 +190,9 @@ func (q *Query) OneTable() (_ *Select, _ *TableRef, obstacle string) {
 	case s.GroupBy != nil || s.Having != nil || s.Qualify != nil:
 		return nil, nil, "GROUP BY, HAVING or QUALIFY"
 	case len(s.From) == 1:
-		if ref, ok := s.From[0].(*TableRef); ok && ref.AsOf == nil && ref.Partition == nil {
+		if ref, ok := s.From[0].(*TableRef); ok && ref.Sample != nil {
+			return nil, nil, "TABLESAMPLE"
+		} else if ok && ref.AsOf == nil && ref.Partition == nil {
 			return s, ref, ""
 		}
 	}

@@ -37,7 +37,7 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 		if scan, ok := node.(*plan.Scan); ok && scan.Table.System {
 			visible.tables[0].system = scan.Table.ID
 		}
-		return b.onePartition(node, visible.tables[0], item), visible
+		return b.sampled(b.onePartition(node, visible.tables[0], item), item.Sample), visible
 	case *ast.DerivedTable:
 		if item.Lateral {
 			parent = lateral
@@ -51,6 +51,34 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 		return node, visible
 	default:
 		return b.join(item.(*ast.Join), parent, lateral)
+	}
+}
+
+// sampled keeps each of node's rows by chance, whichever the method. The screen keeps the draw below any join.
+func (b *Binder) sampled(node plan.Node, sample *ast.Sample) plan.Node {
+	if sample == nil {
+		return node
+	}
+	if sample.Method != "bernoulli" && sample.Method != "system" {
+		panic(errorAt(sample, sqlerr.UndefinedObject, "TABLESAMPLE has no method named %q", sample.Method).hint("Use BERNOULLI or SYSTEM."))
+	}
+	written, float := sample.Percent, types.Of(types.Float8)
+	percent, ok := b.assignable(b.expr(written, &scope{clause: "TABLESAMPLE"}), float, "TABLESAMPLE", written).(*plan.Const)
+	switch {
+	case !ok && b.Describing:
+		return node
+	case !ok:
+		panic(unsupported(written, "TABLESAMPLE with a percentage that is not constant"))
+	case percent.Value.IsNull() || !(percent.Value.Float() >= 0 && percent.Value.Float() <= 100):
+		panic(errorAt(written, sqlerr.InvalidTablesampleArgument, "the percentage of TABLESAMPLE must be from 0 to 100"))
+	}
+	chance := &plan.Const{Of: float, Value: types.NewFloat(percent.Value.Float() / 100)}
+	return plan.Screen(&plan.Filter{Input: node, Condition: b.apply("<", sample, b.apply("random", sample), chance)})
+}
+
+func refuseSample(ref *ast.TableRef) {
+	if ref.Sample != nil {
+		panic(unsupported(ref.Sample, "TABLESAMPLE on anything but a stored table"))
 	}
 }
 

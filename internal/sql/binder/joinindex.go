@@ -97,6 +97,9 @@ func (b *Binder) needOwnTables(from ...ast.TableExpr) {
 			if item.Partition != nil {
 				check(joinindex.Refuse("a partition by name"), item)
 			}
+			if item.Sample != nil {
+				check(joinindex.Refuse("TABLESAMPLE"), item)
+			}
 			if t := b.relation(item, nil); !t.IsTable() {
 				check(joinindex.Refuse("a source that is not a table"), item)
 			} else if !b.rights().Owns(t.Guard) {

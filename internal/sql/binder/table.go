@@ -54,6 +54,7 @@ func (b *Binder) viewText(text string) *plan.Query {
 func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 	if c := s.common(ref.Name); c != nil {
 		refuseAsOf(ref)
+		refuseSample(ref)
 		return b.readCommon(c, ref)
 	}
 	source := b.recordedSource(ref)
@@ -63,6 +64,9 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 	today.needOnSomeColumn(schema.Select, ref)
 	if m := relation.Materialized; m != nil && !m.Populated && !b.rehearsing() {
 		panic(errorAt(ref, sqlerr.ObjectNotInPrerequisiteState, "materialized view %q has no data", relation.Name).hint("REFRESH it."))
+	}
+	if relation.View != nil || relation.Sequence != nil {
+		refuseSample(ref)
 	}
 	var asOf uint64
 	if ref.AsOf != nil {

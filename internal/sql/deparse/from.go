@@ -15,7 +15,11 @@ import (
 func (w *writer) tableExpr(item ast.TableExpr, pinned bool) (string, []field) {
 	switch item := item.(type) {
 	case *ast.TableRef:
-		return w.tableRef(item, pinned)
+		text, fields := w.tableRef(item, pinned)
+		if s := item.Sample; s != nil {
+			text += " TABLESAMPLE " + s.Method + " (" + w.text(s.Percent) + ")"
+		}
+		return text, fields
 	case *ast.DerivedTable:
 		outer := w.scope
 		if !item.Lateral {

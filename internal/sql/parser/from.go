@@ -89,9 +89,19 @@ func (p *parser) tablePrimary() ast.TableExpr {
 		table.AsOf = p.optionalAsOf()
 	}
 	if p.at("tablesample") {
-		p.refuse("TABLESAMPLE")
+		table.Sample = p.sample()
 	}
 	return table
+}
+
+func (p *parser) sample() *ast.Sample {
+	sample := &ast.Sample{Pos: p.next(), Method: p.ident().Name}
+	p.expect("(")
+	sample.Percent = p.expr()
+	if p.expect(")"); p.at("repeatable") {
+		p.refuse("REPEATABLE in TABLESAMPLE")
+	}
+	return sample
 }
 
 func (p *parser) rowsFromCall() *ast.Call {

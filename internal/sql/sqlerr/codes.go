@@ -41,6 +41,7 @@ const (
 	InvalidParameterValue         Code = "22023"
 	InvalidEscapeSequence         Code = "22025"
 	ArraySubscriptError           Code = "2202E"
+	InvalidTablesampleArgument    Code = "2202H"
 	InvalidJSONSubscript          Code = "22033"
 	SingletonJSONItemRequired     Code = "22038"
 	JSONArrayNotFound             Code = "22039"
