@@ -225,10 +225,18 @@ func (b *Binder) measure(e *ast.Call, s *scope) *plan.Measure {
 	}
 	if e.Filter != nil {
 		m.Filter = b.condition(e.Filter, s.in("FILTER", 0), "FILTER")
-		// The engine computes the arguments of rows that the filter rejects.
-		for i, arg := range m.Args {
-			if plan.Contains(arg, plan.CanFail) && !plan.Contains(m.Filter, plan.IsVolatile) {
-				m.Args[i] = choose([]plan.Expr{m.Filter}, []plan.Expr{arg}, &plan.Const{Of: arg.Type()})
+		// The engine computes the arguments and the sort keys of rows that the filter rejects.
+		guard := func(part *plan.Expr) {
+			if plan.Contains(*part, plan.CanFail) && !plan.Contains(m.Filter, plan.IsVolatile) {
+				*part = choose([]plan.Expr{m.Filter}, []plan.Expr{*part}, &plan.Const{Of: (*part).Type()})
+			}
+		}
+		for i := range m.Args {
+			guard(&m.Args[i])
+		}
+		for i := range m.OrderBy {
+			if !e.Distinct { // With DISTINCT they become the arguments.
+				guard(&m.OrderBy[i].Expr)
 			}
 		}
 	}

@@ -103,6 +103,24 @@ func (x *extension) precompute(measures []*plan.Measure) {
 			}
 			*e = moved[*e]
 		})
+		if m.Over != nil {
+			x.precomputeFailing(m.Over.PartitionBy)
+		}
+	}
+}
+
+// precomputeFailing moves out the keys that can fail, which the engine takes for volatile and will not
+// partition by. Equal ones share a column, so that their windows still share a sort.
+func (x *extension) precomputeFailing(keys []plan.Expr) {
+	for i, key := range keys {
+		if !plan.Contains(key, plan.CanFail) {
+			continue
+		}
+		if at := slices.IndexFunc(x.project.Exprs, func(e plan.Expr) bool { return plan.Equal(e, key) }); at >= 0 {
+			keys[i] = x.project.Columns[at]
+		} else {
+			keys[i] = x.column(key)
+		}
 	}
 }
 

@@ -143,7 +143,27 @@ func prefer(candidates []*Func, given []types.Type) []*Func {
 	// What remains is not PostgreSQL's: the table has patterns where it has an overload for each type.
 	keepMost(given, func(p Param, _ types.Type) bool { return p.Pattern != Any })
 	keepBest(func(f *Func) int { return oneIf(!f.Variadic) })
+	// A prepared call is resolved again once its parameters have their types, which may be wider than
+	// the one type that first settled it: overlaps($1, '...', date, date) makes $1 a timestamptz.
+	if len(candidates) > 1 && !uniform {
+		if widened, ok := assumeCommonType(given); ok {
+			keepBest(func(f *Func) int { return oneIf(f.accepts(widened)) })
+		}
+	}
 	return candidates
+}
+
+// assumeCommonType gives the untyped arguments the type to which all the others can be cast, if there is one.
+func assumeCommonType(given []types.Type) ([]types.Type, bool) {
+	isUntyped := func(t types.Type) bool { return t.Kind == types.Unknown }
+	common, err := CommonType(given)
+	assumed := slices.Clone(given)
+	for i, t := range given {
+		if isUntyped(t) {
+			assumed[i] = common
+		}
+	}
+	return assumed, err == nil && slices.ContainsFunc(given, func(t types.Type) bool { return !isUntyped(t) })
 }
 
 func oneIf(condition bool) int {

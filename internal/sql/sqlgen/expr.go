@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 func (g *generator) expr(e plan.Expr) function.Operand {
@@ -244,10 +245,21 @@ func (g *generator) measures(measures []*plan.Measure) []function.Operand {
 func (g *generator) over(w *plan.Over) string {
 	sql := prefixed("PARTITION BY ", list(g.keys(g.exprs(w.PartitionBy)))) + prefixed(" ORDER BY ", g.sortKeys(w.OrderBy))
 	if f := w.Frame; f != nil {
-		sql += fmt.Sprintf(" %s BETWEEN %s AND %s%s", f.Unit, g.bound(f.Start, f.StartOffset), g.bound(f.End, f.EndOffset),
-			prefixed(" EXCLUDE ", f.Exclude))
+		end := g.bound(f.End, f.EndOffset)
+		if f.Unit == "range" && f.End == ast.Preceding && isZero(f.EndOffset) {
+			end = boundWords[ast.CurrentRow] // The same frame, which the engine otherwise cuts short if the key is constant.
+		}
+		sql += fmt.Sprintf(" %s BETWEEN %s AND %s%s", f.Unit, g.bound(f.Start, f.StartOffset), end, prefixed(" EXCLUDE ", f.Exclude))
 	}
 	return "(" + sql + ")"
+}
+
+func isZero(offset plan.Expr) bool {
+	c, ok := offset.(*plan.Const)
+	if ok && c.Of.Is(types.Interval) {
+		return c.Value.Interval() == types.Span{} // '1 month -30 days' compares as zero, but moves a date.
+	}
+	return ok && types.Compare(c.Of, c.Value, types.NewInt(0)) == 0
 }
 
 var boundWords = [...]string{

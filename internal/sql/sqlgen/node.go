@@ -195,12 +195,15 @@ func (g *generator) join(n *plan.Join) source {
 }
 
 // lateralIfEntangled makes a lateral join of an outer one that has several subqueries in its
-// condition, of which one reads both sides. The engine cannot always plan it otherwise.
+// condition, of which one reads both sides or compares another. The engine cannot always plan it otherwise.
 func lateralIfEntangled(n *plan.Join) *plan.Join {
 	subqueries := plan.Subqueries(n)
-	readsBoth := func(s *plan.Subquery) bool { return plan.Reads(s, n.Left.Output()) && plan.Reads(s, n.Right.Output()) }
+	entangled := func(s *plan.Subquery) bool {
+		return plan.Reads(s, n.Left.Output()) && plan.Reads(s, n.Right.Output()) ||
+			slices.ContainsFunc(s.Args, func(e plan.Expr) bool { return plan.Contains(e, plan.IsSubquery) })
+	}
 	switch {
-	case len(subqueries) < 2 || !slices.ContainsFunc(subqueries, readsBoth):
+	case len(subqueries) < 2 || !slices.ContainsFunc(subqueries, entangled):
 	case n.Kind == ast.LeftJoin:
 		return &plan.Join{Kind: ast.LeftJoin, Left: n.Left, Right: n.Right, On: n.On, Lateral: true}
 	case n.Kind == ast.RightJoin:
