@@ -181,7 +181,8 @@ func (p *pair) reconcile(q *trial, tarn, postgres outcome, without []allowance) 
 	case isDataError(tarn.code): // The error must be one that no WHERE, FILTER, CASE or COALESCE guards against.
 		return []allowance{evaluationOrder}, p.raises(q, true, tarn.code, without, false)
 	case isDataError(postgres.code):
-		return []allowance{evaluationOrder}, p.raises(q, false, postgres.code, without, true) || p.foldsAcrossQueries(q, postgres.code, without)
+		return []allowance{evaluationOrder}, p.raises(q, false, postgres.code, without, true) || p.foldsAcrossQueries(q, postgres.code, without) ||
+			p.refusesTheOperand(q, postgres, without)
 	}
 	return nil, false
 }

@@ -62,6 +62,13 @@ func (p *pair) foldsAcrossQueries(q *trial, code string, without []allowance) bo
 	})
 }
 
+// refusesTheOperand reports whether PostgreSQL's error can come of an infinite interval, which Tarn
+// refuses when it is made to compute that part, and so cannot be made to fail in the same way.
+func (p *pair) refusesTheOperand(q *trial, postgres outcome, without []allowance) bool {
+	return postgres.code == "22008" && strings.HasPrefix(postgres.message, "interval out of range") &&
+		p.raises(q, false, "0A000", without, true) && p.raises(q, true, rangeCode, append(slices.Clone(without), narrowerRange), true)
+}
+
 func (n *node) isConstant() bool { return len(n.columnsRead()) == 0 }
 
 func unguarded(item *node) *node { return item }

@@ -330,7 +330,7 @@ func (g *generator) recursion(common relation) *node {
 		first, next = append(first, value(seed)), append(next, value(last))
 	}
 	start := sql("SELECT {} FROM {} WHERE {} < 4", list(first), seed.entry, seed.key)
-	start.context = func(item *node, _ bool) *node { return sql("SELECT {} FROM {}", item, seed.entry) }
+	start.context = func(item *node, _ bool) *node { return product(item, []source{seed}, nothing()) }
 	step := sql("SELECT {} FROM {} WHERE {} < 5", list(next), last.entry, last.columns[0])
 	return sql("{} UNION "+g.word("", "ALL ")+hole, start, step)
 }
