@@ -141,7 +141,7 @@ func TestCachedPlansFollowDefinitionsAndSettings(t *testing.T) {
 
 func TestCachedPlansReadTheClockEachTime(t *testing.T) {
 	conn := freshConn(t)
-	run(t, conn, "CREATE VIEW moment AS SELECT timestamptz 'now' AS at")
+	run(t, conn, "CREATE VIEW moment AS SELECT now() AS at")
 	for _, sql := range []string{"SELECT now()", "SELECT timestamptz 'now'", "SELECT localtimestamp(6)", "SELECT at FROM moment", "SELECT statement_timestamp()"} {
 		seen := map[string]bool{}
 		for range 4 {

@@ -79,7 +79,8 @@ func (s *tableScript) column(c schema.Column) string {
 			s.after = append(s.after, "ALTER SEQUENCE "+s.newName(owned)+" OWNED BY "+s.newName(s.t)+"."+Ident(c.Name))
 		}
 	}
-	return Ident(c.Name) + " " + of + when(c.NotNull, " NOT NULL") + value
+	named := when(c.NotNullName != "" && c.NotNullName != schema.JoinName(s.t.Name, c.Name, "not_null"), " CONSTRAINT "+Ident(c.NotNullName))
+	return Ident(c.Name) + " " + of + when(c.NotNull, named+" NOT NULL") + value
 }
 
 func (s *tableScript) isSerial(c schema.Column, owned *schema.Relation) bool {
