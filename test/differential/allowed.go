@@ -40,7 +40,7 @@ var (
 // additions is for a query that PostgreSQL refuses in one of these words.
 const additions allowance = "additions"
 
-var refusalsOfAdditions = regexp.MustCompile(`^(0A000 FULL JOIN is only|42P(08|18) .* parameter|42725 .*unknown|42883 operator does not exist: .*\[\] \S+ .*\[\]|42883 function (min|max)\((boolean|uuid)\))`)
+var refusalsOfAdditions = regexp.MustCompile(`^(0A000 FULL JOIN is only|42803 subquery uses ungrouped column|42P(08|18) .* parameter|42725 .*unknown|42883 operator does not exist: .*\[\] \S+ .*\[\]|42883 function (min|max)\((boolean|uuid)\))`)
 
 var rewritable = []allowance{numericScale, numericPlaces, charPadding, floatSums}
 

@@ -264,7 +264,7 @@ func (b *Binder) between(e *ast.Between, s *scope) plan.Expr {
 func (b *Binder) inList(e *ast.In, s *scope) plan.Expr {
 	operand := b.row(e.Operand, s)
 	if len(operand) == 1 {
-		return b.among(operand[0], b.exprs(e.List, s), e)
+		return b.among(operand[0], b.exprs(e.List, s), s.readsOwnColumn, e)
 	}
 	matches := make([]plan.Expr, len(e.List))
 	for i, item := range e.List {
@@ -273,19 +273,19 @@ func (b *Binder) inList(e *ast.In, s *scope) plan.Expr {
 	return logic(plan.Or, matches...)
 }
 
-// among is value IN (list).
-func (b *Binder) among(value plan.Expr, list []plan.Expr, at ast.Node) plan.Expr {
+// among is value IN (list). varies tells the items that read a column of their own query.
+func (b *Binder) among(value plan.Expr, list []plan.Expr, varies func(plan.Expr) bool, at ast.Node) plan.Expr {
 	equals := func(value, item plan.Expr) plan.Expr { return b.apply("=", at, value, item) }
 	all := append([]plan.Expr{value}, list...)
 	// In PostgreSQL only the items that read no column share a type. Each other is compared by itself.
-	if slices.ContainsFunc(list, readsColumn) && slices.ContainsFunc(all, func(e plan.Expr) bool { return !comparesAlike(e.Type(), value.Type()) }) {
-		fixed := slices.DeleteFunc(slices.Clone(list), readsColumn)
-		varying := slices.DeleteFunc(slices.Clone(list), func(e plan.Expr) bool { return !readsColumn(e) })
+	if slices.ContainsFunc(list, varies) && slices.ContainsFunc(all, func(e plan.Expr) bool { return !comparesAlike(e.Type(), value.Type()) }) {
+		fixed := slices.DeleteFunc(slices.Clone(list), varies)
+		varying := slices.DeleteFunc(slices.Clone(list), func(e plan.Expr) bool { return !varies(e) })
 		if len(fixed) < 2 {
 			return b.anyOf(value, list, equals)
 		}
 		return b.let(value, func(value plan.Expr) plan.Expr {
-			return logic(plan.Or, b.among(value, fixed, at), b.anyOf(value, varying, equals))
+			return logic(plan.Or, b.among(value, fixed, varies, at), b.anyOf(value, varying, equals))
 		})
 	}
 	if t, err := function.CommonType(plan.TypesOf(all)); err == nil && len(list) > 1 && function.Comparable(t) && holdsAll(t, all) {
@@ -305,12 +305,22 @@ func (b *Binder) among(value plan.Expr, list []plan.Expr, at ast.Node) plan.Expr
 	return b.anyOf(value, list, equals)
 }
 
-func readsColumn(e plan.Expr) bool {
+func readsColumn(e plan.Expr) bool { return new(scope).readsOwnColumn(e) }
+
+// readsOwnColumn passes over the columns of enclosing queries.
+func (s *scope) readsOwnColumn(e plan.Expr) bool {
 	if subquery, ok := e.(*plan.Subquery); ok && plan.Correlated(subquery.Input) {
 		return true
 	}
-	_, column := e.(*plan.Column)
-	return column || slices.ContainsFunc(plan.Args(e), readsColumn)
+	if column, ok := e.(*plan.Column); ok {
+		return !s.parent.encloses(column)
+	}
+	return slices.ContainsFunc(plan.Args(e), s.readsOwnColumn)
+}
+
+// encloses reports whether a column is one of s, which may be nil, or of a scope around it.
+func (s *scope) encloses(column *plan.Column) bool {
+	return s != nil && (s.provides(column) || s.parent.encloses(column))
 }
 
 // comparesAlike reports whether values compare the same in any type that holds both.

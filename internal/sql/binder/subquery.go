@@ -96,7 +96,7 @@ func (b *Binder) anyElement(value plan.Expr, op string, fails bool, array plan.E
 	// A constant array becomes a list, by which the planner can prune.
 	list := elementsOf(constant)
 	if op == "=" && !value.Type().Is(types.Float4) { // IN would compare in single precision, which = does not.
-		return b.among(value, list, at)
+		return b.among(value, list, readsColumn, at)
 	}
 	return b.anyOf(value, list, test)
 }

@@ -48,7 +48,10 @@ func defineRounding(names, engine string, mode decimal.Rounding, takesPlaces boo
 			result.places = s.places
 			return result.numeric(types.Of(types.Numeric)), nil
 		}
-		result.places = min(max(int(places.Int()), 0), types.MaxPrecision-s.whole)
+		// A sum's width is a worst case, which gives way to the places as in [rule.resultType].
+		stated := statedShape(Arg{Type: call.Args[0], Constant: knownNumber(args[0])})
+		room := max(types.MaxPrecision-s.whole, min(usualPlaces, types.MaxPrecision-stated.whole))
+		result.places = min(max(int(places.Int()), 0), room)
 		return result.numeric(), nil
 	}
 	emit := func(site *Site) string {

@@ -64,6 +64,24 @@ func (g *generator) condition(e plan.Expr) string {
 	return "(" + strings.Join(terms, connectives[form.Op]) + ")"
 }
 
+// coalesce puts each later value that can fail in a branch of CASE. The engine computes
+// ahead of the rows whatever a query repeats, unless it stands in such a branch.
+func coalesce(exprs []plan.Expr, args []function.Operand) string {
+	const longestGuard = 200
+	values, volatile := sqlOf(args), false
+	for i := 1; i < len(values); i++ {
+		if volatile = volatile || args[i-1].Volatile; !plan.Contains(exprs[i], plan.CanFail) {
+			continue
+		}
+		guard := "coalesce(" + list(values[:i]) + ") IS NULL"
+		if volatile || len(guard) > longestGuard {
+			guard = "random() >= 0" // It is true, but cannot be folded away.
+		}
+		values[i] = "CASE WHEN " + guard + " THEN " + values[i] + " END"
+	}
+	return "coalesce(" + list(values) + ")"
+}
+
 func (g *generator) form(e *plan.Form) function.Operand {
 	if e.Op == plan.Case || e.Op == plan.Coalesce {
 		defer func(was bool) { g.conditional = was }(g.conditional)
@@ -92,7 +110,7 @@ func (g *generator) form(e *plan.Form) function.Operand {
 			args[i] = function.Narrowed(args[i])
 		}
 		o = oneOf(args)
-		o.SQL = "coalesce(" + list(sqlOf(args)) + ")"
+		o.SQL = coalesce(e.Args, args)
 	case plan.In:
 		keys := g.keys(args)
 		o.SQL = "(" + keys[0] + " IN (" + list(keys[1:]) + "))"
