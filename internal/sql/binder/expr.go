@@ -252,7 +252,11 @@ func (b *Binder) between(e *ast.Between, s *scope) plan.Expr {
 	return b.let(operand[0], func(first plan.Expr) plan.Expr {
 		operand[0] = first
 		within := func(low, high []plan.Expr) plan.Expr {
-			return logic(plan.And, b.compare(">=", operand, low, e), b.compare("<=", operand, high, e))
+			above := b.compare(">=", operand, low, e)
+			if param, ok := operand[0].(*plan.Param); ok && b.Describing { // That comparison may have given it a type.
+				operand[0] = &plan.Param{Number: param.Number, Of: b.Params[param.Number-1]}
+			}
+			return logic(plan.And, above, b.compare("<=", operand, high, e))
 		}
 		if e.Symmetric {
 			return logic(plan.Or, within(low, high), within(high, low))
