@@ -69,6 +69,7 @@ type Job struct {
 	env        *types.Env
 	root       *task
 	measured   bool
+	observer   func(StepReport)
 	parts      map[*plan.Part]*spool.Spool
 	snapshots  map[tableAt]*ofs.Snapshot
 	closers    []func()

@@ -6,6 +6,7 @@ package step
 
 import (
 	"context"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -30,6 +31,14 @@ type Step struct {
 	Background bool
 	// Urgent marks a query of the catalog, which has no Scans. It does not wait for other steps to end.
 	Urgent bool
+	// Usage, if it is not nil, is added to as the step ends, whether or not it succeeded.
+	Usage *Usage
+}
+
+// Usage is what a step has cost.
+type Usage struct {
+	CPU   time.Duration // Of its worker, on all threads.
+	Delay time.Duration // Spent waiting for a worker.
 }
 
 // Input is a finished spool, readable any number of times, with columns c0, c1 and so on.
