@@ -18,6 +18,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/compute"
 	"github.com/tarn-db/tarn/internal/ddl"
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/dml"
@@ -60,6 +61,7 @@ type Engine struct {
 	trees      *tree.Store
 	node       *node.Node
 	spools     *spool.Store
+	compute    *compute.Manager
 	dispatcher *dispatch.Dispatcher
 	dml        *dml.Executor
 	ddl        *ddl.Executor
@@ -118,7 +120,8 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		feeder.Close()
 		return nil
 	})
-	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools, SystemStatistics: dictionary.Statistics}
+	e.compute = &compute.Manager{}
+	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools, Compute: e.compute, SystemStatistics: dictionary.Statistics}
 	e.systemRows = dictionary.NewCache(cfg.CoordinatorMemory() / 6)
 	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
 	e.plans = plancache.New(e.dispatcher, e.dml, cfg.CoordinatorMemory()/16)

@@ -9,6 +9,7 @@ package dispatch
 import (
 	"context"
 
+	"github.com/tarn-db/tarn/internal/compute"
 	"github.com/tarn-db/tarn/internal/exec/feed"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/exec/spool"
@@ -29,6 +30,8 @@ type Dispatcher struct {
 	Feeder *feed.Feeder
 	Node   *node.Node
 	Spools *spool.Store
+	// Compute has the clusters of compute groups.
+	Compute *compute.Manager
 	// SystemStatistics estimates a system table.
 	SystemStatistics func(*schema.Relation) *schema.Statistics
 }
