@@ -72,6 +72,20 @@ func Rows(ts []types.Type, b arrow.RecordBatch) iter.Seq[[]types.Value] {
 	}
 }
 
+// Vectors returns the columns of b, which share its memory.
+func Vectors(ts []types.Type, b arrow.RecordBatch) []Vector {
+	vectors := make([]Vector, len(ts))
+	for i, t := range ts {
+		vectors[i] = view(t, b.Column(i).Data(), 0, int(b.NumRows()))
+	}
+	return vectors
+}
+
+// Assemble returns a batch that takes over the memory of its columns.
+func Assemble(ts []types.Type, rows int, vectors []Vector) arrow.RecordBatch {
+	return assemble(Schema(ts), rows, vectors)
+}
+
 // Select returns those columns of b, without copying them.
 func Select(b arrow.RecordBatch, columns []int) arrow.RecordBatch {
 	selected := make([]arrow.Array, len(columns))
@@ -92,21 +106,18 @@ func Join(parts ...arrow.RecordBatch) arrow.RecordBatch {
 
 // Filter returns the rows of b that keep accepts. It asks once for each row, in order.
 func Filter(ts []types.Type, b arrow.RecordBatch, keep func(row int) bool) arrow.RecordBatch {
-	var kept []int
+	var kept []int32
 	for row := range int(b.NumRows()) {
 		if keep(row) {
-			kept = append(kept, row)
+			kept = append(kept, int32(row))
 		}
 	}
 	if len(kept) == int(b.NumRows()) {
 		return b
 	}
 	builder := NewBuilder(ts)
-	for i, t := range ts {
-		read, column := Reader(t, b.Column(i)), builder.Column(i)
-		for _, row := range kept {
-			column.Append(read(row))
-		}
+	for i, column := range Vectors(ts, b) {
+		builder.Column(i).Gather(&column, kept)
 	}
 	return assemble(builder.schema, len(kept), builder.columns)
 }

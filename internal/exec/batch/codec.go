@@ -25,11 +25,13 @@ var ErrBadFrame = errors.New("a batch of rows is malformed")
 
 // AppendFrame appends the frame of a batch.
 func AppendFrame(dst []byte, ts []types.Type, b arrow.RecordBatch) []byte {
-	vectors := make([]Vector, len(ts))
-	for i, t := range ts {
-		vectors[i] = view(t, b.Column(i).Data(), 0, int(b.NumRows()))
-	}
-	return AppendVectors(dst, int(b.NumRows()), vectors)
+	return AppendVectors(dst, int(b.NumRows()), Vectors(ts, b))
+}
+
+// FrameRows returns the number of rows that a frame claims to hold.
+func FrameRows(frame []byte) int64 {
+	r := frameReader{rest: frame}
+	return int64(r.number(MaxColumnBytes))
 }
 
 // AppendVectors appends the frame of a batch with these columns.

@@ -55,6 +55,7 @@ type Scan struct {
 	Columns []Column // The columns to read, which may be none. See [ColumnName].
 	Stored  []Column // Every column that the table has, for building segments.
 	Objects []Object
+	Share   Share        // Which part of the table the objects are drawn from.
 	Deletes []DeleteFile // Those that may name rows of Objects.
 	// Superseded holds one bigint column: the ids of rows whose versions in Objects are hidden. May be nil.
 	Superseded *spool.Spool
@@ -66,6 +67,13 @@ type Scan struct {
 	Filter string
 	// Barrier asks that no expression of the step's SQL be evaluated on a row that the scan hides.
 	Barrier bool
+}
+
+// Share names the objects of a table that go to one of a cluster's slots; the zero value, all of them.
+// A node caches each share that it scans apart, so only speed depends on it.
+type Share struct {
+	Slot  int `json:"slot"`
+	Slots int `json:"slots"`
 }
 
 // Column is a stored column. [schema.RowIDField] is one that every table has. An
