@@ -49,6 +49,10 @@ func (a *Statement) grant(s *ast.Grant) (err error) {
 	}
 	on := g.onRelation
 	switch {
+	case s.Kind == ast.SystemObject:
+		return sqlerr.Placed(g.onSystem(), s.Position())
+	case s.Kind == ast.ComputeGroupObject:
+		on = g.onComputeGroup
 	case s.Every:
 		on = g.onEvery
 	case s.Kind == ast.DatabaseObject:

@@ -61,6 +61,9 @@ func founded(g schema.Guard) []schema.Grant {
 	return slices.DeleteFunc(kept, isEmpty)
 }
 
+// Differ reports whether two guards do.
+func Differ(a, b schema.Guard) bool { return a.Owner != b.Owner || !slices.Equal(a.Grants, b.Grants) }
+
 // Transfer gives an object to a new owner, who becomes the grantor of what the old one granted.
 func Transfer(g schema.Guard, owner schema.ID) schema.Guard {
 	moved := schema.Guard{Owner: owner}

@@ -123,8 +123,8 @@ func (a *Statement) changeMembership(s *ast.GrantRole, role, member *catalog.Rol
 	return a.putMemberships(member, all)
 }
 
-// skip turns an error into a notice, for IF EXISTS.
-func (a *Statement) skip(ifExists bool, missing *sqlerr.Error) error {
+// Skip turns an error into a notice, for IF EXISTS and IF NOT EXISTS.
+func (a *Statement) Skip(ifExists bool, missing *sqlerr.Error) error {
 	if !ifExists {
 		return missing
 	}
@@ -135,7 +135,7 @@ func (a *Statement) skip(ifExists bool, missing *sqlerr.Error) error {
 func (a *Statement) dropRole(name ast.RoleName, ifExists bool) error {
 	role, err := a.lookupRole(name)
 	if role == nil {
-		return cmp.Or(err, a.skip(ifExists, noRole(name)))
+		return cmp.Or(err, a.Skip(ifExists, noRole(name)))
 	}
 	if err := a.needToManage(role, "drop"); err != nil {
 		return err
@@ -160,6 +160,9 @@ func (a *Statement) dropRole(name ast.RoleName, ifExists bool) error {
 		if kept := withoutRole(members[i].MemberOf, role.ID); !slices.Equal(kept, members[i].MemberOf) {
 			err = a.putMemberships(members[i], kept)
 		}
+	}
+	if err == nil {
+		err = a.EditComputeGuards(func(g schema.Guard) schema.Guard { return Without(g, func(id schema.ID) bool { return id == role.ID }) })
 	}
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func (a *Statement) defineProfile(s *ast.DefineRole) error {
 		}
 		*p = *found
 	}
-	if err := cmp.Or(refuseRepeats(s.Options), a.ChangeDefaults(&p.Defaults, &s.Defaults)); err != nil {
+	if err := cmp.Or(RefuseRepeats(s.Options), a.ChangeDefaults(&p.Defaults, &s.Defaults)); err != nil {
 		return err
 	}
 	for _, o := range s.Options {
@@ -95,7 +95,7 @@ func (a *Statement) dropProfile(name ast.RoleName, ifExists bool) error {
 	if err != nil {
 		return err
 	} else if p == nil {
-		return a.skip(ifExists, noProfile(name.Name, name))
+		return a.Skip(ifExists, noProfile(name.Name, name))
 	}
 	roles, err := a.Catalog.Roles(a.Txn)
 	for i := 0; err == nil && i < len(roles); i++ {

@@ -40,7 +40,7 @@ func (a *Statement) defineRole(s *ast.DefineRole) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(refuseRepeats(s.Options), a.ChangeDefaults(&role.Defaults, &s.Defaults)); err != nil {
+	if err := cmp.Or(RefuseRepeats(s.Options), a.ChangeDefaults(&role.Defaults, &s.Defaults)); err != nil {
 		return err
 	}
 	// The profile comes first, since it has rules for the password.
@@ -81,7 +81,7 @@ func (a *Statement) roleToDefine(s *ast.DefineRole, self *catalog.Role) (*catalo
 		return nil, err
 	}
 	personal := role.ID == self.ID && s.RenameTo == nil && s.Defaults.Limit == nil &&
-		!slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name != "password" })
+		!slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name != "password" && o.Name != "compute group" })
 	if !personal {
 		err = a.needToManage(role, "alter")
 	}
@@ -104,7 +104,8 @@ func (a *Statement) needToManage(role *catalog.Role, verb string) error {
 	return err
 }
 
-func refuseRepeats(options []ast.Option) error {
+// RefuseRepeats fails if an option is given twice.
+func RefuseRepeats(options []ast.Option) error {
 	for i, o := range options {
 		if slices.ContainsFunc(options[:i], func(earlier ast.Option) bool { return earlier.Name == o.Name }) {
 			return sqlerr.New(sqlerr.SyntaxError, "the option %s is given more than once", strings.ToUpper(o.Name)).At(o.Position())
@@ -164,6 +165,8 @@ func (a *Statement) setOption(role *catalog.Role, o ast.Option, s *ast.DefineRol
 // commonOption sets what both users and profiles have.
 func (a *Statement) commonOption(d *catalog.Defaults, o ast.Option) error {
 	switch o.Name {
+	case "compute group":
+		return a.setDefaultGroup(d, o)
 	case "account":
 		d.Account = o.Value
 	case "perm", "permanent", "spool", "temporary":
@@ -280,6 +283,9 @@ func involves(g schema.Grant, role schema.ID) bool { return g.Grantee == role ||
 
 // usesOf looks through every database. It names an object only to one who may see it.
 func (a *Statement) usesOf(role schema.ID) (found uses, _ error) {
+	if err := a.noteComputeUses(&found, role); err != nil {
+		return nil, err
+	}
 	databases, err := a.Catalog.Databases(a.Txn)
 	for i := 0; err == nil && i < len(databases) && len(found) < maxUses; i++ {
 		d := databases[i]

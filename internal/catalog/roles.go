@@ -10,10 +10,11 @@ import (
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
-// Roles and profiles belong to no database, so their names lie under these ids, which no object has.
+// Roles, profiles and compute groups belong to no database, so their names lie under these ids, which no object has.
 const (
 	roleNames schema.ID = iota + 1
 	profileNames
+	computeNames
 )
 
 // The roles that are built in, under PostgreSQL's numbers.
@@ -52,6 +53,7 @@ type Defaults struct {
 	ConnectionLimit *int              `json:"connectionLimit,omitempty"` // For each user; nil for none.
 	Settings        map[string]string `json:"settings,omitempty"`        // As SHOW prints them.
 	Account         string            `json:"account,omitempty"`
+	ComputeGroup    schema.ID         `json:"computeGroup,omitempty"` // Unlike the rest, it is read at each request.
 }
 
 // Membership makes a role a member of another.

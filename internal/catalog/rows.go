@@ -29,9 +29,12 @@ var (
 	objectLocks     = family(13) // id; locked and never written
 	roleRows        = family(14) // id -> Role
 	profileRows     = family(15) // id -> Profile
+	computeRows     = family(16) // id -> ComputeGroup
+	systemGuardKey  = family(17) // -> schema.Guard, once a privilege on the system has been granted
 
 	collectedRows = []bfs.Key{
 		roleRows, profileRows, nameRows, databaseRows, schemaRows, otherRows, dependantRows, droppedRows, droppedNameRows, purgedRows,
+		computeRows, systemGuardKey,
 	}
 )
 

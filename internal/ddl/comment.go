@@ -24,6 +24,8 @@ func (r *run) comment(s *ast.Comment) error {
 		return r.access().CommentOnRole(ast.Ident{Pos: s.Name.Pos, Name: s.Name.Last()}, s.Text)
 	case "profile":
 		return r.access().CommentOnProfile(ast.Ident{Pos: s.Name.Pos, Name: s.Name.Last()}, s.Text)
+	case ast.ComputeGroupObject, ast.ComputeProfileObject:
+		return r.compute().Comment(s)
 	case "column":
 		return r.commentOnColumn(s)
 	case "constraint", "policy":

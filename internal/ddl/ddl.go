@@ -19,6 +19,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/access"
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/ddl/computegroup"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -30,6 +31,7 @@ import (
 // Session is the session that runs a statement.
 type Session interface {
 	access.Session
+	computegroup.Session
 	JoinIndexSession
 	Partitioner
 	RoutineSession
@@ -99,6 +101,8 @@ type Executor struct {
 	Trees         TreeStore
 	Sequences     *sequence.Store
 	DatabaseInUse func(schema.ID) bool
+	// ComputeChanged is called after each commit that defines a compute group or its profiles.
+	ComputeChanged func()
 }
 
 // run is one statement under way. Work outside a statement has no session or scope.
@@ -164,6 +168,8 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "ALTER " + strings.ToUpper(string(s.Kind)), r.alter(s)
 	case ast.AccessControl:
 		return r.access().Run(s)
+	case ast.ComputeDefinition:
+		return r.compute().Run(s)
 	case *ast.DefinePolicy:
 		if s.Create {
 			return "CREATE POLICY", r.definePolicy(s)
@@ -190,6 +196,10 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "VACUUM", r.vacuum(s)
 	}
 	return "", sqlerr.Unsupported("the statement %T", statement)
+}
+
+func (r *run) compute() *computegroup.Statement {
+	return &computegroup.Statement{Statement: r.access(), Session: r.session, Changed: r.ComputeChanged}
 }
 
 func (r *run) refuseInBlock(statement string) error {

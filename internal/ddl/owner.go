@@ -178,7 +178,7 @@ func (r *run) withoutLostAccess(dropped *schema.Relation) (*schema.Relation, err
 	return &table, r.Catalog.LockRole(r.ctx, r.tx, table.Owner, txn.Shared)
 }
 
-// reassignOwned runs REASSIGN OWNED or DROP OWNED. Each reaches what is in the current database, and the databases themselves.
+// reassignOwned runs REASSIGN OWNED or DROP OWNED. Each reaches what is in the current database, and the databases and compute groups themselves.
 func (r *run) reassignOwned(s *ast.ReassignOwned) error {
 	var roles []schema.ID
 	for _, name := range s.Roles {
@@ -245,14 +245,16 @@ func (r *run) dropOwnedBy(owns func(schema.ID) bool, cascade bool) error {
 
 // editGuards edits the guard of every object in reach, and takes the roles that are gone out of policies and default privileges.
 func (r *run) editGuards(edit func(schema.Guard) schema.Guard, gone func(schema.ID) bool) error {
-	differs := func(a, b schema.Guard) bool { return a.Owner != b.Owner || !slices.Equal(a.Grants, b.Grants) }
+	if err := r.access().EditComputeGuards(edit); err != nil {
+		return err
+	}
 	databases, err := r.Catalog.Databases(r.tx)
 	for i := 0; err == nil && i < len(databases); i++ {
 		d := *databases[i]
 		if d.Guard = edit(d.Guard); d.ID == r.scope.Database.ID {
 			d.DefaultGrants = slices.DeleteFunc(slices.Clone(d.DefaultGrants), func(g catalog.DefaultGrant) bool { return gone(g.Grantor) || gone(g.Grantee) })
 		}
-		if differs(d.Guard, databases[i].Guard) || len(d.DefaultGrants) < len(databases[i].DefaultGrants) {
+		if access.Differ(d.Guard, databases[i].Guard) || len(d.DefaultGrants) < len(databases[i].DefaultGrants) {
 			err = r.Catalog.UpdateDatabase(r.ctx, r.tx, &d)
 		}
 	}
@@ -261,7 +263,7 @@ func (r *run) editGuards(edit func(schema.Guard) schema.Guard, gone func(schema.
 	}
 	return r.Catalog.EachIn(r.tx, r.scope.Database.ID, func(home *catalog.Schema) error {
 		changed := *home
-		if changed.Guard = edit(home.Guard); differs(changed.Guard, home.Guard) {
+		if changed.Guard = edit(home.Guard); access.Differ(changed.Guard, home.Guard) {
 			return r.Catalog.UpdateSchema(r.ctx, r.tx, &changed)
 		}
 		return nil
@@ -272,7 +274,7 @@ func (r *run) editGuards(edit func(schema.Guard) schema.Guard, gone func(schema.
 		if r.scope.Rights.Owns(relation.Guard) {
 			changed.Policies = policiesWithout(relation.Policies, gone)
 		}
-		if differs(changed.Guard, relation.Guard) || !reflect.DeepEqual(changed.Policies, relation.Policies) {
+		if access.Differ(changed.Guard, relation.Guard) || !reflect.DeepEqual(changed.Policies, relation.Policies) {
 			return r.Catalog.UpdateRelation(r.ctx, r.tx, &changed)
 		}
 		return nil

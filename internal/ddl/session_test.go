@@ -35,7 +35,10 @@ func (s *session) InTransactionBlock() bool { return s.inBlock }
 
 func (*session) EndSessions(context.Context, schema.ID) error { return nil }
 
-func (s *session) Env() *types.Env        { return &types.Env{} }
+func (s *session) Env() *types.Env { return &types.Env{} }
+
+func (s *session) ComputeGroupName() (string, error) { return "", nil }
+
 func (s *session) SessionRole() schema.ID { return schema.FirstUser }
 
 func (s *session) StoredSetting(_ string, values []string) (string, error) { return values[0], nil }

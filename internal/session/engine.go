@@ -128,7 +128,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	e.sequences = sequence.NewStore(e.txns, e.catalog)
 	e.closers = append(e.closers, e.sequences.Close)
 	e.ddl = &ddl.Executor{
-		Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Sequences: e.sequences,
+		Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Sequences: e.sequences, ComputeChanged: e.compute.Changed,
 		DatabaseInUse: func(id schema.ID) bool { return e.clients.Count(id) > 0 },
 	}
 	if err := e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) }); err != nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/activity"
@@ -15,9 +17,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sysviews"
 	"github.com/tarn-db/tarn/internal/txn"
 )
-
-// maxNameBytes bounds what the audit log keeps of a name that a stranger gave.
-const maxNameBytes = 63
 
 var errThrottled = sqlerr.New(sqlerr.InvalidAuthorization, "too many logins have failed, so this one was not tried").
 	WithHint("Try again in a few seconds.")
@@ -92,7 +91,7 @@ func (l *Login) Refuse(cause error) error {
 func (l *Login) note(kind string, code sqlerr.Code) {
 	e := audit.Event{Time: time.Now(), Client: l.origin.ClientText(), Kind: kind, SQLState: code}
 	if l.role != nil { // By default the database has the name that was given for the user.
-		e.User, e.UserID, e.Database = l.role.Name, l.role.ID, l.database[:min(len(l.database), maxNameBytes)]
+		e.User, e.UserID, e.Database = l.role.Name, l.role.ID, l.database[:min(len(l.database), schema.MaxNameLength)]
 	}
 	l.engine.clients.audit.Note(e)
 }
@@ -202,7 +201,7 @@ func (s *Session) startSettings(profile catalog.Defaults, startup map[string]str
 	if err != nil {
 		return err
 	}
-	s.settings = settings.New(identityOf(s.user), s.become)
+	s.settings = settings.New(identityOf(s.user), s.become, s.checkGroup)
 	for _, stored := range []struct {
 		source string
 		catalog.Defaults
@@ -213,8 +212,9 @@ func (s *Session) startSettings(profile catalog.Defaults, startup map[string]str
 			}
 		}
 	}
-	for name, text := range asked {
-		if err := s.settings.Start("client", name, text); err != nil {
+	// A role comes before a compute group, which may be granted to that role alone.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(asked))) {
+		if err := s.settings.Start("client", name, asked[name]); err != nil {
 			return err
 		}
 	}

@@ -98,15 +98,19 @@ func (s *Session) rightsIn(tx *txn.Txn) *schema.Rights {
 	return s.callerIn(tx)
 }
 
+// freshCatalog returns a reader of the catalog as it is now or, if the session's transaction has changed it, as that sees it.
+func (s *Session) freshCatalog() (_ *txn.Txn, release func()) {
+	if s.current != nil && s.current.WroteSpace(bfs.CatalogSpace) {
+		return s.current.Txn, func() {}
+	}
+	tx := s.engine.latest()
+	return tx, tx.Rollback
+}
+
 // become is the [settings.Become] of a session.
 func (s *Session) become(setting, name string) (settings.Identity, error) {
-	var tx *txn.Txn
-	if s.current != nil && s.current.WroteSpace(bfs.CatalogSpace) {
-		tx = s.current.Txn
-	} else {
-		tx = s.engine.latest()
-		defer tx.Rollback()
-	}
+	tx, release := s.freshCatalog()
+	defer release()
 	role, err := s.engine.catalog.Role(tx, name)
 	switch {
 	case err != nil:

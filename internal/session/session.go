@@ -38,20 +38,21 @@ type CopyWriter interface {
 
 // Session is one connection's state.
 type Session struct {
-	engine    *Engine
-	client    Client
-	processID uint32
-	backend   *activity.Backend
-	published uint64        // The version of the settings that the backend has.
-	user      *catalog.Role // Who logged in, as of then.
-	scope     catalog.Scope // Without the transaction and the search path, which change.
-	settings  *settings.Settings
-	prepared  map[string]*Prepared
-	cursors   map[string]*cursor
-	sequences *sequence.Session
-	macro     *macroFrame // Set while a macro's statements run.
-	standIn   schema.ID   // The owner, while a materialized view's query or a SECURITY DEFINER function's statement runs.
-	noWait    bool        // Set while a request with LOCKING ... NOWAIT runs.
+	engine     *Engine
+	client     Client
+	processID  uint32
+	backend    *activity.Backend
+	published  uint64        // The version of the settings that the backend has.
+	user       *catalog.Role // Who logged in, as of then.
+	scope      catalog.Scope // Without the transaction and the search path, which change.
+	settings   *settings.Settings
+	prepared   map[string]*Prepared
+	cursors    map[string]*cursor
+	sequences  *sequence.Session
+	macro      *macroFrame // Set while a macro's statements run.
+	standIn    schema.ID   // The owner, while a materialized view's query or a SECURITY DEFINER function's statement runs.
+	passedOver schema.ID   // The default compute group that the client has been told it may not use.
+	noWait     bool        // Set while a request with LOCKING ... NOWAIT runs.
 
 	// These are kept from one statement to the next, so that a keyed request allocates little.
 	knownScope knownScope

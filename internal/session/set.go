@@ -95,6 +95,8 @@ func (s *Session) shown(name string) (columns []Column, rows [][]types.Value, er
 			rows = append(rows, []types.Value{types.NewString(e.Name), types.NewString(e.Shown), types.NewString(e.About)})
 		}
 		return []Column{textColumn("name"), textColumn("setting"), textColumn("description")}, rows, nil
+	case "compute group":
+		return s.shownGroup()
 	case "cache":
 		status, bigint := s.engine.node.CacheStatus(), types.Of(types.Int8)
 		for _, name := range []string{"segments", "pending_builds", "bytes", "limit"} {

@@ -39,6 +39,13 @@ func textual(parse func(string) (value, error)) form { return form{kind: "string
 
 var anyText = textual(func(text string) (value, error) { return value{text: text}, nil })
 
+var groupName = textual(func(text string) (value, error) {
+	if word := cmp.Or(strings.ToLower(text), DefaultGroup); word == DefaultGroup || word == NoGroup {
+		text = word
+	}
+	return value{text: text}, nil
+})
+
 // label is short text that is safe to print.
 var label = textual(func(text string) (value, error) {
 	text = strings.ToValidUTF8(text[:min(len(text), maxLabelBytes)], "")

@@ -63,14 +63,15 @@ type Settings struct {
 	State
 	startup                   map[string]startValue // What RESET returns to, where that is not the default.
 	become                    Become
+	checkGroup                func(name string) error
 	reported                  [len(tracked)]string
 	versions, reportedVersion uint64
 	known                     inForce
 }
 
-// New returns the built-in settings of a user who has logged in.
-func New(user Identity, become Become) *Settings {
-	s := &Settings{become: become, startup: map[string]startValue{sessionUser: {value: value{user.Name, user}}}}
+// New returns the built-in settings of a user who has logged in. checkGroup decides whether a compute group may be chosen.
+func New(user Identity, become Become, checkGroup func(name string) error) *Settings {
+	s := &Settings{become: become, checkGroup: checkGroup, startup: map[string]startValue{sessionUser: {value: value{user.Name, user}}}}
 	s.changed()
 	return s
 }
@@ -137,6 +138,10 @@ func (s *Settings) Set(name string, values []string, local bool) error {
 		s.store(role, defaults[role], local)
 		return s.Set(role, nil, local)
 	}
+	if name == computeGroup { // Each request tests it.
+		s.store(name, v, local)
+		return nil
+	}
 	return s.assign(name, v.text, local)
 }
 
@@ -185,6 +190,11 @@ func (s *Settings) assign(name, text string, local bool) error {
 	}
 	if name == sessionUser || name == role && text != noRole {
 		if v.parsed, err = s.become(name, text); err != nil {
+			return err
+		}
+	}
+	if name == computeGroup && v.text != DefaultGroup && v.text != NoGroup {
+		if err := s.checkGroup(v.text); err != nil {
 			return err
 		}
 	}
@@ -328,6 +338,18 @@ func (s *Settings) RowSecurity() bool { return s.now().rowSecurity }
 
 // CheckFunctionBodies is false if a function may be made before what its body names.
 func (s *Settings) CheckFunctionBodies() bool { return parsed[bool](s, "check_function_bodies") }
+
+// ComputeGroup is the name of the group that the session has chosen, or [DefaultGroup], or [NoGroup].
+func (s *Settings) ComputeGroup() string {
+	v, _ := s.lookup(computeGroup)
+	return v.text
+}
+
+// ComputeSplit is "auto", "always" or "never".
+func (s *Settings) ComputeSplit() string {
+	v, _ := s.lookup("compute_split")
+	return v.text
+}
 
 // Shows reports whether the client wants messages of that severity.
 func (s *Settings) Shows(level string) bool {

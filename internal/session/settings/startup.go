@@ -13,6 +13,10 @@ func Canonical(name string, values []string) (key, text string, err error) {
 	if definitions[key].perTransaction || key == sessionUser {
 		return "", "", sqlerr.New(sqlerr.CannotChangeSetting, "setting %q cannot be given a default", key)
 	}
+	if key == computeGroup {
+		return "", "", sqlerr.New(sqlerr.CannotChangeSetting, "setting %q cannot be stored", key).
+			WithHint("Give a user or a profile a default with MODIFY ... AS COMPUTE GROUP = name.")
+	}
 	v, err := parse(key, join(key, values))
 	return key, v.text, err
 }

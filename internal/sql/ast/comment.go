@@ -8,6 +8,6 @@ type Comment struct {
 	// It is empty if they are left out, and Name is then a relation's or a column's.
 	Kind ObjectKind
 	Name Name
-	Part Ident // The constraint or policy, of the table that Name names.
+	Part Ident // The constraint or policy, of the table that Name names, or the profile of its compute group.
 	Text string
 }

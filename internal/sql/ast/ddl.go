@@ -75,6 +75,9 @@ const (
 	ProcedureObject        ObjectKind = "procedure"
 	RoutineObject          ObjectKind = "routine" // Either of those.
 	MaterializedViewObject ObjectKind = "materialized view"
+	ComputeGroupObject     ObjectKind = "compute group"
+	ComputeProfileObject   ObjectKind = "compute profile"
+	SystemObject           ObjectKind = "system" // What a privilege such as CREATE COMPUTE GROUP is on.
 )
 
 type (

@@ -2,6 +2,7 @@ package ast
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -21,8 +22,14 @@ func Subject(d Definition) (subject string, changes bool) {
 		return spellRoles(s.Roles...), true
 	case *ReassignOwned:
 		return spellRoles(s.Roles...), true
+	case ComputeDefinition:
+		return s.Target().spell(), true
 	case *CreateDatabase:
 		return s.Name.Name, true
+	case *Comment:
+		if s.Kind == ComputeProfileObject {
+			return strings.Join(append(slices.Clone(s.Name.Parts), s.Part.Name), "."), true
+		}
 	case *CreateSchema:
 		return s.Name.Name, true
 	}

@@ -34,7 +34,10 @@ func (p *parser) grant() ast.Statement {
 		return p.grantRole(&ast.GrantRole{Pos: pos, Revoke: true, Roles: commaList(p, p.roleName), Options: []ast.Option{option}})
 	}
 	s := &ast.Grant{Pos: pos}
-	if p.privileges(&s.Privileges, revoke); !p.at("on") && !s.GrantOption {
+	if p.grantDirection(&s.Privileges, revoke); p.atComputePrivilege() {
+		return p.grantCompute(s)
+	}
+	if p.privileges(&s.Privileges); !p.at("on") && !s.GrantOption {
 		roles := &ast.GrantRole{Pos: pos, Revoke: revoke}
 		for _, name := range s.Privileges.Privileges {
 			if name.Columns != nil || name.Name == "ALL" {
@@ -51,9 +54,12 @@ func (p *parser) grant() ast.Statement {
 	return s
 }
 
-// privileges parses a list that may yet prove to be of roles, so only ALL is in capitals.
-func (p *parser) privileges(s *ast.Privileges, revoke bool) {
+func (p *parser) grantDirection(s *ast.Privileges, revoke bool) {
 	s.Revoke, s.GrantOption = revoke, revoke && p.acceptPhrase("grant", "option", "for")
+}
+
+// privileges parses a list that may yet prove to be of roles, so only ALL is in capitals.
+func (p *parser) privileges(s *ast.Privileges) {
 	s.Privileges = commaList(p, func() ast.Privilege {
 		name := ast.Ident{Pos: p.tok.pos}
 		if p.accept("all") {
@@ -153,7 +159,8 @@ func (p *parser) defaultPrivileges() ast.Statement {
 			s.Schemas = commaList(p, p.ident)
 		}
 	}
-	p.privileges(&s.Privileges, p.expectOne("grant", "revoke") == "revoke")
+	p.grantDirection(&s.Privileges, p.expectOne("grant", "revoke") == "revoke")
+	p.privileges(&s.Privileges)
 	capitalize(s.Privileges.Privileges)
 	p.expect("on")
 	s.Kind = p.objectsInPlural()

@@ -14,6 +14,9 @@ func (p *parser) definition() ast.Statement {
 	if s := p.accessStatement(); s != nil {
 		return s
 	}
+	if p.ahead.key == "compute" && computeVerbs[p.tok.key] {
+		return p.computeDefinition()
+	}
 	switch p.tok.key {
 	case "create", "replace":
 		return p.create()

@@ -165,7 +165,12 @@ func (p *parser) comment(pos ast.Pos) ast.Statement {
 			p.refuse("a constraint of a domain")
 		}
 		s.Name = p.name()
-	case "schema", "database", "role", "profile":
+	case ast.ComputeProfileObject:
+		target := p.computeProfile()
+		if s.Part = *target.Profile; target.Group != nil {
+			s.Name = ast.Name{Pos: target.Group.Pos, Parts: []string{target.Group.Name}}
+		}
+	case "schema", "database", "role", "profile", ast.ComputeGroupObject:
 		s.Name = ast.Name{Pos: p.tok.pos, Parts: []string{p.ident().Name}}
 	case ast.FunctionObject, ast.ProcedureObject, ast.RoutineObject:
 		s.Name = p.objectName(s.Kind)
@@ -187,6 +192,10 @@ func (p *parser) commentedKind(pos ast.Pos) ast.ObjectKind {
 		return ast.JoinIndexObject
 	case p.acceptPhrase("materialized", "view"):
 		return ast.MaterializedViewObject
+	case p.acceptPhrase("compute", "group"):
+		return ast.ComputeGroupObject
+	case p.acceptPhrase("compute", "profile"):
+		return ast.ComputeProfileObject
 	case p.ahead.key == "is" || p.ahead.key == "as" || !p.ahead.isLabel() && p.ahead.key != "(":
 		return "" // The word is the object's name.
 	case uncommentedKinds[p.tok.key]:

@@ -118,6 +118,9 @@ func (p *parser) roleOption(s *ast.DefineRole) {
 		p.accept("bytes")
 	case p.acceptOne("profile", "account") != "":
 		value()
+	case p.acceptPhrase("compute", "group"):
+		o.Name = "compute group"
+		value()
 	case p.acceptPhrase("default", "role"):
 		// Every role that is granted is in force.
 		if p.accept("="); !p.accept("all") {

@@ -56,7 +56,11 @@ func (p *parser) statement() ast.Statement {
 	case "reset":
 		return &ast.Set{Pos: p.next(), Name: p.settingPhrase(), Reset: true}
 	case "show":
-		return &ast.Show{Pos: p.next(), Name: p.settingPhrase()}
+		s := &ast.Show{Pos: p.next(), Name: "compute group"} // The one in force, which the setting alone does not tell.
+		if !p.acceptPhrase("compute", "group") {
+			s.Name = p.settingPhrase()
+		}
+		return s
 	case "prepare":
 		return p.prepare()
 	case "locking", "lock":
@@ -189,6 +193,8 @@ func (p *parser) set() ast.Statement {
 		if s.Name = "session_authorization"; !p.accept("default") {
 			s.Values = []string{p.optionValue()}
 		}
+	case p.acceptPhrase("compute", "group"):
+		s.Name, s.Values = "compute_group", p.sessionGroup()
 	case p.acceptPhrase("xml", "option"):
 		s.Name, s.Values = "xmloption", []string{p.expectOne("document", "content")}
 	case p.accept("schema"):
@@ -233,6 +239,8 @@ func (p *parser) settingPhrase() string {
 		return "transaction_isolation"
 	case p.acceptPhrase("session", "authorization"):
 		return "session_authorization"
+	case p.acceptPhrase("compute", "group"):
+		return "compute_group"
 	}
 	return p.settingName()
 }

@@ -15,7 +15,7 @@ const (
 )
 
 // Privileges is a set of the things that a role may do to an object.
-type Privileges uint16
+type Privileges uint32
 
 // The privileges, in the order that PostgreSQL prints them. Their numbers are stored: add at the end.
 const (
@@ -32,6 +32,10 @@ const (
 	Temporary
 	Connect
 	Maintain
+	CreateComputeGroup
+	DropComputeGroup
+	CreateComputeProfile
+	DropComputeProfile
 )
 
 // The privileges that each kind of object has.
@@ -42,6 +46,8 @@ const (
 	RoutinePrivileges  = Execute
 	SchemaPrivileges   = Usage | Create
 	DatabasePrivileges = Create | Temporary | Connect
+	// ComputePrivileges are on no object, and PostgreSQL has no letters for them.
+	ComputePrivileges = CreateComputeGroup | DropComputeGroup | CreateComputeProfile | DropComputeProfile
 )
 
 const privilegeLetters = "arwdDxtXUCTcm"
@@ -49,6 +55,7 @@ const privilegeLetters = "arwdDxtXUCTcm"
 var privilegeNames = []string{
 	"INSERT", "SELECT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER",
 	"EXECUTE", "USAGE", "CREATE", "TEMPORARY", "CONNECT", "MAINTAIN",
+	"CREATE COMPUTE GROUP", "DROP COMPUTE GROUP", "CREATE COMPUTE PROFILE", "DROP COMPUTE PROFILE",
 }
 
 // PrivilegeNamed returns the privilege with a name in capitals, or 0.
