@@ -213,20 +213,24 @@ func (f *fixture) rows(r txn.Reader, t *schema.Relation, where ...schema.Predica
 	columns := append(storedColumns(t), rowIDColumn)
 	scan, pruning, err := snap.Scan(f.Context(), columns, where)
 	require.NoError(f, err)
+	rows := f.scanned(scan)
+	f.checkStatistics(snap.Statistics(), t, rows)
+	return rows, pruning
+}
+
+func (f *fixture) scanned(scan step.Scan) [][]types.Value {
 	var names []string
-	for _, c := range columns {
+	for _, c := range scan.Columns {
 		names = append(names, step.ColumnName(c.Field))
 	}
-	s := newStep(typesOf(columns), false)
+	s := newStep(typesOf(scan.Columns), false)
 	s.SQL, s.Scans, s.Ordered = "SELECT "+strings.Join(names, ", ")+" FROM "+scan.Name, []step.Scan{scan}, true
 	var batches []arrow.RecordBatch
 	require.NoError(f, f.node.Run(f.Context(), s, func(b arrow.RecordBatch) error {
 		batches = append(batches, b)
 		return nil
 	}))
-	rows := batchtest.Rows(s.Result, batches...)
-	f.checkStatistics(snap.Statistics(), t, rows)
-	return rows, pruning
+	return batchtest.Rows(s.Result, batches...)
 }
 
 func (f *fixture) checkStatistics(stats *schema.Statistics, t *schema.Relation, rows [][]types.Value) {

@@ -72,7 +72,9 @@ type Snapshot struct {
 	view     view
 	parts    []*delta.Part
 	analysis analysis
-	spools   []*spool.Spool
+
+	spools     []*spool.Spool
+	superseded *spool.Spool // One of spools, or nil.
 }
 
 // Pruning says how much of a table a scan reads.
@@ -124,39 +126,31 @@ func (s *Snapshot) Statistics() *schema.Statistics {
 }
 
 // Scan returns a scan of at least the rows that meet every predicate. The caller names it.
-func (s *Snapshot) Scan(_ context.Context, columns []step.Column, where []schema.Predicate) (step.Scan, Pruning, error) {
-	tree := s.view.tree
-	selected := tree.Select(s.layout, where)
-	scan := scanOf(s.layout.Table, columns, tree, selected.Objects)
-	pruning := Pruning{
+func (s *Snapshot) Scan(ctx context.Context, columns []step.Column, where []schema.Predicate) (step.Scan, Pruning, error) {
+	scans, pruning, err := s.Split(ctx, columns, where, 1, nil)
+	if err != nil {
+		return step.Scan{}, pruning, err
+	}
+	return scans[0], pruning, nil
+}
+
+func (s *Snapshot) selectObjects(where []schema.Predicate) ([]*meta.File, Pruning) {
+	selected := s.view.tree.Select(s.layout, where)
+	return selected.Objects, Pruning{
 		Manifests: selected.Manifests, ManifestsRead: selected.ManifestsRead,
-		Objects: tree.Summary().Objects, ObjectsRead: len(selected.Objects),
+		Objects: s.view.tree.Summary().Objects, ObjectsRead: len(selected.Objects),
 	}
-	var err error
-	if len(selected.Objects) > 0 && !s.view.delta.Superseded.IsEmpty() {
-		if scan.Superseded, err = s.spool([]types.Type{bigint}, s.view.delta.SupersededBatches()); err != nil {
-			return scan, pruning, err
-		}
+}
+
+// supersededOf returns the ids that a scan of some objects must hide, or nil. A snapshot's scans share them.
+func (s *Snapshot) supersededOf(objects []*meta.File) (_ *spool.Spool, err error) {
+	if len(objects) == 0 || s.view.delta.Superseded.IsEmpty() {
+		return nil, nil
 	}
-	if len(columns) == 0 {
-		columns = []step.Column{rowIDColumn}
+	if s.superseded == nil {
+		s.superseded, err = s.spool([]types.Type{bigint}, s.view.delta.SupersededBatches())
 	}
-	var held []arrow.RecordBatch
-	for _, part := range s.parts {
-		if !part.Bounds.Admits(where) {
-			continue
-		}
-		rows, err := s.project(part.Rows, columns)
-		if err != nil {
-			return scan, pruning, err
-		}
-		held = append(held, rows)
-		pruning.DeltaRows += rows.NumRows()
-	}
-	if len(held) > 0 {
-		scan.Delta, err = s.spool(typesOf(columns), held)
-	}
-	return scan, pruning, err
+	return s.superseded, err
 }
 
 // project picks columns from a part of the delta.
@@ -193,7 +187,7 @@ func (s *Snapshot) Close() {
 	for _, filled := range s.spools {
 		filled.Close()
 	}
-	s.spools = nil
+	s.spools, s.superseded = nil, nil
 }
 
 // fill returns a finished spool of some batches.
@@ -211,7 +205,11 @@ func (s *Store) fill(ts []types.Type, batches iter.Seq[arrow.RecordBatch]) (*spo
 
 // scanOf returns a scan of some of a tree's objects, less the rows that their delete files name.
 func scanOf(t *schema.Relation, columns []step.Column, tree *meta.Tree, objects []*meta.File) step.Scan {
-	scan := step.Scan{Name: source, Table: t.ID, Columns: columns, Stored: storedColumns(t), Objects: make([]step.Object, len(objects))}
+	return withObjects(step.Scan{Name: source, Table: t.ID, Columns: columns, Stored: storedColumns(t)}, tree, objects)
+}
+
+func withObjects(scan step.Scan, tree *meta.Tree, objects []*meta.File) step.Scan {
+	scan.Objects = make([]step.Object, len(objects))
 	for i, object := range objects {
 		scan.Objects[i] = object.Object
 		if deletes := tree.DeletesOf(object); deletes != nil {

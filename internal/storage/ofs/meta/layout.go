@@ -119,6 +119,21 @@ func truncationFits(t types.Type, width int) bool {
 	return limit.Add(limit, big.NewInt(int64(width))).BitLen() <= bits
 }
 
+// Buckets returns the places in Keys of the bucket keys, that of the distribution first.
+func (l *Layout) Buckets() []int {
+	var places []int
+	for i, key := range l.Keys {
+		switch {
+		case key.Transform != "bucket":
+		case key.Width == hashBuckets && slices.Contains(l.Table.Distribution.Columns, key.Column):
+			places = slices.Insert(places, 0, i)
+		default:
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
 // Source returns the place among the table's columns of the one that key i transforms.
 func (l *Layout) Source(i int) int { return l.fields[i].place }
 

@@ -86,6 +86,16 @@ type Tree struct {
 		deletes     map[int64]*File
 		deletedRows int64
 	}
+	derived sync.Map
+}
+
+// Derive returns what compute makes of a tree, which keeps it under a key. As with a context, the key's type is the caller's own.
+func Derive[T any](t *Tree, key any, compute func() T) T {
+	once, known := t.derived.Load(key)
+	if !known {
+		once, _ = t.derived.LoadOrStore(key, sync.OnceValue(compute))
+	}
+	return once.(func() T)()
 }
 
 // Edit is a change to a tree.
