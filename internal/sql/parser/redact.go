@@ -19,6 +19,9 @@ var (
 // Redact returns a text with its passwords masked. If the text does not parse, nobody
 // can tell where a password ends, and so all is dropped from where one could start.
 func Redact(text string) string {
+	if !MayHoldSecret(text) {
+		return text
+	}
 	start := secretStart.FindStringIndex(text)
 	if start == nil {
 		return text
@@ -54,4 +57,50 @@ func Redact(text string) string {
 		out.WriteString(written)
 	}
 	return out.String()
+}
+
+// MayHoldSecret reports whether a text has a place where a password could start. It takes about a nanosecond for each byte.
+func MayHoldSecret(text string) bool {
+	for i := range len(text) {
+		switch rest := text[i:]; rest[0] | 0x20 {
+		case 'p':
+			if startsWith(rest, "password") {
+				return true
+			}
+		case 'i':
+			if startsWith(rest, "identified") {
+				return true
+			}
+		case 'c', 'a', 'm':
+			if startsRoleDefinition(rest) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func startsRoleDefinition(text string) bool {
+	if !startsWith(text, "create") && !startsWith(text, "alter") && !startsWith(text, "modify") {
+		return false
+	}
+	rest := text[len("alter"):]
+	if text[0]|0x20 != 'a' {
+		rest = rest[1:]
+	}
+	object := strings.TrimLeft(rest, " \t\n\f\r")
+	return object != rest && (startsWith(object, "user") || startsWith(object, "role") || startsWith(object, "group"))
+}
+
+// startsWith ignores the case of text. The word is of small letters.
+func startsWith(text, word string) bool {
+	if len(text) < len(word) {
+		return false
+	}
+	for i := range len(word) {
+		if text[i]|0x20 != word[i] {
+			return false
+		}
+	}
+	return true
 }

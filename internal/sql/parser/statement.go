@@ -38,6 +38,9 @@ func (p *parser) statement() ast.Statement {
 	if s := p.inquiry(); s != nil {
 		return s
 	}
+	if p.atQueryLogging() {
+		return p.queryLogging()
+	}
 	switch p.tok.key {
 	case "select", "with", "values", "table", "(", "insert", "update", "delete", "merge":
 		return p.dataStatement()
@@ -170,7 +173,7 @@ func (p *parser) set() ast.Statement {
 	}
 	switch {
 	case p.at("query_band"):
-		p.refuse("SET QUERY_BAND")
+		return p.setQueryBand(s)
 	case p.atAssignedSetting():
 		s.Name = p.settingName()
 		if p.at("from") {
