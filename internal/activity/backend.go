@@ -74,6 +74,7 @@ type Chosen struct {
 	Application, Role string
 	SearchPath        []string
 	LockTimeout       time.Duration
+	ComputeGroup      string // As the setting has it.
 }
 
 // Backend is a session as others see it. Its exported fields do not change once it is admitted.

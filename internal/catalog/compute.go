@@ -40,6 +40,12 @@ type ComputeProfile struct {
 	Comment   string        `json:"comment,omitempty"`
 }
 
+// The words that a session gives in place of a group's name, and that no group has.
+const (
+	DefaultGroup = "default" // That of the user's profile, or else the user's.
+	NoGroup      = "none"
+)
+
 // ComputeMap is a size of cluster.
 type ComputeMap struct {
 	Name, Short string

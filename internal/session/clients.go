@@ -88,6 +88,7 @@ func (s *Session) publishSettings() {
 	s.published = s.settings.Version()
 	chosen := activity.Chosen{Role: s.settings.Role(), SearchPath: s.settings.SearchPath(), LockTimeout: s.settings.LockTimeout()}
 	_, chosen.Application, _ = s.settings.Get("application_name")
+	chosen.ComputeGroup = s.settings.ComputeGroup()
 	s.backend.Choose(chosen)
 }
 

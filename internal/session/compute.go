@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tarn-db/tarn/internal/catalog"
-	"github.com/tarn-db/tarn/internal/session/settings"
+	"github.com/tarn-db/tarn/internal/compute"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -24,8 +24,8 @@ type groupChoice struct {
 func (s *Session) chooseGroup(tx *txn.Txn, setting string) (c groupChoice, err error) {
 	var g *catalog.ComputeGroup
 	switch c.source = "session"; setting {
-	case settings.NoGroup:
-	case settings.DefaultGroup:
+	case catalog.NoGroup:
+	case catalog.DefaultGroup:
 		g, c.source, err = s.engine.catalog.DefaultComputeGroup(tx, s.settings.SessionUserID())
 	default:
 		if g, err = s.engine.catalog.ComputeGroup(tx, setting); g == nil {
@@ -47,7 +47,7 @@ func (s *Session) chooseGroup(tx *txn.Txn, setting string) (c groupChoice, err e
 // doing, so that is passed over with a warning.
 func (r *run) computeGroup() (schema.ID, error) {
 	setting := r.settings.ComputeGroup()
-	if setting == settings.NoGroup {
+	if setting == catalog.NoGroup {
 		return 0, nil
 	}
 	tx := r.engine.latest()
@@ -90,7 +90,7 @@ func (s *Session) shownGroup() ([]Column, [][]types.Value, error) {
 	defer release()
 	c, err := s.chooseGroup(tx, s.settings.ComputeGroup())
 	columns := []Column{textColumn("compute_group"), textColumn("source"), {Name: "usable", Type: types.Of(types.Bool)}}
-	row := []types.Value{types.NewString(cmp.Or(c.name, settings.NoGroup)), types.NewString(cmp.Or(c.source, "default")), types.NewBool(c.refusal == nil)}
+	row := []types.Value{types.NewString(cmp.Or(c.name, catalog.NoGroup)), types.NewString(cmp.Or(c.source, "default")), types.NewBool(c.refusal == nil)}
 	return columns, [][]types.Value{row}, err
 }
 
@@ -99,3 +99,6 @@ func (d definer) ComputeGroupName() (string, error) {
 	c, err := d.chooseGroup(d.tx, d.settings.ComputeGroup())
 	return c.name, err
 }
+
+// ComputeStatus implements dbc.ComputeHost.
+func (s *Session) ComputeStatus() []compute.GroupStatus { return s.engine.compute.Status() }

@@ -150,7 +150,7 @@ func (c *Statement) createGroup(s *ast.DefineCompute) error {
 	if err := c.NeedOnSystem(schema.CreateComputeGroup, fmt.Sprintf("create compute group %q", name.Name)); err != nil {
 		return sqlerr.Placed(err, name.Position())
 	}
-	if word := strings.ToLower(name.Name); word == "none" || word == "default" { // SET SESSION COMPUTE GROUP takes them.
+	if word := strings.ToLower(name.Name); word == catalog.NoGroup || word == catalog.DefaultGroup {
 		return sqlerr.New(sqlerr.ReservedName, "the compute group name %q is reserved", name.Name).At(name.Position())
 	}
 	g := &catalog.ComputeGroup{Name: name.Name, Guard: schema.Guard{Owner: c.Rights.Role}}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 )
 
@@ -22,12 +23,6 @@ const (
 )
 
 const computeGroup = "compute_group"
-
-// The values of compute_group that name no group.
-const (
-	DefaultGroup = "default" // That of the user's profile, or else the user's.
-	NoGroup      = "none"
-)
 
 type definition struct {
 	initial string
@@ -70,7 +65,7 @@ var definitions = map[string]definition{
 	"check_function_bodies": setting("on", boolean, "Whether CREATE FUNCTION checks the body."),
 	"client_encoding":       setting("UTF8", encoding, "The encoding of the client's text."),
 	"client_min_messages":   setting("notice", severity, "The least severe messages that the client is sent."),
-	computeGroup:            setting(DefaultGroup, groupName, "The compute group that runs queries: a name, none, or default for the profile's or the user's."),
+	computeGroup:            setting(catalog.DefaultGroup, groupName, "The compute group that runs queries: a name, none, or default for the profile's or the user's."),
 	"compute_split":         setting("auto", oneOf("auto", "always", "never"), "Whether a query is split among the nodes of its cluster. With auto, a small one is not."),
 	"row_security":          setting("on", boolean, "Whether policies filter rows. When off, a statement that they would filter fails."),
 	"search_path":           {initial: `"$user", public`, form: path, quote: parser.QuoteIdent, about: "The schemas in which a bare name is sought."},

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -40,7 +41,7 @@ func textual(parse func(string) (value, error)) form { return form{kind: "string
 var anyText = textual(func(text string) (value, error) { return value{text: text}, nil })
 
 var groupName = textual(func(text string) (value, error) {
-	if word := cmp.Or(strings.ToLower(text), DefaultGroup); word == DefaultGroup || word == NoGroup {
+	if word := cmp.Or(strings.ToLower(text), catalog.DefaultGroup); word == catalog.DefaultGroup || word == catalog.NoGroup {
 		text = word
 	}
 	return value{text: text}, nil

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -193,7 +194,7 @@ func (s *Settings) assign(name, text string, local bool) error {
 			return err
 		}
 	}
-	if name == computeGroup && v.text != DefaultGroup && v.text != NoGroup {
+	if name == computeGroup && v.text != catalog.DefaultGroup && v.text != catalog.NoGroup {
 		if err := s.checkGroup(v.text); err != nil {
 			return err
 		}
@@ -339,7 +340,7 @@ func (s *Settings) RowSecurity() bool { return s.now().rowSecurity }
 // CheckFunctionBodies is false if a function may be made before what its body names.
 func (s *Settings) CheckFunctionBodies() bool { return parsed[bool](s, "check_function_bodies") }
 
-// ComputeGroup is the name of the group that the session has chosen, or [DefaultGroup], or [NoGroup].
+// ComputeGroup is the name of the group that the session has chosen, or [catalog.DefaultGroup], or [catalog.NoGroup].
 func (s *Settings) ComputeGroup() string {
 	v, _ := s.lookup(computeGroup)
 	return v.text

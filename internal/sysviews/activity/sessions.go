@@ -67,7 +67,8 @@ func init() {
 			return row{b.PID, false, nil, false, false}
 		}), "pid")
 	addTable("dbc", "sessioninfov", `username name, accountname text, sessionno int4, defaultdatabase name, databasename name,
-		logondate date, logontime time, transaction_mode text, logonsource text, currentrole name, profilename name, queryband text`,
+		logondate date, logontime time, transaction_mode text, logonsource text, currentrole name, profilename name, queryband text,
+		computegroupname text`,
 		eachSession(sessionInfoRow), "sessionno")
 	addTable("dbc", "auditv", `eventtime timestamptz, username name, rolename name, databasename name, client text,
 		kind text, objectname text, statement text, sqlstate text`, auditRows)
@@ -145,7 +146,23 @@ func sessionInfoRow(d *dictionary.Dictionary, b *activity.Backend, visible bool)
 		userName(d, b), orNull(b.Account), b.PID, orNull(defaultSchema(d, b.Database, chosen)), b.DatabaseName,
 		logon.Format(time.DateOnly), logon.Format(time.TimeOnly), postgresMode,
 		strings.TrimSpace(b.ClientText() + " " + chosen.Application), chosen.Role, profile, nil,
+		computeGroup(d, b.User, chosen),
 	}
+}
+
+// computeGroup is the one that a session has chosen or has by default, or NULL.
+func computeGroup(d *dictionary.Dictionary, user schema.ID, chosen activity.Chosen) any {
+	switch chosen.ComputeGroup {
+	case catalog.NoGroup:
+	case catalog.DefaultGroup:
+		scope := d.Scope()
+		if g, _, _ := scope.Catalog.DefaultComputeGroup(scope.Txn, user); g != nil {
+			return g.Name
+		}
+	default:
+		return orNull(chosen.ComputeGroup)
+	}
+	return nil
 }
 
 // defaultSchema is what Teradata calls the default database: the first schema of the search path that exists.

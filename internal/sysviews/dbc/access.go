@@ -21,10 +21,10 @@ func init() {
 	add(dictionary.Table{Name: "databasesv", Rows: schemaRows, Columns: `databasename text, creatorname text, ownername text, dbkind text,
 		permspace int8, spoolspace int8, tempspace int8, commentstring text, createtimestamp timestamptz`})
 	add(dictionary.Table{Name: "usersv", Rows: userRows, Columns: `username text, defaultdatabase text, defaultaccount text, profilename text,
-		rolename text, connectionlimit int4, passwordexpires timestamptz, commentstring text, createtimestamp timestamptz`})
+		rolename text, connectionlimit int4, passwordexpires timestamptz, commentstring text, createtimestamp timestamptz, computegroupname text`})
 	add(dictionary.Table{Name: "rolemembersv", Rows: memberRows, Columns: "rolename text, grantee text, granteekind text, grantor text, withadmin text"})
 	add(dictionary.Table{Name: "profileinfov", Rows: profileRows, Columns: `profilename text, defaultdb text, defaultaccount text,
-		connectionlimit int4, expirepassword int4, passwordminchar int4, commentstring text`})
+		connectionlimit int4, expirepassword int4, passwordminchar int4, commentstring text, computegroupname text`})
 	add(dictionary.Table{
 		Name: "allrightsv", Keys: []string{"username"}, Rows: namespaceRights, OfRelation: relationRights,
 		Columns: `username text, databasename text, tablename text, columnname text, accessright text, grantauthority text,
@@ -57,7 +57,7 @@ func profileOf(d *dictionary.Dictionary, role *catalog.Role) *catalog.Profile {
 }
 
 func userRows(d *dictionary.Dictionary, emit emit) error {
-	profiles := map[schema.ID]any{}
+	profiles, groups := map[schema.ID]any{}, groupNames(d)
 	for _, p := range d.Profiles() {
 		profiles[p.ID] = p.Name
 	}
@@ -65,7 +65,7 @@ func userRows(d *dictionary.Dictionary, emit emit) error {
 		if u.Login && actsAs(d, u.ID) {
 			emit(row{
 				u.Name, defaultSchema(u.Defaults), orNull(u.Account), profiles[u.Profile], orNull(u.Settings["role"]),
-				u.ConnectionLimit, u.ValidUntil, orNull(u.Comment), u.Created,
+				u.ConnectionLimit, u.ValidUntil, orNull(u.Comment), u.Created, groups[u.ComputeGroup],
 			})
 		}
 	}
@@ -88,10 +88,13 @@ func memberRows(d *dictionary.Dictionary, emit emit) error {
 }
 
 func profileRows(d *dictionary.Dictionary, emit emit) error {
-	current := d.Role(d.Rights().Role)
+	current, groups := d.Role(d.Rights().Role), groupNames(d)
 	for _, p := range d.Profiles() {
 		if current != nil && (current.Superuser || current.Profile == p.ID) {
-			emit(row{p.Name, defaultSchema(p.Defaults), orNull(p.Account), p.ConnectionLimit, orNull(p.PasswordDays), orNull(p.MinPassword), orNull(p.Comment)})
+			emit(row{
+				p.Name, defaultSchema(p.Defaults), orNull(p.Account), p.ConnectionLimit, orNull(p.PasswordDays), orNull(p.MinPassword),
+				orNull(p.Comment), groups[p.ComputeGroup],
+			})
 		}
 	}
 	return nil
@@ -112,10 +115,14 @@ type granted struct {
 	relation               *schema.Relation
 }
 
-// list gives the owner all the grants, and others those that reach them or that they made.
+// seesGrant shows the owner all the grants, and others those that reach them or that they made.
+func seesGrant(d *dictionary.Dictionary, on schema.Guard, g schema.Grant) bool {
+	return d.Rights().Owns(on) || d.Rights().Inherits(g.Grantee) || actsAs(d, g.Grantor)
+}
+
 func (o granted) list(d *dictionary.Dictionary, emit emit) {
 	for _, g := range o.Grants {
-		if !d.Rights().Owns(o.Guard) && !d.Rights().Inherits(g.Grantee) && !actsAs(d, g.Grantor) {
+		if !seesGrant(d, o.Guard, g) {
 			continue
 		}
 		column := whole

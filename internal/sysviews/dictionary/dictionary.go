@@ -115,6 +115,16 @@ func (d *Dictionary) Profiles() []*catalog.Profile {
 	return all
 }
 
+// ComputeGroups returns them all, by name.
+func (d *Dictionary) ComputeGroups() []*catalog.ComputeGroup {
+	scope := d.Scope()
+	all, err := scope.Catalog.ComputeGroups(scope.Txn)
+	if d.fail(err); err != nil {
+		return nil
+	}
+	return all
+}
+
 // Roles returns them all, by name, without their verifiers.
 func (d *Dictionary) Roles() []*catalog.Role {
 	scope := d.Scope()
