@@ -9,6 +9,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // NoHistory refuses what needs the past of a BFS table.
@@ -217,4 +218,33 @@ func (r *run) schemasFor(name ast.Name) ([]*catalog.Schema, error) {
 	}
 	home, err := r.findSchema(qualifier, name, false)
 	return []*catalog.Schema{home}, err
+}
+
+// withoutLostAccess prepares a dropped table to return. It has no grants, since a REVOKE
+// could not reach them meanwhile, and it is the current role's if its owner is gone.
+func (r *run) withoutLostAccess(dropped *schema.Relation) (*schema.Relation, error) {
+	table := *dropped
+	if len(table.Grants) > 0 {
+		r.notify(sqlerr.New(sqlerr.Warning, "table %q comes back without its grants", table.Name).WithHint("Grant them again."))
+	}
+	table.Guard, table.Policies = schema.Guard{Owner: r.scope.Rights.Role}, nil
+	if owner, err := r.Catalog.RoleByID(r.tx, dropped.Owner); err != nil {
+		return nil, err
+	} else if owner != nil {
+		table.Owner = owner.ID
+	}
+	whole := true
+	for _, source := range (&schema.Relation{Policies: dropped.Policies}).Sources() {
+		found, err := r.Catalog.RelationByID(r.tx, source.Relation)
+		if err != nil {
+			return nil, err
+		}
+		whole = whole && found != nil && !slices.ContainsFunc(source.Columns, func(c schema.SourceColumn) bool { return c.Used && found.IndexOfField(c.ID) < 0 })
+	}
+	if whole {
+		table.Policies = dropped.Policies
+	} else {
+		r.notify(sqlerr.New(sqlerr.Warning, "table %q comes back without its policies, since what they read is gone", table.Name))
+	}
+	return &table, r.Catalog.LockRole(r.ctx, r.tx, table.Owner, txn.Shared)
 }

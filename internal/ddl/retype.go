@@ -31,6 +31,28 @@ func promotes(from, to types.Type) bool {
 	return to.SecondDigits == 0 || from.SecondDigits > 0 && to.SecondDigits >= from.SecondDigits
 }
 
+// retype changes a column's type, which may give it a new id that its grants then follow.
+func (a *alteration) retype(action *ast.SetColumnType) error {
+	i, missing := findColumn(a.draft, action.Column)
+	if missing != nil {
+		return missing
+	}
+	old := a.draft.Columns[i].ID
+	if names := policiesOn(a.draft, func(id schema.FieldID) bool { return id == old }); names != nil {
+		return sqlerr.Unsupported("changing the type of a column that a policy uses").WithDetail("%s", lines(names, "%s uses it")).At(action.Column.Position())
+	}
+	if err := a.setColumnType(action); err != nil {
+		return err
+	}
+	a.draft.Grants = slices.Clone(a.draft.Grants)
+	for i, g := range a.draft.Grants {
+		if g.Column == old {
+			a.draft.Grants[i].Column = a.draft.Columns[a.draft.IndexOf(action.Column.Name)].ID
+		}
+	}
+	return nil
+}
+
 func (a *alteration) setColumnType(action *ast.SetColumnType) error {
 	i, missing := findColumn(a.draft, action.Column)
 	if missing != nil {
