@@ -30,8 +30,10 @@ func init() {
 		statereason text, computemapname text, nodecount int4, computeinstancetype text, mincomputecount int4, maxcomputecount int4,
 		activecomputecount int4, scalingpolicy text, cooldownperiod float8, starttime text, endtime text,
 		nextstarttime timestamptz, nextendtime timestamptz, commentstring text`))
-	add(groupView("computestatusv", clusterRows, `computeprofilename text, instancename text, computeinstancetype text, currentstate text,
-		lastreqstate text, statesince timestamptz, nodecount int4, livenodecount int4, activerequests int4, maxrequests int4`))
+	status := groupView("computestatusv", clusterRows, `computeprofilename text, instancename text, computeinstancetype text, currentstate text,
+		lastreqstate text, statesince timestamptz, nodecount int4, livenodecount int4, activerequests int4, maxrequests int4`)
+	status.ID = 13010 // The id that follows from its X name is another table's.
+	add(status)
 	add(groupView("computenodesv", nodeRows, `computeprofilename text, instancename text, slot int4, address text, pid int4, cores int4,
 		memorybytes int8, cpuseconds float8, runningtasks int4, waitingtasks int4, segments int4, pendingbuilds int4, cachebytes int8, spoolbytes int8`))
 	add(groupView("computeusagev", usageRows, "usagemonth date, nodeseconds float8, monthlybudget int8"))

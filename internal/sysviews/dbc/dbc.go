@@ -18,10 +18,13 @@ type (
 	emit = func(row)
 )
 
+// add registers a view and its X spelling. If the view states an id, that spelling has the next.
 func add(t dictionary.Table) {
 	t.Schema = "dbc"
 	dictionary.AddTable(t)
-	t.Name += "x"
+	if t.Name += "x"; t.ID != 0 {
+		t.ID++
+	}
 	dictionary.AddTable(t)
 }
 
