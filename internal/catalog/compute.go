@@ -124,12 +124,13 @@ func (c *Catalog) LockComputeGroup(ctx context.Context, tx *txn.Txn, id schema.I
 	return lockExisting(ctx, tx, computeRows, id, mode, "compute group", sqlerr.UndefinedObject)
 }
 
-// PutComputeGroup is [Catalog.PutRole] for a group, which keeps its name.
+// PutComputeGroup is [Catalog.PutRole] for a group, which keeps its name. It looks for a conflict only once
+// it holds the row, so a statement that must run again keeps its turn.
 func (c *Catalog) PutComputeGroup(ctx context.Context, tx *txn.Txn, g *ComputeGroup) error {
 	oldName := g.Name
 	if g.ID == 0 {
 		oldName, g.Created = "", now()
-	} else if err := c.LockComputeGroup(ctx, tx, g.ID, txn.Shared); err != nil {
+	} else if err := tx.Lock(ctx, idKey(objectLocks, g.ID), txn.Shared); err != nil {
 		return err
 	}
 	return c.putNamed(ctx, tx, named{computeRows, computeNames, "compute group", sqlerr.DuplicateObject}, &g.ID, oldName, g.Name, g)
