@@ -78,7 +78,9 @@ func (a *Statement) ClearDefaultGroup(group schema.ID) (cleared int, _ error) {
 	for i := 0; err == nil && i < len(roles); i++ {
 		if role := *roles[i]; role.ComputeGroup == group {
 			role.ComputeGroup, cleared = 0, cleared+1
-			err = cmp.Or(a.Catalog.LockRole(a.Ctx, a.Txn, role.ID, txn.Shared), a.Catalog.PutRole(a.Ctx, a.Txn, &role))
+			if err = a.Catalog.LockRole(a.Ctx, a.Txn, role.ID, txn.Shared); err == nil {
+				err = a.Catalog.PutRole(a.Ctx, a.Txn, &role)
+			}
 		}
 	}
 	if err != nil {
@@ -88,7 +90,9 @@ func (a *Statement) ClearDefaultGroup(group schema.ID) (cleared int, _ error) {
 	for i := 0; err == nil && i < len(profiles); i++ {
 		if profile := *profiles[i]; profile.ComputeGroup == group {
 			profile.ComputeGroup, cleared = 0, cleared+1
-			err = cmp.Or(a.Catalog.LockProfile(a.Ctx, a.Txn, profile.ID, txn.Shared), a.Catalog.PutProfile(a.Ctx, a.Txn, &profile))
+			if err = a.Catalog.LockProfile(a.Ctx, a.Txn, profile.ID, txn.Shared); err == nil {
+				err = a.Catalog.PutProfile(a.Ctx, a.Txn, &profile)
+			}
 		}
 	}
 	return cleared, err

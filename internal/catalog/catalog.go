@@ -1,4 +1,4 @@
-// Package catalog keeps databases, schemas, relations and roles as versioned
+// Package catalog keeps databases, schemas, relations, roles and compute groups as versioned
 // rows, so that they change with their transaction and can be read as of any time.
 //
 // A lookup takes a reader and no lock, and returns nil if there is no such object.
