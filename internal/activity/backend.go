@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/querylog/band"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -75,6 +77,20 @@ type Chosen struct {
 	SearchPath        []string
 	LockTimeout       time.Duration
 	ComputeGroup      string // As the setting has it.
+	Bands             band.Set
+}
+
+// DefaultSchema is what Teradata calls the default database: the first schema of the search path that exists.
+func (c Chosen) DefaultSchema(in *catalog.Catalog, r txn.Reader, database schema.ID) string {
+	for _, name := range c.SearchPath {
+		if name == "$user" {
+			name = c.Role
+		}
+		if found, _ := in.Schema(r, database, name); found != nil || name == "dbc" {
+			return name
+		}
+	}
+	return ""
 }
 
 // Backend is a session as others see it. Its exported fields do not change once it is admitted.

@@ -39,6 +39,13 @@ func (c *connection) bind(m *pgproto3.Bind) error {
 	if err != nil {
 		return err
 	}
+	if err = c.openPortal(prepared, m); err != nil {
+		c.session.LogRefusal(prepared.Text, err)
+	}
+	return err
+}
+
+func (c *connection) openPortal(prepared *session.Prepared, m *pgproto3.Bind) (err error) {
 	if err := c.session.Usable(prepared); err != nil {
 		return err
 	}
@@ -142,6 +149,7 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 		return nil
 	}
 	if err := c.session.Usable(p.prepared); err != nil {
+		c.session.LogRefusal(p.prepared.Text, err)
 		return err
 	}
 	op := p.operation

@@ -81,6 +81,12 @@ type cursor struct {
 
 // send sends up to limit rows, or all if limit is 0, and reports whether the result has ended.
 func (c *cursor) send(ctx context.Context, o *output, env *types.Env, limit int64) (sent int64, ended bool, err error) {
+	sent, ended, err = c.encode(ctx, o, env, limit)
+	c.result.Sent(sent, ended, err)
+	return sent, ended, err
+}
+
+func (c *cursor) encode(ctx context.Context, o *output, env *types.Env, limit int64) (sent int64, ended bool, err error) {
 	if limit == 0 {
 		limit = math.MaxInt64
 	}

@@ -55,6 +55,7 @@ func (r *run) cached(st statement) (*Result, error) {
 		return nil, nil
 	}
 	result := r.newResult(p.Columns)
+	result.cached = true
 	count, err := r.engine.plans.Run(p, call, r.collect)
 	if err == nil {
 		err = r.finishResult()

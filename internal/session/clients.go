@@ -3,13 +3,14 @@ package session
 import (
 	"context"
 	"iter"
-	"log/slog"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/auth"
+	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -23,15 +24,21 @@ const endingTime = 10 * time.Second
 type clients struct {
 	*activity.Registry
 	audit    *audit.Log
+	queries  *querylog.Log
 	throttle *auth.Throttle
 }
 
-func openClients(txns *txn.Manager, log *slog.Logger) *clients {
-	return &clients{Registry: activity.NewRegistry(txns), audit: audit.Open(txns, log), throttle: auth.NewThrottle()}
+func openClients(txns *txn.Manager, cfg Config) (*clients, error) {
+	queries, err := querylog.Open(querylog.Config{Dir: filepath.Join(cfg.DataDir, "querylog"), Limits: querylog.DefaultLimits, Txns: txns, Log: cfg.Log})
+	if err != nil {
+		return nil, err
+	}
+	return &clients{Registry: activity.NewRegistry(txns), audit: audit.Open(txns, cfg.Log), queries: queries, throttle: auth.NewThrottle()}, nil
 }
 
 func (c *clients) close() error {
 	c.audit.Close()
+	c.queries.Close()
 	return nil
 }
 
@@ -85,8 +92,8 @@ func (s *Session) publishSettings() {
 	if s.published == s.settings.Version() {
 		return
 	}
-	s.published = s.settings.Version()
-	chosen := activity.Chosen{Role: s.settings.Role(), SearchPath: s.settings.SearchPath(), LockTimeout: s.settings.LockTimeout()}
+	s.published, s.logging.stale = s.settings.Version(), true
+	chosen := activity.Chosen{Role: s.settings.Role(), SearchPath: s.settings.SearchPath(), LockTimeout: s.settings.LockTimeout(), Bands: s.bands}
 	_, chosen.Application, _ = s.settings.Get("application_name")
 	chosen.ComputeGroup = s.settings.ComputeGroup()
 	s.backend.Choose(chosen)

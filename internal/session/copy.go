@@ -72,6 +72,7 @@ func (r *run) copyOut(st *ast.Copy) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.logging.running.progress(nil)
 	encoder, ts := copyio.NewEncoder(options, columns, r.env), q.Types()
 	writeAny := func(data []byte) error {
 		if len(data) == 0 {

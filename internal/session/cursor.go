@@ -44,6 +44,7 @@ func (s *Session) declare(ctx context.Context, st *ast.Declare, args []Argument)
 		return nil, err
 	}
 	s.track(result, func() { end(nil) })
+	s.recordUntilClosed(result, "DECLARE CURSOR")
 	if s.cursors == nil {
 		s.cursors = map[string]*cursor{}
 	}

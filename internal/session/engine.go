@@ -106,7 +106,9 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	if err := e.catalog.Bootstrap(ctx); err != nil {
 		return err
 	}
-	e.clients = openClients(e.txns, cfg.Log)
+	if e.clients, err = openClients(e.txns, cfg); err != nil {
+		return err
+	}
 	e.closers = append(e.closers, e.clients.close)
 	if e.trees, err = tree.Open(tree.Config{Txns: e.txns, Log: cfg.Log}); err != nil {
 		return err

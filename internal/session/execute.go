@@ -34,6 +34,7 @@ func (s *Session) Open(sql string) (*Request, error) {
 	err := s.engine.plans.Open(&s.request, s.planScope(), plancache.Text{SQL: sql, Parse: parser.Parse})
 	if err != nil {
 		s.publish()
+		s.LogRefusal(sql, err)
 	}
 	return &s.request, err
 }
@@ -46,15 +47,21 @@ func (s *Session) Execute(ctx context.Context, request *Request, index int) (*Re
 
 func (s *Session) execute(ctx context.Context, st statement) (result *Result, err error) {
 	s.publish()
-	if err := s.usable(st.request.Control(st.index)); err != nil {
-		return nil, err
+	if s.logging.running = s.beginRecord(s.statementText(st.request), s.statementStart); s.logging.running != nil {
+		s.logging.running.Prepared = st.description != nil
 	}
 	var stopTimer func()
 	if timeout := s.settings.Timeouts().Statement; timeout > 0 {
 		ctx, stopTimer = context.WithTimeoutCause(ctx, timeout, errTimeout)
 	}
-	defer func() { s.track(result, stopTimer) }()
+	defer func() {
+		s.track(result, stopTimer)
+		s.recordOutcome(result, err)
+	}()
 	defer s.survive(&err)
+	if err := s.usable(st.request.Control(st.index)); err != nil {
+		return nil, err
+	}
 	if err = s.condense(ctx, st); err == nil {
 		result, err = s.route(ctx, st)
 	}
@@ -138,6 +145,10 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 			return s.attempt(ctx, args, func(r *run) (*Result, error) { return r.enterSchema(st) })
 		}
 		return s.setStatement(st)
+	case *ast.SetQueryBand:
+		return s.setQueryBand(st)
+	case *ast.FlushQueryLogging:
+		return s.flushQueryLog()
 	case *ast.Show:
 		return s.show(st)
 	case *ast.Declare:

@@ -131,6 +131,7 @@ func (l *Login) Connect(ctx context.Context, startup map[string]string, client C
 		return nil, l.Refuse(err)
 	}
 	l.note(audit.Login, "")
+	s.logging.recorder = s.QueryLog().Recorder(s.user.ID)
 	s.reportSettings()
 	return s, nil
 }

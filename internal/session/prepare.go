@@ -37,6 +37,11 @@ type Argument = plan.Const
 
 // Prepare describes a statement and keeps it under name. The unnamed one is replaced.
 func (s *Session) Prepare(ctx context.Context, name, sql string, paramOIDs []uint32) (err error) {
+	defer func() {
+		if err != nil {
+			s.LogRefusal(sql, err)
+		}
+	}()
 	defer s.survive(&err)
 	s.text = requestText{sql: sql}
 	params, variant := make([]types.Type, len(paramOIDs)), append(make([]byte, 0, 64), '$')
@@ -218,9 +223,11 @@ func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, args []Argum
 	}
 	result.keepOne()
 	if result.Following != nil || !slices.EqualFunc(result.Columns, p.Columns, func(a, b Column) bool { return a.Type.OID() == b.Type.OID() }) {
-		result.Close()
 		// Drivers know this sentence, and prepare the statement again when they see it.
-		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
+		err := sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
+		result.record.progress(err)
+		result.Close()
+		return nil, err
 	}
 	return result, nil
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -34,6 +35,8 @@ type Result struct {
 	first   [2]types.Value // Spares the smallest results an allocation.
 	rows    scroll.Stream
 	release func()
+	record  *record
+	cached  bool // Its plan came from the cache.
 	closed  bool
 }
 
@@ -59,7 +62,11 @@ func (r *Result) Next(ctx context.Context) (arrow.RecordBatch, error) {
 	case r.closed:
 		return nil, sqlerr.New(sqlerr.InvalidCursorName, "the result ended with its transaction")
 	}
-	return r.rows.Next(ctx)
+	b, err := r.rows.Next(ctx)
+	if !errors.Is(err, io.EOF) {
+		r.record.progress(err)
+	}
+	return b, err
 }
 
 // AppendTag appends the text of CommandComplete.
@@ -88,6 +95,10 @@ func (r *Result) Close() {
 	if r.release != nil {
 		r.release()
 	}
+	if r.record != nil && r.record.result == r {
+		r.record.end()
+	}
+	r.record = nil
 }
 
 func typesOf(columns []Column) []types.Type {

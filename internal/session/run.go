@@ -74,6 +74,8 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 		return r.prepareStatement(st)
 	case *ast.SetConstraints:
 		return r.setConstraints(st)
+	case *ast.QueryLogging:
+		return r.setLoggingRule(st)
 	case *ast.Discard:
 		return r.discard(st)
 	case *ast.CreateMacro:

@@ -9,6 +9,7 @@ import (
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
+	"github.com/tarn-db/tarn/internal/querylog/band"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -42,10 +43,11 @@ type Session struct {
 	client     Client
 	processID  uint32
 	backend    *activity.Backend
-	published  uint64        // The version of the settings that the backend has.
+	published  uint64        // The version of the settings that the backend has; 0 if a band has changed since.
 	user       *catalog.Role // Who logged in, as of then.
 	scope      catalog.Scope // Without the transaction and the search path, which change.
 	settings   *settings.Settings
+	bands      band.Set
 	prepared   map[string]*Prepared
 	cursors    map[string]*cursor
 	sequences  *sequence.Session
@@ -63,6 +65,7 @@ type Session struct {
 	env        types.Env
 	storage    transaction
 	collector
+	logging logging
 
 	current        *transaction // Nil between transactions.
 	ended          uint64       // The number of transactions that have.
@@ -84,6 +87,8 @@ func (s *Session) Close() {
 			s.engine.log.Warn("temporary tables stay until the next start", "error", err)
 		}
 	}
+	s.releaseHeld()
+	s.logging.recorder.Close()
 	s.leave()
 }
 

@@ -122,6 +122,7 @@ func (r *run) discard(st *ast.Discard) (*Result, error) {
 		r.settings.ResetAll()
 		r.closeCursors(func(*cursor) bool { return true })
 		r.backend.UnlockAll()
+		r.setBand(&r.bands.Session, nil)
 		clear(r.prepared)
 	}
 	if st.What == "all" || st.What == "sequences" {

@@ -167,6 +167,7 @@ func (s *Session) Sync(ctx context.Context) (err error) {
 	} else if len(s.current.results) == 0 {
 		s.current.Idle()
 	}
+	s.recordCommit(err)
 	s.reportSettings()
 	return err
 }
@@ -216,6 +217,7 @@ func (s *Session) rollback() {
 
 func (s *Session) endTransaction() {
 	s.settings.EndTransaction()
+	s.setBand(&s.bands.Transaction, nil)
 	s.backend.EndTransaction()
 	s.limitTransaction(0)
 	s.current, s.storage = nil, transaction{}

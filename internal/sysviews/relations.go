@@ -8,6 +8,7 @@ import (
 	// These register their tables.
 	_ "github.com/tarn-db/tarn/internal/sysviews/activity"
 	_ "github.com/tarn-db/tarn/internal/sysviews/dbc"
+	_ "github.com/tarn-db/tarn/internal/sysviews/dbql"
 	_ "github.com/tarn-db/tarn/internal/sysviews/infoschema"
 	_ "github.com/tarn-db/tarn/internal/sysviews/pgcatalog"
 )

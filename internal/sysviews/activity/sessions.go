@@ -143,9 +143,9 @@ func sessionInfoRow(d *dictionary.Dictionary, b *activity.Backend, visible bool)
 	}
 	const postgresMode = "P" // Teradata has T and A.
 	return row{
-		userName(d, b), orNull(b.Account), b.PID, orNull(defaultSchema(d, b.Database, chosen)), b.DatabaseName,
+		userName(d, b), orNull(b.Account), b.PID, orNull(chosen.DefaultSchema(d.Scope().Catalog, d.Scope().Txn, b.Database)), b.DatabaseName,
 		logon.Format(time.DateOnly), logon.Format(time.TimeOnly), postgresMode,
-		strings.TrimSpace(b.ClientText() + " " + chosen.Application), chosen.Role, profile, nil,
+		strings.TrimSpace(b.ClientText() + " " + chosen.Application), chosen.Role, profile, orNull(chosen.Bands.Shown()),
 		computeGroup(d, b.User, chosen),
 	}
 }
@@ -163,20 +163,6 @@ func computeGroup(d *dictionary.Dictionary, user schema.ID, chosen activity.Chos
 		return orNull(chosen.ComputeGroup)
 	}
 	return nil
-}
-
-// defaultSchema is what Teradata calls the default database: the first schema of the search path that exists.
-func defaultSchema(d *dictionary.Dictionary, database schema.ID, chosen activity.Chosen) string {
-	scope := d.Scope()
-	for _, name := range chosen.SearchPath {
-		if name == "$user" {
-			name = chosen.Role
-		}
-		if found, _ := scope.Catalog.Schema(scope.Txn, database, name); found != nil || name == "dbc" {
-			return name
-		}
-	}
-	return ""
 }
 
 // auditRows shows a superuser every event, and anyone else their own.

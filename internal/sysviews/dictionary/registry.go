@@ -49,6 +49,8 @@ type Table struct {
 	RelationKeys, NameKeys, MentionKeys []string
 	// Live says that the rows depend on more than the catalog and the role, so they last for one statement.
 	Live bool
+	// Stream takes the place of Rows and OfRelation.
+	Stream *Stream
 }
 
 // builtIn is a system table or view.
@@ -189,6 +191,9 @@ func Statistics(table *schema.Relation) *schema.Statistics {
 	const guessedRows, guessedSchemas, rowsPerValue = 1000, 4, 10
 	b := byID()[table.ID]
 	s := &schema.Statistics{Columns: map[schema.FieldID]schema.ColumnStatistics{}}
+	if b.Stream != nil {
+		s.Rows = b.Stream.Rows
+	}
 	if b.Rows != nil {
 		s.Rows = cmp.Or(b.ownRows.Load(), guessedRows/rowsPerValue)
 	}
@@ -200,6 +205,8 @@ func Statistics(table *schema.Relation) *schema.Statistics {
 		switch {
 		case kind == notKey:
 			continue
+		case b.Stream != nil:
+			distinct = b.Stream.Distinct
 		case c.Name == "oid":
 			distinct = s.Rows
 		case kind != plainKey:

@@ -72,6 +72,9 @@ func (d *Dictionary) Read(request *types.SystemRead) (err error) {
 		}
 		request.Kept = r
 	}
+	if r.table.Stream != nil {
+		return r.table.Stream.Read(d, request)
+	}
 	if r.own != nil {
 		err = r.search(r.own, r.ownIndex)
 	}
