@@ -64,17 +64,24 @@ func serverFlags(cmd *cobra.Command) *server.Config {
 	return cfg
 }
 
+// defaultMemory is a share of the machine's memory, or of the container's.
+func defaultMemory() (int64, error) {
+	available, err := memlimit.FromSystem()
+	if err != nil {
+		return 0, fmt.Errorf("measuring memory: %w (set --memory)", err)
+	}
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		available = min(available, limit)
+	}
+	return max(int64(float64(available)*memoryShare), minMemory), nil
+}
+
 // startServer completes the configuration from the machine and starts serving.
 func startServer(ctx context.Context, cfg server.Config, log *slog.Logger) (_ *server.Server, err error) {
 	if cfg.Memory == 0 {
-		available, err := memlimit.FromSystem()
-		if err != nil {
-			return nil, fmt.Errorf("measuring memory: %w (set --memory)", err)
+		if cfg.Memory, err = defaultMemory(); err != nil {
+			return nil, err
 		}
-		if limit, err := memlimit.FromCgroup(); err == nil {
-			available = min(available, limit)
-		}
-		cfg.Memory = max(int64(float64(available)*memoryShare), minMemory)
 	}
 	if cfg.Memory < minMemory {
 		return nil, fmt.Errorf("--memory must be at least %s", humanize.IBytes(minMemory))

@@ -41,6 +41,7 @@ type attempt struct {
 	segments map[string]*cache.File // By segment id.
 	fetched  []*cache.File
 	emitted  bool
+	joins    bool // The step reads more than one thing.
 	// background is the priority of its task, which may differ from what the step asks.
 	background bool
 	urgent     bool // It runs on the reserved worker.
@@ -66,7 +67,7 @@ func (a *attempt) resolve(ctx context.Context, scans []step.Scan, useSegments bo
 			return err
 		}
 		s.objectFiles, s.deleteFiles = names[:len(s.objects)], names[len(s.objects):]
-		if len(scans) > 1 { // Statistics serve only to order joins.
+		if a.joins { // Statistics serve only to order joins.
 			s.layout = a.node.sharedLayout(s.objects, s.objectFiles)
 		}
 		a.sources = append(a.sources, s)
@@ -193,7 +194,7 @@ func (n *Node) engineName(path string) string {
 func (a *attempt) task(s *step.Step, query string) *pool.Task {
 	t := &pool.Task{
 		SQL: withScans(a.sources, query), Attach: map[string]string{}, Inputs: slices.Clone(s.Inputs),
-		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: s.Callbacks, Background: a.background,
+		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: s.Callbacks, Background: a.background, Usage: s.Usage,
 	}
 	for id, file := range a.segments {
 		t.Attach[id] = a.node.engineName(file.Path)
@@ -215,18 +216,38 @@ func (a *attempt) run(ctx context.Context, t *pool.Task, emit func(arrow.RecordB
 		if emit == nil {
 			return nil
 		}
-		if !a.emitted {
-			if err := a.checkFetched(); err != nil {
-				return err
-			}
+		if err := a.beforeEmitting(); err != nil {
+			return err
 		}
-		a.emitted = true
 		return emit(b)
 	})
 	if err != nil {
 		return err
 	}
 	return a.checkFetched()
+}
+
+// runFrames is run for a result that is bound for other nodes.
+func (a *attempt) runFrames(ctx context.Context, t *pool.Task, out *pool.Frames) error {
+	checked := pool.Frames{Exchange: out.Exchange, Emit: func(slot int, frame []byte) error {
+		if err := a.beforeEmitting(); err != nil {
+			return err
+		}
+		return out.Emit(slot, frame)
+	}}
+	if err := a.node.pool.RunFrames(ctx, t, &checked); err != nil {
+		return err
+	}
+	out.Bounds = checked.Bounds
+	return a.checkFetched()
+}
+
+func (a *attempt) beforeEmitting() (err error) {
+	if !a.emitted {
+		err = a.checkFetched()
+		a.emitted = err == nil
+	}
+	return err
 }
 
 func (a *attempt) checkFetched() error {

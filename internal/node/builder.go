@@ -35,23 +35,41 @@ type builder struct {
 	stop  func()
 
 	mu        sync.Mutex
-	tables    map[schema.ID]*table
+	tables    map[tableKey]*table
+	listings  map[schema.ID]listing
 	loads     int       // Running now.
 	busyAt    time.Time // When a load last ended, or a build last made way for a query.
 	building  *table
 	interrupt context.CancelFunc // Of the build of that table.
 }
 
-// table is what the node has learned of a table from Warm and from scans.
+// tableKey names a table, or one slot's share of it. Each has segments of its own, since
+// a scan is fastest over one whole segment, and a small table is scanned both ways.
+type tableKey struct {
+	id    schema.ID
+	share step.Share
+}
+
+// listing is the objects that a table was last said to have.
+type listing struct {
+	live map[step.Object]struct{}
+	// horizon is the first address after all that were ever listed. An object below
+	// it that is not live is dead, and only a scan of the past names it.
+	horizon int64
+}
+
+func (l listing) isDead(o step.Object) bool {
+	_, live := l.live[o]
+	return !live && o.FirstAddress < l.horizon
+}
+
+// table is what the node has learned of a table, or a share, from listings and from scans.
 type table struct {
-	id      schema.ID
+	tableKey
 	objects map[step.Object]struct{}
 	// columns are at least as wide as in any of the objects.
-	columns   []step.Column
-	lastField schema.FieldID
-	// horizon is the first address after those that Warm last listed. An object below
-	// it that Warm did not list is dead, and only a scan of the past names it.
-	horizon      int64
+	columns      []step.Column
+	lastField    schema.FieldID
 	changedAt    time.Time
 	pendingSince time.Time // Zero if its segments are up to date.
 	failures     int
@@ -59,7 +77,7 @@ type table struct {
 }
 
 func startBuilder(c *cache.Cache, quiet time.Duration, log *slog.Logger, build func(context.Context, step.Scan) error) *builder {
-	b := &builder{cache: c, quiet: quiet, log: log, build: build, wake: make(chan struct{}, 1), tables: map[schema.ID]*table{}}
+	b := &builder{cache: c, quiet: quiet, log: log, build: build, wake: make(chan struct{}, 1), tables: map[tableKey]*table{}, listings: map[schema.ID]listing{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { b.run(ctx) })
@@ -77,24 +95,28 @@ func (b *builder) signal() {
 	}
 }
 
-// table returns a table's state. Until Warm says otherwise, what its segments hold counts as live.
-func (b *builder) table(id schema.ID) *table {
-	t := b.tables[id]
+// table returns a table's state. Until a listing says otherwise, what its segments hold counts as live.
+func (b *builder) table(key tableKey) *table {
+	t := b.tables[key]
 	if t == nil {
-		t = &table{id: id, objects: map[step.Object]struct{}{}, changedAt: time.Now()}
-		for _, s := range b.cache.Segments(id) {
-			t.learn(s.Objects, s.Columns)
+		t = &table{tableKey: key, objects: map[step.Object]struct{}{}, changedAt: time.Now()}
+		for _, s := range b.segments(t) {
+			t.learn(s.Objects, s.Columns, listing{})
 		}
-		b.tables[id] = t
+		b.tables[key] = t
 	}
 	return t
 }
 
+func (b *builder) segments(t *table) []*cache.Segment {
+	return slices.DeleteFunc(b.cache.Segments(t.id), func(s *cache.Segment) bool { return s.Part != t.share })
+}
+
 // learn adds the objects and columns that are new, and widens columns.
-func (t *table) learn(objects []step.Object, columns []step.Column) {
+func (t *table) learn(objects []step.Object, columns []step.Column, listed listing) {
 	known := len(t.objects)
 	for _, o := range objects {
-		if o.FirstAddress >= t.horizon {
+		if !listed.isDead(o) {
 			t.objects[o] = struct{}{}
 		}
 	}
@@ -120,32 +142,67 @@ func (t *table) learn(objects []step.Object, columns []step.Column) {
 	}
 }
 
-func (b *builder) warm(scan *step.Scan) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	t := b.table(scan.Table)
+// list records a table's live objects.
+func (b *builder) list(id schema.ID, live []step.Object) {
+	l := listing{live: make(map[step.Object]struct{}, len(live)), horizon: b.listings[id].horizon}
+	for _, o := range live {
+		l.live[o], l.horizon = struct{}{}, max(l.horizon, o.FirstAddress+o.Rows)
+	}
+	b.listings[id] = l
+}
+
+// replace gives a table exactly these objects and columns.
+func (b *builder) replace(t *table, objects []step.Object, columns []step.Column) {
 	now := table{objects: map[step.Object]struct{}{}}
-	now.learn(scan.Objects, scan.Stored)
+	now.learn(objects, columns, listing{})
 	if !maps.Equal(now.objects, t.objects) {
 		t.changedAt = time.Now()
 	}
 	t.objects, t.columns, t.lastField = now.objects, now.columns, max(t.lastField, now.lastField)
-	for _, o := range scan.Objects {
-		t.horizon = max(t.horizon, o.FirstAddress+o.Rows)
-	}
 	b.review(t)
 }
 
-// scanned notes a scan, which needs no attention if it was served as well as it can be.
-func (b *builder) scanned(scan *step.Scan, ideal bool) {
-	if ideal || len(scan.Stored) == 0 {
-		return
-	}
+func (b *builder) warm(scan *step.Scan) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	t := b.table(scan.Table)
-	t.learn(scan.Objects, scan.Stored)
-	b.review(t)
+	b.list(scan.Table, scan.Objects)
+	b.replace(b.table(tableKey{id: scan.Table}), scan.Objects, scan.Stored)
+}
+
+func (b *builder) retain(id schema.ID, live []step.Object, stored []step.Column) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, s := range b.cache.Segments(id) {
+		b.table(tableKey{id, s.Part}) // It may be from before the node started.
+	}
+	listed := false
+	for _, t := range b.tables {
+		if t.id != id {
+			continue
+		}
+		if !listed { // A table that the node has never scanned costs it nothing.
+			b.list(id, live)
+			listed = true
+		}
+		b.replace(t, slices.DeleteFunc(slices.Clone(live), func(o step.Object) bool {
+			_, known := t.objects[o]
+			return !known
+		}), stored)
+	}
+}
+
+// scanned notes some scans. One needs no attention if it was served as well as it can be.
+func (b *builder) scanned(sources []*source) {
+	for _, s := range sources {
+		if s.ideal() || len(s.scan.Stored) == 0 {
+			continue
+		}
+		b.mu.Lock()
+		t := b.table(tableKey{s.scan.Table, s.scan.Share})
+		t.learn(s.scan.Objects, s.scan.Stored, b.listings[t.id])
+		b.review(t)
+		b.mu.Unlock()
+	}
 }
 
 // review marks a table pending if there is something to do for it.
@@ -158,7 +215,7 @@ func (b *builder) review(t *table) {
 
 func (b *builder) plan(t *table) cache.Plan {
 	return cache.Decide(cache.Table{
-		Objects: slices.Collect(maps.Keys(t.objects)), Columns: t.columns, Segments: b.cache.Segments(t.id),
+		Objects: slices.Collect(maps.Keys(t.objects)), Columns: t.columns, Segments: b.segments(t),
 		Unchanged: time.Since(t.changedAt), Room: b.cache.Room(time.Now().Add(-hotPeriod)),
 	})
 }
@@ -168,7 +225,8 @@ func (b *builder) forget(id schema.ID) {
 	if b.building != nil && b.building.id == id {
 		b.interrupt()
 	}
-	delete(b.tables, id)
+	maps.DeleteFunc(b.tables, func(key tableKey, _ *table) bool { return key.id == id })
+	delete(b.listings, id)
 	b.mu.Unlock()
 	b.cache.Drop(b.cache.Segments(id))
 }
@@ -245,7 +303,7 @@ func (b *builder) next(ctx context.Context) (job func(), later <-chan time.Time)
 	if len(plan.Build) == 0 {
 		return func() { b.cache.Drop(plan.Drop) }, nil
 	}
-	scan := step.Scan{Table: t.id, Stored: slices.Clone(t.columns), Objects: plan.Build}
+	scan := step.Scan{Table: t.id, Share: t.share, Stored: slices.Clone(t.columns), Objects: plan.Build}
 	ctx, b.interrupt = context.WithCancel(ctx)
 	b.building = t
 	return func() { b.finish(ctx, t, b.build(ctx, scan)) }, nil
@@ -262,7 +320,7 @@ func (b *builder) due(t *table) time.Time {
 
 func (b *builder) finish(ctx context.Context, t *table, err error) {
 	b.mu.Lock()
-	interrupted, forgotten := ctx.Err() != nil, b.tables[t.id] != t
+	interrupted, forgotten := ctx.Err() != nil, b.tables[t.tableKey] != t
 	b.interrupt()
 	b.building = nil
 	switch {
@@ -275,12 +333,13 @@ func (b *builder) finish(ctx context.Context, t *table, err error) {
 		b.log.Warn("cannot build a segment", "table", t.id, "error", err)
 		// An object may have expired. Later scans show which are live.
 		clear(t.objects)
-		for _, s := range b.cache.Segments(t.id) {
+		delete(b.listings, t.id)
+		for _, s := range b.segments(t) {
 			for _, o := range s.Objects {
 				t.objects[o] = struct{}{}
 			}
 		}
-		t.horizon, t.pendingSince, t.retryAt = 0, time.Time{}, time.Now().Add(b.quiet<<t.failures)
+		t.pendingSince, t.retryAt = time.Time{}, time.Now().Add(b.quiet<<t.failures)
 		t.failures = min(t.failures+1, maxBackoff)
 	}
 	b.mu.Unlock()

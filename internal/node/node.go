@@ -46,8 +46,23 @@ const (
 // maxPreemptions is how often a background step makes way before it runs as any other.
 const maxPreemptions = 3
 
+// Role is what a node is for.
+type Role uint8
+
+// The roles.
+const (
+	// Primary is a coordinator's own node. It keeps workers ready, one of them for urgent steps.
+	Primary Role = iota
+	// Standard is a node of a compute cluster. Many start at once, so it opens without
+	// waiting for its first worker, and starts another only for a step that needs one.
+	Standard
+	// Analytic is like Standard, but runs at most four steps at a time, each with at least a fourth of the memory.
+	Analytic
+)
+
 // Config says how to run a node.
 type Config struct {
+	Role       Role
 	Executable string // Serves as a worker when given the argument "worker".
 	Dir        string
 	Objects    *objstore.Store
@@ -101,6 +116,13 @@ func Open(config Config) (*Node, error) {
 // openPools sets aside the memory of one small worker for urgent steps, if that is no more than a fourth of the budget.
 func (n *Node) openPools(readable []string) (err error) {
 	config := pool.Config{Executable: n.config.Executable, Dir: n.dirs.engine, Readable: readable, Memory: n.config.Memory, Log: n.config.Log}
+	if n.config.Role != Primary {
+		config.Lazy, config.NoSpare, config.Roomy = true, true, n.config.Role == Analytic
+		if n.pool, err = pool.New(config); err == nil {
+			n.pool.Warm()
+		}
+		return err
+	}
 	if reserved := config; config.Memory >= 4*reservedMemory {
 		reserved.Memory, reserved.Lazy, config.Memory = reservedMemory, true, config.Memory-reservedMemory
 		if n.reserve, err = pool.New(reserved); err != nil {
@@ -172,10 +194,16 @@ func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatc
 		}
 	}
 	return n.withSources(ctx, s, func(a *attempt) error {
-		for _, source := range a.sources {
-			n.builder.scanned(source.scan, source.ideal())
-		}
+		n.builder.scanned(a.sources)
 		return a.run(ctx, a.task(s, s.SQL), emit)
+	})
+}
+
+// RunFrames is [Node.Run] for a result that is bound for other nodes.
+func (n *Node) RunFrames(ctx context.Context, s *step.Step, out *pool.Frames) error {
+	return n.withSources(ctx, s, func(a *attempt) error {
+		n.builder.scanned(a.sources)
+		return a.runFrames(ctx, a.task(s, s.SQL), out)
 	})
 }
 
@@ -185,7 +213,7 @@ func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatc
 func (n *Node) withSources(ctx context.Context, s *step.Step, try func(*attempt) error) error {
 	useSegments, preemptions := true, 0
 	once := func() (again bool, err error) {
-		a := &attempt{node: n, background: s.Background && preemptions < maxPreemptions}
+		a := &attempt{node: n, background: s.Background && preemptions < maxPreemptions, joins: len(s.Scans)+len(s.Inputs) > 1}
 		defer a.release()
 		// Background tasks run one at a time, and a small merge should not wait out a long build.
 		if a.background && n.builder.busy() && measure(s).bytes < loadBytes {
@@ -233,6 +261,23 @@ func (n *Node) Explain(_ context.Context, s *step.Step) ([]ScanSource, error) {
 // Warm says that scan.Objects and scan.Stored are now all the objects and columns
 // of scan.Table. Its segments are brought up to date once writes go quiet.
 func (n *Node) Warm(scan step.Scan) { n.builder.warm(&scan) }
+
+// Retain says what Warm does, of a node that caches only what it scans. It drops and never adds.
+func (n *Node) Retain(table schema.ID, live []step.Object, stored []step.Column) {
+	n.builder.retain(table, live, stored)
+}
+
+// Load is what a node's workers are doing.
+type Load struct {
+	Running, Waiting int
+	CPU              time.Duration // All that they have used.
+}
+
+// Load reports on the workers, but for the one reserved for urgent steps.
+func (n *Node) Load() Load {
+	status := n.pool.Status()
+	return Load{Running: status.Running, Waiting: status.Waiting, CPU: n.pool.CPU()}
+}
 
 // Forget drops the segments of a table.
 func (n *Node) Forget(table schema.ID) { n.builder.forget(table) }

@@ -21,7 +21,7 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 		return err
 	}
 	files := a.sources[0].objectFiles
-	segment := &cache.Segment{Table: scan.Table, Objects: scan.Objects, Columns: including(including(scan.Stored, rowIDColumn), addressColumn)}
+	segment := &cache.Segment{Table: scan.Table, Part: scan.Share, Objects: scan.Objects, Columns: including(including(scan.Stored, rowIDColumn), addressColumn)}
 	for i, o := range scan.Objects {
 		layout, err := n.layoutOf(o, files[i])
 		if err != nil {

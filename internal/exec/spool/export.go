@@ -1,7 +1,6 @@
 package spool
 
 import (
-	"errors"
 	"io"
 	"slices"
 
@@ -66,7 +65,7 @@ func (s *Spool) Export() (Export, error) {
 	case s.closed:
 		return Export{}, ErrClosed
 	case !s.finished:
-		return Export{}, errors.New("a step's input is not finished")
+		return Export{}, errUnfinished
 	case s.err != nil:
 		return Export{}, s.err
 	case s.consumed > 0:
@@ -81,7 +80,9 @@ func (s *Spool) Export() (Export, error) {
 	files := map[*segment]int{}
 	for i, e := range s.entries {
 		if e.segment == nil {
-			export.Frames[i].Inline = batch.AppendFrame(nil, s.types, e.batch)
+			if export.Frames[i].Inline = e.frame; e.batch != nil {
+				export.Frames[i].Inline = batch.AppendFrame(nil, s.types, e.batch)
+			}
 			continue
 		}
 		if _, ok := files[e.segment]; !ok {
@@ -95,7 +96,7 @@ func (s *Spool) Export() (Export, error) {
 
 func (s *Spool) evict() error {
 	for i, e := range s.entries {
-		if e.segment != nil {
+		if e.batch == nil {
 			continue
 		}
 		written, err := s.overflow(e.batch)

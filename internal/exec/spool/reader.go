@@ -5,14 +5,16 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
 )
 
-var errConsumed = errors.New("the spool's rows were consumed by another reader")
+var (
+	errConsumed   = errors.New("the spool's rows were consumed by another reader")
+	errUnfinished = errors.New("a step's input is not finished")
+)
 
 // Reader reads a spool from its start. It holds nothing that needs closing.
 type Reader struct {
@@ -51,12 +53,10 @@ func (r *Reader) Next(ctx context.Context) (arrow.RecordBatch, error) {
 // take loads the next entry without the spool's lock, so that the writer goes on meanwhile.
 func (r *Reader) take(e entry) (arrow.RecordBatch, error) {
 	b := e.batch
-	if e.segment != nil {
-		frame, err := ReadExtents(e.segment.file, e.extents(), nil)
-		if errors.Is(err, os.ErrClosed) {
-			return nil, ErrClosed
-		} else if err != nil {
-			return nil, DiskError(err)
+	if b == nil {
+		frame, err := e.readFrame(r.spool.types, nil)
+		if err != nil {
+			return nil, err
 		}
 		if r.decoder == nil {
 			r.decoder = batch.NewDecoder(r.spool.types)

@@ -107,7 +107,8 @@ type ShelvedBatch struct {
 func (s *Shelf) Spool(ts []types.Type, batches []ShelvedBatch) *Spool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	spool := &Spool{store: s.store, types: ts, entries: make([]entry, 0, len(batches)), finished: true, borrowed: true}
+	spool := s.store.borrow(ts)
+	spool.entries = make([]entry, 0, len(batches))
 	for _, b := range batches {
 		e := entry{segment: s.segment, size: frameHeader}
 		if len(ts) == 0 {

@@ -39,9 +39,10 @@ type Spool struct {
 	changed  chan struct{} // Made by a reader who has to wait, and closed to wake it.
 }
 
-// entry is a batch, either in memory or as a frame in a segment.
+// entry is a batch: itself, or a frame in memory, or a frame in a segment.
 type entry struct {
 	batch        arrow.RecordBatch
+	frame        []byte
 	segment      *segment
 	offset, size int64
 	scattered    []Extent // If set, the frame is these bytes of the segment, joined.

@@ -11,8 +11,10 @@ import (
 // Segment describes a file of the engine that holds every row of some objects,
 // deleted or not, with its row id and address. It is immutable once published.
 type Segment struct {
-	ID      string        `json:"-"` // A plain lower-case identifier.
-	Table   schema.ID     `json:"table"`
+	ID    string    `json:"-"` // A plain lower-case identifier.
+	Table schema.ID `json:"table"`
+	// Part is the share of the table that it was built to serve. It serves any scan of its objects.
+	Part    step.Share    `json:"part,omitzero"`
 	Objects []step.Object `json:"objects"` // In order of address.
 	Columns []step.Column `json:"columns"`
 	// Omitted are the fields that some object stores and Columns lacks, because they

@@ -138,7 +138,7 @@ func (p *Pool) start(background bool) (*process, error) {
 		p.config.Log.Error("a worker cannot be started", "error", err)
 		return nil, sqlerr.New(sqlerr.InsufficientResources, "a worker process cannot be started").WithHint("The server's log says why.")
 	}
-	p.work.Go(func() { <-w.exited })
+	p.track(w)
 	return w, nil
 }
 

@@ -26,7 +26,10 @@ const (
 //
 // Its invariant is that the grants of running tasks and the resident sizes of idle
 // workers together stay within the budget. A grant covers a worker's whole process.
-type policy struct{ budget int64 }
+type policy struct {
+	budget int64
+	roomy  bool
+}
 
 // claim is a task's need of memory.
 type claim struct {
@@ -45,7 +48,12 @@ type idleWorker struct {
 }
 
 // least is the smallest grant worth running on. It bounds the number of tasks that run at once.
-func (p policy) least() int64 { return min(max(p.budget/16, MinMemory), maxLeastGrant) }
+func (p policy) least() int64 {
+	if p.roomy {
+		return max(p.budget/4, MinMemory)
+	}
+	return min(max(p.budget/16, MinMemory), maxLeastGrant)
+}
 
 // most leaves a quarter of some memory for whoever comes next.
 func most(memory int64) int64 { return memory / 4 * 3 }

@@ -47,6 +47,8 @@ type Config struct {
 	Readable   []string // The other folders that tasks may read and write.
 	Memory     int64    // For all workers together; at least [MinMemory].
 	Lazy       bool     // No worker starts before the first task.
+	NoSpare    bool     // No second worker starts ahead of need.
+	Roomy      bool     // A few tasks run at a time, each with much memory.
 	Log        *slog.Logger
 }
 
@@ -64,6 +66,14 @@ type Task struct {
 	Callbacks      []function.Callback
 	// Background asks for a low priority and a small grant, and accepts [ErrPreempted].
 	Background bool
+	Usage      *step.Usage // Added to, if it is not nil.
+}
+
+// Frames takes a result as frames that are bound for other nodes.
+type Frames struct {
+	workproto.Exchange
+	Emit   func(slot int, frame []byte) error // It must not keep the frame.
+	Bounds []workproto.Bounds                 // Set at the end, for each of Bounded.
 }
 
 // Pool is a set of workers. It is safe for concurrent use.
@@ -79,6 +89,8 @@ type Pool struct {
 	running []*lease
 	idle    []*process // Oldest first.
 	closed  bool
+	alive   map[*process]struct{}
+	spent   time.Duration // Processor time, by the workers that are gone.
 
 	watching    bool  // The supervisor is at its quick pace,
 	ticketsSeen int64 // and keeps to it while tickets moves on from this.
@@ -93,7 +105,7 @@ func New(config Config) (*Pool, error) {
 	if err := config.resolve(); err != nil {
 		return nil, fmt.Errorf("preparing for workers: %w", err)
 	}
-	p := &Pool{config: config, policy: policy{budget: config.Memory}, wake: make(chan struct{}, 1)}
+	p := &Pool{config: config, policy: policy{budget: config.Memory, roomy: config.Roomy}, wake: make(chan struct{}, 1), alive: map[*process]struct{}{}}
 	if !config.Lazy {
 		if err := p.startFirst(); err != nil {
 			return nil, err
@@ -104,13 +116,15 @@ func New(config Config) (*Pool, error) {
 }
 
 func (p *Pool) startFirst() error {
+	p.mu.Lock()
 	first, err := p.start(false)
+	p.mu.Unlock()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
-	if result := first.exchange(ctx, &workproto.Task{}, nil); result.err != nil {
+	if result := first.exchange(ctx, &workproto.Task{}, frameHandler{}); result.err != nil {
 		first.kill()
 		p.work.Wait()
 		return fmt.Errorf("%s did not start as a worker: %s", p.config.Executable, cmp.Or(first.lastWords(), "it gave no answer"))
@@ -145,28 +159,41 @@ func (c *Config) resolve() (err error) {
 //
 // The error is emit's, the cause of ctx, or a *sqlerr.Error. When Run returns, the worker has stopped.
 func (p *Pool) Run(ctx context.Context, task *Task, emit func(arrow.RecordBatch) error) error {
+	decoder := batch.NewDecoder(task.Result)
+	return p.run(ctx, task, false, &Frames{Emit: func(_ int, frame []byte) error {
+		b, err := decoder.Batch(frame)
+		if err != nil {
+			return err
+		}
+		return emit(b)
+	}})
+}
+
+// RunFrames is [Pool.Run] for a result that this process only passes on.
+func (p *Pool) RunFrames(ctx context.Context, task *Task, out *Frames) error {
+	return p.run(ctx, task, true, out)
+}
+
+func (p *Pool) run(ctx context.Context, task *Task, borrows bool, out *Frames) error {
 	spec, err := task.spec()
 	if err != nil {
 		return err
 	}
+	spec.Exchange = out.Exchange
 	emitted := false
-	decoder := batch.NewDecoder(task.Result)
-	onFrame := func(ctx context.Context, call string, frame []byte) ([]byte, error) {
-		if call != "" {
-			return task.answer(ctx, call, frame)
+	onFrame := frameHandler{borrows: borrows, handle: func(ctx context.Context, reply workproto.Reply, frame []byte) ([]byte, error) {
+		if reply.Call != "" {
+			return task.answer(ctx, reply.Call, frame)
 		}
 		emitted = true
-		b, err := decoder.Batch(frame)
-		if err != nil {
-			return nil, err
-		}
-		return nil, emit(b)
-	}
+		return nil, out.Emit(reply.Slot, frame)
+	}}
 
+	usage := cmp.Or(task.Usage, &step.Usage{})
 	next := request{claim: claim{background: task.Background}}
 	for {
-		granted, result := p.attempt(ctx, next, spec, onFrame)
-		next.ticket = granted.ticket
+		granted, result := p.attempt(ctx, next, spec, onFrame, usage)
+		next.ticket, out.Bounds = granted.ticket, result.bounds
 		switch {
 		case ctx.Err() != nil || emitted:
 		case errors.Is(result.err, errWorkerDied) && !result.accepted && !next.fresh:
@@ -196,18 +223,21 @@ func (t *Task) spec() (*workproto.Task, error) {
 }
 
 // attempt runs a task once, and returns the claim as it was granted.
-func (p *Pool) attempt(ctx context.Context, r request, spec *workproto.Task, onFrame frameHandler) (claim, outcome) {
+func (p *Pool) attempt(ctx context.Context, r request, spec *workproto.Task, onFrame frameHandler, usage *step.Usage) (claim, outcome) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	l := &lease{request: r, cancel: cancel, ready: make(chan struct{})}
 	result := outcome{} // Should emit panic, the worker is left in mid-task and must not be reused.
 	defer func() { p.release(l, result.healthy) }()
-	if err := p.acquire(ctx, l); err != nil {
+	asked := time.Now()
+	err := p.acquire(ctx, l)
+	if usage.Delay += time.Since(asked); err != nil {
 		result = outcome{err: err, healthy: true}
 		return r.claim, result
 	}
 	spec.MemoryLimit, spec.Detach = engineLimit(l.grant), p.takeDetached(l.worker)
 	result = l.worker.exchange(ctx, spec, onFrame)
+	usage.CPU += result.cpu
 	if errors.Is(result.err, errWorkerDied) {
 		p.config.Log.Warn("a worker died", "pid", l.worker.os.Pid, "busy", result.accepted)
 	}

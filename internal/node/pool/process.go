@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -36,10 +38,14 @@ type process struct {
 	exited chan struct{} // Closed once it is gone, with its memory and its spill folder.
 	output *head
 
+	charged     atomic.Int64  // The processor time that tasks have been charged for.
+	lifetimeCPU time.Duration // Set before exited is closed.
+
 	// The rest is guarded by the pool's lock.
 	idleWorker
-	detach []string        // Aliases that it has yet to be told to drop.
-	tidied <-chan struct{} // Closed when the housekeeping so far is done with conn; nil if there was none.
+	observed time.Duration   // The most processor time that it has been seen to have used.
+	detach   []string        // Aliases that it has yet to be told to drop.
+	tidied   <-chan struct{} // Closed when the housekeeping so far is done with conn; nil if there was none.
 }
 
 // startProcess starts a worker. It does not wait for it to be ready: the first task waits in the socket.
@@ -78,6 +84,9 @@ func startProcess(config *Config, background bool) (*process, error) {
 		defer ours.Close()
 		if err := command.Wait(); len(output.text) > 0 {
 			config.Log.Error("a worker failed", "pid", w.os.Pid, "status", err, "output", string(output.text))
+		}
+		if state := command.ProcessState; state != nil {
+			w.lifetimeCPU = state.UserTime() + state.SystemTime()
 		}
 		if err := os.RemoveAll(filepath.Join(config.Dir, spill)); err != nil {
 			config.Log.Warn("a worker's spill folder remains", "error", err)
@@ -152,10 +161,35 @@ type outcome struct {
 	err      error
 	accepted bool // The worker began the task.
 	healthy  bool // It can take another.
+	cpu      time.Duration
+	bounds   []workproto.Bounds
 }
 
 // frameHandler takes a frame of rows, or answers one of the arguments of a call.
-type frameHandler func(ctx context.Context, call string, frame []byte) (answer []byte, err error)
+type frameHandler struct {
+	handle  func(ctx context.Context, reply workproto.Reply, frame []byte) (answer []byte, err error)
+	borrows bool // It is done with a frame when it returns.
+}
+
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// receiveFrame reads the frame that a reply announces and hands it on. A failure to handle it cancels ctx.
+func (w *process) receiveFrame(ctx context.Context, cancel context.CancelCauseFunc, reply workproto.Reply, onFrame frameHandler) (err error) {
+	frame := new([]byte)
+	if onFrame.borrows {
+		frame = frameBuffers.Get().(*[]byte)
+		defer frameBuffers.Put(frame)
+	}
+	if *frame, err = w.conn.ReceiveFrame(reply.FrameSize, *frame); err != nil || ctx.Err() != nil {
+		return err
+	}
+	if answer, failure := onFrame.handle(ctx, reply, *frame); failure != nil {
+		cancel(failure)
+	} else if answer != nil {
+		return w.conn.Send(workproto.Request{AnswerSize: len(answer)}, answer)
+	}
+	return nil
+}
 
 // exchange has the worker do a task. If ctx ends or onFrame fails it cancels the task, and that
 // is the error. When it returns the worker has stopped, one way or another.
@@ -179,14 +213,7 @@ func (w *process) exchange(ctx context.Context, task *workproto.Task, onFrame fr
 		reply, err = w.conn.Receive()
 		result.accepted, done = result.accepted || reply.Accepted, reply.Done
 		if err == nil && reply.FrameSize > 0 {
-			var frame []byte
-			if frame, err = w.conn.ReceiveFrame(reply.FrameSize); err == nil && ctx.Err() == nil {
-				if answer, failure := onFrame(ctx, reply.Call, frame); failure != nil {
-					cancel(failure)
-				} else if answer != nil {
-					err = w.conn.Send(workproto.Request{AnswerSize: len(answer)}, answer)
-				}
-			}
+			err = w.receiveFrame(ctx, cancel, reply, onFrame)
 		}
 	}
 
@@ -197,6 +224,11 @@ func (w *process) exchange(ctx context.Context, task *workproto.Task, onFrame fr
 	if !result.healthy {
 		w.kill()
 		<-w.exited
+	}
+	if done != nil {
+		result.cpu, result.bounds = w.charge(done.CPU), done.Bounds
+	} else {
+		result.cpu = w.charge(w.lifetimeCPU)
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -57,7 +57,7 @@ func (p *Pool) inspect() (pace time.Duration, open bool) {
 		}
 	}
 	// Only work calls for a spare, so an executable that cannot start is not tried for ever.
-	if len(p.running) > 0 && p.policy.wantsSpare(claims(p.running), p.idleWorkers()) {
+	if len(p.running) > 0 && !p.config.NoSpare && p.policy.wantsSpare(claims(p.running), p.idleWorkers()) {
 		if spare, err := p.start(false); err == nil {
 			p.idle = slices.Insert(p.idle, 0, spare)
 		}
@@ -135,6 +135,6 @@ func (p *Pool) tidy(w *process, memoryLimit int64) {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
 		defer cancel()
-		w.exchange(ctx, task, nil) // A worker that fails at this is killed, which frees as much.
+		w.exchange(ctx, task, frameHandler{}) // A worker that fails at this is killed, which frees as much.
 	})
 }

@@ -33,6 +33,7 @@ var fixedSettings = map[string]string{
 	"autoload_known_extensions":    "false",
 	"allow_community_extensions":   "false",
 	"allow_persistent_secrets":     "false",
+	"threads":                      "1",    // Each task says how many it can afford. The engine's own count would ignore the cores that this process is confined to.
 	"pin_threads":                  "off",  // Every worker would pick the same cores.
 	"allocator_background_threads": "true", // Freed memory returns to the system while the worker is idle.
 }

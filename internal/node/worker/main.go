@@ -57,7 +57,7 @@ func serve() error {
 			return err
 		}
 		if request.AnswerSize > 0 {
-			frame, err := pool.ReceiveFrame(request.AnswerSize)
+			frame, err := pool.ReceiveFrame(request.AnswerSize, nil)
 			if err != nil {
 				return err
 			}
@@ -82,7 +82,8 @@ func (e *engine) start(spec *workproto.Task, pool *conn, answers chan []byte) co
 	go func() {
 		_ = pool.Send(workproto.Reply{Accepted: true}, nil)
 		t := &task{coordinator: coordinator{pool: pool, canceled: ctx.Done(), answers: answers}}
-		done := e.run(ctx, t, spec, func(frame []byte) { _ = pool.Send(workproto.Reply{FrameSize: len(frame)}, frame) })
+		done := e.run(ctx, t, spec, func(slot int, frame []byte) { _ = pool.Send(workproto.Reply{FrameSize: len(frame), Slot: slot}, frame) })
+		done.CPU = workproto.OwnCPU()
 		_ = pool.Send(workproto.Reply{Done: done}, nil)
 	}()
 	return cancel

@@ -26,19 +26,18 @@ const (
 
 var errRowTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "a row is larger than the limit of 1 GiB")
 
-// output gathers a result's chunks into batches, and sends their frames.
+// output gathers a result's chunks into batches, and sends them on.
 type output struct {
 	types []types.Type
-	send  func(frame []byte)
+	send  func(rows int, vectors []batch.Vector) // It must not keep them.
 
 	mu      sync.Mutex // The timer sends while the engine is busy finding the next chunk.
 	vectors []batch.Vector
 	rows    int
-	frame   []byte
 	timer   *time.Timer
 }
 
-func newOutput(ts []types.Type, send func(frame []byte)) *output {
+func newOutput(ts []types.Type, send func(rows int, vectors []batch.Vector)) *output {
 	return &output{types: ts, send: send, vectors: newVectors(ts)}
 }
 
@@ -88,8 +87,7 @@ func (o *output) discard() {
 
 func (o *output) flush() {
 	if o.rows > 0 {
-		o.frame = batch.AppendVectors(o.frame[:0], o.rows, o.vectors)
-		o.send(o.frame)
+		o.send(o.rows, o.vectors)
 	}
 	o.reset()
 }

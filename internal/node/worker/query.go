@@ -10,8 +10,8 @@ import (
 	"github.com/tarn-db/tarn/internal/node/workproto"
 )
 
-// query runs a task's statements, and streams the result of its SQL to send.
-func (e *engine) query(spec *workproto.Task, send func(frame []byte)) error {
+// query runs a task's statements, and streams the result of its SQL to an exchange.
+func (e *engine) query(spec *workproto.Task, to *exchange) error {
 	if err := e.exec(spec.Setup...); err != nil {
 		return err
 	}
@@ -23,7 +23,7 @@ func (e *engine) query(spec *workproto.Task, send func(frame []byte)) error {
 	if err := checkResultTypes(&result, spec.Result); err != nil {
 		return err
 	}
-	out := newOutput(spec.Result, send)
+	out := newOutput(spec.Result, to.add)
 	defer out.discard()
 	for {
 		chunk := duckdb.FetchChunk(result)
@@ -32,6 +32,7 @@ func (e *engine) query(spec *workproto.Task, send func(frame []byte)) error {
 				return err
 			}
 			out.finish()
+			to.finish()
 			return nil
 		}
 		err := out.add(chunk)

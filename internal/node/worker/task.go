@@ -28,18 +28,19 @@ type task struct {
 // current is the task that is running. Functions are registered once and outlive tasks, so they find it here.
 var current atomic.Pointer[task]
 
-// run does a task, and hands each frame of its result to send, which must not keep it.
-func (e *engine) run(ctx context.Context, t *task, spec *workproto.Task, send func(frame []byte)) *workproto.Done {
+// run does a task, and hands each frame of its result to send.
+func (e *engine) run(ctx context.Context, t *task, spec *workproto.Task, send sendFrame) *workproto.Done {
 	e.tasks++
 	current.Store(t)
 	defer current.Store(nil)
 	defer t.closeInputs()
 
+	out := newExchange(spec.Exchange, spec.Result, send)
 	err := errors.Join(e.detach(spec.Detach...), e.limitMemory(spec.MemoryLimit))
 	if err == nil && spec.SQL != "" {
 		err = e.setUp(t, spec)
 		if err == nil {
-			err = e.interruptibly(ctx, t, func() error { return e.query(spec, send) })
+			err = e.interruptibly(ctx, t, func() error { return e.query(spec, out) })
 		}
 		for _, sql := range spec.Cleanup {
 			if failure := e.exec(sql); failure != nil {
@@ -49,7 +50,7 @@ func (e *engine) run(ctx context.Context, t *task, spec *workproto.Task, send fu
 		}
 	}
 	failure, _ := errors.AsType[*engineError](err)
-	return &workproto.Done{Err: clientError(err), Retire: e.damaged || failure != nil && failure.damagesEngine()}
+	return &workproto.Done{Err: clientError(err), Retire: e.damaged || failure != nil && failure.damagesEngine(), Bounds: out.bounds}
 }
 
 func (e *engine) setUp(t *task, spec *workproto.Task) error {

@@ -18,9 +18,11 @@ import (
 	"bufio"
 	"encoding/gob"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/exec/route"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -62,6 +64,19 @@ type Task struct {
 	Zone           string // For [types.LoadZone].
 	Now            time.Time
 	Callbacks      []function.Callback
+	Exchange       Exchange
+}
+
+// Exchange is what a worker does to a result that is bound for other nodes.
+type Exchange struct {
+	Route   *route.Route // It must pass its check. If it is nil, all rows go to slot 0.
+	Bounded []int        // The integer columns whose [Bounds] are wanted.
+}
+
+// Bounds are the least and greatest of a column's values, if it has any.
+type Bounds struct {
+	Any      bool
+	Min, Max int64
 }
 
 // Input is a spool under the name by which SQL reads it.
@@ -75,6 +90,7 @@ type Reply struct {
 	// Accepted comes before any work, so a worker that dies without it has done nothing.
 	Accepted  bool
 	FrameSize int // The bytes of a batch's frame, which follow the message.
+	Slot      int // Where that batch goes.
 	// Call, if set as well, names the remote callback of which the frame holds arguments.
 	Call string
 	Done *Done
@@ -84,6 +100,8 @@ type Reply struct {
 type Done struct {
 	Err    *sqlerr.Error
 	Retire bool // The worker is not fit for another task.
+	Bounds []Bounds
+	CPU    time.Duration // All that the worker has used since it started.
 }
 
 // Conn is one end of a socket. Any goroutine may send, and one at a time may receive.
@@ -122,9 +140,9 @@ func (c *Conn[Sent, Received]) Receive() (message Received, err error) {
 	return message, err
 }
 
-// ReceiveFrame returns, in new memory, the frame that the last message announced.
-func (c *Conn[Sent, Received]) ReceiveFrame(size int) ([]byte, error) {
-	frame := make([]byte, size)
+// ReceiveFrame returns the frame that the last message announced, in buffer if that has room.
+func (c *Conn[Sent, Received]) ReceiveFrame(size int, buffer []byte) ([]byte, error) {
+	frame := slices.Grow(buffer[:0], size)[:size]
 	_, err := io.ReadFull(c.reader, frame)
 	return frame, err
 }
