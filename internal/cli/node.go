@@ -15,16 +15,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/tarn-db/tarn/internal/compute/provision"
 	"github.com/tarn-db/tarn/internal/fabric"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
-)
-
-// These hold what should not be seen on a command line.
-const (
-	secretVariable = "TARN_CLUSTER_SECRET"
-	storeVariable  = "TARN_OBJECT_STORE"
 )
 
 // A node's own process gets an eighth of its memory, within these bounds, and its workers the rest.
@@ -37,6 +32,7 @@ const (
 // nodeOptions are the flags of a compute node.
 type nodeOptions struct {
 	listen, dir, objectStore, secretFile string
+	join, advertise                      string
 	memory, cacheSize, spoolSize         int64
 	analytic, requireTLS, withParent     bool
 }
@@ -49,9 +45,11 @@ func nodeCommand() *cobra.Command {
 	o := &nodeOptions{cacheSize: node.DefaultCacheSize}
 	flags := cmd.Flags()
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:0", "the address of the Flight port")
+	flags.StringVar(&o.join, "join", "", "join the pool at this `address`, the primary's --compute-pool")
+	flags.StringVar(&o.advertise, "advertise", "", "the `address` at which the primary and other nodes reach this one (default: that of --listen)")
 	flags.StringVar(&o.dir, "dir", "tarn-node", "the folder for the cache and intermediate results")
-	flags.StringVar(&o.objectStore, "object-store", "", "the URL of the primary's object store (default: $"+storeVariable+")")
-	flags.StringVar(&o.secretFile, "secret-file", "", "a `file` with the cluster secret (default: $"+secretVariable+")")
+	flags.StringVar(&o.objectStore, "object-store", "", "the URL of the primary's object store (default: $"+provision.ObjectStoreVariable+", or what --join is told)")
+	flags.StringVar(&o.secretFile, "secret-file", "", "a `file` with the cluster secret (default: $"+provision.SecretVariable+")")
 	flags.Var(byteSize{&o.memory}, "memory", "memory for the node and its workers together (default: 60% of the machine's or container's)")
 	flags.Var(byteSize{&o.cacheSize}, "cache-size", "disk space for the cache")
 	flags.Var(byteSize{&o.spoolSize}, "spool-size", "disk space for intermediate results (default: half of what is free)")
@@ -75,9 +73,17 @@ func (o *nodeOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	location := cmp.Or(o.objectStore, os.Getenv(storeVariable))
-	if location == "" {
-		return errors.New("a node needs the primary's object store: give --object-store or set " + storeVariable)
+	location := cmp.Or(o.objectStore, os.Getenv(provision.ObjectStoreVariable))
+	joiner := provision.Joiner{Pool: o.join, Credentials: config.Credentials, Log: config.Node.Log}
+	switch {
+	case o.join == "" && o.advertise != "":
+		return errors.New("--advertise has no use without --join")
+	case o.join == "" && location == "":
+		return errors.New("a node needs the primary's object store: give --join or --object-store, or set " + provision.ObjectStoreVariable)
+	case location == "":
+		if location, err = joiner.ObjectStore(ctx); err != nil || ctx.Err() != nil {
+			return err
+		}
 	}
 	if config.Node.Objects, err = objstore.Open(ctx, location); err != nil {
 		return err
@@ -88,20 +94,24 @@ func (o *nodeOptions) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Println(running.Address())
-	<-ctx.Done()
-	return running.Close()
+	if o.join == "" {
+		<-ctx.Done()
+	} else {
+		err = joiner.Stay(ctx, cmp.Or(o.advertise, running.Address()), o.analytic)
+	}
+	return errors.Join(err, running.Close())
 }
 
 // config completes the options from the environment and the machine, but for the object store.
 func (o *nodeOptions) config() (config fabric.Config, err error) {
-	secret := []byte(os.Getenv(secretVariable))
+	secret := []byte(os.Getenv(provision.SecretVariable))
 	if o.secretFile != "" {
 		if secret, err = os.ReadFile(o.secretFile); err != nil {
 			return config, fmt.Errorf("reading the cluster secret: %w", err)
 		}
 	}
 	if secret = bytes.TrimSpace(secret); len(secret) == 0 {
-		return config, errors.New("a node needs the cluster secret: give --secret-file or set " + secretVariable)
+		return config, errors.New("a node needs the cluster secret: give --secret-file or set " + provision.SecretVariable)
 	}
 	memory := o.memory
 	if memory == 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/tarn-db/tarn/internal/compute/provision"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/server"
 )
@@ -50,7 +51,7 @@ func (b byteSize) Set(text string) error {
 // serverFlags adds the flags of a command that starts a server.
 func serverFlags(cmd *cobra.Command) *server.Config {
 	cfg := &server.Config{}
-	cfg.CacheSize = node.DefaultCacheSize
+	cfg.CacheSize, cfg.Compute.CacheSize = node.DefaultCacheSize, node.DefaultCacheSize
 	flags := cmd.Flags()
 	flags.StringVar(&cfg.DataDir, "data", defaultData, "the data folder")
 	flags.StringVar(&cfg.Listen, "listen", defaultListen, "the address of the PostgreSQL port")
@@ -61,19 +62,35 @@ func serverFlags(cmd *cobra.Command) *server.Config {
 	flags.StringVar(&cfg.ObjectStore, "object-store", "", "the URL of the object store (default: a folder in the data folder)")
 	flags.Var(byteSize{&cfg.Memory}, "memory", "memory for the server and its workers together (default: 60% of the machine's or container's)")
 	flags.Var(byteSize{&cfg.CacheSize}, "cache-size", "disk space for the cache")
+	flags.Var(byteSize{&cfg.Compute.Memory}, "compute-memory", "memory for all compute nodes that the server starts (default: what --memory leaves, up to 40% of the machine's)")
+	flags.Var(byteSize{&cfg.Compute.CacheSize}, "compute-cache-size", "disk space for the caches of those nodes together")
+	flags.BoolVar(&cfg.Compute.Pin, "compute-pin", false, "keep each of those nodes to one core")
+	flags.StringVar(&cfg.Compute.Pool, "compute-pool", "", "start no compute nodes, and use those that join at this `address`")
 	return cfg
 }
 
-// defaultMemory is a share of the machine's memory, or of the container's.
-func defaultMemory() (int64, error) {
+// machineMemory is the machine's memory, or the container's.
+func machineMemory() (int64, error) {
 	available, err := memlimit.FromSystem()
 	if err != nil {
-		return 0, fmt.Errorf("measuring memory: %w (set --memory)", err)
+		return 0, fmt.Errorf("measuring memory: %w (give the sizes as flags)", err)
 	}
 	if limit, err := memlimit.FromCgroup(); err == nil {
 		available = min(available, limit)
 	}
-	return max(int64(float64(available)*memoryShare), minMemory), nil
+	return int64(available), nil
+}
+
+// defaultMemory is a share of the machine's.
+func defaultMemory() (int64, error) {
+	available, err := machineMemory()
+	return max(int64(float64(available)*memoryShare), minMemory), err
+}
+
+// defaultComputeMemory is what the server's own memory leaves of the machine's, but no more than it leaves by default.
+func defaultComputeMemory(server int64) (int64, error) {
+	available, err := machineMemory()
+	return max(available-max(server, int64(float64(available)*memoryShare)), 0), err
 }
 
 // startServer completes the configuration from the machine and starts serving.
@@ -86,10 +103,16 @@ func startServer(ctx context.Context, cfg server.Config, log *slog.Logger) (_ *s
 	if cfg.Memory < minMemory {
 		return nil, fmt.Errorf("--memory must be at least %s", humanize.IBytes(minMemory))
 	}
+	if cfg.Compute.Memory == 0 {
+		if cfg.Compute.Memory, err = defaultComputeMemory(cfg.Memory); err != nil {
+			return nil, err
+		}
+	}
 	if cfg.Executable, err = os.Executable(); err != nil {
 		return nil, err
 	}
 	cfg.AdminPassword, cfg.Log = os.Getenv(passwordVariable), log
+	cfg.Compute.Credentials.Secret = []byte(os.Getenv(provision.SecretVariable))
 	// The rest of this process's share is for its code and the row store's cache, which are outside Go's heap.
 	debug.SetMemoryLimit(cfg.CoordinatorMemory() * 3 / 4)
 	heapFloor = make([]byte, min(cfg.CoordinatorMemory()/32, maxHeapFloor))

@@ -3,6 +3,7 @@ package compute
 import (
 	"time"
 
+	"github.com/tarn-db/tarn/internal/compute/policy"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
@@ -80,4 +81,71 @@ type NodeStatus struct {
 type MonthUsage struct {
 	Month       time.Time // Its first instant.
 	NodeSeconds float64
+}
+
+func (g *group) status() GroupStatus {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := g.reconcile()
+	s := GroupStatus{ID: g.definition.ID, Name: g.definition.Name, Queued: g.queue.Len(), OverBudget: g.overBudget}
+	for _, p := range g.profiles {
+		state, reason := g.stateOf(p)
+		s.Profiles = append(s.Profiles, ProfileStatus{ID: p.ID, Name: p.Name, State: state, Reason: reason})
+	}
+	for _, c := range g.clusters {
+		if c.reservation != nil || c.state == Deploying && !c.doubtful { // Any other is only a try for room.
+			s.Clusters = append(s.Clusters, c.status())
+		}
+	}
+	for _, month := range g.meter.Months(now) {
+		s.Usage = append(s.Usage, MonthUsage{Month: month.Start, NodeSeconds: month.NodeSeconds()})
+	}
+	return s
+}
+
+func (g *group) stateOf(p *profile) (ProfileState, string) {
+	active := g.inState(Active)
+	switch {
+	case p.Suspended:
+		return Suspended, "suspended by a statement"
+	case g.overBudget:
+		return Suspended, "its group has used this month's budget"
+	case p.invalid != nil:
+		return Failed, p.invalid.Error()
+	case !p.open:
+		return Hibernated, "outside its window until " + p.until.Format("2006-01-02 15:04 MST")
+	case p != g.serving:
+		return Hibernated, "another active profile gets the queries"
+	case len(active) == 0 && g.awaited() != nil:
+		return Initializing, g.reason
+	case g.failure != nil && len(active) == 0:
+		return Failed, "cannot start a cluster: " + g.failure.err.Error()
+	case g.failure != nil:
+		return Running, "cannot start another cluster: " + g.failure.err.Error()
+	case len(active) == 0:
+		return Running, "asleep until a request comes"
+	}
+	for _, c := range active {
+		if c.trouble != nil {
+			return Running, "cannot replace a lost node: " + c.trouble.Error()
+		}
+	}
+	return Running, g.reason
+}
+
+func (c *cluster) status() ClusterStatus {
+	s := ClusterStatus{
+		Name: c.name(), Profile: c.shape.profile, ProfileName: c.profileName, Analytic: c.shape.analytic,
+		State: c.state, Since: c.since, Size: c.shape.nodes, Requests: c.requests, Admits: policy.Admits(c.shape.analytic),
+	}
+	for slot, m := range c.members {
+		if m != nil {
+			s.Nodes = append(s.Nodes, NodeStatus{
+				Slot: slot, Address: m.provided.Address, Memory: m.provided.Memory,
+				PID: m.status.PID, Cores: m.status.Cores, CPU: m.status.CPU, Running: m.status.Running, Waiting: m.status.Waiting,
+				SpoolBytes: m.status.SpoolBytes, CacheBytes: m.status.CacheBytes, Segments: m.status.Segments, PendingBuilds: m.status.PendingBuilds,
+			})
+		}
+	}
+	return s
 }

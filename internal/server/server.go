@@ -34,6 +34,10 @@ type Server struct {
 
 // Start opens the data folder and begins to serve.
 func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
+	if cfg.Compute.Credentials.Secret, err = clusterSecret(cfg); err != nil {
+		return nil, err
+	}
+	cfg.Compute.Credentials.RequireTLS = cfg.RequireTLS
 	engine, err := session.Open(ctx, cfg.Config)
 	if err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/compute"
+	"github.com/tarn-db/tarn/internal/compute/provision"
 	"github.com/tarn-db/tarn/internal/ddl"
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/dml"
@@ -26,6 +27,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node"
+	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -45,6 +47,8 @@ type Config struct {
 	CacheSize   int64
 	Log         *slog.Logger
 	RowFiles    vfs.FS // The file system under BFS; the operating system's if nil.
+	// Compute says where compute groups get their nodes. The engine fills in what it shares with them.
+	Compute provision.Config
 }
 
 // CoordinatorMemory is the part of the budget that is this process's own.
@@ -122,7 +126,6 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		feeder.Close()
 		return nil
 	})
-	e.compute = &compute.Manager{}
 	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools, Compute: e.compute, SystemStatistics: dictionary.Statistics}
 	e.systemRows = dictionary.NewCache(cfg.CoordinatorMemory() / 6)
 	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
@@ -166,8 +169,11 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.closers = append(e.closers, e.node.Close)
+	if err := e.openCompute(cfg, objects); err != nil {
+		return err
+	}
 	e.tables, err = ofs.Open(ofs.Config{
-		Txns: e.txns, Catalog: e.catalog, Objects: objects, Node: e.node, Spools: e.spools, Log: cfg.Log,
+		Txns: e.txns, Catalog: e.catalog, Objects: objects, Node: allCaches{e.node, e.compute}, Spools: e.spools, Log: cfg.Log,
 		CacheSize: cfg.CoordinatorMemory() / 4,
 	})
 	if err != nil {
@@ -175,6 +181,46 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 	}
 	e.closers = append(e.closers, e.tables.Close)
 	return nil
+}
+
+func (e *Engine) openCompute(cfg Config, objects *objstore.Store) error {
+	nodes := cfg.Compute
+	nodes.Executable, nodes.Dir, nodes.Log = cfg.Executable, filepath.Join(cfg.DataDir, "compute"), cfg.Log
+	nodes.ObjectStore, nodes.Credentials.Objects = cfg.ObjectStore, objects
+	provisioner, err := provision.Open(nodes)
+	if err != nil {
+		return err
+	}
+	e.closers = append(e.closers, provisioner.Close)
+	e.compute, err = compute.Open(compute.Config{
+		Records: e.txns, Provisioner: provisioner, Credentials: nodes.Credentials, Log: cfg.Log,
+		Groups: func() ([]*catalog.ComputeGroup, error) {
+			tx := e.latest()
+			defer tx.Rollback()
+			return e.catalog.ComputeGroups(tx)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	e.closers = append(e.closers, e.compute.Close)
+	return nil
+}
+
+// allCaches is the primary's node, which passes on to the compute nodes what it hears of tables.
+type allCaches struct {
+	*node.Node
+	compute *compute.Manager
+}
+
+func (c allCaches) Warm(scan step.Scan) {
+	c.Node.Warm(scan)
+	c.compute.Retain(scan)
+}
+
+func (c allCaches) Forget(table schema.ID) {
+	c.Node.Forget(table)
+	c.compute.Forget(table)
 }
 
 // Close stops background work and releases the data folder. Every session must be closed first.
