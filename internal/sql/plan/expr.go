@@ -245,6 +245,11 @@ func Equal(a, b Expr) bool {
 	return false
 }
 
+// Among reports whether e is the same computation as one of exprs.
+func Among(exprs []Expr, e Expr) bool {
+	return slices.ContainsFunc(exprs, func(other Expr) bool { return Equal(other, e) })
+}
+
 // sameFunc compares by name, as the argument and result types decide the rest.
 func sameFunc(a, b *function.Func) bool { return a.Name == b.Name && a.Closure == b.Closure }
 

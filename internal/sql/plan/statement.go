@@ -35,6 +35,7 @@ type Part struct {
 	Query  *Query
 	Change *Modify // Applies the rows of Query, which is its Source; nil if the part only reads.
 	Read   bool
+	Digits []int // If set, what is proved of each column; see [function.Operand].
 }
 
 // Types returns the types of the rows that the part returns.

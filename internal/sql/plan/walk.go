@@ -167,3 +167,21 @@ func AtMostOneRow(n Node) bool {
 	}
 	return false
 }
+
+// OuterCommons returns the ids of the common tables that root reads and that are defined outside it.
+func OuterCommons(root Node) (ids []int) {
+	defined := map[int]bool{}
+	Walk(root, func(n Node) {
+		switch n := n.(type) {
+		case *With:
+			for _, t := range n.Tables {
+				defined[t.ID] = true
+			}
+		case *CommonScan:
+			if !defined[n.Table.ID] {
+				ids = append(ids, n.Table.ID)
+			}
+		}
+	})
+	return ids
+}

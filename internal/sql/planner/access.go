@@ -233,7 +233,7 @@ func tighter(extreme string, a, b *plan.Bound, key types.Type) *plan.Bound {
 	case a.Value.Type() != b.Value.Type():
 		return a
 	}
-	return &plan.Bound{Value: apply(extreme, a.Value, b.Value), Inclusive: a.Inclusive || b.Inclusive}
+	return &plan.Bound{Value: plan.Apply(extreme, a.Value, b.Value), Inclusive: a.Inclusive || b.Inclusive}
 }
 
 // arrange sets the direction in which c gives its rows in an order, and reports whether there is one.
@@ -292,6 +292,6 @@ func (ch *chooser) nullable(subject plan.Expr) bool {
 			return false
 		}
 	}
-	return !Implies(ch.conditions, logic(plan.Not, logic(plan.IsNull, subject))) &&
+	return !Implies(ch.conditions, plan.Logic(plan.Not, plan.Logic(plan.IsNull, subject))) &&
 		!slices.ContainsFunc(ch.restrictions, func(r restriction) bool { return !r.null && plan.Equal(r.subject, subject) })
 }

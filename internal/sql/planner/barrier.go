@@ -133,7 +133,7 @@ func thinScreens(q *plan.Query) {
 			screen.Offset = nil
 		} else if filter, ok := screen.Input.(*plan.Filter); ok {
 			if scan, ok := filter.Input.(*plan.Scan); ok {
-				screen.Input = &plan.Filter{Input: scan, Condition: logic(plan.And, append(slices.Clone(scan.Conditions), filter.Condition)...)}
+				screen.Input = &plan.Filter{Input: scan, Condition: plan.Logic(plan.And, append(slices.Clone(scan.Conditions), filter.Condition)...)}
 			}
 		}
 	}

@@ -119,7 +119,7 @@ func (b *block) dropPadding() {
 		if !r.padded {
 			continue
 		}
-		columns := asExprs(r.node.Output())
+		columns := plan.AsExprs(r.node.Output())
 		isOwn := func(e plan.Expr) bool { return slices.Contains(columns, e) }
 		if slices.ContainsFunc(b.conditions, func(e plan.Expr) bool { return rejectsNull(e, isOwn) }) {
 			b.conditions, b.relations[i] = slices.Concat(r.on, b.conditions), relation{node: r.node}
@@ -143,7 +143,7 @@ func (p *router) block(n plan.Node, req request) *route {
 	joined := p.filter(p.semijoins(b.relations, req), varying)
 
 	result := &plan.Project{Columns: n.Output()}
-	result.Exprs = asExprs(result.Columns)
+	result.Exprs = plan.AsExprs(result.Columns)
 	computes := false
 	for i, c := range result.Columns {
 		if e := b.computed[c]; e != nil {

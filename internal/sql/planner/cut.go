@@ -40,8 +40,8 @@ func postponeCalls(n plan.Node) plan.Node {
 		return n
 	}
 	early := &plan.Project{Input: project.Input, Columns: project.Input.Output()}
-	early.Columns, early.Exprs = slices.Clone(early.Columns), asExprs(early.Columns)
-	late := &plan.Project{Input: sort, Columns: project.Columns, Exprs: asExprs(project.Columns)}
+	early.Columns, early.Exprs = slices.Clone(early.Columns), plan.AsExprs(early.Columns)
+	late := &plan.Project{Input: sort, Columns: project.Columns, Exprs: plan.AsExprs(project.Columns)}
 	for i, c := range project.Columns {
 		sorts := slices.ContainsFunc(sort.Keys, func(key plan.SortKey) bool { return plan.Reads(key.Expr, []*plan.Column{c}) })
 		if !sorts && coordinatorCall(project.Exprs[i]) != nil {
@@ -210,7 +210,7 @@ func (c *cutter) lower() plan.Node {
 		below.Input = inputs[0]
 	}
 	below.Columns = slices.Clone(below.Input.Output())
-	below.Exprs = asExprs(below.Columns)
+	below.Exprs = plan.AsExprs(below.Columns)
 	passed := len(below.Columns)
 	n := plan.Rebuild(c.lowest, inputs, func(e plan.Expr) plan.Expr {
 		return plan.Replace(e, func(part plan.Expr) plan.Expr {
@@ -244,7 +244,7 @@ func (c *cutter) newColumn(e plan.Expr) *plan.Column {
 // stage makes n a stage, and returns what reads its rows.
 func (c *cutter) stage(n plan.Node, byRow bool) *plan.PartScan {
 	if len(n.Output()) == 0 {
-		n = &plan.Project{Input: n, Columns: []*plan.Column{c.newColumn(boolean(true))}, Exprs: []plan.Expr{boolean(true)}}
+		n = &plan.Project{Input: n, Columns: []*plan.Column{c.newColumn(plan.Boolean(true))}, Exprs: []plan.Expr{plan.Boolean(true)}}
 	}
 	c.lastID++
 	part := &plan.Part{ID: c.lastID, Read: true, Query: &plan.Query{Branch: plan.Branch{Input: n, Columns: slices.Clone(n.Output())}}}
@@ -259,7 +259,7 @@ func (c *cutter) finish(q *plan.Query, byRow bool) []Stage {
 // cutCommonTable makes a stage of one common table, so that its readers see the same rows in whichever stage they end.
 func (c *cutter) cutCommonTable(q *plan.Query) ([]Stage, error) {
 	t := c.with.Tables[0]
-	body := &plan.Project{Input: t.Body.Input, Exprs: asExprs(t.Body.Columns)}
+	body := &plan.Project{Input: t.Body.Input, Exprs: plan.AsExprs(t.Body.Columns)}
 	for _, source := range t.Body.Columns {
 		body.Columns = append(body.Columns, c.newColumn(source))
 	}
@@ -268,7 +268,7 @@ func (c *cutter) cutCommonTable(q *plan.Query) ([]Stage, error) {
 			return nil, c.refusal("in a recursive query")
 		}
 		read := &plan.CommonScan{Table: t, Columns: body.Columns, Sources: t.Body.Columns}
-		body.Input, body.Exprs = &plan.With{Tables: []*plan.CommonTable{t}, Input: read}, asExprs(body.Columns)
+		body.Input, body.Exprs = &plan.With{Tables: []*plan.CommonTable{t}, Input: read}, plan.AsExprs(body.Columns)
 	}
 	part := c.stage(body, false).Part
 	part.Name = t.Name
@@ -299,18 +299,4 @@ func replacing(old, replacement plan.Node) func(plan.Node) plan.Node {
 	}
 }
 
-// readsCommonTable reports whether root reads a common table that is defined outside it.
-func readsCommonTable(root plan.Node) (found bool) {
-	defined := map[int]bool{}
-	plan.Walk(root, func(n plan.Node) {
-		switch n := n.(type) {
-		case *plan.With:
-			for _, t := range n.Tables {
-				defined[t.ID] = true
-			}
-		case *plan.CommonScan:
-			found = found || !defined[n.Table.ID]
-		}
-	})
-	return found
-}
+func readsCommonTable(root plan.Node) bool { return plan.OuterCommons(root) != nil }

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -20,10 +21,12 @@ const (
 // The guesses for what statistics do not tell.
 const (
 	// leastRows is the size that a smaller table is planned for, as it may grow while the plan is cached.
-	leastRows  = 100
-	fewRows    = 10 // In a list, a series or a part, or with one value of a key.
-	equalShare = 0.02
-	rangeShare = 1.0 / 3
+	leastRows    = 100
+	fewRows      = 10 // In a list, a series or a part, or with one value of a key.
+	equalShare   = 0.02
+	rangeShare   = 1.0 / 3
+	patternShare = 0.1
+	mostRows     = 1e18
 )
 
 func storedRows(scan *plan.Scan) int64 {
@@ -52,7 +55,7 @@ func lengthOf(array plan.Expr) float64 {
 	if constant, ok := array.(*plan.Const); ok {
 		return float64(len(constant.Value.Elements()))
 	}
-	if elements, ok := argsOf(array, plan.Array); ok {
+	if elements, ok := plan.ArgsOf(array, plan.Array); ok {
 		return float64(len(elements))
 	}
 	return fewRows
@@ -77,29 +80,61 @@ type Estimate struct {
 }
 
 // Estimator estimates the operators of one plan.
-type Estimator struct{ distinct map[*plan.Column]float64 }
+type Estimator struct {
+	distinct map[*plan.Column]float64
+	most     map[*plan.Column]float64 // Bounds on the values, for the columns whose number is unknown.
+	stored   map[*plan.Column]schema.ColumnStatistics
+}
 
 // NewEstimator takes the statistics of the scans under root.
 func NewEstimator(root plan.Node) *Estimator {
-	x := &Estimator{distinct: map[*plan.Column]float64{}}
+	x := &Estimator{distinct: map[*plan.Column]float64{}, most: map[*plan.Column]float64{}, stored: map[*plan.Column]schema.ColumnStatistics{}}
 	var nodes []plan.Node
 	plan.Walk(root, func(n plan.Node) { nodes = append(nodes, n) })
 	for _, n := range slices.Backward(nodes) {
 		switch n := n.(type) {
 		case *plan.Scan:
 			for i, c := range n.Columns {
-				x.distinct[c] = distinctValues(n, n.Fields[i])
+				if x.distinct[c] = distinctValues(n, n.Fields[i]); n.Statistics != nil && !n.ReadsTree() {
+					x.stored[c] = n.Statistics.Columns[n.Fields[i]]
+				}
+				x.most[c] = cmp.Or(x.distinct[c], plannedRows(n))
 			}
 		case *plan.Project:
 			for i, c := range n.Columns {
-				x.distinct[c] = x.distinctOf(n.Exprs[i])
+				x.distinct[c], x.most[c] = x.Distinct(n.Exprs[i]), x.mostOf(n.Exprs[i])
+			}
+		case *plan.SetOp:
+			for i, c := range n.Columns {
+				for _, b := range n.Branches {
+					x.distinct[c] = max(x.distinct[c], x.distinct[b.Columns[i]])
+				}
 			}
 		}
 	}
 	return x
 }
 
-func (x *Estimator) distinctOf(e plan.Expr) float64 {
+// mostOf bounds the values of e by those of its columns. It returns 0 if there is no bound.
+func (x *Estimator) mostOf(e plan.Expr) float64 {
+	switch e := e.(type) {
+	case *plan.Column:
+		return x.most[e]
+	case *plan.Subquery:
+		return 0
+	}
+	if plan.IsVolatile(e) {
+		return 0
+	}
+	most := 1.0
+	for _, arg := range plan.Args(e) {
+		most = min(most*x.mostOf(arg), mostRows)
+	}
+	return most
+}
+
+// Distinct estimates the values that e has in the table that it comes from. It returns 0 if that is unknown.
+func (x *Estimator) Distinct(e plan.Expr) float64 {
 	column, _ := withoutHarmlessCasts(e).(*plan.Column)
 	return x.distinct[column]
 }
@@ -110,11 +145,11 @@ func (x *Estimator) Of(n plan.Node) Estimate {
 	for _, input := range plan.Inputs(n) {
 		inputs = append(inputs, x.Of(input))
 	}
-	return x.over(n, inputs...)
+	return x.Over(n, inputs...)
 }
 
-// over estimates n from the estimates of its inputs.
-func (x *Estimator) over(n plan.Node, inputs ...Estimate) Estimate {
+// Over estimates n from the estimates of its inputs.
+func (x *Estimator) Over(n plan.Node, inputs ...Estimate) Estimate {
 	switch n := n.(type) {
 	case *plan.Scan:
 		return scanEstimate(n)
@@ -124,11 +159,11 @@ func (x *Estimator) over(n plan.Node, inputs ...Estimate) Estimate {
 		return Estimate{Rows: fewRows}
 	case *plan.Filter:
 		if scan, ok := n.Input.(*plan.Scan); ok && scan.Access != nil && len(scan.Conditions) == 0 {
-			return inputs[0].times(x.share(logic(plan.And, unforeseen(scan, scan.Access, plan.Conjuncts(n.Condition))...)))
+			return inputs[0].times(x.Share(plan.Logic(plan.And, unforeseen(scan, scan.Access, plan.Conjuncts(n.Condition))...)))
 		}
-		return inputs[0].times(x.share(n.Condition))
+		return inputs[0].times(x.Share(n.Condition))
 	case *plan.Join:
-		e := inputs[0].times(inputs[1]).times(x.share(n.On))
+		e := inputs[0].times(inputs[1]).times(x.Share(n.On))
 		if n.Kind == ast.LeftJoin || n.Kind == ast.FullJoin {
 			e.Rows = max(e.Rows, inputs[0].Rows)
 		}
@@ -137,7 +172,7 @@ func (x *Estimator) over(n plan.Node, inputs ...Estimate) Estimate {
 		}
 		return e
 	case *plan.Aggregate:
-		return x.groups(n.Keys, inputs[0])
+		return x.Groups(n.Keys, inputs[0])
 	case *plan.Unnest:
 		return inputs[0].times(seriesEstimate(n.Series[0].Call))
 	case *plan.Sort:
@@ -156,8 +191,7 @@ func (x *Estimator) over(n plan.Node, inputs ...Estimate) Estimate {
 }
 
 func (e Estimate) times(other Estimate) Estimate {
-	const most = 1e18
-	return Estimate{min(e.Rows*other.Rows, most), min(e.Confidence, other.Confidence)}
+	return Estimate{min(e.Rows*other.Rows, mostRows), min(e.Confidence, other.Confidence)}
 }
 
 func scanEstimate(n *plan.Scan) Estimate {
@@ -188,60 +222,16 @@ func seriesEstimate(call *plan.Call) Estimate {
 	return Estimate{max(math.Floor(steps)+1, 0), HighConfidence}
 }
 
-func (x *Estimator) groups(keys []*plan.Column, input Estimate) Estimate {
+// Groups estimates the combinations of some columns in an input.
+func (x *Estimator) Groups(keys []*plan.Column, input Estimate) Estimate {
 	groups := Estimate{1, HighConfidence}
 	for _, key := range keys {
 		if distinct := x.distinct[key]; distinct > 0 {
 			groups = groups.times(Estimate{distinct, min(input.Confidence, LowConfidence)})
 		} else {
-			groups = groups.times(Estimate{Rows: max(input.Rows/fewRows, fewRows)})
+			groups = groups.times(Estimate{Rows: min(max(input.Rows/fewRows, fewRows), cmp.Or(x.most[key], mostRows))})
 		}
 		groups.Rows = min(groups.Rows, input.Rows)
 	}
 	return groups
 }
-
-// share estimates the fraction of rows that meet a condition, which may be nil.
-func (x *Estimator) share(condition plan.Expr) Estimate {
-	all := Estimate{1, HighConfidence}
-	if condition == nil {
-		return all
-	}
-	args := plan.Args(condition)
-	equal := func(distinct float64) Estimate {
-		if distinct == 0 {
-			return Estimate{Rows: equalShare}
-		}
-		return Estimate{1 / distinct, LowConfidence}
-	}
-	switch e := condition.(type) {
-	case *plan.Call:
-		if e.Func.Name == "=" {
-			return equal(max(x.distinctOf(args[0]), x.distinctOf(args[1])))
-		}
-	case *plan.Form:
-		switch e.Op {
-		case plan.And:
-			for _, arg := range args {
-				all = all.times(x.share(arg))
-			}
-			return all
-		case plan.Or:
-			for _, arg := range args {
-				all = all.times(x.share(arg).complement())
-			}
-			return all.complement()
-		case plan.Not:
-			return x.share(args[0]).complement()
-		case plan.In:
-			some := equal(x.distinctOf(args[0]))
-			some.Rows = min(some.Rows*float64(len(args)-1), 1)
-			return some
-		case plan.IsNull:
-			return equal(0)
-		}
-	}
-	return Estimate{Rows: rangeShare}
-}
-
-func (e Estimate) complement() Estimate { return Estimate{1 - e.Rows, e.Confidence} }

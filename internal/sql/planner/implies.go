@@ -18,20 +18,20 @@ func implies(condition, goal plan.Expr) bool {
 	if plan.Equal(condition, goal) {
 		return true
 	}
-	if terms, ok := argsOf(goal, plan.And); ok {
+	if terms, ok := plan.ArgsOf(goal, plan.And); ok {
 		return !slices.ContainsFunc(terms, func(term plan.Expr) bool { return !implies(condition, term) })
 	}
-	if terms, ok := argsOf(condition, plan.Or); ok {
+	if terms, ok := plan.ArgsOf(condition, plan.Or); ok {
 		return !slices.ContainsFunc(terms, func(term plan.Expr) bool { return !implies(term, goal) })
 	}
-	if terms, ok := argsOf(condition, plan.And); ok {
+	if terms, ok := plan.ArgsOf(condition, plan.And); ok {
 		return slices.ContainsFunc(terms, func(term plan.Expr) bool { return implies(term, goal) })
 	}
-	if terms, ok := argsOf(goal, plan.Or); ok && slices.ContainsFunc(terms, func(term plan.Expr) bool { return implies(condition, term) }) {
+	if terms, ok := plan.ArgsOf(goal, plan.Or); ok && slices.ContainsFunc(terms, func(term plan.Expr) bool { return implies(condition, term) }) {
 		return true
 	}
-	if negated, ok := argsOf(goal, plan.Not); ok {
-		if tested, ok := argsOf(negated[0], plan.IsNull); ok {
+	if negated, ok := plan.ArgsOf(goal, plan.Not); ok {
+		if tested, ok := plan.ArgsOf(negated[0], plan.IsNull); ok {
 			return rejectsNull(condition, func(e plan.Expr) bool { return plan.Equal(e, tested[0]) })
 		}
 	}
@@ -46,7 +46,7 @@ func implies(condition, goal plan.Expr) bool {
 			if op == "=" {
 				name = goalOp
 			}
-			verdict, ok := apply(name, value, goalValue).(*plan.Const)
+			verdict, ok := plan.Apply(name, value, goalValue).(*plan.Const)
 			return ok && verdict.Value.Bool()
 		})
 	})
@@ -63,7 +63,7 @@ func testOfConstants(e plan.Expr) (subject plan.Expr, op string, values []plan.E
 	args := plan.Args(e)
 	switch e := e.(type) {
 	case *plan.Column:
-		return e, "=", []plan.Expr{boolean(true)}
+		return e, "=", []plan.Expr{plan.Boolean(true)}
 	case *plan.Call:
 		if op = e.Func.Name; plan.Mirrored(op) == "" {
 			return nil, "", nil
@@ -73,7 +73,7 @@ func testOfConstants(e plan.Expr) (subject plan.Expr, op string, values []plan.E
 		}
 	case *plan.Form:
 		if e.Op == plan.Not {
-			return args[0], "=", []plan.Expr{boolean(false)}
+			return args[0], "=", []plan.Expr{plan.Boolean(false)}
 		}
 		if e.Op == plan.In {
 			op = "="
@@ -100,8 +100,8 @@ func rejectsNull(condition plan.Expr, match func(plan.Expr) bool) bool {
 		}
 		return match(e)
 	}
-	if negated, ok := argsOf(condition, plan.Not); ok {
-		if tested, ok := argsOf(negated[0], plan.IsNull); ok {
+	if negated, ok := plan.ArgsOf(condition, plan.Not); ok {
+		if tested, ok := plan.ArgsOf(negated[0], plan.IsNull); ok {
 			return isNull(tested[0])
 		}
 	}

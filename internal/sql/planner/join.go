@@ -202,7 +202,7 @@ func (j *joiner) merge(first, second int) *route {
 		if rightRows == nil || rightRows.loose {
 			continue
 		}
-		join.On, join.Merge = logic(plan.And, shared...), &plan.MergeKey{Left: l, Right: r}
+		join.On, join.Merge = plan.Logic(plan.And, shared...), &plan.MergeKey{Left: l, Right: r}
 		leftRows := j.route(left, request{conditions: j.ready(0, first), order: []plan.SortKey{{Expr: l}}})
 		if merged := j.over(join, leftRows, rightRows); merged != nil {
 			merged.setup += rightRows.cost - rightRows.setup

@@ -38,7 +38,7 @@ func CutLake(q *plan.Query, supports func(plan.Node) bool) []Stage {
 		if n = probeOf(n); n == nil {
 			return nil
 		}
-		rows := c.stage(&plan.Sort{Input: n, Limit: bigint(most + 1)}, false)
+		rows := c.stage(&plan.Sort{Input: n, Limit: plan.Bigint(most + 1)}, false)
 		c.stages[len(c.stages)-1].Most = most
 		return rows
 	}}.Query(q)
@@ -58,7 +58,7 @@ func probeOf(n plan.Node) plan.Node {
 		if n.Conditions == nil {
 			return n
 		}
-		return &plan.Filter{Input: n, Condition: logic(plan.And, slices.Clone(n.Conditions)...)}
+		return &plan.Filter{Input: n, Condition: plan.Logic(plan.And, slices.Clone(n.Conditions)...)}
 	case *plan.Sort:
 		if n.Limit != nil && onlyLake(n) {
 			return n

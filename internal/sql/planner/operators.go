@@ -119,7 +119,7 @@ func (p *router) extremes(n *plan.Aggregate) (all *route) {
 	}
 	for _, m := range n.Measures {
 		first := p.route(n.Input, request{
-			conditions: []plan.Expr{logic(plan.Not, logic(plan.IsNull, m.Args[0]))},
+			conditions: []plan.Expr{plan.Logic(plan.Not, plan.Logic(plan.IsNull, m.Args[0]))},
 			order:      []plan.SortKey{{Expr: m.Args[0], Descending: m.Call.Func.Name == "max"}},
 			limit:      1,
 		})
@@ -128,7 +128,7 @@ func (p *router) extremes(n *plan.Aggregate) (all *route) {
 		}
 		stopped := *first
 		stopped.cost = first.costOf(1)
-		one := p.over(&plan.Aggregate{Measures: []*plan.Measure{m}}, p.over(&plan.Sort{Limit: bigint(1)}, &stopped))
+		one := p.over(&plan.Aggregate{Measures: []*plan.Measure{m}}, p.over(&plan.Sort{Limit: plan.Bigint(1)}, &stopped))
 		if all != nil {
 			one = nested(ast.InnerJoin, all, one)
 		}

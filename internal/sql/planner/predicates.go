@@ -62,7 +62,7 @@ func dissect(condition plan.Expr) (subject plan.Expr, _ schema.Comparison, opera
 
 // withoutWidening looks through a cast that changes no number.
 func withoutWidening(e plan.Expr) plan.Expr {
-	if inner := castFrom(e); inner != nil && widens(inner.Type(), e.Type()) {
+	if inner := plan.CastFrom(e); inner != nil && widens(inner.Type(), e.Type()) {
 		return inner
 	}
 	return e

@@ -6,13 +6,17 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
-// Prune removes the columns that nothing reads.
+// Prune removes the columns that nothing reads, and returns those that are read.
 //
 //	before: Project(a, Scan(a, b, c))
 //	after:  Project(a, Scan(a))
 //
 // It visits each reader before what it reads, so one growing set is enough.
-func Prune(q *plan.Query) { needed{}.branch(q.Branch) }
+func Prune(q *plan.Query) map[*plan.Column]bool {
+	need := needed{}
+	need.branch(q.Branch)
+	return need
+}
 
 type needed map[*plan.Column]bool
 

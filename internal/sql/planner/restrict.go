@@ -47,7 +47,7 @@ func (x restrictor) of(condition plan.Expr) []restriction {
 	args := plan.Args(condition)
 	switch e := condition.(type) {
 	case *plan.Column:
-		return is(e, boolean(true), false)
+		return is(e, plan.Boolean(true), false)
 	case *plan.Call:
 		return x.call(e)
 	case *plan.Form:
@@ -58,7 +58,7 @@ func (x restrictor) of(condition plan.Expr) []restriction {
 			if subject, value, op := x.sides(args[0]); op == "is distinct from" {
 				return is(subject, value, true)
 			}
-			return is(args[0], boolean(false), false)
+			return is(args[0], plan.Boolean(false), false)
 		case plan.In:
 			if !slices.ContainsFunc(args[1:], func(e plan.Expr) bool { return !x.known(e) }) {
 				return []restriction{{subject: args[0], values: args[1:], whole: e}}
@@ -115,7 +115,7 @@ func (x restrictor) call(e *plan.Call) []restriction {
 	default:
 		return nil
 	}
-	if local := castFrom(subject); local != nil && subject.Type().Is(types.Timestamptz) && isLocalTime(local.Type()) {
+	if local := plan.CastFrom(subject); local != nil && subject.Type().Is(types.Timestamptz) && isLocalTime(local.Type()) {
 		around := restriction{subject: local}
 		if r.high == nil {
 			around.low = localBound("least", value)
@@ -133,9 +133,9 @@ func (x restrictor) call(e *plan.Call) []restriction {
 func localBound(extreme string, instant plan.Expr) *plan.Bound {
 	local := types.Of(types.Timestamp)
 	day := &plan.Const{Of: types.Of(types.Interval), Value: types.NewInterval(types.Span{Micros: (25 * time.Hour).Microseconds()})}
-	before := apply("+", convert(apply("-", instant, day), local), day)
-	after := apply("-", convert(apply("+", instant, day), local), day)
-	return &plan.Bound{Value: apply(extreme, before, convert(instant, local), after), Inclusive: true}
+	before := plan.Apply("+", plan.Convert(plan.Apply("-", instant, day), local), day)
+	after := plan.Apply("-", plan.Convert(plan.Apply("+", instant, day), local), day)
+	return &plan.Bound{Value: plan.Apply(extreme, before, plan.Convert(instant, local), after), Inclusive: true}
 }
 
 func isPrefixTest(e *plan.Call) bool {
@@ -173,7 +173,7 @@ func prefixRange(e *plan.Call) (r restriction, ok bool) {
 
 // either returns what every arm of an OR says: a = 1 or a = 2 is a list, and (a, b) > (1, 2) implies a >= 1.
 func (x restrictor) either(or plan.Expr) (found []restriction) {
-	terms := disjuncts(or)
+	terms := plan.Disjuncts(or)
 	arms := make([][]restriction, len(terms))
 	for i, term := range terms {
 		if arms[i] = x.all(plan.Conjuncts(term)); arms[i] == nil {
@@ -223,17 +223,9 @@ func boundedByAll(subject, value plan.Expr, arms [][]restriction, side func(rest
 	return !slices.ContainsFunc(arms, func(arm []restriction) bool { return !slices.ContainsFunc(arm, stopsAtValue) })
 }
 
-// castFrom returns what e casts, or nil.
-func castFrom(e plan.Expr) plan.Expr {
-	if call, ok := e.(*plan.Call); ok && call.Func.Name == function.CastName {
-		return call.Args[0]
-	}
-	return nil
-}
-
 // withoutHarmlessCasts looks through the casts that keep values distinct and in order.
 func withoutHarmlessCasts(e plan.Expr) plan.Expr {
-	inner := castFrom(e)
+	inner := plan.CastFrom(e)
 	if inner == nil {
 		return e
 	}
@@ -288,7 +280,7 @@ func arrayOf(values []plan.Expr) plan.Expr {
 				return nil
 			}
 		}
-		elements[i] = convert(v, t)
+		elements[i] = plan.Convert(v, t)
 	}
 	if known, ok := plan.Constants(elements); ok {
 		return &plan.Const{Of: t.ArrayOf(), Value: types.NewArray(known)}

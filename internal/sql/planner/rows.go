@@ -111,9 +111,9 @@ func workingCopy(q *plan.Query) *plan.Query {
 			if t := inlined[n.Table.ID]; t != nil {
 				body := r.Node(t.Body.Input)
 				if t.Materialized != nil && *t.Materialized {
-					body = &plan.Sort{Input: body, Offset: bigint(0)} // No condition passes it.
+					body = &plan.Sort{Input: body, Offset: plan.Bigint(0)} // No condition passes it.
 				}
-				return &plan.Project{Input: body, Columns: slices.Clone(n.Columns), Exprs: asExprs(n.Sources)}
+				return &plan.Project{Input: body, Columns: slices.Clone(n.Columns), Exprs: plan.AsExprs(n.Sources)}
 			}
 		}
 		return nil
@@ -234,7 +234,7 @@ func (p *router) over(n plan.Node, inputs ...*route) *route {
 		r.cost, r.setup, r.loose = r.cost+input.cost, r.setup+input.setup, r.loose || input.loose
 		evaluations = max(evaluations, input.rows)
 	}
-	r.rows = p.sizes.over(n, sizes...).Rows
+	r.rows = p.sizes.Over(n, sizes...).Rows
 	switch n.(type) {
 	case *plan.Values, *plan.PartScan, *plan.Unnest:
 		r.cost += r.rows
@@ -262,7 +262,7 @@ func (p *router) filter(input *route, conditions []plan.Expr) *route {
 	if early == nil && late == nil {
 		return input
 	}
-	return p.over(&plan.Filter{Condition: logic(plan.And, append(early, late...)...)}, input)
+	return p.over(&plan.Filter{Condition: plan.Logic(plan.And, append(early, late...)...)}, input)
 }
 
 type routedSubquery struct {

@@ -40,7 +40,7 @@ func (p *router) read(n *plan.Scan, req request) (best *route) {
 	rows := plannedRows(n)
 	for _, c := range candidates {
 		if c.narrowed() || !narrowed {
-			rows = min(rows, c.rows*p.sizes.share(logic(plan.And, unforeseen(n, c.access, c.residual)...)).Rows)
+			rows = min(rows, c.rows*p.sizes.Share(plan.Logic(plan.And, unforeseen(n, c.access, c.residual)...)).Rows)
 		}
 	}
 	for _, c := range candidates {
@@ -103,7 +103,7 @@ func hidesKey(n *plan.Scan, conditions []plan.Expr) bool {
 // bestOfArms tries reading the arms of an OR one after another, and returns that or best.
 func (p *router) bestOfArms(n *plan.Scan, req request, best *route) *route {
 	for i, condition := range req.conditions {
-		terms := disjuncts(condition)
+		terms := plan.Disjuncts(condition)
 		if len(terms) < 2 || len(terms) > maxArms || plan.Contains(condition, plan.IsSubquery) {
 			continue
 		}
@@ -156,7 +156,7 @@ func disjointArms(terms []plan.Expr) [][]plan.Expr {
 	for i, term := range terms {
 		arms[i] = plan.Conjuncts(term)
 		if i > 0 {
-			arms[i] = append(arms[i], logic(plan.Not, logic(plan.Coalesce, logic(plan.Or, terms[:i]...), boolean(false))))
+			arms[i] = append(arms[i], plan.Logic(plan.Not, plan.Logic(plan.Coalesce, plan.Logic(plan.Or, terms[:i]...), plan.Boolean(false))))
 		}
 	}
 	return arms
@@ -167,11 +167,11 @@ func disjointArms(terms []plan.Expr) [][]plan.Expr {
 //	(a, b) > (1, 2), by a and b:  [a = 1, b > 2]  [a > 1]
 func keysetArms(condition plan.Expr, order []plan.SortKey, row []*plan.Column) (arms [][]plan.Expr) {
 	whole := [][]plan.Expr{{condition}}
-	terms, ok := argsOf(condition, plan.Or)
+	terms, ok := plan.ArgsOf(condition, plan.Or)
 	if !ok || len(terms) != 2 || len(order) == 0 {
 		return whole
 	}
-	tied, ok := argsOf(terms[1], plan.And)
+	tied, ok := plan.ArgsOf(terms[1], plan.And)
 	if !ok || len(tied) != 2 {
 		return whole
 	}
@@ -206,12 +206,12 @@ func countUses(q *plan.Query) uses {
 			case *plan.Column:
 				u.mentions[e]++
 			case *plan.Subquery:
-				count(asExprs(e.Columns)...)
+				count(plan.AsExprs(e.Columns)...)
 			}
 			count(plan.Args(e)...)
 		}
 	}
-	count(asExprs(q.Columns)...)
+	count(plan.AsExprs(q.Columns)...)
 	plan.Walk(q.Input, func(n plan.Node) {
 		count(plan.Exprs(n)...)
 		switch n := n.(type) {
@@ -223,7 +223,7 @@ func countUses(q *plan.Query) uses {
 			}
 		case *plan.SetOp:
 			for _, b := range n.Branches {
-				count(asExprs(b.Columns)...)
+				count(plan.AsExprs(b.Columns)...)
 			}
 		}
 	})

@@ -38,7 +38,7 @@ func asRelation(s *plan.Subquery) (_ plan.Node, equalities []plan.Expr) {
 		input, keys, equalities = decorrelated(input)
 	case s.Kind == plan.Any && s.Comparison == "=":
 		for i, arg := range s.Args {
-			equalities = append(equalities, apply("=", arg, keys[i]))
+			equalities = append(equalities, plan.Apply("=", arg, keys[i]))
 		}
 	}
 	if equalities == nil || slices.Contains(equalities, nil) {
@@ -75,7 +75,7 @@ func decorrelated(n plan.Node) (_ plan.Node, keys []*plan.Column, equalities []p
 		}
 	}
 	if n = filter.Input; others != nil {
-		n = &plan.Filter{Input: n, Condition: logic(plan.And, others...)}
+		n = &plan.Filter{Input: n, Condition: plan.Logic(plan.And, others...)}
 	}
 	if plan.Correlated(n) {
 		return nil, nil, nil

@@ -105,7 +105,13 @@ func (g *generator) part(n *plan.PartScan) source {
 		at = len(g.parts)
 		g.parts = append(g.parts, Part{n.Part, "part" + strconv.Itoa(at)})
 	}
-	return g.input(g.parts[at].Name, n.Columns)
+	src := g.input(g.parts[at].Name, n.Columns)
+	for i, digits := range n.Part.Digits {
+		o := g.operands[n.Columns[i]]
+		o.Digits = digits
+		g.operands[n.Columns[i]] = o
+	}
+	return src
 }
 
 // input reads a spool that the step is given.

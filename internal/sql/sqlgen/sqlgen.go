@@ -24,6 +24,7 @@ type SQL struct {
 	Parts     []Part
 	Lists     []List
 	Callbacks []function.Callback
+	Digits    []int // What is proved of each column of the result; see [function.Operand].
 }
 
 // Scan is a table that the query reads by Name.
@@ -53,7 +54,11 @@ func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) stri
 	if src.with != "" {
 		text = "SELECT * FROM (" + text + ")"
 	}
-	return SQL{Text: text, Scans: g.scans, Feeds: g.feeds, Parts: g.parts, Lists: g.lists, Callbacks: g.callbacks.List}
+	var digits []int
+	for _, o := range g.columns(q.Columns) {
+		digits = append(digits, o.Digits)
+	}
+	return SQL{Text: text, Digits: digits, Scans: g.scans, Feeds: g.feeds, Parts: g.parts, Lists: g.lists, Callbacks: g.callbacks.List}
 }
 
 type generator struct {
