@@ -8,8 +8,10 @@ import (
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/sql/distribute"
 	"github.com/tarn-db/tarn/internal/sql/explain"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -39,6 +41,8 @@ func (r *run) prepareWork(q *plan.Query) (*work, error) {
 			w.close()
 			return nil, err
 		}
+		job.Observe(r.stepObserver())
+		job.Place(r.placement)
 		w.jobs = append(w.jobs, job)
 	}
 	for _, job := range w.jobs[1:] {
@@ -48,6 +52,13 @@ func (r *run) prepareWork(q *plan.Query) (*work, error) {
 		}
 	}
 	return w, nil
+}
+
+var splitModes = map[string]distribute.Mode{"always": distribute.Always, "never": distribute.Never}
+
+func (r *run) placement() (schema.ID, distribute.Mode, error) {
+	group, err := r.computeGroup()
+	return group, splitModes[r.settings.ComputeSplit()], err
 }
 
 func (w *work) close() {

@@ -1,6 +1,7 @@
 // Package dispatch runs a bound query: in the row executor if it is keyed or small, and otherwise as a
 // step on a node, over the transaction's snapshot of each OFS table and the rows of each BFS table.
-// Work that only the coordinator can do is cut out, to run between steps.
+// Work that only the coordinator can do is cut out, to run between steps. If the request has a compute
+// group, a step that reads the lake is planned again, as steps for the nodes of one of its clusters.
 //
 // Rows always pass through a spool, so a step never waits for its reader, and an attempt by the
 // row executor that proves too large is discarded before anyone has seen its rows.
@@ -73,6 +74,7 @@ type Job struct {
 	root       *task
 	measured   bool
 	observer   func(StepReport)
+	placement  Placement
 	parts      map[*plan.Part]*spool.Spool
 	snapshots  map[tableAt]*ofs.Snapshot
 	closers    []func()

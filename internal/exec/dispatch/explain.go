@@ -26,6 +26,14 @@ func (j *Job) explain(ctx context.Context, w *explain.Writer, t *task) error {
 	if t.step == nil {
 		return nil
 	}
+	if !j.measured {
+		if err := j.foresee(t); err != nil {
+			return err
+		}
+	}
+	if t.spread != nil {
+		return j.explainCluster(ctx, w, t.spread)
+	}
 	p, err := j.explainedStep(ctx, t.step)
 	if err == nil {
 		w.OnWorker(p)
@@ -49,7 +57,7 @@ func (j *Job) explainedStep(ctx context.Context, s *workerStep) (p explain.Worke
 			p.Fed[scan] = explain.Outcome{Rows: f.Statistics.Rows, Took: f.took, Cached: f.Cached}
 			scan.Statistics = f.estimated
 		}
-	} else if _, err = j.write(ctx, s); err == nil {
+	} else if err = j.write(ctx, s); err == nil && s.slots == 0 {
 		s.sources, err = j.dispatcher.Node.Explain(ctx, s.step)
 	}
 	if err != nil {
@@ -58,10 +66,37 @@ func (j *Job) explainedStep(ctx context.Context, s *workerStep) (p explain.Worke
 	p.Query, p.SQL, p.Lake = s.query, s.step.SQL, map[*plan.Scan]explain.LakeScan{}
 	for i, scan := range s.scans {
 		left := scan.pruning
-		p.Lake[scan.node] = explain.LakeScan{
+		lake := explain.LakeScan{
 			DeltaRows: left.DeltaRows, Manifests: left.Manifests, ManifestsRead: left.ManifestsRead, Objects: left.Objects, ObjectsRead: left.ObjectsRead,
-			Segments: s.sources[i].Segments, Uncached: s.sources[i].Objects,
 		}
+		if s.sources != nil {
+			lake.Segments, lake.Uncached = s.sources[i].Segments, s.sources[i].Objects
+		}
+		p.Lake[scan.node] = lake
 	}
 	return p, nil
+}
+
+// foresee plans a task for the cluster that it would get now, if any. It wakes none.
+func (j *Job) foresee(t *task) error {
+	group, mode, err := j.groupFor(t.step.query)
+	if group == 0 {
+		return err
+	}
+	if name, nodes := j.dispatcher.Compute.Size(group); nodes > 0 {
+		t.spread = j.planCluster(t.step.query, name, nodes, mode)
+	}
+	return nil
+}
+
+func (j *Job) explainCluster(ctx context.Context, w *explain.Writer, c *clusterPlan) error {
+	for _, s := range c.steps {
+		p, err := j.explainedStep(ctx, s.workerStep)
+		if err != nil {
+			return err
+		}
+		p.Cluster = &explain.Cluster{Group: c.group, Nodes: c.nodes, Step: s.plan, Readers: c.readersOf(s), Divided: s.divided}
+		w.OnWorker(p)
+	}
+	return nil
 }

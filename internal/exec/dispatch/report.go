@@ -20,3 +20,11 @@ type StepReport struct {
 
 // Observe makes the job hand over a report as each step ends, from any goroutine but one at a time.
 func (j *Job) Observe(observer func(StepReport)) { j.observer = observer }
+
+// report ends a step now.
+func (j *Job) report(r StepReport, err error) {
+	if j.observer != nil {
+		r.Ended, r.Failed = time.Now(), err != nil
+		j.observer(r)
+	}
+}

@@ -20,10 +20,17 @@ import (
 
 // workerStep is a query for a worker.
 type workerStep struct {
-	query *plan.Query
-	feeds map[*plan.Scan]*fed // Nil until the step is complete.
-	step  *step.Step
-	scans []lakeScan // Parallel to step.Scans.
+	query  *plan.Query
+	feeds  map[*plan.Scan]*fed // Nil until the step is complete.
+	step   *step.Step
+	scans  []lakeScan // Parallel to step.Scans.
+	parts  []sqlgen.Part
+	digits []int // See [plan.Part.Digits].
+
+	// These are set for a step of a cluster.
+	slots  int
+	shares map[*plan.Scan]*schema.PartitionKey // See [distribute.Step].
+	bounds map[*plan.Scan][]schema.Predicate   // What earlier steps have shown of the rows that matter.
 
 	// The rest is for EXPLAIN.
 	sources []node.ScanSource // Parallel to step.Scans.
@@ -40,6 +47,7 @@ type fed struct {
 
 type lakeScan struct {
 	node    *plan.Scan
+	shares  []step.Scan // One for each slot, or one that all read.
 	pruning ofs.Pruning
 }
 
@@ -64,65 +72,102 @@ func (j *Job) planStep(ctx context.Context, q *plan.Query) (_ *workerStep, err e
 
 // complete reads all that a step needs from BFS, and then writes the step with the exact statistics of those rows.
 func (j *Job) complete(ctx context.Context, s *workerStep) (err error) {
-	s.feeds = map[*plan.Scan]*fed{}
-	plan.EachScan(s.query.Input, func(scan *plan.Scan) {
-		if err != nil || !scan.ReadsTree() || s.feeds[scan] != nil {
-			return
-		}
-		f, began := &fed{estimated: scan.Statistics}, time.Now()
-		if f.Rows, err = j.dispatcher.Feeder.Scan(j.rowRun(ctx), scan); err == nil {
-			f.took, scan.Statistics = time.Since(began), f.Statistics
-			s.feeds[scan], j.closers = f, append(j.closers, f.Close)
-		}
-	})
-	if err != nil {
+	if err := j.feed(ctx, s); err != nil {
 		return err
 	}
-	sql, err := j.write(ctx, s)
-	if err != nil {
-		return err
-	}
-	for _, scan := range sql.Feeds {
-		s.step.Inputs = append(s.step.Inputs, step.Input{Name: scan.Name, Spool: s.feeds[scan.Scan].Spool})
-	}
-	for _, part := range sql.Parts {
-		s.step.Inputs = append(s.step.Inputs, step.Input{Name: part.Name, Spool: j.parts[part.Part]})
-	}
-	for _, list := range sql.Lists {
-		if err := j.supplyList(ctx, s.step, list); err != nil {
-			return err
-		}
-	}
-	if j.measured {
+	if err = j.write(ctx, s); err == nil && j.measured {
 		s.sources, err = j.dispatcher.Node.Explain(ctx, s.step)
 	}
 	return err
 }
 
-// write makes the step, without its inputs.
-func (j *Job) write(ctx context.Context, s *workerStep) (sqlgen.SQL, error) {
+func (j *Job) feed(ctx context.Context, s *workerStep) (err error) {
+	s.feeds = map[*plan.Scan]*fed{}
+	plan.EachScan(s.query.Input, func(scan *plan.Scan) {
+		if err != nil || !scan.ReadsTree() || s.feeds[scan] != nil {
+			return
+		}
+		f, report := &fed{estimated: scan.Statistics}, StepReport{Kind: "feed", Began: time.Now()}
+		if f.Rows, err = j.dispatcher.Feeder.Scan(j.rowRun(ctx), scan); err == nil {
+			f.took, scan.Statistics = time.Since(report.Began), f.Statistics
+			s.feeds[scan], j.closers = f, append(j.closers, f.Close)
+			report.Rows, report.SpoolBytes = f.Spool.Rows(), f.Spool.Size()
+		}
+		j.report(report, err)
+	})
+	return err
+}
+
+// write makes the step. It has inputs only if it has been fed.
+func (j *Job) write(ctx context.Context, s *workerStep) error {
 	q := s.query
 	sql := sqlgen.Generate(q, j.env, step.ColumnName)
 	s.step = &step.Step{SQL: sql.Text, Result: q.Types(), Env: *j.env, Callbacks: sql.Callbacks, Ordered: keepsOrder(q.Input)}
 	s.step.Urgent = planner.ReadsOnlySystem(q.Input) && sql.Parts == nil
+	s.digits, s.scans = sql.Digits, nil
 	barrier := planner.MayFailEarly(q.Input)
 	for _, generated := range sql.Scans {
-		columns := make([]step.Column, len(generated.Columns))
-		for i, c := range generated.Columns {
-			columns[i] = step.Column{Field: generated.Fields[i], Type: c.Of}
-		}
-		scan, pruning, err := j.snapshots[tableAt{generated.Table.ID, generated.AsOf}].Scan(ctx, columns, generated.Predicates)
+		lake, err := j.resolve(ctx, s, generated, barrier)
 		if err != nil {
-			return sql, err
+			return err
 		}
+		s.step.Scans, s.scans = append(s.step.Scans, lake.shares[0]), append(s.scans, lake)
+	}
+	if s.feeds == nil {
+		return nil
+	}
+	for _, scan := range sql.Feeds {
+		s.step.Inputs = append(s.step.Inputs, step.Input{Name: scan.Name, Spool: s.feeds[scan.Scan].Spool})
+	}
+	for _, part := range sql.Parts {
+		if rows := j.parts[part.Part]; rows != nil {
+			s.step.Inputs = append(s.step.Inputs, step.Input{Name: part.Name, Spool: rows})
+		}
+	}
+	s.parts = sql.Parts
+	for _, list := range sql.Lists {
+		if err := j.supplyList(ctx, s.step, list); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resolve finds the objects of a scan.
+func (j *Job) resolve(ctx context.Context, s *workerStep, generated sqlgen.Scan, barrier bool) (lake lakeScan, err error) {
+	columns := make([]step.Column, len(generated.Columns))
+	for i, c := range generated.Columns {
+		columns[i] = step.Column{Field: generated.Fields[i], Type: c.Of}
+	}
+	slots := 1
+	key, shared := s.shares[generated.Scan]
+	if shared {
+		slots = s.slots
+	}
+	where := slices.Concat(generated.Predicates, s.bounds[generated.Scan])
+	lake.node = generated.Scan
+	lake.shares, lake.pruning, err = j.snapshots[tableAt{generated.Table.ID, generated.AsOf}].Split(ctx, columns, where, slots, key)
+	for i := range lake.shares {
+		scan := &lake.shares[i]
 		scan.Name, scan.Barrier = generated.Name, barrier
 		// A barrier keeps the engine from pushing filters down, so the safe ones go in by hand.
-		if barrier && (len(scan.Deletes) > 0 || scan.Superseded != nil || pruning.ObjectsRead < pruning.Objects) {
+		if barrier && (len(scan.Deletes) > 0 || scan.Superseded != nil || len(scan.Objects) < lake.pruning.Objects) {
 			scan.Filter = generated.Filter
 		}
-		s.step.Scans, s.scans = append(s.step.Scans, scan), append(s.scans, lakeScan{generated.Scan, pruning})
 	}
-	return sql, nil
+	return lake, err
+}
+
+// objectBytes is the size of the objects that are left after pruning.
+func (s *workerStep) objectBytes() (bytes int64) {
+	for _, lake := range s.scans {
+		for _, share := range lake.shares {
+			for _, o := range share.Objects {
+				bytes += o.Size
+			}
+		}
+	}
+	return bytes
 }
 
 func (j *Job) supplyList(ctx context.Context, s *step.Step, list sqlgen.List) error {
@@ -160,7 +205,14 @@ func (s *workerStep) callsBack() bool {
 
 func (j *Job) runStep(ctx context.Context, s *workerStep, out *spool.Spool) error {
 	began := time.Now()
+	s.step.Usage = &step.Usage{}
 	err := j.dispatcher.Node.Run(ctx, s.step, out.Append)
 	s.rows, s.took = out.Rows(), time.Since(began)
+	if j.observer != nil {
+		j.report(StepReport{
+			Kind: "worker", Began: began, Delay: s.step.Usage.Delay, CPU: []time.Duration{s.step.Usage.CPU},
+			EstimatedRows: int64(planner.NewEstimator(s.query.Input).Of(s.query.Input).Rows), Rows: s.rows, SpoolBytes: out.Size(), ObjectBytes: s.objectBytes(),
+		}, err)
+	}
 	return err
 }

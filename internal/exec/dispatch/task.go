@@ -23,6 +23,7 @@ type task struct {
 	attempt *attempt
 	stages  []*task
 	step    *workerStep
+	spread  *clusterPlan // That which ran in place of step, if a cluster took it.
 }
 
 // attempt is a query in the row executor.
@@ -87,7 +88,7 @@ func (j *Job) begin(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 		}
 	}
 	if t.step != nil {
-		return fresh(), t.step, j.complete(ctx, t.step)
+		return j.place(ctx, t)
 	}
 	last := len(t.stages) - 1
 	for i, stage := range t.stages[:last] {
@@ -104,14 +105,30 @@ func (j *Job) begin(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 			if t.step, err = j.planStep(ctx, t.query); err != nil {
 				return fresh(), nil, err
 			}
-			return fresh(), t.step, j.complete(ctx, t.step)
+			return j.place(ctx, t)
 		}
 		j.Supply(stage.part, rows)
 	}
 	return j.begin(ctx, t.stages[last])
 }
 
-func (j *Job) runByRow(ctx context.Context, a *attempt, out *spool.Spool) error {
+// place runs a task's step on a compute cluster if one will take it, and otherwise completes it for the primary.
+func (j *Job) place(ctx context.Context, t *task) (out *spool.Spool, rest *workerStep, err error) {
+	if out, err = j.runOnCluster(ctx, t); out != nil {
+		return out, nil, nil
+	}
+	if err == nil {
+		err = j.complete(ctx, t.step)
+	}
+	return j.dispatcher.Spools.New(t.query.Types()), t.step, err
+}
+
+func (j *Job) runByRow(ctx context.Context, a *attempt, out *spool.Spool) (err error) {
+	if j.observer != nil {
+		defer func(began time.Time) {
+			j.report(StepReport{Kind: "row", Began: began, Rows: out.Rows(), SpoolBytes: out.Size()}, err)
+		}(time.Now())
+	}
 	if j.measured {
 		a.program.Measure()
 		defer func(began time.Time) { a.took = time.Since(began) }(time.Now())

@@ -121,7 +121,7 @@ func (p *global) addFilter(s *Step, probe plan.Node, key plan.Expr, build plan.N
 	from, column := origin(build, value)
 	part, isPart := from.(*plan.PartScan)
 	if _, alike := pairOf(key, value); isScan && isPart && alike && inSharedLake(scan) && hasBounds(key.Type()) {
-		if read := p.reads[part.Part]; read != nil {
+		if read := p.reads[part.Part]; read != nil && read.From.Site != Primary && scan.Table.IndexOfField(scan.Fields[field]) >= 0 {
 			s.Filters = append(s.Filters, Filter{Scan: scan, Field: scan.Fields[field], Read: read, Column: column})
 		}
 	}

@@ -70,10 +70,14 @@ func (w *Writer) Keep(p *plan.Part) {
 	case p.Name != "":
 		s.say("%s is kept as %s.", s.spool, p.Name)
 	}
+	w.name(p, s.spool)
+}
+
+func (w *Writer) name(p *plan.Part, spool string) {
 	if w.parts == nil {
 		w.parts = map[*plan.Part]string{}
 	}
-	w.parts[p] = s.spool
+	w.parts[p] = spool
 }
 
 // Lines returns the text. If returnsRows, it ends by saying that the last step's go to the client.

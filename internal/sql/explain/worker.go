@@ -4,15 +4,17 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/sql/distribute"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/planner"
 )
 
 // WorkerPlan is a query of a worker.
 type WorkerPlan struct {
-	Query *plan.Query
-	SQL   string
-	Lake  map[*plan.Scan]LakeScan
+	Query   *plan.Query
+	SQL     string
+	Lake    map[*plan.Scan]LakeScan
+	Cluster *Cluster // Nil unless it is a step of a plan for a compute cluster.
 	// The rest is set if it has run.
 	Outcome *Outcome
 	Fed     map[*plan.Scan]Outcome
@@ -54,22 +56,29 @@ func (w *Writer) OnWorker(p WorkerPlan) {
 		}
 	})
 
-	s := w.begin("A worker on the primary does an all-AMPs step")
+	s := w.begin("%s does an all-AMPs step", p.Cluster.subject())
 	s.spool = w.newSpool()
-	s.say("into %s, which is built locally.", s.spool)
-	w.expect(s, sizes.Of(root), "")
+	s.say("into %s, which is %s.", s.spool, p.Cluster.destination(printer))
+	estimate := sizes.Of(root)
+	if c := p.Cluster; c != nil {
+		w.keepFor(c, s)
+		if len(c.Step.Reads) > 0 || c.Step.Site == distribute.AllNodes {
+			estimate = planner.Estimate{Rows: c.Step.Rows, Confidence: min(estimate.Confidence, planner.LowConfidence)}
+		}
+	}
+	w.expect(s, estimate, "")
 	if p.Outcome != nil {
 		w.sayOutcome(s, *p.Outcome)
 	}
 	printer.Notes = func(n plan.Node) []string {
 		switch n := n.(type) {
 		case *plan.PartScan:
-			return []string{"read from: " + w.parts[n.Part]}
+			return []string{"read from: " + w.parts[n.Part] + p.Cluster.portionOf(n.Part)}
 		case *plan.Scan:
 			if n.ReadsTree() {
 				return []string{"read from: " + spools[n]}
 			}
-			return w.lakeNotes(n, p.Lake[n])
+			return w.lakeNotes(n, p.Lake[n], p.Cluster)
 		}
 		return nil
 	}
@@ -92,8 +101,9 @@ func (w *Writer) sayOutcome(s *step, o Outcome) {
 	s.say("It gave %s%s%s.", counted(o.Rows, "row"), w.in(o.Took), source)
 }
 
-func (w *Writer) lakeNotes(scan *plan.Scan, l LakeScan) []string {
+func (w *Writer) lakeNotes(scan *plan.Scan, l LakeScan, c *Cluster) []string {
 	notes := []string{fmt.Sprintf("by way of an all-rows scan of %s in OFS", tableOf(scan))}
+	notes = append(notes, w.sharingOf(scan, c)...)
 	if scan.Paths != nil && scan.Paths.Partitions != nil {
 		if ids, known := scan.Paths.Partitions.Surviving(scan.Conditions).(*plan.Const); known {
 			notes = append(notes, fmt.Sprintf("wanted: %s, in objects that may hold others too",
@@ -103,9 +113,12 @@ func (w *Writer) lakeNotes(scan *plan.Scan, l LakeScan) []string {
 	if w.Discreet {
 		return notes
 	}
-	return append(notes,
+	notes = append(notes,
 		fmt.Sprintf("stored: rows=%d delta rows=%d", scan.Statistics.Rows, l.DeltaRows),
 		fmt.Sprintf("after pruning: manifests=%d of %d, objects=%d of %d", l.ManifestsRead, l.Manifests, l.ObjectsRead, l.Objects),
-		fmt.Sprintf("read from: cached segments=%d, objects=%d", l.Segments, l.Uncached),
 	)
+	if c != nil { // Each node has a cache of its own.
+		return notes
+	}
+	return append(notes, fmt.Sprintf("read from: cached segments=%d, objects=%d", l.Segments, l.Uncached))
 }
