@@ -17,12 +17,16 @@ func (p *global) aggregate(n *plan.Aggregate) *relation {
 		inputs = append(inputs, p.deduplicated(in, slices.Concat(n.Keys, args)))
 	}
 	for _, in := range inputs {
-		p.addGrouped(r, in, n)
+		gathered := in
 		if halves := p.split(n); halves != nil {
-			partial := p.thinned(in, p.splittable(n, in), halves.partial.Output(), p.partialGroups(in.rows, groups),
-				workOf(n, in.rows, p.partialGroups(in.rows, groups)), over(halves.partial))
-			p.addGrouped(r, partial, halves.merge)
+			made := p.partialGroups(in.rows, groups)
+			partial := p.thinned(in, p.splittable(n, in), halves.partial.Output(), made, workOf(n, in.rows, made), over(halves.partial))
+			p.addGrouped(r, partial, partial, halves.merge)
+			if len(partial.ways) > 0 { // Halves waste little if the estimate is wrong, and gathering every row may waste much.
+				gathered = in.only(func(w *way) bool { return w.place != spreadOut })
+			}
 		}
+		p.addGrouped(r, in, gathered, n)
 	}
 	return r
 }
@@ -41,10 +45,10 @@ func workOf(n *plan.Aggregate, rows, groups float64) float64 {
 	return (rows*each + groups*2*buildCost) * float64(max(len(n.Sets), 1))
 }
 
-// addGrouped adds the ways in which each group is computed in one place.
-func (p *global) addGrouped(r, in *relation, n *plan.Aggregate) {
+// addGrouped adds the ways in which each group is computed in one place. Only the ways of gathered bring all groups to the same.
+func (p *global) addGrouped(r, in, gathered *relation, n *plan.Aggregate) {
 	work := workOf(n, in.rows, r.rows)
-	p.addUnspread(r, in, work, over(n))
+	p.addUnspread(r, gathered, work, over(n))
 	keys := slices.Clone(n.Keys)
 	for _, set := range n.Sets { // In the others a key becomes NULL.
 		keys = slices.DeleteFunc(keys, func(key *plan.Column) bool { return !slices.Contains(set, key) })

@@ -2,6 +2,7 @@ package distribute
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -98,6 +99,26 @@ func (p *global) distinct(e plan.Expr, rows float64) float64 {
 		return known
 	}
 	return rows
+}
+
+// valuesIn estimates the values that a key has in the rows of r.
+func (p *global) valuesIn(r *relation, key plan.Expr) float64 {
+	count := min(p.distinct(key, r.rows), r.rows)
+	for _, v := range r.few {
+		if plan.Equal(v.of, key) {
+			count = min(count, v.count)
+		}
+	}
+	return count
+}
+
+// fewAfter returns what is known of the rows of near, once only those are left that match some of far's.
+func (p *global) fewAfter(near, far *relation, pairs []pair) []values {
+	few := slices.Clip(near.few)
+	for _, key := range pairs {
+		few = append(few, values{key.near, min(p.valuesIn(near, key.near), p.valuesIn(far, key.far))})
+	}
+	return few
 }
 
 // partialGroups estimates the groups that all nodes make together, each from its own share of some rows.

@@ -131,9 +131,6 @@ func (b *block) rowsOf(x, y items, left, right *relation) float64 {
 
 // addJoined adds the join of two sets to r, which is nil if it is the first plan for their union.
 func (b *block) addJoined(r *relation, x, y items, left, right *relation) *relation {
-	if r == nil {
-		r = &relation{columns: slices.Concat(left.columns, right.columns), rows: b.rowsOf(x, y, left, right), width: b.widthOf(x | y)}
-	}
 	var pairs []pair
 	for _, set := range b.equal {
 		for _, near := range set {
@@ -143,6 +140,10 @@ func (b *block) addJoined(r *relation, x, y items, left, right *relation) *relat
 				}
 			}
 		}
+	}
+	if r == nil {
+		r = &relation{columns: slices.Concat(left.columns, right.columns), rows: b.rowsOf(x, y, left, right), width: b.widthOf(x | y)}
+		r.few = slices.Concat(b.fewAfter(left, right, pairs), b.fewAfter(right, left, turned(pairs)))
 	}
 	b.addJoins(r, left, right, ast.InnerJoin, pairs, func(left, right plan.Node) plan.Node { return b.join(x, y, left, right) })
 	return r
@@ -186,7 +187,10 @@ func (b *block) join(x, y items, left, right plan.Node) plan.Node {
 // addTested adds to r, which may be nil, a test of another relation that makes the set s.
 func (b *block) addTested(r *relation, s items, in *relation, t test) *relation {
 	if r == nil {
-		r = &relation{columns: in.columns, rows: max(in.rows*b.shareOf(t.filter.Condition, in, t.needs), 1), width: b.widthOf(s)}
+		r = &relation{columns: in.columns, rows: max(in.rows*b.shareOf(t.filter.Condition, in, t.needs), 1), width: b.widthOf(s), few: in.few}
+		if plan.IsSubquery(t.filter.Condition) && len(t.needs) == 1 {
+			r.few = b.fewAfter(in, t.needs[0].relation, t.needs[0].pairs)
+		}
 	}
 	tested := &relation{}
 	b.apply(tested, t.filter, in, t.needs, nil)

@@ -194,7 +194,7 @@ func (p *global) filtered(n need, driver *relation, sent **Step) need {
 		return need{}
 	}
 	kept := func(key pair) float64 {
-		return min(driver.rows, p.distinct(key.near, driver.rows)) / p.distinct(key.far, n.rows)
+		return p.valuesIn(driver, key.near) / p.distinct(key.far, n.rows)
 	}
 	key := n.pairs[0]
 	for _, other := range n.pairs {

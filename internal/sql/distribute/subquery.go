@@ -135,6 +135,5 @@ func (p *global) shareOf(condition plan.Expr, driver *relation, needs []need) fl
 	if len(keys) == 0 {
 		return unknown
 	}
-	found := min(needs[0].rows, p.distinct(keys[0].far, needs[0].rows))
-	return min(found/p.distinct(keys[0].near, driver.rows), 1)
+	return min(p.valuesIn(needs[0].relation, keys[0].far)/p.distinct(keys[0].near, driver.rows), 1)
 }

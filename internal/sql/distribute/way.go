@@ -13,6 +13,12 @@ type relation struct {
 	columns     []*plan.Column
 	rows, width float64
 	ways        []*way
+	few         []values // Keys that joins and tests have left with fewer values than their tables have.
+}
+
+type values struct {
+	of    plan.Expr
+	count float64
 }
 
 // place is what a node gets by running a way's plan.
@@ -173,11 +179,15 @@ func cheaper(a, b *way) *way {
 	return a
 }
 
-// spreadWays returns r with only the ways that are spread out.
-func (r *relation) spreadWays() *relation {
+// only returns r with just the ways that match.
+func (r *relation) only(match func(*way) bool) *relation {
 	some := *r
-	some.ways = slices.DeleteFunc(slices.Clone(r.ways), func(w *way) bool { return w.place != spreadOut })
+	some.ways = slices.DeleteFunc(slices.Clone(r.ways), func(w *way) bool { return !match(w) })
 	return &some
+}
+
+func (r *relation) spreadWays() *relation {
+	return r.only(func(w *way) bool { return w.place == spreadOut })
 }
 
 func (r *relation) cheapestOnNodes() (best *way) {
