@@ -4,6 +4,7 @@
 //	                      [--storage bfs] [--postgres URL] [--timeout 1m]
 //	go run ./bench tpcds  [the flags of the first line]
 //	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
+//	go run ./bench scale  [--sf 10] [--nodes 1,2,4,8] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--plain] [--keep]
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
@@ -102,6 +103,10 @@ func commands() *cobra.Command {
 		Flags().StringVar(&o.postgres, "postgres", "", "the URL of a PostgreSQL database to compare with, in which a table is made and dropped")
 	add("stream", "Fetch one very large result", runStream).
 		Flags().Int64Var(&o.rows, "rows", 50_000_000, "the rows of the result")
+	var g scaling
+	g.addFlags(add("scale", "Time and check TPC-H on compute groups of several sizes", func(ctx context.Context, s *server, _ options) error {
+		return g.run(ctx, s)
+	}))
 	var t tactical
 	t.addFlags(add("tactical", "Time keyed reads and writes beside PostgreSQL, with pgbench", func(ctx context.Context, s *server, _ options) error {
 		return t.run(ctx, s)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
 )
 
 const sampleInterval = 100 * time.Millisecond
@@ -50,7 +51,13 @@ func treeMemory(pid int, children map[int][]int) uint64 {
 
 // treeCPU sums the processor time of a process and its descendants, living or ended.
 func treeCPU(pid int, children map[int][]int) (total time.Duration) {
-	const tick, first, count = 10 * time.Millisecond, 11, 4 // utime, stime, cutime and cstime, counted from after the name.
+	// Linux gives each process a clock, which is far finer than the ticks of /proc.
+	const schedulerClock = 2
+	var own unix.Timespec
+	if unix.ClockGettime(^int32(pid)<<3|schedulerClock, &own) == nil {
+		total = time.Duration(own.Nano())
+	}
+	const tick, first, count = 10 * time.Millisecond, 13, 2 // cutime and cstime, counted from after the name.
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) >= first+count {
 		for _, field := range fields[first : first+count] {

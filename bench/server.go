@@ -27,6 +27,7 @@ type server struct {
 	process.Server
 	root string // .bench
 	conn *pgx.Conn
+	kept bool // Its data folder outlasts the run.
 }
 
 // newServer builds the server, and does not start it.
@@ -65,8 +66,44 @@ func (s *server) stop() {
 }
 
 func (s *server) remove() error {
-	s.stop()
+	if s.stop(); s.kept {
+		return nil
+	}
 	return os.RemoveAll(s.Data)
+}
+
+// startKept starts the server on a data folder that stays in .bench under a name, and calls load unless an earlier run finished doing so.
+func (s *server) startKept(ctx context.Context, name string, load func() error) error {
+	if err := os.Remove(s.Data); err != nil {
+		return err
+	}
+	s.Data, s.kept = filepath.Join(s.root, name), true
+	passwordFile := filepath.Join(s.Data, "bench-password") // It is written last, so it also marks the folder as whole.
+	if password, err := os.ReadFile(passwordFile); err == nil {
+		log.Printf("reusing %s", s.Data)
+		s.Password = string(password)
+		return s.start(ctx)
+	}
+	err := os.RemoveAll(s.Data)
+	if err == nil {
+		err = s.start(ctx)
+	}
+	if err == nil {
+		err = load()
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(passwordFile, []byte(s.Password), 0o600)
+}
+
+func (s *server) exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := s.conn.Exec(ctx, statement); err != nil {
+			return fmt.Errorf("%s: %w", statement, err)
+		}
+	}
+	return nil
 }
 
 // startCold starts the server again with no cache.

@@ -26,6 +26,7 @@ type Table struct {
 	Name    string
 	Columns []Column
 	Key     []string // The primary key, if the suite lists one.
+	Index   string   // The column of the primary index that a Teradata user would give it, or "" for a small table.
 }
 
 // Column is a column with the specification's type.
@@ -36,6 +37,17 @@ type Column struct {
 
 // Create returns the statement that makes an empty copy of the table, with no keys or clustering.
 func (t Table) Create(name string) string { return t.create(name, "") }
+
+// CreatePlain is [Table.Create] under the table's own name.
+func (t Table) CreatePlain() string { return t.Create(t.Name) }
+
+// CreateIndexed makes the table in OFS, with its primary index.
+func (t Table) CreateIndexed() string {
+	if t.Index == "" {
+		return t.CreatePlain()
+	}
+	return t.Create(t.Name+", STORAGE = TD_OFSSTORAGE") + " PRIMARY INDEX (" + t.Index + ")"
+}
 
 func (t Table) create(name, constraints string) string {
 	return "CREATE TABLE " + name + " (" + t.list(func(c Column) string {
@@ -86,8 +98,8 @@ func (s *Suite) describe(ctx context.Context, d *Data) error {
 		return err
 	}
 	for _, row := range columns {
-		if len(d.Tables) == 0 || d.Tables[len(d.Tables)-1].Name != row[0].Text {
-			d.Tables = append(d.Tables, Table{Name: row[0].Text, Key: strings.Fields(s.keys[row[0].Text])})
+		if name := row[0].Text; len(d.Tables) == 0 || d.Tables[len(d.Tables)-1].Name != name {
+			d.Tables = append(d.Tables, Table{Name: name, Key: strings.Fields(s.keys[name]), Index: s.indexes[name]})
 		}
 		c := Column{Name: row[1].Text, NotNull: row[3].Text == "false"}
 		if c.Type, err = s.columnType(c.Name, row[2].Text); err != nil {
@@ -162,12 +174,12 @@ func Copy(ctx context.Context, conn *pgx.Conn, table, path string) (int64, error
 
 // Load creates and fills every table.
 func (d *Data) Load(ctx context.Context, conn *pgx.Conn) error {
-	return d.load(ctx, conn, func(t Table) string { return t.Create(t.Name) })
+	return d.LoadAs(ctx, conn, Table.CreatePlain)
 }
 
 // LoadKeyed is [Data.Load] with primary keys, which put Tarn's tables in BFS. It then analyzes them.
 func (d *Data) LoadKeyed(ctx context.Context, conn *pgx.Conn) error {
-	err := d.load(ctx, conn, func(t Table) string { return t.create(t.Name, ", PRIMARY KEY ("+strings.Join(t.Key, ", ")+")") })
+	err := d.LoadAs(ctx, conn, func(t Table) string { return t.create(t.Name, ", PRIMARY KEY ("+strings.Join(t.Key, ", ")+")") })
 	if err == nil {
 		_, err = conn.Exec(ctx, "ANALYZE")
 	}
@@ -190,7 +202,8 @@ func (d *Data) Touch(ctx context.Context, conn *pgx.Conn) (statements []string, 
 	return statements, nil
 }
 
-func (d *Data) load(ctx context.Context, conn *pgx.Conn, create func(Table) string) error {
+// LoadAs is [Data.Load] with the statements that create gives.
+func (d *Data) LoadAs(ctx context.Context, conn *pgx.Conn, create func(Table) string) error {
 	for _, t := range d.Tables {
 		_, err := conn.Exec(ctx, create(t))
 		if err == nil {

@@ -19,6 +19,8 @@ type Suite struct {
 	types map[string]string
 	fixes []fix
 	keys  map[string]string // The columns of each table's primary key.
+	// indexes has the primary index of each table that grows with the scale. Tables that are joined most share one.
+	indexes map[string]string
 }
 
 // fix is the least change that makes a bundled query mean the same to PostgreSQL as to DuckDB.
@@ -51,6 +53,10 @@ var TPCH = &Suite{
 		"customer": "c_custkey", "lineitem": "l_orderkey l_linenumber", "nation": "n_nationkey", "orders": "o_orderkey",
 		"part": "p_partkey", "partsupp": "ps_partkey ps_suppkey", "region": "r_regionkey", "supplier": "s_suppkey",
 	},
+	indexes: map[string]string{
+		"lineitem": "l_orderkey", "orders": "o_orderkey", "part": "p_partkey", "partsupp": "ps_partkey",
+		"customer": "c_custkey", "supplier": "s_suppkey",
+	},
 }
 
 // TPCDS is the 99 queries of TPC-DS.
@@ -77,6 +83,11 @@ var TPCDS = &Suite{
 		"varchar(60)":  "street_name city",
 		"varchar(100)": "geography_class desc url details description cp_type",
 		"varchar(200)": "item_desc",
+	},
+	indexes: map[string]string{
+		"store_sales": "ss_item_sk", "store_returns": "sr_item_sk", "catalog_sales": "cs_item_sk", "catalog_returns": "cr_item_sk",
+		"web_sales": "ws_item_sk", "web_returns": "wr_item_sk", "inventory": "inv_item_sk", "item": "i_item_sk",
+		"customer": "c_customer_sk", "customer_address": "ca_address_sk",
 	},
 	fixes: []fix{
 		// PostgreSQL's concat keeps the padding of char(n), which DuckDB does not have.
