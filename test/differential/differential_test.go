@@ -27,30 +27,48 @@ var (
 	queries = flag.Uint64("queries", 3000, "how many queries to compare")
 	clients = flag.Int("clients", 3, "how many queries run at once")
 	most    = flag.Int64("differences", 20, "stop after this many differences")
+	nodes   = flag.Int("nodes", 0, "run the queries on a compute group of this many nodes, split however small they are")
 )
 
 const (
 	batch = 8 // Queries of one shape stay together.
 	// churnEvery is a number of queries that take less time than a delta waits to be merged.
 	churnEvery = 800
+
+	group = "generated"
+	// A run without flags also asks a compute group some queries.
+	usualNodes, usualGroupQueries = 4, 400
 )
 
 var shared *process.Server
 
 func TestMain(m *testing.M) { process.Main(m, &shared) }
 
-func TestGeneratedQueriesAgree(t *testing.T) {
+func TestGeneratedQueriesAgree(t *testing.T) { compare(t, *nodes, *queries) }
+
+func TestGeneratedQueriesAgreeOnAGroup(t *testing.T) {
+	compare(t, usualNodes, min(*queries, usualGroupQueries))
+}
+
+// compare runs queries on the primary, or in a group if it is to have nodes.
+func compare(t *testing.T, nodes int, queries uint64) {
 	tarn, postgres := shared.Another(t, "--memory", "8GB").URL("tarn"), postgresDatabase(t)
+	admin, layouts, session := process.Connect(t, tarn), layouts, []string(nil)
+	if nodes > 0 {
+		require.True(t, process.IsClusterSize(nodes), "-nodes must be a power of two up to 64")
+		require.NoError(t, execute(t, admin.PgConn(), process.CreateGroup(group, nodes)))
+		layouts, session = groupLayouts, []string{"SET SESSION COMPUTE GROUP " + group, "SET compute_split = always", process.Band(group)}
+	}
 
 	var next, differences atomic.Int64
 	var running sync.WaitGroup
 	counts := tally{counts: map[string]int{}}
 	for range *clients {
-		p := newPair(t, tarn, postgres)
+		p := newPair(t, tarn, postgres, layouts, session...)
 		running.Go(func() {
 			for done := 0; p.lost == nil && differences.Load() < *most; done += batch {
 				start := uint64(next.Add(batch) - batch)
-				if start >= *queries {
+				if start >= queries {
 					return
 				}
 				if done%churnEvery == 0 {
@@ -58,13 +76,13 @@ func TestGeneratedQueriesAgree(t *testing.T) {
 						p.note(execute(t, conn.PgConn, churn(*seed)))
 					}
 				}
-				for number := *first + start; number < *first+min(start+batch, *queries) && p.lost == nil; number++ {
-					q := newTrial(*seed, number)
+				for number := *first + start; number < *first+min(start+batch, queries) && p.lost == nil; number++ {
+					q := newTrial(*seed, number, layouts)
 					v := p.judge(q)
 					if counts.add(q, v); !v.agree {
 						differences.Add(1)
 						v = p.shrink(q, v)
-						t.Errorf("-seed %d -first %d -queries 1\n%s\n%s", *seed, number, q, v)
+						t.Errorf("-nodes %d -seed %d -first %d -queries 1\n%s\n%s", nodes, *seed, number, q, v)
 					}
 				}
 			}
@@ -75,8 +93,15 @@ func TestGeneratedQueriesAgree(t *testing.T) {
 	}
 	running.Wait()
 	t.Log(&counts)
-	if *queries >= 1000 && !t.Failed() {
-		require.Greater(t, counts.counts[gaveRows], int(*queries)*2/5, "too few queries give rows for the run to mean much")
+	if queries >= 1000 && !t.Failed() {
+		require.Greater(t, counts.counts[gaveRows], int(queries)*2/5, "too few queries give rows for the run to mean much")
+	}
+	if nodes > 0 && queries >= usualGroupQueries && !t.Failed() {
+		requests, err := process.Logged(t.Context(), admin, group)
+		require.NoError(t, err)
+		split := slices.DeleteFunc(slices.Clone(requests), func(r process.Request) bool { return r.Nodes < nodes })
+		t.Logf("%d of %d logged requests ran on all %d nodes", len(split), len(requests), nodes)
+		require.Greater(t, len(split), min(len(requests), int(queries))/4, "too few queries were split for the run to mean much")
 	}
 }
 
@@ -98,7 +123,7 @@ func postgresDatabase(t *testing.T) string {
 // TestADifferenceIsNoticed changes one row in Tarn, which no allowance may explain away.
 func TestADifferenceIsNoticed(t *testing.T) {
 	postgres := postgresDatabase(t)
-	p := newPair(t, shared.URL("tarn"), postgres)
+	p := newPair(t, shared.URL("tarn"), postgres, layouts)
 	for _, conn := range p.tarn {
 		require.NoError(t, execute(t, conn.PgConn, []string{"UPDATE t SET n = 1.01, f8 = 1.01, c = 'a', i4 = 0 WHERE id = 14"}))
 	}
@@ -113,7 +138,7 @@ func TestADifferenceIsNoticed(t *testing.T) {
 	require.NoError(t, p.lost)
 }
 
-func newPair(t *testing.T, tarn, postgres string) *pair {
+func newPair(t *testing.T, tarn, postgres string, layouts []layout, session ...string) *pair {
 	open := func(database string, statements ...string) *connection {
 		conn := process.Connect(t, database).PgConn()
 		require.NoError(t, execute(t, conn, append(statements, "SET statement_timeout = '60s'")))
@@ -121,7 +146,7 @@ func newPair(t *testing.T, tarn, postgres string) *pair {
 	}
 	p := &pair{ctx: t.Context(), postgres: open(postgres, "SET jit = off"), encoded: map[string][]byte{}}
 	for _, l := range layouts {
-		p.tarn = append(p.tarn, open(process.NewDatabase(t, tarn), create(*seed, &l)...))
+		p.tarn = append(p.tarn, open(process.NewDatabase(t, tarn), append(create(*seed, &l), session...)...))
 	}
 	return p
 }

@@ -18,6 +18,7 @@ import (
 type trial struct {
 	root   *node
 	layout int
+	stores string // The layout's name.
 	zone   string
 	protocol
 }
@@ -29,7 +30,7 @@ type protocol struct {
 }
 
 // newTrial draws the query with a number. One in eight has the shape of the one before it, for the plan cache.
-func newTrial(seed, number uint64) *trial {
+func newTrial(seed, number uint64, layouts []layout) *trial {
 	shape := number
 	if number%8 == 1 {
 		shape--
@@ -38,6 +39,7 @@ func newTrial(seed, number uint64) *trial {
 	g.extreme, g.mistype, g.blocks = g.oneIn(6), g.oneIn(12), pick(g.Rand, []int{1, 1, 2, 2, 3, 3, 4})
 	g.joins, g.products = 4, 1
 	q := &trial{layout: g.IntN(len(layouts)), zone: g.word("UTC", "UTC", "America/New_York")}
+	q.stores = layouts[q.layout].name
 	if g.oneIn(2) || g.mistype {
 		q.protocol = protocol{true, g.oneIn(2), g.oneIn(2), g.oneIn(2), g.mistype}
 	}
@@ -51,7 +53,7 @@ func mix(n uint64) uint64 { return n * 0x9e3779b97f4a7c15 }
 
 func (q *trial) String() string {
 	r := q.renderer(false, nil)
-	text := fmt.Sprintf("%s;\n  -- %s, %s", r.render(q.root), layouts[q.layout].name, q.zone)
+	text := fmt.Sprintf("%s;\n  -- %s, %s", r.render(q.root), q.stores, q.zone)
 	if q.extended {
 		text += fmt.Sprintf(", %+v", q.protocol)
 	}

@@ -33,10 +33,21 @@ var (
 	drawnTables = strings.Fields("t t t t t t t t t t t t t t t t u u u u u u u u u u x x x x x x x e")
 )
 
-// layout says which tables are in OFS. The others are in BFS.
-type layout struct{ name, inOFS string }
+// layout says which tables are in OFS, and the primary indexes of some of those. The others are in BFS.
+type layout struct {
+	name, inOFS string
+	indexes     map[string]string
+}
 
-var layouts = []layout{{"ofs", "t u x e"}, {"bfs", ""}, {"mixed", "u x"}}
+var (
+	layouts = []layout{{name: "ofs", inOFS: "t u x e"}, {name: "bfs"}, {name: "mixed", inOFS: "u x"}}
+	// A query of row tables alone never leaves the primary, so a compute group has layouts of its own.
+	groupLayouts = []layout{
+		{name: "ofs", inOFS: "t u x e"},
+		{name: "indexed", inOFS: "t u x e", indexes: map[string]string{"t": "k", "u": "k", "x": "id", "e": "k"}},
+		{name: "mixed and indexed", inOFS: "t x e", indexes: map[string]string{"t": "s", "x": "i8"}},
+	}
+)
 
 func (l layout) columnar(t table) bool { return strings.Contains(l.inOFS, t.name) }
 
@@ -50,6 +61,8 @@ func create(seed uint64, l *layout) (statements []string) {
 		switch {
 		case l == nil:
 			statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s)", t.name, definitions))
+		case l.indexes[t.name] != "":
+			statements = append(statements, fmt.Sprintf("CREATE TABLE %s, STORAGE = TD_OFSSTORAGE (%s) PRIMARY INDEX (%s)", t.name, definitions, l.indexes[t.name]))
 		case l.columnar(t):
 			statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s) WITH (orientation = column)", t.name, definitions))
 		default:
