@@ -114,7 +114,7 @@ func (g *scaling) run(ctx context.Context, s *server) error {
 
 // start leaves the server loaded and idle.
 func (g *scaling) start(ctx context.Context, s *server, data *tpc.Data) (err error) {
-	s.Flags = append(s.Flags, "--pin-nodes")
+	s.Flags = append(s.Flags, "--compute-pin")
 	name, create := fmt.Sprintf("scale-sf%g", g.scale), tpc.Table.CreateIndexed
 	if g.plain {
 		name, create = name+"-plain", tpc.Table.CreatePlain
