@@ -56,8 +56,8 @@ func Logged(ctx context.Context, conn *pgx.Conn, mark string) ([]Request, error)
 	}
 	rows, err := conn.Query(ctx, `
 		SELECT q.QueryText, coalesce(q.ComputeGroupName, ''),
-		       coalesce(max(s.NumOfActiveAMPs) FILTER (WHERE s.ComputeGroupName IS NOT NULL), 0),
-		       coalesce(max(s.NumOfActiveAMPs) FILTER (WHERE s.ComputeGroupName IS NOT NULL AND s.StepName = 'write'), 0),
+		       coalesce(max(s.NumOfNodes) FILTER (WHERE s.ComputeGroupName IS NOT NULL), 0),
+		       coalesce(max(s.NumOfNodes) FILTER (WHERE s.ComputeGroupName IS NOT NULL AND s.StepName = 'write'), 0),
 		       coalesce(sum(s.MovedBytes), 0)::bigint
 		FROM dbc.DBQLogTbl q LEFT JOIN dbc.QryLogStepsV s ON s.QueryID = q.QueryID
 		WHERE q.QueryBand LIKE $1 AND q.QueryText NOT LIKE 'SET QUERY_BAND%'
