@@ -34,6 +34,7 @@ var tacticalParts = map[string]func(*tactical, context.Context) error{
 	"ranges":    (*tactical).ranges,
 	"updates":   (*tactical).readsAfterUpdates,
 	"joinindex": (*tactical).joinIndex,
+	"querylog":  (*tactical).queryLog,
 }
 
 func (t *tactical) addFlags(c *cobra.Command) {
@@ -44,7 +45,7 @@ func (t *tactical) addFlags(c *cobra.Command) {
 	f.IntSliceVar(&t.clients, "clients", []int{1, 16, 256}, "numbers of clients; parts other than pgbench and inserts use the middle one")
 	f.IntVar(&t.seconds, "seconds", 10, "the length of each run")
 	f.IntVar(&t.rounds, "rounds", 1, "runs of each workload on each side in turn, of which the median counts")
-	f.StringSliceVar(&t.parts, "parts", []string{"pgbench", "inserts", "ranges", "updates", "joinindex"}, "what to measure")
+	f.StringSliceVar(&t.parts, "parts", []string{"pgbench", "inserts", "ranges", "updates", "joinindex", "querylog"}, "what to measure")
 	f.IntVar(&t.rows, "rows", 60_000_000, "the rows of each table of the part joinindex")
 	f.IntVar(&t.updates, "updates", 1_000_000, "the row updates of the part updates")
 	c.PreRunE = func(*cobra.Command, []string) error {
