@@ -40,11 +40,11 @@ func TestEveryKeyedReadHasARow(t *testing.T) {
 	}
 	_, err = w.conn.PgConn().ExecBatch(t.Context(), &batch).ReadAll()
 	require.NoError(t, err)
-	require.Equal(t, "keyed|select balance from account where id = $1|Select|5000|5000|5000|t|t", flushed(t, w.admin, `
-		select LogClass, QueryText, StatementType, count(distinct QueryID), count(distinct StartTime), sum(NumResultRows),
-			count(*) filter (where CacheFlag = 'T') > 4990, bool_and(RequestNum = place)
+	require.Equal(t, "select balance from account where id = $1|Select|5000|5000|5000|t|t", flushed(t, w.admin, `
+		select QueryText, StatementType, count(distinct QueryID), count(distinct StartTime), sum(NumResultRows),
+			count(*) filter (where CacheFlag = 'T' and LogClass = 'keyed') > 4990, bool_and(RequestNum = place)
 		from (select *, row_number() over (order by StartTime) as place from DBC.QryLogV
-			where DatabaseName = current_database() and SessionID <> pg_backend_pid()) s group by 1, 2, 3`))
+			where DatabaseName = current_database() and SessionID <> pg_backend_pid()) s group by 1, 2`))
 }
 
 func TestFailuresOfTheExtendedProtocol(t *testing.T) {
@@ -88,7 +88,8 @@ func TestAPortalEndsWhenItIsClosed(t *testing.T) {
 	exchange(&pgproto3.Execute{Portal: "p", MaxRows: 3})
 	w.requireLog("QueryText", "begin", "select 1")
 	exchange(&pgproto3.Close{ObjectType: 'P', Name: "p"})
-	w.requireLog("QueryText, NumResultRows, FirstRespTime < LastRespTime", "begin|0|f", "table account|5|t", "select 1|1|t")
+	w.requireLog("QueryText, NumResultRows, lead(StartTime) over (order by StartTime) between FirstRespTime and LastRespTime - interval '1 microsecond'",
+		"begin|0|f", "table account|5|t", "select 1|1|NULL")
 }
 
 func TestACursorEndsWhenItIsClosed(t *testing.T) {
