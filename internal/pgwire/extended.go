@@ -252,6 +252,7 @@ func (c *connection) closePortal(name string) {
 		return
 	}
 	p.result.Close()
+	c.session.Recycle(p.result)
 	if p.operation != nil {
 		p.operation.cancel(nil)
 	}

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
 
@@ -23,7 +22,7 @@ import (
 
 func TestMain(m *testing.M) { pooltest.Main(m) }
 
-func openEngine(f *testing.F) *session.Engine {
+func openEngine(f testing.TB) *session.Engine {
 	executable, err := os.Executable()
 	require.NoError(f, err)
 	engine, err := session.Open(f.Context(), session.Config{
@@ -37,7 +36,7 @@ func openEngine(f *testing.F) *session.Engine {
 	return engine
 }
 
-func encode(f *testing.F, messages ...pgproto3.FrontendMessage) (data []byte) {
+func encode(f testing.TB, messages ...pgproto3.FrontendMessage) (data []byte) {
 	for _, m := range messages {
 		var err error
 		data, err = m.Encode(data)
@@ -105,8 +104,6 @@ func FuzzBeforeLogin(f *testing.F) {
 
 func FuzzAfterLogin(f *testing.F) {
 	engine := openEngine(f)
-	config, err := pgconn.ParseConfig("postgres://ann:secret@127.0.0.1/tarn?sslmode=disable")
-	require.NoError(f, err)
 	table := &pgproto3.Query{String: "BEGIN; CREATE TEMP TABLE t (a int, b text)"}
 	f.Add(encode(f, &pgproto3.Query{String: "SELECT 1; SHOW timezone"}, &pgproto3.Query{}, &pgproto3.FunctionCall{Arguments: [][]byte{{1}}}, &pgproto3.Terminate{}))
 	f.Add(encode(f,
@@ -116,13 +113,8 @@ func FuzzAfterLogin(f *testing.F) {
 	f.Add(encode(f, table, &pgproto3.Query{String: "COPY t FROM STDIN CSV"}, &pgproto3.CopyData{Data: []byte("1,a\n")}, &pgproto3.CopyDone{}))
 	f.Add(encode(f, table, &pgproto3.Parse{Query: "COPY t FROM STDIN BINARY"}, &pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.CopyFail{Message: "no"}, &pgproto3.Sync{}))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		logIn := func(socket net.Conn) {
-			config.DialFunc = func(context.Context, string, string) (net.Conn, error) { return socket, nil }
-			_, err := pgconn.ConnectConfig(t.Context(), config)
-			require.NoError(t, err)
-		}
 		ended := false
-		eachMessage(t, converse(t, engine, logIn, input), func(message pgproto3.BackendMessage) {
+		eachMessage(t, converse(t, engine, func(socket net.Conn) { logIn(t, socket) }, input), func(message pgproto3.BackendMessage) {
 			require.False(t, ended, "nothing follows a fatal error")
 			failure, ok := message.(*pgproto3.ErrorResponse)
 			ended = ok && failure.Severity == "FATAL"

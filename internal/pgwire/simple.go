@@ -37,6 +37,7 @@ func (c *connection) query(sql string) error {
 			return err
 		}
 		c.complete(last, sent)
+		c.session.Recycle(last)
 	}
 	return nil
 }

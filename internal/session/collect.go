@@ -15,15 +15,25 @@ type collector struct {
 	spools  *spool.Store
 	collect func(row []types.Value) error // The method add, bound once.
 
+	spare  *Result
 	result *Result
 	bytes  int
 	spool  *spool.Spool // Nil while the rows are few.
 }
 
 func (c *collector) newResult(columns []Column) *Result {
-	c.result, c.bytes = &Result{Columns: columns}, 0
-	c.result.values = c.result.first[:0]
+	if c.result, c.spare = c.spare, nil; c.result == nil {
+		c.result = &Result{}
+	}
+	c.result.Columns, c.result.values, c.bytes = columns, c.result.first[:0], 0
 	return c.result
+}
+
+// Recycle takes a result that has been closed, or nil. The caller must not use it again.
+func (c *collector) Recycle(r *Result) {
+	if r.keyedRead() {
+		*r, c.spare = Result{}, r
+	}
 }
 
 func (c *collector) add(row []types.Value) error {

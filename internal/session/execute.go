@@ -202,6 +202,9 @@ func (s *Session) attempt(ctx context.Context, args []Argument, body func(*run) 
 				result.Close()
 			}
 		}
+		if err == nil && result.keyedRead() && r.dictionary == nil { // Any other may have left the run to a job, or to a hook of the commit.
+			*r, s.spareRun = run{}, r
+		}
 		return result, err
 	}
 }

@@ -80,6 +80,11 @@ func (r *Result) AppendTag(dst []byte, rowsSent int64) []byte {
 	return strconv.AppendInt(append(dst, "SELECT "...), rowsSent, 10)
 }
 
+// keyedRead reports whether the result is all that is left of a cached query.
+func (r *Result) keyedRead() bool {
+	return r != nil && r.cached && r.verb == "" && r.rows == nil && r.Following == nil
+}
+
 func (r *Result) streams() bool { return r != nil && (r.rows != nil || r.Following.streams()) }
 
 // Close stops the statement and frees its rows. It may be called again, or on nil.

@@ -33,7 +33,11 @@ type run struct {
 func (s *Session) newRun(ctx context.Context, args []Argument) *run {
 	t := s.transaction()
 	t.SetLockTimeout(s.lockTimeout())
-	r := &run{Session: s, ctx: ctx, tx: t.Txn, args: args}
+	r := s.spareRun
+	if s.spareRun = nil; r == nil {
+		r = &run{}
+	}
+	r.Session, r.ctx, r.tx, r.args = s, ctx, t.Txn, args
 	r.ownEnv = types.Env{Zone: s.settings.Zone(), Now: t.started, StatementStart: s.statementStart, Sequences: s.sequences, Catalog: r}
 	r.env = &r.ownEnv
 	return r

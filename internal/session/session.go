@@ -64,6 +64,7 @@ type Session struct {
 	call       plancache.Call
 	env        types.Env
 	storage    transaction
+	spareRun   *run
 	collector
 	logging logging
 
