@@ -15,6 +15,8 @@ import (
 const (
 	// handoverWait is how long a new cluster waits for old ones to leave it their memory and their warm caches.
 	handoverWait = 2 * time.Second
+	// steadyAfter is how long a node must have served for its replacement not to be held back.
+	steadyAfter = 2 * time.Second
 	// maxWarmTables bounds a cluster's memory of the tables that it has read.
 	maxWarmTables = 4096
 )
@@ -152,7 +154,7 @@ func (c *cluster) tend(slot int, reservation provision.Reservation) {
 		}
 		started := time.Now()
 		c.serve(slot, m)
-		if time.Since(started) > longestPause {
+		if time.Since(started) > steadyAfter {
 			pause = 0
 		}
 	}

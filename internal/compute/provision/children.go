@@ -107,6 +107,9 @@ func (r *brood) Start(ctx context.Context, slot int) (*Node, error) {
 	if r.spec.Analytic {
 		args = append(args, "--analytic")
 	}
+	if c.config.Credentials.RequireTLS {
+		args = append(args, "--require-tls")
+	}
 	core := anyCore
 	if r.pins != nil {
 		core = c.cores[r.pins[slot]]

@@ -13,7 +13,13 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-const rejoinPause = 500 * time.Millisecond
+const (
+	rejoinPause = 500 * time.Millisecond
+	// unreachedPause is longer, since the primary logs each try.
+	unreachedPause = 5 * time.Second
+)
+
+var errUnreached = errors.New("the primary cannot reach this node (see --listen and --advertise)")
 
 // Joiner is a node's end of a [Pool]. While the primary cannot be reached its methods try again, until ctx ends, which is no error.
 type Joiner struct {
@@ -56,7 +62,7 @@ func (j Joiner) Stay(ctx context.Context, address string, analytic bool) error {
 		case v.Final:
 			return refusal{errors.New(v.Refusal)}
 		case v.Refusal != "":
-			return fmt.Errorf("%s (see --listen and --advertise)", v.Refusal)
+			return fmt.Errorf("%w: %s", errUnreached, v.Refusal)
 		}
 		j.Log.Info("joined the pool", "pool", j.Pool, "address", address)
 		return l.hold()
@@ -83,8 +89,12 @@ func (j Joiner) persist(ctx context.Context, use func(*line, greeting) error) er
 			logged = err.Error()
 			j.Log.Warn("not in the pool; trying again", "pool", j.Pool, "error", err)
 		}
+		pause := rejoinPause
+		if errors.Is(err, errUnreached) {
+			pause = unreachedPause
+		}
 		select {
-		case <-time.After(rejoinPause):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return nil
 		}
