@@ -59,7 +59,8 @@ func (c *cluster) takeNumber(counts func(*cluster) bool) {
 	clashes := func(other *cluster) bool {
 		return other != c && other.shape.profile == c.shape.profile && other.number == c.number && counts(other)
 	}
-	for c.number = 1; slices.ContainsFunc(c.group.clusters, clashes); c.number++ {
+	for c.number = 1; slices.ContainsFunc(c.group.clusters, clashes); {
+		c.number++
 	}
 }
 

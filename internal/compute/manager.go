@@ -4,8 +4,8 @@
 // run, and starts and drains clusters on nodes from package provision. A cluster is never changed: when its
 // profile is resized, suspended or dropped it takes no more requests, and stops once those that it has are done.
 //
-// Each group has a lock of its own, which guards its clusters and its queue and is never held across I/O or
-// a wait. So a group that is saturated, starting or failing delays no other.
+// Each group has a lock of its own, which guards its clusters and its queue and is never held across a wait
+// or a call to a node. So a group that is saturated, starting or failing delays no other.
 //
 // No failure here fails a request, but a full queue. A lost node is replaced while a live one stands in, and
 // a group without a cluster sends its requests to the primary. Only the use of node-seconds is stored.
