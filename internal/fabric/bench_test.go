@@ -102,7 +102,7 @@ func BenchmarkRedistribution(b *testing.B) {
 			})
 		}
 		b.Run(test.name, func(b *testing.B) {
-			moved()
+			moved() // The first round starts the workers.
 			var workers, others time.Duration
 			for b.Loop() {
 				base, _ := c.cost(inPlace)

@@ -100,7 +100,7 @@ func TestCancelStopsOneTaskAndCloseFreesAll(t *testing.T) {
 	ended = c.begin(t.Context(), r, n, query("FROM range(1000000000000)", bigint))
 	c.await(n, func(s Status) bool { return s.SpoolBytes > piece.Bytes })
 	r.Close()
-	require.Error(t, <-ended)
+	require.ErrorIs(t, <-ended, errRequestClosed)
 	c.await(n, isEmpty)
 	_, err := r.Run(t.Context(), n, large())
 	require.True(t, sqlerr.Is(err, sqlerr.QueryCanceled), err)

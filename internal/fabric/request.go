@@ -120,7 +120,7 @@ func (r *Request) Fetch(ctx context.Context, p Piece, ts []types.Type, emit func
 	onFrame := asBatches(ts, emit)
 	if p.id != 0 {
 		_, err := p.Node.call(ctx, &call{Request: r.id, Pull: []uint64{p.id}}, onFrame)
-		return err
+		return r.explain(err)
 	}
 	for _, frame := range p.frames {
 		if err := onFrame(frame); err != nil {
@@ -155,14 +155,14 @@ func (r *Request) run(ctx context.Context, n *Node, t *Task, spec *taskSpec, onF
 	}
 	sender := &sender{request: r, connection: c}
 	if err := sender.describe(ctx, t, spec); err != nil {
-		return nil, nil, err
+		return nil, nil, r.explain(err)
 	}
 	a, err := c.call(ctx, &call{Request: r.id, Task: spec}, nil, onFrame)
 	if lost, ok := errors.AsType[*loss](err); ok {
 		err = cmp.Or(t.source(lost.Address), n).lost(lost)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, r.explain(err)
 	}
 	out := &Output{Usage: a.Usage, MovedBytes: a.MovedBytes + sender.moved, Bounds: make([]Bounds, len(a.Bounds))}
 	for _, p := range a.Pieces {
@@ -174,6 +174,14 @@ func (r *Request) run(ctx context.Context, n *Node, t *Task, spec *taskSpec, onF
 		}
 	}
 	return out, a.Files, nil
+}
+
+// explain keeps a node from being blamed for the lack of what Close has freed.
+func (r *Request) explain(err error) error {
+	if err != nil && r.ctx.Err() != nil {
+		return errRequestClosed
+	}
+	return err
 }
 
 // connect returns a connection on which Close will release the request.
@@ -240,7 +248,7 @@ func (s *sender) describe(ctx context.Context, t *Task, spec *taskSpec) (err err
 	st := t.Step
 	spec.SQL, spec.Result, spec.Ordered, spec.Callbacks, spec.Background = st.SQL, st.Result, st.Ordered, st.Callbacks, st.Background
 	spec.Zone, spec.Now = cmp.Or(st.Env.Zone, time.UTC).String(), st.Env.Now.UTC()
-	spec.Exchange = workproto.Exchange{Route: t.Route, Bounded: t.Bounded}
+	spec.Exchange = workproto.Exchange{Packed: true, Route: t.Route, Bounded: t.Bounded}
 	for _, scan := range st.Scans {
 		spec.Scans = append(spec.Scans, scanSpec{
 			Name: scan.Name, Table: scan.Table, Columns: scan.Columns, Stored: scan.Stored, Objects: scan.Objects, Share: scan.Share,

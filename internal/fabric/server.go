@@ -13,7 +13,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
@@ -64,6 +63,7 @@ type Server struct {
 func Serve(config Config) (*Server, error) {
 	config.Node.Role, config.Node.Log = max(config.Node.Role, node.Standard), cmp.Or(config.Node.Log, slog.Default())
 	config.Credentials.Objects = nil // The primary vouches for its peers' stores.
+	workproto.CalmRuntime()
 	s := &Server{config: config, holdings: newHoldings(), peers: peers{credentials: config.Credentials, nodes: map[string]*Node{}}}
 	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -89,6 +89,8 @@ func (s *Server) open() error {
 	if s.spools, err = spool.NewStore(filepath.Join(config.Node.Dir, "spool"), config.SpoolMemory, cmp.Or(config.SpoolDisk, spool.HalfOfDisk)); err != nil {
 		return err
 	}
+	s.spools.Recycle(min(config.Node.Memory, s.spools.DiskQuota()) / 4)
+	s.closers = append(s.closers, s.spools.Close)
 	listener, err := net.Listen("tcp", config.Listen)
 	if err != nil {
 		return err
@@ -274,7 +276,7 @@ func (s *Server) status() Status {
 	load, cache := s.node.Load(), s.node.CacheStatus()
 	memory, disk := s.spools.Usage()
 	return Status{
-		Cores: runtime.GOMAXPROCS(0), CPU: workproto.OwnCPU() + load.CPU, WorkerCPU: load.CPU, Running: load.Running, Waiting: load.Waiting, SpoolBytes: memory + disk,
+		Cores: workproto.Cores, CPU: workproto.OwnCPU() + load.CPU, WorkerCPU: load.CPU, Running: load.Running, Waiting: load.Waiting, SpoolBytes: memory + disk,
 		Segments: cache.Segments, PendingBuilds: cache.PendingBuilds, CacheBytes: cache.Bytes, PID: os.Getpid(),
 	}
 }

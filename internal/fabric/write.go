@@ -31,7 +31,7 @@ func (r *Request) Write(ctx context.Context, n *Node, t *Task, w *step.Write) ([
 // call is canceled or the node is lost, the object may yet appear.
 func (r *Request) Store(ctx context.Context, n *Node, f step.File, key string) error {
 	_, err := n.call(ctx, &call{Request: r.id, Store: &storage{f.Path, key}}, nil)
-	return err
+	return r.explain(err)
 }
 
 type storage struct{ Path, Key string }

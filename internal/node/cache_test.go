@@ -182,3 +182,45 @@ func TestQueriesRaceWithBuildsAndDamage(t *testing.T) {
 	done.Store(true)
 	require.NoError(t, queries.Wait())
 }
+
+func TestAShareAndItsWholeTableEachGetASegment(t *testing.T) {
+	f := start(t, "", func(config *node.Config) { config.Role = node.Standard })
+	columns := []step.Column{key, label}
+	first, second, third := f.object("SELECT 1, 'a'", columns...), f.object("SELECT 2, 'b'", columns...), f.object("SELECT 3, 'c'", columns...)
+	whole, share := tableOf(columns, first, second), tableOf(columns, second)
+	share.Share = step.Share{Slot: 1, Slots: 2}
+	segments := func() int {
+		nodetest.Settle(t, f.Node)
+		return f.CacheStatus().Segments
+	}
+	f.Retain(whole.Table, whole.Objects, columns)
+	require.Zero(t, segments(), "Retain adds nothing")
+	f.expect(whole, "1:a 2:b")
+	require.Equal(t, 1, segments())
+	f.expect(share, "2:b")
+	require.Equal(t, 2, segments())
+
+	f.restart()
+	for scan, want := range map[*step.Scan]string{&whole: "1:a 2:b", &share: "2:b"} {
+		f.expect(*scan, want)
+		require.Equal(t, node.ScanSource{Segments: 1}, f.source(*scan))
+	}
+	f.Retain(whole.Table, []step.Object{third}, columns)
+	require.Zero(t, segments())
+	f.expect(share, "2:b")
+	require.Zero(t, segments(), "a scan of the past builds nothing")
+	share.Objects = []step.Object{third}
+	f.expect(share, "3:c")
+	require.Equal(t, 1, segments())
+	f.Forget(whole.Table)
+	require.Zero(t, segments())
+}
+
+func TestAStepReportsItsUsage(t *testing.T) {
+	f := start(t, "")
+	before, usage := f.Load().CPU, &step.Usage{}
+	require.NoError(t, f.Run(t.Context(), &step.Step{SQL: "SELECT max(md5(i::VARCHAR)) FROM range(300000) r(i)", Usage: usage}, nil))
+	require.Greater(t, usage.CPU, 10*time.Millisecond)
+	require.GreaterOrEqual(t, f.Load().CPU-before, usage.CPU*9/10)
+	require.Positive(t, usage.Delay)
+}

@@ -28,6 +28,10 @@ func TestRowsSurviveBuildingSlicingFramingAndFiltering(t *testing.T) {
 		require.NoError(r, err)
 		require.Equal(r, rows[from:to], batchtest.Rows(ts, framed))
 
+		packed, err := batch.NewDecoder(ts).Batch(batch.AppendPacked(nil, to-from, batch.Vectors(ts, b.NewSlice(int64(from), int64(to)))))
+		require.NoError(r, err)
+		require.Equal(r, rows[from:to], batchtest.Rows(ts, packed))
+
 		filtered := batch.Filter(ts, b, func(row int) bool { return from <= row && row < to })
 		require.Equal(r, rows[from:to], batchtest.Rows(ts, filtered))
 	})
@@ -71,4 +75,27 @@ func FuzzDecoder(f *testing.F) {
 		}
 		require.Len(t, batchtest.Rows(ts, b), int(b.NumRows()))
 	})
+}
+
+func TestPackingTakesTheLeastWidthThatHoldsEachValue(t *testing.T) {
+	const rows, overhead = 24, 32
+	for _, typ := range []types.Type{types.Of(types.Int8), types.Decimal(38, 0, types.Declared)} {
+		ts := []types.Type{typ}
+		var scratch []byte
+		for value, width := range map[int64]int{
+			0: 1, 127: 1, -128: 1, 128: 2, -129: 2, 32767: 2, 32768: 4, -32769: 4, 1<<31 - 1: 4, -1 << 31: 4, 1 << 31: 8, -1 << 63: 8,
+		} {
+			for place := range rows {
+				v := batch.NewVector(typ)
+				for row := range rows {
+					v.Append(types.NewInt(map[bool]int64{true: value, false: -1}[row == place]))
+				}
+				frame := batch.AppendPacked(nil, rows, []batch.Vector{v})
+				require.Len(t, frame, overhead+rows*width, value)
+				_, unpacked, err := batch.NewDecoder(ts).Borrow(frame, &scratch)
+				require.NoError(t, err)
+				require.Equal(t, v.Data, unpacked[0].Data, value)
+			}
+		}
+	}
 }

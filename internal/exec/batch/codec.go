@@ -10,14 +10,15 @@ import (
 )
 
 // A frame is a batch as bytes, from which it is read again without a copy. Frames
-// pass between processes of one executable and do not outlive them, so they carry
+// pass between processes of one release and do not outlive them, so they carry
 // neither types nor a version.
 //
 //	frame   = rows vector...
 //	vector  = buffer(Valid) buffer(Offsets) (buffer(Data) | vector of the elements)
 //	buffer  = length, the bytes, zeros up to a multiple of 8
 //
-// Rows and lengths are 64-bit and little-endian.
+// Rows and lengths are 64-bit and little-endian. Data that is shorter than its rows call for holds
+// signed integers of a smaller width, and is the one thing that a reader copies; see [AppendPacked].
 const word = 8
 
 // ErrBadFrame says that bytes are not a frame of the expected types.
@@ -78,7 +79,18 @@ func (d *Decoder) Batch(frame []byte) (arrow.RecordBatch, error) {
 
 // Vectors returns the columns in a frame, which they share.
 func (d *Decoder) Vectors(frame []byte) (rows int, vectors []Vector, err error) {
-	r := frameReader{rest: frame}
+	return d.read(&frameReader{rest: frame})
+}
+
+// Borrow is [Decoder.Vectors] for a caller that is done with the columns before it passes scratch again.
+func (d *Decoder) Borrow(frame []byte, scratch *[]byte) (rows int, vectors []Vector, err error) {
+	r := &frameReader{rest: frame, scratch: (*scratch)[:0], growth: 1}
+	rows, vectors, err = d.read(r)
+	*scratch = r.scratch
+	return rows, vectors, err
+}
+
+func (d *Decoder) read(r *frameReader) (rows int, vectors []Vector, err error) {
 	rows = r.number(MaxColumnBytes)
 	vectors = make([]Vector, len(d.types))
 	for i, t := range d.types {
@@ -91,8 +103,10 @@ func (d *Decoder) Vectors(frame []byte) (rows int, vectors []Vector, err error) 
 }
 
 type frameReader struct {
-	rest   []byte
-	failed bool
+	rest    []byte
+	failed  bool
+	scratch []byte // Holds what is unpacked.
+	growth  int    // 1 if scratch is used again, and so should come to hold a whole frame.
 }
 
 func (r *frameReader) require(ok bool) bool {
@@ -136,8 +150,9 @@ func (r *frameReader) vector(t types.Type, rows int) Vector {
 		v.Elements = new(r.vector(t.Element(), size))
 		return v
 	}
-	v.Data = r.buffer()
-	r.require(len(v.Data) == size)
+	if v.Data = r.buffer(); len(v.Data) != size {
+		r.unpack(&v)
+	}
 	return v
 }
 

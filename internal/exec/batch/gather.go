@@ -34,12 +34,18 @@ func (v *Vector) Gather(from *Vector, rows []int32) {
 
 // extend lengthens Data by size bytes, which it returns.
 func (v *Vector) extend(size int) []byte {
-	v.Data = slices.Grow(v.Data, size)[:len(v.Data)+size]
+	if cap(v.Data)-len(v.Data) < size {
+		v.Data = slices.Grow(v.Data, max(size, len(v.Data))) // Append's smaller steps would copy and discard several times as much.
+	}
+	v.Data = v.Data[:len(v.Data)+size]
 	return v.Data[len(v.Data)-size:]
 }
 
 func gatherFixed[T any](v, from *Vector, rows []int32) {
 	values, added := Values[T](from.Data), Values[T](v.extend(len(rows) * v.Layout.Width()))[:len(rows)]
+	for ; len(rows) >= 4 && len(added) >= 4; rows, added = rows[4:], added[4:] {
+		added[0], added[1], added[2], added[3] = values[rows[0]], values[rows[1]], values[rows[2]], values[rows[3]]
+	}
 	for i, row := range rows {
 		added[i] = values[row]
 	}

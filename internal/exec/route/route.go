@@ -27,6 +27,12 @@ const (
 	fullRows  = 64 << 10
 )
 
+// A batch is divided a run of rows at a time, which stays in the processor's cache. The padding keeps lanes out of each other's cache sets.
+const (
+	runRows     = 2048
+	lanePadding = 16
+)
+
 // Route sends each row to a slot by its last column, which is dropped. NULL counts as 0.
 type Route struct {
 	Slots int
@@ -64,9 +70,10 @@ type Router struct {
 	pending []pending // By slot.
 
 	// These are scratch space for one batch.
-	slots []uint32 // By row.
-	order []int32  // The rows, by slot.
-	ends  []int32  // Where each slot's rows end in order.
+	slots    []uint32 // By row.
+	lanes    []int32  // For each slot, room for all the rows of a run.
+	laneSize int
+	ends     []int32 // Where each slot's rows end in lanes.
 }
 
 type pending struct {
@@ -105,18 +112,29 @@ func (r *Router) asBatches(emit func(slot int, b arrow.RecordBatch) error) EmitV
 
 // AddVectors is [Router.Add] for a caller that keeps no batch. Once it is under way it allocates nothing.
 func (r *Router) AddVectors(rows int, vectors []batch.Vector, emit EmitVectors) error {
-	last := len(vectors) - 1
 	r.slots = slices.Grow(r.slots[:0], rows)[:rows]
-	r.findSlots(&vectors[last])
-	r.sortBySlot()
-	var start int32
+	r.findSlots(&vectors[len(vectors)-1])
+	if size := min(rows, runRows) + lanePadding; size > r.laneSize {
+		r.laneSize = min(max(size, 2*r.laneSize), runRows+lanePadding)
+		r.lanes = make([]int32, r.laneSize*r.route.Slots)
+	}
+	for first := 0; first < rows; first += runRows {
+		r.fillLanes(first, r.slots[first:min(first+runRows, rows)])
+		if err := r.gatherLanes(vectors[:len(vectors)-1], emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Router) gatherLanes(vectors []batch.Vector, emit EmitVectors) error {
 	for slot, end := range r.ends {
-		picked := r.order[start:end]
-		if start = end; len(picked) == 0 {
+		picked := r.lanes[slot*r.laneSize : end]
+		if len(picked) == 0 {
 			continue
 		}
 		p, size := &r.pending[slot], 0
-		for i, t := range r.types[:last] {
+		for i, t := range r.types[:len(vectors)] {
 			if i == len(p.vectors) {
 				p.vectors = append(p.vectors, batch.NewVector(t))
 			}
@@ -189,20 +207,24 @@ func reduce[T uint32 | uint64](remainders []uint32, hashes []T, n T) {
 	}
 }
 
-// sortBySlot is a counting sort.
-func (r *Router) sortBySlot() {
-	r.order = slices.Grow(r.order[:0], len(r.slots))[:len(r.slots)]
-	order, next := r.order, r.ends
-	clear(next)
-	for _, slot := range r.slots {
-		next[slot]++
+// fillLanes lists the rows of a run by their slots.
+func (r *Router) fillLanes(first int, slots []uint32) {
+	lanes, ends := r.lanes, r.ends
+	for slot := range ends {
+		ends[slot] = int32(slot * r.laneSize)
 	}
-	var start int32
-	for slot, count := range next {
-		next[slot], start = start, start+count
+	claim := func(slot uint32) int32 {
+		ends[slot]++
+		return ends[slot] - 1
 	}
-	for row, slot := range r.slots {
-		order[next[slot]] = int32(row)
-		next[slot]++
+	row := int32(first)
+	// A load waits until the places of earlier stores are known, so four rows' loads go ahead of their stores.
+	for ; len(slots) >= 4; slots, row = slots[4:], row+4 {
+		s0, s1, s2, s3 := slots[0], slots[1], slots[2], slots[3]
+		p0, p1, p2, p3 := claim(s0), claim(s1), claim(s2), claim(s3)
+		lanes[p0], lanes[p1], lanes[p2], lanes[p3] = row, row+1, row+2, row+3
+	}
+	for i, slot := range slots {
+		lanes[claim(slot)] = row + int32(i)
 	}
 }

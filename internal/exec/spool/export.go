@@ -71,7 +71,7 @@ func (s *Spool) Export() (Export, error) {
 	case s.consumed > 0:
 		return Export{}, errConsumed
 	}
-	if s.inMemory > inlineLimit {
+	if s.inMemory > s.store.inlineLimit {
 		if err := s.evict(); err != nil {
 			return Export{}, err
 		}

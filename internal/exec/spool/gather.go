@@ -44,7 +44,7 @@ func (g *Gatherer) AddFrame(part int, frame []byte) (err error) {
 	defer s.mu.Unlock()
 	e := entry{size: int64(len(frame))}
 	// An export would move any more to disk.
-	if s.size+e.size <= inlineLimit && s.store.reserveMemory(s.inMemory, e.size) {
+	if s.size+e.size <= s.store.inlineLimit && s.store.reserveMemory(s.inMemory, e.size) {
 		s.inMemory += e.size
 		e.frame = slices.Clone(frame)
 	} else if e, err = s.writeFrame(frame); err != nil {

@@ -15,9 +15,10 @@ const segmentSize = 128 << 20
 
 // segment is a file of frames, end to end.
 type segment struct {
-	file   *os.File
-	size   int64
-	frames int // Those not yet freed.
+	file        *os.File
+	size        int64
+	frames      int   // Those not yet freed.
+	spareLength int64 // That of the file when it was last kept as a spare.
 }
 
 var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -45,11 +46,11 @@ func (s *Spool) writeFrame(frame []byte) (entry, error) {
 
 func (s *Spool) write(frame []byte) error {
 	if s.tail == nil || s.tail.size >= segmentSize {
-		file, err := os.CreateTemp(s.store.dir, "")
+		next, err := s.store.newSegment()
 		if err != nil {
 			return err
 		}
-		s.tail = &segment{file: file}
+		s.tail = next
 	}
 	if _, err := s.tail.file.WriteAt(frame, s.tail.size); err != nil {
 		s.removeIfEmpty(s.tail)
@@ -70,9 +71,23 @@ func (s *Spool) removeIfEmpty(g *segment) {
 	}
 }
 
+func (s *Store) newSegment() (*segment, error) {
+	if g := s.spares.take(); g != nil {
+		return g, nil
+	}
+	file, err := os.CreateTemp(s.dir, "")
+	return &segment{file: file}, err
+}
+
 func (s *Store) remove(g *segment) {
+	if !s.spares.keep(g) {
+		g.remove()
+	}
+	s.diskUsed.Add(-g.size)
+}
+
+func (g *segment) remove() {
 	// Nothing in the file is wanted, and the next store removes it if this fails.
 	_ = g.file.Close()
 	_ = os.Remove(g.file.Name())
-	s.diskUsed.Add(-g.size)
 }

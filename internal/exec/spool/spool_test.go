@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/exec/batch/batchtest"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -151,4 +153,41 @@ func TestExportCarriesLittleAndFilesMuch(t *testing.T) {
 		require.Equal(t, export.Rows, n)
 		s.Close()
 	}
+}
+
+func TestRecycledFilesAreUsedAgainWithinTheirLimit(t *testing.T) {
+	dir, ts := t.TempDir(), []types.Type{types.Of(types.Int8)}
+	store, err := spool.NewStore(dir, 0, 1<<30)
+	require.NoError(t, err)
+	store.Recycle(10_000)
+	files := func() []os.DirEntry {
+		entries, err := os.ReadDir(dir)
+		require.NoError(t, err)
+		return entries
+	}
+	fill := func(value int64, count int) {
+		rows := slices.Repeat([][]types.Value{{types.NewInt(value)}}, count)
+		parts := store.Gather(nil, 2)
+		defer parts.Close()
+		require.NoError(t, parts.AddFrame(1, batch.AppendFrame(nil, ts, batchtest.Build(ts, rows...))))
+		require.Len(t, files(), 1)
+		reader := store.Concat(ts, []*spool.Spool{parts.Part(0, ts), parts.Part(1, ts)}).Read()
+		b, err := reader.Next(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, rows, batchtest.Rows(ts, b))
+		_, err = reader.Next(t.Context())
+		require.ErrorIs(t, err, io.EOF)
+	}
+	fill(1, 1000)
+	kept := files()[0].Name()
+	fill(2, 10)
+	require.Equal(t, kept, files()[0].Name())
+	fill(3, 2000)
+	require.Empty(t, files(), "it has outgrown the limit")
+	fill(4, 1000)
+	require.Len(t, files(), 1)
+	store.Close()
+	require.Empty(t, files())
+	_, disk := store.Usage()
+	require.Zero(t, disk)
 }

@@ -23,6 +23,8 @@ type Store struct {
 	memory               int64
 	diskQuota            func() int64
 	memoryUsed, diskUsed atomic.Int64
+	inlineLimit          int64
+	spares               spares
 }
 
 // HalfOfDisk is a quota that follows the disk: half of what spools and free space make together.
@@ -40,7 +42,7 @@ func NewStore(dir string, memory, diskQuota int64) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("preparing the spool folder: %w", err)
 	}
-	s := &Store{dir: dir, memory: memory, diskQuota: func() int64 { return diskQuota }}
+	s := &Store{dir: dir, memory: memory, inlineLimit: inlineLimit, diskQuota: func() int64 { return diskQuota }}
 	if diskQuota == HalfOfDisk {
 		s.diskQuota = s.halfOfRoom
 	}

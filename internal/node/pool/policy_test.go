@@ -112,3 +112,11 @@ func TestSpareIsStartedOnlyIfItCouldBeUsed(t *testing.T) {
 	require.False(t, fourGiB.wantsSpare(lone, []idleWorker{{resident: bareWorker}}))
 	require.False(t, fourGiB.wantsSpare([]claim{{grant: 4000 * mib}}, nil))
 }
+
+func TestARoomyPoolRunsFewerTasksWithMoreEach(t *testing.T) {
+	crowd := make([]claim, 6)
+	grants, _ := fourGiB.admit(nil, crowd)
+	require.NotContains(t, grants, int64(0))
+	grants, _ = policy{budget: fourGiB.budget, roomy: true}.admit(nil, crowd)
+	require.Equal(t, []int64{1024 * mib, 1024 * mib, 1024 * mib, 1024 * mib, 0, 0}, grants)
+}

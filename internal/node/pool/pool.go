@@ -81,7 +81,7 @@ type Pool struct {
 	config Config
 	policy policy
 	work   sync.WaitGroup // All that Close waits for.
-	wake   chan struct{}  // Tells the supervisor that a task has started, or that the pool is closed.
+	wake   chan struct{}  // Tells the supervisor that there is something for it to do.
 
 	mu      sync.Mutex
 	tickets int64
@@ -244,14 +244,15 @@ func (p *Pool) attempt(ctx context.Context, r request, spec *workproto.Task, onF
 	return l.claim, result
 }
 
-// Detach has every worker close the file with that alias: an idle one within a
-// second, and a busy one after its task. No later task sees the old file.
+// Detach has every worker close the file with that alias: an idle one
+// at once, and a busy one after its task. No later task sees the old file.
 func (p *Pool) Detach(alias string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, w := range p.workers() {
 		w.detach = append(w.detach, alias)
 	}
+	p.wakeSupervisor()
 }
 
 // Warm starts a worker ahead of need, unless there is one. It does not wait for it.

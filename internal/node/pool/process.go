@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,7 @@ type process struct {
 	conn   *workproto.Conn[workproto.Request, workproto.Reply]
 	exited chan struct{} // Closed once it is gone, with its memory and its spill folder.
 	output *head
+	statm  *os.File // Kept open, as it is read after every task. Nil if the system has none.
 
 	charged     atomic.Int64  // The processor time that tasks have been charged for.
 	lifetimeCPU time.Duration // Set before exited is closed.
@@ -72,6 +74,7 @@ func startProcess(config *Config, background bool) (*process, error) {
 		os: command.Process, conn: workproto.NewConn[workproto.Request, workproto.Reply](ours), exited: make(chan struct{}), output: output,
 		idleWorker: idleWorker{background: background, resident: bareWorker, shrunk: true, since: time.Now()},
 	}
+	w.statm, _ = os.Open(fmt.Sprintf("/proc/%d/statm", w.os.Pid))
 	if background { // By group, since on Linux each thread has a priority of its own.
 		if err := syscall.Setpriority(syscall.PRIO_PGRP, w.os.Pid, backgroundNice); err != nil {
 			config.Log.Warn("a background worker keeps its normal priority", "error", err)
@@ -82,6 +85,7 @@ func startProcess(config *Config, background bool) (*process, error) {
 	go func() {
 		defer close(w.exited)
 		defer ours.Close()
+		defer w.statm.Close()
 		if err := command.Wait(); len(output.text) > 0 {
 			config.Log.Error("a worker failed", "pid", w.os.Pid, "status", err, "output", string(output.text))
 		}
@@ -145,14 +149,14 @@ func happened(event <-chan struct{}) bool {
 // measure returns the worker's resident size, if the system tells. Pages of the executable
 // are shared by all workers, so they count as a fixed part of [bareWorker].
 func (w *process) measure() (resident int64, ok bool) {
-	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", w.os.Pid))
-	if err != nil {
+	var buffer [128]byte
+	size, _ := w.statm.ReadAt(buffer[:], 0) // The file is shorter than the buffer, and any other failure leaves no fields.
+	fields := strings.Fields(string(buffer[:size]))
+	if len(fields) < 3 {
 		return 0, false
 	}
-	var size, pages, shared int64
-	if _, err := fmt.Sscan(string(statm), &size, &pages, &shared); err != nil {
-		return 0, false
-	}
+	pages, _ := strconv.ParseInt(fields[1], 10, 64)
+	shared, _ := strconv.ParseInt(fields[2], 10, 64)
 	return (pages-shared)*int64(os.Getpagesize()) + bareWorker/2, true
 }
 

@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// The supervisor looks at the workers this often, while tasks run and while none does.
-	busyPace = 50 * time.Millisecond
-	idlePace = time.Second
+	// The supervisor looks at the workers this often, while tasks run and while none does. It then slows down to the last pace.
+	busyPace  = 50 * time.Millisecond
+	idlePace  = time.Second
+	sleepPace = 30 * time.Second
 	// tidyTimeout is how long an idle worker has to drop its buffers or files.
 	tidyTimeout = 5 * time.Second
 	// settleTime is how long a warm worker has to come down to a smaller grant than its last.
@@ -22,14 +23,18 @@ const (
 
 // supervise does what no task should wait for: it polices memory, ages idle workers and starts the spare.
 func (p *Pool) supervise() {
-	for {
-		pace, open := p.inspect()
+	for pace := busyPace; ; {
+		busy, open := p.inspect()
 		if !open {
 			return
+		}
+		if pace = min(max(2*pace, idlePace), sleepPace); busy {
+			pace = busyPace
 		}
 		select {
 		case <-time.After(pace):
 		case <-p.wake:
+			pace = busyPace
 		}
 	}
 }
@@ -41,11 +46,11 @@ func (p *Pool) wakeSupervisor() {
 	}
 }
 
-func (p *Pool) inspect() (pace time.Duration, open bool) {
+func (p *Pool) inspect() (busy, open bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return 0, false
+		return false, false
 	}
 	p.idle = slices.DeleteFunc(p.idle, (*process).hasExited)
 	p.stopRunaway()
@@ -62,11 +67,8 @@ func (p *Pool) inspect() (pace time.Duration, open bool) {
 			p.idle = slices.Insert(p.idle, 0, spare)
 		}
 	}
-	if p.watching = len(p.running) > 0 || p.tickets != p.ticketsSeen; p.watching {
-		p.ticketsSeen = p.tickets
-		return busyPace, true
-	}
-	return idlePace, true
+	p.watching, p.ticketsSeen = len(p.running) > 0 || p.tickets != p.ticketsSeen, p.tickets
+	return p.watching, true
 }
 
 // stopRunaway guards the budget against memory that the engine does not count. A task may

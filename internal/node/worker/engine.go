@@ -3,7 +3,6 @@ package worker
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +71,7 @@ func openEngine(start *workproto.Start) (*engine, error) {
 	return e, e.exec(slices.Concat(function.EngineSettings, []string{
 		"SET disabled_optimizers = 'join_elimination'", // It fails an assertion on DISTINCT over correlated grouping sets.
 		"SET VARIABLE disabled_optimizers = current_setting('disabled_optimizers')",
-		"SET streaming_buffer_size = " + quoteBytes(streamingBuffer*int64(runtime.GOMAXPROCS(0))),
+		"SET streaming_buffer_size = " + quoteBytes(streamingBuffer*int64(workproto.Cores)),
 		"SET temp_directory = " + workproto.QuoteText(start.Spill),
 		"SET allowed_directories = " + quoteList(start.Folders),
 		"SET allowed_configs = " + quoteList(changeableSettings),
@@ -123,7 +122,7 @@ func (e *engine) limitMemory(limit int64) error {
 	if limit == 0 {
 		return nil
 	}
-	threads := min(max(int(limit/memoryPerThread), 1), runtime.GOMAXPROCS(0))
+	threads := min(max(int(limit/memoryPerThread), 1), workproto.Cores)
 	err := errors.Join(e.set("memory_limit", quoteBytes(limit)), e.set("threads", strconv.Itoa(threads)))
 	e.damaged = e.damaged || err != nil
 	return err

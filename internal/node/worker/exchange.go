@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"sync"
+
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/route"
 	"github.com/tarn-db/tarn/internal/node/workproto"
@@ -10,17 +12,22 @@ import (
 // sendFrame sends a frame of a task's result, which it must not keep.
 type sendFrame func(slot int, frame []byte)
 
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // exchange does to a result's batches what a [workproto.Exchange] asks, while they are in the processor's cache.
 type exchange struct {
 	send    sendFrame
+	encode  func(dst []byte, rows int, vectors []batch.Vector) []byte
 	router  *route.Router // Nil if all rows go to slot 0.
 	bounded []int
 	bounds  []workproto.Bounds
-	frame   []byte
 }
 
 func newExchange(spec workproto.Exchange, ts []types.Type, send sendFrame) *exchange {
-	x := &exchange{send: send, bounded: spec.Bounded, bounds: make([]workproto.Bounds, len(spec.Bounded))}
+	x := &exchange{send: send, encode: batch.AppendVectors, bounded: spec.Bounded, bounds: make([]workproto.Bounds, len(spec.Bounded))}
+	if spec.Packed {
+		x.encode = batch.AppendPacked
+	}
 	if spec.Route != nil {
 		x.router = route.NewRouter(*spec.Route, ts)
 	}
@@ -54,8 +61,10 @@ func (x *exchange) finish() {
 }
 
 func (x *exchange) emit(slot, rows int, vectors []batch.Vector) error {
-	x.frame = batch.AppendVectors(x.frame[:0], rows, vectors)
-	x.send(slot, x.frame)
+	frame := frameBuffers.Get().(*[]byte)
+	defer frameBuffers.Put(frame)
+	*frame = x.encode((*frame)[:0], rows, vectors)
+	x.send(slot, *frame)
 	return nil
 }
 

@@ -107,9 +107,9 @@ type scan struct {
 
 // cursor is a thread's place in the one frame that it holds.
 type cursor struct {
-	buffer     []byte
-	vectors    []batch.Vector
-	next, rows int
+	buffer, unpacked *[]byte // From frameBuffers, to which they return at the end.
+	vectors          []batch.Vector
+	next, rows       int
 }
 
 func initScan(info duckdb.InitInfo) error {
@@ -129,6 +129,7 @@ func (s *scan) fill(c *cursor, chunk duckdb.DataChunk) error {
 	for c.next == c.rows {
 		position := int(s.claimed.Add(1) - 1)
 		if position >= len(s.Frames) {
+			c.release()
 			duckdb.DataChunkSetSize(chunk, 0)
 			return nil
 		}
@@ -151,14 +152,25 @@ func (s *scan) fill(c *cursor, chunk duckdb.DataChunk) error {
 }
 
 func (in *input) load(c *cursor, frame spool.Frame) (err error) {
+	if c.buffer == nil {
+		c.buffer, c.unpacked = frameBuffers.Get().(*[]byte), frameBuffers.Get().(*[]byte)
+	}
 	data := frame.Inline
 	if len(data) == 0 {
-		if c.buffer, err = spool.ReadExtents(in.files[frame.File], frame.Extents, c.buffer); err != nil {
+		if *c.buffer, err = spool.ReadExtents(in.files[frame.File], frame.Extents, *c.buffer); err != nil {
 			return err
 		}
-		data = c.buffer
+		data = *c.buffer
 	}
 	c.next = 0
-	c.rows, c.vectors, err = in.decoder.Vectors(data)
+	c.rows, c.vectors, err = in.decoder.Borrow(data, c.unpacked)
 	return err
+}
+
+func (c *cursor) release() {
+	if c.buffer != nil {
+		frameBuffers.Put(c.buffer)
+		frameBuffers.Put(c.unpacked)
+		*c = cursor{}
+	}
 }

@@ -38,6 +38,7 @@ func serve() error {
 		return errors.New("only a server can start a worker")
 	}
 	pool := workproto.NewConn[workproto.Reply, workproto.Request](os.NewFile(workproto.Socket, "pool"))
+	workproto.CalmRuntime()
 	first, err := pool.Receive()
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ var errRowTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "a row is larger th
 // output gathers a result's chunks into batches, and sends them on.
 type output struct {
 	types []types.Type
-	send  func(rows int, vectors []batch.Vector) // It must not keep them.
+	to    *exchange
 
 	mu      sync.Mutex // The timer sends while the engine is busy finding the next chunk.
 	vectors []batch.Vector
@@ -37,8 +37,8 @@ type output struct {
 	timer   *time.Timer
 }
 
-func newOutput(ts []types.Type, send func(rows int, vectors []batch.Vector)) *output {
-	return &output{types: ts, send: send, vectors: newVectors(ts)}
+func newOutput(ts []types.Type, to *exchange) *output {
+	return &output{types: ts, to: to, vectors: newVectors(ts)}
 }
 
 func (o *output) add(chunk duckdb.DataChunk) error {
@@ -63,7 +63,7 @@ func (o *output) addRows(columns []source, first, rows int) error {
 		size += o.vectors[i].Size()
 	}
 	o.rows += rows
-	if size >= batchBytes || o.rows >= batchRows {
+	if size >= batchBytes || o.rows >= batchRows || o.to.router != nil { // A router makes batches of its own.
 		o.flush()
 	} else if o.timer == nil {
 		o.timer = time.AfterFunc(batchDelay, o.finish)
@@ -87,7 +87,7 @@ func (o *output) discard() {
 
 func (o *output) flush() {
 	if o.rows > 0 {
-		o.send(o.rows, o.vectors)
+		o.to.add(o.rows, o.vectors)
 	}
 	o.reset()
 }

@@ -23,7 +23,7 @@ func (e *engine) query(spec *workproto.Task, to *exchange) error {
 	if err := checkResultTypes(&result, spec.Result); err != nil {
 		return err
 	}
-	out := newOutput(spec.Result, to.add)
+	out := newOutput(spec.Result, to)
 	defer out.discard()
 	for {
 		chunk := duckdb.FetchChunk(result)

@@ -69,6 +69,7 @@ type Task struct {
 
 // Exchange is what a worker does to a result that is bound for other nodes.
 type Exchange struct {
+	Packed  bool         // Frames are made small.
 	Route   *route.Route // It must pass its check. If it is nil, all rows go to slot 0.
 	Bounded []int        // The integer columns whose [Bounds] are wanted.
 }
