@@ -10,8 +10,11 @@ import (
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
-// The characters of QueryText, unless a rule says otherwise, and the most that one may ask for.
-const DefaultTextLimit, MaxTextLimit = 200, 10_000
+// The characters of QueryText unless a rule says otherwise, and the most that one may ask for.
+const (
+	DefaultTextLimit = 200
+	MaxTextLimit     = 10_000
+)
 
 // Rule says what is logged of a user's statements.
 type Rule struct {

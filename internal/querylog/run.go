@@ -53,8 +53,8 @@ func (w *runWriter) reset() {
 }
 
 func (w *runWriter) add(e *Entry) {
-	flagsAt, flags := len(w.data), byte(0)
-	data := append(w.data, 0)
+	data, flagsAt, flags := w.data, len(w.data), byte(0)
+	data = append(data, 0)
 	if e.Source != w.source {
 		if w.source != nil && w.source.Rule != e.Rule {
 			clear(w.shared) // They were cut by another rule. Their places stay taken.

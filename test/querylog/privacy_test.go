@@ -16,7 +16,9 @@ func TestUsersSeeOnlyTheirOwnRows(t *testing.T) {
 	asAnn, asBob := connectAs(t, w.url, ann), connectAs(t, w.url, bob)
 	run(t, asAnn, "select count(*) from generate_series(1, 1000000)")
 	id := flushed(t, asAnn, "select QueryID from DBC.QryLogV where QueryText like 'select count%'")
-	sees := func(view string) string { return fmt.Sprintf("exists (select from DBC.%s where QueryID = %s)", view, id) }
+	sees := func(view string) string {
+		return fmt.Sprintf("exists (select from DBC.%s where QueryID = %s)", view, id)
+	}
 	seen := "select " + sees("QryLogV") + ", " + sees("DBQLogTbl") + ", " + sees("QryLogStepsV") + ", " + sees("QryLogSQLV")
 	require.Equal(t, "t|t|t|t", run(t, asAnn, seen))
 	require.Equal(t, "t|t|t|t", run(t, w.admin, seen))

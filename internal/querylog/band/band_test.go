@@ -12,7 +12,9 @@ import (
 )
 
 func TestLimitsCountCharacters(t *testing.T) {
-	pair := func(name, value int) string { return strings.Repeat("é", name) + "=" + strings.Repeat("é", value) + ";" }
+	pair := func(name, value int) string {
+		return strings.Repeat("é", name) + "=" + strings.Repeat("é", value) + ";"
+	}
 	_, err := Parse(pair(maxName, maxValue))
 	require.NoError(t, err)
 	for _, text := range []string{pair(maxName+1, 1), pair(1, maxValue+1), strings.Repeat(" ", maxBand+1)} {
