@@ -9,6 +9,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/ofs/divide"
 )
 
 // protocolVersion changes with the messages below, with frames, and with what generated SQL expects of a worker.
@@ -109,6 +110,10 @@ type taskSpec struct {
 	Exchange workproto.Exchange
 	Stream   bool        // The frames go to the caller,
 	Write    *step.Write // or the rows into files.
+
+	// In place of SQL, a task may divide its one input or store a delete file.
+	Divide  *divide.Plan
+	Deletes *deleteFile
 }
 
 type scanSpec struct {

@@ -40,6 +40,10 @@ func (s *Server) runTask(ctx context.Context, w *wire, c *call, a *answer) error
 	switch {
 	case err != nil:
 		return err
+	case t.Divide != nil && len(st.Inputs) == 1:
+		return t.divide(ctx, st.Inputs[0].Spool)
+	case t.Deletes != nil:
+		return t.storeDeletes(ctx)
 	case t.Write != nil:
 		return t.write(ctx, st)
 	case t.Stream:
@@ -48,7 +52,11 @@ func (s *Server) runTask(ctx context.Context, w *wire, c *call, a *answer) error
 			return w.sendFrame(pooledCopy(frame))
 		})
 	}
-	return t.makePieces(ctx, st)
+	slots := 1
+	if route := t.Exchange.Route; route != nil {
+		slots = route.Slots
+	}
+	return t.makePieces(slots, func(parts *spool.Gatherer) error { return t.run(ctx, st, parts.AddFrame) })
 }
 
 func (t *task) step(inputs map[*inputSpec]*spool.Spool) (*step.Step, error) {
@@ -79,12 +87,8 @@ func (t *task) run(ctx context.Context, st *step.Step, emit func(slot int, frame
 	return err
 }
 
-// makePieces runs the step, and keeps those of its pieces that are too large to go with the answer.
-func (t *task) makePieces(ctx context.Context, st *step.Step) error {
-	slots := 1
-	if route := t.Exchange.Route; route != nil {
-		slots = route.Slots
-	}
+// makePieces fills a piece for each slot, and keeps those that are too large to go with the answer.
+func (t *task) makePieces(slots int, fill func(*spool.Gatherer) error) error {
 	parts, kept := t.server.spools.Gather(nil, slots), false
 	defer func() {
 		if kept {
@@ -93,7 +97,7 @@ func (t *task) makePieces(ctx context.Context, st *step.Step) error {
 			parts.Close()
 		}
 	}()
-	if err := t.run(ctx, st, parts.AddFrame); err != nil {
+	if err := fill(parts); err != nil {
 		return err
 	}
 	for slot := range slots {

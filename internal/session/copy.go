@@ -26,7 +26,9 @@ func (r *run) copyIn(st *ast.Copy) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := r.engine.dml.Load(r.row(), load, input, options)
+	crew := r.crew(load.Target.Table)
+	n, err := r.engine.dml.Load(r.row(), load, input, options, crew)
+	crew.Close(err)
 	if warning := options.Warning(); warning != nil && err == nil {
 		r.notices = append(r.notices, warning)
 	}

@@ -153,14 +153,15 @@ func (x *explanation) tell(q *plan.Query, m *plan.Modify, running bool) error {
 }
 
 // execute runs w to its end, and applies its rows if m is set.
-func (x *explanation) execute(w *work, m *plan.Modify) error {
+func (x *explanation) execute(w *work, m *plan.Modify) (err error) {
 	w.measure()
-	rows, err := w.start()
-	if err != nil {
+	if m != nil {
+		defer w.close()
+		x.rows, err = w.apply(m, w.start, discardRows)
 		return err
 	}
-	if m != nil {
-		x.rows, err = w.apply(m, rows, discardRows)
+	rows, err := w.start(nil)
+	if err != nil {
 		return err
 	}
 	return rows.Each(x.ctx, func(b arrow.RecordBatch) error {

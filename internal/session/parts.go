@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/sql/distribute"
 	"github.com/tarn-db/tarn/internal/sql/explain"
@@ -67,22 +68,22 @@ func (w *work) close() {
 	}
 }
 
-// start runs each part to its end, and starts the query.
-func (w *work) start() (*dispatch.Rows, error) {
+// start runs each part to its end, and starts the query with a keeper, which may be nil.
+func (w *work) start(keeper dispatch.Keeper) (*dispatch.Rows, error) {
 	last := w.jobs[len(w.jobs)-1]
 	for _, p := range w.parts {
 		out := w.run.engine.spools.New(p.Types())
 		last.Own(out)
-		rows := w.jobs[0].Start(w.run.ctx)
-		w.jobs = w.jobs[1:]
-		if err := w.runPart(p, rows, out); err != nil {
+		if err := w.runPart(p, w.jobs[0], out); err != nil {
 			w.close()
 			return nil, err
 		}
+		w.jobs = w.jobs[1:]
 		for _, job := range w.jobs {
 			job.Supply(p, out)
 		}
 	}
+	last.Hold(keeper)
 	rows := last.Start(w.run.ctx)
 	// The statement may be run again, which it cannot be once it has a result.
 	if err := rows.Failure(); errors.Is(err, txn.ErrConflict) || sqlerr.Is(err, sqlerr.DeadlockDetected) {
@@ -92,15 +93,18 @@ func (w *work) start() (*dispatch.Rows, error) {
 	return rows, nil
 }
 
-func (w *work) runPart(p *plan.Part, rows *dispatch.Rows, out *spool.Spool) (err error) {
+func (w *work) runPart(p *plan.Part, job *dispatch.Job, out *spool.Spool) (err error) {
 	keep := out.Append
 	if !p.Read {
 		keep = discardRows
 	}
 	if p.Change == nil {
-		err = rows.Each(w.run.ctx, keep)
+		err = job.Start(w.run.ctx).Each(w.run.ctx, keep)
 	} else {
-		_, err = w.apply(p.Change, rows, keep)
+		_, err = w.apply(p.Change, func(keeper dispatch.Keeper) (*dispatch.Rows, error) {
+			job.Hold(keeper)
+			return job.Start(w.run.ctx), nil
+		}, keep)
 	}
 	out.Finish(err)
 	return err
@@ -114,9 +118,10 @@ func (w *work) measure() {
 	}
 }
 
-func (w *work) apply(m *plan.Modify, rows *dispatch.Rows, returned func(arrow.RecordBatch) error) (int64, error) {
-	began := time.Now()
-	n, err := w.run.engine.dml.Modify(w.run.row(), m, rows, returned)
+func (w *work) apply(m *plan.Modify, source dml.Source, returned func(arrow.RecordBatch) error) (int64, error) {
+	began, crew := time.Now(), w.run.crew(m.Target.Table)
+	n, err := w.run.engine.dml.Modify(w.run.row(), m, source, crew, returned)
+	crew.Close(err)
 	if w.outcomes != nil {
 		w.outcomes[m] = &explain.Outcome{Rows: n, Took: time.Since(began)}
 	}

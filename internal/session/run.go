@@ -11,6 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -109,7 +110,7 @@ func (r *run) start(q *plan.Query) (*dispatch.Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w.start()
+	return w.start(nil)
 }
 
 func (r *run) row() *rowexec.Run { return &rowexec.Run{Ctx: r.ctx, Txn: r.tx, Env: r.env} }
@@ -120,15 +121,21 @@ func (r *run) write(m *plan.Modify) (int64, error) { return r.apply(m, discardRo
 func discardRows(arrow.RecordBatch) error { return nil }
 
 func (r *run) apply(m *plan.Modify, returned func(arrow.RecordBatch) error) (int64, error) {
-	rows, err := r.start(m.Source)
+	w, err := r.prepareWork(m.Source)
 	if err != nil {
 		return 0, err
 	}
-	n, err := r.engine.dml.Modify(r.row(), m, rows, returned)
+	defer w.close()
+	n, err := w.apply(m, w.start, returned)
 	if n == 0 && err == nil && m.Else != nil {
 		return r.apply(m.Else, returned)
 	}
 	return n, err
+}
+
+// crew returns the nodes that may make a table's objects. The caller closes it.
+func (r *run) crew(table *schema.Relation) *dispatch.Crew {
+	return r.engine.dispatcher.NewCrew(table.ID, r.placement, r.stepObserver())
 }
 
 func (r *run) modify(m *plan.Modify) (_ *Result, err error) {

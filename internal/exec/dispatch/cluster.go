@@ -108,7 +108,7 @@ func (j *Job) runOnCluster(ctx context.Context, t *task) (*spool.Spool, error) {
 		if nodes == nil {
 			break
 		}
-		run := &clusterRun{Job: j, clusterPlan: c, cluster: lease.Cluster, nodes: nodes, delay: delay}
+		run := &clusterRun{Job: j, clusterPlan: c, cluster: lease.Cluster, nodes: nodes, delay: delay, keep: j.keeperOf(t)}
 		rows, err := run.all(ctx)
 		lost, isLoss := errors.AsType[*fabric.LostError](err)
 		if !isLoss || ctx.Err() != nil {

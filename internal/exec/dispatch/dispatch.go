@@ -73,6 +73,7 @@ type Job struct {
 	env        *types.Env
 	root       *task
 	measured   bool
+	keeper     Keeper
 	observer   func(StepReport)
 	placement  Placement
 	parts      map[*plan.Part]*spool.Spool

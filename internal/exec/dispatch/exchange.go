@@ -28,6 +28,7 @@ type clusterRun struct {
 	cluster string
 	nodes   []*fabric.Node // One for each slot.
 	delay   time.Duration  // The wait for the cluster, which the first step on it reports.
+	keep    Keeper         // If it is not nil, the last step leaves its rows on the nodes.
 
 	request *fabric.Request
 	results map[*distribute.Step]*result
@@ -61,6 +62,9 @@ func (r *clusterRun) all(ctx context.Context) (*spool.Spool, error) {
 		}
 		r.results[s.plan] = last
 	}
+	if last.local == nil {
+		return r.offer(last)
+	}
 	return last.local, nil
 }
 
@@ -76,7 +80,7 @@ func (r *clusterRun) run(ctx context.Context, s *clusterStep) (*result, error) {
 	for _, reader := range readers {
 		reader.Part.Digits = s.digits[:len(done.types)]
 	}
-	if s.plan.Site == distribute.Primary || readers == nil || readers[0].Site == distribute.Primary {
+	if s.plan.Site == distribute.Primary || readers == nil && r.keep == nil || readers != nil && readers[0].Site == distribute.Primary {
 		done.local = r.dispatcher.Spools.New(done.types)
 	}
 	var err error

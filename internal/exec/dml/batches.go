@@ -11,6 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/ofs"
 )
 
 // A statement whose rows are larger than this together is bulk, however few they are.
@@ -38,8 +39,9 @@ type heldBatch struct {
 type lines func(row int) int64
 
 // takeBatches runs the change over what supply adds.
-func (c *Change) takeBatches(run *rowexec.Run, returned func(arrow.RecordBatch) error, supply func(*intake) error) (int64, error) {
+func (c *Change) takeBatches(run *rowexec.Run, nodes ofs.Cluster, returned func(arrow.RecordBatch) error, supply func(*intake) error) (int64, error) {
 	in := &intake{Change: c, emit: returned, results: batch.NewBuilder(c.types[c.returnedAt:])}
+	c.nodes = nodes
 	c.open(run, in.keepResult)
 	defer c.close()
 	err := supply(in)

@@ -52,7 +52,7 @@ func (e *Executor) Refill(run *rowexec.Run, target plan.Target, rows *dispatch.R
 	if err != nil {
 		return 0, err
 	}
-	return c.takeBatches(run, nil, func(in *intake) error {
+	return c.takeBatches(run, nil, nil, func(in *intake) error {
 		c.table.alone = true
 		return rows.Each(run.Ctx, func(b arrow.RecordBatch) error { return in.add(b, nil) })
 	})

@@ -31,15 +31,21 @@ type Executor struct {
 	Catalog    *catalog.Catalog
 }
 
-// Modify applies the rows of m.Source, which it closes, and counts them. It hands
-// the columns of RETURNING to returned, which must hold them back until it succeeds.
-func (e *Executor) Modify(run *rowexec.Run, m *plan.Modify, source *dispatch.Rows, returned func(arrow.RecordBatch) error) (int64, error) {
-	defer source.Close()
+// Source starts a change's query, with the keeper of its result.
+type Source func(dispatch.Keeper) (*dispatch.Rows, error)
+
+// Modify applies the rows of m.Source, and counts them. It hands the columns of RETURNING to returned, which
+// must hold them back until it succeeds. The target's objects are made on nodes, if that is not nil.
+func (e *Executor) Modify(run *rowexec.Run, m *plan.Modify, source Source, nodes ofs.Cluster, returned func(arrow.RecordBatch) error) (int64, error) {
 	c, err := e.Compile(m)
 	if err != nil {
 		return 0, err
 	}
-	return c.takeBatches(run, returned, func(in *intake) error {
-		return source.Each(run.Ctx, func(b arrow.RecordBatch) error { return in.add(b, nil) })
+	return c.takeBatches(run, nodes, returned, func(in *intake) error {
+		rows, err := source(in.keeper())
+		if err != nil {
+			return err
+		}
+		return rows.Each(run.Ctx, func(b arrow.RecordBatch) error { return in.add(b, nil) })
 	})
 }

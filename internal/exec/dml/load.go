@@ -10,10 +10,11 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/ofs"
 )
 
-// Load adds the rows of COPY input to a table, and counts them.
-func (e *Executor) Load(run *rowexec.Run, load *plan.Load, input io.Reader, options *copyio.Options) (int64, error) {
+// Load adds the rows of COPY input to a table, and counts them. Its objects are made on nodes, if that is not nil.
+func (e *Executor) Load(run *rowexec.Run, load *plan.Load, input io.Reader, options *copyio.Options, nodes ofs.Cluster) (int64, error) {
 	table := load.Target.Table
 	c, err := e.compile(&plan.Modify{Action: plan.Insert, Target: load.Target}, table.Types())
 	if err != nil {
@@ -27,7 +28,7 @@ func (e *Executor) Load(run *rowexec.Run, load *plan.Load, input io.Reader, opti
 	if err != nil {
 		return 0, err
 	}
-	return c.takeBatches(run, nil, func(in *intake) error {
+	return c.takeBatches(run, nodes, nil, func(in *intake) error {
 		return copyio.Decode(run.Ctx, input, options, table.Name, load.Columns(), run.Env, func(supplied arrow.RecordBatch, line func(int) int64) error {
 			rows, err := fill.complete(supplied)
 			if err == nil && load.Generated != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/ofs"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -14,6 +15,7 @@ type statement struct {
 	*Executor
 	frame  *rowexec.Frame
 	tables []*table
+	nodes  ofs.Cluster // May be nil.
 
 	run       *rowexec.Run
 	bulk      bool

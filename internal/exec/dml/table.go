@@ -103,7 +103,9 @@ func (t *table) objects() (_ *ofs.Writer, err error) {
 	case !t.writing:
 		t.writer.Restart(t.run.Ctx, t.run.Txn)
 	}
-	t.writing = err == nil
+	if t.writing = err == nil; t.writing {
+		t.writer.Use(t.nodes)
+	}
 	return t.writer, err
 }
 

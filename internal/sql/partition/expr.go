@@ -141,5 +141,14 @@ func errNoPartition(t *schema.Relation, l *schema.PartitionLevel, input types.Va
 // ID implements [plan.Partitions].
 func (t *Table) ID() plan.Expr { return t.id }
 
+// Numbers implements [plan.Partitions].
+func (t *Table) Numbers() []plan.Expr {
+	numbers := make([]plan.Expr, len(t.Levels))
+	for i, l := range t.Levels {
+		numbers[i] = l.Number()
+	}
+	return numbers
+}
+
 // Count implements [plan.Partitions].
 func (t *Table) Count() int { return t.count }

@@ -22,10 +22,12 @@ type Index struct {
 	Condition Expr   // Nil unless the index is sparse.
 }
 
-// Partitions places a table's rows. Its expressions run only in the row executor.
+// Partitions places a table's rows. Unless they say otherwise, its expressions run only in the row executor.
 type Partitions interface {
 	// ID returns the integer that names a row's partition. It fails with 23514 if none takes the row.
 	ID() Expr
+	// Numbers returns for each level what is NULL if no partition takes the row. A worker can compute these too.
+	Numbers() []Expr
 	// Surviving returns an ascending integer array, which reads no column, of the partitions that can hold
 	// a row that meets every condition. The conditions may hold a [Param]. It is nil if they rule none out.
 	Surviving(conditions []Expr) Expr

@@ -230,6 +230,11 @@ func (s *Store) sweepStore(ctx context.Context) error {
 		}
 		s.listed.Store(true)
 	}
+	for id, until := range s.strays.Range {
+		if s.unswept.Store(id, nil); time.Now().After(until.(time.Time)) {
+			s.strays.CompareAndDelete(id, until)
+		}
+	}
 	var failures []error
 	for id := range s.unswept.Range {
 		failures = append(failures, s.sweep(ctx, id.(schema.ID)))

@@ -33,10 +33,10 @@ func (k *task) hide(ctx context.Context, tree *meta.Tree, ids *roaring64.Bitmap)
 	}
 	edits := make([]meta.Edit, len(hits))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
+	group.SetLimit(parallelRequests * k.slots)
 	for i, h := range hits {
 		if !h.positions.IsEmpty() {
-			group.Go(func() error { return k.deleteFrom(ctx, tree, h, &edits[i]) })
+			group.Go(func() error { return k.deleteFrom(ctx, i%k.slots, tree, h, &edits[i]) })
 		}
 	}
 	if err := group.Wait(); err != nil {
@@ -50,7 +50,7 @@ func (k *task) hide(ctx context.Context, tree *meta.Tree, ids *roaring64.Bitmap)
 }
 
 // deleteFrom replaces an object's delete file by one that names more positions, or drops the object if no row is left.
-func (k *task) deleteFrom(ctx context.Context, tree *meta.Tree, h hit, edit *meta.Edit) error {
+func (k *task) deleteFrom(ctx context.Context, slot int, tree *meta.Tree, h hit, edit *meta.Edit) error {
 	if old := tree.DeletesOf(h.object); old != nil {
 		deleted, err := k.store.trees.ReadDeletes(ctx, old)
 		if err != nil {
@@ -65,12 +65,13 @@ func (k *task) deleteFrom(ctx context.Context, tree *meta.Tree, h hit, edit *met
 		edit.Remove = append(edit.Remove, h.object)
 		return nil
 	}
-	deletes, data, err := k.store.trees.EncodeDeletes(k.upload.Upload, h.object, h.positions)
-	if err != nil {
-		return err
-	}
+	deletes, content := k.store.trees.NewDeletes(k.upload.Upload, h.object, h.positions)
 	edit.Add = append(edit.Add, deletes)
-	return k.upload.write(ctx, deletes.Key, data)
+	k.upload.note(deletes.Key)
+	return k.at(ctx, slot, func(site Site) (err error) {
+		deletes.Size, err = site.StoreDeletes(ctx, content, deletes.Key)
+		return err
+	})
 }
 
 // locate finds rows by id, deleted or not. Only objects that store their ids need to be read.
@@ -95,8 +96,20 @@ func (k *task) locate(ctx context.Context, tree *meta.Tree, ids *roaring64.Bitma
 	if len(unread) == 0 {
 		return found, nil
 	}
-	err := k.join(ctx, ids, unread)
-	return append(found, unread...), err
+	shares, slotOf := make([][]hit, k.slots), placement(k.layout, tree, k.slots, nil)
+	for _, h := range unread {
+		slot := slotOf(h.object)
+		shares[slot] = append(shares[slot], h)
+	}
+	joins, ctx := errgroup.WithContext(ctx)
+	for slot, share := range shares {
+		if len(share) > 0 {
+			joins.Go(func() error {
+				return k.at(ctx, slot, func(site Site) error { return k.join(ctx, site, ids, share) })
+			})
+		}
+	}
+	return append(found, unread...), joins.Wait()
 }
 
 // idRange bounds the ids of an object's rows.
@@ -111,8 +124,14 @@ func idRange(object *meta.File) (first, last uint64) {
 }
 
 // join fills in the positions of hits, by a step that reads their objects.
-func (k *task) join(ctx context.Context, ids *roaring64.Bitmap, hits []hit) error {
-	sought, err := k.store.fill([]types.Type{bigint}, delta.Batches(ids))
+func (k *task) join(ctx context.Context, site Site, ids *roaring64.Bitmap, hits []hit) error {
+	possible := roaring64.New() // The others need not travel.
+	for _, h := range hits {
+		first, last := idRange(h.object)
+		possible.AddRange(max(first, ids.Minimum()), min(last, ids.Maximum())+1)
+	}
+	possible.And(ids)
+	sought, err := k.store.fill([]types.Type{bigint}, delta.Batches(possible))
 	if err != nil {
 		return err
 	}
@@ -127,7 +146,7 @@ func (k *task) join(ctx context.Context, ids *roaring64.Bitmap, hits []hit) erro
 		" WHERE " + step.ColumnName(schema.RowIDField) + " IN (SELECT c0 FROM sought)"
 	s.Scans = []step.Scan{scanOf(k.layout.Table, []step.Column{rowIDColumn, addressColumn}, &meta.Tree{}, objects)}
 	s.Inputs = []step.Input{{Name: "sought", Spool: sought}}
-	return k.store.node.Run(ctx, s, func(rows arrow.RecordBatch) error {
+	return site.Run(ctx, s, func(rows arrow.RecordBatch) error {
 		for _, address := range rows.Column(0).(*array.Int64).Int64Values() {
 			i := sort.Search(len(objects), func(i int) bool { return address < objects[i].FirstAddress+objects[i].Rows })
 			if i == len(objects) || address < objects[i].FirstAddress {

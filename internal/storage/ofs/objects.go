@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,10 +28,12 @@ type task struct {
 	layout     *meta.Layout
 	upload     *upload
 	background bool
+	cluster    Cluster // Nil if all is done on the primary.
+	slots      int
 }
 
 func (s *Store) newTask(layout *meta.Layout) *task {
-	return &task{store: s, layout: layout, upload: s.newUpload(layout.Table)}
+	return &task{store: s, layout: layout, upload: s.newUpload(layout.Table), slots: 1}
 }
 
 func newStep(result []types.Type, background bool) *step.Step {
@@ -47,11 +49,33 @@ func (k *task) columns(withIDs bool) []step.Column {
 	return columns
 }
 
+// partitions says which partition each row of a step is in.
+type partitions struct {
+	labelled bool // Each row ends in the label of its own. Otherwise all are in one.
+	of       func(label int64) []types.Value
+}
+
+func onePartition(values []types.Value) partitions {
+	return partitions{of: func(int64) []types.Value { return values }}
+}
+
+// stepOverInput returns a step, and the names of its columns, for an input of that many columns. The caller supplies the input.
+func (k *task) stepOverInput(withIDs bool, width int, in partitions) (*step.Step, []string) {
+	ts := typesOf(k.columns(withIDs))
+	names := make([]string, len(ts))
+	for i := range names {
+		names[i] = "c" + strconv.Itoa(i)
+	}
+	if in.labelled {
+		ts, names = append(ts, bigint), append(names, "c"+strconv.Itoa(width-1))
+	}
+	return newStep(ts, k.background), names
+}
+
 // writeObjects stores the rows of a step's source as objects, in the table's order.
-// The source has the named columns: those of an object, and then the place of the
-// row's partition among partitions if there is more than one.
-func (k *task) writeObjects(ctx context.Context, s *step.Step, names []string, withIDs bool, partitions [][]types.Value) ([]*meta.File, error) {
-	w := &step.Write{Columns: k.writeColumns(withIDs), Partitioned: len(partitions) > 1, TargetSize: k.store.policy.ObjectBytes}
+// The source has the named columns: those of an object, and then any label.
+func (k *task) writeObjects(ctx context.Context, site Site, s *step.Step, names []string, withIDs bool, in partitions) ([]*meta.File, error) {
+	w := &step.Write{Columns: k.writeColumns(withIDs), Partitioned: in.labelled, TargetSize: k.store.policy.ObjectBytes}
 	var order []string
 	for _, key := range k.layout.Order {
 		direction := " NULLS LAST"
@@ -67,18 +91,13 @@ func (k *task) writeObjects(ctx context.Context, s *step.Step, names []string, w
 	if len(order) > 0 {
 		s.SQL += " ORDER BY " + strings.Join(order, ", ")
 	}
-	written, err := k.store.node.Write(ctx, s, w)
+	written, err := site.Write(ctx, s, w)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		for _, f := range written {
-			os.Remove(f.Path) // The node empties its scratch folder at start.
-		}
-	}()
 
 	var objects []*meta.File
-	var paths []string
+	var files []step.File
 	measured := k.layout.Measured()
 	if withIDs {
 		measured = append(measured, schema.Column{ID: schema.RowIDField, Type: bigint})
@@ -91,13 +110,16 @@ func (k *task) writeObjects(ctx context.Context, s *step.Step, names []string, w
 		if err != nil {
 			return nil, err
 		}
-		object.Partition = partitions[f.Partition]
-		objects, paths = append(objects, object), append(paths, f.Path)
+		if object.Partition = in.of(int64(f.Partition)); len(object.Partition) != len(object.Keys) {
+			return nil, fmt.Errorf("a written file is in the unknown partition %d", f.Partition)
+		}
+		objects, files = append(objects, object), append(files, f)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
 	for i, object := range objects {
-		group.Go(func() error { return k.upload.copy(ctx, object.Key, paths[i]) })
+		k.upload.note(object.Key)
+		group.Go(func() error { return site.Store(ctx, files[i], object.Key) })
 	}
 	return objects, group.Wait()
 }
@@ -145,7 +167,11 @@ func (k *task) describeObject(f step.File, withIDs bool, measured []schema.Colum
 // compact adds to an edit the replacement of some objects of one partition by as few as will hold their live rows.
 func (k *task) compact(ctx context.Context, tree *meta.Tree, objects []*meta.File, edit *meta.Edit) error {
 	s, names := k.stepOver(tree, objects)
-	written, err := k.writeObjects(ctx, s, names, true, [][]types.Value{objects[0].Partition})
+	var written []*meta.File
+	err := k.at(ctx, 0, func(site Site) (err error) {
+		written, err = k.writeObjects(ctx, site, s, names, true, onePartition(objects[0].Partition))
+		return err
+	})
 	if err != nil {
 		return err
 	}

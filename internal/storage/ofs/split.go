@@ -21,12 +21,14 @@ func (s *Snapshot) OnPrimaryOnly() bool { return traitsOf(s.view.tree).local }
 
 // Bucketing lists the bucket keys that all the snapshot's objects are partitioned by, the
 // distribution's first. It leaves out those whose type cannot be routed.
-func (s *Snapshot) Bucketing() []schema.PartitionKey {
-	t, objects := s.layout.Table, traitsOf(s.view.tree)
+func (s *Snapshot) Bucketing() []schema.PartitionKey { return bucketing(s.layout, s.view.tree) }
+
+func bucketing(layout *meta.Layout, tree *meta.Tree) []schema.PartitionKey {
+	t, objects := layout.Table, traitsOf(tree)
 	var keys []schema.PartitionKey
-	for _, i := range s.layout.Buckets() {
-		key := s.layout.Keys[i]
-		if route.Keyable(t.Columns[s.layout.Source(i)].Type) && (objects.none || slices.Contains(objects.keys, key)) {
+	for _, i := range layout.Buckets() {
+		key := layout.Keys[i]
+		if route.Keyable(t.Columns[layout.Source(i)].Type) && (objects.none || slices.Contains(objects.keys, key)) {
 			keys = append(keys, key)
 		}
 	}
@@ -62,7 +64,7 @@ func (s *Snapshot) Split(_ context.Context, columns []step.Column, where []schem
 		return nil, Pruning{}, fmt.Errorf("table %q cannot be split by %v into %d slots", s.layout.Table.Name, by, slots)
 	}
 	objects, pruning := s.selectObjects(where)
-	shares, slotOf := make([][]*meta.File, slots), s.placement(slots, by)
+	shares, slotOf := make([][]*meta.File, slots), placement(s.layout, s.view.tree, slots, by)
 	for _, object := range objects {
 		slot := slotOf(object)
 		shares[slot] = append(shares[slot], object)
@@ -93,15 +95,15 @@ func (s *Snapshot) Split(_ context.Context, columns []step.Column, where []schem
 }
 
 // placement returns the slot of each object.
-func (s *Snapshot) placement(slots int, by *schema.PartitionKey) func(*meta.File) int {
+func placement(layout *meta.Layout, tree *meta.Tree, slots int, by *schema.PartitionKey) func(*meta.File) int {
 	if slots == 1 {
 		return func(*meta.File) int { return 0 }
 	}
 	if by == nil {
-		keys := s.Bucketing()
+		keys := bucketing(layout, tree)
 		wide := slices.IndexFunc(keys, func(key schema.PartitionKey) bool { return key.Width >= slots })
 		if wide < 0 {
-			assigned := assignment(s.view.tree, slots)
+			assigned := assignment(tree, slots)
 			return func(object *meta.File) int { return assigned[object] }
 		}
 		by = &keys[wide]

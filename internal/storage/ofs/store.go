@@ -93,6 +93,7 @@ type Store struct {
 	pending sync.Map    // From pendingKey to *pending.
 	uploads sync.Map    // The ids of the uploads whose fate is open.
 	unswept sync.Map    // The ids of the tables whose folders may hold orphans.
+	strays  sync.Map    // From schema.ID to the time until which a lost node may add to those.
 	listed  atomic.Bool // unswept has been given every folder that was there at the start.
 
 	active     sync.Map    // From schema.ID to *table: those for which maintenance is or will be due.

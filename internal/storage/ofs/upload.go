@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -19,6 +20,8 @@ const (
 	parallelRequests = 8
 	// cleanupTimeout bounds how long the end of a transaction waits to remove its files.
 	cleanupTimeout = 30 * time.Second
+	// strayTime is how long a node that was given up on is thought able to finish a file.
+	strayTime = 5 * time.Minute
 )
 
 // upload is files that no committed pointer names yet. The removal of orphans
@@ -30,6 +33,8 @@ type upload struct {
 
 	mu   sync.Mutex
 	keys []string // Those tried, since a write that fails may still have happened.
+	// strayed says that work failed on another node, which may have left part of a file, or may yet finish one.
+	strayed atomic.Bool
 }
 
 func (s *Store) newUpload(t *schema.Relation) *upload {
@@ -49,9 +54,15 @@ func (u *upload) write(ctx context.Context, key string, data []byte) error {
 	return u.store.objects.Write(ctx, key, data)
 }
 
-func (u *upload) copy(ctx context.Context, key, localPath string) error {
-	u.note(key)
-	return u.store.objects.Upload(ctx, key, localPath)
+// watching returns work for another node, whose failure the upload then knows of.
+func (u *upload) watching(work func(Site) error) func(Site) error {
+	return func(site Site) error {
+		err := work(site)
+		if err != nil {
+			u.strayed.Store(true)
+		}
+		return err
+	}
 }
 
 // settle removes the upload's files but those that a commit has made part of
@@ -68,6 +79,9 @@ func (u *upload) settle(committed map[string]bool) {
 	defer cancel()
 	err := u.store.remove(ctx, unused)
 	u.store.uploads.Delete(u.ID)
+	if u.strayed.Load() {
+		u.store.strays.Store(u.table, time.Now().Add(strayTime))
+	}
 	if err != nil {
 		u.store.unswept.Store(u.table, nil)
 		u.store.log.Warn("unused files are left for the next sweep", "table", u.table, "error", err)

@@ -30,6 +30,7 @@ type Writer struct {
 	ctx   context.Context // Bounds the writing of objects, which goes on between calls.
 	tx    *txn.Txn
 	table *schema.Relation
+	nodes Cluster // May be nil.
 
 	// Each of these goes to the delta or to objects, by its own size.
 	inserts, updates stream
@@ -74,10 +75,13 @@ func (s *Store) NewWriter(ctx context.Context, tx *txn.Txn, t *schema.Relation) 
 
 // Restart gives a writer that has ended to another statement, which has the same definition of the table.
 func (w *Writer) Restart(ctx context.Context, tx *txn.Txn) {
-	w.ctx, w.tx, w.ended = ctx, tx, false
+	w.ctx, w.tx, w.nodes, w.ended = ctx, tx, nil, false
 	w.touched, w.deleted, w.deletes, w.nextID, w.endID = nil, nil, 0, 0, 0
 	w.updates.withIDs = true
 }
+
+// Use has a cluster's nodes make the statement's files, if it comes to need any.
+func (w *Writer) Use(nodes Cluster) { w.nodes = nodes }
 
 // NewID returns the id of a row that is about to be inserted.
 func (w *Writer) NewID() (_ int64, err error) {
@@ -220,6 +224,9 @@ func (w *Writer) spill(s *stream) error {
 			return err
 		}
 		w.task = w.store.newTask(layout)
+		if err := w.task.use(w.nodes); err != nil {
+			return err
+		}
 	}
 	if s.loader == nil {
 		s.loader = w.task.newLoader(w.ctx, s.withIDs)

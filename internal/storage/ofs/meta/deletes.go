@@ -37,46 +37,69 @@ func deletesSchema() *pqschema.GroupNode {
 	}, -1))
 }
 
-// EncodeDeletes returns a delete file that names positions in an object, and its content.
-func (s *Store) EncodeDeletes(u Upload, object *File, positions *roaring.Bitmap) (*File, []byte, error) {
+// Deletes is the content of a delete file, small enough to send to whoever stores it.
+type Deletes struct {
+	Object       string // Its URL.
+	FirstAddress int64
+	Positions    *roaring.Bitmap
+}
+
+// NewDeletes returns a delete file that names positions in an object, and its content. The caller stores that, and sets the file's Size.
+func (s *Store) NewDeletes(u Upload, object *File, positions *roaring.Bitmap) (*File, Deletes) {
 	url := s.objects.URL(object.Key)
+	return &File{
+		Object:    step.Object{Key: u.DeletesKey(object), Rows: int64(positions.GetCardinality()), FirstAddress: object.FirstAddress},
+		IsDeletes: true, Keys: object.Keys, Partition: object.Partition, object: url,
+	}, Deletes{url, object.FirstAddress, positions}
+}
+
+// Writer is an object store that can be written to.
+type Writer interface {
+	Write(ctx context.Context, key string, data []byte) error
+}
+
+// Store writes the file under a key, and returns its size.
+func (d Deletes) Store(ctx context.Context, objects Writer, key string) (int64, error) {
+	data, err := d.encode()
+	if err != nil {
+		return 0, err
+	}
+	return int64(len(data)), objects.Write(ctx, key, data)
+}
+
+func (d Deletes) encode() ([]byte, error) {
 	var out bytes.Buffer
 	w := file.NewParquetWriter(&out, deletesSchema(), file.WithWriterProps(parquet.NewWriterProperties(
 		parquet.WithCompression(compress.Codecs.Zstd),
 		parquet.WithDictionaryDefault(false), parquet.WithDictionaryFor("file_path", true))))
 	group, err := w.AppendBufferedRowGroupChecked()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var columns [3]file.ColumnChunkWriter
 	for i := range columns {
 		if columns[i], err = group.Column(i); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	paths := slices.Repeat([]parquet.ByteArray{[]byte(url)}, min(deletesAtOnce, int(positions.GetCardinality())))
+	paths := slices.Repeat([]parquet.ByteArray{[]byte(d.Object)}, min(deletesAtOnce, int(d.Positions.GetCardinality())))
 	var places, addresses []int64
-	for some := range slices.Chunk(positions.ToArray(), deletesAtOnce) {
+	for some := range slices.Chunk(d.Positions.ToArray(), deletesAtOnce) {
 		places, addresses = places[:0], addresses[:0]
 		for _, p := range some {
-			places, addresses = append(places, int64(p)), append(addresses, object.FirstAddress+int64(p))
+			places, addresses = append(places, int64(p)), append(addresses, d.FirstAddress+int64(p))
 		}
 		_, pathErr := columns[0].(*file.ByteArrayColumnChunkWriter).WriteBatch(paths[:len(some)], nil, nil)
 		_, placeErr := columns[1].(*file.Int64ColumnChunkWriter).WriteBatch(places, nil, nil)
 		_, addressErr := columns[2].(*file.Int64ColumnChunkWriter).WriteBatch(addresses, nil, nil)
 		if err := errors.Join(pathErr, placeErr, addressErr); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	if err := errors.Join(group.Close(), w.Close()); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return &File{
-		Object: step.Object{
-			Key: u.DeletesKey(object), Size: int64(out.Len()), Rows: int64(positions.GetCardinality()), FirstAddress: object.FirstAddress,
-		},
-		IsDeletes: true, Keys: object.Keys, Partition: object.Partition, object: url,
-	}, out.Bytes(), nil
+	return out.Bytes(), nil
 }
 
 // ReadDeletes returns the positions that a delete file names.

@@ -137,6 +137,15 @@ func (l *Layout) Buckets() []int {
 // Source returns the place among the table's columns of the one that key i transforms.
 func (l *Layout) Source(i int) int { return l.fields[i].place }
 
+// PartitionTypes returns the type of the values of each of Keys.
+func (l *Layout) PartitionTypes() []types.Type {
+	ts := make([]types.Type, len(l.fields))
+	for i, f := range l.fields {
+		ts[i] = f.result
+	}
+	return ts
+}
+
 // Transform returns the partition value that key i gives to a value of its column.
 func (l *Layout) Transform(i int, v types.Value) types.Value {
 	f := &l.fields[i]

@@ -80,7 +80,8 @@ func TestFilesCutShortAreRefused(t *testing.T) {
 	tree := appendObjects(t, objects, 2)
 	object := slices.Collect(tree.Objects())[0]
 	positions := roaring.BitmapOf(0, 2)
-	deletes, data, err := NewStore(objects, 0).EncodeDeletes(newUpload(), object, positions)
+	deletes, content := NewStore(objects, 0).NewDeletes(newUpload(), object, positions)
+	data, err := content.encode()
 	require.NoError(t, err)
 	objects.Store(deletes.Key, data)
 	readAll := func() error {
