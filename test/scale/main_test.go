@@ -63,3 +63,10 @@ func logged(t *testing.T, conn *pgx.Conn, work func()) []process.Request {
 	require.NoError(t, err)
 	return requests
 }
+
+// onOwnServer gives a test a server whose store holds no other test's files. No test here runs in parallel.
+func onOwnServer(t *testing.T) {
+	usual := shared
+	shared = usual.Another(t)
+	t.Cleanup(func() { shared = usual })
+}
