@@ -72,7 +72,7 @@ func TestEveryMethodRefusesAPeerWithoutTheSecret(t *testing.T) {
 	require.ErrorIs(t, err, errWrongSecret)
 	_, err = Dial(s.Address(), Credentials{Secret: []byte("short")})
 	require.ErrorContains(t, err, "at least 16 bytes")
-	require.NotContains(t, fmt.Sprintf("%v %+v", member, Config{Credentials: member}.Credentials), fmt.Sprint(secret))
+	require.Equal(t, fmt.Sprintf("%+v", Config{Credentials: stranger}), fmt.Sprintf("%+v", Config{Credentials: member}), "the secret is not printed")
 }
 
 func TestANodeCannotPullFromAnotherCluster(t *testing.T) {

@@ -17,6 +17,9 @@
 //
 // Frames carry no version, so both ends must have the same protocolVersion.
 //
+// A small piece is not pulled at all: it rides in its task's answer, and in the tasks that read it. Larger ones
+// lie in files that are written over from request to request, where workers read them.
+//
 // # Trust
 //
 // Every Flight call carries a token made from the secret. Unless both ends of a connection are on

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-
-	"github.com/apache/arrow-go/v18/arrow"
 )
 
 type integer interface{ int8 | int16 | int32 | int64 }
@@ -22,7 +20,7 @@ func AppendPacked(dst []byte, rows int, vectors []Vector) []byte {
 			continue
 		}
 		size := rows * width
-		dst = appendBuffer(appendBuffer(dst, v.Valid), arrow.GetBytes(v.Offsets))
+		dst = appendBuffer(appendBuffer(dst, v.Valid), nil) // Integers have no offsets.
 		dst = slices.Grow(binary.LittleEndian.AppendUint64(dst, uint64(size)), size+word)
 		resize(dst[len(dst):][:size], width, v.Data, v.Layout.Width())
 		dst = append(dst[:len(dst)+size], make([]byte, padding(size))...)
@@ -57,15 +55,15 @@ func (v *Vector) packedWidth() int {
 
 // magnitudeOf has a bit set wherever some value differs from its own sign.
 func magnitudeOf[T integer](values []T) int64 {
-	var all T
+	var all int64
 	for ; len(values) >= 4; values = values[4:] {
-		a, b, c, d := values[0], values[1], values[2], values[3]
+		a, b, c, d := int64(values[0]), int64(values[1]), int64(values[2]), int64(values[3])
 		all |= (a ^ a>>63) | (b ^ b>>63) | (c ^ c>>63) | (d ^ d>>63)
 	}
 	for _, value := range values {
-		all |= value ^ value>>63
+		all |= int64(value) ^ int64(value)>>63
 	}
-	return int64(all)
+	return all
 }
 
 // resize copies signed integers to another width. At most one of the widths is 16.
