@@ -10,10 +10,11 @@ import (
 
 // Costs are nanoseconds of one core, for each row unless they say otherwise.
 const (
-	stepCost   = 5e6 // For each step, whatever it reads.
+	stepCost   = 2e6 // For each step, whatever it reads.
 	scanCost   = 2
 	byteCost   = 0.15 // For each byte that is scanned or copied inside a step.
 	testCost   = 1.5
+	textCost   = 0.6 // For each byte of a string that an expression reads.
 	probeCost  = 4
 	buildCost  = 20 // Of a row in a hash table, or a group.
 	sortCost   = 60
@@ -57,6 +58,23 @@ func costOfJoin(a, b input) float64 {
 		a, b = b, a
 	}
 	return a.rows*(buildCost+byteCost*a.width) + b.rows*probeCost
+}
+
+// costOfExprs is for the expressions that an operator computes on one row.
+func costOfExprs(n plan.Node) (cost float64) {
+	var add func(e plan.Expr)
+	add = func(e plan.Expr) {
+		for _, arg := range plan.Args(e) {
+			if column, ok := arg.(*plan.Column); ok && column.Of.Size() < 0 && !column.Of.Is(types.Numeric) {
+				cost += textCost * widthOf([]*plan.Column{column}, nil)
+			}
+			add(arg)
+		}
+	}
+	for _, e := range plan.Exprs(n) {
+		add(e)
+	}
+	return cost + testCost
 }
 
 // widthOf estimates the bytes of the columns that match, or of all if that is nil.

@@ -14,6 +14,7 @@ type need struct {
 	pairs []pair // The near side is the driver's.
 	// preserved says that its rows matter even if they match none, so that each must be in exactly one slot.
 	preserved bool
+	grouped   bool      // The engine aggregates or sorts all the rows that it is given, before it matches any.
 	node      plan.Node // In a subquery, that which it stands for.
 }
 
@@ -112,7 +113,6 @@ func (p *global) spreading(keys []plan.Expr, rows float64) []plan.Expr {
 // serve returns the cheapest way to give each slot what its rows of the driver need, or nil.
 func (p *global) serve(driver *relation, s spread, n need) (best *way) {
 	own := input{p.costAt(spreadOut, driver.rows), driver.width}
-	total := func(w *way) float64 { return w.cost + costOfJoin(own, p.inputOf(n.relation, w)) }
 	if far, ok := s.across(n.pairs); ok {
 		best = p.bring(n.relation, spreadOut, far)
 	}
@@ -126,10 +126,19 @@ func (p *global) serve(driver *relation, s spread, n need) (best *way) {
 			copied = cheaper(copied, p.move(n.relation, w, onEach, spread{}).costing(-own.rows*scanCost))
 		}
 	}
-	if best == nil || total(copied) < total(best) {
+	if best == nil || p.costOfServing(own, n, copied) < p.costOfServing(own, n, best) {
 		return copied
 	}
 	return best
+}
+
+func (p *global) costOfServing(driver input, n need, w *way) float64 {
+	rows := p.inputOf(n.relation, w)
+	cost := w.cost + costOfJoin(driver, rows)
+	if n.grouped {
+		cost += rows.rows * buildCost
+	}
+	return cost
 }
 
 func (p *global) prunes(pair pair) bool {
@@ -141,7 +150,7 @@ func (p *global) meeting(at place, driver *relation, start *way, needs []need, s
 	m := meeting{place: at, spread: start.spread, cost: start.cost}
 	for i, w := range served {
 		m.spreads = append(m.spreads, w.spread)
-		m.cost += w.cost + costOfJoin(p.inputOf(driver, start), p.inputOf(needs[i].relation, w))
+		m.cost += p.costOfServing(p.inputOf(driver, start), needs[i], w)
 	}
 	m.build = func() (plan.Node, []plan.Node) {
 		first, others := start.build(), make([]plan.Node, len(served))
@@ -170,11 +179,11 @@ func (p *global) addFiltered(all []meeting, driver *relation, needs []need, sour
 		return p.readShare(sent, driver.columns)
 	}}
 	needs, gains := slices.Clone(needs), false
-	served := make([]*way, len(needs))
+	own, served := p.inputOf(driver, start), make([]*way, len(needs))
 	for i, n := range needs {
 		served[i] = p.serve(driver, s, n)
 		if fewer := p.filtered(n, driver, &sent); fewer.relation != nil {
-			if w := p.serve(driver, s, fewer); w != nil && (served[i] == nil || w.cost < served[i].cost) {
+			if w := p.serve(driver, s, fewer); w != nil && (served[i] == nil || p.costOfServing(own, fewer, w) < p.costOfServing(own, n, served[i])) {
 				needs[i], served[i], gains = fewer, w, true
 			}
 		}
@@ -219,5 +228,5 @@ func (p *global) filtered(n need, driver *relation, sent **Step) need {
 	if len(fewer.ways) == 0 {
 		return need{}
 	}
-	return need{relation: fewer, pairs: n.pairs}
+	return need{relation: fewer, pairs: n.pairs, grouped: n.grouped}
 }

@@ -131,8 +131,9 @@ func (p *global) apply(r *relation, n plan.Node, in *relation, needs []need, cop
 		r.add(w)
 	}
 	if len(needs) == 0 {
+		work := in.rows * costOfExprs(n)
 		for _, w := range in.ways {
-			add(w.under(p.costAt(w.place, in.rows*testCost), over(n)))
+			add(w.under(p.costAt(w.place, work), over(n)))
 		}
 		return
 	}

@@ -56,6 +56,12 @@ func (p *global) needsUnder(n plan.Node, driver []*plan.Column) (needs []need) {
 		}
 		needs = append(needs, p.needsIn(input, conditions, driver)...)
 	}
+	switch n.(type) {
+	case *plan.Aggregate, *plan.Window, *plan.Sort:
+		for i := range needs {
+			needs[i].grouped = true
+		}
+	}
 	return needs
 }
 
