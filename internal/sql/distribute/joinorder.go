@@ -9,38 +9,67 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/planner"
 )
 
-// maxSearched is the most items for which every order is tried.
-const maxSearched = 8
+// Every order is tried for up to maxSearched items, if the tables are large enough to repay it.
+const (
+	maxSearched = 8
+	leastTried  = 64      // This many joins are always worth costing,
+	rowsPerTry  = 200_000 // and one more for each so many rows.
+)
 
 func (b *block) order() *relation {
-	count := len(b.tables) + len(b.tests)
-	if count <= maxSearched {
-		if r := b.search(count); r != nil {
-			return r
-		}
+	worth := float64(leastTried)
+	for _, rows := range b.stored {
+		worth += rows / rowsPerTry
 	}
-	return b.greedy()
-}
-
-// search plans each set of items from its subsets. It makes no product, and returns nil if one is needed.
-func (b *block) search(count int) *relation {
+	count := len(b.tables) + len(b.tests)
+	if count > maxSearched {
+		return b.greedy()
+	}
+	unions := b.unions(count)
+	if float64(len(unions)) > worth || len(unions) == 0 || unions[len(unions)-1].of() != 1<<count-1 {
+		return b.greedy()
+	}
 	best := make([]*relation, 1<<count)
 	for i, t := range b.tables {
 		best[1<<i] = t
 	}
-	for s := items(1); s < 1<<count; s++ {
-		for k, t := range b.tests {
-			if bit := b.bitOf(k); s.covers(bit|t.tables) && best[s&^bit] != nil {
-				best[s] = b.addTested(best[s], s, best[s&^bit], t)
-			}
-		}
-		for x := (s - 1) & s; x > s&^x; x = (x - 1) & s {
-			if y := s &^ x; best[x] != nil && best[y] != nil && b.linked(x, y) {
-				best[s] = b.addJoined(best[s], x, y, best[x], best[y])
-			}
+	for _, u := range unions {
+		if s := u.of(); u.test != nil {
+			best[s] = b.addTested(best[s], s, best[u.x], *u.test)
+		} else {
+			best[s] = b.addJoined(best[s], u.x, u.y, best[u.x], best[u.y])
 		}
 	}
 	return best[len(best)-1]
+}
+
+// union makes a set of items from two smaller ones, of which the second may be one test.
+type union struct {
+	x, y items
+	test *test
+}
+
+func (u union) of() items { return u.x | u.y }
+
+// unions lists every way to make a set without a product, each after those that make its parts.
+func (b *block) unions(count int) (all []union) {
+	made := make([]bool, 1<<count)
+	for i := range b.tables {
+		made[1<<i] = true
+	}
+	for s := items(1); s < 1<<count; s++ {
+		for k, t := range b.tests {
+			if bit := b.bitOf(k); s.covers(bit|t.tables) && made[s&^bit] {
+				all, made[s] = append(all, union{s &^ bit, bit, &b.tests[k]}), true
+			}
+		}
+		for x := (s - 1) & s; x > s&^x; x = (x - 1) & s {
+			if y := s &^ x; made[x] && made[y] && b.linked(x, y) {
+				all, made[s] = append(all, union{x, y, nil}), true
+			}
+		}
+	}
+	return all
 }
 
 // greedy always makes the smallest result that it can next, and a product only when it must.
