@@ -9,6 +9,19 @@ import (
 )
 
 func (p *global) aggregate(n *plan.Aggregate) *relation {
+	if p.partial[n] {
+		return p.firstHalf(n)
+	}
+	r := p.grouping(n)
+	if merge := p.early(n); merge != nil {
+		for _, w := range p.grouping(merge).ways {
+			r.add(w)
+		}
+	}
+	return r
+}
+
+func (p *global) grouping(n *plan.Aggregate) *relation {
 	in := p.relation(n.Input)
 	groups := p.groups(n.Keys, in)
 	r := p.newRelation(n, groups*float64(max(len(n.Sets)/2, 1)))

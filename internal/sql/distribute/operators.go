@@ -11,6 +11,13 @@ import (
 
 // relation plans a subtree that depends on no enclosing query.
 func (p *global) relation(n plan.Node) *relation {
+	if p.planned[n] == nil {
+		p.planned[n] = p.operator(n)
+	}
+	return p.planned[n]
+}
+
+func (p *global) operator(n plan.Node) *relation {
 	if inBlock(n) {
 		return p.block(n)
 	}

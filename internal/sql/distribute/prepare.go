@@ -22,6 +22,7 @@ type global struct {
 	// ranks gives the greatest value of a ranking that a filter lets pass.
 	ranks   map[*plan.Column]int64
 	commons map[int]*common
+	planned map[plan.Node]*relation
 
 	steps  []*Step
 	reads  map[*plan.Part]*Read
@@ -36,7 +37,7 @@ func newPlanner(c Cluster) *global {
 	}
 	return &global{
 		Cluster: c, depths: map[plan.Node]int{}, readAt: map[*plan.Column]int{}, arranged: map[*plan.Column]bool{},
-		ranks: map[*plan.Column]int64{}, commons: map[int]*common{},
+		ranks: map[*plan.Column]int64{}, commons: map[int]*common{}, planned: map[plan.Node]*relation{},
 		reads: map[*plan.Part]*Read{}, shares: map[*plan.Scan]*schema.PartitionKey{}, partial: map[plan.Node]bool{},
 	}
 }

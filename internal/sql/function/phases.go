@@ -13,6 +13,8 @@ type Phases struct {
 	Merge   *Call   // Takes the results of Partial, and gives exactly what the aggregate would.
 }
 
+const mergePrefix = "merge_"
+
 // Split returns the phases of an aggregate, if it has any.
 func Split(call *Call) (_ Phases, ok bool) {
 	bigint, double := types.Of(types.Int8), types.Of(types.Float8)
@@ -24,7 +26,7 @@ func Split(call *Call) (_ Phases, ok bool) {
 		for _, c := range partial {
 			results = append(results, c.Result)
 		}
-		return Phases{partial, phase("merge_"+call.Func.Name, results, call.Result, sql)}, true
+		return Phases{partial, phase(mergePrefix+call.Func.Name, results, call.Result, sql)}, true
 	}
 	// The total of partial sums has no more digits than was allowed for all the rows in each.
 	total := func(site *Site, at int) Operand {
@@ -33,6 +35,8 @@ func Split(call *Call) (_ Phases, ok bool) {
 		return sum
 	}
 	switch name := call.Func.Name; {
+	case strings.HasPrefix(name, mergePrefix) && len(call.Args) == 1 && call.Args[0] == call.Result: // It can merge its own results.
+		return Phases{[]*Call{call}, call}, true
 	case slices.Contains([]string{"min", "max", "any_value", "bool_and", "every", "bool_or", "bit_and", "bit_or", "bit_xor"}, name):
 		return merging(call.Func.SQL, call)
 	case name == "count":
