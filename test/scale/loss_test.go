@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,13 +90,18 @@ func kill(t *testing.T, nodes ...process.Node) {
 	}
 }
 
-// expectNoOrphans checks that the store holds just the files of the tables, which must keep no history.
+// expectNoOrphans checks that the store comes to hold just the files of the tables, which must keep no history.
+// Maintenance that is under way can keep old files for a while.
 func expectNoOrphans(t *testing.T, conn *pgx.Conn) {
 	t.Helper()
-	process.Run(t, conn, "VACUUM")
-	var needed int
-	require.NoError(t, conn.QueryRow(t.Context(), "SELECT sum(objects + deletefiles) FROM dbc.OFSTablesV").Scan(&needed))
-	require.Len(t, dataFiles(t), needed)
+	await(t, func() bool {
+		process.Run(t, conn, "VACUUM")
+		if process.Run(t, conn, "SELECT sum(objects + deletefiles) FROM dbc.OFSTablesV") == strconv.Itoa(len(dataFiles(t))) {
+			return true
+		}
+		time.Sleep(200 * time.Millisecond)
+		return false
+	})
 }
 
 func TestNodesDieInMidWrite(t *testing.T) {

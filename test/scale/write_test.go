@@ -148,7 +148,8 @@ func TestLayoutsHold(t *testing.T) {
 		require.Equal(t, c.objects, w.stored(t, "objects"), c.layout)
 		require.Equal(t, "1", objectsRead(c.condition), c.layout)
 	}
-	require.Equal(t, process.Run(t, w.primary, "SELECT amount FROM alone.t"), process.Run(t, w.primary, "SELECT amount FROM spread.t"))
+	sameOrder := process.Run(t, w.primary, "SELECT amount FROM alone.t") == process.Run(t, w.primary, "SELECT amount FROM spread.t")
+	require.True(t, sameOrder, "the objects of an ordered table follow one another")
 }
 
 func TestSmallChangesGoToTheDelta(t *testing.T) {

@@ -2,6 +2,7 @@ package ofs
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"golang.org/x/sync/errgroup"
@@ -75,32 +76,27 @@ func (l *loader) addHeld(ctx context.Context, rows Held) error {
 	if err != nil {
 		return err
 	}
+	all, err := k.reserve(total)
+	if err != nil {
+		return err
+	}
+	if arranged, _ := rows.Size(0, rows.Slots()); arranged != total {
+		return fmt.Errorf("%d rows were divided in place of %d", arranged, total)
+	}
 	writing, ctx := errgroup.WithContext(ctx)
-	var runs []*[]*meta.File
 	for first, end := 0, 0; first < rows.Slots(); first = end {
 		end = k.store.policy.runOf(rows, first)
 		n, _ := rows.Size(first, end)
-		site, stored := rows.Site(source, first, end), new([]*meta.File)
-		runs = append(runs, stored)
-		writing.Go(func() error {
-			s, names := k.stepOverInput(l.withIDs, len(rows.Types()), partitions)
-			return k.upload.watching(func(site Site) (err error) {
-				if *stored, err = k.writeObjects(ctx, site, s, names, l.withIDs, partitions); err != nil {
-					return err
-				}
-				return checkRows(*stored, n)
-			})(site)
+		site, at, stored := rows.Site(source, first, end), addresses{all.first, n}, new([]*meta.File)
+		l.stored, all.first = append(l.stored, stored), all.first+n
+		s, names := k.stepOverInput(l.withIDs, len(rows.Types()), partitions)
+		write := k.upload.watching(func(site Site) (err error) {
+			*stored, err = k.writeObjects(ctx, site, s, names, l.withIDs, partitions, at)
+			return err
 		})
+		writing.Go(func() error { return write(site) })
 	}
-	if err := writing.Wait(); err != nil {
-		return err
-	}
-	var objects []*meta.File
-	for _, stored := range runs {
-		objects = append(objects, *stored...)
-	}
-	l.stored = append(l.stored, &objects)
-	return checkRows(objects, total)
+	return writing.Wait()
 }
 
 // runOf returns the end of the slots, from first, whose rows one node writes: so many that neither they nor the rest make needlessly small objects.

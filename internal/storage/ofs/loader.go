@@ -120,16 +120,23 @@ func (l *loader) flush(slot int) {
 	in := c.partitioning()
 	s, names := k.stepOverInput(l.withIDs, len(l.types), in)
 	s.Inputs = []step.Input{{Name: source, Spool: c.Spool}}
+	at, err := k.reserve(c.Rows())
 	l.writing.Go(func() error {
 		defer c.Close()
-		err := k.at(l.ctx, slot, func(site Site) (err error) {
-			*stored, err = k.writeObjects(l.ctx, site, s, names, l.withIDs, in)
-			return err
-		})
 		if err != nil {
 			return err
 		}
-		return checkRows(*stored, c.Rows())
+		tried := false
+		return k.at(l.ctx, slot, func(site Site) (err error) {
+			if tried {
+				if at, err = k.reserve(c.Rows()); err != nil {
+					return err
+				}
+			}
+			tried = true
+			*stored, err = k.writeObjects(l.ctx, site, s, names, l.withIDs, in, at)
+			return err
+		})
 	})
 }
 

@@ -72,9 +72,18 @@ func (k *task) stepOverInput(withIDs bool, width int, in partitions) (*step.Step
 	return newStep(ts, k.background), names
 }
 
+// addresses is a range that is reserved for the rows of one step. It is taken before the step runs, so that
+// objects that are written at once are in the order of their rows. It serves one attempt, since its keys do.
+type addresses struct{ first, rows int64 }
+
+func (k *task) reserve(rows int64) (addresses, error) {
+	first, err := k.store.txns.Reserve(counterPart.of(k.layout.Table.ID), max(rows, 1))
+	return addresses{first, rows}, err
+}
+
 // writeObjects stores the rows of a step's source as objects, in the table's order.
 // The source has the named columns: those of an object, and then any label.
-func (k *task) writeObjects(ctx context.Context, site Site, s *step.Step, names []string, withIDs bool, in partitions) ([]*meta.File, error) {
+func (k *task) writeObjects(ctx context.Context, site Site, s *step.Step, names []string, withIDs bool, in partitions, at addresses) ([]*meta.File, error) {
 	w := &step.Write{Columns: k.writeColumns(withIDs), Partitioned: in.labelled, TargetSize: k.store.policy.ObjectBytes}
 	var order []string
 	for _, key := range k.layout.Order {
@@ -106,14 +115,17 @@ func (k *task) writeObjects(ctx context.Context, site Site, s *step.Step, names 
 		if f.Rows == 0 {
 			continue
 		}
-		object, err := k.describeObject(f, withIDs, measured)
+		object, err := k.describeObject(f, at.first, withIDs, measured)
 		if err != nil {
 			return nil, err
 		}
 		if object.Partition = in.of(int64(f.Partition)); len(object.Partition) != len(object.Keys) {
 			return nil, fmt.Errorf("a written file is in the unknown partition %d", f.Partition)
 		}
-		objects, files = append(objects, object), append(files, f)
+		objects, files, at.first = append(objects, object), append(files, f), at.first+f.Rows
+	}
+	if err := checkRows(objects, at.rows); err != nil {
+		return nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
@@ -138,13 +150,9 @@ func (k *task) writeColumns(withIDs bool) []step.WriteColumn {
 	return columns
 }
 
-func (k *task) describeObject(f step.File, withIDs bool, measured []schema.Column) (*meta.File, error) {
+func (k *task) describeObject(f step.File, first int64, withIDs bool, measured []schema.Column) (*meta.File, error) {
 	if f.Rows > math.MaxUint32 {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "an object cannot hold more than %d rows", uint32(math.MaxUint32))
-	}
-	first, err := k.store.txns.Reserve(counterPart.of(k.layout.Table.ID), f.Rows)
-	if err != nil {
-		return nil, err
 	}
 	object := &meta.File{
 		Object: step.Object{Key: k.upload.ObjectKey(first, withIDs), Size: f.Size, Rows: f.Rows, FirstAddress: first, HasRowIDs: withIDs},
@@ -167,15 +175,15 @@ func (k *task) describeObject(f step.File, withIDs bool, measured []schema.Colum
 // compact adds to an edit the replacement of some objects of one partition by as few as will hold their live rows.
 func (k *task) compact(ctx context.Context, tree *meta.Tree, objects []*meta.File, edit *meta.Edit) error {
 	s, names := k.stepOver(tree, objects)
-	var written []*meta.File
-	err := k.at(ctx, 0, func(site Site) (err error) {
-		written, err = k.writeObjects(ctx, site, s, names, true, onePartition(objects[0].Partition))
-		return err
-	})
+	at, err := k.reserve(retire(edit, tree, objects))
 	if err != nil {
 		return err
 	}
-	return replace(edit, tree, objects, written)
+	return k.at(ctx, 0, func(site Site) error { // Maintenance has no cluster, so this is not repeated.
+		written, err := k.writeObjects(ctx, site, s, names, true, onePartition(objects[0].Partition), at)
+		edit.Add = append(edit.Add, written...)
+		return err
+	})
 }
 
 // repartition is compact for objects that are not partitioned as the table now is.
@@ -191,7 +199,8 @@ func (k *task) repartition(ctx context.Context, tree *meta.Tree, objects []*meta
 	if err != nil {
 		return err
 	}
-	return replace(edit, tree, objects, written)
+	edit.Add = append(edit.Add, written...)
+	return checkRows(written, retire(edit, tree, objects))
 }
 
 // stepOver returns a step that gives the live rows of some objects, with their ids, and the names of its columns.
@@ -207,9 +216,8 @@ func (k *task) stepOver(tree *meta.Tree, objects []*meta.File) (*step.Step, []st
 	return s, names
 }
 
-// replace adds to an edit that the live rows of some objects are now in others.
-func replace(edit *meta.Edit, tree *meta.Tree, old, written []*meta.File) error {
-	var live int64
+// retire adds to an edit the removal of some objects, and counts their live rows.
+func retire(edit *meta.Edit, tree *meta.Tree, old []*meta.File) (live int64) {
 	for _, object := range old {
 		live += object.Rows
 		edit.Remove = append(edit.Remove, object)
@@ -218,8 +226,7 @@ func replace(edit *meta.Edit, tree *meta.Tree, old, written []*meta.File) error 
 			edit.Remove = append(edit.Remove, deletes)
 		}
 	}
-	edit.Add = append(edit.Add, written...)
-	return checkRows(written, live)
+	return live
 }
 
 // checkRows keeps a fault in the engine or in a file from being committed as lost or repeated rows.

@@ -5,7 +5,7 @@
 // Its delta is a log with an entry for each statement that changed rows. The rows
 // of any time are the objects of that time's pointer, less those that the later
 // entries supersede, plus the rows that those entries hold. README.md gives the
-// locks, and the argument for each race.
+// locks, the part that compute nodes play, and the argument for each race.
 //
 // Files are written before the commit that names them, and never change. A crash
 // or a failure therefore leaves at worst orphans, which maintenance removes. A
