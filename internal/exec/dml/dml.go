@@ -9,6 +9,9 @@
 // Constraints read the latest commits, under locks that keep what they read true. So under READ
 // COMMITTED a plain insert waits for others but never conflicts with them.
 //
+// A bulk change of a plain table in OFS skips the second stage: its rows go to the writer in columns, or stay on the
+// compute nodes that made them.
+//
 // The caller holds the target's schema lock, and after an error undoes what the statement wrote.
 package dml
 

@@ -115,7 +115,8 @@ type place struct{ label, slot int64 }
 
 // New returns a divider that has seen no rows.
 func New(p *Plan) (_ *Divider, err error) {
-	if p.Slots < 1 || p.Slots > route.MaxSlots || p.Column < 0 || p.Column >= len(p.Types) || len(p.Keys) > 0 && p.Placing >= len(p.Keys) {
+	misplaced := len(p.Keys) > 0 && p.Placing >= 0 && (p.Placing >= len(p.Keys) || p.Keys[p.Placing].Transform != "bucket")
+	if p.Slots < 1 || p.Slots > route.MaxSlots || p.Column < 0 || p.Column >= len(p.Types) || misplaced {
 		return nil, fmt.Errorf("rows of %d columns cannot be divided so among %d slots", len(p.Types), p.Slots)
 	}
 	d := &Divider{plan: p, places: map[string]place{}, partitions: map[int64][]types.Value{}}
