@@ -27,6 +27,11 @@ linters:
           deny:
             - {pkg: github.com/tarn-db/tarn/internal/session, desc: imports point down}
             - {pkg: github.com/tarn-db/tarn/internal/pgwire, desc: imports point down}
+        nodes:
+          files: ["**/internal/{node,fabric,compute}/**", "!$test"]
+          deny:
+            - {pkg: github.com/tarn-db/tarn/internal/sql/plan, desc: a node runs steps and knows nothing of plans}
+            - {pkg: github.com/tarn-db/tarn/internal/exec/dispatch, desc: imports point down}
         storage:
           files: ["**/internal/{storage,txn,catalog}/**", "!$test"]
           deny:
