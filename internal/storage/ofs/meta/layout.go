@@ -11,6 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/icetype"
 	"github.com/tarn-db/tarn/internal/storage/ofs/bounds"
 )
 
@@ -84,14 +85,14 @@ func (l *Layout) addKey(key schema.PartitionKey) error {
 	default:
 		return refuse("there is no such transform")
 	}
-	stored := icebergType(column.ID, column.Type)
+	stored := icetype.Stored(column.ID, column.Type)
 	if !bounds.Ordered(column.Type) || !transform.CanTransform(stored) {
 		return refuse("the transform does not apply to type %s", column.Type)
 	}
 	if key.Transform == "truncate" && column.Type.Kind == types.Numeric && !truncationFits(column.Type, key.Width) {
 		return refuse("a width of %d is too large for type %s", key.Width, column.Type)
 	}
-	result := sqlType(transform.ResultType(stored))
+	result := icetype.SQL(transform.ResultType(stored))
 	for i, other := range l.Keys {
 		// iceberg-go gives every decimal in a manifest the same Avro name, so two would clash.
 		if result.Kind == types.Numeric && l.fields[i].result.Kind == types.Numeric {
@@ -148,13 +149,7 @@ func (l *Layout) PartitionTypes() []types.Type {
 
 // Transform returns the partition value that key i gives to a value of its column.
 func (l *Layout) Transform(i int, v types.Value) types.Value {
-	f := &l.fields[i]
-	if _, identity := f.transform.(iceberg.IdentityTransform); identity || v.IsNull() {
-		return v
-	}
-	transformed := f.transform.Apply(iceberg.Optional[iceberg.Literal]{Val: literal(f.source, v), Valid: true})
-	result, _ := sqlValue(transformed.Val) // A transform gives only values that sqlValue knows.
-	return result
+	return icetype.Apply(l.fields[i].transform, l.fields[i].source, v)
 }
 
 // ComparePartitions orders partitions by their values, NULL first.
@@ -200,21 +195,17 @@ func (l *Layout) Measured() []schema.Column {
 	return columns
 }
 
-// project turns predicates on columns into predicates on partition values, each
-// named by its place in Keys. Transforms that keep order are left out, because
-// the bounds of their columns prune as much.
-func (l *Layout) project(where []schema.Predicate) []schema.Predicate {
-	var projected []schema.Predicate
-	for i, key := range l.Keys {
+// project turns predicates on columns into predicates on partition values, each named by its place in Keys.
+func (l *Layout) project(where []schema.Predicate) (projected []schema.Predicate) {
+	for i, f := range l.fields {
 		for _, p := range where {
-			if p.Column != key.Column || p.Comparison != schema.In || key.Transform != "bucket" && key.Transform != "identity" {
+			if p.Column != l.Keys[i].Column {
 				continue
 			}
-			values := make([]types.Value, len(p.Values))
-			for j, v := range p.Values {
-				values[j] = l.Transform(i, v)
+			if implied, ok := icetype.Project(f.transform, f.source, p); ok {
+				implied.Column = schema.FieldID(i)
+				projected = append(projected, implied)
 			}
-			projected = append(projected, schema.Predicate{Column: schema.FieldID(i), Comparison: schema.In, Values: values})
 		}
 	}
 	return projected
@@ -239,14 +230,7 @@ func (l *Layout) spec() iceberg.PartitionSpec {
 func keysOf(spec *iceberg.PartitionSpec) []schema.PartitionKey {
 	var keys []schema.PartitionKey
 	for _, f := range spec.Fields() {
-		key := schema.PartitionKey{Column: schema.FieldID(f.SourceID()), Transform: f.Transform.String()}
-		switch t := f.Transform.(type) {
-		case iceberg.BucketTransform:
-			key.Transform, key.Width = "bucket", t.NumBuckets
-		case iceberg.TruncateTransform:
-			key.Transform, key.Width = "truncate", t.Width
-		}
-		keys = append(keys, key)
+		keys = append(keys, icetype.Key(f))
 	}
 	return keys
 }
@@ -259,7 +243,7 @@ func (l *Layout) schema(id int, objects *Summary) *iceberg.Schema {
 	for i, c := range l.Table.Columns {
 		r, measured := objects.Bounds[c.ID]
 		fields[i] = iceberg.NestedField{
-			ID: int(c.ID), Name: c.Name, Type: icebergType(c.ID, c.Type),
+			ID: int(c.ID), Name: c.Name, Type: icetype.Stored(c.ID, c.Type),
 			Required: c.NotNull && (objects.Objects == 0 || measured && r.Nulls == 0),
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/icetype"
 	"github.com/tarn-db/tarn/internal/storage/ofs/bounds"
 )
 
@@ -20,7 +20,7 @@ func stored(files []*File, key string, entry iceberg.ManifestFile, sc *iceberg.S
 	m := newManifest(files)
 	m.key, m.entry, m.schema, m.partitions = key, entry, sc, bounds.Set{}
 	for i, field := range spec.PartitionType(sc).FieldList {
-		r := bounds.Range{Type: sqlType(field.Type)}
+		r := bounds.Range{Type: icetype.SQL(field.Type)}
 		for _, f := range files {
 			r.Add(f.Partition[i])
 		}
@@ -86,7 +86,7 @@ func (c *commit) encodeFile(f *File) (iceberg.DataFile, error) {
 	for i, v := range f.Partition {
 		partition[firstPartitionID+i] = nil
 		if !v.IsNull() {
-			partition[firstPartitionID+i] = literal(c.Layout.fields[i].result, v).Any()
+			partition[firstPartitionID+i] = icetype.Literal(c.Layout.fields[i].result, v).Any()
 		}
 	}
 	content := iceberg.EntryContentData
@@ -106,7 +106,7 @@ func (c *commit) encodeFile(f *File) (iceberg.DataFile, error) {
 		if t.IsFloat() && !r.HasNaN { // How many NaNs there are is not known, unless there are none.
 			nans[id] = 0
 		}
-		if err := errors.Join(encodeBound(lower, id, t, r.Min), encodeBound(upper, id, t, r.Max)); err != nil {
+		if err := errors.Join(icetype.EncodeBound(lower, id, t, r.Min), icetype.EncodeBound(upper, id, t, r.Max)); err != nil {
 			return nil, err
 		}
 	}
@@ -115,13 +115,6 @@ func (c *commit) encodeFile(f *File) (iceberg.DataFile, error) {
 		return nil, err
 	}
 	return b.ValueCounts(counts).NullValueCounts(nulls).NaNValueCounts(nans).LowerBoundValues(lower).UpperBoundValues(upper).Build(), nil
-}
-
-func encodeBound(into map[int][]byte, id int, t types.Type, v types.Value) (err error) {
-	if !v.IsNull() {
-		into[id], err = literal(t, v).MarshalBinary()
-	}
-	return err
 }
 
 func decodeManifest(key string, entry iceberg.ManifestFile, data []byte) (*manifest, error) {
@@ -168,7 +161,7 @@ func decodeManifest(key string, entry iceberg.ManifestFile, data []byte) (*manif
 func (f *File) decodePartition(d iceberg.DataFile) error {
 	values := d.Partition()
 	for i := range f.Keys {
-		v, err := sqlValue(values[firstPartitionID+i])
+		v, err := icetype.Value(values[firstPartitionID+i])
 		if err != nil {
 			return err
 		}
@@ -187,28 +180,16 @@ func (f *File) decodeBounds(d iceberg.DataFile, fields map[int]iceberg.Type) err
 			continue
 		}
 		_, nanFree := nans[id]
-		r := bounds.Range{Type: sqlType(t), Rows: f.Rows, Nulls: count}
+		r := bounds.Range{Type: icetype.SQL(t), Rows: f.Rows, Nulls: count}
 		r.HasNaN = r.Type.IsFloat() && !nanFree
 		var err error
-		if r.Min, err = decodeBound(lower, id, t); err != nil {
+		if r.Min, err = icetype.BoundIn(t, lower, id); err != nil {
 			return err
 		}
-		if r.Max, err = decodeBound(upper, id, t); err != nil {
+		if r.Max, err = icetype.BoundIn(t, upper, id); err != nil {
 			return err
 		}
 		f.Bounds[schema.FieldID(id)] = r
 	}
 	return nil
-}
-
-func decodeBound(from map[int][]byte, id int, t iceberg.Type) (types.Value, error) {
-	data, ok := from[id]
-	if !ok {
-		return types.Null, nil
-	}
-	bound, err := iceberg.LiteralFromBytes(t, append([]byte{}, data...)) // An empty string must not be nil.
-	if err != nil {
-		return types.Null, err
-	}
-	return sqlValue(bound)
 }

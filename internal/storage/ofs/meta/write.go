@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/icetype"
 )
 
 const (
@@ -58,7 +59,7 @@ func (s *Store) Write(ctx context.Context, tree *Tree, description Commit) (*Tre
 		}
 	}
 	for id, t := range fieldTypes(c.schema) {
-		c.types[id] = sqlType(t)
+		c.types[id] = icetype.SQL(t)
 	}
 
 	name := func(suffix string) string { return c.Upload.key("metadata", c.Sequence, suffix) }
@@ -139,7 +140,7 @@ func (c *commit) widens(old *iceberg.Schema) bool {
 	}
 	return slices.ContainsFunc(old.Fields(), func(f iceberg.NestedField) bool {
 		now, kept := c.types[f.ID]
-		return kept && now != sqlType(f.Type)
+		return kept && now != icetype.SQL(f.Type)
 	})
 }
 

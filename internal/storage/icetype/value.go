@@ -1,4 +1,8 @@
-package meta
+// Package icetype maps Tarn's types and values to Iceberg's and back: for columns, bounds and partitions.
+//
+// It imports only the root package of iceberg-go. Package table of that module takes a tenth of a
+// second to initialise, which every worker would pay as it starts.
+package icetype
 
 import (
 	"encoding/binary"
@@ -19,11 +23,11 @@ var primitives = map[types.Kind]iceberg.Type{
 	types.Timestamp: iceberg.TimestampType{}, types.Timestamptz: iceberg.TimestampTzType{}, types.UUID: iceberg.UUIDType{},
 }
 
-// icebergType returns the type that stores a column.
-func icebergType(field schema.FieldID, t types.Type) iceberg.Type {
+// Stored returns the type that stores a column.
+func Stored(field schema.FieldID, t types.Type) iceberg.Type {
 	switch {
 	case t.Array:
-		return &iceberg.ListType{ElementID: int(field + schema.ElementOffset), Element: icebergType(field, t.Element())}
+		return &iceberg.ListType{ElementID: int(field + schema.ElementOffset), Element: Stored(field, t.Element())}
 	case t.Kind == types.Interval:
 		return &iceberg.StructType{FieldList: []iceberg.NestedField{
 			{ID: int(field + schema.MonthsOffset), Name: "months", Type: iceberg.Int32Type{}},
@@ -39,8 +43,8 @@ func icebergType(field schema.FieldID, t types.Type) iceberg.Type {
 	return iceberg.StringType{}
 }
 
-// sqlType returns a type with the values of an Iceberg type; one of Unknown kind if that is nested.
-func sqlType(t iceberg.Type) types.Type {
+// SQL returns a type with the values of an Iceberg type; one of Unknown kind if that is nested.
+func SQL(t iceberg.Type) types.Type {
 	switch t := t.(type) {
 	case iceberg.DecimalType:
 		return types.Decimal(t.Precision(), t.Scale(), types.Declared)
@@ -48,6 +52,8 @@ func sqlType(t iceberg.Type) types.Type {
 		return types.Of(types.Text)
 	case iceberg.Int32Type:
 		return types.Of(types.Int4)
+	case iceberg.FixedType:
+		return types.Of(types.Bytea)
 	}
 	for kind, primitive := range primitives {
 		if primitive.Equals(t) {
@@ -57,8 +63,8 @@ func sqlType(t iceberg.Type) types.Type {
 	return types.Type{}
 }
 
-// literal converts a value that is not NULL, and neither an array nor an interval.
-func literal(t types.Type, v types.Value) iceberg.Literal {
+// Literal converts a value that is not NULL, and neither an array nor an interval.
+func Literal(t types.Type, v types.Value) iceberg.Literal {
 	high, low := v.Int128()
 	switch t.Kind.Held() {
 	case types.Bool:
@@ -90,13 +96,13 @@ func literal(t types.Type, v types.Value) iceberg.Literal {
 	return iceberg.StringLiteral(v.Str())
 }
 
-// sqlValue converts a literal, or a partition value as iceberg-go decodes it.
-func sqlValue(value any) (types.Value, error) {
+// Value converts a literal, or a partition value as iceberg-go decodes it.
+func Value(value any) (types.Value, error) {
 	switch v := value.(type) {
 	case nil:
 		return types.Null, nil
 	case iceberg.Literal:
-		return sqlValue(v.Any())
+		return Value(v.Any())
 	case bool:
 		return types.NewBool(v), nil
 	case int:
@@ -125,4 +131,41 @@ func sqlValue(value any) (types.Value, error) {
 		return types.NewInt128(int64(binary.BigEndian.Uint64(v[:])), binary.BigEndian.Uint64(v[8:])), nil
 	}
 	return types.Null, fmt.Errorf("a value has the unexpected type %T", value)
+}
+
+// EncodeBound adds a value to a manifest's bounds, unless it is NULL.
+func EncodeBound(into map[int][]byte, id int, t types.Type, v types.Value) (err error) {
+	if !v.IsNull() {
+		into[id], err = Literal(t, v).MarshalBinary()
+	}
+	return err
+}
+
+// BoundIn reads one of a manifest's bounds; NULL if it is not there.
+func BoundIn(t iceberg.Type, bounds map[int][]byte, id int) (types.Value, error) {
+	if data, ok := bounds[id]; ok {
+		return DecodeBound(t, data)
+	}
+	return types.Null, nil
+}
+
+// DecodeBound reads a bound, which may have been written before its column was widened.
+func DecodeBound(t iceberg.Type, data []byte) (types.Value, error) {
+	switch t.(type) {
+	case iceberg.StringType, iceberg.BinaryType, iceberg.FixedType:
+		return types.NewString(string(data)), nil
+	case iceberg.Int32Type, iceberg.Int64Type:
+		if t = iceberg.PrimitiveTypes.Int64; len(data) == 4 {
+			t = iceberg.PrimitiveTypes.Int32
+		}
+	case iceberg.Float32Type, iceberg.Float64Type:
+		if t = iceberg.PrimitiveTypes.Float64; len(data) == 4 {
+			t = iceberg.PrimitiveTypes.Float32
+		}
+	}
+	bound, err := iceberg.LiteralFromBytes(t, data)
+	if err != nil {
+		return types.Null, err
+	}
+	return Value(bound)
 }
