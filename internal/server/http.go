@@ -10,8 +10,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/auth"
+	"github.com/tarn-db/tarn/internal/restcatalog"
 	"github.com/tarn-db/tarn/internal/session"
 )
 
@@ -19,9 +19,9 @@ import (
 const httpGrace = time.Second
 
 // serveHTTP serves until ctx ends, and then waits for its requests, which use the engine.
-func serveHTTP(ctx context.Context, listener net.Listener, engine *session.Engine, log *slog.Logger) {
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) {
 	site := &http.Server{
-		Handler: routes(engine), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
@@ -38,10 +38,11 @@ func serveHTTP(ctx context.Context, listener net.Listener, engine *session.Engin
 	}
 }
 
-// routes serves the coordinator's profiles to superusers. The health check alone
+// routes serves the coordinator's profiles to superusers, and the Iceberg catalog. The health check alone
 // needs no login, and tells no more than that the port is open.
-func routes(engine *session.Engine) http.Handler {
+func routes(engine *session.Engine, secret []byte) http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle(restcatalog.Path, engine.IcebergCatalog(secret))
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	mux.Handle("GET /debug/pprof/", superusersOnly(engine, pprof.Index))
 	mux.Handle("GET /debug/pprof/profile", superusersOnly(engine, pprof.Profile))
@@ -65,10 +66,7 @@ func logIn(engine *session.Engine, r *http.Request) error {
 		return auth.ErrRefused // A browser asks first without one, which is no failure.
 	}
 	client, _ := netip.ParseAddrPort(r.RemoteAddr) // The listener is TCP.
-	attempt, err := engine.BeginLogin(user, "", activity.Origin{Client: client})
-	if err == nil {
-		err = attempt.Judge(r.Context(), auth.CheckPassword(user, attempt.Verifier(), password) == nil)
-	}
+	attempt, err := engine.CheckPassword(r.Context(), user, password, client)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	s := &Server{SQLAddress: sql.Addr(), HTTPAddress: web.Addr(), engine: engine, stop: stop}
 	wire := pgwire.NewServer(engine, pgwire.TLS{Certificate: certificate, Required: needsTLS(sql)}, cfg.Log)
 	s.serving.Go(func() { wire.Serve(life, sql) })
-	s.serving.Go(func() { serveHTTP(life, web, engine, cfg.Log) })
+	s.serving.Go(func() { serveHTTP(life, web, routes(engine, cfg.Compute.Credentials.Secret), cfg.Log) })
 	return s, nil
 }
 

@@ -236,12 +236,7 @@ func (s *Store) MetadataLocation(ctx context.Context, r txn.Reader, t *schema.Re
 		return "", err
 	}
 	if p.Metadata == "" { // The table had never held an object. Its first metadata file is written when it is asked for.
-		err = s.maintain(ctx, t.ID, yielding, func(_ *task, v view) (*publication, error) {
-			if v.pointer.Metadata != "" {
-				return nil, nil
-			}
-			return &publication{needsMetadata: true}, nil
-		})
+		err = s.maintain(ctx, t.ID, yielding, firstMetadata)
 		if err != nil && !errors.Is(err, errGaveWay) {
 			return "", err
 		}
