@@ -121,6 +121,7 @@ type scanSpec struct {
 	Table             schema.ID
 	Columns, Stored   []step.Column
 	Objects           []step.Object
+	Outside           *step.Outside
 	Share             step.Share
 	Deletes           []step.DeleteFile
 	Superseded, Delta *inputSpec

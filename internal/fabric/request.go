@@ -251,7 +251,7 @@ func (s *sender) describe(ctx context.Context, t *Task, spec *taskSpec) (err err
 	spec.Exchange = workproto.Exchange{Packed: true, Route: t.Route, Bounded: t.Bounded}
 	for _, scan := range st.Scans {
 		spec.Scans = append(spec.Scans, scanSpec{
-			Name: scan.Name, Table: scan.Table, Columns: scan.Columns, Stored: scan.Stored, Objects: scan.Objects, Share: scan.Share,
+			Name: scan.Name, Table: scan.Table, Columns: scan.Columns, Stored: scan.Stored, Objects: scan.Objects, Outside: scan.Outside, Share: scan.Share,
 			Deletes: scan.Deletes, Superseded: input("", scan.Superseded), Delta: input("", scan.Delta), Filter: scan.Filter, Barrier: scan.Barrier,
 		})
 	}

@@ -126,6 +126,7 @@ type (
 	// TableRef names a table, view or common table.
 	TableRef struct {
 		Name
+		Server    string // That of t@server.
 		AsOf      *AsOf
 		Partition *PartitionRef // Only in FROM.
 		Alias     Alias

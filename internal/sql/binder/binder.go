@@ -62,6 +62,7 @@ type Identity struct {
 // Binder binds one statement.
 type Binder struct {
 	Catalog Catalog
+	Outside Outside // May be nil.
 	Env     *types.Env
 	// Args are the values of the parameters, when the statement is to run.
 	Args []*plan.Const

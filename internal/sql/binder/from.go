@@ -49,6 +49,8 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 		visible := aliased(item.Call.Name.Last(), item.Alias, fields)
 		visible.tables[0].scalar = len(fields) == 1 && item.Types == nil
 		return node, visible
+	case *ast.TableOperator:
+		return b.tableOperator(item, parent)
 	default:
 		return b.join(item.(*ast.Join), parent, lateral)
 	}
@@ -98,11 +100,13 @@ func (t table) systemColumn(name string, at ast.Node) plan.Expr {
 }
 
 func aliased(name string, alias ast.Alias, fields []field) names {
-	fields = slices.Clone(fields)
-	for i, name := range renamed(fieldNames(fields), alias) {
-		fields[i].name = name
+	shown := slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return f.hidden })
+	for i, name := range renamed(fieldNames(shown), alias) {
+		shown[i].name = name
 	}
-	return single(cmp.Or(alias.Name, name), fields)
+	visible := single(cmp.Or(alias.Name, name), shown)
+	visible.tables[0].hidden = fields[len(shown):]
+	return visible
 }
 
 func renamed(names []string, alias ast.Alias) []string {

@@ -61,7 +61,9 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 	case *ast.Insert:
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
 			c := b.insert(b.writable(plan.Insert, st.Table), st, s)
-			if st.OnConflict != nil {
+			if st.OnConflict != nil && c.table.Foreign != nil {
+				panic(unsupported(st.OnConflict, "ON CONFLICT on a foreign table"))
+			} else if st.OnConflict != nil {
 				c.refuseViews("ON CONFLICT", st.OnConflict)
 				return b.onConflict(c, st, s)
 			}
@@ -112,6 +114,9 @@ func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err
 	defer catch(&err)
 	c := b.writable(plan.Insert, ref)
 	c.refuseViews("COPY FROM", ref)
+	if c.table.Foreign != nil {
+		panic(unsupported(ref, "COPY FROM into a foreign table").hint("Use INSERT."))
+	}
 	t, supplied := c.table, b.copiedPlaces(c.table, columns)
 	if c.need(supplied, schema.Insert, ref); c.sentry.filtered {
 		panic(unsupported(ref, "COPY FROM into a table whose policies apply").hint("Use INSERT."))
@@ -163,6 +168,8 @@ func (b *Binder) writable(action plan.Action, ref *ast.TableRef) change {
 		panic(errorAt(ref, sqlerr.WrongObjectType, "materialized view %q cannot be changed", t.Name).hint("REFRESH it."))
 	case t.View != nil:
 		return b.throughView(action, t, ref)
+	case t.Foreign != nil:
+		return b.writableForeign(action, t, ref)
 	case !t.IsTable():
 		panic(errorAt(ref, sqlerr.WrongObjectType, "%q is not a table", t.Name))
 	case ref.AsOf != nil:

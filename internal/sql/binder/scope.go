@@ -17,6 +17,7 @@ type field struct {
 	expr   plan.Expr
 	used   *bool         // Set when a view that is being defined uses it; may be nil.
 	denied *sqlerr.Error // Set if it may not be read.
+	hidden bool          // * leaves it out. Such fields come last.
 
 	members []field  // Set if it is a row, of which expr is the text.
 	written ast.Expr // Set for an item of a select list.
@@ -36,6 +37,7 @@ func (f field) use() plan.Expr {
 type table struct {
 	name   string
 	fields []field
+	hidden []field
 	scalar bool // It is a function of one column, for which its name also stands.
 	// present returns a column that is NULL in the rows that an outer join makes up. It is nil if there are none.
 	present func(at ast.Node) plan.Expr

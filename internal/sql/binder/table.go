@@ -52,7 +52,7 @@ func (b *Binder) viewText(text string) *plan.Query {
 }
 
 func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
-	if c := s.common(ref.Name); c != nil {
+	if c := s.common(ref.Name); c != nil && ref.Server == "" {
 		refuseAsOf(ref)
 		refuseSample(ref)
 		return b.readCommon(c, ref)
@@ -62,6 +62,9 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 	refuseUnreadable(relation, ref)
 	today := passage{relation, b.rights()}
 	today.needOnSomeColumn(schema.Select, ref)
+	if relation.Foreign != nil {
+		return b.foreignRef(relation, ref, source)
+	}
 	if m := relation.Materialized; m != nil && !m.Populated && !b.rehearsing() {
 		panic(errorAt(ref, sqlerr.ObjectNotInPrerequisiteState, "materialized view %q has no data", relation.Name).hint("REFRESH it."))
 	}
@@ -130,7 +133,12 @@ func refuseAsOf(ref *ast.TableRef) {
 func (b *Binder) relation(ref *ast.TableRef, source *schema.ViewSource) *schema.Relation {
 	var relation *schema.Relation
 	var err error
-	if source != nil {
+	if source == nil || source.Outside {
+		if relation = b.outsideName(ref); relation != nil {
+			return relation
+		}
+	}
+	if source != nil && !source.Outside {
 		relation, err = b.Catalog.RelationByID(source.Relation)
 	} else {
 		relation, err = b.Catalog.Relation(ref.Parts)
@@ -203,6 +211,7 @@ func (b *Binder) expandView(view *schema.Relation, at ast.Node) (plan.Node, []fi
 	if borrowed := b.asStored(view, *view.View, at, func() { q = b.viewText(view.View.SQL) }); borrowed {
 		q.Input = plan.Screen(q.Input)
 	}
+	b.fitView(view, q, at)
 	return q.Input, tableFields(view, q.Columns)
 }
 

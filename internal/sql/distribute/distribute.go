@@ -106,7 +106,7 @@ func Wanted(q *plan.Query) (wanted bool) {
 	})
 }
 
-func inSharedLake(scan *plan.Scan) bool { return !scan.ReadsTree() && !scan.Table.LocalDisk }
+func inSharedLake(scan *plan.Scan) bool { return !scan.ReadsTree() && !scan.Table.IsPrivate() }
 
 // Plan returns the steps of a query that is [Wanted], optimized and has statistics, each after those that it reads.
 // The last gives the result. A step that the primary reads has no other reader. The query is left as it is.

@@ -28,6 +28,8 @@ type Scan struct {
 	Predicates []schema.Predicate
 	// Statistics are those of the snapshot that the scan will read; nil if unknown.
 	Statistics *schema.Statistics
+	// Listing is what the executor has found of a foreign relation's files for this scan.
+	Listing any
 
 	// Paths are the table's indexes and partitions; nil if it has none, and in the past.
 	Paths *Paths
@@ -36,8 +38,8 @@ type Scan struct {
 }
 
 // ReadsTree reports whether the scan's rows come from BFS: from a row table, or an index of a column table.
-// Those of a system table are fed to a worker in the same way.
-func (n *Scan) ReadsTree() bool { return n.Table.InBFS() || n.Table.System || n.Access != nil }
+// Those of a system table are fed to a worker in the same way, and so are some foreign relations'.
+func (n *Scan) ReadsTree() bool { return n.Table.IsFed() || n.Access != nil }
 
 // Values is a list of rows.
 type Values struct {

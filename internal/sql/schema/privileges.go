@@ -110,6 +110,8 @@ func (r *Relation) Kind() string {
 	switch {
 	case r.View != nil:
 		return "view"
+	case r.Foreign != nil:
+		return "foreign table"
 	case r.Materialized != nil:
 		return "materialized view"
 	case r.Sequence != nil:

@@ -35,7 +35,7 @@ const (
 const DefaultRetention = 30 * 24 * time.Hour
 
 // Relation is anything that has a name in a schema. It is a table unless View,
-// Sequence, Macro, Function, JoinIndex, IndexOn or System says otherwise.
+// Sequence, Macro, Function, JoinIndex, Foreign, IndexOn or System says otherwise.
 type Relation struct {
 	ID        ID       `json:"id"`
 	Schema    ID       `json:"schema"`
@@ -61,6 +61,7 @@ type Relation struct {
 	Macro     *Macro     `json:"macro,omitempty"`
 	Function  *Function  `json:"function,omitempty"`
 	JoinIndex *JoinIndex `json:"joinIndex,omitempty"`
+	Foreign   *Foreign   `json:"foreign,omitempty"`
 	IndexOn   ID         `json:"indexOn,omitempty"` // The relation only holds the name of one of that table's indexes.
 
 	// Materialized is set for a table that only REFRESH writes.
@@ -143,6 +144,8 @@ type ViewSource struct {
 	Relation ID             `json:"relation"`
 	Columns  []SourceColumn `json:"columns"`
 	Function bool           `json:"function,omitempty"`
+	// Outside says that the mention is of a foreign relation that the catalog does not hold. Relation is then what that needs, or 0.
+	Outside bool `json:"outside,omitempty"`
 	// ByKey says that the text groups by the table's primary key, and so may read its other columns.
 	ByKey bool `json:"byKey,omitempty"`
 }

@@ -1,0 +1,11 @@
+// Package kinds lists the kinds of outside source that a server has.
+package kinds
+
+import (
+	"github.com/tarn-db/tarn/internal/external"
+)
+
+// All returns each kind, for one server.
+func All() []external.Kind {
+	return []external.Kind{}
+}
