@@ -69,10 +69,8 @@ func measure(s *step.Step) (v volume) {
 		v.bytes += input.Spool.Size()
 	}
 	for _, scan := range s.Scans {
-		for _, o := range scan.Objects {
-			v.rows += o.Rows
-			v.bytes += o.Size * compression
-		}
+		rows, bytes := scan.Volume()
+		v.rows, v.bytes = v.rows+rows, v.bytes+bytes*compression
 		if scan.Delta != nil {
 			v.rows += scan.Delta.Rows()
 			v.bytes += scan.Delta.Size()

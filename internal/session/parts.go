@@ -118,10 +118,15 @@ func (w *work) measure() {
 	}
 }
 
-func (w *work) apply(m *plan.Modify, source dml.Source, returned func(arrow.RecordBatch) error) (int64, error) {
-	began, crew := time.Now(), w.run.crew(m.Target.Table)
-	n, err := w.run.engine.dml.Modify(w.run.row(), m, source, crew, returned)
-	crew.Close(err)
+func (w *work) apply(m *plan.Modify, source dml.Source, returned func(arrow.RecordBatch) error) (n int64, err error) {
+	began := time.Now()
+	if m.Target.Table.Foreign != nil {
+		n, err = w.run.foreign().Modify(m, source, returned)
+	} else {
+		crew := w.run.crew(m.Target.Table)
+		n, err = w.run.engine.dml.Modify(w.run.row(), m, source, crew, returned)
+		crew.Close(err)
+	}
 	if w.outcomes != nil {
 		w.outcomes[m] = &explain.Outcome{Rows: n, Took: time.Since(began)}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
+	"github.com/tarn-db/tarn/internal/external"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
@@ -27,6 +28,7 @@ type run struct {
 	notices []*sqlerr.Error // Held back, since the attempt may be repeated.
 	once    bool            // It has begun an exchange with the client, so it cannot be repeated.
 
+	opened     *external.Statement // Nil until it mentions something outside.
 	ownEnv     types.Env
 	dictionary types.Dictionary
 }
@@ -45,7 +47,7 @@ func (s *Session) newRun(ctx context.Context, args []Argument) *run {
 }
 
 func (r *run) binder() *binder.Binder {
-	b := &binder.Binder{Catalog: names{r}, Env: r.env}
+	b := &binder.Binder{Catalog: names{r}, Outside: outside{definer{r}}, Env: r.env}
 	b.SetArgs(r.args)
 	return b
 }

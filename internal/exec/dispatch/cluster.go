@@ -51,6 +51,9 @@ func (j *Job) planCluster(q *plan.Query, group string, nodes int, mode distribut
 }
 
 func (j *Job) bucketing(scan *plan.Scan) []schema.PartitionKey {
+	if scan.Table.Foreign != nil {
+		return nil
+	}
 	return j.snapshots[tableAt{scan.Table.ID, scan.AsOf}].Bucketing()
 }
 

@@ -102,7 +102,7 @@ func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, en
 // Otherwise it takes no snapshot of a table that it expects to read through an index.
 func (j *Job) Pin(ctx context.Context) (err error) {
 	plan.EachScan(j.root.query.Input, func(scan *plan.Scan) {
-		if err == nil && !scan.Table.InBFS() && !scan.Table.System {
+		if err == nil && !scan.Table.IsFed() && scan.Table.Foreign == nil {
 			_, err = j.snapshot(ctx, scan)
 		}
 	})

@@ -64,6 +64,7 @@ func (j *Job) explainedStep(ctx context.Context, s *workerStep) (p explain.Worke
 		return p, err
 	}
 	p.Query, p.SQL, p.Lake = s.query, s.step.SQL, map[*plan.Scan]explain.LakeScan{}
+	p.Foreign = foreignNotes(s.query)
 	for i, scan := range s.scans {
 		left := scan.pruning
 		lake := explain.LakeScan{

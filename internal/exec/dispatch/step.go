@@ -55,7 +55,7 @@ type lakeScan struct {
 func (j *Job) planStep(ctx context.Context, q *plan.Query) (_ *workerStep, err error) {
 	planner.Narrow(q)
 	plan.EachScan(q.Input, func(scan *plan.Scan) {
-		if err != nil || scan.ReadsTree() {
+		if err != nil || scan.ReadsTree() || scan.Table.Foreign != nil {
 			return
 		}
 		var snapshot *ofs.Snapshot
@@ -67,7 +67,7 @@ func (j *Job) planStep(ctx context.Context, q *plan.Query) (_ *workerStep, err e
 		return nil, err
 	}
 	planner.Optimize(q)
-	return &workerStep{query: q}, nil
+	return &workerStep{query: q}, j.findForeign(ctx, q)
 }
 
 // complete reads all that a step needs from BFS, and then writes the step with the exact statistics of those rows.
@@ -88,7 +88,7 @@ func (j *Job) feed(ctx context.Context, s *workerStep) (err error) {
 			return
 		}
 		f, report := &fed{estimated: scan.Statistics}, StepReport{Kind: "feed", Began: time.Now()}
-		if f.Rows, err = j.dispatcher.Feeder.Scan(j.rowRun(ctx), scan); err == nil {
+		if f.Rows, err = j.rowsOf(ctx, scan); err == nil {
 			f.took, scan.Statistics = time.Since(report.Began), f.Statistics
 			s.feeds[scan], j.closers = f, append(j.closers, f.Close)
 			report.Rows, report.SpoolBytes = f.Spool.Rows(), f.Spool.Size()
@@ -145,6 +145,9 @@ func (j *Job) resolve(ctx context.Context, s *workerStep, generated sqlgen.Scan,
 		slots = s.slots
 	}
 	where := slices.Concat(generated.Predicates, s.bounds[generated.Scan])
+	if generated.Table.Foreign != nil {
+		return splitForeign(generated, where, slots, barrier)
+	}
 	lake.node = generated.Scan
 	lake.shares, lake.pruning, err = j.snapshots[tableAt{generated.Table.ID, generated.AsOf}].Split(ctx, columns, where, slots, key)
 	for i := range lake.shares {
@@ -162,9 +165,8 @@ func (j *Job) resolve(ctx context.Context, s *workerStep, generated sqlgen.Scan,
 func (s *workerStep) objectBytes() (bytes int64) {
 	for _, lake := range s.scans {
 		for _, share := range lake.shares {
-			for _, o := range share.Objects {
-				bytes += o.Size
-			}
+			_, size := share.Volume()
+			bytes += size
 		}
 	}
 	return bytes

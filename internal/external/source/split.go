@@ -121,7 +121,7 @@ func (d *describer) object(o Object) step.OutsideObject {
 	at, known := d.buckets[o.Bucket]
 	if !known {
 		at = len(d.out.Buckets)
-		d.buckets[o.Bucket], d.out.Buckets = at, append(d.out.Buckets, o.Bucket.Spec())
+		d.buckets[o.Bucket], d.out.Buckets = at, append(d.out.Buckets, o.Bucket.Pass())
 	}
 	return step.OutsideObject{Bucket: at, Key: o.Key, Size: o.Size, ETag: o.ETag}
 }

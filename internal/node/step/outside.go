@@ -9,7 +9,7 @@ import (
 type Outside struct {
 	// Identity is the same in each statement that reads the same relation. Only speed depends on it.
 	Identity string
-	Buckets  []reach.Spec
+	Buckets  []*reach.Pass
 	// Format is empty for Parquet. Any other names a decoder of the node's, which is given Layout.
 	Format string
 	Layout []byte
@@ -73,4 +73,17 @@ type Stored struct {
 	// Members are those of a struct, the element of a list, or the key and the value of a map.
 	// Without them a nested value is shown as it is stored.
 	Members []Stored
+}
+
+// Volume measures the objects or the files of a scan.
+func (s *Scan) Volume() (rows, bytes int64) {
+	for _, o := range s.Objects {
+		rows, bytes = rows+o.Rows, bytes+o.Size
+	}
+	if s.Outside != nil {
+		for _, f := range s.Outside.Files {
+			rows, bytes = rows+f.Rows, bytes+f.Size
+		}
+	}
+	return rows, bytes
 }

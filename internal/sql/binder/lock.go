@@ -170,6 +170,9 @@ func (l *locking) permit(scan *plan.Scan) {
 	if scan.Table.System || scan.Table.Materialized != nil {
 		panic(l.refuse("a system table or a materialized view"))
 	}
+	if scan.Table.Foreign != nil {
+		panic(l.refuse("a foreign table"))
+	}
 	if l.clause.ForRead {
 		return
 	}

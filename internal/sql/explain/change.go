@@ -48,6 +48,12 @@ func (w *Writer) Change(m *plan.Modify, outcome *Outcome) {
 		plan.Insert: "inserts the rows of %s into", plan.Update: "updates the rows of %s in",
 		plan.Delete: "deletes the rows of %s from", plan.Merge: "merges the rows of %s into",
 	}[m.Action]
+	if t.Foreign != nil {
+		if s := w.begin("The primary "+verb+" %s, which is foreign, and outside the transaction.", w.last().rows(), t.Name); outcome != nil {
+			w.sayOutcome(s, *outcome)
+		}
+		return
+	}
 	s := w.begin("The primary "+verb+" %s, which is in %s.", w.last().rows(), t.Name, store)
 	var indexes []*plan.Index
 	if m.Target.Paths != nil {

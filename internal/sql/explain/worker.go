@@ -14,6 +14,7 @@ type WorkerPlan struct {
 	Query   *plan.Query
 	SQL     string
 	Lake    map[*plan.Scan]LakeScan
+	Foreign map[*plan.Scan][]string // What the source of each foreign scan has to say.
 	Cluster *Cluster // Nil unless it is a step of a plan for a compute cluster.
 	// The rest is set if it has run.
 	Outcome *Outcome
@@ -44,8 +45,13 @@ func (w *Writer) OnWorker(p WorkerPlan) {
 		if !scan.ReadsTree() || spools[scan] != "" {
 			return
 		}
-		s := w.begin("The primary does %s", retrieve(scan))
-		sayPath(s, printer, scan)
+		var s *step
+		if scan.Table.Foreign != nil {
+			s = w.sayForeignFeed(scan, p.Foreign[scan])
+		} else {
+			s = w.begin("The primary does %s", retrieve(scan))
+			sayPath(s, printer, scan)
+		}
 		s.say("%s,", residualPhrase(printer, residual(printer, scan, scan.Conditions)))
 		s.spool = w.newSpool()
 		s.say("into %s, which is built locally and handed to the worker.", s.spool)
@@ -77,6 +83,9 @@ func (w *Writer) OnWorker(p WorkerPlan) {
 		case *plan.Scan:
 			if n.ReadsTree() {
 				return []string{"read from: " + spools[n]}
+			}
+			if n.Table.Foreign != nil {
+				return w.foreignNotes(n, p)
 			}
 			return w.lakeNotes(n, p.Lake[n], p.Cluster)
 		}

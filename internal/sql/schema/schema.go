@@ -211,8 +211,20 @@ func (r *Relation) AddColumn(c Column) {
 
 // Sources returns the mentions of other relations in the text that defines r. A table's are
 // those in its policies, and the functions that its defaults and checks call.
-func (r *Relation) Sources() (sources []ViewSource) {
+func (r *Relation) Sources() []ViewSource {
+	sources := r.mentions()
+	if needsNothing := func(s ViewSource) bool { return s.Relation == 0 }; slices.ContainsFunc(sources, needsNothing) {
+		return slices.DeleteFunc(slices.Clone(sources), needsNothing)
+	}
+	return sources
+}
+
+func (r *Relation) mentions() (sources []ViewSource) {
 	switch {
+	case r.Foreign != nil:
+		for _, id := range r.Foreign.Needs {
+			sources = append(sources, ViewSource{Position: -1, Relation: id})
+		}
 	case r.View != nil:
 		return r.View.Sources
 	case r.JoinIndex != nil:
