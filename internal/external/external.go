@@ -100,8 +100,8 @@ type Statement struct {
 	Session
 	Ctx context.Context
 
-	opened  map[mention]*schema.Relation
-	sinks   map[*schema.Relation]Sink
+	opened map[mention]*schema.Relation
+	sinks  map[*schema.Relation]Sink
 }
 
 // mention is the same for any two that must see one state.

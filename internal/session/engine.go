@@ -26,8 +26,11 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/feed"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/external"
+	"github.com/tarn-db/tarn/internal/external/kinds"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -67,6 +70,7 @@ type Engine struct {
 	spools     *spool.Store
 	compute    *compute.Manager
 	dispatcher *dispatch.Dispatcher
+	external   *external.Registry
 	dml        *dml.Executor
 	ddl        *ddl.Executor
 	sequences  *sequence.Store
@@ -127,6 +131,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return nil
 	})
 	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools, Compute: e.compute, SystemStatistics: dictionary.Statistics}
+	e.external = &external.Registry{Services: external.Services{Gate: &reach.Gate{}, Node: e.node, Spools: e.spools, Log: cfg.Log}, Kinds: kinds.All()}
 	e.systemRows = dictionary.NewCache(cfg.CoordinatorMemory() / 6)
 	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
 	e.plans = plancache.New(e.dispatcher, e.dml, cfg.CoordinatorMemory()/16)

@@ -55,7 +55,7 @@ type Scan struct {
 	Columns []Column // The columns to read, which may be none. See [ColumnName].
 	Stored  []Column // Every column that the table has, for building segments.
 	Objects []Object
-	Outside *Outside // Set, in place of Table, Stored and Objects, for a foreign relation.
+	Outside *Outside     // Set, in place of Table, Stored and Objects, for a foreign relation.
 	Share   Share        // Which part of the table the objects are drawn from.
 	Deletes []DeleteFile // Those that may name rows of Objects.
 	// Superseded holds one bigint column: the ids of rows whose versions in Objects are hidden. May be nil.

@@ -15,7 +15,7 @@ type WorkerPlan struct {
 	SQL     string
 	Lake    map[*plan.Scan]LakeScan
 	Foreign map[*plan.Scan][]string // What the source of each foreign scan has to say.
-	Cluster *Cluster // Nil unless it is a step of a plan for a compute cluster.
+	Cluster *Cluster                // Nil unless it is a step of a plan for a compute cluster.
 	// The rest is set if it has run.
 	Outcome *Outcome
 	Fed     map[*plan.Scan]Outcome
