@@ -22,14 +22,14 @@ const (
 	nullLength        = -1
 )
 
-type binaryFormat struct{ *target }
+type binaryFormat struct{ *Target }
 
 func int32At(data string, pos int) int {
 	return int(int32(binary.BigEndian.Uint32([]byte(data[pos : pos+4]))))
 }
 
-func openBinary(ctx context.Context, in *input, _ *Options, to *target) (format, error) {
-	if err := in.fill(ctx, blockBytes); err != nil {
+func openBinary(ctx context.Context, in *Input, _ *Options, to *Target) (Format, error) {
+	if err := in.fill(ctx, BlockBytes); err != nil {
 		return nil, err
 	}
 	data := in.text()
@@ -56,16 +56,16 @@ func fieldsAt(data string, pos int) int {
 // walk passes whole rows. At anything that is no row it takes all the data, for parse to judge.
 func (f binaryFormat) walk(data string) (end, rows int) {
 	for pos := 0; pos+2 <= len(data); end, rows = pos, rows+1 {
-		if fieldsAt(data, pos) != len(f.columns) {
+		if fieldsAt(data, pos) != len(f.Columns) {
 			return len(data), rows
 		}
 		pos += 2
-		for range f.columns {
+		for range f.Columns {
 			if pos+4 > len(data) {
 				return end, rows
 			}
 			length := int32At(data, pos)
-			if length < nullLength || length > maxRowBytes {
+			if length < nullLength || length > MaxRowBytes {
 				return len(data), rows
 			}
 			if pos += 4 + max(length, 0); pos > len(data) {
@@ -76,40 +76,40 @@ func (f binaryFormat) walk(data string) (end, rows int) {
 	return end, rows
 }
 
-func (f binaryFormat) cut(data string) int {
+func (f binaryFormat) Cut(data string) int {
 	end, _ := f.walk(data)
 	return end
 }
 
-func (f binaryFormat) lines(data string) int {
+func (f binaryFormat) Lines(data string) int {
 	_, rows := f.walk(data)
 	return rows
 }
 
 var errTruncated = sqlerr.New(sqlerr.BadCopyFileFormat, "the data ends in the middle of a row")
 
-func (f binaryFormat) parse(b block, out *output) error {
-	for rest, line := b.data, b.line; rest != ""; line++ {
+func (f binaryFormat) Parse(b Block, out *Output) error {
+	for rest, line := b.Data, b.Line; rest != ""; line++ {
 		switch {
-		case rest == binaryTrailer && b.last:
+		case rest == binaryTrailer && b.Last:
 			return nil
 		case strings.HasPrefix(rest, binaryTrailer):
 			return f.place(sqlerr.New(sqlerr.BadCopyFileFormat, "data follows the mark that ends the rows"), line, -1)
 		case len(rest) < 2:
 			return f.place(errTruncated, line, -1)
-		case fieldsAt(rest, 0) != len(f.columns):
+		case fieldsAt(rest, 0) != len(f.Columns):
 			return f.shapeError(fieldsAt(rest, 0), line)
 		}
 		rest = rest[2:]
-		for i := range f.columns {
-			value, size, err := binaryField(f.columns[i].Type, rest)
+		for i := range f.Columns {
+			value, size, err := binaryField(f.Columns[i].Type, rest)
 			if err != nil {
 				return f.place(err, line, i)
 			}
-			out.builder.Column(i).Append(value)
+			out.Vector(i).Append(value)
 			rest = rest[size:]
 		}
-		out.endRow(line, len(f.columns))
+		out.EndRow(line)
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func binaryField(t types.Type, data string) (_ types.Value, size int, _ error) {
 		return types.Null, 4, nil
 	case length < 0:
 		return types.Null, 0, sqlerr.New(sqlerr.BadCopyFileFormat, "the field has a negative length, %d", length)
-	case length > maxRowBytes:
+	case length > MaxRowBytes:
 		return types.Null, 0, rowTooLong()
 	case length > len(data)-4:
 		return types.Null, 0, errTruncated

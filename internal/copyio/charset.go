@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
@@ -17,8 +18,8 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-// charset is an encoding other than UTF-8.
-type charset struct {
+// Charset is an encoding other than UTF-8.
+type Charset struct {
 	name string
 	encoding.Encoding
 }
@@ -38,7 +39,9 @@ var encodings = map[string]encoding.Encoding{
 	"win1251": charmap.Windows1251, "win1252": charmap.Windows1252, "win1253": charmap.Windows1253,
 	"win1254": charmap.Windows1254, "win1255": charmap.Windows1255, "win1256": charmap.Windows1256,
 	"win1257": charmap.Windows1257, "win1258": charmap.Windows1258,
-	"koi8": charmap.KOI8R, "koi8r": charmap.KOI8R, "koi8u": charmap.KOI8U,
+	"utf16le": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "utf16be": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	"utf16": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+	"koi8":  charmap.KOI8R, "koi8r": charmap.KOI8R, "koi8u": charmap.KOI8U,
 	"sjis": japanese.ShiftJIS, "shiftjis": japanese.ShiftJIS, "eucjp": japanese.EUCJP,
 	"euckr": korean.EUCKR, "uhc": korean.EUCKR, "big5": traditionalchinese.Big5,
 	"euccn": simplifiedchinese.GBK, "gbk": simplifiedchinese.GBK, "gb18030": simplifiedchinese.GB18030,
@@ -46,21 +49,22 @@ var encodings = map[string]encoding.Encoding{
 
 var encodingSpellings = strings.NewReplacer("-", "", "_", "", " ", "", "windows", "win", "cp", "win")
 
-func charsetNamed(name string) (*charset, *sqlerr.Error) {
+// CharsetNamed returns an encoding, which is nil for UTF-8.
+func CharsetNamed(name string) (*Charset, *sqlerr.Error) {
 	found, ok := encodings[encodingSpellings.Replace(strings.ToLower(name))]
 	if !ok {
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "COPY knows no encoding %q", name).
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "there is no encoding %q", name).
 			WithHint("Use a name such as UTF8, LATIN1, WIN1252 or SJIS. UTF-16 input needs no option, only its byte order mark.")
 	}
 	if found == nil {
 		return nil, nil
 	}
-	return &charset{strings.ToUpper(name), found}, nil
+	return &Charset{strings.ToUpper(name), found}, nil
 }
 
-// asUTF8 converts input from the stated charset, or else from the one that a byte order mark
+// AsUTF8 converts input from the stated charset, or else from the one that a byte order mark
 // shows, and returns the charset that it converts from, if any.
-func asUTF8(input io.Reader, from *charset) (io.Reader, *charset, error) {
+func AsUTF8(input io.Reader, from *Charset) (io.Reader, *Charset, error) {
 	if from != nil {
 		return from.NewDecoder().Reader(input), from, nil
 	}
@@ -76,7 +80,24 @@ func asUTF8(input io.Reader, from *charset) (io.Reader, *charset, error) {
 	case mark == utf8Mark:
 		_, err = buffered.Discard(len(utf8Mark))
 	case err == nil && (mark[:2] == "\xff\xfe" || mark[:2] == "\xfe\xff"):
-		return asUTF8(buffered, &charset{"UTF-16", unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)})
+		return AsUTF8(buffered, &Charset{"UTF-16", unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)})
 	}
 	return buffered, nil, err
+}
+
+// Name returns the name that [CharsetNamed] takes, or "" for UTF-8.
+func (c *Charset) Name() string {
+	if c == nil {
+		return ""
+	}
+	return c.name
+}
+
+// Check refuses text from [AsUTF8] in which a decoder has put U+FFFD in place of bytes that it could not convert.
+func (c *Charset) Check(row string) *sqlerr.Error {
+	if c == nil || !strings.Contains(row, string(utf8.RuneError)) {
+		return nil
+	}
+	return sqlerr.New(sqlerr.UntranslatableCharacter, "the row has bytes that are no character in encoding %s", c.name).
+		WithHint("Check the file's encoding, or save it as UTF-8.")
 }

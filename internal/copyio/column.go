@@ -1,8 +1,11 @@
 package copyio
 
 import (
+	"cmp"
 	"math"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -24,27 +27,68 @@ const (
 // maxShortDigits is how many digits always fit in 64 bits.
 const maxShortDigits = 18
 
-// columnParser fills one column of a block.
-type columnParser struct {
+// Column converts the fields of one column of a block.
+type Column struct {
+	// ISO keeps the shortcut to dates that start with their year. Exact also keeps it from numbers with leading
+	// zeros, and from dates and times with more parts than their type. They are for callers that judge the rest.
+	ISO, Exact bool
+
 	vector                  *batch.Vector
 	typ                     types.Type
+	env                     *types.Env
+	setting                 chrono.Setting
 	shortcut                shortcut
 	follower                byte // The delimiter, or for the last column the newline.
+	last                    bool
 	forceNull, forceNotNull bool
 	// A number has at most wholeDigits digits before its point, and at most places after it.
 	wholeDigits, places int
 	maxBytes            int // Of a string that is sure to fit.
 }
 
-func (c *columnParser) isNull(text string, spelledNull bool, null string) bool {
+// NewColumn returns a column that appends values of type t to v.
+func NewColumn(v *batch.Vector, t types.Type, env *types.Env) Column {
+	return Column{vector: v, typ: t, env: env, setting: chrono.Setting{Zone: cmp.Or(env.Zone, time.UTC), Now: env.Now}}
+}
+
+// IsValidText reports whether any whole characters of data could be stored as text.
+func IsValidText(data string) bool { return utf8.ValidString(data) && strings.IndexByte(data, 0) < 0 }
+
+// Append adds the value that text spells.
+func (c *Column) Append(text string) error {
+	value, err := types.ParseText(c.typ, text, c.env)
+	if err == nil {
+		c.vector.Append(value)
+	}
+	return err
+}
+
+// AppendPart is Append for a part of the block, which need not be checked again.
+func (c *Column) AppendPart(text string) error {
+	if c.shortcut == stringShortcut && c.appendString(text) {
+		return nil
+	}
+	return c.Append(text)
+}
+
+// AppendNull adds NULL.
+func (c *Column) AppendNull() { c.vector.Append(types.Null) }
+
+func (c *Column) isNull(text string, spelledNull bool, null string) bool {
 	if spelledNull {
 		return !c.forceNotNull
 	}
 	return c.forceNull && text == null
 }
 
-func (c *columnParser) chooseShortcut(d *dialect) {
+// AllowShortcut prepares for [Scanner.Shortcut] in a block that passes [IsValidText]; in any other, the input
+// functions must find the field that has the bad bytes. Last says that the column's field ends its row.
+func (c *Column) AllowShortcut(d *Dialect, last bool) {
+	if c.follower, c.last = d.Delimiter, last; last {
+		c.follower = d.Newline
+	}
 	switch t := c.typ; {
+	case d.DelimiterRest != "":
 	case t.IsString() && !t.Kind.Truncates():
 		if c.shortcut, c.maxBytes = stringShortcut, int(t.Length); t.Length == 0 {
 			c.maxBytes = math.MaxInt
@@ -53,7 +97,7 @@ func (c *columnParser) chooseShortcut(d *dialect) {
 		c.shortcut = dateShortcut
 	case (t.Is(types.Timestamp) || t.Is(types.Timestamptz)) && t.SecondDigits == 0:
 		c.shortcut = timestampShortcut
-	case strings.ContainsAny(string([]byte{d.delimiter, d.quote})+d.null[:min(1, len(d.null))], "-.0123456789"):
+	case strings.ContainsAny(string([]byte{d.Delimiter, d.Quote})+d.Null[:min(1, len(d.Null))], "-.0123456789"):
 		// What looks like a number may then be several fields, or NULL.
 	case t.Is(types.Int2):
 		c.shortcut, c.wholeDigits = numberShortcut, 4
@@ -66,48 +110,73 @@ func (c *columnParser) chooseShortcut(d *dialect) {
 	}
 }
 
-// shortcut appends the field at pos if it can, and returns the position after its follower, or else 0.
-func (p *textParser) shortcut(c *columnParser) int {
+// Shortcut appends the field at Pos if it can, and then passes it and what ends it.
+func (s *Scanner) Shortcut(c *Column) bool {
+	end := -1
 	switch c.shortcut {
 	case noShortcut:
-		return 0
 	case numberShortcut:
-		return c.appendNumber(p.data, p.pos)
+		end = c.appendNumber(s.Data, s.Pos)
+	default:
+		end = s.plainEnd(s.Pos)
+		text := s.Data[s.Pos:end]
+		if end = c.after(s.Data, end); end < 0 || text == s.Null {
+			return false
+		}
+		if c.shortcut == stringShortcut && !c.appendString(text) || c.shortcut != stringShortcut && !c.appendMoment(text) {
+			return false
+		}
 	}
-	end := p.plainEnd(p.pos)
-	text := p.data[p.pos:end]
-	if !p.at(end, c.follower) || text == p.null {
-		return 0
+	if end < 0 {
+		return false
+	}
+	if s.Pos = end; c.last {
+		s.Line++
+	}
+	return true
+}
+
+// after returns the position after the column's follower, if that is at pos, and else -1.
+func (c *Column) after(data string, pos int) int {
+	switch {
+	case pos < len(data) && data[pos] == c.follower:
+		return pos + 1
+	case c.follower == '\n' && pos+1 < len(data) && data[pos] == '\r' && data[pos+1] == '\n':
+		return pos + 2
+	}
+	return -1
+}
+
+func (c *Column) appendMoment(text string) bool {
+	const date, timestamp = len("2024-01-31"), len("2024-01-31 13:45:00")
+	if c.ISO && (len(text) < date || text[4] != '-' || text[7] != '-' || text[1]-'0' > 9 || text[2]-'0' > 9) {
+		return false
 	}
 	var n int64
 	var err error
-	switch c.shortcut {
-	case stringShortcut:
-		if !c.appendString(text) {
-			return 0
-		}
-		return end + 1
-	case dateShortcut:
-		n, err = chrono.ParseDate(text, p.setting)
+	switch {
+	case c.shortcut == dateShortcut && (!c.Exact || len(text) == date):
+		n, err = chrono.ParseDate(text, c.setting)
+	case c.shortcut == timestampShortcut && (!c.Exact || len(text) == timestamp && text[timestamp-3] == ':' && c.typ.Kind == types.Timestamp):
+		n, err = chrono.ParseTimestamp(text, c.typ.Kind == types.Timestamptz, c.setting)
 	default:
-		n, err = chrono.ParseTimestamp(text, c.typ.Kind == types.Timestamptz, p.setting)
+		return false
 	}
-	if err != nil {
-		return 0
+	if err == nil {
+		c.appendInt(n)
 	}
-	c.appendInt(n)
-	return end + 1
+	return err == nil
 }
 
-// appendNumber reads digits as it finds the end of the field, and returns what shortcut does.
-func (c *columnParser) appendNumber(data string, pos int) int {
+// appendNumber reads digits as it finds the end of the field, and returns the position after its follower, or -1.
+func (c *Column) appendNumber(data string, pos int) int {
 	negative := pos < len(data) && data[pos] == '-'
 	if negative {
 		pos++
 	}
 	n, end := readDigits(0, data, pos)
-	if uint(end-pos-1) >= uint(c.wholeDigits) {
-		return 0
+	if uint(end-pos-1) >= uint(c.wholeDigits) || c.Exact && end-pos > 1 && data[pos] == '0' {
+		return -1
 	}
 	if c.places > 0 {
 		missing := c.places
@@ -115,21 +184,21 @@ func (c *columnParser) appendNumber(data string, pos int) int {
 			pos = end + 1
 			n, end = readDigits(n, data, pos)
 			if missing -= end - pos; missing < 0 {
-				return 0
+				return -1
 			}
 		}
 		for range missing {
 			n *= 10
 		}
 	}
-	if end == len(data) || data[end] != c.follower {
-		return 0
+	if end = c.after(data, end); end < 0 {
+		return -1
 	}
 	if negative {
 		n = -n
 	}
 	c.appendInt(n)
-	return end + 1
+	return end
 }
 
 // readDigits appends the digits at pos to n, which may wrap, and returns where they end.
@@ -141,7 +210,7 @@ func readDigits(n int64, data string, pos int) (int64, int) {
 }
 
 // appendInt spells out the bytes so that each append updates only the length in place.
-func (c *columnParser) appendInt(n int64) {
+func (c *Column) appendInt(n int64) {
 	v := c.vector
 	switch v.Rows++; v.Layout {
 	case batch.Int64:
@@ -154,7 +223,7 @@ func (c *columnParser) appendInt(n int64) {
 }
 
 // appendString appends valid UTF-8 if it is sure to fit the type.
-func (c *columnParser) appendString(text string) bool {
+func (c *Column) appendString(text string) bool {
 	for c.typ.Kind == types.Char && text != "" && text[len(text)-1] == ' ' {
 		text = text[:len(text)-1]
 	}

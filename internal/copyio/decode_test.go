@@ -66,7 +66,9 @@ func load(r io.Reader, o *Options, columns []schema.Column, blockSize int) (rows
 	for _, c := range columns {
 		ts = append(ts, c.Type)
 	}
-	err = decode(context.Background(), r, o, &target{"t", columns, env}, blockSize, func(b arrow.RecordBatch, line func(int) int64) error {
+	in := NewInput(r, "COPY t", 1)
+	in.BlockSize = blockSize
+	err = decode(context.Background(), in, o, &Target{Source: "COPY t", Columns: columns, Env: env}, func(b arrow.RecordBatch, line func(int) int64) error {
 		i := 0
 		for row := range batch.Rows(ts, b) {
 			rows = append(rows, fmt.Sprintf("%d: %s", line(i), showRow(columns, row)))
@@ -97,7 +99,7 @@ func TestDecode(t *testing.T) {
 			for _, quoted := range lines[2:] {
 				input, err := strconv.Unquote(quoted)
 				require.NoError(t, err, quoted)
-				want := outcome(load(strings.NewReader(input), o, columns, blockBytes))
+				want := outcome(load(strings.NewReader(input), o, columns, BlockBytes))
 				for _, size := range []int{1, 5, 7} {
 					require.Equal(t, want, outcome(load(iotest.OneByteReader(strings.NewReader(input)), o, columns, size)), quoted)
 				}
@@ -145,7 +147,7 @@ func TestManyBlocksKeepOrderAndReportTheFirstBadRow(t *testing.T) {
 		input = fmt.Appendf(input, "%d,\"two lines\nof some text\"\n", i)
 	}
 	next := 0
-	err := Decode(t.Context(), bytes.NewReader(input), o, "t", columns, env, func(b arrow.RecordBatch, line func(int) int64) error {
+	err := Decode(t.Context(), bytes.NewReader(input), o, &Target{Source: "COPY t", Columns: columns, Env: env}, func(b arrow.RecordBatch, line func(int) int64) error {
 		n := batch.Reader(columns[0].Type, b.Column(0))
 		for i := range int(b.NumRows()) {
 			if n(i).Int() != int64(next) || line(i) != int64(2*next+1) {
@@ -160,7 +162,7 @@ func TestManyBlocksKeepOrderAndReportTheFirstBadRow(t *testing.T) {
 
 	input = bytes.Replace(input, []byte("\n260000,"), []byte("\nlater,"), 1)
 	input = bytes.Replace(input, []byte("\n250000,"), []byte("\nfirst,"), 1)
-	err = Decode(t.Context(), bytes.NewReader(input), o, "t", columns, env, discard)
+	err = Decode(t.Context(), bytes.NewReader(input), o, &Target{Source: "COPY t", Columns: columns, Env: env}, discard)
 	require.Equal(t, "COPY t, line 500001, column n", sqlerr.From(err).Where)
 }
 
@@ -181,20 +183,20 @@ func TestDecodeStops(t *testing.T) {
 	csv, text := mustOptions(t, "csv", true, columns), mustOptions(t, "", true, columns)
 	fault := errors.New("fault")
 
-	err := Decode(t.Context(), endless("row\n"), csv, "t", columns, env, func(arrow.RecordBatch, func(int) int64) error { return fault })
+	err := Decode(t.Context(), endless("row\n"), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, func(arrow.RecordBatch, func(int) int64) error { return fault })
 	require.ErrorIs(t, err, fault)
 
 	ctx, cancel := context.WithCancelCause(t.Context())
-	err = Decode(ctx, endless("row\n"), csv, "t", columns, env, func(arrow.RecordBatch, func(int) int64) error {
+	err = Decode(ctx, endless("row\n"), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, func(arrow.RecordBatch, func(int) int64) error {
 		cancel(fault)
 		return nil
 	})
 	require.ErrorIs(t, err, fault)
 
-	afterMarker := io.MultiReader(strings.NewReader("\\.\n"), io.LimitReader(endless("row\n"), 5*blockBytes), iotest.ErrReader(fault))
-	require.ErrorIs(t, Decode(t.Context(), afterMarker, text, "t", columns, env, discard), fault)
+	afterMarker := io.MultiReader(strings.NewReader("\\.\n"), io.LimitReader(endless("row\n"), 5*BlockBytes), iotest.ErrReader(fault))
+	require.ErrorIs(t, Decode(t.Context(), afterMarker, text, &Target{Source: "COPY t", Columns: columns, Env: env}, discard), fault)
 
-	err = Decode(t.Context(), io.MultiReader(strings.NewReader("a\n\""), endless("x")), csv, "t", columns, env, discard)
+	err = Decode(t.Context(), io.MultiReader(strings.NewReader("a\n\""), endless("x")), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, discard)
 	require.True(t, sqlerr.Is(err, sqlerr.ProgramLimitExceeded), err)
 	require.Equal(t, "COPY t, line 2", sqlerr.From(err).Where)
 }
@@ -205,7 +207,7 @@ func BenchmarkDecode(b *testing.B) {
 		instructions char(25), mode char(10), comment varchar(44)`)
 	const words = "carefully final deposits, slyly regular requests among the ironic accounts wake blithely"
 	var input []byte
-	for i := 0; len(input) < 16*blockBytes; i++ {
+	for i := 0; len(input) < 16*BlockBytes; i++ {
 		r := uint32(i*i) * 2654435761 >> 3
 		comment := words[r%41:][:10+r%34]
 		if strings.Contains(comment, ",") {
@@ -220,6 +222,6 @@ func BenchmarkDecode(b *testing.B) {
 	b.SetBytes(int64(len(input)))
 	b.ReportAllocs()
 	for b.Loop() {
-		require.NoError(b, Decode(b.Context(), bytes.NewReader(input), o, "t", columns, env, discard))
+		require.NoError(b, Decode(b.Context(), bytes.NewReader(input), o, &Target{Source: "COPY t", Columns: columns, Env: env}, discard))
 	}
 }

@@ -28,10 +28,10 @@ type Encoder struct {
 func NewEncoder(o *Options, columns []schema.Column, env *types.Env) *Encoder {
 	e := &Encoder{Options: o, columns: columns, env: env}
 	special := controls
-	if o.csv {
+	if o.CSV {
 		special = "\r\n"
 	}
-	for _, c := range append([]byte(special), o.delimiter, o.opener()) {
+	for _, c := range append([]byte(special), o.Delimiter, o.opener()) {
 		e.special[c] = true
 	}
 	if o.charset != nil {
@@ -55,7 +55,7 @@ func (e *Encoder) AppendHeader(dst []byte) []byte {
 	start := len(dst)
 	for i, c := range e.columns {
 		if i > 0 {
-			dst = append(dst, e.delimiter)
+			dst = append(dst, e.Delimiter)
 		}
 		dst = e.protect(append(dst, c.Name...), len(dst), false)
 	}
@@ -70,10 +70,10 @@ func (e *Encoder) AppendRow(dst []byte, row []types.Value) []byte {
 	start := len(dst)
 	for i := range row {
 		if i > 0 {
-			dst = append(dst, e.delimiter)
+			dst = append(dst, e.Delimiter)
 		}
 		if row[i].IsNull() {
-			dst = append(dst, e.null...)
+			dst = append(dst, e.Null...)
 		} else {
 			dst = e.protect(types.AppendText(dst, e.columns[i].Type, row[i], e.env), len(dst), e.forceQuote[i])
 		}
@@ -104,7 +104,7 @@ func (e *Encoder) appendBinaryRow(dst []byte, row []types.Value) []byte {
 // protect quotes or escapes the field at dst[start:], if it needs that.
 func (e *Encoder) protect(dst []byte, start int, forceQuote bool) []byte {
 	field := dst[start:]
-	needed := e.csv && (forceQuote || string(field) == e.null || len(e.columns) == 1 && string(field) == endMarker)
+	needed := e.CSV && (forceQuote || string(field) == e.Null || len(e.columns) == 1 && string(field) == endMarker)
 	for i := 0; i < len(field) && !needed; i++ {
 		needed = e.special[field[i]]
 	}
@@ -112,7 +112,7 @@ func (e *Encoder) protect(dst []byte, start int, forceQuote bool) []byte {
 		return dst
 	}
 	e.scratch, dst = append(e.scratch[:0], field...), dst[:start]
-	if e.csv {
+	if e.CSV {
 		return e.appendQuoted(dst, e.scratch)
 	}
 	for _, c := range e.scratch {
@@ -128,14 +128,14 @@ func (e *Encoder) protect(dst []byte, start int, forceQuote bool) []byte {
 }
 
 func (e *Encoder) appendQuoted(dst, field []byte) []byte {
-	dst = append(dst, e.quote)
+	dst = append(dst, e.Quote)
 	for _, c := range field {
-		if c == e.quote || c == e.escape {
-			dst = append(dst, e.escape)
+		if c == e.Quote || c == e.Escape {
+			dst = append(dst, e.Escape)
 		}
 		dst = append(dst, c)
 	}
-	return append(dst, e.quote)
+	return append(dst, e.Quote)
 }
 
 // endLine ends the line at dst[start:], and converts it to the stated encoding.

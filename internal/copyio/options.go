@@ -18,22 +18,13 @@ const (
 	matchingHeader
 )
 
-// dialect is how text or CSV marks its fields and rows.
-type dialect struct {
-	csv                      bool
-	delimiter, quote, escape byte
-	// newline is CR for input whose lines end in that alone. Otherwise it is LF, which a CR may precede.
-	newline byte
-	null    string
-}
-
 // Options are the checked options of one COPY statement.
 type Options struct {
-	dialect
+	Dialect
 	binary          bool
 	header          headerMode
 	delimiterStated bool
-	charset         *charset // Nil for UTF-8.
+	charset         *Charset // Nil for UTF-8.
 	// Each has an entry for every column.
 	forceQuote, forceNull, forceNotNull []bool
 
@@ -67,7 +58,7 @@ var optionRules = map[string]optionRule{
 // ParseOptions checks the options of a COPY of these columns, which is COPY FROM if in is set.
 func ParseOptions(options []ast.Option, in bool, columns []schema.Column) (*Options, error) {
 	o := &Options{
-		dialect:      dialect{delimiter: '\t', newline: '\n', null: `\N`},
+		Dialect:      Dialect{Delimiter: '\t', Newline: '\n', Null: `\N`},
 		forceQuote:   make([]bool, len(columns)),
 		forceNull:    make([]bool, len(columns)),
 		forceNotNull: make([]bool, len(columns)),
@@ -88,9 +79,9 @@ func ParseOptions(options []ast.Option, in bool, columns []schema.Column) (*Opti
 			}
 		}
 	}
-	o.escape = cmp.Or(o.escape, o.quote)
-	if err := o.check(); err != nil {
-		return nil, err
+	o.Escape = cmp.Or(o.Escape, o.Quote)
+	if err := o.Check(); err != nil {
+		return nil, sqlerr.New(err.Code, "COPY's %s", err.Message)
 	}
 	return o, nil
 }
@@ -107,7 +98,7 @@ func (o *Options) checkApplies(name string, in, repeated bool) *sqlerr.Error {
 		return sqlerr.New(sqlerr.SyntaxError, "COPY option %s is stated more than once", shown)
 	case rule.notBinary && o.binary:
 		return sqlerr.New(sqlerr.SyntaxError, "COPY option %s does not apply to the binary format", shown)
-	case rule.onlyCSV && !o.csv:
+	case rule.onlyCSV && !o.CSV:
 		return sqlerr.New(sqlerr.FeatureNotSupported, "COPY option %s applies only to CSV", shown).WithHint("Add FORMAT csv.")
 	case rule.onlyIn && !in:
 		return sqlerr.New(sqlerr.InvalidParameterValue, "COPY option %s applies only to COPY FROM", shown)
@@ -140,16 +131,16 @@ func (o *Options) set(option ast.Option, in bool, columns []schema.Column) (err 
 	case "format":
 		err = o.setFormat(option.Value)
 	case "delimiter":
-		o.delimiter, err = oneByte(option)
+		o.Delimiter, err = oneByte(option)
 		o.delimiterStated = true
 	case "quote":
-		o.quote, err = oneByte(option)
+		o.Quote, err = oneByte(option)
 	case "escape":
-		o.escape, err = oneByte(option)
+		o.Escape, err = oneByte(option)
 	case "null":
-		o.null = option.Value
+		o.Null = option.Value
 	case "encoding":
-		o.charset, err = charsetNamed(option.Value)
+		o.charset, err = CharsetNamed(option.Value)
 	case "on_error":
 		if !strings.EqualFold(option.Value, "stop") {
 			err = sqlerr.Unsupported("COPY option ON_ERROR %s", option.Value)
@@ -166,7 +157,7 @@ func (o *Options) setFormat(name string) *sqlerr.Error {
 	switch strings.ToLower(name) {
 	case "text":
 	case "csv":
-		o.csv, o.delimiter, o.quote, o.null = true, ',', '"', ""
+		o.CSV, o.Delimiter, o.Quote, o.Null = true, ',', '"', ""
 	case "binary":
 		o.binary = true
 	default:
@@ -221,23 +212,3 @@ func markColumns(marks []bool, option ast.Option, columns []schema.Column) *sqle
 	}
 	return nil
 }
-
-// check refuses a dialect that could not be read back.
-func (d *dialect) check() *sqlerr.Error {
-	var fault string
-	switch {
-	case isLineBreak(d.delimiter), isLineBreak(d.quote), isLineBreak(d.escape), strings.ContainsAny(d.null, "\r\n"):
-		fault = "DELIMITER, QUOTE, ESCAPE and NULL cannot hold a line break"
-	case !d.csv && strings.IndexByte(`\.abcdefghijklmnopqrstuvwxyz0123456789`, d.delimiter) >= 0:
-		fault = "DELIMITER cannot be a backslash, a point, a digit or a small letter in the text format"
-	case d.csv && d.delimiter == d.quote:
-		fault = "DELIMITER and QUOTE must differ"
-	case strings.IndexByte(d.null, d.delimiter) >= 0, d.csv && strings.IndexByte(d.null, d.quote) >= 0:
-		fault = "NULL cannot hold the delimiter or the quote"
-	default:
-		return nil
-	}
-	return sqlerr.New(sqlerr.InvalidParameterValue, "COPY's %s", fault)
-}
-
-func isLineBreak(c byte) bool { return c == '\n' || c == '\r' }

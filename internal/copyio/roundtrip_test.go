@@ -114,7 +114,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input string, dialect, table, blockSize uint8) {
 		columns := tables[int(table)%len(tables)]
 		o := mustOptions(t, dialects[int(dialect)%len(dialects)], true, columns)
-		rows, err := load(strings.NewReader(input), o, columns, blockBytes)
+		rows, err := load(strings.NewReader(input), o, columns, BlockBytes)
 		require.False(t, sqlerr.Is(err, sqlerr.InternalError), err)
 		require.True(t, utf8.ValidString(outcome(rows, err)))
 		cutRows, cutErr := load(strings.NewReader(input), o, columns, int(blockSize)+1)
@@ -143,7 +143,7 @@ func FuzzShortcuts(f *testing.F) {
 			return
 		}
 		for i, c := range columns {
-			rows, err := load(strings.NewReader(text+"\n"), o, columns[i:i+1], blockBytes)
+			rows, err := load(strings.NewReader(text+"\n"), o, columns[i:i+1], BlockBytes)
 			if want, wantErr := types.ParseText(c.Type, text, env); wantErr != nil {
 				require.True(t, sqlerr.Is(err, sqlerr.From(wantErr).Code), "%s: %v", c.Type, err)
 			} else {

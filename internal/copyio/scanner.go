@@ -19,32 +19,28 @@ const controls, controlLetters = "\b\f\n\r\t\v", "bfnrtv"
 // Every byte of a word set to 0x01, and to 0x80.
 const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
 
-// scanner splits text or CSV into fields.
-type scanner struct {
-	dialect
-	data   string
-	pos    int
-	line   int64 // The line that pos is on.
-	opener byte  // The byte that makes a field more than plain text: the quote, or a backslash.
+// Scanner splits text or CSV into fields.
+type Scanner struct {
+	Dialect
+	Data string
+	Pos  int
+	Line int64 // The line that Pos is on.
+
+	opener   byte
+	unclosed bool // The data ended within quotes.
 	// scratch holds the last field whose text differs from its spelling.
 	scratch []byte
 }
 
-func newScanner(d dialect, data string, line int64) scanner {
-	return scanner{dialect: d, data: data, line: line, opener: d.opener()}
-}
-
-func (d *dialect) opener() byte {
-	if d.csv {
-		return d.quote
-	}
-	return '\\'
+// NewScanner returns a scanner at the start of data, which is the start of a line.
+func NewScanner(d Dialect, data string, line int64) Scanner {
+	return Scanner{Dialect: d, Data: data, Line: line, opener: d.opener()}
 }
 
 // plainEnd returns the position of the first delimiter, opener or line break at or after pos.
-func (s *scanner) plainEnd(pos int) int {
-	data := s.data
-	delimiters, openers := uint64(s.delimiter)*lowBits, uint64(s.opener)*lowBits
+func (s *Scanner) plainEnd(pos int) int {
+	data := s.Data
+	delimiters, openers := uint64(s.Delimiter)*lowBits, uint64(s.opener)*lowBits
 	for pos+8 <= len(data) {
 		// (x - n) &^ x sets the high bit of the first byte of x that is below n.
 		word := binary.LittleEndian.Uint64([]byte(data[pos : pos+8]))
@@ -65,108 +61,152 @@ func (s *scanner) plainEnd(pos int) int {
 	return pos
 }
 
-func (s *scanner) endsPlain(c byte) bool {
-	return c == s.delimiter || c == s.opener || isLineBreak(c)
+func (s *Scanner) endsPlain(c byte) bool {
+	return c == s.Delimiter || c == s.opener || isLineBreak(c)
 }
 
-func (s *scanner) at(pos int, c byte) bool { return pos < len(s.data) && s.data[pos] == c }
+func (s *Scanner) at(pos int, c byte) bool { return pos < len(s.Data) && s.Data[pos] == c }
 
-// field passes one field, but not what ends it. It returns the field's text, which is valid
+// atDelimiter reports whether the whole delimiter is at pos.
+func (s *Scanner) atDelimiter(pos int) bool {
+	return s.at(pos, s.Delimiter) && (s.DelimiterRest == "" || strings.HasPrefix(s.Data[pos+1:], s.DelimiterRest))
+}
+
+func (s *Scanner) passDelimiter() bool {
+	if !s.atDelimiter(s.Pos) {
+		return false
+	}
+	s.Pos += 1 + len(s.DelimiterRest)
+	return true
+}
+
+// textEnd is plainEnd for a delimiter of any length.
+func (s *Scanner) textEnd(pos int) int {
+	pos = s.plainEnd(pos)
+	for s.DelimiterRest != "" && s.at(pos, s.Delimiter) && !s.atDelimiter(pos) {
+		pos = s.plainEnd(pos + 1)
+	}
+	return pos
+}
+
+// Field passes one field, but not what ends it. It returns the field's text, which is valid
 // until the next call, and whether the field is spelled as NULL is.
-func (s *scanner) field() (text string, isNull bool, err error) {
-	start := s.pos
-	s.pos = s.plainEnd(start)
+func (s *Scanner) Field() (text string, isNull bool, err error) {
+	start := s.Pos
+	s.Pos = s.textEnd(start)
 	switch {
-	case !s.at(s.pos, s.opener):
-		text = s.data[start:s.pos]
-		return text, text == s.null, nil
-	case s.csv:
+	case !s.at(s.Pos, s.opener) || s.Literal:
+		text = s.Data[start:s.Pos]
+		return text, text == s.Null, nil
+	case s.Enclosing:
+		text, err = s.enclosed(start)
+		return text, false, err
+	case s.CSV:
 		err = s.unquote(start)
 	default:
 		err = s.unescape(start)
 	}
-	return unsafe.String(unsafe.SliceData(s.scratch), len(s.scratch)), s.data[start:s.pos] == s.null, err
+	return s.scratchText(), s.Data[start:s.Pos] == s.Null, err
 }
 
-// appendPlain adds the plain text at pos to scratch.
-func (s *scanner) appendPlain() {
-	start := s.pos
-	s.pos = s.plainEnd(start)
-	s.scratch = append(s.scratch, s.data[start:s.pos]...)
+func (s *Scanner) scratchText() string {
+	return unsafe.String(unsafe.SliceData(s.scratch), len(s.scratch))
+}
+
+// appendPlain adds the plain text at Pos to scratch.
+func (s *Scanner) appendPlain() {
+	start := s.Pos
+	s.Pos = s.textEnd(start)
+	s.scratch = append(s.scratch, s.Data[start:s.Pos]...)
 }
 
 // unquote reads a CSV field into scratch. As in PostgreSQL, quotes may enclose any parts of it.
-func (s *scanner) unquote(start int) error {
-	s.scratch = append(s.scratch[:0], s.data[start:s.pos]...)
-	for s.at(s.pos, s.quote) {
-		s.pos++
-		for closed := false; !closed; {
-			rest := s.data[s.pos:]
-			n := s.nextInQuotes(rest)
-			if n < 0 {
-				return sqlerr.New(sqlerr.BadCopyFileFormat, "a quote is never closed").
-					WithHint("A value that holds a quote must be in quotes, with that quote written as %c%c.", s.escape, s.quote)
-			}
-			s.scratch = append(s.scratch, rest[:n]...)
-			s.pos += n + 1
-			switch {
-			case rest[n] == s.escape && (s.at(s.pos, s.quote) || s.at(s.pos, s.escape)):
-				s.scratch = append(s.scratch, s.data[s.pos])
-				s.pos++
-			case rest[n] == s.quote:
-				closed = true
-			default:
-				s.scratch = append(s.scratch, s.escape)
-			}
+func (s *Scanner) unquote(start int) error {
+	s.scratch = append(s.scratch[:0], s.Data[start:s.Pos]...)
+	for s.at(s.Pos, s.Quote) {
+		inside, err := s.passQuotes()
+		if err != nil {
+			return err
 		}
+		s.appendUnescaped(inside)
 		s.appendPlain()
 	}
-	s.line += int64(s.countLines(s.data[start:s.pos]))
 	return nil
 }
 
-// nextInQuotes returns the position of the first quote or escape in text, or -1.
-func (d *dialect) nextInQuotes(text string) int {
-	if d.escape == d.quote {
-		return strings.IndexByte(text, d.quote)
+// passQuotes passes the quotes that open at Pos, and returns what they hold, as it is spelled.
+func (s *Scanner) passQuotes() (string, error) {
+	end := s.closingEnd(s.Data, s.Pos+1)
+	if s.unclosed = end < 0; s.unclosed {
+		return "", sqlerr.New(sqlerr.BadCopyFileFormat, "a quote is never closed").
+			WithHint("A value that holds a quote must be in quotes, with that quote written as %c%c.", s.Escape, s.Quote)
 	}
-	for i := range len(text) {
-		if text[i] == d.quote || text[i] == d.escape {
-			return i
-		}
-	}
-	return -1
+	inside := s.Data[s.Pos+1 : end-1]
+	s.Pos, s.Line = end, s.Line+int64(s.Lines(inside))
+	return inside, nil
 }
 
-func (d *dialect) countLines(text string) int {
-	if d.newline == '\r' {
-		return strings.Count(text, "\r")
+func (s *Scanner) appendUnescaped(inside string) {
+	for at := strings.IndexByte(inside, s.Escape); at >= 0 && at+1 < len(inside); at = strings.IndexByte(inside, s.Escape) {
+		s.scratch = append(s.scratch, inside[:at]...)
+		if next := inside[at+1]; next == s.Quote || next == s.Escape {
+			at++
+		}
+		s.scratch, inside = append(s.scratch, inside[at]), inside[at+1:]
 	}
-	return strings.Count(text, "\n")
+	s.scratch = append(s.scratch, inside...)
+}
+
+// enclosed reads a field, whose first quote is at Pos, by [Dialect.Enclosing]. Spaces may surround the quotes.
+func (s *Scanner) enclosed(start int) (text string, err error) {
+	opens := s.Pos == start || strings.TrimLeft(s.Data[start:s.Pos], " ") == ""
+	if opens {
+		if text, err = s.passQuotes(); err != nil {
+			return "", err
+		}
+		start = s.Pos
+	}
+	if s.DelimiterRest != "" || !s.at(s.Pos, s.Delimiter) {
+		for s.Pos = s.textEnd(s.Pos); s.at(s.Pos, s.Quote); {
+			s.Pos = s.textEnd(s.Pos + 1)
+		}
+	}
+	switch plain := s.Data[start:s.Pos]; {
+	case !opens:
+		return plain, nil
+	case plain != "" && strings.TrimLeft(plain, " ") != "":
+		return "", sqlerr.New(sqlerr.BadCopyFileFormat, "the field goes on after its closing quote").
+			WithHint(`Within quotes, a quote is written as %c%c. If the file has \%[2]c instead, set escape to \. If its quotes are all data, set quote to none.`, s.Escape, s.Quote)
+	case strings.IndexByte(text, s.Escape) < 0:
+		return text, nil
+	}
+	s.scratch = s.scratch[:0]
+	s.appendUnescaped(text)
+	return s.scratchText(), nil
 }
 
 // unescape reads a field of the text format into scratch.
-func (s *scanner) unescape(start int) error {
-	s.scratch = append(s.scratch[:0], s.data[start:s.pos]...)
-	for s.at(s.pos, '\\') {
-		if s.pos++; s.pos == len(s.data) {
+func (s *Scanner) unescape(start int) error {
+	s.scratch = append(s.scratch[:0], s.Data[start:s.Pos]...)
+	for s.at(s.Pos, '\\') {
+		if s.Pos++; s.Pos == len(s.Data) {
 			break
 		}
-		c, width := s.data[s.pos], 1
+		c, width := s.Data[s.Pos], 1
 		if control := strings.IndexByte(controlLetters, c); control >= 0 {
 			c = controls[control]
-		} else if value, digits := escapedByte(s.data[s.pos:], 8, 3); digits > 0 {
+		} else if value, digits := escapedByte(s.Data[s.Pos:], 8, 3); digits > 0 {
 			c, width = value, digits
-		} else if value, digits := escapedByte(s.data[s.pos+1:], 16, 2); digits > 0 && c == 'x' {
+		} else if value, digits := escapedByte(s.Data[s.Pos+1:], 16, 2); digits > 0 && c == 'x' {
 			c, width = value, digits+1
 		} else if c == '.' {
 			return sqlerr.New(sqlerr.BadCopyFileFormat, `the end marker \. is not on a line of its own`).
 				WithHint(`In the text format, write a backslash as \\.`)
-		} else if c == s.newline {
-			s.line++
+		} else if c == s.Newline {
+			s.Line++
 		}
 		s.scratch = append(s.scratch, c)
-		s.pos += width
+		s.Pos += width
 		s.appendPlain()
 	}
 	return nil
@@ -188,16 +228,16 @@ func escapedByte(text string, base, limit int) (value byte, digits int) {
 	return byte(n), digits
 }
 
-// rowEnd returns the position after the end of a row that is at pos, or -1 if none is.
-func (s *scanner) rowEnd(pos int) int {
+// RowEnd returns the position after the end of a row that is at pos, or -1 if none is.
+func (s *Scanner) RowEnd(pos int) int {
 	// A program that writes CR LF to a text file on Windows produces CR CR LF.
-	for s.newline == '\n' && s.at(pos, '\r') {
+	for s.Newline == '\n' && s.at(pos, '\r') {
 		pos++
 	}
 	switch {
-	case pos == len(s.data):
+	case pos == len(s.Data):
 		return pos
-	case s.data[pos] == s.newline:
+	case s.Data[pos] == s.Newline:
 		return pos + 1
 	}
 	return -1
@@ -205,39 +245,38 @@ func (s *scanner) rowEnd(pos int) int {
 
 // atEndMarker reports whether the row at pos ends the data. In CSV it does so only on the last line,
 // where clients before PostgreSQL 18 send it; elsewhere it is data, as it is to PostgreSQL 18.
-func (s *scanner) atEndMarker(lastBlock bool) bool {
-	if !strings.HasPrefix(s.data[s.pos:], endMarker) {
+func (s *Scanner) atEndMarker(lastBlock bool) bool {
+	if s.Literal || !strings.HasPrefix(s.Data[s.Pos:], endMarker) {
 		return false
 	}
-	end := s.rowEnd(s.pos + len(endMarker))
-	return end >= 0 && (!s.csv || lastBlock && end == len(s.data))
+	end := s.RowEnd(s.Pos + len(endMarker))
+	return end >= 0 && (!s.CSV || lastBlock && end == len(s.Data))
 }
 
-// endField passes what follows a field, and reports whether the row has another.
-func (s *scanner) endField() (more bool, err error) {
-	if s.at(s.pos, s.delimiter) {
-		s.pos++
+// EndField passes what follows a field, and reports whether the row has another.
+func (s *Scanner) EndField() (more bool, err error) {
+	if s.passDelimiter() {
 		return true, nil
 	}
-	end := s.rowEnd(s.pos)
+	end := s.RowEnd(s.Pos)
 	if end < 0 {
 		hint := `Write a carriage return in a value as \r and a line feed as \n.`
-		if s.csv {
+		if s.CSV {
 			hint = "Put a value that holds a line break in quotes."
 		}
 		return false, sqlerr.New(sqlerr.BadCopyFileFormat, "a line break here is of another kind than those that end the rows").WithHint("%s", hint)
 	}
-	s.pos = end
-	s.line++
+	s.Pos = end
+	s.Line++
 	return false, nil
 }
 
-// row passes a row, and returns its first limit fields and the number of all.
-func (s *scanner) row(limit int) (fields []string, count int, err error) {
+// Row passes a row, and returns its first limit fields and the number of all.
+func (s *Scanner) Row(limit int) (fields []string, count int, err error) {
 	for more := true; more && err == nil; count++ {
 		var text string
-		if text, _, err = s.field(); err == nil {
-			more, err = s.endField()
+		if text, _, err = s.Field(); err == nil {
+			more, err = s.EndField()
 		}
 		if count < limit {
 			fields = append(fields, strings.Clone(text))
@@ -246,59 +285,23 @@ func (s *scanner) row(limit int) (fields []string, count int, err error) {
 	return fields, count, err
 }
 
-// firstRowBreak returns the position of the first line break that is not data, or -1.
-func (d *dialect) firstRowBreak(data string) int {
-	s := newScanner(*d, data, 0)
-	for {
-		if _, _, err := s.field(); err != nil || s.pos == len(data) {
-			return -1
+// SkipRow passes a row, however bad, and returns its spelling. It fails only if the row has no end.
+func (s *Scanner) SkipRow() (raw string, err error) {
+	for start, line := s.Pos, s.Line; ; {
+		if _, _, err := s.Field(); s.unclosed {
+			return "", err
 		}
-		if data[s.pos] != d.delimiter {
-			return s.pos
+		if end := s.RowEnd(s.Pos); end >= 0 {
+			s.Pos, s.Line = end, line+int64(s.Lines(s.Data[start:s.Pos]))+1
+			return s.Data[start:end], nil
 		}
-		s.pos++
-	}
-}
-
-// cut returns the length of the whole rows at the start of data. It runs before the parallel
-// parse, and so avoids splitting fields.
-func (d *dialect) cut(data string) int {
-	if d.csv && d.escape != d.quote {
-		return d.cutWithEscapes(data)
-	}
-	opener := string(d.opener())
-	quotes := 0
-	if d.csv {
-		quotes = strings.Count(data, opener)
-	}
-	for {
-		at := strings.LastIndexByte(data, d.newline)
-		if at < 0 {
-			return 0
-		}
-		// A line break is data after an odd number of quotes, or an odd run of backslashes.
-		openers := at - len(strings.TrimRight(data[:at], opener))
-		if d.csv {
-			quotes -= strings.Count(data[at:], opener)
-			openers = quotes
-		}
-		if data = data[:at]; openers%2 == 0 {
-			return at + 1
+		if !s.passDelimiter() {
+			s.Pos++
 		}
 	}
 }
 
-func (d *dialect) cutWithEscapes(data string) (end int) {
-	quoted := false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == d.quote:
-			quoted = !quoted
-		case c == d.escape && quoted:
-			i++
-		case c == d.newline && !quoted:
-			end = i + 1
-		}
-	}
-	return end
+// IsCopy reports whether text from [Scanner.Field] is not a part of the data, and so is valid only until the next call.
+func (s *Scanner) IsCopy(text string) bool {
+	return unsafe.StringData(text) == unsafe.SliceData(s.scratch)
 }

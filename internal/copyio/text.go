@@ -1,20 +1,16 @@
 package copyio
 
 import (
-	"cmp"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
-	"github.com/tarn-db/tarn/internal/sql/types/chrono"
 )
 
 // textFormat reads the text format and CSV.
 type textFormat struct {
 	Options
-	*target
+	*Target
 	// strict turns off the skipping of blank rows, to learn what PostgreSQL would do.
 	strict bool
 	// headerHint says what is odd about the header, in case a row fails.
@@ -23,60 +19,59 @@ type textFormat struct {
 	headerFields int
 }
 
-func (f *textFormat) lines(data string) int { return f.countLines(data) }
-
 // textParser parses one block.
 type textParser struct {
-	scanner
+	Scanner
 	format  *textFormat
-	columns []columnParser
-	setting chrono.Setting
+	columns []Column
 }
 
-func (f *textFormat) parse(b block, out *output) error {
-	// The decoders of x/text put U+FFFD in place of bytes that they cannot convert.
-	unconverted := len(b.data)
-	if f.charset != nil {
-		if at := strings.IndexRune(b.data, utf8.RuneError); at >= 0 {
-			unconverted = at
-		}
-	}
+func (f *textFormat) Parse(b Block, out *Output) error {
 	p := f.newParser(b, out)
-	for p.pos < len(b.data) {
-		start, line := p.pos, p.line
-		if c := b.data[start]; c <= ' ' || c == p.delimiter || c == '\\' {
-			if p.atEndMarker(b.last) {
+	for p.Pos < len(b.Data) {
+		start, line := p.Pos, p.Line
+		if c := b.Data[start]; c <= ' ' || c == p.Delimiter || c == '\\' {
+			if p.atEndMarker(b.Last) {
 				return errEndMarker
 			}
 			if p.skipBlankRow() {
 				continue
 			}
 		}
+		var fault *sqlerr.Error
 		if column, err := p.parseRow(); err != nil {
-			return f.rowError(b.data[start:], line, column, err)
+			fault = f.rowError(b.Data[start:], line, column, err)
+		} else if err := f.charset.Check(b.Data[start:p.Pos]); err != nil {
+			fault = f.place(err, line, -1)
 		}
-		if p.pos > unconverted {
-			err := sqlerr.New(sqlerr.UntranslatableCharacter, "the row has bytes that are no character in encoding %s", f.charset.name)
-			return f.place(err.WithHint("Check the file's encoding, or save it as UTF-8."), line, -1)
+		if fault == nil {
+			out.EndRow(line)
+		} else if err := p.RejectRow(start, line, fault, out); err != nil {
+			return err
 		}
-		out.endRow(line, len(p.columns))
 	}
 	return nil
 }
 
-func (f *textFormat) newParser(b block, out *output) *textParser {
-	p := &textParser{scanner: newScanner(f.dialect, b.data, b.line), format: f, columns: make([]columnParser, len(f.columns))}
-	p.setting = chrono.Setting{Zone: cmp.Or(f.env.Zone, time.UTC), Now: f.env.Now}
-	// Without shortcuts, the input functions find the field that has the bad bytes.
-	validText := utf8.ValidString(b.data) && strings.IndexByte(b.data, 0) < 0
-	for i, c := range f.columns {
-		p.columns[i] = columnParser{vector: out.builder.Column(i), typ: c.Type, follower: f.delimiter,
-			forceNull: f.forceNull[i], forceNotNull: f.forceNotNull[i]}
-		if i == len(f.columns)-1 {
-			p.columns[i].follower = f.newline
-		}
-		if validText {
-			p.columns[i].chooseShortcut(&f.dialect)
+// RejectRow passes the bad row at start, and rejects it. A row whose quote is never closed fails the whole
+// input, since it may have swallowed any number of good ones.
+func (s *Scanner) RejectRow(start int, line int64, fault *sqlerr.Error, out *Output) error {
+	s.Pos, s.Line = start, line
+	raw, err := s.SkipRow()
+	if err != nil {
+		return fault
+	}
+	return out.Reject(line, raw, fault)
+}
+
+func (f *textFormat) newParser(b Block, out *Output) *textParser {
+	p := &textParser{Scanner: NewScanner(f.Dialect, b.Data, b.Line), format: f, columns: make([]Column, len(f.Columns))}
+	valid := IsValidText(b.Data)
+	for i, c := range f.Columns {
+		p.columns[i] = NewColumn(out.Vector(i), c.Type, f.Env)
+		p.columns[i].forceNull, p.columns[i].forceNotNull = f.forceNull[i], f.forceNotNull[i]
+		if valid {
+			p.columns[i].AllowShortcut(&f.Dialect, i == len(f.Columns)-1)
 		}
 	}
 	return p
@@ -84,31 +79,31 @@ func (f *textFormat) newParser(b block, out *output) *textParser {
 
 // skipBlankRow passes a row of only delimiters and spaces, unless that is a valid row of the table.
 func (p *textParser) skipBlankRow() bool {
-	pos, fields := p.pos, 1
-	for ; p.at(pos, p.delimiter) || p.at(pos, ' ') && p.opener != ' '; pos++ {
-		if p.data[pos] == p.delimiter {
+	pos, fields := p.Pos, 1
+	for ; p.at(pos, p.Delimiter) || p.at(pos, ' ') && p.opener != ' '; pos++ {
+		if p.Data[pos] == p.Delimiter {
 			fields++
 		}
 	}
-	end := p.rowEnd(pos)
-	if end < 0 || len(p.columns) < 2 || p.format.strict || fields == len(p.columns) && p.isValidRow(p.data[p.pos:pos]) {
+	end := p.RowEnd(pos)
+	if end < 0 || len(p.columns) < 2 || p.DelimiterRest != "" && fields > 1 || p.format.strict || fields == len(p.columns) && p.isValidRow(p.Data[p.Pos:pos]) {
 		return false
 	}
-	p.pos = end
-	p.line++
+	p.Pos = end
+	p.Line++
 	return true
 }
 
 // isValidRow reports whether a row with the right number of plain fields could be stored.
 func (p *textParser) isValidRow(row string) bool {
-	for i, c := range p.format.columns {
+	for i, c := range p.format.Columns {
 		var text string
-		text, row, _ = strings.Cut(row, string(p.delimiter))
-		if p.columns[i].isNull(text, text == p.null, p.null) {
+		text, row, _ = strings.Cut(row, string(p.Delimiter))
+		if p.columns[i].isNull(text, text == p.Null, p.Null) {
 			if c.NotNull {
 				return false
 			}
-		} else if _, err := types.ParseText(c.Type, text, p.format.env); err != nil {
+		} else if _, err := types.ParseText(c.Type, text, p.format.Env); err != nil {
 			return false
 		}
 	}
@@ -121,46 +116,38 @@ var errShape = sqlerr.New(sqlerr.BadCopyFileFormat, "the row has the wrong numbe
 func (p *textParser) parseRow() (column int, err error) {
 	for i := range p.columns {
 		c := &p.columns[i]
-		if end := p.shortcut(c); end > 0 {
-			if p.pos = end; i == len(p.columns)-1 {
-				p.line++
-			}
+		if p.Shortcut(c) {
 			continue
 		}
 		if err := p.parseField(c); err != nil {
 			return i, err
 		}
-		if more, err := p.endField(); err != nil {
+		if more, err := p.EndField(); err != nil {
 			return i, err
 		} else if more == (i == len(p.columns)-1) {
 			return i, errShape
 		}
 	}
 	if len(p.columns) == 0 {
-		if p.rowEnd(p.pos) < 0 {
+		if p.RowEnd(p.Pos) < 0 {
 			return -1, errShape
 		}
-		_, err = p.endField()
+		_, err = p.EndField()
 	}
 	return -1, err
 }
 
 // parseField appends a field of any spelling.
-func (p *textParser) parseField(c *columnParser) error {
-	text, spelledNull, err := p.field()
-	if err != nil {
+func (p *textParser) parseField(c *Column) error {
+	text, spelledNull, err := p.Field()
+	switch {
+	case err != nil:
 		return err
+	case c.isNull(text, spelledNull, p.Null):
+		c.AppendNull()
+		return nil
+	case !p.CSV: // Its escapes can spell bytes that the block was not checked for.
+		return c.Append(text)
 	}
-	value := types.Null
-	if !c.isNull(text, spelledNull, p.null) {
-		// Only the text format's escapes can spell bytes that the block was not checked for.
-		if p.csv && c.shortcut == stringShortcut && c.appendString(text) {
-			return nil
-		}
-		if value, err = types.ParseText(c.typ, text, p.format.env); err != nil {
-			return err
-		}
-	}
-	c.vector.Append(value)
-	return nil
+	return c.AppendPart(text)
 }

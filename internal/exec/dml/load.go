@@ -29,7 +29,7 @@ func (e *Executor) Load(run *rowexec.Run, load *plan.Load, input io.Reader, opti
 		return 0, err
 	}
 	return c.takeBatches(run, nodes, nil, func(in *intake) error {
-		return copyio.Decode(run.Ctx, input, options, table.Name, load.Columns(), run.Env, func(supplied arrow.RecordBatch, line func(int) int64) error {
+		return copyio.Decode(run.Ctx, input, options, &copyio.Target{Source: "COPY " + table.Name, Columns: load.Columns(), Env: run.Env}, func(supplied arrow.RecordBatch, line func(int) int64) error {
 			rows, err := fill.complete(supplied)
 			if err == nil && load.Generated != nil {
 				rows, err = generate(rows, table.Types(), computed, inputs)
