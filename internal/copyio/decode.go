@@ -73,8 +73,8 @@ func decode(ctx context.Context, in *Input, o *Options, to *Target, emit Emit) e
 
 // Parse reads all the rows of in.
 func Parse(ctx context.Context, in *Input, f Format, to *Target, emit Emit) error {
-	err := Each(ctx, in, f, func(out *Output, b Block, turn func() error) error {
-		out.to, out.turn, out.emit = to, turn, emit
+	err := Each(ctx, in, f, func(out *Output, b Block, turn *Turn) error {
+		out.to, out.turn, out.pace, out.emit = to, turn.Wait, turn.Step, emit
 		err := out.fill(f, b)
 		if stopped := out.flush(); stopped != nil {
 			return stopped

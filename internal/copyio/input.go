@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 const (
@@ -123,10 +124,34 @@ func rowTooLong() *sqlerr.Error {
 		WithHint("In CSV, a quote that is never closed makes one row of all that follows.")
 }
 
+// PacedRows is after how many rows the work on a block calls [Turn.Step].
+const PacedRows = 128
+
+// Turn is a block's place among the others.
+type Turn struct {
+	ctx  context.Context
+	come <-chan struct{}
+	pace governor.Pace
+}
+
+// Step gives way to more urgent work.
+func (t *Turn) Step() {
+	_ = t.pace.Step(t.ctx) // If the work was stopped, Wait says so.
+}
+
+// Wait returns nil once the work on every earlier block has ended well.
+func (t *Turn) Wait() error {
+	t.pace.Rest()
+	select {
+	case <-t.come:
+	case <-t.ctx.Done():
+	}
+	return context.Cause(t.ctx)
+}
+
 // Each reads on the calling goroutine, and calls work for each block on a goroutine of its own, with state
-// that a later block reuses. When turn has returned nil, the work on every earlier block has ended well.
-// The error is that of the earliest block.
-func Each[State any](ctx context.Context, in *Input, c Cutter, work func(s *State, b Block, turn func() error) error) error {
+// that a later block reuses. The error is that of the earliest block.
+func Each[State any](ctx context.Context, in *Input, c Cutter, work func(s *State, b Block, turn *Turn) error) error {
 	type slot struct {
 		buffer []byte
 		state  State
@@ -143,20 +168,15 @@ func Each[State any](ctx context.Context, in *Input, c Cutter, work func(s *Stat
 		s, myTurn, nextTurn := <-idle, turn, make(chan struct{})
 		b, err := in.Next(ctx, c, &s.buffer)
 		more, turn = err == nil && !b.Last, nextTurn
-		wait := func() error {
-			select {
-			case <-myTurn:
-				return nil
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		}
 		group.Go(func() error {
 			defer func() { idle <- s }()
+			turn := &Turn{ctx: ctx, come: myTurn}
 			if err == nil {
-				err = guard(func() error { return work(&s.state, b, wait) })
+				turn.Step()
+				turn.pace.Moved(len(b.Data))
+				err = guard(func() error { return work(&s.state, b, turn) })
 			}
-			if stopped := wait(); stopped != nil {
+			if stopped := turn.Wait(); stopped != nil {
 				return stopped
 			}
 			if err == nil {

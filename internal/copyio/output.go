@@ -24,6 +24,7 @@ type Output struct {
 	to   *Target
 	turn func() error
 	emit Emit
+	pace func() // Nil if the caller paces itself.
 
 	builder  *batch.Builder
 	lines    []int64 // Of the rows in builder.
@@ -93,6 +94,9 @@ func (out *Output) EndRow(line int64) {
 	}
 	if out.lines = append(out.lines, line); len(out.lines) == maxBatchRows {
 		out.finishBatch()
+	}
+	if len(out.lines)%PacedRows == 0 && out.pace != nil {
+		out.pace()
 	}
 }
 

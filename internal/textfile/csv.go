@@ -107,10 +107,13 @@ func (l *Layout) checkShape(cells []string) *sqlerr.Error {
 	return nil
 }
 
-func (l *Layout) surveyCSV(b copyio.Block) findings {
+func (l *Layout) surveyCSV(b copyio.Block, turn *copyio.Turn) findings {
 	s, profiles, rules := l.newSplitter(b.Data, b.Line), make([]profile, len(l.Fields)), l.dateRules()
 	for s.passEmptyRows(); s.Pos < len(b.Data); s.passEmptyRows() {
 		line := s.Line
+		if line%copyio.PacedRows == 0 {
+			turn.Step()
+		}
 		if cells, err := s.row(); err == nil && l.checkShape(cells) == nil {
 			for i, cell := range cells[:min(len(cells), len(profiles))] {
 				profiles[i].add(anyhow, cell, line, rules)

@@ -115,13 +115,13 @@ type findings struct {
 func (f *File) survey(ctx context.Context, in *copyio.Input) error {
 	f.profiles = make([]profile, len(f.Fields))
 	layout := f.Layout
-	return copyio.Each(ctx, in, f.Cutter(), func(_ *struct{}, b copyio.Block, turn func() error) error {
+	return copyio.Each(ctx, in, f.Cutter(), func(_ *struct{}, b copyio.Block, turn *copyio.Turn) error {
 		survey := layout.surveyJSON
 		if layout.Form == CSV {
 			survey = layout.surveyCSV
 		}
-		found := survey(b)
-		if err := turn(); err != nil {
+		found := survey(b, turn)
+		if err := turn.Wait(); err != nil {
 			return err
 		}
 		for i := range found.profiles {

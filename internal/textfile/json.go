@@ -101,10 +101,10 @@ func checkObject(text string) error {
 	return nil
 }
 
-func (l *Layout) surveyJSON(b copyio.Block) findings {
+func (l *Layout) surveyJSON(b copyio.Block, turn *copyio.Turn) findings {
 	found, places, rules := findings{keys: []string{}}, map[string]int{}, l.dateRules()
 	for r := range l.jsonRecords(b) {
-		if checkObject(r.text) != nil {
+		if turn.Step(); checkObject(r.text) != nil {
 			continue
 		}
 		for quoted, value := range jsontext.Members(r.text) {
