@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -20,6 +19,7 @@ import (
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // A node's own process gets an eighth of its memory, within these bounds, and its workers the rest.
@@ -66,7 +66,7 @@ func (o *nodeOptions) run(ctx context.Context) error {
 	if o.withParent {
 		go func() {
 			defer stop()
-			_, _ = io.Copy(io.Discard, os.Stdin) // However it ends, the parent is gone.
+			governor.Follow(os.Stdin)
 		}()
 	}
 	config, err := o.config()

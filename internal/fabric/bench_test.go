@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/exec/route"
-	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // bench is eight node processes. Its figures are the processor time of all processes together.
@@ -38,9 +38,9 @@ func (c *bench) cost(work func()) (workers, others time.Duration) {
 		}
 	}
 	read(-1)
-	others -= workproto.OwnCPU()
+	others -= governor.OwnCPU()
 	work()
-	others += workproto.OwnCPU()
+	others += governor.OwnCPU()
 	read(+1)
 	return workers, others
 }

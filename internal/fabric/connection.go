@@ -272,6 +272,14 @@ func (l *line) converse(message *call, upload *spool.Spool, onFrame func([]byte)
 	if err != nil {
 		return nil, err
 	}
-	a := &answer{}
-	return a, l.receive(a, onFrame)
+	for {
+		a := &answer{}
+		err := l.receive(a, onFrame)
+		if err == nil && message.onUse != nil {
+			message.onUse(a.Used, a.Interim)
+		}
+		if err != nil || !a.Interim {
+			return a, err
+		}
+	}
 }

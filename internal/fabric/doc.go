@@ -15,6 +15,8 @@
 //	data_body      a batch of rows as a frame of package batch, which nodes store and pass on without decoding
 //	nothing        a heartbeat, from a node that is still at work on a call
 //
+// A node answers a task every 20 ms with what its request has used, and is told by a call on another line if that changes its class.
+//
 // Frames carry no version, so both ends must have the same protocolVersion.
 //
 // A small piece is not pulled at all: it rides in its task's answer, and in the tasks that read it. Larger ones

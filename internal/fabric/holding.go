@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/tarn-db/tarn/internal/exec/spool"
-	"github.com/tarn-db/tarn/internal/node/workproto"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // rememberedReleases bounds the closed requests that a node remembers. A call that its
@@ -35,6 +35,7 @@ type holding struct {
 	end     context.CancelFunc
 	users   atomic.Int64 // Its calls, and its session until its release.
 	cpu     atomic.Int64 // The node's own time for it, which no answer has yet reported.
+	account account
 
 	mu     sync.Mutex
 	pieces []*spool.Spool // By id, from 1.
@@ -152,7 +153,7 @@ func (m *meter) charge(h *holding) (stop func()) {
 func (m *meter) advance(change int) time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now := workproto.OwnCPU()
+	now := governor.OwnCPU()
 	if m.calls > 0 {
 		m.each += (now - m.read) / time.Duration(m.calls)
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/ofs/divide"
+	"github.com/tarn-db/tarn/internal/workload/tier"
 )
 
 // protocolVersion changes with the messages below, with frames, and with what generated SQL expects of a worker.
-const protocolVersion = 1
+const protocolVersion = 2
 
 const (
 	// A node at work on a call says so at each heartbeat, and one that says nothing for silence is lost.
@@ -45,12 +46,15 @@ type call struct {
 	Session, Request string
 
 	Task   *taskSpec
-	Put    bool     // The frames that follow, up to an empty call, are to be kept as a piece.
-	Pull   []uint64 // The frames of these pieces are wanted, in this order.
+	Class  *standing // The request's on this node, with a task or alone.
+	Put    bool      // The frames that follow, up to an empty call, are to be kept as a piece.
+	Pull   []uint64  // The frames of these pieces are wanted, in this order.
 	Store  *storage
 	Status bool
 	Retain *retention
 	Forget []schema.ID
+
+	onUse func(used tier.Use, interim bool) // It stays with the caller, and hears each answer's Used.
 }
 
 type retention struct {
@@ -59,8 +63,11 @@ type retention struct {
 	Stored []step.Column
 }
 
-// answer ends a call.
+// answer ends a call, unless it is interim.
 type answer struct {
+	Interim bool     // The task goes on, and only Used is set.
+	Used    tier.Use // By the request on this node, since any answer last said.
+
 	Err  *sqlerr.Error
 	Lost *loss
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -73,6 +74,7 @@ type Request struct {
 	mu      sync.Mutex
 	touched map[*connection]struct{}
 	uploads map[upload]*uploaded
+	told    atomic.Uint64 // Numbers the classes that nodes are told.
 }
 
 type upload struct {
@@ -157,7 +159,7 @@ func (r *Request) run(ctx context.Context, n *Node, t *Task, spec *taskSpec, onF
 	if err := sender.describe(ctx, t, spec); err != nil {
 		return nil, nil, r.explain(err)
 	}
-	a, err := c.call(ctx, &call{Request: r.id, Task: spec}, nil, onFrame)
+	a, err := r.callCharged(ctx, c, spec, onFrame)
 	if lost, ok := errors.AsType[*loss](err); ok {
 		err = cmp.Or(t.source(lost.Address), n).lost(lost)
 	}

@@ -30,8 +30,8 @@ import (
 
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node"
-	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // A caller whose machine has gone without closing its connection is found by a ping after this much quiet.
@@ -63,7 +63,7 @@ type Server struct {
 func Serve(config Config) (*Server, error) {
 	config.Node.Role, config.Node.Log = max(config.Node.Role, node.Standard), cmp.Or(config.Node.Log, slog.Default())
 	config.Credentials.Objects = nil // The primary vouches for its peers' stores.
-	workproto.CalmRuntime()
+	governor.CalmRuntime()
 	s := &Server{config: config, holdings: newHoldings(), peers: peers{credentials: config.Credentials, nodes: map[string]*Node{}}}
 	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -255,6 +255,8 @@ func (s *Server) answer(ctx context.Context, w *wire, c *call, a *answer) error 
 	switch {
 	case c.Task != nil:
 		return s.runTask(ctx, w, c, a)
+	case c.Task == nil && c.Class != nil:
+		s.holdings.reclassify(c)
 	case c.Put:
 		return s.put(w, c, a)
 	case c.Pull != nil:
@@ -276,7 +278,7 @@ func (s *Server) status() Status {
 	load, cache := s.node.Load(), s.node.CacheStatus()
 	memory, disk := s.spools.Usage()
 	return Status{
-		Cores: workproto.Cores, CPU: workproto.OwnCPU() + load.CPU, WorkerCPU: load.CPU, Running: load.Running, Waiting: load.Waiting, SpoolBytes: memory + disk,
+		Cores: governor.Cores, CPU: governor.OwnCPU() + load.CPU, WorkerCPU: load.CPU, Running: load.Running, Waiting: load.Waiting, SpoolBytes: memory + disk,
 		Segments: cache.Segments, PendingBuilds: cache.PendingBuilds, CacheBytes: cache.Bytes, PID: os.Getpid(),
 	}
 }

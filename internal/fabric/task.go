@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/workload/tier"
 )
 
 // task is a [taskSpec] as a node runs it.
@@ -24,7 +25,15 @@ func (s *Server) runTask(ctx context.Context, w *wire, c *call, a *answer) error
 		return err
 	}
 	defer h.leave()
-	defer func() { a.Usage.CPU += time.Duration(h.cpu.Swap(0)) }()
+	h.account.learn(c.Class)
+	ctx = context.WithValue(ctx, tier.Key{}, &h.account)
+	stopReports := h.account.report(w)
+	defer func() {
+		stopReports()
+		own := time.Duration(h.cpu.Swap(0))
+		h.account.Charge(tier.Primary, tier.Use{CPU: own})
+		a.Usage.CPU, a.Used = a.Usage.CPU+own, h.account.take()
+	}()
 	defer s.meter.charge(h)()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -44,7 +44,6 @@ type attempt struct {
 	joins    bool // The step reads more than one thing.
 	// background is the priority of its task, which may differ from what the step asks.
 	background bool
-	urgent     bool // It runs on the reserved worker.
 }
 
 func (a *attempt) resolve(ctx context.Context, scans []step.Scan, useSegments bool) error {
@@ -195,6 +194,7 @@ func (a *attempt) task(s *step.Step, query string) *pool.Task {
 	t := &pool.Task{
 		SQL: withScans(a.sources, query), Attach: map[string]string{}, Inputs: slices.Clone(s.Inputs),
 		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: s.Callbacks, Background: a.background, Usage: s.Usage,
+		Urgent: s.Urgent, Reads: bytesRead(s),
 	}
 	for id, file := range a.segments {
 		t.Attach[id] = a.node.engineName(file.Path)
@@ -208,11 +208,7 @@ func (a *attempt) task(s *step.Step, query string) *pool.Task {
 // run runs a task. Parquet has no checksums of its own, so fetched objects are
 // checked again before the first rows leave, and at the end.
 func (a *attempt) run(ctx context.Context, t *pool.Task, emit func(arrow.RecordBatch) error) error {
-	workers := a.node.pool
-	if a.urgent {
-		workers = a.node.reserve
-	}
-	err := workers.Run(ctx, t, func(b arrow.RecordBatch) error {
+	err := a.node.pool.Run(ctx, t, func(b arrow.RecordBatch) error {
 		if emit == nil {
 			return nil
 		}

@@ -33,7 +33,6 @@ import (
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 )
 
@@ -51,7 +50,7 @@ type Role uint8
 
 // The roles.
 const (
-	// Primary is a coordinator's own node. It keeps workers ready, one of them for urgent steps.
+	// Primary is a coordinator's own node. It keeps workers ready.
 	Primary Role = iota
 	// Standard is a node of a compute cluster. Many start at once, so it opens without
 	// waiting for its first worker, and starts another only for a step that needs one.
@@ -77,15 +76,12 @@ type Node struct {
 	config  Config
 	dirs    dirs
 	pool    *pool.Pool
-	reserve *pool.Pool // For urgent steps; nil if the budget is too small to spare one.
 	cache   *cache.Cache
 	builder *builder
 	layouts *lru.Cache[string, []storedColumn] // By the object's key.
 }
 
 var _ step.Runner = (*Node)(nil)
-
-const reservedMemory = 192 << 20
 
 type dirs struct{ cache, work, engine, links, written string }
 
@@ -102,43 +98,26 @@ func Open(config Config) (*Node, error) {
 	if n.layouts, err = lru.New[string, []storedColumn](rememberedLayouts); err != nil {
 		return nil, err
 	}
-	if err := n.openPools(readable); err != nil {
+	if err := n.openPool(readable); err != nil {
 		return nil, err
 	}
 	if n.cache, err = cache.Open(n.dirs.cache, config.CacheSize, n.pool.Detach); err != nil {
-		n.closePools()
+		n.pool.Close()
 		return nil, localError(err)
 	}
 	n.builder = startBuilder(n.cache, config.Quiet, config.Log, n.buildSegment)
 	return n, nil
 }
 
-// openPools sets aside the memory of one small worker for urgent steps, if that is no more than a fourth of the budget.
-func (n *Node) openPools(readable []string) (err error) {
-	config := pool.Config{Executable: n.config.Executable, Dir: n.dirs.engine, Readable: readable, Memory: n.config.Memory, Log: n.config.Log}
+func (n *Node) openPool(readable []string) (err error) {
+	config := pool.Config{Executable: n.config.Executable, Dir: n.dirs.engine, Readable: readable, Memory: n.config.Memory, Reserve: true, Log: n.config.Log}
 	if n.config.Role != Primary {
 		config.Lazy, config.NoSpare, config.Roomy = true, true, n.config.Role == Analytic
-		if n.pool, err = pool.New(config); err == nil {
-			n.pool.Warm()
-		}
-		return err
 	}
-	if reserved := config; config.Memory >= 4*reservedMemory {
-		reserved.Memory, reserved.Lazy, config.Memory = reservedMemory, true, config.Memory-reservedMemory
-		if n.reserve, err = pool.New(reserved); err != nil {
-			return err
-		}
-	}
-	if n.pool, err = pool.New(config); err != nil && n.reserve != nil {
-		n.reserve.Close()
+	if n.pool, err = pool.New(config); err == nil {
+		n.pool.Warm()
 	}
 	return err
-}
-
-func (n *Node) closePools() {
-	if n.pool.Close(); n.reserve != nil {
-		n.reserve.Close()
-	}
 }
 
 // makeDirs prepares the node's folders and returns those that workers may use.
@@ -176,23 +155,12 @@ func (n *Node) makeDirs() ([]string, error) {
 // Close stops building and ends the workers.
 func (n *Node) Close() error {
 	n.builder.stop()
-	n.closePools()
+	n.pool.Close()
 	return nil
 }
 
 // Run implements [step.Runner].
 func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatch) error) error {
-	// The reserved worker starts when the others first leave no room, and serves only while they leave none.
-	crowded := n.reserve != nil && !n.pool.HasRoom()
-	if crowded {
-		n.reserve.Warm()
-	}
-	if crowded && s.Urgent {
-		a := &attempt{node: n, urgent: true}
-		if err := a.run(ctx, a.task(s, s.SQL), emit); a.emitted || !sqlerr.Is(err, sqlerr.OutOfMemory) {
-			return err
-		}
-	}
 	return n.withSources(ctx, s, func(a *attempt) error {
 		n.builder.scanned(a.sources)
 		return a.run(ctx, a.task(s, s.SQL), emit)
@@ -273,7 +241,7 @@ type Load struct {
 	CPU              time.Duration // All that they have used.
 }
 
-// Load reports on the workers, but for the one reserved for urgent steps.
+// Load reports on the workers.
 func (n *Node) Load() Load {
 	status := n.pool.Status()
 	return Load{Running: status.Running, Waiting: status.Waiting, CPU: n.pool.CPU()}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // The variables by which a node learns what must stay off its command line.
@@ -56,6 +58,7 @@ func startProcess(ctx context.Context, config *Config, args []string, core int) 
 	ready := make(chan string, 1)
 	go func() {
 		defer close(p.exited)
+		defer governor.Lead(stdin)()
 		if line, err := bufio.NewReader(stdout).ReadString('\n'); err == nil {
 			ready <- strings.TrimSpace(line)
 		}

@@ -1,10 +1,9 @@
 package pool
 
 import (
-	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // CPU returns the processor time that all the pool's workers have used, those that are gone too.
@@ -13,7 +12,7 @@ func (p *Pool) CPU() time.Duration {
 	defer p.mu.Unlock()
 	total := p.spent
 	for w := range p.alive {
-		w.observed = max(w.observed, time.Duration(w.charged.Load()), cpuOf(w.os.Pid))
+		w.observed = max(w.observed, time.Duration(w.charged.Load()), governor.CPUOf(w.os.Pid))
 		total += w.observed
 	}
 	return total
@@ -34,14 +33,4 @@ func (p *Pool) track(w *process) {
 // charge takes the time that a worker has used in all, and returns what of it no task has been charged.
 func (w *process) charge(total time.Duration) time.Duration {
 	return max(total-time.Duration(w.charged.Swap(int64(total))), 0)
-}
-
-// cpuOf reads the processor clock of a running process, which only Linux lets another do. It is 0 if unknown.
-func cpuOf(pid int) time.Duration {
-	const schedulerClock = 2 // The id is what clock_getcpuclockid(3) computes.
-	var now unix.Timespec
-	if runtime.GOOS != "linux" || unix.ClockGettime(int32(^pid<<3|schedulerClock), &now) != nil {
-		return 0
-	}
-	return time.Duration(now.Nano())
 }

@@ -4,10 +4,16 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/workload/governor"
+	"github.com/tarn-db/tarn/internal/workload/tier"
 )
+
+var epoch = time.Now()
 
 // request is what an attempt asks for. A repeated attempt keeps its ticket, and so its place in the queue.
 type request struct {
@@ -18,13 +24,24 @@ type request struct {
 // lease is an attempt's hold on memory and a worker.
 type lease struct {
 	request
+	number    int64 // No other lease has it.
 	cancel    context.CancelCauseFunc
 	ready     chan struct{} // Closed when the fields below are set.
 	grantedAt time.Time
 	worker    *process
 	err       error             // Why no worker could be started.
 	after     []<-chan struct{} // Closed when the worker, and the memory of its grant, are really free.
+	account   tier.Account      // May be nil.
+	briefed   bool              // Its worker has been told its grant.
+	outlook   atomic.Int32
 }
+
+// The outlooks of a lease. It leaves the first at most once.
+const (
+	repeatable = iota
+	emitted    // Its rows have been seen, so it must run to its end.
+	evicted
+)
 
 // acquire waits for a grant and a worker. The caller releases the lease even if it fails.
 func (p *Pool) acquire(ctx context.Context, l *lease) error {
@@ -54,10 +71,10 @@ func (p *Pool) enqueue(l *lease) {
 		l.cancel(ErrClosed)
 		return
 	}
-	if l.ticket == 0 {
-		p.tickets++
-		l.ticket = p.tickets
+	if p.tickets++; l.ticket == 0 {
+		l.ticket = ticketAt(time.Since(epoch), l.claim)
 	}
+	l.number = p.tickets
 	place, _ := slices.BinarySearchFunc(p.waiting, l.ticket, func(l *lease, ticket int64) int { return cmp.Compare(l.ticket, ticket) })
 	p.waiting = slices.Insert(p.waiting, place, l)
 	p.schedule()
@@ -86,7 +103,17 @@ func (p *Pool) schedule() {
 	if p.closed || len(p.waiting) == 0 {
 		return
 	}
+	for _, l := range p.running {
+		if l.age = time.Since(l.grantedAt); l.account != nil {
+			l.class = l.account.Class(tier.Primary)
+		}
+	}
+	p.trim()
 	grants, preempt := p.policy.admit(claims(p.running), claims(p.waiting))
+	reserved, evict := p.policy.admitToReserve(claims(p.running), claims(p.waiting), grants)
+	if evict >= 0 && p.running[evict].outlook.CompareAndSwap(repeatable, evicted) {
+		p.running[evict].cancel(errEvicted)
+	}
 	for _, l := range p.running {
 		if preempt && l.background {
 			l.cancel(ErrPreempted)
@@ -94,6 +121,9 @@ func (p *Pool) schedule() {
 	}
 	var admitted, waiting []*lease
 	for i, l := range p.waiting {
+		if l.reserved = reserved[i]; l.reserved {
+			grants[i] = p.policy.seatSize
+		}
 		if grants[i] == 0 {
 			waiting = append(waiting, l)
 			continue
@@ -114,6 +144,25 @@ func (p *Pool) schedule() {
 	if !p.watching {
 		p.watching = true
 		p.wakeSupervisor()
+	}
+}
+
+// trim takes back from running tasks the memory that they show no sign of needing, if others wait for it.
+func (p *Pool) trim() {
+	if !p.policy.lacksRoom(claims(p.running), claims(p.waiting)) {
+		return
+	}
+	for _, l := range p.running {
+		if l.briefed && l.grant > p.policy.least() {
+			l.resident, _ = l.worker.measure()
+		}
+	}
+	for i, grant := range p.policy.trim(claims(p.running), claims(p.waiting), governor.Cores) {
+		if l := p.running[i]; grant < l.grant {
+			l.grant = grant
+			conn, trim := l.worker.conn, &workproto.Trim{Task: l.number, MemoryLimit: engineLimit(grant)}
+			p.work.Go(func() { _ = conn.Send(workproto.Request{Trim: trim}, nil) }) // Its task hears of a dead worker.
+		}
 	}
 }
 
@@ -142,13 +191,6 @@ func (p *Pool) start(background bool) (*process, error) {
 	return w, nil
 }
 
-func (p *Pool) takeDetached(w *process) (aliases []string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	aliases, w.detach = w.detach, nil
-	return aliases
-}
-
 // workers lists the idle and then the busy. The caller holds the lock.
 func (p *Pool) workers() []*process {
 	workers := slices.Clone(p.idle)
@@ -172,6 +214,7 @@ func claims(leases []*lease) []claim {
 	all := make([]claim, len(leases))
 	for i, l := range leases {
 		all[i] = l.claim
+		all[i].emitted = l.outlook.Load() == emitted
 	}
 	return all
 }

@@ -3,6 +3,8 @@ package pool
 import (
 	"slices"
 	"time"
+
+	"github.com/tarn-db/tarn/internal/workload/tier"
 )
 
 // The sizes that the policy works with.
@@ -25,18 +27,32 @@ const (
 // policy divides a budget. It reads no clock and does no I/O.
 //
 // Its invariant is that the grants of running tasks and the resident sizes of idle
-// workers together stay within the budget. A grant covers a worker's whole process.
+// workers together stay within the total. A grant covers a worker's whole process.
 type policy struct {
-	budget int64
+	budget int64 // All but the reserve.
 	roomy  bool
+	// The reserve is seats for that many tasks.
+	seats    int
+	seatSize int64
 }
+
+func (p policy) total() int64 { return p.budget + int64(p.seats)*p.seatSize }
 
 // claim is a task's need of memory.
 type claim struct {
-	ticket     int64 // The order of arrival.
+	ticket     int64 // Its place in the queue.
+	class      tier.Class
 	background bool
+	urgent     bool
+	unseated   bool  // The reserve is not for it, whatever its class.
 	outgrew    int64 // The grant that an earlier attempt found too small, or 0.
-	grant      int64 // Set once it runs.
+
+	// These are set once it runs.
+	grant    int64
+	reserved bool // Its grant is a seat.
+	emitted  bool
+	resident int64 // 0 if unknown.
+	age      time.Duration
 }
 
 // idleWorker is what the policy knows of a worker without a task.
@@ -64,29 +80,51 @@ func (p policy) need(c claim) int64 {
 	case c.background && c.outgrew == 0:
 		return max(p.least(), p.budget/5) // It fits beside a lone query's warm worker.
 	case c.outgrew == 0:
-		return p.least()
+		return min(p.least(), p.ceiling(c))
 	case c.outgrew < most(p.budget):
-		return most(p.budget)
+		return min(most(p.budget), p.ceiling(c))
 	}
-	return p.budget
+	return p.ceiling(c)
+}
+
+// ceiling is the most that a claim's workload may be granted at once. It is enough for one task.
+func (p policy) ceiling(c claim) int64 {
+	if c.class.MemoryShare == 0 {
+		return p.budget
+	}
+	return min(max(p.total()/100*int64(c.class.MemoryShare), MinMemory), p.budget)
+}
+
+// allowance is what its workload's share of memory leaves for a claim.
+func (p policy) allowance(c claim, running []claim) int64 {
+	if c.class.MemoryShare == 0 {
+		return p.budget
+	}
+	return p.ceiling(c) - granted(running, func(other claim) bool { return other.class.Workload == c.class.Workload })
 }
 
 // admit returns the grant of each waiting claim, which is 0 if it must wait on, and
-// whether background tasks must make way. The waiting claims are in order of arrival.
+// whether background tasks must make way. The waiting claims are in order of ticket.
 func (p policy) admit(running, waiting []claim) (grants []int64, preempt bool) {
 	running = slices.Clone(running)
 	grants = make([]int64, len(waiting))
 	inBackground := granted(running, func(c claim) bool { return c.background })
 	demand := 0
 	for _, c := range slices.Concat(running, waiting) {
-		if !c.background {
+		if !c.background && !c.reserved {
 			demand++
 		}
 	}
 
 	var blocked []claim
+	held := map[uint64]bool{} // Workloads that wait for their own share, which keeps no other waiting.
 	for i, c := range waiting {
-		if c.background {
+		if c.background || held[c.class.Workload] {
+			continue
+		}
+		allowance := p.allowance(c, running)
+		if allowance < p.need(c) {
+			held[c.class.Workload] = true
 			continue
 		}
 		room := p.room(running, blocked)
@@ -94,14 +132,18 @@ func (p policy) admit(running, waiting []claim) (grants []int64, preempt bool) {
 			preempt = preempt || inBackground > 0
 			blocked = append(blocked, c)
 			if c.outgrew == 0 {
-				break // Nobody behind it needs less.
+				break // Whoever passed it would take what it waits for.
 			}
 			continue
 		}
 		c.grant = room // A second attempt is the last, so it takes all that there is.
 		if c.outgrew == 0 {
-			c.grant = max(p.least(), most(min(room, (p.budget-inBackground)/int64(demand))))
+			c.grant = max(p.need(c), most(min(room, (p.budget-inBackground)/int64(demand))))
+			if c.class.MemoryShare > 0 { // Its workload's next task should not have to wait.
+				c.grant = min(c.grant, max(p.need(c), most(allowance)))
+			}
 		}
+		c.grant = min(c.grant, allowance)
 		grants[i], running = c.grant, append(running, c)
 	}
 
@@ -116,12 +158,16 @@ func (p policy) admit(running, waiting []claim) (grants []int64, preempt bool) {
 // room is what a task may take. It may pass earlier ones that are blocked only with
 // memory that they will not need, so none waits for a task that came after it.
 func (p policy) room(running, blocked []claim) int64 {
-	room := p.budget - granted(running, func(claim) bool { return true })
+	room := p.budget - granted(running, func(c claim) bool { return !c.reserved })
 	for _, b := range blocked {
-		passed := granted(running, func(c claim) bool { return c.ticket > b.ticket })
+		passed := granted(running, func(c claim) bool { return c.ticket > b.ticket && !c.reserved })
 		room = min(room, p.budget-p.need(b)-passed)
 	}
 	return room
+}
+
+func (p policy) ungranted(running []claim) int64 {
+	return p.total() - granted(running, func(claim) bool { return true })
 }
 
 func granted(running []claim, counts func(claim) bool) (sum int64) {
@@ -153,7 +199,7 @@ func (f fate) leaves(w idleWorker) int64 {
 // reclaim decides the fates of idle workers, listed oldest first, so that they fit in
 // the memory that is not granted. The newest is the next to be used, and is touched last.
 func (p policy) reclaim(running []claim, idle []idleWorker) []fate {
-	excess := -p.room(running, nil)
+	excess := -p.ungranted(running)
 	for _, w := range idle {
 		excess += w.resident
 	}
@@ -196,14 +242,14 @@ func (p policy) expire(now time.Time, idle []idleWorker) []fate {
 
 // wantsSpare reports whether to start a worker ahead of need: none is idle, and one more task could run.
 func (p policy) wantsSpare(running []claim, idle []idleWorker) bool {
-	room := p.room(running, nil)
+	room := p.ungranted(running)
 	for _, w := range idle {
 		if !w.background {
 			return false
 		}
 		room -= w.resident
 	}
-	return room >= p.least()
+	return room >= p.least() || p.seats > 0 && room >= p.seatSize
 }
 
 // engineLimit is the part of a grant that goes to the engine's buffers. The rest is for the

@@ -3,7 +3,8 @@
 // A task waits its turn for a grant, which covers its worker's whole resident size. A
 // lone task gets three quarters of the budget, and concurrent ones a share each. Workers
 // stay warm between tasks and are reused newest first; idle ones give up their memory
-// when a grant needs it. The rules are all in [policy], which is pure.
+// when a grant needs it. The queue goes by tier, and a little memory is kept for the highest
+// ones. The rules are all in [policy], which is pure. Package governor divides the processors.
 //
 // A worker that crashes, runs away or ignores a cancel is killed, and costs only its own
 // task. One that dies while idle costs nothing.
@@ -49,6 +50,7 @@ type Config struct {
 	Lazy       bool     // No worker starts before the first task.
 	NoSpare    bool     // No second worker starts ahead of need.
 	Roomy      bool     // A few tasks run at a time, each with much memory.
+	Reserve    bool     // Some of Memory is kept for urgent tasks and the highest tiers, unless there is little.
 	Log        *slog.Logger
 }
 
@@ -66,6 +68,8 @@ type Task struct {
 	Callbacks      []function.Callback
 	// Background asks for a low priority and a small grant, and accepts [ErrPreempted].
 	Background bool
+	Urgent     bool        // It is small, and goes ahead of every tier.
+	Reads      int64       // About how many bytes of files it reads, if it runs to their ends.
 	Usage      *step.Usage // Added to, if it is not nil.
 }
 
@@ -84,8 +88,8 @@ type Pool struct {
 	wake   chan struct{}  // Tells the supervisor that there is something for it to do.
 
 	mu      sync.Mutex
-	tickets int64
-	waiting []*lease // In order of arrival.
+	tickets int64    // How many have been given out.
+	waiting []*lease // In order of ticket.
 	running []*lease
 	idle    []*process // Oldest first.
 	closed  bool
@@ -105,7 +109,7 @@ func New(config Config) (*Pool, error) {
 	if err := config.resolve(); err != nil {
 		return nil, fmt.Errorf("preparing for workers: %w", err)
 	}
-	p := &Pool{config: config, policy: policy{budget: config.Memory, roomy: config.Roomy}, wake: make(chan struct{}, 1), alive: map[*process]struct{}{}}
+	p := &Pool{config: config, policy: newPolicy(config.Memory, config.Roomy, config.Reserve), wake: make(chan struct{}, 1), alive: map[*process]struct{}{}}
 	if !config.Lazy {
 		if err := p.startFirst(); err != nil {
 			return nil, err
@@ -174,39 +178,6 @@ func (p *Pool) RunFrames(ctx context.Context, task *Task, out *Frames) error {
 	return p.run(ctx, task, true, out)
 }
 
-func (p *Pool) run(ctx context.Context, task *Task, borrows bool, out *Frames) error {
-	spec, err := task.spec()
-	if err != nil {
-		return err
-	}
-	spec.Exchange = out.Exchange
-	emitted := false
-	onFrame := frameHandler{borrows: borrows, handle: func(ctx context.Context, reply workproto.Reply, frame []byte) ([]byte, error) {
-		if reply.Call != "" {
-			return task.answer(ctx, reply.Call, frame)
-		}
-		emitted = true
-		return nil, out.Emit(reply.Slot, frame)
-	}}
-
-	usage := cmp.Or(task.Usage, &step.Usage{})
-	next := request{claim: claim{background: task.Background}}
-	for {
-		granted, result := p.attempt(ctx, next, spec, onFrame, usage)
-		next.ticket, out.Bounds = granted.ticket, result.bounds
-		switch {
-		case ctx.Err() != nil || emitted:
-		case errors.Is(result.err, errWorkerDied) && !result.accepted && !next.fresh:
-			next.fresh = true
-			continue
-		case sqlerr.Is(result.err, sqlerr.OutOfMemory) && next.outgrew == 0 && granted.grant < p.policy.budget:
-			next.outgrew = granted.grant
-			continue
-		}
-		return result.err
-	}
-}
-
 func (t *Task) spec() (*workproto.Task, error) {
 	spec := &workproto.Task{
 		Attach: t.Attach, Setup: t.Setup, Cleanup: t.Cleanup, SQL: t.SQL, Result: t.Result, Ordered: t.Ordered,
@@ -220,28 +191,6 @@ func (t *Task) spec() (*workproto.Task, error) {
 		spec.Inputs = append(spec.Inputs, workproto.Input{Name: input.Name, Spool: export})
 	}
 	return spec, nil
-}
-
-// attempt runs a task once, and returns the claim as it was granted.
-func (p *Pool) attempt(ctx context.Context, r request, spec *workproto.Task, onFrame frameHandler, usage *step.Usage) (claim, outcome) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	l := &lease{request: r, cancel: cancel, ready: make(chan struct{})}
-	result := outcome{} // Should emit panic, the worker is left in mid-task and must not be reused.
-	defer func() { p.release(l, result.healthy) }()
-	asked := time.Now()
-	err := p.acquire(ctx, l)
-	if usage.Delay += time.Since(asked); err != nil {
-		result = outcome{err: err, healthy: true}
-		return r.claim, result
-	}
-	spec.MemoryLimit, spec.Detach = engineLimit(l.grant), p.takeDetached(l.worker)
-	result = l.worker.exchange(ctx, spec, onFrame)
-	usage.CPU += result.cpu
-	if errors.Is(result.err, errWorkerDied) {
-		p.config.Log.Warn("a worker died", "pid", l.worker.os.Pid, "busy", result.accepted)
-	}
-	return l.claim, result
 }
 
 // Detach has every worker close the file with that alias: an idle one
@@ -267,13 +216,6 @@ func (p *Pool) Warm() {
 	}
 }
 
-// HasRoom reports whether a task would start now.
-func (p *Pool) HasRoom() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.waiting) == 0 && p.policy.room(claims(p.running), nil) >= p.policy.least()
-}
-
 // Status is a pool at one moment.
 type Status struct {
 	Waiting, Running int
@@ -286,7 +228,7 @@ func (p *Pool) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	status := Status{Waiting: len(p.waiting), Running: len(p.running)}
-	status.Granted = p.policy.budget - p.policy.room(claims(p.running), nil)
+	status.Granted = granted(claims(p.running), func(claim) bool { return true })
 	for _, w := range p.workers() {
 		status.Workers = append(status.Workers, w.os.Pid)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 const (
@@ -38,7 +39,9 @@ type process struct {
 	conn   *workproto.Conn[workproto.Request, workproto.Reply]
 	exited chan struct{} // Closed once it is gone, with its memory and its spill folder.
 	output *head
-	statm  *os.File // Kept open, as it is read after every task. Nil if the system has none.
+	turns  *governor.Process
+	// These files of /proc are kept open, as they are read after every task. They are nil if the system has none.
+	statm, io *os.File
 
 	charged     atomic.Int64  // The processor time that tasks have been charged for.
 	lifetimeCPU time.Duration // Set before exited is closed.
@@ -62,9 +65,9 @@ func startProcess(config *Config, background bool) (*process, error) {
 	output := &head{}
 	command := &exec.Cmd{
 		Path: config.Executable, Args: []string{config.Executable, "worker"}, Dir: config.Dir,
-		Env:        []string{"TZ=UTC"}, // Nothing of the server's, where its secrets are.
-		ExtraFiles: []*os.File{theirs}, Stderr: output,
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // A terminal's interrupt is for the server to handle.
+		// Nothing of the server's, where its secrets are. It is told its cores, as it may start while confined to fewer.
+		Env:        []string{"TZ=UTC", "GOMAXPROCS=" + strconv.Itoa(governor.Cores)},
+		ExtraFiles: []*os.File{theirs}, Stderr: output, SysProcAttr: governor.ChildAttributes(),
 	}
 	if err := command.Start(); err != nil {
 		ours.Close()
@@ -75,6 +78,8 @@ func startProcess(config *Config, background bool) (*process, error) {
 		idleWorker: idleWorker{background: background, resident: bareWorker, shrunk: true, since: time.Now()},
 	}
 	w.statm, _ = os.Open(fmt.Sprintf("/proc/%d/statm", w.os.Pid))
+	w.io, _ = os.Open(fmt.Sprintf("/proc/%d/io", w.os.Pid))
+	w.turns = governor.Adopt(w.os)
 	if background { // By group, since on Linux each thread has a priority of its own.
 		if err := syscall.Setpriority(syscall.PRIO_PGRP, w.os.Pid, backgroundNice); err != nil {
 			config.Log.Warn("a background worker keeps its normal priority", "error", err)
@@ -86,7 +91,9 @@ func startProcess(config *Config, background bool) (*process, error) {
 		defer close(w.exited)
 		defer ours.Close()
 		defer w.statm.Close()
-		if err := command.Wait(); len(output.text) > 0 {
+		defer w.io.Close()
+		err := command.Wait()
+		if w.turns.Forget(); len(output.text) > 0 {
 			config.Log.Error("a worker failed", "pid", w.os.Pid, "status", err, "output", string(output.text))
 		}
 		if state := command.ProcessState; state != nil {
@@ -163,16 +170,17 @@ func (w *process) measure() (resident int64, ok bool) {
 // outcome is how an exchange ended.
 type outcome struct {
 	err      error
-	accepted bool // The worker began the task.
-	healthy  bool // It can take another.
-	cpu      time.Duration
+	accepted bool          // The worker began the task.
+	healthy  bool          // It can take another.
+	clock    time.Duration // All the processor time that it has used.
 	bounds   []workproto.Bounds
 }
 
 // frameHandler takes a frame of rows, or answers one of the arguments of a call.
 type frameHandler struct {
 	handle  func(ctx context.Context, reply workproto.Reply, frame []byte) (answer []byte, err error)
-	borrows bool // It is done with a frame when it returns.
+	borrows bool   // It is done with a frame when it returns.
+	hurry   func() // If it is not nil, it is called before a cancel, which a worker that waits for its turn would not hear.
 }
 
 var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -202,6 +210,9 @@ func (w *process) exchange(ctx context.Context, task *workproto.Task, onFrame fr
 	defer cancel(nil)
 	sent, canceled := make(chan struct{}), make(chan *time.Timer, 1)
 	stop := context.AfterFunc(ctx, func() {
+		if onFrame.hurry != nil {
+			onFrame.hurry()
+		}
 		killer := time.AfterFunc(cancelGrace, w.kill)
 		<-sent
 		_ = w.conn.Send(workproto.Request{Cancel: true}, nil) // The loop below hears of a dead worker.
@@ -230,9 +241,9 @@ func (w *process) exchange(ctx context.Context, task *workproto.Task, onFrame fr
 		<-w.exited
 	}
 	if done != nil {
-		result.cpu, result.bounds = w.charge(done.CPU), done.Bounds
+		result.clock, result.bounds = done.CPU, done.Bounds
 	} else {
-		result.cpu = w.charge(w.lifetimeCPU)
+		result.clock = w.lifetimeCPU
 	}
 	switch {
 	case ctx.Err() != nil:

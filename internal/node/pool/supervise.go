@@ -54,6 +54,7 @@ func (p *Pool) inspect() (busy, open bool) {
 	}
 	p.idle = slices.DeleteFunc(p.idle, (*process).hasExited)
 	p.stopRunaway()
+	p.schedule() // Time alone may have made a task fit to trim or evict.
 	p.carryOut(p.policy.expire(time.Now(), p.idleWorkers()))
 	p.carryOut(p.policy.reclaim(claims(p.running), p.idleWorkers()))
 	for _, w := range p.idle {
@@ -96,7 +97,7 @@ func (p *Pool) stopRunaway() {
 		}
 	}
 	switch {
-	case total <= p.policy.budget || runaway == nil:
+	case total <= p.policy.total() || runaway == nil:
 	case len(p.idle) > 0:
 		p.carryOut(slices.Repeat([]fate{retire}, len(p.idle)))
 	default:

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // engine is the process's DuckDB, and what earlier tasks have left in it.
@@ -24,6 +26,7 @@ type engine struct {
 	zone      zone
 	tasks     int64
 	damaged   bool
+	trimmed   atomic.Bool // The memory limit is no longer as in settings.
 }
 
 // fixedSettings are given as the engine opens.
@@ -71,7 +74,7 @@ func openEngine(start *workproto.Start) (*engine, error) {
 	return e, e.exec(slices.Concat(function.EngineSettings, []string{
 		"SET disabled_optimizers = 'join_elimination'", // It fails an assertion on DISTINCT over correlated grouping sets.
 		"SET VARIABLE disabled_optimizers = current_setting('disabled_optimizers')",
-		"SET streaming_buffer_size = " + quoteBytes(streamingBuffer*int64(workproto.Cores)),
+		"SET streaming_buffer_size = " + quoteBytes(streamingBuffer*int64(governor.Cores)),
 		"SET temp_directory = " + workproto.QuoteText(start.Spill),
 		"SET allowed_directories = " + quoteList(start.Folders),
 		"SET allowed_configs = " + quoteList(changeableSettings),
@@ -114,18 +117,28 @@ func (e *engine) set(name, value string) error {
 	return nil
 }
 
-// memoryPerThread is about what a thread pins in a large join or sort. With less, spilling fails.
-const memoryPerThread = 64 << 20
-
 // limitMemory evicts buffers down to the limit, and returns their memory to the system.
 func (e *engine) limitMemory(limit int64) error {
 	if limit == 0 {
 		return nil
 	}
-	threads := min(max(int(limit/memoryPerThread), 1), workproto.Cores)
+	if e.trimmed.Swap(false) {
+		delete(e.settings, "memory_limit")
+	}
+	threads := min(max(int(limit/workproto.MemoryPerThread), 1), governor.Cores)
 	err := errors.Join(e.set("memory_limit", quoteBytes(limit)), e.set("threads", strconv.Itoa(threads)))
 	e.damaged = e.damaged || err != nil
 	return err
+}
+
+// trim lowers the memory limit while a task runs. If the engine cannot comply, the pool deals with what it then uses.
+func (e *engine) trim(limit int64) {
+	aside := &engine{}
+	if duckdb.Connect(e.db, &aside.conn) == duckdb.StateSuccess {
+		defer duckdb.Disconnect(&aside.conn)
+		_ = aside.exec("SET memory_limit = " + quoteBytes(limit))
+		e.trimmed.Store(true)
+	}
 }
 
 func quoteBytes(n int64) string { return fmt.Sprintf("'%dB'", n) }

@@ -19,6 +19,7 @@ import (
 	"syscall"
 
 	"github.com/tarn-db/tarn/internal/node/workproto"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 type conn = workproto.Conn[workproto.Reply, workproto.Request]
@@ -38,7 +39,7 @@ func serve() error {
 		return errors.New("only a server can start a worker")
 	}
 	pool := workproto.NewConn[workproto.Reply, workproto.Request](os.NewFile(workproto.Socket, "pool"))
-	workproto.CalmRuntime()
+	governor.CalmRuntime()
 	first, err := pool.Receive()
 	if err != nil {
 		return err
@@ -52,7 +53,7 @@ func serve() error {
 	// Tasks run apart, so that this goroutine always hears a cancel or the pool's death.
 	cancel, answers := func() {}, make(chan []byte)
 	defer func() { cancel() }()
-	for {
+	for latest := int64(0); ; {
 		request, err := pool.Receive()
 		if err != nil {
 			return err
@@ -68,9 +69,15 @@ func serve() error {
 			}
 			continue
 		}
+		if trim := request.Trim; trim != nil {
+			if trim.Task == latest {
+				engine.trim(trim.MemoryLimit)
+			}
+			continue
+		}
 		cancel()
 		if request.Task != nil {
-			answers = make(chan []byte, 1)
+			answers, latest = make(chan []byte, 1), request.Task.Number
 			cancel = engine.start(request.Task, pool, answers)
 		}
 	}
@@ -84,7 +91,7 @@ func (e *engine) start(spec *workproto.Task, pool *conn, answers chan []byte) co
 		_ = pool.Send(workproto.Reply{Accepted: true}, nil)
 		t := &task{coordinator: coordinator{pool: pool, canceled: ctx.Done(), answers: answers}}
 		done := e.run(ctx, t, spec, func(slot int, frame []byte) { _ = pool.Send(workproto.Reply{FrameSize: len(frame), Slot: slot}, frame) })
-		done.CPU = workproto.OwnCPU()
+		done.CPU = governor.OwnCPU()
 		_ = pool.Send(workproto.Reply{Done: done}, nil)
 	}()
 	return cancel

@@ -7,10 +7,11 @@
 //	                       <--    Reply.FrameSize and the frame, any number of times
 //	                       <--    Reply.Call with a frame of arguments, any number of times,
 //	Request.AnswerSize     -->    each after the frame of results for the last
+//	Request.Trim, maybe    -->
 //	Request.Cancel, maybe  -->
 //	                       <--    Reply.Done
 //
-// and again from Task. A cancel that crosses Done does nothing. A worker exits
+// and again from Task. A cancel or trim that crosses Done does nothing. A worker exits
 // when the socket closes. Both ends are the same executable, so there is no version.
 package workproto
 
@@ -40,6 +41,7 @@ var ErrOutOfMemory = sqlerr.New(sqlerr.OutOfMemory, "the statement needs more me
 type Request struct {
 	Start  *Start
 	Task   *Task
+	Trim   *Trim
 	Cancel bool
 	// AnswerSize is the bytes of a frame that follows the message. A call that fails gets a cancel instead.
 	AnswerSize int
@@ -53,6 +55,7 @@ type Start struct {
 
 // Task is a piece of work. One without SQL only detaches files and sets the memory limit.
 type Task struct {
+	Number         int64
 	MemoryLimit    int64 // For the engine's buffers; 0 leaves it as it is.
 	Detach         []string
 	Attach         map[string]string
@@ -66,6 +69,12 @@ type Task struct {
 	Callbacks      []function.Callback
 	Exchange       Exchange
 }
+
+// Trim lowers the memory limit of a task, if that is still the latest.
+type Trim struct{ Task, MemoryLimit int64 }
+
+// MemoryPerThread is about what one of the engine's threads pins in a large join or sort. With less, spilling fails.
+const MemoryPerThread = 64 << 20
 
 // Exchange is what a worker does to a result that is bound for other nodes.
 type Exchange struct {

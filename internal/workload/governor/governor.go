@@ -17,6 +17,11 @@ const tick = 10 * time.Millisecond
 // Cores is how many this process was given when it started. Under a quota they are fewer than it may run on.
 var Cores = runtime.GOMAXPROCS(0)
 
+// CalmRuntime gives Go's scheduler a second processor if it has only one, and keeps it from dropping to one when this process
+// is confined. With none to spare, it wakes every few microseconds to take that one back from a call into the system or
+// the engine, which costs a tenth of the core.
+func CalmRuntime() { runtime.GOMAXPROCS(max(Cores, 2)) }
+
 // arrived is set by tactical requests and cleared at each tick. It has a cache line to itself, which they mostly only read.
 var arrived struct {
 	_ [64]byte

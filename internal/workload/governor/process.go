@@ -118,11 +118,11 @@ func (p *Process) Begin(ctx context.Context, background bool, clock time.Duratio
 	return t
 }
 
-// Hurry lets the worker run whatever its turn, or ends that. It must run to hear of a cancel, or of anything else.
-func (t *Task) Hurry(on bool) {
+// Hurry lets the worker run from now on, whatever its turn, as it must to hear of a cancel.
+func (t *Task) Hurry() {
 	machine.mu.Lock()
 	defer machine.mu.Unlock()
-	t.hurried = on
+	t.hurried = true
 	machine.rebalance()
 }
 

@@ -125,7 +125,7 @@ func (q *queue) decide(claims []*claim, cores int, strict bool) (forWorkers int)
 		c.workersRun, c.goroutinesRun = true, c.goroutines
 		if strict {
 			free := cores - goroutines
-			if workers > 0 {
+			if workers > 0.25 { // Any less is a worker that waits for something.
 				free -= max(int(workers), 1)
 			}
 			c.goroutinesRun = min(c.goroutines, free)
