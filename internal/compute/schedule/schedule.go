@@ -61,7 +61,11 @@ func parseFields(expression string) (cron.Schedule, error) {
 	if strings.Contains(expression, "=") {
 		return nil, errors.New("it may not name a time zone")
 	}
-	s, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(expression)
+	fields := strings.Fields(expression)
+	if last := len(fields) - 1; last >= 0 {
+		fields[last] = listWeekdays(fields[last])
+	}
+	s, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(strings.Join(fields, " "))
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,25 @@ func TestWindows(t *testing.T) {
 	}
 }
 
+func TestWeekdays(t *testing.T) {
+	for field, want := range map[string]string{
+		"7": "Sun", "0": "Sun", "SAT-SUN": "Sat Sun", "6,7": "Sat Sun", "5-7": "Fri Sat Sun", "fri-mon": "Mon Fri Sat Sun",
+		"MON-SUN": "Mon Tue Wed Thu Fri Sat Sun", "0-7": "Mon Tue Wed Thu Fri Sat Sun", "SUN-SUN": "Sun", "7-2": "Mon Tue Sun",
+		"1-7/2": "Mon Wed Fri Sun", "SAT-TUE/2": "Mon Sat", "*/3": "Wed Sat Sun", "2/2": "Tue Thu Sat", "TUE,4-5": "Tue Thu Fri",
+	} {
+		w, err := schedule.Parse("0 6 * * "+field, "0 19 * * *")
+		require.NoError(t, err, field)
+		var days []string
+		for day := range 7 {
+			noon := time.Date(2027, 1, 4+day, 12, 0, 0, 0, time.UTC)
+			if open, _ := w.At(noon); open {
+				days = append(days, noon.Format("Mon"))
+			}
+		}
+		require.Equal(t, want, strings.Join(days, " "), field)
+	}
+}
+
 func TestNoScheduleIsAlwaysOpen(t *testing.T) {
 	w, err := schedule.Parse("", "")
 	require.NoError(t, err)
@@ -63,7 +82,8 @@ func TestDailyWindowsAgreeWithArithmetic(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for _, expression := range []string{
 		"", "* * * *", "* * * * * *", "61 * * * *", "0 0 30 2 *", "@daily", "@every 1s", "TZ=UTC", "CRON_TZ=Asia/Tokyo 0 6 * * *",
-		"*/0 * * * *", ", * * * *", "0 6 * * FUN", strings.Repeat("1,", 300) + "1 * * * *",
+		"*/0 * * * *", ", * * * *", "0 6 * * FUN", "0 6 * * 8", "0 6 * * 5-8", "0 6 * * 1-5/0", "0 6 * * 1-5/",
+		strings.Repeat("1,", 300) + "1 * * * *",
 	} {
 		require.True(t, sqlerr.Is(schedule.Validate(expression), sqlerr.InvalidParameterValue), expression)
 	}
