@@ -98,9 +98,9 @@ func (r Rule) kept(text string) string {
 	return printable(start)
 }
 
-// keptMessage is empty if the statement could hold a password, since a message may quote any part of it.
+// keptMessage is empty if the statement could hold a password, or none of it is kept, since a message may quote any part of it.
 func keptMessage(e *Entry) string {
-	if parser.MayHoldSecret(e.Text) {
+	if e.Rule.TextLimit == 0 && !e.Rule.WithSQL || parser.MayHoldSecret(e.Text) {
 		return ""
 	}
 	return Rule{TextLimit: maxLabel}.kept(e.Failure.Message)

@@ -38,6 +38,14 @@ func TestUsersSeeOnlyTheirOwnRows(t *testing.T) {
 	require.Equal(t, "t|t|t|t", run(t, w.admin, seen))
 }
 
+func TestARuleThatKeepsNoTextKeepsNoMessage(t *testing.T) {
+	w, ann := watch(t), newName()
+	run(t, w.admin, fmt.Sprintf("create user %s %s; begin query logging limit sqltext = 0 on %[1]s", ann, password))
+	asAnn := connectAs(t, w.url, ann)
+	require.Equal(t, "22P02", state(t, asAnn, "select 'private'::int"))
+	require.Equal(t, "NULL|NULL", flushed(t, asAnn, "select QueryText, ErrorText from DBC.QryLogV where SQLState = '22P02'"))
+}
+
 func TestPasswordsNeverReachTheFiles(t *testing.T) {
 	w, user := watch(t), newName()
 	statements := []string{
