@@ -223,7 +223,7 @@ func (v *service) DoExchange(stream flight.FlightService_DoExchangeServer) error
 		if lost, ok := errors.AsType[*loss](err); ok {
 			a.Lost = lost
 		} else if err != nil {
-			a.Err = sqlerr.From(err)
+			a.Err = nodeError(err)
 		}
 		if err := w.sendMessage(a); err != nil {
 			return err
