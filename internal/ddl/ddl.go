@@ -21,6 +21,7 @@ import (
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/ddl/computegroup"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
+	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -96,11 +97,12 @@ type TreeStore interface {
 
 // Executor runs definitions. It is safe for concurrent use.
 type Executor struct {
-	Catalog       *catalog.Catalog
-	Tables        TableStore
-	Trees         TreeStore
-	Sequences     *sequence.Store
-	DatabaseInUse func(schema.ID) bool
+	Catalog        *catalog.Catalog
+	Tables         TableStore
+	Trees          TreeStore
+	Sequences      *sequence.Store
+	Authorizations *authorization.Store
+	DatabaseInUse  func(schema.ID) bool
 	// ComputeChanged is called after each commit that defines a compute group or its profiles.
 	ComputeChanged func()
 }
@@ -160,6 +162,8 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "CREATE JOIN INDEX", r.createJoinIndex(s)
 	case *ast.DropIndexOn:
 		return "DROP INDEX", r.dropIndexOn(s)
+	case *ast.CreateAuthorization:
+		return "CREATE AUTHORIZATION", r.createAuthorization(s)
 	case *ast.CreateMacro:
 		return "CREATE MACRO", r.createMacro(s)
 	case *ast.Drop:

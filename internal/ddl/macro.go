@@ -7,29 +7,37 @@ import (
 
 // createMacro stores a macro whose statements the session has checked.
 func (r *run) createMacro(s *ast.CreateMacro) error {
-	home, err := r.homeFor(s.Name, false)
+	return r.createOrReplace(s.Name, ast.MacroObject, s.Replace, func(macro *schema.Relation) (err error) {
+		macro.Macro, err = r.defineMacro(s)
+		return err
+	})
+}
+
+// createOrReplace stores a relation whose whole definition define gives.
+func (r *run) createOrReplace(name ast.Name, kind ast.ObjectKind, replace bool, define func(*schema.Relation) error) error {
+	home, err := r.homeFor(name, false)
 	if err != nil {
 		return err
 	}
-	macro := &schema.Relation{Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary}
-	if macro.Macro, err = r.defineMacro(s); err != nil {
+	fresh := &schema.Relation{Schema: home.ID, Name: name.Last(), Temporary: home.Temporary}
+	if err := define(fresh); err != nil {
 		return err
 	}
-	old, err := r.Catalog.Relation(r.tx, home.ID, macro.Name)
+	old, err := r.Catalog.Relation(r.tx, home.ID, fresh.Name)
 	switch {
 	case err != nil:
 		return err
 	case old == nil:
-		return r.create(macro)
-	case !s.Replace:
-		return relationExists(macro.Name, s.Name)
-	case old.Macro == nil:
-		return wrongKind(s.Name, ast.MacroObject)
+		return r.create(fresh)
+	case !replace:
+		return relationExists(fresh.Name, name)
+	case kindOf(old) != kind:
+		return wrongKind(name, kind)
 	}
-	if err := r.succeed(old, macro); err != nil {
-		return at(s.Name, err)
+	if err := r.succeed(old, fresh); err != nil {
+		return at(name, err)
 	}
-	return r.Catalog.UpdateRelation(r.ctx, r.tx, macro)
+	return r.Catalog.UpdateRelation(r.ctx, r.tx, fresh)
 }
 
 func (r *run) defineMacro(s *ast.CreateMacro) (*schema.Macro, error) {

@@ -18,7 +18,7 @@ func dotted(name ast.Name) string { return strings.Join(name.Parts, ".") }
 
 func wrongKind(name ast.Name, want ast.ObjectKind) *sqlerr.Error {
 	article := "a"
-	if want == ast.IndexObject {
+	if want == ast.IndexObject || want == ast.AuthorizationObject {
 		article = "an"
 	}
 	return sqlerr.New(sqlerr.WrongObjectType, "%q is not %s %s", name.Last(), article, want).At(name.Position())

@@ -15,6 +15,7 @@ import (
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/external/source"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/reach"
@@ -41,10 +42,11 @@ type Kind struct {
 
 // Services are the parts of a server that sources use.
 type Services struct {
-	Gate   *reach.Gate
-	Node   *node.Node // The primary's.
-	Spools *spool.Store
-	Log    *slog.Logger
+	Gate           *reach.Gate
+	Authorizations *authorization.Store
+	Node           *node.Node // The primary's.
+	Spools         *spool.Store
+	Log            *slog.Logger
 }
 
 // Session is the session that runs a statement.

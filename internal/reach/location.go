@@ -36,6 +36,7 @@ var (
 	regionName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
 	awsHost     = regexp.MustCompile(`^(?:(.+)\.)?s3(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d))?\.amazonaws\.com$`)
 	azureHost   = regexp.MustCompile(`^([a-z0-9]+)\.(?:blob|dfs)\.core\.windows\.net$`)
+	signed      = regexp.MustCompile(`(?i)[?&](?:sig|x-amz-signature|x-goog-signature)=`)
 	settings    = regexp.MustCompile(`\?((?:endpoint|region|account)=[^?]*)$`)
 
 	// schemes holds Hadoop's spellings too, which the metadata of tables uses.
@@ -64,6 +65,9 @@ func malformed(reason string) error {
 func Parse(text string) (Location, error) {
 	if len(text) > maxLocation || strings.ContainsRune(text, 0) {
 		return Location{}, malformed("it is too long, or holds a zero byte")
+	}
+	if signed.MatchString(text) {
+		return Location{}, malformed("a signature belongs in an authorization")
 	}
 	if rest, rooted := strings.CutPrefix(text, "/"); rooted {
 		first, rest, _ := strings.Cut(rest, "/")

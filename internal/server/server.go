@@ -21,6 +21,8 @@ type Config struct {
 	RequireTLS       bool   // Even on loopback. A port that listens beyond it always does.
 	// AdminPassword is used at the first start. If it is empty then, one is generated into [PasswordFile].
 	AdminPassword string
+	// AuthorizationKey is the file whose secret encrypts authorizations; empty for one in the data folder.
+	AuthorizationKey string
 }
 
 // Server is a running system.
@@ -35,6 +37,9 @@ type Server struct {
 // Start opens the data folder and begins to serve.
 func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if cfg.Compute.Credentials.Secret, err = clusterSecret(cfg); err != nil {
+		return nil, err
+	}
+	if cfg.Outside, err = outside(cfg); err != nil {
 		return nil, err
 	}
 	cfg.Compute.Credentials.RequireTLS = cfg.RequireTLS

@@ -27,6 +27,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/external"
+	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/external/kinds"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/step"
@@ -52,6 +53,7 @@ type Config struct {
 	RowFiles    vfs.FS // The file system under BFS; the operating system's if nil.
 	// Compute says where compute groups get their nodes. The engine fills in what it shares with them.
 	Compute provision.Config
+	Outside Outside
 }
 
 // CoordinatorMemory is the part of the budget that is this process's own.
@@ -79,6 +81,10 @@ type Engine struct {
 	clients    *clients
 	log        *slog.Logger
 	closers    []func() error
+
+	objects        *objstore.Store
+	gate           *reach.Gate
+	authorizations *authorization.Store
 
 	lastSession, lastPrepared atomic.Uint64
 }
@@ -131,7 +137,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return nil
 	})
 	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools, Compute: e.compute, SystemStatistics: dictionary.Statistics}
-	e.external = &external.Registry{Services: external.Services{Gate: &reach.Gate{}, Node: e.node, Spools: e.spools, Log: cfg.Log}, Kinds: kinds.All()}
+	e.external = &external.Registry{Services: external.Services{Gate: e.gate, Authorizations: e.authorizations, Node: e.node, Spools: e.spools, Log: cfg.Log}, Kinds: kinds.All()}
 	e.systemRows = dictionary.NewCache(cfg.CoordinatorMemory() / 6)
 	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
 	e.plans = plancache.New(e.dispatcher, e.dml, cfg.CoordinatorMemory()/16)
@@ -139,7 +145,8 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	e.closers = append(e.closers, e.sequences.Close)
 	e.ddl = &ddl.Executor{
 		Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Sequences: e.sequences, ComputeChanged: e.compute.Changed,
-		DatabaseInUse: func(id schema.ID) bool { return e.clients.Count(id) > 0 },
+		Authorizations: e.authorizations,
+		DatabaseInUse:  func(id schema.ID) bool { return e.clients.Count(id) > 0 },
 	}
 	if err := e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) }); err != nil {
 		return err
@@ -159,6 +166,10 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.closers = append(e.closers, objects.Close)
+	e.objects = objects
+	if err := e.openGate(cfg); err != nil {
+		return err
+	}
 	if err := objects.KeepLocal(filepath.Join(cfg.DataDir, "local")); err != nil {
 		return err
 	}

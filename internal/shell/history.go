@@ -14,7 +14,7 @@ import (
 )
 
 // mentionsSecret errs on the side of forgetting: a mistyped statement can hold a password too.
-var mentionsSecret = regexp.MustCompile(`(?i)passw|secret|\bpwd\b|identified\s+by|://[^/\s]*:[^/\s]*@`)
+var mentionsSecret = regexp.MustCompile(`(?i)passw|secret|access_key|session_token|externalid|[?&]sig=|authorization\s*[(=]\s*'|\bpwd\b|identified\s+by|://[^/\s]*:[^/\s]*@`)
 
 // history keeps what was typed, one entry to a line, in the editor and in a private file.
 // Entries are appended as they are made, so that several shells can share the file.

@@ -114,6 +114,8 @@ func refuseUnreadable(r *schema.Relation, ref *ast.TableRef) {
 	switch {
 	case r.Macro != nil:
 		panic(refusal("a macro").hint("Run it with EXEC."))
+	case r.Authorization != nil:
+		panic(refusal("an authorization"))
 	case r.Function != nil:
 		panic(refusal("a function"))
 	case r.JoinIndex != nil:

@@ -94,7 +94,7 @@ func (p *parser) grantedObjects(s *ast.Grant) {
 	case named && unsupportedGrants[p.tok.key]:
 		p.refuse("a privilege ON " + strings.ToUpper(p.tok.key))
 	case named:
-		s.Kind = ast.ObjectKind(p.expectOne("table", "view", "sequence", "macro", "function", "procedure", "routine", "schema", "database"))
+		s.Kind = ast.ObjectKind(p.expectOne("table", "view", "sequence", "macro", "authorization", "function", "procedure", "routine", "schema", "database"))
 	}
 	s.Objects = commaList(p, func() ast.Name { return p.objectName(s.Kind) })
 }

@@ -101,7 +101,7 @@ func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
 	case verb != "CREATE" && p.accept("routine"):
 		return ast.RoutineObject
 	}
-	return ast.ObjectKind(p.expectOne("table", "view", "index", "sequence", "function", "procedure", "macro", "schema", "database"))
+	return ast.ObjectKind(p.expectOne("table", "view", "index", "sequence", "function", "procedure", "macro", "authorization", "schema", "database"))
 }
 
 // persistence parses the words before TABLE or VIEW, and reports whether they make it temporary.
@@ -137,7 +137,7 @@ func (p *parser) create() ast.Statement {
 	if kindPos != beforeModifiers && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject {
 		p.invalid(kindPos, "only a table, view or sequence can be temporary or unlogged")
 	}
-	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject && !kind.IsRoutine() {
+	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject && kind != ast.AuthorizationObject && !kind.IsRoutine() {
 		p.refuseAt(pos, "CREATE OR REPLACE "+strings.ToUpper(string(kind)))
 	}
 	switch kind {
@@ -159,6 +159,8 @@ func (p *parser) create() ast.Statement {
 		return p.createJoinIndex(pos)
 	case ast.SequenceObject:
 		return p.createSequence(pos, temporary)
+	case ast.AuthorizationObject:
+		return p.createAuthorization(pos, orReplace)
 	case ast.MacroObject:
 		return p.createMacro(pos, orReplace)
 	case ast.SchemaObject:

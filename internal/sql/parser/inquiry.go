@@ -112,8 +112,8 @@ func (p *parser) helpColumn(pos ast.Pos) ast.Statement {
 }
 
 var (
-	shownKinds       = wordSet("table view macro function sequence")
-	unsupportedShows = wordSet("statistics stats stat summary storage trigger procedure type hash error foreign authorization qualified query specific")
+	shownKinds       = wordSet("table view macro authorization function sequence")
+	unsupportedShows = wordSet("statistics stats stat summary storage trigger procedure type hash error foreign qualified query specific")
 )
 
 // showDefinition returns nil, having consumed nothing, if the statement shows a setting.
@@ -148,7 +148,7 @@ func (p *parser) showDefinition() ast.Statement {
 }
 
 var (
-	commentedKinds = wordSet("table view column index constraint policy sequence schema database role user profile macro function procedure routine")
+	commentedKinds = wordSet("table view column index constraint policy sequence schema database role user profile macro authorization function procedure routine")
 	// uncommentedKinds start the names of PostgreSQL's other kinds of object.
 	uncommentedKinds = wordSet(`access aggregate cast collation conversion domain event extension foreign language large operator
 		procedural publication rule server statistics subscription tablespace text transform trigger type`)

@@ -2,6 +2,7 @@ package parser
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -9,14 +10,18 @@ const mask = "'********'"
 
 var (
 	// secretStart ends where a password may follow, even if a word before or after it is misspelt.
-	secretStart = regexp.MustCompile(`(?i)password|identified|\b(?:create|alter|modify)\s+(?:user|role|group)\s+\w*`)
+	secretStart = regexp.MustCompile(`(?i)password|identified|\b(?:create|alter|modify)\s+(?:user|role|group)\s+\w*|` +
+		`access_(?:id|key)|session_token|externalid|sig=|(?:create|replace)\s+authorization|authorization\s*[(=]`)
 	// quotedSecret finds a password in a comment, or in a string that holds SQL or a connection's parameters.
-	quotedSecret = regexp.MustCompile(`(?i)(?:password|identified\s+by)\s*(?:[=$]|e?['"])`)
+	quotedSecret = regexp.MustCompile(`(?i)(?:password|identified\s+by)\s*(?:[=$]|e?['"])|` +
+		`(?:access_(?:id|key)|session_token|externalid)\W*[:(='"]|authorization\s*[(=]\s*e?['$]|[?&]sig=`)
 	// missingQuote ends a string that may have been closed by the quote which was to open a password.
-	missingQuote = regexp.MustCompile(`(?i)(?:password|identified\s+by)[\s=]+$`)
+	missingQuote = regexp.MustCompile(`(?i)(?:password|identified\s+by|access_key|session_token)[\s=(]+$`)
+	// credentialOptions are followed by a secret, after a parenthesis or an equals sign.
+	credentialOptions = wordSet("authorization access_id access_key session_token")
 )
 
-// Redact returns a text with its passwords masked. If the text does not parse, nobody
+// Redact returns a text with its passwords and other credentials masked. If the text does not parse, nobody
 // can tell where a password ends, and so all is dropped from where one could start.
 func Redact(text string) string {
 	if !MayHoldSecret(text) {
@@ -33,6 +38,9 @@ func Redact(text string) string {
 		out            strings.Builder
 		before, t      token
 		ofRole, secret bool // The statement defines a role; the next value is a password.
+		// The statement defines an authorization, all of whose strings are secret but for the values of a few options.
+		ofAuthorization bool
+		option          string // The last token that was no parenthesis or equals sign.
 	)
 	for l := (lexer{text: text}); before.end < len(text); before = t {
 		l.scan(&t)
@@ -46,12 +54,18 @@ func Redact(text string) string {
 		case secret && (t.key == "=" || t.key == "by"):
 		case secret && isValue && t.key != "null", t.kind == stringToken && quotedSecret.MatchString(t.text):
 			written, secret = mask, t.key == "password" // That word may have been the role's name.
+		case t.kind == stringToken && (ofAuthorization && !slices.Contains(openOptions, option) || credentialOptions[option] && before.key != option):
+			written = mask
 		case t.key == ";":
-			ofRole, secret = false, false
+			ofRole, ofAuthorization, secret = false, false, false
 		default:
 			secret = t.key == "password" || t.key == "identified"
 			ofRole = ofRole || (t.key == "user" || t.key == "role" || t.key == "group") &&
 				(before.key == "create" || before.key == "alter" || before.key == "modify")
+			ofAuthorization = ofAuthorization || t.key == "authorization" && (before.key == "create" || before.key == "replace")
+		}
+		if t.key != "(" && t.key != "=" {
+			option = t.key
 		}
 		out.WriteString(between)
 		out.WriteString(written)
@@ -71,13 +85,32 @@ func MayHoldSecret(text string) bool {
 			if startsWith(rest, "identified") {
 				return true
 			}
-		case 'c', 'a', 'm':
+		case 'c', 'm':
 			if startsRoleDefinition(rest) {
+				return true
+			}
+		case 'a':
+			if startsRoleDefinition(rest) || startsWith(rest, "access_key") || startsWith(rest, "access_id") ||
+				startsWith(rest, "authorization") && givesCredentials(text[:i], rest[len("authorization"):]) {
+				return true
+			}
+		case 's':
+			if startsWith(rest, "session_token") || startsWith(rest, "sig=") {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+const blanks = " \t\n\f\r"
+
+// givesCredentials judges by the text around the word AUTHORIZATION whether it defines one or gives one inline.
+func givesCredentials(before, after string) bool {
+	before = strings.TrimRight(before, blanks)
+	endsWith := func(word string) bool { return startsWith(before[max(len(before)-len(word), 0):], word) }
+	value := strings.TrimLeft(after, blanks+"(=")
+	return endsWith("create") || endsWith("replace") || startsWith(value, "'") || startsWith(value, "$") || startsWith(value, "e'")
 }
 
 func startsRoleDefinition(text string) bool {
@@ -88,7 +121,7 @@ func startsRoleDefinition(text string) bool {
 	if text[0]|0x20 != 'a' {
 		rest = rest[1:]
 	}
-	object := strings.TrimLeft(rest, " \t\n\f\r")
+	object := strings.TrimLeft(rest, blanks)
 	return object != rest && (startsWith(object, "user") || startsWith(object, "role") || startsWith(object, "group"))
 }
 
@@ -98,7 +131,7 @@ func startsWith(text, word string) bool {
 		return false
 	}
 	for i := range len(word) {
-		if text[i]|0x20 != word[i] {
+		if text[i]|0x20 != word[i]|0x20 {
 			return false
 		}
 	}

@@ -118,6 +118,8 @@ func (r *Relation) Kind() string {
 		return "sequence"
 	case r.Macro != nil:
 		return "macro"
+	case r.Authorization != nil:
+		return "authorization"
 	case r.Function != nil && r.Function.Procedure:
 		return "procedure"
 	case r.Function != nil:
@@ -164,7 +166,7 @@ func (r *Relation) Privileges() Privileges {
 	switch {
 	case r.Sequence != nil:
 		return SequencePrivileges
-	case r.Macro != nil, r.Function != nil:
+	case r.Macro != nil, r.Authorization != nil, r.Function != nil:
 		return RoutinePrivileges
 	case r.JoinIndex != nil, r.IndexOn != 0:
 		return 0

@@ -64,6 +64,8 @@ type Relation struct {
 	Foreign   *Foreign   `json:"foreign,omitempty"`
 	IndexOn   ID         `json:"indexOn,omitempty"` // The relation only holds the name of one of that table's indexes.
 
+	Authorization *Authorization `json:"authorization,omitempty"`
+
 	// Materialized is set for a table that only REFRESH writes.
 	Materialized *Materialized `json:"materialized,omitempty"`
 

@@ -133,6 +133,8 @@ func requestText(d *dictionary.Dictionary, r *schema.Relation) string {
 		if d.Rights().Owns(r.Guard) { // To hold EXECUTE is to know nothing of the tables behind it.
 			return printer.Macro(r)
 		}
+	case r.Authorization != nil:
+		return authorizationText(printer.Name(r), r.Authorization)
 	case r.Sequence != nil:
 		return printer.Sequence(r)
 	case r.Function != nil:

@@ -37,6 +37,8 @@ func tableKind(r *schema.Relation) string {
 		return "V"
 	case r.Macro != nil:
 		return "M"
+	case r.Authorization != nil:
+		return "X"
 	case r.Function != nil:
 		return "F"
 	case r.JoinIndex != nil:
