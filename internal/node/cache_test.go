@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	_ "gocloud.dev/blob/memblob"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/nodetest"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	_ "github.com/tarn-db/tarn/internal/storage/remote/memory"
 )
 
 const checksum = "SELECT sum(f1) || '/' || sum(hash(f2)) FROM t"

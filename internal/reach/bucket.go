@@ -154,7 +154,8 @@ func (b *Bucket) Open(ctx context.Context, o Object) (Reader, error) {
 }
 
 // OpenFile is Open for a local bucket. The file stays the one that was checked, whatever happens to its name.
-func (b *Bucket) OpenFile(o Object) (*os.File, error) { return b.pass.Folders.openVersion(o) }
+// It is returned with its version.
+func (b *Bucket) OpenFile(o Object) (*os.File, Object, error) { return b.pass.Folders.openVersion(o) }
 
 // CopyRange writes length bytes of an object, from offset, to w.
 func (b *Bucket) CopyRange(ctx context.Context, w io.Writer, o Object, offset, length int64) error {

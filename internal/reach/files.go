@@ -41,17 +41,17 @@ func (f Folders) openRegular(key string) (*os.File, Object, error) {
 	return file, describe(key, info), nil
 }
 
-func (f Folders) openVersion(o Object) (*os.File, error) {
+func (f Folders) openVersion(o Object) (*os.File, Object, error) {
 	file, now, err := f.openRegular(o.Key)
 	if err == nil && (now.Size != o.Size || o.ETag != "" && now.ETag != o.ETag) {
 		file.Close()
-		return nil, remote.Changed("/" + o.Key)
+		return nil, now, remote.Changed("/" + o.Key)
 	}
-	return file, err
+	return file, now, err
 }
 
 func (f Folders) open(_ context.Context, o Object) (Reader, error) {
-	file, err := f.openVersion(o)
+	file, _, err := f.openVersion(o)
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ func (g *Gate) allow(text string) (err error) {
 	switch {
 	case text == "":
 		return malformed("it is empty")
-	case strings.HasPrefix(text, "/") || schemes[strings.ToLower(name)] != "" && hasColon:
+	case strings.HasPrefix(text, "/") || KnowsScheme(name) && hasColon:
 	case hasColon:
 		e, err := parseEndpoint(text)
 		g.endpoints = append(g.endpoints, e)
@@ -82,6 +82,14 @@ func (g *Gate) allow(text string) (err error) {
 	folder, err := newFolder(l.Key)
 	g.folders.Allowed = append(g.folders.Allowed, folder)
 	return err
+}
+
+// Folders returns the real paths of the allowed folders.
+func (g *Gate) Folders() (paths []string) {
+	for _, folder := range g.folders.Allowed {
+		paths = append(paths, folder.Real)
+	}
+	return paths
 }
 
 func denied(place string) error {

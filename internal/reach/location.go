@@ -37,7 +37,7 @@ var (
 	awsHost     = regexp.MustCompile(`^(?:(.+)\.)?s3(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d))?\.amazonaws\.com$`)
 	azureHost   = regexp.MustCompile(`^([a-z0-9]+)\.(?:blob|dfs)\.core\.windows\.net$`)
 	signed      = regexp.MustCompile(`(?i)[?&](?:sig|x-amz-signature|x-goog-signature)=`)
-	settings    = regexp.MustCompile(`\?((?:endpoint|region|account)=[^?]*)$`)
+	settings    = regexp.MustCompile(`\?(\w+=[^?]*)$`)
 
 	// schemes holds Hadoop's spellings too, which the metadata of tables uses.
 	schemes = map[string]string{
@@ -45,6 +45,9 @@ var (
 		"az": Azure, "azblob": Azure, "abfs": Azure, "abfss": Azure, "wasb": Azure, "wasbs": Azure,
 	}
 )
+
+// KnowsScheme reports whether a URL with that scheme is a location.
+func KnowsScheme(name string) bool { return schemes[strings.ToLower(name)] != "" }
 
 const maxLocation = 4096
 
@@ -160,6 +163,12 @@ func (l *Location) setOptions(query string) error {
 			l.Region = value
 		case "account":
 			l.Account = value
+		case "prefix": // This and the next are how other programs that use gocloud.dev write it.
+			l.Key += value
+		case "use_path_style", "s3ForcePathStyle":
+			if value != "true" {
+				return sqlerr.Unsupported("naming a bucket in the host of an endpoint")
+			}
 		default:
 			return malformed("its only options are endpoint, region and account")
 		}

@@ -12,10 +12,8 @@ package cache
 
 import (
 	"container/list"
-	"context"
 	"crypto/rand"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,6 +75,18 @@ func Open(dir string, limit int64, closed func(segmentID string)) (*Cache, error
 		}
 	})
 	return c, nil
+}
+
+// Close deletes the entries that are transient. After a crash, [Open] does.
+func (c *Cache) Close() {
+	c.change(func(gone *[]*entry) {
+		for place := c.recency.Front(); place != nil; {
+			e := place.Value.(*entry)
+			if place = place.Next(); e.transient {
+				c.drop(e, gone)
+			}
+		}
+	})
 }
 
 // change runs f under the lock, evicts down to the limit, and then deletes the files of the entries that are gone.
@@ -228,53 +238,9 @@ func (c *Cache) add(r record, size int64, write func(path string) error) (*File,
 	return &File{Path: c.path(r.ID), cache: c, entry: e}, nil
 }
 
-// Object returns the copy of an object, calling fetch for its content if there is
-// none. Concurrent callers share one fetch.
-func (c *Cache) Object(ctx context.Context, key string, size int64, fetch func(io.Writer) error) (*File, error) {
-	for {
-		if f := c.acquire(func() *entry { return c.objects[key] }); f != nil {
-			return f, nil
-		}
-		c.mu.Lock()
-		done, busy := c.fetching[key]
-		mine := !busy && c.objects[key] == nil
-		if mine {
-			done = make(chan struct{})
-			c.fetching[key] = done
-		}
-		c.mu.Unlock()
-		if mine {
-			return c.fetch(key, size, fetch, done)
-		}
-		if busy {
-			select {
-			case <-done:
-			case <-ctx.Done():
-				return nil, context.Cause(ctx)
-			}
-		}
-	}
-}
-
-func (c *Cache) fetch(key string, size int64, fetch func(io.Writer) error, done chan struct{}) (*File, error) {
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.fetching, key)
-		close(done)
-	}()
-	return c.add(record{Key: key}, size, func(path string) error {
-		file, err := os.Create(path)
-		if err != nil {
-			return err
-		}
-		return errors.Join(fetch(file), file.Close())
-	})
-}
-
 // AddSegment has write make the file of s, and publishes it. It sets s.ID.
 func (c *Cache) AddSegment(s *Segment, write func(path string) error) error {
-	f, err := c.add(record{Segment: s}, segmentSize(s.Objects), write)
+	f, err := c.add(record{Segment: s, transient: s.Transient}, segmentSize(s.Objects), write)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,8 @@ type record struct {
 	Stamp    stamp    `json:"stamp"`
 	Key      string   `json:"key,omitempty"` // Of a fetched object.
 	Segment  *Segment `json:"segment,omitempty"`
+
+	transient bool // It is never written, so the next start deletes the content.
 }
 
 // stamp changes with any write to a file, and cannot be set back.
@@ -70,7 +72,7 @@ func publish(r *record, staged, path string) (err error) {
 	if err = os.Rename(staged, path); err != nil {
 		return err
 	}
-	if r.Stamp, err = stampOf(path); err != nil {
+	if r.Stamp, err = stampOf(path); err != nil || r.transient {
 		return err
 	}
 	return writeRecord(r, path)

@@ -20,6 +20,8 @@ type Segment struct {
 	// Omitted are the fields that some object stores and Columns lacks, because they
 	// had been dropped. Any other field that Columns lacks is NULL in all the objects.
 	Omitted []schema.FieldID `json:"omitted,omitempty"`
+	// Transient says that it holds a user's own data, which must not outlive the process.
+	Transient bool `json:"-"`
 }
 
 // Type returns the type in which s holds a field.

@@ -13,13 +13,10 @@ import (
 	"strings"
 	"sync"
 
-	"gocloud.dev/blob/fileblob"
-
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-// folder does what the file driver does not: it syncs what it writes, and it
-// lists in one walk where the driver walks again for each page.
+// folder keeps objects as files, and syncs what it writes.
 type folder struct {
 	root string
 	// makingDirs keeps a writer from relying on a directory that another has made and not yet synced.
@@ -33,14 +30,17 @@ func openFolder(u *url.URL) (*Store, error) {
 	}
 	s := &Store{folder: &folder{root: filepath.Clean(u.Path)}}
 	s.base = "file://" + strings.TrimSuffix(s.folder.root, "/") + "/"
-	err := makeDir(s.folder.root)
-	if err == nil {
-		s.bucket, err = fileblob.OpenBucket(s.folder.root, &fileblob.Options{Metadata: fileblob.MetadataDontWrite})
-	}
-	if err != nil {
+	if err := makeDir(s.folder.root); err != nil {
 		return nil, sqlerr.New(sqlerr.IOError, "cannot open the object store: %v", err)
 	}
 	return s, nil
+}
+
+func (f *folder) read(key string) ([]byte, error) {
+	if err := checkKey(key); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(f.root, key))
 }
 
 func (f *folder) put(key string, content io.Reader) error {

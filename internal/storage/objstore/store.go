@@ -1,4 +1,4 @@
-// Package objstore reads and writes whole objects in a bucket or a local folder.
+// Package objstore reads and writes the objects of Tarn's own store, a bucket or a local folder.
 //
 // A write is atomic, and durable when it returns. A crash during a write to a
 // folder can leave a stray object whose key ends in ".tmp"; [Store.List] shows
@@ -6,7 +6,7 @@
 // (53100 for a full disk, otherwise 58030) or the cause of a canceled context,
 // and the failure to find an object also matches [fs.ErrNotExist].
 //
-// A scheme other than file works once its gocloud.dev/blob driver is linked in.
+// A bucket is reached through package remote, with the process's own credentials.
 // A Store is safe for concurrent use.
 package objstore
 
@@ -14,7 +14,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -26,16 +25,15 @@ import (
 	"time"
 	"unicode"
 
-	"gocloud.dev/blob"
-	"gocloud.dev/blob/fileblob"
-	"gocloud.dev/gcerrors"
-
+	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/remote"
 )
 
 // Store is a set of objects. A key is a relative path with slashes.
 type Store struct {
-	bucket *blob.Bucket
+	bucket *remote.Bucket // Nil if the objects are local files.
+	prefix string // Of every key in the bucket.
 	base   string  // The URL of the empty key.
 	folder *folder // Nil unless the objects are local files.
 	local  *Store  // Holds the keys under [Local], if [Store.KeepLocal] was called.
@@ -71,7 +69,7 @@ func FolderURL(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return (&url.URL{Scheme: fileblob.Scheme, Path: dir}).String(), nil
+	return (&url.URL{Scheme: reach.File, Path: dir}).String(), nil
 }
 
 // Open opens the store at a URL, and creates it if it is a folder.
@@ -82,26 +80,29 @@ func Open(ctx context.Context, location string) (*Store, error) {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the object store's location is not a URL").
 			WithHint("A local folder is written as file:///path/to/folder.")
 	}
-	if u.Scheme == fileblob.Scheme {
+	if u.Scheme == reach.File {
 		return openFolder(u)
 	}
-	if !blob.DefaultURLMux().ValidBucketScheme(u.Scheme) {
-		return nil, sqlerr.Unsupported("an object store with the scheme %q", u.Scheme)
+	place := reach.Location{Scheme: u.Scheme}
+	if reach.KnowsScheme(u.Scheme) {
+		if place, err = reach.Parse(location); err != nil {
+			return nil, err
+		}
 	}
-	bucket, err := blob.OpenBucket(ctx, location)
+	if place.Key != "" && !strings.HasSuffix(place.Key, "/") {
+		place.Key += "/"
+	}
+	bucket, err := remote.Open(ctx, remote.Config{
+		Scheme: place.Scheme, Endpoint: place.Endpoint, Region: place.Region, Account: place.Account, Bucket: place.Bucket, Ambient: true,
+	})
 	if err != nil {
-		return nil, sqlerr.New(sqlerr.IOError, "cannot open the object store %s://%s (%v)", u.Scheme, u.Host, gcerrors.Code(err))
+		return nil, err
 	}
-	return &Store{bucket: bucket, base: u.Scheme + "://" + u.Host + "/" + u.Query().Get("prefix")}, nil
+	return &Store{bucket: bucket, prefix: place.Key, base: place.URL()}, nil
 }
 
-// Close releases the store's connections.
-func (s *Store) Close() error {
-	if s.local != nil {
-		return errors.Join(s.local.Close(), s.bucket.Close())
-	}
-	return s.bucket.Close()
-}
+// Close ends the use of the store.
+func (s *Store) Close() error { return nil }
 
 // URL is the name by which other engines find an object. As in Iceberg's
 // metadata, its path is not percent-encoded.
@@ -126,18 +127,25 @@ func (s *Store) LocalPath(key string) (string, bool) {
 // Read returns an object's content.
 func (s *Store) Read(ctx context.Context, key string) ([]byte, error) {
 	s, key = s.route(key)
-	data, err := s.bucket.ReadAll(ctx, key)
+	if s.folder == nil {
+		return s.bucket.ReadAll(ctx, s.prefix+key, maxRead)
+	}
+	data, err := s.folder.read(key)
 	return data, describe(ctx, err, "read", key)
 }
 
-// Open returns a reader of an object, which is valid while ctx is.
-func (s *Store) Open(ctx context.Context, key string) (io.ReadSeekCloser, error) {
-	s, key = s.route(key)
-	r, err := s.bucket.NewReader(ctx, key, nil)
-	if err != nil {
-		return nil, describe(ctx, err, "read", key)
+// maxRead bounds what is read whole: metadata, and files of deletes.
+const maxRead = 2 << 30
+
+// CopyRange writes length bytes of an object in a bucket, from offset, to w. It fails if the object has another size.
+func (s *Store) CopyRange(ctx context.Context, w io.Writer, o remote.Object, offset, length int64) error {
+	key := o.Key
+	o.Key = s.prefix + key
+	err := s.bucket.CopyRange(ctx, w, o, offset, length)
+	if errors.Is(err, remote.ErrChanged) {
+		return sqlerr.New(sqlerr.DataCorrupted, "object %q does not have the %d bytes that its table records", key, o.Size)
 	}
-	return r, nil
+	return err
 }
 
 // Write stores data under key, replacing any object there.
@@ -156,24 +164,28 @@ func (s *Store) Upload(ctx context.Context, key, localPath string) error {
 	return describe(ctx, err, "write", key)
 }
 
-func (s *Store) put(ctx context.Context, key string, content io.Reader) error {
+func (s *Store) put(ctx context.Context, key string, content io.ReadSeeker) error {
 	if err := errors.Join(checkKey(key), ctx.Err()); err != nil {
 		return err
 	}
 	if s, key = s.route(key); s.folder != nil {
 		return s.folder.put(key, content)
 	}
-	return s.bucket.Upload(ctx, key, content, &blob.WriterOptions{ContentType: "application/octet-stream"})
+	return s.bucket.Put(ctx, s.prefix+key, content)
 }
 
 // Delete removes an object. It is no error if there is none.
 func (s *Store) Delete(ctx context.Context, key string) error {
 	s, key = s.route(key)
 	err := checkKey(key)
-	if err == nil {
-		err = s.bucket.Delete(ctx, key)
+	switch {
+	case err != nil:
+	case s.folder == nil:
+		return s.bucket.Delete(ctx, s.prefix+key)
+	default:
+		err = os.Remove(filepath.Join(s.folder.root, key))
 	}
-	if gcerrors.Code(err) == gcerrors.NotFound {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return describe(ctx, err, "delete", key)
@@ -198,16 +210,12 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[Entry, error]
 }
 
 func (s *Store) listBucket(ctx context.Context, prefix string, visit func(Entry) bool) error {
-	objects := s.bucket.List(&blob.ListOptions{Prefix: prefix})
-	for {
-		o, err := objects.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil || !visit(Entry{Key: o.Key, Size: o.Size, Modified: o.ModTime}) {
+	for o, err := range s.bucket.List(ctx, s.prefix+prefix, true) {
+		if err != nil || !visit(Entry{Key: strings.TrimPrefix(o.Key, s.prefix), Size: o.Size, Modified: o.Modified}) {
 			return err
 		}
 	}
+	return nil
 }
 
 // checkKey admits only keys that every driver stores under their own name.
@@ -219,13 +227,13 @@ func checkKey(key string) error {
 }
 
 func describe(ctx context.Context, err error, verb, key string) error {
-	switch {
-	case err == nil:
-		return nil
+	switch _, described := errors.AsType[*sqlerr.Error](err); {
+	case err == nil || described:
+		return err
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case gcerrors.Code(err) == gcerrors.NotFound:
-		return fmt.Errorf("%w: %w", sqlerr.New(sqlerr.IOError, "the object store has no object %q", key), fs.ErrNotExist)
+	case verb == "read" && errors.Is(err, fs.ErrNotExist):
+		return remote.Missing(key)
 	case errors.Is(err, syscall.ENOSPC):
 		return sqlerr.New(sqlerr.DiskFull, "cannot %s object %q: the disk is full", verb, key)
 	}

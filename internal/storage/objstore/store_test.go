@@ -1,16 +1,15 @@
 package objstore_test
 
 import (
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	_ "gocloud.dev/blob/memblob"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	_ "github.com/tarn-db/tarn/internal/storage/remote/memory"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 )
 
@@ -39,14 +38,9 @@ func TestFolderAndBucketBehaveAlike(t *testing.T) {
 				require.NoError(t, s.Write(ctx, key, []byte(key)))
 			}
 
-			r, err := s.Open(ctx, "t/1/data/a")
+			uploaded, err := s.Read(ctx, "t/1/data/a")
 			require.NoError(t, err)
-			defer r.Close()
-			_, err = r.Seek(2, io.SeekStart)
-			require.NoError(t, err)
-			rest, err := io.ReadAll(r)
-			require.NoError(t, err)
-			require.Equal(t, "loaded", string(rest))
+			require.Equal(t, "uploaded", string(uploaded))
 
 			for prefix, want := range map[string][]string{
 				"":      {"t/1/data/a", "t/1/b", "t/12/c", "t/2/d", "top"},

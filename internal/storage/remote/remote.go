@@ -22,7 +22,6 @@ import (
 	"time"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/gcerrors"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -212,7 +211,7 @@ func (b *Bucket) upload(ctx context.Context, key string, content io.ReadSeeker, 
 // Delete removes an object. It is no error if there is none.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
 	err := b.retry(ctx, func() error { return b.blobs.Delete(ctx, key) })
-	if gcerrors.Code(err) == gcerrors.NotFound {
+	if status, _ := b.driver.Refusal(err); status == http.StatusNotFound {
 		return nil
 	}
 	return b.describe(ctx, err, "delete object", key)

@@ -56,7 +56,7 @@ func (b *Bucket) passing(err error) bool {
 	}
 	_, described := errors.AsType[*sqlerr.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return !described && !untrusted && gcerrors.Code(err) != gcerrors.NotFound && gcerrors.Code(err) != gcerrors.InvalidArgument
+	return !described && !untrusted && gcerrors.Code(err) != gcerrors.InvalidArgument
 }
 
 func (b *Bucket) describe(ctx context.Context, err error, action, name string) error {
@@ -75,9 +75,9 @@ func (b *Bucket) describe(ctx context.Context, err error, action, name string) e
 	status, code := b.driver.Refusal(err)
 	answer := cmp.Or(code, http.StatusText(status))
 	switch {
-	case code == "NoSuchBucket" || code == "ContainerNotFound" || action == "list" && gcerrors.Code(err) == gcerrors.NotFound:
+	case code == "NoSuchBucket" || code == "ContainerNotFound" || action == "list" && status == http.StatusNotFound:
 		return sqlerr.New(sqlerr.IOError, "cannot %s %q: the bucket does not exist", action, name)
-	case status == http.StatusNotFound || gcerrors.Code(err) == gcerrors.NotFound:
+	case status == http.StatusNotFound:
 		return Missing(name)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "cannot %s %q: the object store denies access (%d %s)", action, name, status, answer)

@@ -1,0 +1,3 @@
+package main
+
+import _ "github.com/tarn-db/tarn/internal/storage/remote/clouds" // S3, Azure Blob Storage and Google Cloud Storage.
