@@ -2,76 +2,64 @@ package node
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/node/cache"
+	"github.com/tarn-db/tarn/internal/node/fetch"
+	"github.com/tarn-db/tarn/internal/storage/remote"
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/storage/objstore"
 )
 
-const (
-	storeLink       = "store" // In the folder of links: the root of a local store.
-	parallelFetches = 8
-	// maxRanges bounds the condition that picks listed objects out of a segment. Objects more scattered are read as Parquet.
-	maxRanges = 128
-)
-
-// plainKey matches the keys that the engine takes literally.
-var plainKey = regexp.MustCompile(`^[\w./=-]+$`)
+// maxRanges bounds the condition that picks listed objects out of a segment. Objects more scattered are read as Parquet.
+const maxRanges = 128
 
 // attempt is one run of a step, and holds the cache entries that it reads.
 type attempt struct {
 	node     *Node
 	sources  []*source
 	segments map[string]*cache.File // By segment id.
-	fetched  []*cache.File
+	fetched  []*fetch.File
+	holding sync.Mutex // Guards fetched while scans are resolved.
 	emitted  bool
 	joins    bool // The step reads more than one thing.
 	// background is the priority of its task, which may differ from what the step asks.
 	background bool
 }
 
+// resolve finds local files for some scans, all at once, since each may wait for a store.
+// Unless it may use segments, it takes whole objects and nothing that was derived from them.
 func (a *attempt) resolve(ctx context.Context, scans []step.Scan, useSegments bool) error {
+	var pending []*source
 	for i := range scans {
 		s := &source{scan: &scans[i], number: i, objects: scans[i].Objects}
 		if useSegments {
 			s.shares, s.objects = a.cover(s.scan)
 		}
-		var wanted []stored
-		for _, o := range s.objects {
-			wanted = append(wanted, stored{o.Key, o.Size})
+		if a.sources = append(a.sources, s); len(s.objects) > 0 || len(s.scan.Deletes) > 0 {
+			pending = append(pending, s)
 		}
-		if len(s.scan.Objects) > 0 {
-			for _, d := range s.scan.Deletes {
-				wanted = append(wanted, stored{d.Key, d.Size})
-			}
-		}
-		names, err := a.localize(ctx, wanted)
-		if err != nil {
-			return err
-		}
-		s.objectFiles, s.deleteFiles = names[:len(s.objects)], names[len(s.objects):]
-		if a.joins { // Statistics serve only to order joins.
-			s.layout = a.node.sharedLayout(s.objects, s.objectFiles)
-		}
-		a.sources = append(a.sources, s)
 	}
-	return nil
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range pending {
+		group.Go(func() error {
+			err := a.localize(ctx, s, !useSegments)
+			if err == nil && a.joins { // Statistics serve only to order joins.
+				s.layout = a.node.sharedLayout(s.objects, s.objectFiles)
+			}
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // cover takes hold of the segments that supply a scan, and returns the objects left over.
@@ -100,87 +88,6 @@ func (a *attempt) hold(s *cache.Segment) bool {
 	}
 	a.segments[s.ID] = file
 	return true
-}
-
-type stored struct {
-	key  string
-	size int64
-}
-
-// localize returns the names by which workers read some objects.
-func (a *attempt) localize(ctx context.Context, objects []stored) (names []string, err error) {
-	n := a.node
-	names = make([]string, len(objects))
-	if !slices.ContainsFunc(objects, n.isRemote) {
-		for i, o := range objects {
-			if names[i], err = n.link(o.key); err != nil {
-				return nil, err
-			}
-		}
-		return names, nil
-	}
-	files := make([]*cache.File, len(objects))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelFetches)
-	for i, o := range objects {
-		group.Go(func() (err error) {
-			files[i], err = n.fetch(ctx, o)
-			if errors.Is(err, syscall.ENOENT) { // The cache's folder was deleted under the fetch.
-				files[i], err = n.fetch(ctx, o)
-			}
-			return localError(err)
-		})
-	}
-	err = group.Wait()
-	for i, file := range files {
-		if file != nil {
-			a.fetched = append(a.fetched, file)
-			names[i] = n.engineName(file.Path)
-		}
-	}
-	return names, err
-}
-
-func (n *Node) isRemote(o stored) bool {
-	_, local := n.config.Objects.LocalPath("")
-	return !local && !strings.HasPrefix(o.key, objstore.Local)
-}
-
-// link returns a generated name for an object of a local store.
-func (n *Node) link(key string) (string, error) {
-	path, ok := n.config.Objects.LocalPath(key)
-	if !ok {
-		return "", sqlerr.New(sqlerr.DataCorrupted, "%q is not the key of an object", key)
-	}
-	if plainKey.MatchString(key) {
-		if strings.HasPrefix(key, objstore.Local) {
-			return n.engineName(filepath.Join(n.dirs.links, key)), nil
-		}
-		return n.engineName(filepath.Join(n.dirs.links, storeLink, key)), nil
-	}
-	link := filepath.Join(n.dirs.links, fmt.Sprintf("%x", sha256.Sum256([]byte(key))))
-	if err := os.Symlink(path, link); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", localError(err)
-	}
-	return n.engineName(link), nil
-}
-
-func (n *Node) fetch(ctx context.Context, o stored) (*cache.File, error) {
-	return n.cache.Object(ctx, o.key, o.size, func(w io.Writer) error {
-		r, err := n.config.Objects.Open(ctx, o.key)
-		if err != nil {
-			return err
-		}
-		defer r.Close()
-		size, err := io.Copy(w, r)
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case err == nil && size != o.size:
-			return sqlerr.New(sqlerr.DataCorrupted, "object %q has %d bytes, but its table records %d", o.key, size, o.size)
-		}
-		return err
-	})
 }
 
 // engineName returns the name by which workers know a path in the node's folders.
@@ -250,6 +157,9 @@ func (a *attempt) checkFetched() error {
 	for _, file := range a.fetched {
 		// A deleted file cannot have given wrong bytes.
 		if err := file.Check(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if errors.Is(err, remote.ErrChanged) { // A user's own file.
+				return err
+			}
 			return sqlerr.New(sqlerr.DataCorrupted, "the cache changed while it was being read: %v", err).
 				WithHint("Run the statement again.")
 		}
@@ -260,7 +170,7 @@ func (a *attempt) checkFetched() error {
 // discardIfSuspect drops the entries that may have caused a failure, and reports whether there were any.
 func (a *attempt) discardIfSuspect(failure error) (found bool) {
 	unreadable := sqlerr.Is(failure, sqlerr.IOError) || sqlerr.Is(failure, sqlerr.DataCorrupted)
-	a.eachFile(func(file *cache.File) {
+	a.eachFile(func(file fetch.Held) {
 		if unreadable || file.Check() != nil {
 			file.Discard()
 			found = true
@@ -269,9 +179,9 @@ func (a *attempt) discardIfSuspect(failure error) (found bool) {
 	return found
 }
 
-func (a *attempt) release() { a.eachFile((*cache.File).Release) }
+func (a *attempt) release() { a.eachFile(fetch.Held.Release) }
 
-func (a *attempt) eachFile(visit func(*cache.File)) {
+func (a *attempt) eachFile(visit func(fetch.Held)) {
 	for _, file := range a.segments {
 		visit(file)
 	}

@@ -72,6 +72,8 @@ type table struct {
 	lastField    schema.FieldID
 	changedAt    time.Time
 	pendingSince time.Time // Zero if its segments are up to date.
+	// scanned is the bytes that scans have needed of remote objects since the last build.
+	scanned int64
 	failures     int
 	retryAt      time.Time
 }
@@ -199,10 +201,25 @@ func (b *builder) scanned(sources []*source) {
 		}
 		b.mu.Lock()
 		t := b.table(tableKey{s.scan.Table, s.scan.Share})
-		t.learn(s.scan.Objects, s.scan.Stored, b.listings[t.id])
-		b.review(t)
+		if t.repays(s) {
+			t.learn(s.scan.Objects, s.scan.Stored, b.listings[t.id])
+			b.review(t)
+		}
 		b.mu.Unlock()
 	}
+}
+
+// repays reports whether a scan's objects are worth a segment. That means fetching all of
+// them, so it waits until earlier scans have read about half as much as remains.
+func (t *table) repays(s *source) bool {
+	if 2*t.scanned >= s.unread {
+		return true
+	}
+	for _, o := range s.objects {
+		t.scanned += o.Size
+	}
+	t.scanned -= s.unread
+	return false
 }
 
 // review marks a table pending if there is something to do for it.
@@ -326,7 +343,7 @@ func (b *builder) finish(ctx context.Context, t *table, err error) {
 	switch {
 	case err == nil:
 		// It stays pending, for the next plan to drop what the new segment replaces.
-		t.failures, t.pendingSince = 0, time.Now()
+		t.failures, t.scanned, t.pendingSince = 0, 0, time.Now()
 	case errors.Is(err, pool.ErrPreempted):
 		b.busyAt = time.Now()
 	case !interrupted:

@@ -10,7 +10,7 @@
 //
 //	cache/          see package cache; may be deleted at any time
 //	work/engine/    the workers' current directory, and their spill
-//	work/links/     links to the objects of a local store
+//	work/links/     links to the objects of a local store, and to users' files
 //	work/written/   files of [Node.Write]
 //
 // SQL names files relative to the workers' directory, so it holds only generated
@@ -30,6 +30,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tarn-db/tarn/internal/node/cache"
+	"github.com/tarn-db/tarn/internal/node/fetch"
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -65,6 +66,7 @@ type Config struct {
 	Executable string // Serves as a worker when given the argument "worker".
 	Dir        string
 	Objects    *objstore.Store
+	Shared     []string      // Folders of users' files that workers read in place. Those anywhere else are copied.
 	Memory     int64         // Bytes, for all workers together.
 	CacheSize  int64         // Bytes; 0 for the default.
 	Quiet      time.Duration // How long writes must pause before segments are built; 0 for the default.
@@ -77,6 +79,7 @@ type Node struct {
 	dirs    dirs
 	pool    *pool.Pool
 	cache   *cache.Cache
+	fetcher *fetch.Fetcher
 	builder *builder
 	layouts *lru.Cache[string, []storedColumn] // By the object's key.
 }
@@ -105,6 +108,7 @@ func Open(config Config) (*Node, error) {
 		n.pool.Close()
 		return nil, localError(err)
 	}
+	n.fetcher = fetch.New(n.cache, n.dirs.links, config.Shared)
 	n.builder = startBuilder(n.cache, config.Quiet, config.Log, n.buildSegment)
 	return n, nil
 }
@@ -139,7 +143,7 @@ func (n *Node) makeDirs() ([]string, error) {
 			return nil, err
 		}
 	}
-	readable := []string{n.dirs.cache, n.dirs.links, n.dirs.written}
+	readable := append([]string{n.dirs.cache, n.dirs.links, n.dirs.written}, n.config.Shared...)
 	if local, ok := n.config.Objects.LocalPath(objstore.Local); ok {
 		readable = append(readable, local)
 		if err := os.Symlink(local, filepath.Join(n.dirs.links, objstore.Local)); err != nil {
@@ -155,6 +159,7 @@ func (n *Node) makeDirs() ([]string, error) {
 // Close stops building and ends the workers.
 func (n *Node) Close() error {
 	n.builder.stop()
+	n.cache.Close()
 	n.pool.Close()
 	return nil
 }

@@ -178,7 +178,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.node, err = node.Open(node.Config{
-		Executable: cfg.Executable, Dir: cfg.DataDir, Objects: objects,
+		Executable: cfg.Executable, Dir: cfg.DataDir, Objects: objects, Shared: e.gate.Folders(),
 		Memory: cfg.Memory - cfg.CoordinatorMemory() - cfg.rowCacheMemory(), CacheSize: cfg.CacheSize, Log: cfg.Log,
 	})
 	if err != nil {

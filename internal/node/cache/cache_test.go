@@ -31,7 +31,7 @@ func open(t *testing.T, dir string, limit int64) *fixture {
 
 func (f *fixture) get(key string) *File {
 	content := strings.Repeat(key, 100)
-	file, err := f.Object(f.Context(), key, 100, func(w io.Writer) error {
+	file, err := f.Object(f.Context(), Copy{Key: key, Size: 100}, func(w *os.File) error {
 		f.fetches.Add(1)
 		_, err := io.WriteString(w, content)
 		return err

@@ -171,7 +171,7 @@ func (f *Fetcher) excerpt(ctx context.Context, r *Request, p *parquetObject) (*F
 	wanted := selectFor(r.Need, footer)
 	needed := lengthOf(layOut(footer, wanted))
 	open := func(e *excerpt, file *cache.File) *File {
-		local := &File{Path: file.Path, Needed: needed, held: file}
+		local := &File{Path: file.Path, Needed: needed, Held: file}
 		for _, group := range footer.RowGroups[:e.first] {
 			local.FirstRow += group.NumRows
 		}

@@ -88,11 +88,11 @@ type File struct {
 	FirstRow int64
 	// Needed is about how many of the object's bytes the scan reads.
 	Needed int64
-	held
+	Held
 }
 
-// held is an entry of the cache, or a user's file that is kept open.
-type held interface {
+// Held is an entry of the cache, or a user's file that is kept open.
+type Held interface {
 	// Check returns an error if the content has changed.
 	Check() error
 	// Discard keeps the content from being used again. The caller must still release it.
@@ -160,7 +160,7 @@ func (f *Fetcher) one(ctx context.Context, r Request) (file *File, err error) {
 		}
 	}
 	if whole := f.cache.Find(r.key()); whole != nil {
-		return &File{Path: whole.Path, Needed: r.Object.Size, held: whole}, nil
+		return &File{Path: whole.Path, Needed: r.Object.Size, Held: whole}, nil
 	}
 	if !r.Need.Some || r.Object.Size <= smallObject {
 		return f.whole(ctx, &r)
@@ -184,5 +184,5 @@ func (f *Fetcher) whole(ctx context.Context, r *Request) (*File, error) {
 	if p != nil {
 		p.replace(f.cache, func(*excerpt) bool { return true }, nil)
 	}
-	return &File{Path: file.Path, Needed: r.Object.Size, held: file}, nil
+	return &File{Path: file.Path, Needed: r.Object.Size, Held: file}, nil
 }

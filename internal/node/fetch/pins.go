@@ -73,7 +73,7 @@ func (p *pins) hold(b *reach.Bucket, o remote.Object) (_ *File, version remote.O
 		held, p.held[fresh.link], fresh = fresh, fresh, nil
 	}
 	held.users++
-	return &File{Path: held.link, Needed: o.Size, held: held}, o, nil
+	return &File{Path: held.link, Needed: o.Size, Held: held}, o, nil
 }
 
 // Check passes a file that has only been renamed or deleted.

@@ -66,6 +66,8 @@ type Scan struct {
 
 	// Filter is an engine condition over Columns that cannot fail, which the scan applies. May be empty.
 	Filter string
+	// Where holds conditions that the step applies anyway. The scan may leave out rows that fail one.
+	Where []Condition
 	// Barrier asks that no expression of the step's SQL be evaluated on a row that the scan hides.
 	Barrier bool
 }

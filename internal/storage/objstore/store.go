@@ -101,8 +101,11 @@ func Open(ctx context.Context, location string) (*Store, error) {
 	return &Store{bucket: bucket, prefix: place.Key, base: place.URL()}, nil
 }
 
-// Close ends the use of the store.
-func (s *Store) Close() error { return nil }
+// Close releases the store's connections.
+func (s *Store) Close() error {
+	remote.Client(0).CloseIdleConnections()
+	return nil
+}
 
 // URL is the name by which other engines find an object. As in Iceberg's
 // metadata, its path is not percent-encoded.
