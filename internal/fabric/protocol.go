@@ -133,6 +133,7 @@ type scanSpec struct {
 	Deletes           []step.DeleteFile
 	Superseded, Delta *inputSpec
 	Filter            string
+	Where             []step.Condition
 	Barrier           bool
 }
 

@@ -14,10 +14,10 @@ import (
 
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/node/fetch"
-	"github.com/tarn-db/tarn/internal/storage/remote"
 	"github.com/tarn-db/tarn/internal/node/pool"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/remote"
 )
 
 // maxRanges bounds the condition that picks listed objects out of a segment. Objects more scattered are read as Parquet.
@@ -29,7 +29,7 @@ type attempt struct {
 	sources  []*source
 	segments map[string]*cache.File // By segment id.
 	fetched  []*fetch.File
-	holding sync.Mutex // Guards fetched while scans are resolved.
+	holding  sync.Mutex // Guards fetched while scans are resolved.
 	emitted  bool
 	joins    bool // The step reads more than one thing.
 	// background is the priority of its task, which may differ from what the step asks.

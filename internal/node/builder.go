@@ -73,9 +73,9 @@ type table struct {
 	changedAt    time.Time
 	pendingSince time.Time // Zero if its segments are up to date.
 	// scanned is the bytes that scans have needed of remote objects since the last build.
-	scanned int64
-	failures     int
-	retryAt      time.Time
+	scanned  int64
+	failures int
+	retryAt  time.Time
 }
 
 func startBuilder(c *cache.Cache, quiet time.Duration, log *slog.Logger, build func(context.Context, step.Scan) error) *builder {

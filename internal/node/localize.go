@@ -144,4 +144,3 @@ func (n *Node) link(key string) (string, error) {
 	}
 	return n.engineName(link), nil
 }
-

@@ -39,7 +39,7 @@ type source struct {
 	objectFiles []string
 	layout      []storedColumn // Of all those objects, if that is known.
 	deleteFiles []string
-	unread int64 // Bytes of those objects that the scan did not need to fetch.
+	unread      int64 // Bytes of those objects that the scan did not need to fetch.
 }
 
 // leadingWith matches a query whose own WITH the engine would lose if another were put in front.

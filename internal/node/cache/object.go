@@ -1,9 +1,9 @@
 package cache
 
 import (
-"context"
-"errors"
-"os"
+	"context"
+	"errors"
+	"os"
 )
 
 // Copy describes the local copy of an object, or of part of one.
@@ -74,4 +74,3 @@ func (c *Cache) fetch(wanted Copy, fetch func(*os.File) error, done chan struct{
 		return errors.Join(fetch(file), file.Close())
 	})
 }
-

@@ -35,7 +35,7 @@ var header = append([]byte(parquetfile.Magic), bytes.Repeat([]byte{0xFF}, 60)...
 
 // parquetObject is what the node knows of one version of an object.
 type parquetObject struct {
-	turn   chan struct{}          // Held while the footer or an excerpt is fetched, so that nothing is fetched twice.
+	turn   chan struct{}                         // Held while the footer or an excerpt is fetched, so that nothing is fetched twice.
 	footer atomic.Pointer[metadata.FileMetaData] // Set once, in a turn.
 
 	mu       sync.Mutex

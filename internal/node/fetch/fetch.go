@@ -37,7 +37,7 @@ const (
 	parallelObjects  = 32 // Of one call.
 	parallelRequests = 96 // Of the node.
 	// smallObject is fetched whole: a second round trip would cost more than all of it.
-	smallObject = 256 << 10
+	smallObject  = 256 << 10
 	footerMemory = 64 << 20
 )
 
@@ -106,7 +106,7 @@ type Fetcher struct {
 	cache    *cache.Cache
 	pins     *pins
 	requests *semaphore.Weighted
-	meeting sync.Mutex // Makes all who meet an object at once share one entry of known.
+	meeting  sync.Mutex // Makes all who meet an object at once share one entry of known.
 	known    *lru.Cache[string, *parquetObject]
 }
 

@@ -28,7 +28,11 @@ func Conditions(where []schema.Predicate, columns []Column) (conditions []Condit
 		for _, v := range p.Values {
 			c.Values = append(c.Values, types.AppendBinary(nil, c.Type, v))
 		}
-		conditions = append(conditions, c)
+		// Reading a value applies its type's modifiers, which must not move a bound.
+		same := func(a, b types.Value) bool { return types.Compare(c.Type, a, b) == 0 }
+		if back, err := c.Predicate(); err == nil && slices.EqualFunc(back.Values, p.Values, same) {
+			conditions = append(conditions, c)
+		}
 	}
 	return conditions
 }

@@ -33,10 +33,10 @@ import (
 // Store is a set of objects. A key is a relative path with slashes.
 type Store struct {
 	bucket *remote.Bucket // Nil if the objects are local files.
-	prefix string // Of every key in the bucket.
-	base   string  // The URL of the empty key.
-	folder *folder // Nil unless the objects are local files.
-	local  *Store  // Holds the keys under [Local], if [Store.KeepLocal] was called.
+	prefix string         // Of every key in the bucket.
+	base   string         // The URL of the empty key.
+	folder *folder        // Nil unless the objects are local files.
+	local  *Store         // Holds the keys under [Local], if [Store.KeepLocal] was called.
 }
 
 // Local starts the keys of objects that stay on this machine, wherever the others are.

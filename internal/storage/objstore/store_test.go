@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	_ "github.com/tarn-db/tarn/internal/storage/remote/memory"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
+	_ "github.com/tarn-db/tarn/internal/storage/remote/memory"
 )
 
 func open(t *testing.T, url string) *objstore.Store {
