@@ -31,3 +31,36 @@ type OperatorOrder struct {
 }
 
 func (*TableOperator) tableExpr() {}
+
+// ForeignTableObject is the kind of a stored relation whose rows are outside.
+const ForeignTableObject ObjectKind = "foreign table"
+
+// CreateForeignTable is CREATE FOREIGN TABLE.
+type CreateForeignTable struct {
+	Pos
+	Name        Name
+	IfNotExists bool
+	Columns     []ColumnDef // Nil if they are to be discovered, or are those of Like.
+	Like        *Name
+	// Kind names the kind of source that the clauses belong to.
+	Kind    string
+	Options []UsingOption
+	// Authorization is that of EXTERNAL SECURITY, and Trust is "definer", "invoker" or empty.
+	Authorization *Name
+	Trust         string
+	PathColumns   []ColumnDef // Those of PARTITION BY.
+}
+
+func (*CreateForeignTable) statement()  {}
+func (*CreateForeignTable) definition() {}
+
+// HoldsSecret reports whether the option gives credentials itself, and not the name of some.
+func (o UsingOption) HoldsSecret() bool {
+	return o.Name == "access_key" || o.Name == "session_token" || o.Name == "authorization" && o.Object == nil
+}
+
+// The names that a foreign table gives its objects' keys and its JSON records.
+const (
+	PathColumn    = "$path"
+	PayloadColumn = "payload"
+)

@@ -203,3 +203,47 @@ func (b *Binder) writableForeign(action plan.Action, t *schema.Relation, ref *as
 	}
 	return change{action: action, table: t, ref: ref, sentry: b.newSentry(t, ref)}
 }
+
+// foreignColumn binds the names that only a foreign relation has: a hidden column, $path.$name and payload.key. It returns nil for any other.
+func (b *Binder) foreignColumn(ref *ast.ColumnRef, s *scope) plan.Expr {
+	parts := ref.Parts
+	if column := parts[:len(parts)-len(ref.Keys)]; ref.Keys != nil && (len(ref.Keys) > 1 || !s.hasTable(ast.PayloadColumn)) {
+		payload := b.column(&ast.ColumnRef{Name: ast.Name{Pos: ref.Pos, Parts: column}}, s)
+		if t := payload.Type(); !t.Is(types.JSON) && !t.Is(types.JSONB) {
+			panic(errorAt(ref, sqlerr.DatatypeMismatch, "%q is of type %s, and only JSON has keys", ast.PayloadColumn, t.Name()))
+		}
+		keys := make([]types.Value, len(ref.Keys))
+		for i, key := range ref.Keys {
+			keys[i] = types.NewString(key)
+		}
+		return b.apply("#>>", ref, payload, &plan.Const{Of: textType.ArrayOf(), Value: types.NewArray(keys)})
+	}
+	if !b.hasHidden {
+		return nil
+	}
+	qualifier, name := parts[:len(parts)-1], ref.Last()
+	if n := len(qualifier); n > 0 && qualifier[n-1] == ast.PathColumn {
+		qualifier, name = qualifier[:n-1], ast.PathColumn+"."+name
+	}
+	for level := s; level != nil; level = level.parent {
+		var hidden []field
+		shown, named := level.fields, false
+		for _, t := range level.tables {
+			if len(qualifier) == 0 {
+				hidden = append(hidden, t.hidden...)
+			} else if t.name == qualifier[len(qualifier)-1] {
+				shown, hidden, named = t.fields, t.hidden, true
+			}
+		}
+		if _, ordinary := findField(hidden, name, ref); ordinary && !slices.Contains(fieldNames(shown), name) {
+			f, _ := findField(hidden, name, ref)
+			return level.reach(f, ref)
+		} else if named || len(qualifier) == 0 && slices.Contains(fieldNames(shown), name) {
+			break
+		}
+	}
+	if name != ref.Last() {
+		panic(errorAt(ref, sqlerr.UndefinedColumn, "no PATHPATTERN in scope has the variable %s", ref.Last()))
+	}
+	return nil
+}

@@ -189,3 +189,6 @@ func eachField(ctx context.Context, p *thrift.TCompactProtocol, wanted int16, of
 	}
 	return err
 }
+
+// Size is about the bytes of memory that the footer holds.
+func (f *Footer) Size() int64 { return 256 + 16*int64(len(f.Signature)) }

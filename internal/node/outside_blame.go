@@ -1,0 +1,68 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/node/pool"
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/parquetfile"
+)
+
+// blame returns the error of a step that a worker failed, naming the outside file that is at fault if there is one.
+// The engine seldom says which file it was reading, so the files are read again, half of the suspects at a time.
+func (a *attempt) blame(ctx context.Context, s *step.Step, failure error) error {
+	if !a.ran || ctx.Err() != nil {
+		return failure
+	}
+	for _, source := range a.sources {
+		o := source.outside
+		if o == nil {
+			continue
+		}
+		lists := [][]parquetFile{o.parquet, o.positionDeletes, o.equalityDeletes}
+		for i, columns := range [][]step.Mapping{o.stored, positionDeleteColumns, o.Mappings} {
+			if !mayBeFaultOf(lists[i], columns, sqlerr.From(failure).Code) {
+				continue
+			}
+			if err := a.firstFault(ctx, s, lists[i], columns); err != nil {
+				return err
+			}
+		}
+	}
+	return failure
+}
+
+func mayBeFaultOf(files []parquetFile, columns []step.Mapping, code sqlerr.Code) bool {
+	switch code {
+	case sqlerr.DataCorrupted, sqlerr.IOError, sqlerr.InternalError, sqlerr.InvalidParameterValue, sqlerr.OutOfMemory, sqlerr.FeatureNotSupported:
+		return len(files) > 0
+	}
+	return code[:2] == sqlerr.DataException[:2] && slices.ContainsFunc(files, func(f parquetFile) bool { return f.converts(columns) })
+}
+
+// firstFault reads some columns of files, and returns the failure of the first that has one.
+func (a *attempt) firstFault(ctx context.Context, s *step.Step, files []parquetFile, columns []step.Mapping) error {
+	values := joinSQL(columns, "", func(m step.Mapping) string { return ", " + step.ColumnName(m.Field) })
+	sql := "SELECT max(hash(1" + values + ")) FROM (" + parquetSQL(files, columns) + ")"
+	err := a.node.pool.Run(ctx, &pool.Task{SQL: sql, Env: s.Env, Usage: s.Usage}, func(arrow.RecordBatch) error { return nil })
+	switch half := len(files) / 2; {
+	case err == nil || ctx.Err() != nil:
+		return nil
+	case half > 0:
+		if err := a.firstFault(ctx, s, files[:half], columns); err != nil {
+			return err
+		}
+		return a.firstFault(ctx, s, files[half:], columns)
+	}
+	fault := *sqlerr.From(err)
+	if fault.Code == sqlerr.DataCorrupted || fault.Code == sqlerr.InternalError || !files[0].converts(columns) && fault.Code != sqlerr.OutOfMemory {
+		return parquetfile.Damaged(files[0].url, "its data is damaged, or is encoded in a way that is not supported")
+	}
+	fault.Message = fmt.Sprintf("object %q cannot be read: %s", files[0].url, fault.Message)
+	return &fault
+}

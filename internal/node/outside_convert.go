@@ -1,0 +1,137 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/storage/parquetfile"
+)
+
+// No conversion here depends on a session's time zone, since segments keep their results for all sessions.
+// A timestamp that states no zone is taken to be in UTC.
+
+// columnOf returns a column's value in a file that has these fields.
+func columnOf(fields []parquetfile.Field, m step.Mapping) string {
+	at := parquetfile.Find(fields, m.ID, m.Names)
+	if at < 0 {
+		return cmp.Or(m.Default, null(m.Type))
+	}
+	return converted(storedName(at), &fields[at], m.Stored, m.Type)
+}
+
+// converts reports whether some column of the file has another type than is wanted of it.
+func (f *parquetFile) converts(columns []step.Mapping) bool {
+	return slices.ContainsFunc(columns, func(m step.Mapping) bool {
+		at := parquetfile.Find(f.Fields, m.ID, m.Names)
+		return at >= 0 && (f.Fields[at].Type != m.Type || m.Type.Kind == types.JSON)
+	})
+}
+
+// converted returns a stored value as type t.
+func converted(value string, f *parquetfile.Field, stored step.Stored, t types.Type) string {
+	switch from := f.Type; {
+	case from.Kind == types.Unknown:
+		return null(t)
+	case t.Array && f.Shape == parquetfile.List:
+		value = "list_transform(" + value + ", lambda e: " + converted("e", &f.Members[0], memberOf(stored, 0), t.Element()) + ")"
+	case t.Is(types.Interval) && f.IsSpan():
+		value = decode(value, t)
+	case f.Shape != parquetfile.Scalar, t.Is(types.JSON) && !from.Is(types.Text):
+		value = asJSON(value, f, stored, 0)
+	case t.Is(types.JSON):
+		value = "CAST(" + value + " AS JSON)"
+	case from.Is(types.Timestamptz) && t.IsString():
+		value = "CAST(" + inUTC(value) + " AS VARCHAR) || '+00'"
+	case from.Is(types.Timestamptz) && !t.Is(types.Timestamptz):
+		value = inUTC(value)
+	case t.Is(types.Timestamptz) && (from.Is(types.Timestamp) || from.Is(types.Date)):
+		value = "make_timestamptz(epoch_us(CAST(" + value + " AS TIMESTAMP)))"
+	case t.Is(types.Timestamptz) && !from.Is(types.Timestamptz):
+		return refusal(sqlerr.DatatypeMismatch, t, fmt.Sprintf("a column of type %s cannot be read as %s", from.Name(), t.Name()))
+	case from.Is(types.Bytea) && t.IsString():
+		value = "decode(" + value + ")"
+	case from.Is(types.Text) && t.Is(types.Bytea):
+		value = "encode(" + value + ")"
+	}
+	return fitted("CAST("+value+" AS "+t.Engine()+")", t)
+}
+
+func inUTC(value string) string { return "make_timestamp(epoch_us(" + value + "))" }
+
+// fitted holds a string to the rules of its type.
+func fitted(value string, t types.Type) string {
+	if t.Is(types.Char) {
+		value = "rtrim(" + value + ", ' ')"
+	}
+	if t.Length == 0 || t.Array {
+		return value
+	}
+	tooLong := refusal(sqlerr.StringDataRightTruncation, t, "a value is too long for type "+t.String())
+	return fmt.Sprintf("CASE WHEN strlen(%[1]s) > %[2]d AND length(%[1]s) > %[2]d THEN %[3]s ELSE %[1]s END", value, t.Length, tooLong)
+}
+
+func refusal(code sqlerr.Code, t types.Type, message string) string {
+	return "CAST(error(" + textLiteral("TARN"+string(code)+": "+message) + ") AS " + t.Engine() + ")"
+}
+
+func textLiteral(text string) string { return types.Literal(types.Of(types.Text), types.NewString(text)) }
+
+func memberOf(stored step.Stored, i int) step.Stored {
+	if i < len(stored.Members) {
+		return stored.Members[i]
+	}
+	return step.Stored{}
+}
+
+// asJSON returns a value, at some depth of lambdas, as the engine's JSON.
+func asJSON(value string, f *parquetfile.Field, stored step.Stored, depth int) string {
+	each := fmt.Sprintf("e%d", depth)
+	switch f.Shape {
+	case parquetfile.List:
+		return fmt.Sprintf("to_json(list_transform(%s, lambda %s: %s))", value, each, asJSON(each, &f.Members[0], memberOf(stored, 0), depth+1))
+	case parquetfile.Map:
+		return fmt.Sprintf("to_json(map_from_entries(list_transform(map_entries(%s), lambda %s: {'key': (%s) ->> '$', 'value': %s})))", value, each,
+			asJSON("struct_extract("+each+", 'key')", &f.Members[0], memberOf(stored, 0), depth+1),
+			asJSON("struct_extract("+each+", 'value')", &f.Members[1], memberOf(stored, 1), depth+1))
+	case parquetfile.Struct:
+		return "CASE WHEN " + value + " IS NOT NULL THEN json_object(" + strings.Join(membersAsJSON(value, f, stored.Members, depth), ", ") + ") END"
+	}
+	switch t := f.Type; {
+	case t.IsFloat(): // JSON has no number for these.
+		return fmt.Sprintf("CASE WHEN isfinite(%[1]s) THEN to_json(%[1]s) WHEN isnan(%[1]s) THEN to_json('NaN') "+
+			"WHEN %[1]s > 0 THEN to_json('Infinity') WHEN %[1]s < 0 THEN to_json('-Infinity') END", value)
+	case t.Is(types.Numeric): // It would otherwise pass through a float.
+		return "CAST(regexp_replace(CAST(" + value + " AS VARCHAR), '^(-?)\\.', '\\10.') AS JSON)"
+	case t.Is(types.Timestamptz):
+		value = "replace(CAST(" + inUTC(value) + " AS VARCHAR), ' ', 'T') || '+00:00'"
+	case t.Is(types.Timestamp):
+		value = "replace(CAST(" + value + " AS VARCHAR), ' ', 'T')"
+	case t.Is(types.Bytea):
+		value = `'\x' || lower(hex(` + value + "))"
+	case t.Is(types.JSON):
+		return "CAST(" + value + " AS JSON)"
+	}
+	return "to_json(" + value + ")"
+}
+
+// membersAsJSON returns the name and then the value of each wanted member of a struct, or of all that it has.
+func membersAsJSON(value string, f *parquetfile.Field, wanted []step.Stored, depth int) (pairs []string) {
+	member := func(at int, stored step.Stored) string {
+		if at < 0 {
+			return "NULL"
+		}
+		return asJSON(fmt.Sprintf("struct_extract_at(%s, %d)", value, at+1), &f.Members[at], stored, depth)
+	}
+	for _, m := range wanted {
+		pairs = append(pairs, textLiteral(m.Name), member(parquetfile.Find(f.Members, m.ID, m.Names), m))
+	}
+	for at := 0; wanted == nil && at < len(f.Members); at++ {
+		pairs = append(pairs, textLiteral(f.Members[at].Name), member(at, step.Stored{}))
+	}
+	return pairs
+}

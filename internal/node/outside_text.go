@@ -1,0 +1,109 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/copyio"
+	"github.com/tarn-db/tarn/internal/exec/batch"
+	"github.com/tarn-db/tarn/internal/node/fetch"
+	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/textfile"
+)
+
+// decoding is one file that is not Parquet, and the columns that are wanted of it.
+type decoding struct {
+	layout  []byte
+	columns []step.Mapping
+	url     string
+	content *io.SectionReader
+	emit    func(arrow.RecordBatch) error // Never called concurrently.
+}
+
+// decoders are the formats that the node reads for its workers, by [step.Outside.Format].
+var decoders = map[string]func(context.Context, *decoding) error{step.TextFormat: decodeText}
+
+// filesAtOnce are fetched together, and so are the most that decoding holds in the cache.
+const filesAtOnce = 32
+
+// decode reads some of a scan's files into a spool: the stored columns, and then each row's file and position.
+func (a *attempt) decode(ctx context.Context, o *outsideScan, numbers []int) error {
+	decoder := decoders[o.Format]
+	if decoder == nil {
+		return sqlerr.Unsupported("the file format %q", o.Format)
+	}
+	var ts []types.Type
+	for _, m := range o.stored {
+		ts = append(ts, m.Type)
+	}
+	placeTypes := []types.Type{types.Of(types.Int4), types.Of(types.Int8)}
+	o.decoded = a.newSpool(append(ts, placeTypes...))
+	defer o.decoded.Finish(nil)
+	for some := range slices.Chunk(numbers, filesAtOnce) {
+		requests := make([]fetch.Request, len(some))
+		for i, number := range some {
+			requests[i] = o.request(o.Files[number].OutsideObject, fetch.Need{})
+		}
+		own := &attempt{node: a.node}
+		files, err := own.fetchAll(ctx, requests)
+		for i := 0; err == nil && i < len(files); i++ {
+			var position int64
+			err = decodeFile(ctx, decoder, o, o.Files[some[i]].OutsideObject, files[i].Path, func(b arrow.RecordBatch) error {
+				places := batch.NewBuilder(placeTypes)
+				for range b.NumRows() {
+					places.Column(0).Append(types.NewInt(int64(some[i])))
+					places.Column(1).Append(types.NewInt(position))
+					position++
+				}
+				return o.decoded.Append(batch.Join(b, places.Finish()))
+			})
+		}
+		if err == nil {
+			err = own.checkFetched()
+		}
+		if own.release(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decodeFile(ctx context.Context, decoder func(context.Context, *decoding) error, o *outsideScan, object step.OutsideObject, path string, emit func(arrow.RecordBatch) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return localError(err)
+	}
+	defer file.Close()
+	return decoder(ctx, &decoding{layout: o.Layout, columns: o.stored, url: o.url(object), content: io.NewSectionReader(file, 0, object.Size), emit: emit})
+}
+
+// decodeText reads CSV or JSON. A time that states no zone is in UTC.
+func decodeText(ctx context.Context, d *decoding) error {
+	var layout textfile.Reading
+	if err := json.Unmarshal(d.layout, &layout); err != nil {
+		return err
+	}
+	file, err := textfile.Inspect(ctx, io.NewSectionReader(d.content, 0, d.content.Size()), d.url, layout.Options, textfile.Enough)
+	if err != nil {
+		return err
+	}
+	target := &textfile.Target{Target: copyio.Target{Source: d.url, Env: &types.Env{Zone: time.UTC}}, Inferred: layout.Inferred, Fields: []string{}}
+	fields := file.Match(layout.Columns)
+	for _, m := range d.columns {
+		field := textfile.WholeRecord
+		if at := slices.Index(layout.Columns, m.Names[0]); at >= 0 {
+			field = fields[at]
+		}
+		target.Columns, target.Fields = append(target.Columns, schema.Column{Name: m.Names[0], Type: m.Type}), append(target.Fields, field)
+	}
+	return file.Read(ctx, d.content, target, func(b arrow.RecordBatch, _ func(int) int64) error { return d.emit(b) })
+}
