@@ -97,10 +97,14 @@ func decodeText(ctx context.Context, d *decoding) error {
 		return err
 	}
 	target := &textfile.Target{Target: copyio.Target{Source: d.url, Env: &types.Env{Zone: time.UTC}}, Inferred: layout.Inferred, Fields: []string{}}
-	fields := file.Match(layout.Columns)
+	names := slices.Concat(layout.Columns, layout.Optional)
+	fields := file.Match(names)
+	if !file.Named() {
+		fields = append(file.Match(layout.Columns), make([]string, len(layout.Optional))...)
+	}
 	for _, m := range d.columns {
 		field := textfile.WholeRecord
-		if at := slices.Index(layout.Columns, m.Names[0]); at >= 0 {
+		if at := slices.Index(names, m.Names[0]); at >= 0 {
 			field = fields[at]
 		}
 		target.Columns, target.Fields = append(target.Columns, schema.Column{Name: m.Names[0], Type: m.Type}), append(target.Fields, field)
