@@ -143,6 +143,8 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "CREATE SCHEMA", r.createSchema(s)
 	case *ast.CreateTable:
 		return r.createTable(s)
+	case *ast.CreateForeignTable:
+		return "CREATE FOREIGN TABLE", r.createForeignTable(s)
 	case *ast.CreateView:
 		return "CREATE VIEW", r.createView(s)
 	case *ast.CreateFunction:

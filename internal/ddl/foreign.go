@@ -30,8 +30,8 @@ func (r *run) createForeignTable(s *ast.CreateForeignTable) error {
 	if err := r.session.(ForeignSession).DefineForeign(s, table); err != nil {
 		return err
 	}
-	if len(table.Columns) > maxColumns {
-		return sqlerr.New(sqlerr.TooManyColumns, "a table can have at most %d columns", maxColumns).WithHint("List those that you want.")
+	if len(table.Columns) > MaxColumns {
+		return sqlerr.New(sqlerr.TooManyColumns, "a table can have at most %d columns", MaxColumns).WithHint("List those that you want.")
 	}
 	for _, id := range table.Foreign.Needs {
 		if err := r.Catalog.LockRelation(r.ctx, r.tx, id, txn.Shared); err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/tarn-db/tarn/internal/external/source"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/reach"
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -31,7 +32,8 @@ type Opener func(*Request) (*Table, error)
 
 // Kind is a kind of source. Any of its functions may be nil. They are called by many statements at once.
 type Kind struct {
-	Name string // That of [schema.Foreign.Kind].
+	Name   string // That of [schema.Foreign.Kind].
+	Define Definer
 	// Stored opens a foreign table of this kind. The actor holds a privilege on it.
 	Stored Opener
 	// Named opens t@server, or a name of three parts that is not of this database. It returns nil for one that is not its own.
@@ -55,6 +57,7 @@ type Session interface {
 	Scope() *catalog.Scope
 	Env() *types.Env
 	InTransactionBlock() bool
+	Type(ast.TypeName) (types.Type, error)
 	// Notice sends a notice, or a warning if its code is 01000.
 	Notice(*sqlerr.Error)
 	// BeginEffects fails in a read-only transaction. Otherwise the statement will not be run again after a conflict.
@@ -85,6 +88,7 @@ type Table struct {
 	Rows  source.Rows
 	// Private says that only the primary can reach the files.
 	Private bool
+	LeftOut float64 // See [schema.Opened].
 
 	Sink   Sink
 	Writes schema.Privileges // The changes that Sink takes: some of Insert, Update and Delete.
@@ -118,7 +122,7 @@ func keyOf(m *binder.Mention) mention {
 	case op != nil && op.On != nil:
 		key.text = fmt.Sprintf("%p", op) // Its input is its own.
 	case op != nil:
-		key.text = op.Name
+		key.text, key.stored = op.Name, m.Needed
 		for _, option := range op.Options {
 			if key.text += fmt.Sprintf(" %s %q", option.Name, option.Value); option.Object != nil {
 				key.text += fmt.Sprintf("%q", option.Object.Parts)
@@ -201,7 +205,7 @@ func (t *Table) relation(kind string, m *binder.Mention) *schema.Relation {
 	if t.Needs != 0 {
 		foreign.Needs = []schema.ID{t.Needs}
 	}
-	foreign.Opened = &schema.Opened{Source: t.Files, Where: t.Where, Private: t.Private, Hidden: t.Hidden, Writes: t.Writes}
+	foreign.Opened = &schema.Opened{Source: t.Files, Where: t.Where, Private: t.Private, Hidden: t.Hidden, LeftOut: t.LeftOut, Writes: t.Writes}
 	if t.Files == nil {
 		foreign.Opened.Source, foreign.Opened.Fed = t.Rows, true
 	}

@@ -42,16 +42,21 @@ func (a *attempt) resolve(ctx context.Context, scans []step.Scan, useSegments bo
 	var pending []*source
 	for i := range scans {
 		s := &source{scan: &scans[i], number: i, objects: scans[i].Objects}
-		if useSegments {
+		if s.scan.Outside != nil {
+			s.outside = a.planOutside(s.scan, i, useSegments)
+		} else if useSegments {
 			s.shares, s.objects = a.cover(s.scan)
 		}
-		if a.sources = append(a.sources, s); len(s.objects) > 0 || len(s.scan.Deletes) > 0 {
+		if a.sources = append(a.sources, s); s.outside != nil || len(s.objects) > 0 || len(s.scan.Deletes) > 0 {
 			pending = append(pending, s)
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, s := range pending {
 		group.Go(func() error {
+			if s.outside != nil {
+				return a.openOutside(ctx, s.outside)
+			}
 			err := a.localize(ctx, s, !useSegments)
 			if err == nil && a.joins { // Statistics serve only to order joins.
 				s.layout = a.node.sharedLayout(s.objects, s.objectFiles)
@@ -179,7 +184,10 @@ func (a *attempt) discardIfSuspect(failure error) (found bool) {
 	return found
 }
 
-func (a *attempt) release() { a.eachFile(fetch.Held.Release) }
+func (a *attempt) release() {
+	a.closeOutside()
+	a.eachFile(fetch.Held.Release)
+}
 
 func (a *attempt) eachFile(visit func(fetch.Held)) {
 	for _, file := range a.segments {

@@ -238,14 +238,19 @@ func (b *builder) plan(t *table) cache.Plan {
 }
 
 func (b *builder) forget(id schema.ID) {
+	b.abandon(id)
+	b.cache.Drop(b.cache.Segments(id))
+}
+
+// abandon builds no more for a table.
+func (b *builder) abandon(id schema.ID) {
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.building != nil && b.building.id == id {
 		b.interrupt()
 	}
 	maps.DeleteFunc(b.tables, func(key tableKey, _ *table) bool { return key.id == id })
 	delete(b.listings, id)
-	b.mu.Unlock()
-	b.cache.Drop(b.cache.Segments(id))
 }
 
 // pause abandons any build, and starts no other until resume has been called and a quiet period has passed.

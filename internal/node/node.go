@@ -29,6 +29,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/node/fetch"
 	"github.com/tarn-db/tarn/internal/node/pool"
@@ -81,6 +82,8 @@ type Node struct {
 	cache   *cache.Cache
 	fetcher *fetch.Fetcher
 	builder *builder
+	hot     *hotFiles
+	spools  *spool.Store                       // For the rows of outside files that workers cannot read.
 	layouts *lru.Cache[string, []storedColumn] // By the object's key.
 }
 
@@ -101,6 +104,9 @@ func Open(config Config) (*Node, error) {
 	if n.layouts, err = lru.New[string, []storedColumn](rememberedLayouts); err != nil {
 		return nil, err
 	}
+	if n.spools, err = spool.NewStore(filepath.Join(n.dirs.work, "spool"), decodedMemory, spool.HalfOfDisk); err != nil {
+		return nil, localError(err)
+	}
 	if err := n.openPool(readable); err != nil {
 		return nil, err
 	}
@@ -110,6 +116,7 @@ func Open(config Config) (*Node, error) {
 	}
 	n.fetcher = fetch.New(n.cache, n.dirs.links, config.Shared)
 	n.builder = startBuilder(n.cache, config.Quiet, config.Log, n.buildSegment)
+	n.hot = newHotFiles(n.builder)
 	return n, nil
 }
 
@@ -193,7 +200,9 @@ func (n *Node) withSources(ctx context.Context, s *step.Step, try func(*attempt)
 			a.background = false
 		}
 		if err = a.resolve(ctx, s.Scans, useSegments); err == nil {
-			err = try(a)
+			if err = try(a); err != nil && !errors.Is(err, pool.ErrPreempted) {
+				err = a.blame(ctx, s, err)
+			}
 		}
 		switch {
 		case err == nil || ctx.Err() != nil:
@@ -225,6 +234,11 @@ func (n *Node) Explain(_ context.Context, s *step.Step) ([]ScanSource, error) {
 	defer a.release()
 	result := make([]ScanSource, len(s.Scans))
 	for i := range s.Scans {
+		if scan := &s.Scans[i]; scan.Outside != nil {
+			shares, rest := a.coverOutside(scan.Outside, storedMappings(scan.Outside), scan.Share)
+			result[i] = ScanSource{Segments: len(shares), Objects: len(rest)}
+			continue
+		}
 		shares, rest := a.cover(&s.Scans[i])
 		result[i] = ScanSource{Segments: len(shares), Objects: len(rest)}
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
@@ -29,11 +31,13 @@ type outsideScan struct {
 	scan    *step.Scan
 	number  int // Among the step's scans.
 	buckets []*reach.Bucket
+	sources []fetch.Source // One for each bucket.
 	// stored are the mappings of the columns that some file has no constant for.
 	stored []step.Mapping
 
 	segments []outsideShare
-	parquet  []parquetFile // The files in no segment, if they are Parquet,
+	rest     []int         // The files in no segment.
+	parquet  []parquetFile // Those files, if they are Parquet,
 	decoded  *spool.Spool  // or else their rows.
 
 	deleted         *spool.Spool // The places that bitmaps name.
@@ -46,20 +50,8 @@ type parquetFile struct {
 	number int // Its place in its list.
 	name   string
 	url    string
+	first  int64 // The position of its first row, since it may be an excerpt.
 	*parquetfile.Footer
-}
-
-func (n *Node) newOutsideScan(ctx context.Context, scan *step.Scan, number int) (*outsideScan, error) {
-	o := &outsideScan{Outside: scan.Outside, scan: scan, number: number}
-	for _, pass := range o.Buckets {
-		bucket, err := pass.Open(ctx)
-		if err != nil {
-			return nil, err
-		}
-		o.buckets = append(o.buckets, bucket)
-	}
-	o.stored = storedMappings(o.Outside)
-	return o, nil
 }
 
 func storedMappings(o *step.Outside) []step.Mapping {
@@ -68,27 +60,66 @@ func storedMappings(o *step.Outside) []step.Mapping {
 	})
 }
 
-// resolveOutside finds a scan's rows in segments, and the rest of them in files.
-func (a *attempt) resolveOutside(ctx context.Context, scan *step.Scan, number int, useSegments bool) error {
-	o, err := a.node.newOutsideScan(ctx, scan, number)
-	if err != nil {
-		return err
-	}
-	a.sources = append(a.sources, &source{scan: scan, number: number, outside: o})
-	rest := numbersOf(o.Files)
+// planOutside finds what it can of a scan's rows in segments.
+func (a *attempt) planOutside(scan *step.Scan, number int, useSegments bool) *outsideScan {
+	o := &outsideScan{Outside: scan.Outside, scan: scan, number: number, stored: storedMappings(scan.Outside), rest: numbersOf(scan.Outside.Files)}
 	if useSegments {
-		o.segments, rest = a.coverOutside(o.Outside, o.stored, scan.Share)
-		a.node.hot.scanned(o, rest)
+		o.segments, o.rest = a.coverOutside(o.Outside, o.stored, scan.Share)
+		a.node.hot.scanned(o)
+	}
+	return o
+}
+
+// openOutside makes the rest of a scan's rows, and its deletes, readable. It is safe for concurrent use.
+func (a *attempt) openOutside(ctx context.Context, o *outsideScan) (err error) {
+	for _, pass := range o.Buckets {
+		bucket, err := pass.Open(ctx)
+		if err != nil {
+			return err
+		}
+		o.buckets, o.sources = append(o.buckets, bucket), append(o.sources, fetch.Outside(bucket))
 	}
 	if o.Format == "" {
-		o.parquet, err = a.openParquet(ctx, o, rest, func(i int) (step.OutsideObject, []step.Mapping) { return o.Files[i].OutsideObject, o.stored })
-	} else if len(rest) > 0 {
-		err = a.decode(ctx, o, rest)
+		o.parquet, err = a.openParquet(ctx, o, o.rest, func(i int) (step.OutsideObject, []step.Mapping, groupTest) {
+			return o.Files[i].OutsideObject, o.stored, o.groupsOf(&o.Files[i])
+		})
+	} else if len(o.rest) > 0 {
+		err = a.decode(ctx, o, o.rest)
 	}
 	if err != nil {
 		return err
 	}
 	return a.openDeletes(ctx, o)
+}
+
+func (a *attempt) closeOutside() {
+	for _, s := range a.sources {
+		if s.outside != nil {
+			for _, input := range s.outside.inputs() {
+				input.Spool.Close()
+			}
+		}
+	}
+}
+
+type groupTest = func(*metadata.FileMetaData, int) bool
+
+// groupsOf returns what tells whether a row group of a file may hold wanted rows, or nil.
+func (o *outsideScan) groupsOf(f *step.OutsideFile) groupTest {
+	if len(o.scan.Where) == 0 {
+		return nil
+	}
+	return func(footer *metadata.FileMetaData, group int) bool {
+		return !slices.ContainsFunc(o.scan.Where, func(c step.Condition) bool {
+			at := slices.IndexFunc(o.stored, func(m step.Mapping) bool { return m.Field == c.Field })
+			p, err := c.Predicate()
+			if at < 0 || err != nil || f.Constants[c.Field] != "" {
+				return false
+			}
+			r, known := parquetfile.GroupBounds(footer, group, o.stored[at].ID, o.stored[at].Names, c.Type)
+			return known && !r.Admits(p.Comparison, p.Values)
+		})
+	}
 }
 
 func numbersOf[T any](items []T) []int {
@@ -106,14 +137,14 @@ var positionDeleteColumns = []step.Mapping{
 }
 
 func (a *attempt) openDeletes(ctx context.Context, o *outsideScan) (err error) {
-	o.positionDeletes, err = a.openParquet(ctx, o, numbersOf(o.PositionDeletes), func(i int) (step.OutsideObject, []step.Mapping) {
-		return o.PositionDeletes[i], positionDeleteColumns
+	o.positionDeletes, err = a.openParquet(ctx, o, numbersOf(o.PositionDeletes), func(i int) (step.OutsideObject, []step.Mapping, groupTest) {
+		return o.PositionDeletes[i], positionDeleteColumns, nil
 	})
 	if err != nil {
 		return err
 	}
-	o.equalityDeletes, err = a.openParquet(ctx, o, numbersOf(o.EqualityDeletes), func(i int) (step.OutsideObject, []step.Mapping) {
-		return o.EqualityDeletes[i].OutsideObject, o.mappingsOf(o.EqualityDeletes[i].Fields)
+	o.equalityDeletes, err = a.openParquet(ctx, o, numbersOf(o.EqualityDeletes), func(i int) (step.OutsideObject, []step.Mapping, groupTest) {
+		return o.EqualityDeletes[i].OutsideObject, o.mappingsOf(o.EqualityDeletes[i].Fields), nil
 	})
 	if err != nil {
 		return err
@@ -146,7 +177,7 @@ func (o *outsideScan) mappingsOf(fields []schema.FieldID) []step.Mapping {
 }
 
 func (o *outsideScan) request(object step.OutsideObject, need fetch.Need) fetch.Request {
-	return fetch.Request{Bucket: o.buckets[object.Bucket], Object: reach.Object{Key: object.Key, Size: object.Size, ETag: object.ETag}, Need: need}
+	return fetch.Request{Source: o.sources[object.Bucket], Object: reach.Object{Key: object.Key, Size: object.Size, ETag: object.ETag}, Need: need}
 }
 
 func (o *outsideScan) url(object step.OutsideObject) string {
@@ -167,14 +198,14 @@ func identitiesOf(o *step.Outside) []string {
 }
 
 // openParquet makes some columns of some files readable, and describes the files.
-func (a *attempt) openParquet(ctx context.Context, o *outsideScan, numbers []int, wanted func(int) (step.OutsideObject, []step.Mapping)) ([]parquetFile, error) {
+func (a *attempt) openParquet(ctx context.Context, o *outsideScan, numbers []int, wanted func(int) (step.OutsideObject, []step.Mapping, groupTest)) ([]parquetFile, error) {
 	if len(numbers) == 0 {
 		return nil, nil
 	}
 	requests := make([]fetch.Request, len(numbers))
 	for i, number := range numbers {
-		object, columns := wanted(number)
-		var need fetch.Need
+		object, columns, groups := wanted(number)
+		need := fetch.Need{Some: true, Groups: groups}
 		for _, m := range columns {
 			if need.Names = append(need.Names, m.Names...); m.ID != 0 {
 				need.Fields = append(need.Fields, m.ID)
@@ -182,37 +213,40 @@ func (a *attempt) openParquet(ctx context.Context, o *outsideScan, numbers []int
 		}
 		requests[i] = o.request(object, need)
 	}
-	names, err := a.external(ctx, requests)
+	fetched, err := a.fetchAll(ctx, requests)
 	if err != nil {
 		return nil, err
 	}
 	files, identities := make([]parquetFile, len(numbers)), identitiesOf(o.Outside)
 	var group errgroup.Group
-	group.SetLimit(parallelFetches)
+	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, number := range numbers {
-		object, _ := wanted(number)
-		files[i] = parquetFile{number: number, name: names[i], url: o.url(object)}
+		object, _, _ := wanted(number)
+		path := fetched[i].Path
+		files[i] = parquetFile{number: number, name: a.node.engineName(path), url: o.url(object), first: fetched[i].FirstRow}
+		version := path // An excerpt has a footer of its own, but a file that is read in place is the object.
+		if o.buckets[object.Bucket].IsLocal() && object.ETag != "" && !strings.HasPrefix(path, a.node.dirs.cache) {
+			version = versionOf(identities, object)
+		}
 		group.Go(func() (err error) {
-			files[i].Footer, err = a.node.footer(versionOf(identities, object), func() (*parquetfile.Footer, error) {
-				file, err := a.node.openByName(names[i])
-				if err != nil {
-					return nil, err
-				}
-				defer file.Close()
-				return parquetfile.Read(file, object.Size, files[i].url)
-			})
+			files[i].Footer, err = a.node.footer(version, func() (*parquetfile.Footer, error) { return readOutsideFooter(path, files[i].url) })
 			return err
 		})
 	}
 	return files, group.Wait()
 }
 
-func (n *Node) openByName(name string) (*os.File, error) {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(n.dirs.engine, name)
+func readOutsideFooter(path, url string) (*parquetfile.Footer, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, localError(err)
 	}
-	file, err := os.Open(name)
-	return file, localError(err)
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, localError(err)
+	}
+	return parquetfile.Read(file, info.Size(), url)
 }
 
 func (n *Node) footer(version string, read func() (*parquetfile.Footer, error)) (*parquetfile.Footer, error) {
@@ -239,13 +273,6 @@ func (n *Node) Footer(ctx context.Context, bucket *reach.Bucket, object reach.Ob
 	})
 }
 
-// newSpool returns a spool that lasts as long as the attempt.
-func (a *attempt) newSpool(ts []types.Type) *spool.Spool {
-	rows := a.node.config.Spools.New(ts)
-	a.spools = append(a.spools, rows)
-	return rows
-}
-
 // expandBitmaps lists the deleted positions of all files.
 func (a *attempt) expandBitmaps(o *outsideScan) error {
 	const batchRows = 1 << 16
@@ -256,7 +283,7 @@ func (a *attempt) expandBitmaps(o *outsideScan) error {
 			continue
 		}
 		if o.deleted == nil {
-			o.deleted = a.newSpool(ts)
+			o.deleted = a.node.spools.New(ts)
 			defer o.deleted.Finish(nil)
 		}
 		positions := roaring64.New()

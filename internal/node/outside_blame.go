@@ -16,7 +16,7 @@ import (
 // blame returns the error of a step that a worker failed, naming the outside file that is at fault if there is one.
 // The engine seldom says which file it was reading, so the files are read again, half of the suspects at a time.
 func (a *attempt) blame(ctx context.Context, s *step.Step, failure error) error {
-	if !a.ran || ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return failure
 	}
 	for _, source := range a.sources {

@@ -79,7 +79,9 @@ func refusal(code sqlerr.Code, t types.Type, message string) string {
 	return "CAST(error(" + textLiteral("TARN"+string(code)+": "+message) + ") AS " + t.Engine() + ")"
 }
 
-func textLiteral(text string) string { return types.Literal(types.Of(types.Text), types.NewString(text)) }
+func textLiteral(text string) string {
+	return types.Literal(types.Of(types.Text), types.NewString(text))
+}
 
 func memberOf(stored step.Stored, i int) step.Stored {
 	if i < len(stored.Members) {

@@ -152,9 +152,9 @@ func (a *attempt) coverOutside(o *step.Outside, columns []step.Mapping, share st
 	return shares, slices.DeleteFunc(numbersOf(o.Files), func(number int) bool { return covered[number] })
 }
 
-// scanned notes a scan, of whose files the rest were in no segment.
-func (h *hotFiles) scanned(o *outsideScan, rest []int) {
-	if len(o.Files) == 0 || len(o.Files) > maxHotFiles || o.Fleeting {
+// scanned notes a scan.
+func (h *hotFiles) scanned(o *outsideScan) {
+	if len(o.Files) == 0 || len(o.Files) > maxHotFiles {
 		return
 	}
 	identities := identitiesOf(o.Outside)
@@ -170,10 +170,10 @@ func (h *hotFiles) scanned(o *outsideScan, rest []int) {
 	if newest.table == 0 {
 		return
 	}
-	if len(rest) == 0 && !slices.ContainsFunc(o.segments, func(s outsideShare) bool { return s.segment.Table != newest.table }) {
+	if len(o.rest) == 0 && !slices.ContainsFunc(o.segments, func(s outsideShare) bool { return s.segment.Table != newest.table }) {
 		h.retire(set, len(set.editions)-1)
 	}
-	if changed || len(rest) > 0 || len(o.segments) > 1 {
+	if changed || len(o.rest) > 0 || len(o.segments) > 1 {
 		var objects []step.Object
 		for _, f := range set.files {
 			if f.reads >= hotReads {
@@ -288,15 +288,6 @@ func (h *hotFiles) retire(s *hotSet, n int) {
 	s.editions = s.editions[n:]
 }
 
-// close drops every segment of outside files.
-func (h *hotFiles) close() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, s := range h.sets {
-		h.retire(s, len(s.editions))
-	}
-}
-
 // source returns the files and columns behind what the builder has chosen, or nil if they have been forgotten since.
 func (h *hotFiles) source(chosen step.Scan) *step.Outside {
 	h.mu.Lock()
@@ -332,7 +323,7 @@ func (n *Node) buildOutsideSegment(ctx context.Context, chosen step.Scan) error 
 	}
 	a := &attempt{node: n}
 	defer a.release()
-	if err := a.resolveOutside(ctx, &step.Scan{Outside: files}, 0, false); err != nil {
+	if err := a.resolve(ctx, []step.Scan{{Outside: files}}, false); err != nil {
 		return err
 	}
 	o := a.sources[0].outside

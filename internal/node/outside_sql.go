@@ -198,14 +198,15 @@ func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
 func parquetSQL(files []parquetFile, columns []step.Mapping) string {
 	return joinSQL(groupBy(files, func(f parquetFile) string { return f.Signature }), " UNION ALL ", func(alike []parquetFile) string {
 		fields := alike[0].Fields
-		numbers := make([]string, len(alike))
+		numbers, firsts := make([]string, len(alike)), make([]string, len(alike))
 		var rows int64
 		for i, f := range alike {
-			numbers[i], rows = strconv.Itoa(f.number), rows+f.Rows
+			numbers[i], firsts[i], rows = strconv.Itoa(f.number), strconv.FormatInt(f.first, 10), rows+f.Rows
 		}
 		// The bounds of a row group leave out NaN, which is greater than any number.
 		hasFloats := slices.ContainsFunc(columns, func(m step.Mapping) bool { return m.Type.IsFloat() })
-		return branch(columns, func(i int) string { return columnOf(fields, columns[i]) }, lookup(numbers, "INTEGER", "file_index"), "file_row_number") +
+		return branch(columns, func(i int) string { return columnOf(fields, columns[i]) }, lookup(numbers, "INTEGER", "file_index"),
+			lookup(firsts, "BIGINT", "file_index")+" + file_row_number") +
 			fmt.Sprintf(" FROM read_parquet([%s], hive_partitioning = false, explicit_cardinality = %d, can_have_nan = %t) objects(%s)",
 				joinSQL(alike, ", ", func(f parquetFile) string { return workproto.QuoteText(f.name) }), rows, hasFloats, joinSQL(numbersOf(fields), ", ", storedName))
 	})

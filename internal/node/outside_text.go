@@ -32,8 +32,12 @@ type decoding struct {
 // decoders are the formats that the node reads for its workers, by [step.Outside.Format].
 var decoders = map[string]func(context.Context, *decoding) error{step.TextFormat: decodeText}
 
-// filesAtOnce are fetched together, and so are the most that decoding holds in the cache.
-const filesAtOnce = 32
+const (
+	// filesAtOnce are fetched together, and so are the most that decoding holds in the cache.
+	filesAtOnce = 32
+	// decodedMemory is how much of their rows stays in memory.
+	decodedMemory = 32 << 20
+)
 
 // decode reads some of a scan's files into a spool: the stored columns, and then each row's file and position.
 func (a *attempt) decode(ctx context.Context, o *outsideScan, numbers []int) error {
@@ -46,7 +50,7 @@ func (a *attempt) decode(ctx context.Context, o *outsideScan, numbers []int) err
 		ts = append(ts, m.Type)
 	}
 	placeTypes := []types.Type{types.Of(types.Int4), types.Of(types.Int8)}
-	o.decoded = a.newSpool(append(ts, placeTypes...))
+	o.decoded = a.node.spools.New(append(ts, placeTypes...))
 	defer o.decoded.Finish(nil)
 	for some := range slices.Chunk(numbers, filesAtOnce) {
 		requests := make([]fetch.Request, len(some))

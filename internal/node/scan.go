@@ -33,7 +33,8 @@ var (
 // One whole segment thus reduces to a projection, which the engine plans as it does the table itself.
 type source struct {
 	scan        *step.Scan
-	number      int // Among the step's scans.
+	number      int          // Among the step's scans.
+	outside     *outsideScan // Set, in place of all that follows, for a foreign relation.
 	shares      []cache.Share
 	objects     []step.Object // Those in no share.
 	objectFiles []string
@@ -78,6 +79,9 @@ func (s *source) input(role string, rows *spool.Spool) (step.Input, bool) {
 }
 
 func (s *source) inputs() (inputs []step.Input) {
+	if s.outside != nil {
+		inputs = s.outside.inputs()
+	}
 	if input, ok := s.superseded(); ok {
 		inputs = append(inputs, input)
 	}
@@ -94,6 +98,11 @@ func (s *source) sql() string {
 	if len(s.scan.Objects) > 0 {
 		var stored string
 		stored, hides = s.storedSQL()
+		parts = append(parts, stored)
+	} else if s.outside != nil && len(s.outside.Files) > 0 {
+		superseded, _ := s.superseded()
+		var stored string
+		stored, hides = s.outside.sql(superseded.Name)
 		parts = append(parts, stored)
 	}
 	if delta, ok := s.delta(); ok {

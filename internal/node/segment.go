@@ -15,6 +15,9 @@ import (
 // keep their order, on which zone maps and compression depend. The engine writes
 // row groups out as it goes, and gathers distinct counts as it does for any table.
 func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
+	if scan.Table&outsideTables != 0 {
+		return n.buildOutsideSegment(ctx, scan)
+	}
 	a := &attempt{node: n}
 	defer a.release()
 	if err := a.resolve(ctx, []step.Scan{scan}, false); err != nil {
@@ -33,13 +36,19 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 			}
 		}
 	}
+	return a.fillSegment(ctx, segment, objectsSQL(scan.Objects, files, segment.Columns), nil)
+}
+
+// fillSegment publishes a segment of a query's rows.
+func (a *attempt) fillSegment(ctx context.Context, segment *cache.Segment, query string, inputs []step.Input) error {
+	n := a.node
 	const alias = "building"
 	return n.cache.AddSegment(segment, func(path string) error {
 		return a.run(ctx, &pool.Task{
 			Setup:   []string{fmt.Sprintf("ATTACH %s AS %s (STORAGE_VERSION 'latest')", workproto.QuoteText(n.engineName(path)), alias)},
-			SQL:     "CREATE TABLE " + segmentTable(alias) + " AS " + objectsSQL(scan.Objects, files, segment.Columns),
+			SQL:     "CREATE TABLE " + segmentTable(alias) + " AS " + query,
 			Cleanup: []string{"DETACH DATABASE IF EXISTS " + alias},
-			Ordered: true, Background: true,
+			Inputs:  inputs, Ordered: true, Background: true,
 		}, nil)
 	})
 }

@@ -3,6 +3,7 @@ package session
 import (
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/external"
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -32,4 +33,8 @@ func (o outside) Start(q *plan.Query, keeper dispatch.Keeper) (*dispatch.Rows, e
 		return nil, err
 	}
 	return w.start(keeper)
+}
+
+func (d definer) DefineForeign(st *ast.CreateForeignTable, t *schema.Relation) error {
+	return d.foreign().Define(st, t)
 }

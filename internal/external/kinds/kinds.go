@@ -3,9 +3,12 @@ package kinds
 
 import (
 	"github.com/tarn-db/tarn/internal/external"
+	"github.com/tarn-db/tarn/internal/external/nos"
 )
 
 // All returns each kind, for one server.
 func All() []external.Kind {
-	return []external.Kind{}
+	return []external.Kind{
+		nos.Kind(),
+	}
 }

@@ -85,7 +85,9 @@ func (t *table) report(returned string, share float64) *external.Table {
 		r.columns = []schema.Column{
 			column("colposition", types.Int4), column("name", types.Text), column("datatype", types.Text), column("filetype", types.Text), keyColumns[0],
 		}
-		r.rows = func(_ context.Context, _ *source.Scan, add func(...types.Value) error) error { return t.schema(share, add) }
+		r.rows = func(_ context.Context, _ *source.Scan, add func(...types.Value) error) error {
+			return t.schema(share, add)
+		}
 	}
 	return r.opened(t.where())
 }

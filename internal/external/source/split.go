@@ -14,11 +14,13 @@ import (
 
 // Split returns a scan of some of t's fields for each slot, over the files that further predicates leave. The scans have no names.
 func (l *Listing) Split(t *schema.Relation, fields []schema.FieldID, where []schema.Predicate, slots int) (scans []step.Scan, err error) {
-	for slot, files := range deal(admitted(l.Files, t, where), slots) {
+	kept := admitted(l.Files, t, where)
+	for slot, files := range deal(kept, slots) {
 		scan, err := l.Scan(t, fields, files)
 		if err != nil {
 			return nil, err
 		}
+		scan.Where, scan.Outside.Whole = step.Conditions(where, scan.Columns), len(kept) == l.Objects
 		if slots > 1 {
 			scan.Share = step.Share{Slot: slot, Slots: slots}
 		}

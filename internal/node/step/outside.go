@@ -9,7 +9,9 @@ import (
 type Outside struct {
 	// Identity is the same in each statement that reads the same relation. Only speed depends on it.
 	Identity string
-	Buckets  []*reach.Pass
+	// Whole says that no file was pruned, so that any other which a node has seen is gone.
+	Whole   bool
+	Buckets []*reach.Pass
 	// Format is empty for Parquet. Any other names a decoder of the node's, which is given Layout.
 	Format string
 	Layout []byte
@@ -20,6 +22,9 @@ type Outside struct {
 	PositionDeletes []OutsideObject
 	EqualityDeletes []EqualityDelete
 }
+
+// TextFormat is CSV or JSON, whose layout is a [textfile.Reading] as JSON.
+const TextFormat = "text"
 
 // PositionField is a bigint column that any scan of outside files can read: the row's place in its file, from 0.
 const PositionField schema.FieldID = AddressField + 1

@@ -79,7 +79,10 @@ type (
 		Number int
 	}
 	// ColumnRef names a column.
-	ColumnRef struct{ Name }
+	ColumnRef struct {
+		Name
+		Keys []string // The parts after "payload", as they were written, if it has that part.
+	}
 	// Star is * or qualifier.*.
 	Star struct {
 		Pos

@@ -37,6 +37,7 @@ const ForeignTableObject ObjectKind = "foreign table"
 
 // CreateForeignTable is CREATE FOREIGN TABLE.
 type CreateForeignTable struct {
+	ddl
 	Pos
 	Name        Name
 	IfNotExists bool
@@ -50,9 +51,6 @@ type CreateForeignTable struct {
 	Trust         string
 	PathColumns   []ColumnDef // Those of PARTITION BY.
 }
-
-func (*CreateForeignTable) statement()  {}
-func (*CreateForeignTable) definition() {}
 
 // HoldsSecret reports whether the option gives credentials itself, and not the name of some.
 func (o UsingOption) HoldsSecret() bool {

@@ -90,5 +90,5 @@ func (k ObjectKind) IsRoutine() bool {
 
 // Includes reports whether a statement about the kind k may name an object of another.
 func (k ObjectKind) Includes(other ObjectKind) bool {
-	return k == other || k == RoutineObject && other.IsRoutine()
+	return k == other || k == RoutineObject && other.IsRoutine() || k == TableObject && other == ForeignTableObject
 }

@@ -69,6 +69,8 @@ func objectsOf(d Definition) []Name {
 		one = s.Name
 	case *Refresh:
 		one = s.Name
+	case *CreateForeignTable:
+		one = s.Name
 	case *CreateSequence:
 		one = s.Name
 	case *CreateAuthorization:

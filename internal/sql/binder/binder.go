@@ -90,6 +90,7 @@ type Binder struct {
 	outermost  *ast.With         // The WITH that starts the statement.
 	plainItems map[ast.Node]bool // The outermost select list, if it is sure to be evaluated.
 	parts      []*plan.Part
+	hasHidden  bool       // Some table has columns that * leaves out.
 	single     []ast.Node // The calls that are sure to be made once, and have not been yet.
 	procedure  *ast.Call  // That of CALL.
 }

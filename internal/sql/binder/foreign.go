@@ -26,6 +26,8 @@ type Mention struct {
 	Operator *ast.TableOperator
 	Input    *plan.Query      // Its ON clause, bound and checked for privileges.
 	OnTable  *schema.Relation // The relation that ON names, if it names one.
+	// Needed is the relation that the operator needed when the text around it was stored, or 0.
+	Needed schema.ID
 
 	// Actor's privileges count: it is the owner of the view around the mention, if there is one. Invoker is the current role.
 	Actor, Invoker *schema.Rights
@@ -103,7 +105,7 @@ func (b *Binder) foreignRef(t *schema.Relation, ref *ast.TableRef, source *schem
 	}
 	sentry.conceal(fields, t.Columns)
 	for i := range fields[shown:] {
-		fields[shown+i].hidden = true
+		fields[shown+i].hidden, b.hasHidden = true, true
 	}
 	return node, append(b.recordForeign(t, ref, source, fields[:shown:shown]), fields[shown:]...)
 }
@@ -155,7 +157,11 @@ func (b *Binder) fitView(view *schema.Relation, q *plan.Query, at ast.Node) {
 }
 
 func (b *Binder) tableOperator(op *ast.TableOperator, parent *scope) (plan.Node, names) {
-	m := &Mention{Operator: op}
+	ref := &ast.TableRef{Name: ast.Name{Pos: op.Pos, Parts: []string{op.Name}}, Alias: op.Alias}
+	m, source := &Mention{Operator: op}, b.recordedSource(ref)
+	if source != nil {
+		m.Needed = source.Relation
+	}
 	if op.On != nil {
 		m.Input = b.finish(b.query(op.On, parent))
 		if !standsAlone(m.Input.Input) {
@@ -165,8 +171,12 @@ func (b *Binder) tableOperator(op *ast.TableOperator, parent *scope) (plan.Node,
 			m.OnTable = b.relation(op.OnTable, b.recordedSource(op.OnTable))
 		}
 	}
-	ref := &ast.TableRef{Name: ast.Name{Pos: op.Pos, Parts: []string{op.Name}}, Alias: op.Alias}
-	node, fields := b.foreignRef(b.openOutside(m, op), ref, b.recordedSource(ref))
+	t := b.openOutside(m, op)
+	node, fields := b.foreignRef(t, ref, source)
+	if share := t.Opened().LeftOut; share > 0 {
+		least := &plan.Const{Of: types.Of(types.Float8), Value: types.NewFloat(share)}
+		node = plan.Screen(&plan.Filter{Input: node, Condition: b.apply(">=", op, b.apply("random", op), least)})
+	}
 	return node, aliased(op.Name, op.Alias, fields)
 }
 
@@ -235,10 +245,11 @@ func (b *Binder) foreignColumn(ref *ast.ColumnRef, s *scope) plan.Expr {
 				shown, hidden, named = t.fields, t.hidden, true
 			}
 		}
-		if _, ordinary := findField(hidden, name, ref); ordinary && !slices.Contains(fieldNames(shown), name) {
-			f, _ := findField(hidden, name, ref)
+		if (named || len(qualifier) == 0) && slices.Contains(fieldNames(shown), name) {
+			break
+		} else if f, found := findField(hidden, name, ref); found {
 			return level.reach(f, ref)
-		} else if named || len(qualifier) == 0 && slices.Contains(fieldNames(shown), name) {
+		} else if named {
 			break
 		}
 	}

@@ -124,6 +124,9 @@ func (b *Binder) partitionColumn(t table, name string, at ast.Node) plan.Expr {
 
 // column binds a column's name. PARTITION is that of a table unless a real column has the name.
 func (b *Binder) column(ref *ast.ColumnRef, s *scope) plan.Expr {
+	if e := b.foreignColumn(ref, s); e != nil {
+		return e
+	}
 	name := ref.Last()
 	if !strings.HasPrefix(name, "partition") && name != "tableoid" && name != "xmin" {
 		return s.column(ref)

@@ -63,6 +63,9 @@ func (w *writer) tableRef(ref *ast.TableRef, pinned bool) (string, []field) {
 	if common := w.scope.commonTable(ref.Last()); recorded == nil && common != nil && len(ref.Parts) == 1 {
 		return w.enter(Ident(ref.Last()), ref.Last(), name, ref.Alias, *common)
 	}
+	if ref.Server != "" || recorded != nil && recorded.Outside {
+		w.unprintable, r = true, nil
+	}
 	clauses := w.tableClauses(ref)
 	if r == nil {
 		return w.enter(joined(ref.Parts, ".", Ident)+clauses, ref.Last(), name, ref.Alias, source{open: true})

@@ -86,6 +86,9 @@ var unsupportedObjects = map[string]bool{
 
 // objectKind parses the kind of object after a verb, which started at pos.
 func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
+	if p.acceptPhrase("foreign", "table") {
+		return ast.ForeignTableObject
+	}
 	if twoWords, ok := unsupportedObjects[p.tok.key]; ok {
 		kind := p.tok.key
 		if twoWords && p.ahead.kind == wordToken {
@@ -134,7 +137,8 @@ func (p *parser) create() ast.Statement {
 	}
 	kindPos := p.tok.pos
 	kind := p.objectKind(pos, "CREATE")
-	if kindPos != beforeModifiers && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject {
+	if kindPos != beforeModifiers && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject &&
+		(kind != ast.ForeignTableObject || temporary) {
 		p.invalid(kindPos, "only a table, view or sequence can be temporary or unlogged")
 	}
 	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject && kind != ast.AuthorizationObject && !kind.IsRoutine() {
@@ -147,6 +151,8 @@ func (p *parser) create() ast.Statement {
 			s.OnCommit = "delete rows"
 		}
 		return s
+	case ast.ForeignTableObject:
+		return p.createForeignTable(pos)
 	case ast.MaterializedViewObject:
 		return p.createMaterializedView(pos)
 	case ast.FunctionObject, ast.ProcedureObject:

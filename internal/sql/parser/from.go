@@ -81,7 +81,9 @@ func (p *parser) tablePrimary() ast.TableExpr {
 		p.expectedName("a table")
 	}
 	name := p.tableName()
-	if p.at("(") || lateral {
+	if p.at("(") && len(name.Parts) == 1 && tableOperators[name.Last()] {
+		return p.tableOperator(name)
+	} else if p.at("(") || lateral {
 		return p.tableFunction(p.call(name))
 	}
 	table := &ast.TableRef{Name: name, Partition: p.onePartition(), AsOf: p.optionalAsOf()}
@@ -141,6 +143,9 @@ func (p *parser) tableFunction(c *ast.Call) *ast.TableFunction {
 // tells which, so that much is read as a table and then continued as a query.
 func (p *parser) parenTable(lateral bool) ast.TableExpr {
 	pos := p.next()
+	if p.tok.kind == wordToken && p.ahead.key == "=" {
+		return p.shortRead(pos)
+	}
 	var query *ast.Query
 	if lateral || p.atQuery() {
 		query = p.query()

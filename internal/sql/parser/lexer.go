@@ -94,6 +94,7 @@ func (l *lexer) scan(t *token) {
 		t.kind, t.text = paramToken, l.text[t.start+1:l.offset]
 		l.checkNumberEnd(t)
 	case c == '$' && l.scanDollarString(t):
+	case c == '$' && l.scanPathName(t):
 	case isOperator(c):
 		l.scanOperator(t)
 	default:

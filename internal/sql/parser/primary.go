@@ -130,6 +130,8 @@ func (p *parser) namedExpr() ast.Expr {
 	}
 	if p.atPartitionCall() {
 		return p.partitionCall()
+	} else if ref := p.payloadPath(); ref != nil {
+		return ref
 	}
 	pos := p.tok.pos
 	name := p.nameFrom(pos, p.take())

@@ -12,6 +12,8 @@ type Foreign struct {
 	Clauses string `json:"clauses,omitempty"`
 	// Needs are the relations, such as an authorization, that cannot be dropped while it exists.
 	Needs []ID `json:"needs,omitempty"`
+	// Trust is "definer" or "invoker", if EXTERNAL SECURITY said so.
+	Trust string `json:"trust,omitempty"`
 
 	// Opened is set in the copy that a statement binds.
 	Opened *Opened `json:"-"`
@@ -27,6 +29,8 @@ type Opened struct {
 	Private bool
 	// Hidden counts the last columns, which * leaves out.
 	Hidden int
+	// LeftOut is the share of its rows, from 0 to 1, that a table operator drops at random.
+	LeftOut float64
 	// Writes are the changes that it takes: some of Insert, Update and Delete.
 	Writes Privileges
 }

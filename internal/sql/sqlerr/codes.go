@@ -128,6 +128,7 @@ const (
 	IdleSessionTimeout            Code = "57P05"
 	SystemError                   Code = "58000"
 	IOError                       Code = "58030"
+	UndefinedFile                 Code = "58P01"
 	SnapshotTooOld                Code = "72000"
 	InternalError                 Code = "XX000"
 	DataCorrupted                 Code = "XX001"

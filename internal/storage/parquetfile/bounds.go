@@ -14,10 +14,10 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/ofs/bounds"
 )
 
-// boundsOf combines the statistics of a column's row groups. It returns nil if one has none.
-func boundsOf(m *metadata.FileMetaData, leaf int, f *Field) *bounds.Range {
+// boundsOf combines the statistics of a column in some row groups. It returns nil if one has none.
+func boundsOf(m *metadata.FileMetaData, first, end, leaf int, f *Field) *bounds.Range {
 	var sets []bounds.Set
-	for _, group := range m.RowGroups {
+	for _, group := range m.RowGroups[first:end] {
 		stats := group.Columns[leaf].MetaData.Statistics
 		if group.NumRows == 0 {
 			continue
@@ -107,4 +107,22 @@ func (f *Field) BoundsAs(t types.Type) (r bounds.Range, known bool) {
 		r.Min, r.Max, r.HasNaN = types.Null, types.Null, t.IsFloat()
 	}
 	return r, true
+}
+
+// GroupBounds returns the bounds in one row group of the column that [Find] gives, read as t.
+func GroupBounds(m *metadata.FileMetaData, group int, id int32, names []string, t types.Type) (r bounds.Range, known bool) {
+	root := m.Schema.Root()
+	fields := make([]Field, root.NumFields())
+	for i := range fields {
+		fields[i] = Field{Name: root.Field(i).Name(), ID: max(root.Field(i).FieldID(), 0)}
+	}
+	at := Find(fields, id, names)
+	if at < 0 {
+		return r, false
+	}
+	f := describe(root.Field(at))
+	if leaf := m.Schema.ColumnIndexByNode(root.Field(at)); f.leaf != nil && leaf >= 0 && leaf < len(m.RowGroups[group].Columns) {
+		f.Bounds = boundsOf(m, group, group+1, leaf, &f)
+	}
+	return f.BoundsAs(t)
 }

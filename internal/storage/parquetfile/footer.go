@@ -50,7 +50,7 @@ func Read(r io.ReaderAt, size int64, name string) (*Footer, error) {
 		node := m.Schema.Root().Field(i)
 		field := describe(node)
 		if field.Shape == Scalar && field.leaf != nil {
-			field.Bounds = boundsOf(m, leaf, &field)
+			field.Bounds = boundsOf(m, 0, len(m.RowGroups), leaf, &field)
 		}
 		leaf += sign(&signature, node)
 		f.Fields, f.HasIDs = append(f.Fields, field), f.HasIDs || field.ID != 0
