@@ -37,6 +37,9 @@ const (
 // Write implements [step.Runner]. The files come in order of partition and,
 // within one, in the order of their rows.
 func (n *Node) Write(ctx context.Context, s *step.Step, w *step.Write) ([]step.File, error) {
+	if w.Format != "" {
+		return n.writeText(ctx, s, w)
+	}
 	input := measure(s)
 	if input.bytes >= loadBytes {
 		defer n.builder.pause()()
@@ -79,6 +82,8 @@ func measure(s *step.Step) (v volume) {
 	return v
 }
 
+var codecs = map[string]string{"": "snappy", "snappy": "snappy", "gzip": "gzip", "zstd": "zstd", "none": "uncompressed"}
+
 // copyParts returns the query and the options of a write's COPY statement.
 func copyParts(s *step.Step, w *step.Write, input volume) (query, options string) {
 	var values, aliases, ids []string
@@ -89,8 +94,8 @@ func copyParts(s *step.Step, w *step.Write, input volume) (query, options string
 		ids = append(ids, workproto.QuoteText(name)+": "+fieldIDs(c))
 	}
 	// Snappy without Bloom filters is the fastest to write, and every reader knows the first version's encodings.
-	options = fmt.Sprintf("FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, PARQUET_VERSION v1, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
-		groupRows(input, w.TargetSize), strings.Join(ids, ", "))
+	options = fmt.Sprintf("FORMAT parquet, COMPRESSION %s, WRITE_BLOOM_FILTER false, PARQUET_VERSION v1, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
+		codecs[w.Compression], groupRows(input, w.TargetSize), strings.Join(ids, ", "))
 	if w.Partitioned {
 		aliases = append(aliases, partitionColumn)
 		values = append(values, "written."+partitionColumn)

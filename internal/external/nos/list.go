@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -87,13 +88,21 @@ type manifestEntry struct {
 	} `json:"meta"`
 }
 
+// parseManifest returns nil if a text is not one.
+func parseManifest(text []byte) (m *manifest) {
+	if json.Unmarshal(text, &m) != nil || m == nil || m.Entries == nil {
+		return nil
+	}
+	return m
+}
+
 func (t *table) manifested() ([]object, error) {
 	text, err := t.bucket.ReadAll(t.Ctx, t.bucket.Location().Key, maxManifestBytes)
 	if err != nil {
 		return nil, err
 	}
-	var m manifest
-	if json.Unmarshal(text, &m) != nil || m.Entries == nil {
+	m := parseManifest(text)
+	if m == nil {
 		return nil, sqlerr.New(sqlerr.BadCopyFileFormat, "%s is not a manifest", t.where()).WithHint(`A manifest is JSON: {"entries":[{"url":"..."}]}.`)
 	} else if len(m.Entries) > maxObjects {
 		return nil, t.tooMany()
@@ -139,16 +148,18 @@ func (t *table) holdingRows(objects []object) (kept []object, err error) {
 				return nil, sqlerr.New(sqlerr.WrongObjectType, "%s holds a table in the format of %s, whose files may hold rows that it has deleted", t.where(), format).
 					WithHint("Read it through CREATE DATALAKE.")
 			}
-			aside = aside || strings.HasPrefix(segment, ".") || strings.HasPrefix(segment, "_") && !strings.Contains(segment, "=")
+			aside = aside || strings.HasPrefix(segment, ".") || strings.HasPrefix(segment, "_") && !strings.Contains(segment, "=") && segment != hiveNull
 		}
 		if !aside {
 			kept = append(kept, o)
 		}
 	}
 	if slices.ContainsFunc(kept, isWritten) { // WRITE_NOS may have been told to put its manifest beside them.
-		kept = slices.DeleteFunc(kept, func(o object) bool { return strings.Contains(strings.ToLower(path.Base(o.Key)), "manifest") })
+		kept = slices.DeleteFunc(kept, func(o object) bool { return manifestName.MatchString(path.Base(o.Key)) })
 	}
 	return kept, nil
 }
+
+var manifestName = regexp.MustCompile(`(?i)manifest[^.]*(\.json)?$`)
 
 func isWritten(o object) bool { return strings.HasPrefix(path.Base(o.Key), objectPrefix) }

@@ -190,7 +190,7 @@ func (t *table) pathValue(o object, column schema.Column) (text string, named bo
 	}
 	at, segments := slices.Index(t.Pattern.orDefault(), "$"+column.Name), strings.Split(o.path, "/")
 	if at >= 0 && at < len(segments) && slices.Contains(t.PathFields, column.ID) {
-		return unescaped(segments[at]), true
+		return unescaped(strings.TrimPrefix(segments[at], emptySegment)), true
 	}
 	return "", false
 }

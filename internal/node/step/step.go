@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -115,6 +116,11 @@ type Write struct {
 	// Partitioned says that one more integer column follows, and that rows which differ in it go to different files.
 	Partitioned bool
 	TargetSize  int64 // Bytes; 0 makes one file.
+	// Compression is "gzip", "snappy", "zstd" or "none"; or empty, which is Snappy for Parquet and none for text.
+	Compression string
+	// Format is empty for Parquet. If it is "csv" or "json", the rows must come in order of partition, and files have no metrics.
+	Format string
+	CSV    []ast.Option // As COPY takes them.
 }
 
 // WriteColumn is a column of a written file.

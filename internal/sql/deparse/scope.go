@@ -123,6 +123,7 @@ func shortened(name string) string {
 }
 
 func (w *writer) column(e *ast.ColumnRef) term {
+	w.unprintable = w.unprintable || e.Keys != nil || slices.Contains(e.Parts, ast.PathColumn)
 	if f := w.scope.field(e.Parts); f != nil {
 		return w.fieldTerm(f)
 	}
