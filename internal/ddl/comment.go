@@ -74,7 +74,7 @@ func (r *run) commentOnColumn(s *ast.Comment) error {
 		return err
 	}
 	return r.annotate(relation, func(draft *schema.Relation) error {
-		if !draft.IsTable() && draft.View == nil {
+		if !draft.IsTable() && draft.View == nil && draft.Foreign == nil {
 			return wrongKind(name, "table or view")
 		}
 		i, missing := findColumn(draft, ast.Ident{Pos: s.Name.Pos, Name: s.Name.Last()})

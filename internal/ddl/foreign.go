@@ -1,7 +1,10 @@
 package ddl
 
 import (
+	"strings"
+
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/deparse"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -38,6 +41,7 @@ func (r *run) createForeignTable(s *ast.CreateForeignTable) error {
 			return err
 		}
 	}
+	recordForeignOptions(table, s)
 	return r.create(table)
 }
 
@@ -65,4 +69,20 @@ func (r *run) listForeignColumns(table *schema.Relation, s *ast.CreateForeignTab
 		table.AddColumn(schema.Column{Name: c.Name.Name, Type: t})
 	}
 	return nil
+}
+
+// recordForeignOptions keeps the statement's options for the catalog's views. Its kind has refused any that is a secret.
+func recordForeignOptions(table *schema.Relation, s *ast.CreateForeignTable) {
+	foreign := table.Foreign
+	for _, option := range s.Options {
+		foreign.Options = append(foreign.Options, option.Name+"="+option.Value)
+	}
+	var columns []string
+	for _, c := range s.PathColumns {
+		columns = append(columns, deparse.Ident(c.Name.Name)+" "+deparse.Type(table.Columns[table.IndexOf(c.Name.Name)].Type))
+	}
+	if list := strings.Join(columns, ", "); list != "" {
+		foreign.Options = append(foreign.Options, ast.PathColumnsOption+"="+list)
+		foreign.Clauses += "\nPARTITION BY (COLUMN, " + list + ")"
+	}
 }

@@ -14,7 +14,7 @@ func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.
 	source, err := r.findUsing(like.Name, schema.Select)
 	if err != nil {
 		return nil, err
-	} else if !source.IsTable() && source.View == nil {
+	} else if !source.IsTable() && source.View == nil && source.Foreign == nil {
 		return nil, wrongKind(like.Name, ast.TableObject)
 	}
 	if !source.System && !r.scope.Rights.Has(source.Guard, schema.Select) {

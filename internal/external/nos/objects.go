@@ -3,9 +3,7 @@ package nos
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"slices"
 	"strings"
@@ -220,8 +218,8 @@ func (c *cutter) deliver(ctx context.Context, site external.Site, slot int, l *l
 		o.url = c.bucket.URL(o.key)
 		group.Go(func() error {
 			err := site.Deliver(c.Ctx, f, c.bucket, o.key)
-			if errors.Is(err, fs.ErrExist) || sqlerr.Is(err, sqlerr.DuplicateFile) {
-				return sqlerr.New(sqlerr.DuplicateFile, "object %q already exists", o.url).WithHint("WRITE_NOS never replaces one. Write to another LOCATION.")
+			if sqlerr.Is(err, sqlerr.DuplicateObject) {
+				return sqlerr.New(sqlerr.DuplicateObject, "object %q already exists", o.url).WithHint("WRITE_NOS never replaces one. Write to another LOCATION.")
 			} else if err == nil {
 				c.mu.Lock()
 				defer c.mu.Unlock()

@@ -256,7 +256,7 @@ func (e *export) run(ctx context.Context) (err error) {
 }
 
 func (e *export) manifestExists() error {
-	return sqlerr.New(sqlerr.DuplicateFile, "the manifest %s already exists", e.manifest.Location().URL()).WithHint("Give OVERWRITE('TRUE') to replace it.")
+	return sqlerr.New(sqlerr.DuplicateObject, "the manifest %s already exists", e.manifest.Location().URL()).WithHint("Give OVERWRITE('TRUE') to replace it.")
 }
 
 // takeListed reads the objects that the input names, as an earlier WRITE_NOS gave them.
@@ -300,7 +300,7 @@ func (e *export) writeManifest(ctx context.Context) error {
 	}
 	// OVERWRITE is no way to replace data.
 	if old, err := e.manifest.ReadAll(ctx, key, maxManifestBytes); err == nil && parseManifest(old) == nil {
-		return sqlerr.New(sqlerr.DuplicateFile, "%s already exists, and is not a manifest", e.manifest.Location().URL())
+		return sqlerr.New(sqlerr.DuplicateObject, "%s already exists, and is not a manifest", e.manifest.Location().URL())
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

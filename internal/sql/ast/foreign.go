@@ -62,3 +62,6 @@ const (
 	PathColumn    = "$path"
 	PayloadColumn = "payload"
 )
+
+// PathColumnsOption holds the columns of PARTITION BY, in the form of a foreign table that names a server.
+const PathColumnsOption = "path_columns"

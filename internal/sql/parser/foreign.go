@@ -126,6 +126,9 @@ func (p *parser) createForeignTable(pos ast.Pos) *ast.CreateForeignTable {
 		}
 		p.closeList()
 	}
+	if p.acceptPhrase("server", "nos") {
+		return p.nosServer(s)
+	}
 	p.expect("using", "(")
 	s.Options = p.usingOptions()
 	p.expect(")")
@@ -201,4 +204,30 @@ func (p *parser) payloadPath() ast.Expr {
 			return p.subscripts(ref)
 		}
 	}
+}
+
+// nosServer parses the rest of SERVER nos OPTIONS (...), which is how pg_dump spells Teradata's clauses.
+func (p *parser) nosServer(s *ast.CreateForeignTable) *ast.CreateForeignTable {
+	p.expect("options")
+	for _, option := range parenList(p, func() ast.UsingOption {
+		return ast.UsingOption{Pos: p.tok.pos, Name: p.label(), Value: p.stringConstant()}
+	}) {
+		var err error
+		switch option.Name {
+		case "authorization":
+			var name ast.Name
+			name, err = run(option.Value, (*parser).name)
+			name.Pos, s.Authorization = option.Pos, &name
+		case "trust":
+			s.Trust, err = run(option.Value, func(p *parser) string { return p.expectOne("definer", "invoker") })
+		case ast.PathColumnsOption:
+			s.PathColumns, err = run(option.Value, func(p *parser) []ast.ColumnDef { return commaList(p, p.foreignColumn) })
+		default:
+			s.Options = append(s.Options, option)
+		}
+		if err != nil {
+			p.invalid(option.Pos, "the value of option %s is not valid", option.Name)
+		}
+	}
+	return s
 }

@@ -192,6 +192,8 @@ func (p *parser) commentedKind(pos ast.Pos) ast.ObjectKind {
 		return ast.JoinIndexObject
 	case p.acceptPhrase("materialized", "view"):
 		return ast.MaterializedViewObject
+	case p.acceptPhrase("foreign", "table"):
+		return ast.ForeignTableObject
 	case p.acceptPhrase("compute", "group"):
 		return ast.ComputeGroupObject
 	case p.acceptPhrase("compute", "profile"):

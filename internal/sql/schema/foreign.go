@@ -9,7 +9,8 @@ type Foreign struct {
 	// Definition is the kind's own. It holds no secret.
 	Definition json.RawMessage `json:"definition,omitempty"`
 	// Clauses are what follows the columns in the statement that would make it again.
-	Clauses string `json:"clauses,omitempty"`
+	Clauses string   `json:"clauses,omitempty"`
+	Options []string `json:"options,omitempty"` // The same, each as name=value.
 	// Needs are the relations, such as an authorization, that cannot be dropped while it exists.
 	Needs []ID `json:"needs,omitempty"`
 	// Trust is "definer" or "invoker", if EXTERNAL SECURITY said so.

@@ -57,6 +57,8 @@ func kindOf(d *dictionary.Dictionary, r *schema.Relation) string {
 		return "join index"
 	} else if r.Materialized != nil || r.System {
 		return "view"
+	} else if r.Foreign != nil {
+		return "table"
 	}
 	return r.Kind()
 }
@@ -149,6 +151,8 @@ func requestText(d *dictionary.Dictionary, r *schema.Relation) string {
 		if seesWhole(d, t) {
 			return printer.SingleTableJoinIndex(t, index)
 		}
+	case r.Foreign != nil && seesWhole(d, r):
+		return foreignTableText(d, printer.Name(r), r)
 	case seesWhole(d, r):
 		return printer.Table(r)
 	}

@@ -19,7 +19,9 @@ func init() {
 			partitioninglevels int4, commitopt text, createtimestamp timestamptz, lastaltertimestamp timestamptz`,
 	}.add()
 	relationView{
-		name: "columnsv", covers: func(r *schema.Relation) bool { return r.IsTable() || r.View != nil || r.Macro != nil }, rows: columnRows,
+		name: "columnsv", covers: func(r *schema.Relation) bool {
+			return r.IsTable() || r.Foreign != nil || r.View != nil || r.Macro != nil
+		}, rows: columnRows,
 		columns: `columnname text, columnid int4, columntype text, columnlength int4, nullable text, defaultvalue text, columnformat text,
 			columntitle text, decimaltotaldigits int4, decimalfractionaldigits int4, chartype int4, uppercaseflag text, idcoltype text,
 			commentstring text, sqltype text`,
@@ -43,6 +45,8 @@ func tableKind(r *schema.Relation) string {
 		return "F"
 	case r.JoinIndex != nil:
 		return "I"
+	case r.Foreign != nil:
+		return "O"
 	case !r.IsTable():
 		return ""
 	case len(r.Distribution.Columns) > 0 || r.InBFS() && len(r.Primary.Hashed) > 0:
@@ -67,6 +71,8 @@ func tableRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 		storage = "BFS"
 	} else if r.InOFS() {
 		storage = "OFS"
+	} else if r.Foreign != nil {
+		storage = "NOS"
 	}
 	if holdsRows(r) {
 		multiset, protection = "Y", "N"

@@ -17,8 +17,6 @@ var absent = map[string]string{
 	"foreign_data_wrappers":        wrapperColumns + ", authorization_identifier, library_name varchar, foreign_data_wrapper_language varchar",
 	"foreign_server_options":       serverColumns + ", " + optionColumns,
 	"foreign_servers":              serverColumns + ", " + wrapperColumns + ", foreign_server_type varchar, foreign_server_version varchar, authorization_identifier",
-	"foreign_table_options":        "foreign_table_*, " + optionColumns,
-	"foreign_tables":               "foreign_table_*, " + serverColumns,
 	"role_udt_grants":              udtGrantColumns,
 	"transforms":                   "udt_*, specific_*, group_name, transform_type varchar",
 	"triggered_update_columns":     "trigger_*, " + eventColumns + ", event_object_column",

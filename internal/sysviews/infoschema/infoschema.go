@@ -92,7 +92,7 @@ func orNull[T comparable](v T) any {
 
 // listed reports whether r is what the standard calls a table: a base table or a view.
 func listed(r *schema.Relation) bool {
-	return r.System || r.View != nil || r.IsTable() && r.Materialized == nil
+	return r.System || r.View != nil || r.Foreign != nil || r.IsTable() && r.Materialized == nil
 }
 
 func owns(d *dictionary.Dictionary, r *schema.Relation) bool { return d.Rights().Owns(r.Guard) }

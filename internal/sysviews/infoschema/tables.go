@@ -44,6 +44,8 @@ func tables(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 		return nil
 	case r.Temporary:
 		kind = "LOCAL TEMPORARY"
+	case r.Foreign != nil:
+		kind = "FOREIGN"
 	case r.View != nil, r.System && d.Schema(r.Schema).Name != "pg_catalog":
 		kind = "VIEW"
 	}

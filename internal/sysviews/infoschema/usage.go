@@ -23,6 +23,9 @@ func eachUse(d *dictionary.Dictionary, sources []schema.ViewSource, list uses, e
 	var ids []schema.ID
 	used := map[schema.ID]map[schema.FieldID]bool{}
 	for _, source := range sources {
+		if source.Outside {
+			continue
+		}
 		if used[source.Relation] == nil {
 			ids, used[source.Relation] = append(ids, source.Relation), map[schema.FieldID]bool{}
 		}

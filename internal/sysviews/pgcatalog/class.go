@@ -50,6 +50,8 @@ func kindOf(r *schema.Relation) string {
 		return "S"
 	case r.Materialized != nil:
 		return "m"
+	case r.Foreign != nil:
+		return "f"
 	case r.IsTable(), r.System:
 		return "r"
 	}

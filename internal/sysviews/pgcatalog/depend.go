@@ -18,7 +18,7 @@ type object struct {
 func init() {
 	add("pg_depend", 2608, dictionary.Table{
 		Columns:      "classid oid, objid oid, objsubid int4, refclassid oid, refobjid oid, refobjsubid int4, deptype char",
-		RelationKeys: keys("objid"), MentionKeys: keys("refobjid"), OfRelation: each(dependencyRows),
+		RelationKeys: keys("objid"), MentionKeys: keys("refobjid"), Rows: general(extensionMembers), OfRelation: each(dependencyRows),
 	})
 	add("pg_rewrite", pgRewrite, dictionary.Table{
 		Columns:      "oid oid, rulename name, ev_class oid, ev_type char, ev_enabled char, is_instead bool, ev_qual pg_node_tree, ev_action pg_node_tree",
@@ -113,7 +113,7 @@ func (all dependencies) onColumns(from object, r *schema.Relation, fields []sche
 
 func (all dependencies) onSources(from object, sources []schema.ViewSource) {
 	for _, s := range sources {
-		if r := all.Relation(s.Relation); r != nil && !r.System {
+		if r := all.Relation(s.Relation); r != nil && !r.System && !s.Outside {
 			if all.onColumns(from, r, usedColumns(s), normal); s.ByKey {
 				all.onPrimaryKey(from, r)
 			}

@@ -78,7 +78,7 @@ func topLevel(kind, name string) identity {
 	return identity{kind: kind, name: name, qualified: identOrEmpty(name), description: choose(name == "", "", kind+" "+name)}
 }
 
-var kindNames = map[string]string{"r": "table", "v": "view", "m": "materialized view", "S": "sequence"}
+var kindNames = map[string]string{"r": "table", "f": "foreign table", "v": "view", "m": "materialized view", "S": "sequence"}
 
 func identifyClass(d *dict, oid schema.ID, column int) identity {
 	c, found := classByOID(d, oid)
