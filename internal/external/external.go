@@ -62,6 +62,8 @@ type Session interface {
 	Notice(*sqlerr.Error)
 	// BeginEffects fails in a read-only transaction. Otherwise the statement will not be run again after a conflict.
 	BeginEffects() error
+	// Cluster returns the nodes of the statement's compute group, for [Statement.NewCrew].
+	Cluster() *dispatch.Crew
 	// Start runs a query within the statement. Its keeper may be nil.
 	Start(*plan.Query, dispatch.Keeper) (*dispatch.Rows, error)
 }

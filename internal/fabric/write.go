@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -30,11 +31,19 @@ func (r *Request) Write(ctx context.Context, n *Node, t *Task, w *step.Write) ([
 // Store has a node move a file that it wrote for this request into the object store. If the
 // call is canceled or the node is lost, the object may yet appear.
 func (r *Request) Store(ctx context.Context, n *Node, f step.File, key string) error {
-	_, err := n.call(ctx, &call{Request: r.id, Store: &storage{f.Path, key}}, nil)
+	return r.Deliver(ctx, n, f, nil, key)
+}
+
+// Deliver is [Request.Store] for the bucket of a pass, unless that is nil.
+func (r *Request) Deliver(ctx context.Context, n *Node, f step.File, to *reach.Pass, key string) error {
+	_, err := n.call(ctx, &call{Request: r.id, Store: &storage{f.Path, key, to}}, nil)
 	return r.explain(err)
 }
 
-type storage struct{ Path, Key string }
+type storage struct {
+	Path, Key string
+	To        *reach.Pass
+}
 
 // fileSpec is a [step.File] as plain data.
 type fileSpec struct {
@@ -101,5 +110,12 @@ func (s *Server) store(ctx context.Context, c *call) error {
 		return errNotHeld
 	}
 	defer os.Remove(c.Store.Path)
-	return s.config.Node.Objects.Upload(ctx, c.Store.Key, c.Store.Path)
+	if c.Store.To == nil {
+		return s.config.Node.Objects.Upload(ctx, c.Store.Key, c.Store.Path)
+	}
+	bucket, err := c.Store.To.Open(ctx)
+	if err != nil {
+		return err
+	}
+	return bucket.Upload(ctx, c.Store.Key, c.Store.Path)
 }

@@ -27,6 +27,8 @@ func (o outside) BeginEffects() error {
 	return o.needWritable()
 }
 
+func (o outside) Cluster() *dispatch.Crew { return o.crew(&schema.Relation{}) }
+
 func (o outside) Start(q *plan.Query, keeper dispatch.Keeper) (*dispatch.Rows, error) {
 	w, err := o.prepareWork(q)
 	if err != nil {
