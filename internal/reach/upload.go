@@ -5,12 +5,12 @@ import (
 	"os"
 )
 
-// Upload is [Bucket.Put] for a file of the process's own.
+// Upload is [Bucket.Create] for the content of a local file.
 func (b *Bucket) Upload(ctx context.Context, key, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return b.Put(ctx, key, file)
+	return b.Create(ctx, key, file)
 }
