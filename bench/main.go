@@ -5,6 +5,7 @@
 //	go run ./bench tpcds  [the flags of the first line]
 //	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
 //	go run ./bench scale  [--sf 10] [--nodes 1,2,4,8] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--plain] [--keep]
+//	go run ./bench nos    [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7]
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
@@ -101,6 +102,8 @@ func commands() *cobra.Command {
 	}
 	sized(add("load", "Time COPY of lineitem as CSV", runLoad)).
 		Flags().StringVar(&o.postgres, "postgres", "", "the URL of a PostgreSQL database to compare with, in which a table is made and dropped")
+	sized(add("nos", "Time and check TPC-H on Parquet files that are not loaded, beside DuckDB", runNOS)).
+		Flags().StringVar(&o.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
 	add("stream", "Fetch one very large result", runStream).
 		Flags().Int64Var(&o.rows, "rows", 50_000_000, "the rows of the result")
 	var g scaling

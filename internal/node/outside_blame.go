@@ -2,8 +2,10 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -11,7 +13,19 @@ import (
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/parquetfile"
+	"github.com/tarn-db/tarn/internal/textfile"
 )
+
+// inObject makes the message of a fault in a text name its object, where only its context would.
+func inObject(err error, url string) error {
+	fault, ok := errors.AsType[*sqlerr.Error](err)
+	if !ok || !strings.HasPrefix(fault.Where, url) {
+		return err
+	}
+	named := *fault
+	named.Message, named.Hint = fmt.Sprintf("object %q, %s", url, fault.Message), textfile.Respell(fault.Hint, textfile.InRowFormat)
+	return &named
+}
 
 // blame returns the error of a step that a worker failed, naming the outside file that is at fault if there is one.
 // The engine seldom says which file it was reading, so the files are read again, half of the suspects at a time.

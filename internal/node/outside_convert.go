@@ -9,6 +9,7 @@ import (
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
 	"github.com/tarn-db/tarn/internal/storage/parquetfile"
 )
 
@@ -90,50 +91,65 @@ func memberOf(stored step.Stored, i int) step.Stored {
 	return step.Stored{}
 }
 
-// asJSON returns a value, at some depth of lambdas, as the engine's JSON.
+// asJSON returns a value, at some depth of lambdas, as JSON text or as NULL. The parts are
+// joined as text, since the engine's own functions would pass a decimal through a float.
 func asJSON(value string, f *parquetfile.Field, stored step.Stored, depth int) string {
 	each := fmt.Sprintf("e%d", depth)
+	part := func(value string, at int, stored step.Stored) string {
+		if at < 0 {
+			return "'null'"
+		}
+		return "coalesce(" + asJSON(value, &f.Members[at], stored, depth+1) + ", 'null')"
+	}
+	enclosed := func(brackets, inside string) string {
+		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN concat('%c', %s, '%c') END", value, brackets[0], inside, brackets[1])
+	}
+	joined := func(list, item string) string {
+		return fmt.Sprintf("list_aggregate(list_transform(%s, lambda %s: %s), 'string_agg', ',')", list, each, item)
+	}
 	switch f.Shape {
 	case parquetfile.List:
-		return fmt.Sprintf("to_json(list_transform(%s, lambda %s: %s))", value, each, asJSON(each, &f.Members[0], memberOf(stored, 0), depth+1))
+		return enclosed("[]", joined(value, part(each, 0, memberOf(stored, 0))))
 	case parquetfile.Map:
-		return fmt.Sprintf("to_json(map_from_entries(list_transform(map_entries(%s), lambda %s: {'key': (%s) ->> '$', 'value': %s})))", value, each,
-			asJSON("struct_extract("+each+", 'key')", &f.Members[0], memberOf(stored, 0), depth+1),
-			asJSON("struct_extract("+each+", 'value')", &f.Members[1], memberOf(stored, 1), depth+1))
+		key := part("struct_extract("+each+", 'key')", 0, memberOf(stored, 0))
+		if !f.Members[0].Type.Is(types.Text) {
+			key = "CAST(to_json(trim(" + key + `, '"')) AS VARCHAR)`
+		}
+		return enclosed("{}", joined("map_entries("+value+")", key+" || ':' || "+part("struct_extract("+each+", 'value')", 1, memberOf(stored, 1))))
 	case parquetfile.Struct:
-		return "CASE WHEN " + value + " IS NOT NULL THEN json_object(" + strings.Join(membersAsJSON(value, f, stored.Members, depth), ", ") + ") END"
+		pairs := []string{"''"}
+		member := func(name string, at int, stored step.Stored) {
+			key := jsontext.AppendQuoted([]byte(","[:min(len(pairs)-1, 1)]), strings.ToValidUTF8(name, "\uFFFD"))
+			pairs = append(pairs, textLiteral(string(key)+":"), part(fmt.Sprintf("struct_extract_at(%s, %d)", value, at+1), at, stored))
+		}
+		for _, m := range stored.Members {
+			member(m.Name, parquetfile.Find(f.Members, m.ID, m.Names), m)
+		}
+		for at := 0; stored.Members == nil && at < len(f.Members); at++ {
+			member(f.Members[at].Name, at, step.Stored{})
+		}
+		return enclosed("{}", strings.Join(pairs, ", "))
 	}
-	switch t := f.Type; {
+	return scalarAsJSON(value, f.Type)
+}
+
+func scalarAsJSON(value string, t types.Type) string {
+	switch {
 	case t.IsFloat(): // JSON has no number for these.
-		return fmt.Sprintf("CASE WHEN isfinite(%[1]s) THEN to_json(%[1]s) WHEN isnan(%[1]s) THEN to_json('NaN') "+
-			"WHEN %[1]s > 0 THEN to_json('Infinity') WHEN %[1]s < 0 THEN to_json('-Infinity') END", value)
-	case t.Is(types.Numeric): // It would otherwise pass through a float.
-		return "CAST(regexp_replace(CAST(" + value + " AS VARCHAR), '^(-?)\\.', '\\10.') AS JSON)"
+		return fmt.Sprintf(`CASE WHEN isfinite(%[1]s) THEN CAST(%[1]s AS VARCHAR) WHEN isnan(%[1]s) THEN '"NaN"' `+
+			`WHEN %[1]s > 0 THEN '"Infinity"' WHEN %[1]s < 0 THEN '"-Infinity"' END`, value)
+	case t.Is(types.Numeric) && t.Scale == t.Precision: // The engine writes no zero before the point.
+		return "regexp_replace(CAST(" + value + ` AS VARCHAR), '^(-?)\.', '\10.')`
+	case t.Is(types.Numeric), t.IsInteger():
+		return "CAST(" + value + " AS VARCHAR)"
+	case t.Is(types.JSON):
+		return "CAST(CAST(" + value + " AS JSON) AS VARCHAR)"
 	case t.Is(types.Timestamptz):
 		value = "replace(CAST(" + inUTC(value) + " AS VARCHAR), ' ', 'T') || '+00:00'"
 	case t.Is(types.Timestamp):
 		value = "replace(CAST(" + value + " AS VARCHAR), ' ', 'T')"
 	case t.Is(types.Bytea):
 		value = `'\x' || lower(hex(` + value + "))"
-	case t.Is(types.JSON):
-		return "CAST(" + value + " AS JSON)"
 	}
-	return "to_json(" + value + ")"
-}
-
-// membersAsJSON returns the name and then the value of each wanted member of a struct, or of all that it has.
-func membersAsJSON(value string, f *parquetfile.Field, wanted []step.Stored, depth int) (pairs []string) {
-	member := func(at int, stored step.Stored) string {
-		if at < 0 {
-			return "NULL"
-		}
-		return asJSON(fmt.Sprintf("struct_extract_at(%s, %d)", value, at+1), &f.Members[at], stored, depth)
-	}
-	for _, m := range wanted {
-		pairs = append(pairs, textLiteral(m.Name), member(parquetfile.Find(f.Members, m.ID, m.Names), m))
-	}
-	for at := 0; wanted == nil && at < len(f.Members); at++ {
-		pairs = append(pairs, textLiteral(f.Members[at].Name), member(at, step.Stored{}))
-	}
-	return pairs
+	return "CAST(to_json(" + value + ") AS VARCHAR)"
 }

@@ -70,6 +70,7 @@ func (a *attempt) decode(ctx context.Context, o *outsideScan, numbers []int) err
 				}
 				return o.decoded.Append(batch.Join(b, places.Finish()))
 			})
+			err = inObject(err, o.url(o.Files[some[i]].OutsideObject))
 		}
 		if err == nil {
 			err = own.checkFetched()

@@ -140,7 +140,9 @@ func (t *textWriter) closeFile() error {
 
 func (t *textWriter) appendRow(line []byte, row []types.Value) ([]byte, error) {
 	if t.csv != nil {
-		line = t.csv.AppendRow(line, row)
+		if line = t.csv.AppendRow(line, row); string(line) == "\n" { // Readers pass over an empty line.
+			line = append(line[:0], "\"\"\n"...)
+		}
 		return line, t.csv.Err()
 	}
 	for i, c := range t.columns {

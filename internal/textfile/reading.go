@@ -8,3 +8,6 @@ type Reading struct {
 	Optional []string `json:"optional,omitempty"`
 	Inferred bool     `json:"inferred,omitempty"` // See [Target].
 }
+
+// InRowFormat spells an option as NOS takes it, for [Respell].
+func InRowFormat(option string) string { return `the key "` + option + `" of ROWFORMAT` }

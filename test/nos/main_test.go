@@ -49,7 +49,9 @@ func newSites(t *testing.T) (*process.Server, func(*testing.T) *site) {
 	}
 }
 
-func (s *site) located(text string) string { return strings.ReplaceAll(text, "@/", "file://"+s.dir+"/") }
+func (s *site) located(text string) string {
+	return strings.ReplaceAll(text, "@/", "file://"+s.dir+"/")
+}
 
 func (s *site) do(text string) string {
 	s.t.Helper()

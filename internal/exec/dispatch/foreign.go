@@ -65,7 +65,7 @@ func limitsOf(root plan.Node) map[*plan.Scan]int64 {
 	limits := map[*plan.Scan]int64{}
 	plan.Walk(root, func(n plan.Node) {
 		sort, ok := n.(*plan.Sort)
-		if !ok || sort.Keys != nil || sort.Limit == nil {
+		if !ok || len(sort.Keys) > 0 || sort.Limit == nil {
 			return
 		}
 		var rows int64

@@ -214,6 +214,4 @@ func respelled(err error) error {
 	return &e
 }
 
-func respell(text string) string {
-	return textfile.Respell(text, func(option string) string { return fmt.Sprintf("the key %q of ROWFORMAT", option) })
-}
+func respell(text string) string { return textfile.Respell(text, textfile.InRowFormat) }
