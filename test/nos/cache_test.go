@@ -24,19 +24,19 @@ func TestHotObjectsGetSegmentsThatNeverHideAChange(t *testing.T) {
 	s.do("create foreign table p using (location('@/p/')); create foreign table c using (location('@/c/'))")
 	const query = "select (select sum(n * k) from p), (select sum(n) from c), (select count(*) from p where k = 2)"
 	for range 2 {
-		require.Equal(t, "41|300|1\n", s.do(query))
+		require.Equal(t, "41|300|1", s.do(query))
 	}
 	require.Eventually(t, func() bool {
 		return strings.Count(s.do("explain "+query), "cached segments=1, objects=0") == 3
 	}, time.Minute, 50*time.Millisecond)
-	require.Equal(t, "41|300|1\n", s.do(query))
+	require.Equal(t, "41|300|1", s.do(query))
 
 	s.parquet("p/k=2/a.parquet", "SELECT 30 n", "")
 	s.put("c/a.csv", "n\n400\n")
-	require.Equal(t, "61|400|1\n", s.do(query))
+	require.Equal(t, "61|400|1", s.do(query))
 	s.parquet("p/k=2/b.parquet", "SELECT 100 n", "")
 	require.NoError(t, os.Remove(filepath.Join(s.dir, "p/k=1/a.parquet")))
-	require.Equal(t, "260|400|2\n", s.do(query))
+	require.Equal(t, "260|400|2", s.do(query))
 
 	require.NoError(t, server.Stop())
 	left, err := os.ReadDir(filepath.Join(server.Data, "cache"))
@@ -59,7 +59,7 @@ func TestDamagedPageIsBlamedOnItsObject(t *testing.T) {
 		copy(damaged[at:], bytes.Repeat([]byte{0xFF}, 200))
 		s.put("t/3.parquet", string(damaged))
 		require.Contains(t, s.answer(s.conn, "select sum(n) from read_nos(using location('@/t/')) r"), `XX001: object "@/t/3.parquet" cannot be read`)
-		require.Equal(t, "5000\n", s.do("select count(s) from read_nos(using location('@/t/')) r"))
+		require.Equal(t, "5000", s.do("select count(s) from read_nos(using location('@/t/')) r"))
 	}
 }
 
@@ -74,9 +74,10 @@ func TestClusterWritesAndReads(t *testing.T) {
 	for _, format := range []string{"PARQUET", "CSV"} {
 		s.do(fmt.Sprintf(`create table written as select * from write_nos(on (select n, n %% 4 k, repeat('x', 200) pad from generate_series(1, 100000) n)
 			partition by k using location('@/%s/') storedas('%[1]s') naming('HIVE')) w`, format))
-		require.Equal(t, "2|100000\n", s.do("select count(distinct nodeid), sum(recordcount) from written; drop table written"))
+		require.Equal(t, "2|100000", s.do("select count(distinct nodeid), sum(recordcount) from written"))
+		s.do("drop table written")
 		query := fmt.Sprintf("select count(*), sum(a.n) from (location = '@/%s/') a join (location = '@/%[1]s/') b using (n) where b.k > 0", format)
-		require.Equal(t, "75000|3750000000\n", s.do(query))
+		require.Equal(t, "75000|3750000000", s.do(query))
 		require.Contains(t, s.do("explain analyze "+query), "2 nodes")
 	}
 	require.Contains(t, s.answer(s.conn, "select * from write_nos(on (select 1 k) partition by k using location('@/CSV/') storedas('CSV') naming('HIVE')) w\n"+
