@@ -31,12 +31,14 @@ func (google) Open(ctx context.Context, c remote.Config, client *http.Client) (*
 	if err != nil {
 		return nil, err
 	}
+	endpoint := cmp.Or(c.Endpoint, "https://storage.googleapis.com") + "/"
+	client = &http.Client{Transport: confined{endpoint, client.Transport}, CheckRedirect: client.CheckRedirect}
 	if tokens != nil {
-		client = &http.Client{Transport: &oauth2.Transport{Source: tokens, Base: client.Transport}, CheckRedirect: client.CheckRedirect}
+		client.Transport = &oauth2.Transport{Source: tokens, Base: client.Transport}
 	}
 	objects, err := storage.NewClient(ctx,
 		option.WithHTTPClient(client), storage.WithJSONReads(),
-		option.WithEndpoint(cmp.Or(c.Endpoint, "https://storage.googleapis.com")+"/storage/v1/"),
+		option.WithEndpoint(endpoint+"storage/v1/"),
 		// They are never used. Given none, the SDK would search for the machine's own.
 		option.WithAuthCredentials(auth.NewCredentials(&auth.CredentialsOptions{})),
 	)
@@ -46,6 +48,22 @@ func (google) Open(ctx context.Context, c remote.Config, client *http.Client) (*
 	objects.SetRetry(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(remote.RequestTries),
 		storage.WithBackoff(gax.Backoff{Initial: remote.RequestPause / 4, Max: remote.RequestPause}))
 	return gcsblob.OpenBucket(ctx, nil, c.Bucket, &gcsblob.Options{Client: objects})
+}
+
+// confined keeps requests to one host, since the server says where the parts of an upload are to go.
+type confined struct {
+	endpoint string
+	next     http.RoundTripper
+}
+
+func (c confined) RoundTrip(r *http.Request) (*http.Response, error) {
+	if strings.HasPrefix(c.endpoint, r.URL.Scheme+"://"+r.URL.Host+"/") {
+		return c.next.RoundTrip(r)
+	}
+	if r.Body != nil {
+		r.Body.Close()
+	}
+	return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "the object store directs an upload to another address")
 }
 
 // tokensOf returns nil for nobody. A service account signs its own tokens, so its key meets no other server.
