@@ -115,7 +115,11 @@ func (f Folders) List(ctx context.Context, prefix string, deep bool) iter.Seq2[O
 	return func(yield func(Object, error) bool) {
 		dir, start := path.Split(prefix)
 		_, _, err := f.resolve(prefix)
-		if _, _, inside := f.locate(path.Clean("/" + dir)); err == nil && !inside { // The prefix is an allowed folder, less its slash.
+		if _, _, inside := f.locate(path.Clean("/" + dir)); err == nil && !inside { // The prefix is all that is allowed: a file, or a folder less its slash.
+			if file, missing := f.Stat(ctx, prefix); missing == nil {
+				yield(file, nil)
+				return
+			}
 			if dir, start = prefix+"/", ""; !deep {
 				yield(Object{Key: dir}, nil)
 				return
@@ -258,7 +262,7 @@ func (f Folders) change(key string, makeFolders bool, apply func(dir *os.Root, n
 		return err
 	}
 	defer dir.Close()
-	folder, _, err := f.openIn(dir, ".", key)
+	folder, _, err := f.openWith(dir.OpenFile, ".", key)
 	if err != nil {
 		return err
 	}

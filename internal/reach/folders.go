@@ -98,16 +98,19 @@ func (f Folders) openKey(key string) (*os.File, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	root, err := os.OpenRoot(dir)
+	if rest == "." { // What is allowed may be a single file.
+		return f.openWith(os.OpenFile, dir, key)
+	}
+	root, err := os.OpenRoot(dir + "/")
 	if err != nil {
 		return nil, nil, fileError(err, "read", key)
 	}
 	defer root.Close()
-	return f.openIn(root, rest, key)
+	return f.openWith(root.OpenFile, rest, key)
 }
 
-func (f Folders) openIn(root *os.Root, name, key string) (*os.File, fs.FileInfo, error) {
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A named pipe would otherwise wait for a writer.
+func (f Folders) openWith(open func(string, int, fs.FileMode) (*os.File, error), name, key string) (*os.File, fs.FileInfo, error) {
+	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A named pipe would otherwise wait for a writer.
 	if err != nil {
 		return nil, nil, fileError(err, "read", key)
 	}

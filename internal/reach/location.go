@@ -121,7 +121,7 @@ func parseRemote(scheme, text string, hostFirst bool) (l Location, err error) {
 	default:
 		l.Bucket = first
 	}
-	if l.Key = rest; l.Bucket == "" {
+	if l.Key = rest; l.Bucket == "" && first != "" {
 		l.Bucket, l.Key, _ = strings.Cut(rest, "/")
 	}
 	if err = cmp.Or(err, l.setOptions(query)); err != nil {
