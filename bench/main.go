@@ -6,6 +6,7 @@
 //	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
 //	go run ./bench scale  [--sf 10] [--nodes 1,2,4,8] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--plain] [--keep]
 //	go run ./bench nos    [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7]
+//	go run ./bench lake   [--sf 1] [--latency 30ms] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--peers .peers]
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
@@ -106,6 +107,10 @@ func commands() *cobra.Command {
 		Flags().StringVar(&o.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
 	add("stream", "Fetch one very large result", runStream).
 		Flags().Int64Var(&o.rows, "rows", 50_000_000, "the rows of the result")
+	var l lake
+	l.addFlags(add("lake", "Time TPC-H on S3 beside local storage", func(ctx context.Context, s *server, _ options) error {
+		return l.run(ctx, s)
+	}))
 	var g scaling
 	g.addFlags(add("scale", "Time and check TPC-H on compute groups of several sizes", func(ctx context.Context, s *server, _ options) error {
 		return g.run(ctx, s)

@@ -15,6 +15,7 @@ install_peer "$peers/python-clients" python=3.12 psycopg=3.3 sqlalchemy=2.1 pand
 install_peer "$peers/odbc" python=3.13 pyodbc=5 psqlodbc=17_00_0002
 install_java
 install_node
+install_stores
 build_server
 export TARN_TEST_PEERS=$peers TARN_TEST_PYTHON=$peers/python/bin/python TARN_TEST_PGBENCH=$postgres/bin/pgbench
 

@@ -87,3 +87,16 @@ sources() {
 functions_named() {
 	sed -n "s/^func \($1[A-Za-z0-9_]*\)(.*/\1/p" "${@:2}"
 }
+
+# The object stores of test/stores. Azurite needs the Node.js that install_node provides.
+install_stores() {
+	install_peer "$peers/seaweedfs" seaweedfs=4
+	if [[ ! -x $peers/azurite/node_modules/.bin/azurite-blob ]]; then
+		echo "installing Azurite"
+		PATH=$peers/node/bin:$PATH npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$peers/azurite" azurite@3.35.0
+	fi
+	if [[ ! -x $peers/fake-gcs/fake-gcs-server ]]; then
+		echo "installing fake-gcs-server"
+		GOBIN=$peers/fake-gcs go install github.com/fsouza/fake-gcs-server@v1.56.1
+	fi
+}

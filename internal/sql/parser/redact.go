@@ -8,13 +8,16 @@ import (
 
 const mask = "'********'"
 
+// userInURL matches the user and password that a URL may have before its host.
+const userInURL = `://[^/\s@']*:[^/\s@']*@`
+
 var (
 	// secretStart ends where a password may follow, even if a word before or after it is misspelt.
 	secretStart = regexp.MustCompile(`(?i)password|identified|\b(?:create|alter|modify)\s+(?:user|role|group)\s+\w*|` +
-		`access_(?:id|key)|session_token|externalid|sig=|(?:create|replace)\s+authorization|authorization\s*[(=]`)
+		`access_(?:id|key)|session_token|externalid|sig=|(?:create|replace)\s+authorization|authorization\s*[(=]|` + userInURL)
 	// quotedSecret finds a password in a comment, or in a string that holds SQL or a connection's parameters.
 	quotedSecret = regexp.MustCompile(`(?i)(?:password|identified\s+by)\s*(?:[=$]|e?['"])|` +
-		`(?:access_(?:id|key)|session_token|externalid)\W*[:(='"]|authorization\s*[(=]\s*e?['$]|[?&]sig=`)
+		`(?:access_(?:id|key)|session_token|externalid)\W*[:(='"]|authorization\s*[(=]\s*e?['$]|[?&]sig=|` + userInURL)
 	// missingQuote ends a string that may have been closed by the quote which was to open a password.
 	missingQuote = regexp.MustCompile(`(?i)(?:password|identified\s+by|access_key|session_token)[\s=(]+$`)
 	// credentialOptions are followed by a secret, after a parenthesis or an equals sign.
@@ -32,6 +35,9 @@ func Redact(text string) string {
 		return text
 	}
 	if _, err := Parse(text); err != nil {
+		if text[start[0]] == ':' {
+			start[1] = start[0] + len("://")
+		}
 		return text[:start[1]] + " " + mask
 	}
 	var (
@@ -94,6 +100,10 @@ func MayHoldSecret(text string) bool {
 				startsWith(rest, "authorization") && givesCredentials(text[:i], rest[len("authorization"):]) {
 				return true
 			}
+		case ':':
+			if strings.HasPrefix(rest, "://") && hasUser(rest[len("://"):]) {
+				return true
+			}
 		case 's':
 			if startsWith(rest, "session_token") || startsWith(rest, "sig=") {
 				return true
@@ -101,6 +111,12 @@ func MayHoldSecret(text string) bool {
 		}
 	}
 	return false
+}
+
+// hasUser reports whether the rest of a URL has a colon and then an at sign before its path.
+func hasUser(rest string) bool {
+	end := strings.IndexAny(rest, "/@' ")
+	return end > 0 && rest[end] == '@' && strings.Contains(rest[:end], ":")
 }
 
 const blanks = " \t\n\f\r"

@@ -23,6 +23,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -129,6 +130,9 @@ func Open(c Config) (*Store, error) {
 	}
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
+	if !strings.HasPrefix(s.objects.URL(""), "file:") {
+		s.background.Go(func() { s.preload(ctx) })
+	}
 	if !s.policy.Manual {
 		s.background.Go(func() { s.tendTables(ctx) })
 		s.background.Go(func() { s.collectGarbage(ctx) })
@@ -142,7 +146,16 @@ func (s *Store) checkObjectStore(ctx context.Context) error {
 	for _, err := range s.objects.List(ctx, s.root) {
 		return err
 	}
-	return s.read(func(tx *txn.Txn) error {
+	if keys, err := s.metadataKeys(); err != nil || len(keys) == 0 {
+		return err
+	}
+	return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "this data folder's tables are not in the object store at %s", s.objects.URL("")).
+		WithHint("Give the --object-store that the folder was used with.")
+}
+
+// metadataKeys lists the current metadata files that are in the object store.
+func (s *Store) metadataKeys() (keys []string, err error) {
+	err = s.read(func(tx *txn.Txn) error {
 		tables, err := s.storedTables(tx)
 		if err != nil {
 			return err
@@ -153,13 +166,22 @@ func (s *Store) checkObjectStore(ctx context.Context) error {
 				return err
 			}
 			if strings.HasPrefix(p.Metadata, s.root) {
-				return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
-					"this data folder's tables are not in the object store at %s", s.objects.URL("")).
-					WithHint("Give the --object-store that the folder was used with.")
+				keys = append(keys, p.Metadata)
 			}
 		}
 		return nil
 	})
+	return keys, err
+}
+
+// preload spares the first queries the round trips to a distant store.
+func (s *Store) preload(ctx context.Context) {
+	keys, err := s.metadataKeys()
+	if err != nil {
+		s.log.Warn("cannot list the tables' metadata", "error", err)
+	}
+	slices.Reverse(keys) // The newest tables first.
+	s.trees.Preload(ctx, keys)
 }
 
 // Close stops maintenance and waits for it.
