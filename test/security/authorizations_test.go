@@ -1,4 +1,4 @@
-package security_test
+package security
 
 import (
 	"io/fs"
