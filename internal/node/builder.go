@@ -164,11 +164,15 @@ func (b *builder) replace(t *table, objects []step.Object, columns []step.Column
 	b.review(t)
 }
 
-func (b *builder) warm(scan *step.Scan) {
+func (b *builder) warm(scan *step.Scan, near func(step.Object) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.list(scan.Table, scan.Objects)
-	b.replace(b.table(tableKey{id: scan.Table}), scan.Objects, scan.Stored)
+	t := b.table(tableKey{id: scan.Table})
+	b.replace(t, slices.DeleteFunc(slices.Clone(scan.Objects), func(o step.Object) bool {
+		_, known := t.objects[o]
+		return !known && !near(o)
+	}), scan.Stored)
 }
 
 func (b *builder) retain(id schema.ID, live []step.Object, stored []step.Column) {

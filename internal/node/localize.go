@@ -79,6 +79,13 @@ func (a *attempt) fetchAll(ctx context.Context, requests []fetch.Request) ([]*fe
 	return files, localError(err)
 }
 
+// keep spares the node the fetching of what it has just written.
+func (n *Node) keep(ctx context.Context, key, path string) {
+	if err := n.fetcher.Keep(ctx, key, path); err != nil && ctx.Err() == nil {
+		n.config.Log.Warn("cannot keep a written object in the cache", "error", err)
+	}
+}
+
 func needOf(s *source) fetch.Need {
 	need := fetch.Need{Some: true, Groups: groupsOf(s.scan.Where)}
 	for _, c := range s.scan.Columns {

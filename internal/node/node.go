@@ -115,6 +115,7 @@ func Open(config Config) (*Node, error) {
 		return nil, localError(err)
 	}
 	n.fetcher = fetch.New(n.cache, n.dirs.links, config.Shared)
+	config.Objects.OnUpload(n.keep)
 	n.builder = startBuilder(n.cache, config.Quiet, config.Log, n.buildSegment)
 	n.hot = newHotFiles(n.builder)
 	return n, nil
@@ -246,8 +247,11 @@ func (n *Node) Explain(_ context.Context, s *step.Step) ([]ScanSource, error) {
 }
 
 // Warm says that scan.Objects and scan.Stored are now all the objects and columns
-// of scan.Table. Its segments are brought up to date once writes go quiet.
-func (n *Node) Warm(scan step.Scan) { n.builder.warm(&scan) }
+// of scan.Table. Its segments are brought up to date once writes go quiet, but take in
+// a remote object only if it is in the cache, or scans have shown it to be worth fetching.
+func (n *Node) Warm(scan step.Scan) {
+	n.builder.warm(&scan, func(o step.Object) bool { return !n.isRemote(o.Key) || n.cache.Has(o.Key) })
+}
 
 // Retain says what Warm does, of a node that caches only what it scans. It drops and never adds.
 func (n *Node) Retain(table schema.ID, live []step.Object, stored []step.Column) {

@@ -37,6 +37,7 @@ func newWarehouse(t *testing.T, scheme string, flags ...string) *warehouse {
 	w.run("create table sale (id int, amount int, note text) order by (id)")
 	w.run("insert into sale select g, g % 10, md5(g::text) from generate_series(0, 499999) g")
 	w.run("insert into sale select g, g % 10, md5(g::text) from generate_series(500000, 999999) g")
+	w.run("analyze sale") // Or the server would, in the background, and read every column.
 	return w
 }
 
@@ -99,6 +100,10 @@ func TestColumnTablesLiveInEachStore(t *testing.T) {
 
 func TestASelectiveQueryFetchesOnlyWhatItNeeds(t *testing.T) {
 	w := newWarehouse(t, "s3")
+	require.Equal(t, "4500000", w.run("select sum(amount) from sale"))
+	objects, _ := w.fetched()
+	require.Zero(t, objects, "what the server wrote is in its cache")
+
 	w.restartCold()
 	require.Equal(t, "t", w.run("select note = md5('700000') from sale where id = 700000"))
 	objects, oneGroup := w.fetched()

@@ -88,6 +88,9 @@ func Start(ctx context.Context, scheme, peers, dir string) (_ *Store, err error)
 	command := exec.Command(args[0], args[1:]...)
 	command.Dir, command.Stdout, command.Stderr = dir, output, output
 	command.Env = []string{"PATH=" + filepath.Join(peers, "node", "bin") + ":" + os.Getenv("PATH"), "HOME=" + dir}
+	if scheme == "s3" { // SeaweedFS makes no second volume until it has run for 15 seconds.
+		command.Env = append(command.Env, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
+	}
 	if scheme == "az" {
 		command.Env = append(command.Env, "AZURITE_ACCOUNTS="+s.User+":"+s.Password)
 	}

@@ -23,6 +23,13 @@ func (c *Cache) Has(key string) bool {
 	return c.objects[key] != nil
 }
 
+// Fits reports whether a new entry would displace no other.
+func (c *Cache) Fits(size int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.bytes+size <= c.limit
+}
+
 // Forget drops the copy under a key, if there is one.
 func (c *Cache) Forget(key string) {
 	c.change(func(gone *[]*entry) {

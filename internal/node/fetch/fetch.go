@@ -186,3 +186,24 @@ func (f *Fetcher) whole(ctx context.Context, r *Request) (*File, error) {
 	}
 	return &File{Path: file.Path, Needed: r.Object.Size, Held: file}, nil
 }
+
+// Keep copies into the cache a file that has just become an object of Tarn's own, if that displaces nothing.
+func (f *Fetcher) Keep(ctx context.Context, key, path string) error {
+	in, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil || !f.cache.Fits(info.Size()) {
+		return err
+	}
+	file, err := f.cache.Object(ctx, cache.Copy{Key: key, Size: info.Size()}, func(out *os.File) error {
+		_, err := io.Copy(out, in)
+		return err
+	})
+	if err == nil {
+		file.Release()
+	}
+	return err
+}

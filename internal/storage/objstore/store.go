@@ -37,6 +37,8 @@ type Store struct {
 	base   string         // The URL of the empty key.
 	folder *folder        // Nil unless the objects are local files.
 	local  *Store         // Holds the keys under [Local], if [Store.KeepLocal] was called.
+
+	uploaded func(ctx context.Context, key, localPath string)
 }
 
 // Local starts the keys of objects that stay on this machine, wherever the others are.
@@ -47,6 +49,9 @@ func (s *Store) KeepLocal(dir string) (err error) {
 	s.local, err = openFolder(&url.URL{Path: dir})
 	return err
 }
+
+// OnUpload has the store show each file that it has sent to a bucket. It must precede any upload.
+func (s *Store) OnUpload(show func(ctx context.Context, key, localPath string)) { s.uploaded = show }
 
 // route returns the store that holds a key, and the key within it.
 func (s *Store) route(key string) (*Store, string) {
@@ -163,6 +168,9 @@ func (s *Store) Upload(ctx context.Context, key, localPath string) error {
 	if err == nil {
 		defer f.Close()
 		err = s.put(ctx, key, f)
+	}
+	if holder, _ := s.route(key); err == nil && holder.folder == nil && s.uploaded != nil {
+		s.uploaded(ctx, key, localPath)
 	}
 	return describe(ctx, err, "write", key)
 }
