@@ -25,6 +25,7 @@ type lake struct {
 	runs           int
 	latency        time.Duration
 	queries, peers string
+	keep           bool
 }
 
 // The servers, as places in a trial's times.
@@ -38,6 +39,7 @@ func (l *lake) addFlags(c *cobra.Command) {
 	c.Flags().IntVar(&l.runs, "runs", 3, "hot runs, of which the median counts")
 	c.Flags().DurationVar(&l.latency, "latency", 30*time.Millisecond, "the time added to each S3 request")
 	c.Flags().StringVar(&l.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
+	c.Flags().BoolVar(&l.keep, "keep", false, "keep the loaded data in .bench, and reuse what is there")
 	c.Flags().StringVar(&l.peers, "peers", ".peers", "the folder in which make test-interop has installed SeaweedFS")
 }
 
@@ -53,27 +55,37 @@ func (l *lake) run(ctx context.Context, local *server) error {
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(local.root, "s3")
-	if err != nil {
-		return err
+	name := fmt.Sprintf("lake-sf%g", l.scale)
+	dir := filepath.Join(local.root, name)
+	if !l.keep {
+		defer os.RemoveAll(dir)
 	}
-	defer os.RemoveAll(dir)
-	store, err := l.startStore(ctx, dir)
+	store, err := l.startStore(ctx, filepath.Join(dir, "seaweedfs"))
 	if err != nil {
 		return err
 	}
 	defer store.Stop()
 	distant := &server{root: local.root}
-	distant.Executable, distant.Data = local.Executable, filepath.Join(dir, "tarn")
+	distant.Executable = local.Executable
+	if distant.Data, err = os.MkdirTemp(local.root, "server"); err != nil {
+		return err
+	}
 	distant.Flags = append(slices.Clone(local.Flags), "--object-store", store.Prefix(""))
 	defer distant.stop()
 
 	servers := []*server{onFolder: local, onS3: distant}
-	for _, s := range servers {
-		if err := s.start(ctx); err != nil {
-			return err
+	for i, s := range servers {
+		err := s.startKept(ctx, filepath.Join(name, strconv.Itoa(i)), func() error {
+			log.Print("loading Tarn")
+			if err := data.Load(ctx, s.conn); err != nil {
+				return err
+			}
+			return s.exec(ctx, "ANALYZE")
+		})
+		if err == nil {
+			err = ts.heat(ctx, s)
 		}
-		if err := ts.warmUp(ctx, s, data, options{}); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -113,8 +125,22 @@ func (l *lake) run(ctx context.Context, local *server) error {
 	return ts.reportLake(traffic)
 }
 
+// heat runs the queries until the server has built the segments that they earn.
+func (ts trials) heat(ctx context.Context, s *server) error {
+	for range 2 {
+		ts.each(func(t *trial) error {
+			_, err := t.run(ctx, s)
+			return err
+		})
+	}
+	return s.awaitSegments(ctx)
+}
+
 func (l *lake) startStore(ctx context.Context, dir string) (*stores.Store, error) {
 	peers, err := filepath.Abs(l.peers)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@
 //	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
 //	go run ./bench scale  [--sf 10] [--nodes 1,2,4,8] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--plain] [--keep]
 //	go run ./bench nos    [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7]
-//	go run ./bench lake   [--sf 1] [--latency 30ms] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--peers .peers]
+//	go run ./bench lake   [--sf 1] [--latency 30ms] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--peers .peers] [--keep]
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
