@@ -164,7 +164,10 @@ func (b *builder) replace(t *table, objects []step.Object, columns []step.Column
 	b.review(t)
 }
 
-func (b *builder) warm(scan *step.Scan, near func(step.Object) bool) {
+func (b *builder) warm(scan *step.Scan) { b.warmNear(scan, func(step.Object) bool { return true }) }
+
+// warmNear leaves it to scans to bring in the objects that are not near.
+func (b *builder) warmNear(scan *step.Scan, near func(step.Object) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.list(scan.Table, scan.Objects)

@@ -250,7 +250,11 @@ func (n *Node) Explain(_ context.Context, s *step.Step) ([]ScanSource, error) {
 // of scan.Table. Its segments are brought up to date once writes go quiet, but take in
 // a remote object only if it is in the cache, or scans have shown it to be worth fetching.
 func (n *Node) Warm(scan step.Scan) {
-	n.builder.warm(&scan, func(o step.Object) bool { return !n.isRemote(o.Key) || n.cache.Has(o.Key) })
+	if len(scan.Objects) > 0 && n.isRemote(scan.Objects[0].Key) {
+		n.builder.warmNear(&scan, func(o step.Object) bool { return n.cache.Has(o.Key) })
+	} else {
+		n.builder.warm(&scan)
+	}
 }
 
 // Retain says what Warm does, of a node that caches only what it scans. It drops and never adds.

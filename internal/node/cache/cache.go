@@ -198,7 +198,7 @@ func (f *File) Check() error {
 	if err != nil {
 		return err
 	}
-	if sum != e.Checksum || now.Size != e.Stamp.Size {
+	if e.transient || sum != e.Checksum || now.Size != e.Stamp.Size {
 		return errors.New("a cached file does not match its checksum")
 	}
 	e.trusted = now

@@ -66,8 +66,10 @@ func checksumOf(path string) (uint32, error) {
 // publish moves staged content to its path, and completes and writes its record.
 func publish(r *record, staged, path string) (err error) {
 	r.Version = formatVersion
-	if r.Checksum, err = checksumOf(staged); err != nil {
-		return err
+	if !r.transient { // Its stamp stands for it while the process lives.
+		if r.Checksum, err = checksumOf(staged); err != nil {
+			return err
+		}
 	}
 	if err = os.Rename(staged, path); err != nil {
 		return err

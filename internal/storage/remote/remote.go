@@ -11,6 +11,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -143,6 +144,9 @@ func (b *Bucket) List(ctx context.Context, prefix string, deep bool) iter.Seq2[O
 			var next []byte
 			err := b.retry(ctx, func() (err error) {
 				page, next, err = b.blobs.ListPage(ctx, token, pageSize, options)
+				if err == nil && bytes.Equal(next, token) {
+					return sqlerr.New(sqlerr.IOError, "cannot list %q: the object store gives the same page again", prefix)
+				}
 				return err
 			})
 			if err != nil {
@@ -199,7 +203,7 @@ func (b *Bucket) upload(ctx context.Context, key string, content io.ReadSeeker, 
 		return err
 	}
 	options.ContentType, options.MaxConcurrency = "application/octet-stream", parallelParts
-	options.BufferSize = int(max(partSize, size/maxParts+1))
+	options.BufferSize = int(min(size+1, max(partSize, size/maxParts+1)))
 	return b.retry(ctx, func() error {
 		if _, err := content.Seek(0, io.SeekStart); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -125,9 +126,23 @@ func Client(timeout time.Duration) *http.Client {
 		},
 	}
 	c, _ := clients.LoadOrStore(timeout, &http.Client{
-		Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: ranged{transport}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
 	return c.(*http.Client)
+}
+
+// ranged refuses an answer that ignores the range which was asked for. The SDKs would take its first bytes for those.
+type ranged struct{ *http.Transport }
+
+func (t ranged) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := t.Transport.RoundTrip(r)
+	// Azure's SDK does not give its header the usual capitals.
+	wanted := cmp.Or(r.Header.Get("Range"), strings.Join(r.Header["x-ms-range"], "")) //nolint:staticcheck // See above.
+	if err == nil && response.StatusCode == http.StatusOK && wanted != "" && !strings.HasPrefix(wanted, "bytes=0-") {
+		response.Body.Close()
+		return nil, sqlerr.New(sqlerr.IOError, "the object store does not serve ranges of objects")
+	}
+	return response, err
 }
 
 // impatient is a connection that fails when nothing has moved, either way, for a time.

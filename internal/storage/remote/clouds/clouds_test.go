@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -89,4 +90,18 @@ func TestNoRedirectIsFollowedAndNobodyIsNotTheServer(t *testing.T) {
 		}
 	}
 	require.Zero(t, strays.Load())
+}
+
+func TestAStoreThatIgnoresRangesGivesNoWrongBytes(t *testing.T) {
+	isolate(t)
+	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+		_, _ = io.WriteString(w, "content") // The client may hang up.
+	}))
+	defer store.Close()
+	for _, scheme := range stores.Schemes {
+		b, err := remote.Open(t.Context(), remote.Config{Scheme: scheme, Endpoint: store.URL, Bucket: "lake"})
+		require.NoError(t, err)
+		require.ErrorContains(t, b.CopyRange(t.Context(), io.Discard, remote.Object{Key: "key", Size: 7}, 3, 2), "ranges", scheme)
+	}
 }
