@@ -24,6 +24,22 @@ func localTarget(address, dataDir string) shell.Target {
 	}
 }
 
+// connectionFlags adds the flags of a client, and returns what gives their target once they are parsed.
+func connectionFlags(cmd *cobra.Command) func() shell.Target {
+	var address shell.Address
+	flags, usual := cmd.Flags(), localTarget(defaultListen, defaultData).Defaults
+	flags.StringVar(&address.Host, "host", "", "the server's host (default "+usual.Host+")")
+	flags.StringVarP(&address.Port, "port", "p", "", "the server's port (default "+usual.Port+")")
+	flags.StringVarP(&address.User, "user", "U", "", "the user (default "+usual.User+")")
+	flags.StringVarP(&address.Database, "database", "d", "", "the database (default "+usual.Database+")")
+	data := flags.String("data", defaultData, "the data folder of a local server, where its generated password is")
+	return func() shell.Target {
+		target := localTarget(defaultListen, *data)
+		target.Address, target.Program = address, cmd.CommandPath()
+		return target
+	}
+}
+
 // input is a -c or a -f.
 type input struct {
 	run      func(*shell.Shell, context.Context, string) error
@@ -37,7 +53,6 @@ func sqlCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 	}
 	var (
-		address shell.Address
 		options shell.Options
 		inputs  []input
 	)
@@ -48,12 +63,7 @@ func sqlCommand() *cobra.Command {
 			return nil
 		}
 	}
-	flags, usual := cmd.Flags(), localTarget(defaultListen, defaultData).Defaults
-	flags.StringVar(&address.Host, "host", "", "the server's host (default "+usual.Host+")")
-	flags.StringVarP(&address.Port, "port", "p", "", "the server's port (default "+usual.Port+")")
-	flags.StringVarP(&address.User, "user", "U", "", "the user (default "+usual.User+")")
-	flags.StringVarP(&address.Database, "database", "d", "", "the database (default "+usual.Database+")")
-	data := flags.String("data", defaultData, "the data folder of a local server, where its generated password is")
+	flags, connection := cmd.Flags(), connectionFlags(cmd)
 	flags.FuncP("command", "c", "run this `SQL` or backslash command; may be repeated", adding((*shell.Shell).Run))
 	flags.FuncP("file", "f", "run this `file`, or - for standard input; may be repeated", adding((*shell.Shell).RunFile))
 	flags.Var(&options.Format, "format", "how rows are printed")
@@ -61,8 +71,8 @@ func sqlCommand() *cobra.Command {
 	flags.BoolVar(&options.Timing, "timing", false, "show how long each statement takes (default: in the shell only)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		target := localTarget(defaultListen, *data)
-		if target.Address = address; len(args) == 1 {
+		target := connection()
+		if len(args) == 1 {
 			target.URL = args[0]
 		}
 		interactive := inputs == nil && shell.HasTerminal()

@@ -14,7 +14,6 @@ package copyio
 import (
 	"context"
 	"errors"
-	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -54,12 +53,8 @@ type Format interface {
 // errEndMarker comes from a mark that ends the data early.
 var errEndMarker = errors.New("the data has ended")
 
-// Decode reads rows from r until it ends, and uses r only during the call.
-func Decode(ctx context.Context, r io.Reader, o *Options, to *Target, emit Emit) error {
-	return decode(ctx, NewInput(r, to.Source, 1), o, to, emit)
-}
-
-func decode(ctx context.Context, in *Input, o *Options, to *Target, emit Emit) error {
+// Decode reads rows from in until it ends, and uses its reader only during the call.
+func Decode(ctx context.Context, in *Input, o *Options, to *Target, emit Emit) error {
 	open := openText
 	if o.binary {
 		open = openBinary

@@ -68,7 +68,7 @@ func load(r io.Reader, o *Options, columns []schema.Column, blockSize int) (rows
 	}
 	in := NewInput(r, "COPY t", 1)
 	in.BlockSize = blockSize
-	err = decode(context.Background(), in, o, &Target{Source: "COPY t", Columns: columns, Env: env}, func(b arrow.RecordBatch, line func(int) int64) error {
+	err = Decode(context.Background(), in, o, &Target{Source: "COPY t", Columns: columns, Env: env}, func(b arrow.RecordBatch, line func(int) int64) error {
 		i := 0
 		for row := range batch.Rows(ts, b) {
 			rows = append(rows, fmt.Sprintf("%d: %s", line(i), showRow(columns, row)))
@@ -130,7 +130,7 @@ func TestBadOptions(t *testing.T) {
 		"(quote '''')":                     sqlerr.FeatureNotSupported,
 		"(format binary, header)":          sqlerr.FeatureNotSupported,
 		"(format csv, force_quote *)":      sqlerr.FeatureNotSupported,
-		"(on_error ignore)":                sqlerr.FeatureNotSupported,
+		"(log_verbosity verbose)":          sqlerr.FeatureNotSupported,
 		"(default 'x')":                    sqlerr.FeatureNotSupported,
 	} {
 		_, err := optionsOf(t, text, true, columns)
@@ -147,7 +147,7 @@ func TestManyBlocksKeepOrderAndReportTheFirstBadRow(t *testing.T) {
 		input = fmt.Appendf(input, "%d,\"two lines\nof some text\"\n", i)
 	}
 	next := 0
-	err := Decode(t.Context(), bytes.NewReader(input), o, &Target{Source: "COPY t", Columns: columns, Env: env}, func(b arrow.RecordBatch, line func(int) int64) error {
+	err := Decode(t.Context(), NewInput(bytes.NewReader(input), "COPY t", 1), o, &Target{Source: "COPY t", Columns: columns, Env: env}, func(b arrow.RecordBatch, line func(int) int64) error {
 		n := batch.Reader(columns[0].Type, b.Column(0))
 		for i := range int(b.NumRows()) {
 			if n(i).Int() != int64(next) || line(i) != int64(2*next+1) {
@@ -162,7 +162,7 @@ func TestManyBlocksKeepOrderAndReportTheFirstBadRow(t *testing.T) {
 
 	input = bytes.Replace(input, []byte("\n260000,"), []byte("\nlater,"), 1)
 	input = bytes.Replace(input, []byte("\n250000,"), []byte("\nfirst,"), 1)
-	err = Decode(t.Context(), bytes.NewReader(input), o, &Target{Source: "COPY t", Columns: columns, Env: env}, discard)
+	err = Decode(t.Context(), NewInput(bytes.NewReader(input), "COPY t", 1), o, &Target{Source: "COPY t", Columns: columns, Env: env}, discard)
 	require.Equal(t, "COPY t, line 500001, column n", sqlerr.From(err).Where)
 }
 
@@ -183,20 +183,20 @@ func TestDecodeStops(t *testing.T) {
 	csv, text := mustOptions(t, "csv", true, columns), mustOptions(t, "", true, columns)
 	fault := errors.New("fault")
 
-	err := Decode(t.Context(), endless("row\n"), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, func(arrow.RecordBatch, func(int) int64) error { return fault })
+	err := Decode(t.Context(), NewInput(endless("row\n"), "COPY t", 1), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, func(arrow.RecordBatch, func(int) int64) error { return fault })
 	require.ErrorIs(t, err, fault)
 
 	ctx, cancel := context.WithCancelCause(t.Context())
-	err = Decode(ctx, endless("row\n"), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, func(arrow.RecordBatch, func(int) int64) error {
+	err = Decode(ctx, NewInput(endless("row\n"), "COPY t", 1), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, func(arrow.RecordBatch, func(int) int64) error {
 		cancel(fault)
 		return nil
 	})
 	require.ErrorIs(t, err, fault)
 
 	afterMarker := io.MultiReader(strings.NewReader("\\.\n"), io.LimitReader(endless("row\n"), 5*BlockBytes), iotest.ErrReader(fault))
-	require.ErrorIs(t, Decode(t.Context(), afterMarker, text, &Target{Source: "COPY t", Columns: columns, Env: env}, discard), fault)
+	require.ErrorIs(t, Decode(t.Context(), NewInput(afterMarker, "COPY t", 1), text, &Target{Source: "COPY t", Columns: columns, Env: env}, discard), fault)
 
-	err = Decode(t.Context(), io.MultiReader(strings.NewReader("a\n\""), endless("x")), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, discard)
+	err = Decode(t.Context(), NewInput(io.MultiReader(strings.NewReader("a\n\""), endless("x")), "COPY t", 1), csv, &Target{Source: "COPY t", Columns: columns, Env: env}, discard)
 	require.True(t, sqlerr.Is(err, sqlerr.ProgramLimitExceeded), err)
 	require.Equal(t, "COPY t, line 2", sqlerr.From(err).Where)
 }
@@ -222,6 +222,6 @@ func BenchmarkDecode(b *testing.B) {
 	b.SetBytes(int64(len(input)))
 	b.ReportAllocs()
 	for b.Loop() {
-		require.NoError(b, Decode(b.Context(), bytes.NewReader(input), o, &Target{Source: "COPY t", Columns: columns, Env: env}, discard))
+		require.NoError(b, Decode(b.Context(), NewInput(bytes.NewReader(input), "COPY t", 1), o, &Target{Source: "COPY t", Columns: columns, Env: env}, discard))
 	}
 }

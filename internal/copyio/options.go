@@ -45,7 +45,6 @@ var optionRules = map[string]optionRule{
 	"encoding":       {},
 	"header":         {},
 	"freeze":         {onlyIn: true},
-	"on_error":       {onlyIn: true},
 	"delimiter":      {notBinary: true},
 	"null":           {notBinary: true},
 	"quote":          {onlyCSV: true},
@@ -89,11 +88,13 @@ func ParseOptions(options []ast.Option, in bool, columns []schema.Column) (*Opti
 func (o *Options) checkApplies(name string, in, repeated bool) *sqlerr.Error {
 	rule, known := optionRules[name]
 	switch shown := strings.ToUpper(name); {
-	case name == "default", name == "reject_limit", name == "log_verbosity", name == "oids":
+	case name == "on_error", name == "reject_limit", name == "log_into": // COPY FROM has taken them.
+		return sqlerr.New(sqlerr.InvalidParameterValue, "COPY option %s applies only to COPY FROM", shown)
+	case name == "default", name == "log_verbosity", name == "oids":
 		return sqlerr.Unsupported("COPY option %s", shown)
 	case !known:
 		return sqlerr.New(sqlerr.SyntaxError, "COPY has no option %q", name).
-			WithHint("The options are FORMAT, DELIMITER, NULL, HEADER, QUOTE, ESCAPE, FORCE_QUOTE, FORCE_NULL, FORCE_NOT_NULL, ENCODING and FREEZE.")
+			WithHint("The options are FORMAT, DELIMITER, NULL, HEADER, QUOTE, ESCAPE, FORCE_QUOTE, FORCE_NULL, FORCE_NOT_NULL, ENCODING, ON_ERROR, REJECT_LIMIT and FREEZE.")
 	case repeated:
 		return sqlerr.New(sqlerr.SyntaxError, "COPY option %s is stated more than once", shown)
 	case rule.notBinary && o.binary:
@@ -141,10 +142,6 @@ func (o *Options) set(option ast.Option, in bool, columns []schema.Column) (err 
 		o.Null = option.Value
 	case "encoding":
 		o.charset, err = CharsetNamed(option.Value)
-	case "on_error":
-		if !strings.EqualFold(option.Value, "stop") {
-			err = sqlerr.Unsupported("COPY option ON_ERROR %s", option.Value)
-		}
 	}
 	return err
 }

@@ -12,29 +12,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
-func (r *run) copyIn(st *ast.Copy) (*Result, error) {
-	load, err := r.binder().Load(st.Table, st.Columns)
-	if err != nil {
-		return nil, err
-	}
-	options, err := copyio.ParseOptions(st.Options, true, load.Columns())
-	if err != nil {
-		return nil, err
-	}
-	r.once = true
-	input, err := r.client.CopyIn(r.ctx, options.Binary(), len(load.Supplied))
-	if err != nil {
-		return nil, err
-	}
-	crew := r.crew(load.Target.Table)
-	n, err := r.engine.dml.Load(r.row(), load, input, options, crew)
-	crew.Close(err)
-	if warning := options.Warning(); warning != nil && err == nil {
-		r.notices = append(r.notices, warning)
-	}
-	return done(counted("COPY", n)), err
-}
-
 // copiedQuery returns the query whose rows COPY TO sends.
 func (r *run) copiedQuery(st *ast.Copy) *ast.Query {
 	if st.Query != nil {

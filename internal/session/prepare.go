@@ -150,6 +150,8 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 			return r.describeExec(exec, b)
 		}
 		return r.prepared[st.(*ast.Execute).Name].Columns, nil
+	case *ast.CheckpointLoad:
+		return checkpointColumns, nil
 	case *ast.Show:
 		columns, _, err := r.shown(st.Name)
 		return columns, err

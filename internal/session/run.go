@@ -75,6 +75,8 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 			return r.copyIn(st)
 		}
 		return r.copyOut(st)
+	case *ast.CheckpointLoad:
+		return r.checkpointLoad(st)
 	case *ast.Explain:
 		return r.explainRequest(st)
 	case *ast.Prepare:

@@ -37,6 +37,7 @@ type Target struct {
 	Address
 	URL      string
 	Defaults Address
+	Program  string // The default of application_name.
 	// AdminPassword and the content of PasswordFile are offered only for Defaults.User,
 	// and the file's only on loopback.
 	AdminPassword, PasswordFile string
@@ -58,7 +59,7 @@ func (t Target) config() (_ *pgconn.Config, hasPassword bool, _ error) {
 		{"port", t.Port, u.Port(), t.Defaults.Port},
 		{"user", t.User, u.User.Username(), t.Defaults.User},
 		{"dbname", t.Database, strings.TrimPrefix(u.Path, "/"), t.Defaults.Database},
-		{key: "application_name", usual: "tarn sql"},
+		{key: "application_name", usual: cmp.Or(t.Program, "tarn sql")},
 	} {
 		query.Set(part.key, cmp.Or(part.stated, query.Get(part.key), part.inURL, part.usual))
 	}
@@ -97,15 +98,13 @@ func staysOnLoopback(cfg *pgconn.Config) bool {
 	return !remote(cfg.Host) && !slices.ContainsFunc(cfg.Fallbacks, func(f *pgconn.FallbackConfig) bool { return remote(f.Host) })
 }
 
-// connect replaces the connection, or fails and keeps it.
-func (s *Shell) connect(ctx context.Context, t Target) error {
+// Connect logs in, and makes t name the user, database and password that worked.
+func (t *Target) Connect(ctx context.Context, notice func(*pgconn.Notice)) (*pgconn.PgConn, error) {
 	cfg, hasPassword, err := t.config()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	cfg.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
-		fmt.Fprintln(s.log, &serverError{PgError: (*pgconn.PgError)(n)})
-	}
+	cfg.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { notice(n) }
 	passwords := t.passwords(cfg)
 	if hasPassword && t.accepted == "" || len(passwords) == 0 {
 		passwords = []string{cfg.Password}
@@ -118,18 +117,27 @@ func (s *Shell) connect(ctx context.Context, t Target) error {
 	}
 	if isWrongPassword(err) && isTerminal(os.Stdin) {
 		if cfg.Password, err = askPassword(cfg.User); err != nil {
-			return err
+			return nil, err
 		}
 		conn, err = pgconn.ConnectConfig(ctx, cfg)
 	}
 	if err != nil {
-		return t.adviseOn(err, cfg)
+		return nil, t.adviseOn(err, cfg)
+	}
+	t.Address = Address{Host: t.Host, Port: t.Port, User: cfg.User, Database: cfg.Database}
+	t.accepted = cfg.Password
+	return conn, nil
+}
+
+// connect replaces the connection, or fails and keeps it.
+func (s *Shell) connect(ctx context.Context, t Target) error {
+	conn, err := t.Connect(ctx, func(n *pgconn.Notice) { fmt.Fprintln(s.log, &serverError{PgError: (*pgconn.PgError)(n)}) })
+	if err != nil {
+		return err
 	}
 	if s.conn != nil {
 		s.Close()
 	}
-	t.Address = Address{Host: t.Host, Port: t.Port, User: cfg.User, Database: cfg.Database}
-	t.accepted = cfg.Password
 	s.conn, s.target = conn, t
 	return nil
 }

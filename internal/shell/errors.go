@@ -41,7 +41,7 @@ func (e *serverError) Error() string {
 			fmt.Fprintf(&b, "\n%s: %s", part[0], part[1])
 		}
 	}
-	return string(appendHarmless(nil, b.String(), true))
+	return Harmless(b.String())
 }
 
 // position returns the statement's line that the error points into, cut at that point; or line 0.

@@ -44,3 +44,6 @@ func (w harmlessWriter) Write(p []byte) (int, error) {
 	}
 	return len(p), nil
 }
+
+// Harmless returns a message without the characters that would steer a terminal.
+func Harmless(message string) string { return string(appendHarmless(nil, message, true)) }

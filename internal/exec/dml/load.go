@@ -1,8 +1,6 @@
 package dml
 
 import (
-	"io"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/copyio"
@@ -13,8 +11,8 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/ofs"
 )
 
-// Load adds the rows of COPY input to a table, and counts them. Its objects are made on nodes, if that is not nil.
-func (e *Executor) Load(run *rowexec.Run, load *plan.Load, input io.Reader, options *copyio.Options, nodes ofs.Cluster) (int64, error) {
+// Load adds the rows that supply emits to a table, and counts them. Its objects are made on nodes, if that is not nil.
+func (e *Executor) Load(run *rowexec.Run, load *plan.Load, nodes ofs.Cluster, supply func(copyio.Emit) error) (int64, error) {
 	table := load.Target.Table
 	c, err := e.compile(&plan.Modify{Action: plan.Insert, Target: load.Target}, table.Types())
 	if err != nil {
@@ -29,7 +27,7 @@ func (e *Executor) Load(run *rowexec.Run, load *plan.Load, input io.Reader, opti
 		return 0, err
 	}
 	return c.takeBatches(run, nodes, nil, func(in *intake) error {
-		return copyio.Decode(run.Ctx, input, options, &copyio.Target{Source: "COPY " + table.Name, Columns: load.Columns(), Env: run.Env}, func(supplied arrow.RecordBatch, line func(int) int64) error {
+		return supply(func(supplied arrow.RecordBatch, line func(int) int64) error {
 			rows, err := fill.complete(supplied)
 			if err == nil && load.Generated != nil {
 				rows, err = generate(rows, table.Types(), computed, inputs)

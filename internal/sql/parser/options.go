@@ -73,14 +73,15 @@ func (p *parser) copy() ast.Statement {
 		p.expect("delimiters")
 		s.Options = append(s.Options, ast.Option{Pos: pos, Name: "delimiter", Value: p.stringConstant()})
 	}
+	s.Options = append(s.Options, p.rejectClauses()...)
 	if p.accept("with"); p.at("(") {
 		s.Options = append(s.Options, parenList(p, p.option)...)
 	} else {
-		for p.tok.kind == wordToken && !p.at("where") {
+		for p.tok.kind == wordToken && !p.at("where") && !p.atRejectClause() {
 			s.Options = append(s.Options, p.olderCopyOption())
 		}
 	}
-	if p.at("where") {
+	if s.Options = append(s.Options, p.rejectClauses()...); p.at("where") {
 		p.refuse("COPY with WHERE")
 	}
 	return s

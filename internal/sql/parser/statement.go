@@ -97,6 +97,10 @@ func (p *parser) statement() ast.Statement {
 			s.Name = p.ident().Name
 		}
 		return s
+	case "checkpoint":
+		if p.ahead.key == "load" {
+			return p.checkpointLoad()
+		}
 	case "copy":
 		return p.copy()
 	case "explain":
