@@ -242,3 +242,13 @@ func (l *Layout) ByPosition(columns int) []string {
 	}
 	return matched
 }
+
+// Keyed returns a layout that only names fields, so that those of other formats are named and matched in the same way.
+func Keyed(keys []string) *Layout {
+	l := &Layout{Form: JSONLines, Line: 1}
+	for _, key := range keys {
+		l.Fields = append(l.Fields, Field{Key: key})
+	}
+	nameFields(l.Fields)
+	return l
+}
