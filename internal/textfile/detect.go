@@ -295,9 +295,9 @@ func (d *detector) noticeHabits(rows []sampleRow) {
 			start := s.Pos
 			_, _, _ = s.Field() // The row was split before.
 			raw := s.Data[start:s.Pos]
-			padded = padded && (i == 0 || raw == "" || raw[0] == ' ')
+			padded = padded && (i == 0 || raw == "" || raw[0] == ' ' || raw[:1] == d.Quote)
 			quoted = quoted && (raw == "" && i == len(r.cells)-1 || strings.HasPrefix(raw, d.Quote))
-			if _, _ = s.EndField(); i > 0 && raw != "" {
+			if _, _ = s.EndField(); i > 0 && strings.HasPrefix(raw, " ") {
 				values++
 			}
 		}

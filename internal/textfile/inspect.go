@@ -22,6 +22,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/sql/types/chrono"
 )
 
 // The start of a file shows its layout. It is longer only if its rows are long.
@@ -198,6 +199,10 @@ func Columns(files ...*File) (columns []schema.Column, notes []string, err error
 		t := p.narrowest()
 		if columns = append(columns, schema.Column{Name: names[i], Type: t}); t.Is(types.Text) && p.whyText() != "" {
 			notes = append(notes, fmt.Sprintf("column %s is text: %s", names[i], p.whyText()))
+		}
+		if t.Is(types.Text) && p.padded.line > 0 {
+			notes = append(notes, fmt.Sprintf("column %s keeps the spaces around %s, on line %d; to remove them, set the option trim",
+				names[i], chrono.Quote(p.padded.text), p.padded.line))
 		}
 	}
 	return columns, notes, nil

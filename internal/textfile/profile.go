@@ -71,6 +71,7 @@ type profile struct {
 	filled       bool // Some value is not empty.
 	// The first value that means two things, the first of those that has a comma, and the first that left only text.
 	doubt, commaDoubt, breaker example
+	padded                     example // The first field of CSV with spaces around it.
 }
 
 func isTyped(text string) bool {
@@ -101,6 +102,9 @@ func (l *Layout) dateRules() dateRules { return dateRules{l.ShortYears, l.Spelli
 func (p *profile) add(may readings, text string, line int64, rules dateRules) {
 	if p.texts > settledTexts {
 		return
+	}
+	if trimmed := trim(text); len(trimmed) < len(text) && may == anyhow {
+		p.padded.keep(line, text)
 	}
 	text = trim(text)
 	if p.filled = p.filled || text != ""; isMissing(text) {
@@ -212,6 +216,7 @@ func (p *profile) merge(next *profile) {
 	p.point.widen(next.point.whole, next.point.places)
 	p.comma.widen(next.comma.whole, next.comma.places)
 	p.typed, p.texts, p.filled = p.typed+next.typed, p.texts+next.texts, p.filled || next.filled
+	p.padded = cmp.Or(p.padded, next.padded)
 	p.doubt, p.commaDoubt, p.breaker = cmp.Or(p.doubt, next.doubt), cmp.Or(p.commaDoubt, next.commaDoubt), cmp.Or(p.breaker, next.breaker)
 }
 
