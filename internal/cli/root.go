@@ -20,7 +20,7 @@ func Main() int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), nodeCommand(), sqlCommand(), loadCommand(), demoCommand())
+	root.AddCommand(serveCommand(), nodeCommand(), sqlCommand(), loadCommand(), gdsCommand(), demoCommand())
 	if err := root.ExecuteContext(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "tarn:", err)
 		if failure, ok := errors.AsType[*sqlerr.Error](err); ok && failure.Hint != "" {

@@ -101,3 +101,5 @@ func (c *Charset) Check(row string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.UntranslatableCharacter, "the row has bytes that are no character in encoding %s", c.name).
 		WithHint("Check the file's encoding, or save it as UTF-8.")
 }
+
+func (c *Charset) isWide() bool { return strings.HasPrefix(c.Name(), "UTF") }

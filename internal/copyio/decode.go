@@ -58,6 +58,8 @@ func Decode(ctx context.Context, in *Input, o *Options, to *Target, emit Emit) e
 	open := openText
 	if o.binary {
 		open = openBinary
+	} else if o.fixed {
+		open = openFixed
 	}
 	f, err := open(ctx, in, o, to)
 	if err != nil {

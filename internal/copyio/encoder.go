@@ -40,8 +40,7 @@ func NewEncoder(o *Options, columns []schema.Column, env *types.Env) *Encoder {
 	return e
 }
 
-// Err reports the first row that had a character which the stated ENCODING lacks.
-// Nothing was appended for that row, and the COPY must fail.
+// Err reports the first row that the format or the encoding could not hold. The output must then be given up.
 func (e *Encoder) Err() error { return e.err }
 
 // AppendHeader appends what precedes the rows, which may be nothing.
@@ -52,10 +51,13 @@ func (e *Encoder) AppendHeader(dst []byte) []byte {
 	if e.header == noHeader {
 		return dst
 	}
+	if e.fixed {
+		return e.appendFixed(dst, func(i int) []byte { return []byte(e.columns[i].Name) })
+	}
 	start := len(dst)
 	for i, c := range e.columns {
 		if i > 0 {
-			dst = append(dst, e.Delimiter)
+			dst = append(append(dst, e.Delimiter), e.DelimiterRest...)
 		}
 		dst = e.protect(append(dst, c.Name...), len(dst), false)
 	}
@@ -67,10 +69,20 @@ func (e *Encoder) AppendRow(dst []byte, row []types.Value) []byte {
 	if e.binary {
 		return e.appendBinaryRow(dst, row)
 	}
+	if e.fixed {
+		return e.appendFixed(dst, func(i int) []byte {
+			if e.scratch = e.scratch[:0]; !row[i].IsNull() {
+				e.scratch = types.AppendText(e.scratch, e.columns[i].Type, row[i], e.env)
+			}
+			return e.scratch
+		})
+	}
 	start := len(dst)
 	for i := range row {
 		if i > 0 {
-			dst = append(dst, e.Delimiter)
+			if dst = append(dst, e.Delimiter); e.DelimiterRest != "" {
+				dst = append(dst, e.DelimiterRest...)
+			}
 		}
 		if row[i].IsNull() {
 			dst = append(dst, e.Null...)
@@ -104,6 +116,9 @@ func (e *Encoder) appendBinaryRow(dst []byte, row []types.Value) []byte {
 // protect quotes or escapes the field at dst[start:], if it needs that.
 func (e *Encoder) protect(dst []byte, start int, forceQuote bool) []byte {
 	field := dst[start:]
+	if e.Literal {
+		return e.checkLiteral(dst, string(field))
+	}
 	needed := e.CSV && (forceQuote || string(field) == e.Null || len(e.columns) == 1 && string(field) == endMarker)
 	for i := 0; i < len(field) && !needed; i++ {
 		needed = e.special[field[i]]
@@ -127,6 +142,29 @@ func (e *Encoder) protect(dst []byte, start int, forceQuote bool) []byte {
 	return dst
 }
 
+// checkLiteral fails if a field that cannot be escaped would be read back as something else.
+func (e *Encoder) checkLiteral(dst []byte, field string) []byte {
+	if separator := e.Separator(); field == e.Null || strings.ContainsAny(field, "\r\n") || strings.Index(field+separator, separator) < len(field) {
+		return e.fail(dst, sqlerr.New(sqlerr.BadCopyFileFormat, "a value is spelled as NULL is, or holds the delimiter or a line break, so it needs escaping").
+			WithHint("Leave out NOESCAPING."))
+	}
+	return dst
+}
+
+func (e *Encoder) fail(dst []byte, err error) []byte {
+	if e.err == nil {
+		e.err = err
+	}
+	return dst
+}
+
+func (e *Encoder) appendLineEnd(dst []byte) []byte {
+	if e.lineEnd == "" {
+		return append(dst, '\n')
+	}
+	return append(dst, e.lineEnd...)
+}
+
 func (e *Encoder) appendQuoted(dst, field []byte) []byte {
 	dst = append(dst, e.Quote)
 	for _, c := range field {
@@ -140,7 +178,7 @@ func (e *Encoder) appendQuoted(dst, field []byte) []byte {
 
 // endLine ends the line at dst[start:], and converts it to the stated encoding.
 func (e *Encoder) endLine(dst []byte, start int) []byte {
-	if dst = append(dst, '\n'); e.converter == nil {
+	if dst = e.appendLineEnd(dst); e.converter == nil {
 		return dst
 	}
 	e.scratch = append(e.scratch[:0], dst[start:]...)
@@ -148,9 +186,6 @@ func (e *Encoder) endLine(dst []byte, start int) []byte {
 	if err == nil {
 		return dst
 	}
-	if e.err == nil {
-		e.err = sqlerr.New(sqlerr.UntranslatableCharacter, "encoding %s has no character %.1q", e.charset.name, e.scratch[converted:]).
-			WithHint("Leave out ENCODING to write UTF-8.")
-	}
-	return dst[:start]
+	return e.fail(dst[:start], sqlerr.New(sqlerr.UntranslatableCharacter, "encoding %s has no character %.1q", e.charset.name, e.scratch[converted:]).
+		WithHint("Leave out ENCODING to write UTF-8."))
 }

@@ -63,7 +63,7 @@ func (f *textFormat) rowError(rest string, line int64, column int, cause error) 
 	switch {
 	case splitErr != nil:
 		err = f.place(splitErr, line, min(count, len(f.Columns))-1)
-	case count != len(f.Columns):
+	case count < len(f.Columns) && !f.fillMissing, count > len(f.Columns) && !f.ignoreExtra:
 		err = f.shapeError(count, line)
 		hint = cmp.Or(f.delimiterHint(rest), f.shapeHint(fields, count, line))
 	default:
@@ -76,7 +76,9 @@ func (f *textFormat) rowError(rest string, line int64, column int, cause error) 
 	if line <= 2 {
 		hint = cmp.Or(fileHint(rest), hint)
 	}
-	err.Hint = cmp.Or(hint, err.Hint)
+	if !f.foreign { // The hints are in COPY's syntax.
+		err.Hint = cmp.Or(hint, err.Hint)
+	}
 	return err
 }
 
@@ -141,6 +143,9 @@ func (f *textFormat) shapeHint(fields []string, count int, line int64) string {
 var nullSpellings = []string{"", "null", `\n`, "na", "n/a", "#n/a", "none", "nil", "-"}
 
 func (f *textFormat) valueHint(fields []string, column int, code sqlerr.Code) string {
+	if column < 0 || column >= len(fields) {
+		return ""
+	}
 	switch value := fields[column]; {
 	case f.namesColumns(fields, len(fields)) && f.header == noHeader:
 		return "This line names the columns. Add HEADER to skip it."

@@ -28,6 +28,12 @@ type Options struct {
 	// Each has an entry for every column.
 	forceQuote, forceNull, forceNotNull []bool
 
+	// These are a foreign table's.
+	foreign, fixed                           bool
+	fillMissing, ignoreExtra, mendCharacters bool
+	lineEnd                                  string
+	positions                                []position
+
 	warning *sqlerr.Error
 }
 
@@ -38,7 +44,7 @@ func (o *Options) Warning() *sqlerr.Error { return o.warning }
 func (o *Options) Binary() bool { return o.binary }
 
 // optionRule says where an option applies.
-type optionRule struct{ notBinary, onlyCSV, onlyIn, onlyOut bool }
+type optionRule struct{ notBinary, notFixed, onlyCSV, onlyIn, onlyOut bool }
 
 var optionRules = map[string]optionRule{
 	"format":         {},
@@ -56,7 +62,12 @@ var optionRules = map[string]optionRule{
 
 // ParseOptions checks the options of a COPY of these columns, which is COPY FROM if in is set.
 func ParseOptions(options []ast.Option, in bool, columns []schema.Column) (*Options, error) {
+	return parseOptions(options, in, false, columns)
+}
+
+func parseOptions(options []ast.Option, in, foreign bool, columns []schema.Column) (*Options, error) {
 	o := &Options{
+		foreign:      foreign,
 		Dialect:      Dialect{Delimiter: '\t', Newline: '\n', Null: `\N`},
 		forceQuote:   make([]bool, len(columns)),
 		forceNull:    make([]bool, len(columns)),
@@ -80,12 +91,15 @@ func ParseOptions(options []ast.Option, in bool, columns []schema.Column) (*Opti
 	}
 	o.Escape = cmp.Or(o.Escape, o.Quote)
 	if err := o.Check(); err != nil {
-		return nil, sqlerr.New(err.Code, "COPY's %s", err.Message)
+		return nil, err
 	}
 	return o, nil
 }
 
 func (o *Options) checkApplies(name string, in, repeated bool) *sqlerr.Error {
+	if o.foreign {
+		return o.checkForeign(name, in, repeated)
+	}
 	rule, known := optionRules[name]
 	switch shown := strings.ToUpper(name); {
 	case name == "on_error", name == "reject_limit", name == "log_into": // COPY FROM has taken them.
@@ -110,6 +124,11 @@ func (o *Options) checkApplies(name string, in, repeated bool) *sqlerr.Error {
 }
 
 func (o *Options) set(option ast.Option, in bool, columns []schema.Column) (err *sqlerr.Error) {
+	if o.foreign {
+		if done, err := o.setForeign(option, len(columns)); done {
+			return err
+		}
+	}
 	switch option.Name {
 	case "force_quote":
 		return markColumns(o.forceQuote, option, columns)
@@ -141,7 +160,9 @@ func (o *Options) set(option ast.Option, in bool, columns []schema.Column) (err 
 	case "null":
 		o.Null = option.Value
 	case "encoding":
-		o.charset, err = CharsetNamed(option.Value)
+		if o.charset, err = CharsetNamed(option.Value); !in && o.charset.isWide() {
+			err = sqlerr.Unsupported("writing UTF-16")
+		}
 	}
 	return err
 }

@@ -32,7 +32,12 @@ func openText(ctx context.Context, in *Input, o *Options, to *Target) (_ Format,
 		return nil, err
 	}
 	data := in.text()
-	f.FindNewline(data)
+	if !o.StatesLineEnd() {
+		f.FindNewline(data)
+	}
+	if o.foreign {
+		return f, o.passPlainHeader(in, f.Dialect)
+	}
 	header := NewScanner(f.Dialect, data, 1)
 	if f.header == noHeader || header.atEndMarker(in.ended) {
 		return f, nil

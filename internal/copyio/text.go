@@ -27,11 +27,12 @@ type textParser struct {
 }
 
 func (f *textFormat) Parse(b Block, out *Output) error {
+	b.Data = f.mended(b.Data)
 	p := f.newParser(b, out)
 	for p.Pos < len(b.Data) {
 		start, line := p.Pos, p.Line
 		if c := b.Data[start]; c <= ' ' || c == p.Delimiter || c == '\\' {
-			if p.atEndMarker(b.Last) {
+			if !f.foreign && p.atEndMarker(b.Last) {
 				return errEndMarker
 			}
 			if p.skipBlankRow() {
@@ -125,7 +126,7 @@ func (p *textParser) parseRow() (column int, err error) {
 		if more, err := p.EndField(); err != nil {
 			return i, err
 		} else if more == (i == len(p.columns)-1) {
-			return i, errShape
+			return i, p.endMisshapen(i)
 		}
 	}
 	if len(p.columns) == 0 {
@@ -135,6 +136,21 @@ func (p *textParser) parseRow() (column int, err error) {
 		_, err = p.EndField()
 	}
 	return -1, err
+}
+
+// endMisshapen ends a row that has no field after a column, or has one after the last, if the options allow that.
+func (p *textParser) endMisshapen(column int) (err error) {
+	switch missing := p.columns[column+1:]; {
+	case len(missing) > 0 && p.format.fillMissing:
+		for i := range missing {
+			missing[i].AppendNull()
+		}
+	case len(missing) == 0 && p.format.ignoreExtra:
+		_, _, err = p.Row(0)
+	default:
+		err = errShape
+	}
+	return err
 }
 
 // parseField appends a field of any spelling.

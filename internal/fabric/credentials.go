@@ -3,17 +3,14 @@ package fabric
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
-	"math/big"
 	"net"
 	"strconv"
 	"sync"
@@ -21,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/tarn-db/tarn/internal/auth"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 )
@@ -83,24 +81,7 @@ func (c Credentials) TLS() (*tls.Config, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	key := ed25519.NewKeyFromSeed(c.derive("key"))
-	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return nil, err
-	}
-	return &tls.Config{
-		MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
-		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
-		// There is no authority to ask. The handshake shows that the peer holds its key, and the key must be ours.
-		InsecureSkipVerify: true, ClientAuth: tls.RequireAnyClientCert,
-		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 || !key.Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey) {
-				return errWrongSecret
-			}
-			return nil
-		},
-	}, nil
+	return auth.PeerTLS(c.derive("key"), errWrongSecret)
 }
 
 // needsTLS reports whether a connection must be encrypted.

@@ -47,8 +47,8 @@ func (o outside) Loader(table, columns []string) (*reject.Loader, error) {
 	return o.loader(&ast.TableRef{Name: ast.Name{Parts: slices.Clone(table)}}, named)
 }
 
-// Define implements [reject.Session].
-func (o outside) Define(st ast.Definition) error {
+// CreateTable implements [reject.Session].
+func (o outside) CreateTable(st *ast.CreateTable) error {
 	_, err := o.define(st)
 	return err
 }

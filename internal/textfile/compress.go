@@ -44,15 +44,27 @@ func Decompress(r io.Reader) (io.Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	for _, c := range compressions {
-		if before, after, _ := strings.Cut(c.signature, "?"); strings.HasPrefix(string(start), before) &&
-			strings.HasPrefix(string(start[min(len(before)+1, len(start)):]), after) {
-			e := &expander{name: c.name, source: source}
-			e.plain, err = c.open(buffered)
-			return e, e.explain(err)
+	at := compressionOf(string(start))
+	if at < 0 {
+		return buffered, nil
+	}
+	e := &expander{name: compressions[at].name, source: source}
+	e.plain, err = compressions[at].open(buffered)
+	return e, e.explain(err)
+}
+
+// IsCompressed reports whether [Decompress] would change a file that starts so.
+func IsCompressed(start string) bool { return compressionOf(start) >= 0 }
+
+// compressionOf returns a place in compressions, or -1. In a signature, a question mark stands for any byte.
+func compressionOf(start string) int {
+	for i, c := range compressions {
+		before, after, _ := strings.Cut(c.signature, "?")
+		if strings.HasPrefix(start, before) && strings.HasPrefix(start[min(len(before)+1, len(start)):], after) {
+			return i
 		}
 	}
-	return buffered, nil
+	return -1
 }
 
 type countingReader struct {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/copyio"
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/spool"
@@ -86,6 +87,7 @@ type Log struct {
 	Policy
 	session Session
 	spools  *spool.Store
+	silent  bool
 
 	byNode map[int32]int64
 	count  int64
@@ -149,7 +151,7 @@ func (l *Log) hold() error {
 
 // Finish writes the rejects to the error table, and warns the client of them.
 func (l *Log) Finish(ctx context.Context) error {
-	if l.count == 0 {
+	if l.count == 0 || l.silent {
 		return nil
 	}
 	warning := sqlerr.New(sqlerr.Warning, "%s", Summary(l.count)).WithDetail("The first is at %s.", l.first.Message)
@@ -212,10 +214,10 @@ func Counted(message string) int64 {
 
 // Session is the statement that rejects rows.
 type Session interface {
+	Scope() *catalog.Scope
 	Env() *types.Env
 	Notice(*sqlerr.Error)
-	// Define runs a definition.
-	Define(ast.Definition) error
+	CreateTable(*ast.CreateTable) error
 	// Loader checks that the role may add rows to these columns of a table, and returns what adds them.
 	Loader(table, columns []string) (*Loader, error)
 }

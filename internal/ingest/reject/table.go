@@ -89,7 +89,7 @@ func create(s Session, name []string) error {
 	}
 	table := parsed[0].(*ast.CreateTable)
 	table.Name = ast.Name{Parts: name}
-	return s.Define(table)
+	return s.CreateTable(table)
 }
 
 func loader(s Session, name []string) (*Loader, error) {
