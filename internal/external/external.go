@@ -17,6 +17,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/external/source"
+	"github.com/tarn-db/tarn/internal/ingest/reject"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -53,6 +54,7 @@ type Services struct {
 
 // Session is the session that runs a statement.
 type Session interface {
+	reject.Session
 	// Scope resolves names in the statement's transaction, with the rights of its current role.
 	Scope() *catalog.Scope
 	Env() *types.Env

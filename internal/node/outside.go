@@ -14,6 +14,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/ingest/gds"
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/node/fetch"
 	"github.com/tarn-db/tarn/internal/node/step"
@@ -63,7 +64,7 @@ func storedMappings(o *step.Outside) []step.Mapping {
 // planOutside finds what it can of a scan's rows in segments.
 func (a *attempt) planOutside(scan *step.Scan, number int, useSegments bool) *outsideScan {
 	o := &outsideScan{Outside: scan.Outside, scan: scan, number: number, stored: storedMappings(scan.Outside), rest: numbersOf(scan.Outside.Files)}
-	if useSegments {
+	if useSegments && o.Format != gds.Format {
 		o.segments, o.rest = a.coverOutside(o.Outside, o.stored, scan.Share)
 		a.node.hot.scanned(o)
 	}
@@ -83,6 +84,8 @@ func (a *attempt) openOutside(ctx context.Context, o *outsideScan) (err error) {
 		o.parquet, err = a.openParquet(ctx, o, o.rest, func(i int) (step.OutsideObject, []step.Mapping, groupTest) {
 			return o.Files[i].OutsideObject, o.stored, o.groupsOf(&o.Files[i])
 		})
+	} else if o.Format == gds.Format {
+		err = a.pull(ctx, o)
 	} else if len(o.rest) > 0 {
 		err = a.decode(ctx, o, o.rest)
 	}

@@ -45,12 +45,7 @@ func (a *attempt) decode(ctx context.Context, o *outsideScan, numbers []int) err
 	if decoder == nil {
 		return sqlerr.Unsupported("the file format %q", o.Format)
 	}
-	var ts []types.Type
-	for _, m := range o.stored {
-		ts = append(ts, m.Type)
-	}
-	placeTypes := []types.Type{types.Of(types.Int4), types.Of(types.Int8)}
-	o.decoded = a.node.spools.New(append(ts, placeTypes...))
+	a.startDecoded(o)
 	defer o.decoded.Finish(nil)
 	for some := range slices.Chunk(numbers, filesAtOnce) {
 		requests := make([]fetch.Request, len(some))
@@ -60,16 +55,7 @@ func (a *attempt) decode(ctx context.Context, o *outsideScan, numbers []int) err
 		own := &attempt{node: a.node}
 		files, err := own.fetchAll(ctx, requests)
 		for i := 0; err == nil && i < len(files); i++ {
-			var position int64
-			err = decodeFile(ctx, decoder, o, o.Files[some[i]].OutsideObject, files[i].Path, func(b arrow.RecordBatch) error {
-				places := batch.NewBuilder(placeTypes)
-				for range b.NumRows() {
-					places.Column(0).Append(types.NewInt(int64(some[i])))
-					places.Column(1).Append(types.NewInt(position))
-					position++
-				}
-				return o.decoded.Append(batch.Join(b, places.Finish()))
-			})
+			err = decodeFile(ctx, decoder, o, o.Files[some[i]].OutsideObject, files[i].Path, o.adder(some[i]))
 			err = inObject(err, o.url(o.Files[some[i]].OutsideObject))
 		}
 		if err == nil {
@@ -80,6 +66,30 @@ func (a *attempt) decode(ctx context.Context, o *outsideScan, numbers []int) err
 		}
 	}
 	return nil
+}
+
+var placeTypes = []types.Type{types.Of(types.Int4), types.Of(types.Int8)}
+
+func (a *attempt) startDecoded(o *outsideScan) {
+	var ts []types.Type
+	for _, m := range o.stored {
+		ts = append(ts, m.Type)
+	}
+	o.decoded = a.node.spools.New(append(ts, placeTypes...))
+}
+
+// adder returns what adds the rows of a file to those decoded.
+func (o *outsideScan) adder(number int) func(arrow.RecordBatch) error {
+	var position int64
+	places := batch.NewBuilder(placeTypes)
+	return func(b arrow.RecordBatch) error {
+		for range b.NumRows() {
+			places.Column(0).Append(types.NewInt(int64(number)))
+			places.Column(1).Append(types.NewInt(position))
+			position++
+		}
+		return o.decoded.Append(batch.Join(b, places.Finish()))
+	}
 }
 
 func decodeFile(ctx context.Context, decoder func(context.Context, *decoding) error, o *outsideScan, object step.OutsideObject, path string, emit func(arrow.RecordBatch) error) error {
@@ -97,22 +107,9 @@ func decodeText(ctx context.Context, d *decoding) error {
 	if err := json.Unmarshal(d.layout, &layout); err != nil {
 		return err
 	}
-	file, err := textfile.Inspect(ctx, io.NewSectionReader(d.content, 0, d.content.Size()), d.url, layout.Options, textfile.Enough)
-	if err != nil {
-		return err
-	}
-	target := &textfile.Target{Target: copyio.Target{Source: d.url, Env: &types.Env{Zone: time.UTC}}, Inferred: layout.Inferred, Fields: []string{}}
-	names := slices.Concat(layout.Columns, layout.Optional)
-	fields := file.Match(names)
-	if !file.Named() {
-		fields = append(file.Match(layout.Columns), make([]string, len(layout.Optional))...)
-	}
+	to := copyio.Target{Source: d.url, Env: &types.Env{Zone: time.UTC}}
 	for _, m := range d.columns {
-		field := textfile.WholeRecord
-		if at := slices.Index(names, m.Names[0]); at >= 0 {
-			field = fields[at]
-		}
-		target.Columns, target.Fields = append(target.Columns, schema.Column{Name: m.Names[0], Type: m.Type}), append(target.Fields, field)
+		to.Columns = append(to.Columns, schema.Column{Name: m.Names[0], Type: m.Type})
 	}
-	return file.Read(ctx, d.content, target, func(b arrow.RecordBatch, _ func(int) int64) error { return d.emit(b) })
+	return layout.Read(ctx, d.content, to, func(b arrow.RecordBatch, _ func(int) int64) error { return d.emit(b) })
 }

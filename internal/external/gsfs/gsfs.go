@@ -16,13 +16,13 @@ import (
 	"github.com/tarn-db/tarn/internal/copyio"
 	"github.com/tarn-db/tarn/internal/external"
 	"github.com/tarn-db/tarn/internal/external/authorization"
+	"github.com/tarn-db/tarn/internal/external/source"
 	"github.com/tarn-db/tarn/internal/ingest/gds"
 	"github.com/tarn-db/tarn/internal/ingest/reject"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 const (
@@ -48,6 +48,7 @@ type definition struct {
 	// ByAdmin says that a superuser named the locations. Without an Authorization, the secret is the server's own.
 	ByAdmin       bool      `json:"byAdmin,omitempty"`
 	Authorization schema.ID `json:"authorization,omitempty"`
+	Invoker       bool      `json:"invoker,omitempty"` // Each reader needs the right to use it, and not only the table's owner.
 
 	Rejects reject.Stored `json:"rejects,omitzero"`
 }
@@ -103,16 +104,10 @@ func (d *definition) setLocations(text string) error {
 	return nil
 }
 
-func (d *definition) set(st *external.Statement, o ast.UsingOption) error {
+func (d *definition) set(o ast.UsingOption) error {
 	switch word := strings.ToLower(o.Value); o.Name {
 	case "location":
 		return d.setLocations(o.Value)
-	case "authorization":
-		holder, err := authorization.Find(st.Scope(), o.Object.Parts)
-		if err == nil {
-			d.Authorization = holder.ID
-		}
-		return err
 	case "mode", "file_type":
 		if word != "normal" {
 			return sqlerr.Unsupported("%s '%s'", strings.ToUpper(o.Name), o.Value)
@@ -131,14 +126,17 @@ func define(st *external.Statement, create *ast.CreateForeignTable, relation *sc
 	d := &definition{Version: definitionVersion, WriteOnly: create.WriteOnly, ByAdmin: st.Scope().Rights.Superuser}
 	var shown []string
 	for _, o := range create.Options {
-		if err := d.set(st, o); err != nil {
+		if err := d.set(o); err != nil {
 			return sqlerr.Placed(err, o.Position())
 		}
-		if o.Object != nil {
-			shown = append(shown, o.Name+" "+schema.Needed(0))
-		} else {
-			shown = append(shown, o.Name+" "+types.Quote(o.Value))
+		shown = append(shown, o.Name+" '"+strings.ReplaceAll(o.Value, "'", "''")+"'")
+	}
+	if name := create.Authorization; name != nil {
+		holder, err := authorization.Find(st.Scope(), name.Parts)
+		if err != nil {
+			return sqlerr.Placed(err, name.Position())
 		}
+		d.Authorization, d.Invoker = holder.ID, create.Trust == "invoker"
 	}
 	switch {
 	case len(relation.Columns) == 0:
@@ -151,7 +149,7 @@ func define(st *external.Statement, create *ast.CreateForeignTable, relation *sc
 	if _, err := copyio.ParseForeignOptions(d.options(), !d.WriteOnly, relation.Columns); err != nil {
 		return err
 	}
-	if _, _, err := d.admit(st, st.Scope().Rights); err != nil {
+	if _, _, err := d.admit(st, st.Scope().Rights, st.Scope().Rights); err != nil {
 		return err
 	}
 	foreign := &schema.Foreign{Kind: gds.Format, Clauses: "SERVER gsmpp_server OPTIONS (" + strings.Join(shown, ", ") + ")"}
@@ -159,7 +157,7 @@ func define(st *external.Statement, create *ast.CreateForeignTable, relation *sc
 		foreign.Clauses += " WRITE ONLY"
 	}
 	if d.Authorization != 0 {
-		foreign.Needs = []schema.ID{d.Authorization}
+		foreign.Needs, foreign.Trust = []schema.ID{d.Authorization}, create.Trust
 	}
 	if d.Rejects, err = reject.Define(st, create.Rejects, foreign); err != nil {
 		return err
@@ -170,14 +168,14 @@ func define(st *external.Statement, create *ast.CreateForeignTable, relation *sc
 }
 
 // admit passes the locations through the gate. It also returns the credentials, if the table names any.
-func (d *definition) admit(st *external.Statement, owner *schema.Rights) (dial reach.DialFunc, credentials *reach.Credentials, err error) {
+func (d *definition) admit(st *external.Statement, owner, invoker *schema.Rights) (dial reach.DialFunc, credentials *reach.Credentials, err error) {
 	if scope := st.Scope(); d.Authorization != 0 {
 		holder, err := scope.Catalog.RelationByID(scope.Txn, d.Authorization)
 		if err != nil || holder == nil {
 			return nil, nil, cmp.Or[error](err, sqlerr.New(sqlerr.UndefinedObject, "the authorization no longer exists"))
 		}
-		if holder.Authorization.Security == "invoker" {
-			owner = scope.Rights
+		if d.Invoker || holder.Authorization.Security == "invoker" {
+			owner = invoker
 		}
 		if err = authorization.Usable(holder, owner); err == nil {
 			credentials, err = st.Authorizations.Credentials(holder)
@@ -187,7 +185,7 @@ func (d *definition) admit(st *external.Statement, owner *schema.Rights) (dial r
 		}
 	} else if !d.ByAdmin {
 		return nil, nil, sqlerr.New(sqlerr.InsufficientPrivilege, "only a superuser's table may use the server's own secret for tarn gds").
-			WithHint("Keep the secret as the PASSWORD of an authorization, and name that in the option authorization.")
+			WithHint("Keep the secret as the PASSWORD of an authorization, and name that with EXTERNAL SECURITY.")
 	}
 	dial, err = st.Gate.Dial(reach.Service{Addresses: d.addresses(), ByAdmin: d.ByAdmin, Credentials: credentials})
 	return dial, credentials, err
@@ -207,20 +205,20 @@ func open(r *external.Request) (*external.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.dial, t.credentials, err = t.admit(r.Statement, owner); err != nil {
+	if t.dial, t.credentials, err = t.admit(r.Statement, owner, r.Invoker); err != nil {
 		return nil, err
 	}
 	if t.format, err = copyio.ParseForeignOptions(t.options(), !t.WriteOnly, r.Stored.Columns); err != nil {
 		return nil, err
 	}
 	opened := &external.Table{Where: "gsfs://" + t.Locations[0].Address + "/" + t.Locations[0].Pattern}
-	switch {
+	switch { // A source shows one face.
 	case t.WriteOnly:
-		opened.Rows, opened.Sink, opened.Writes = t, t, schema.Insert
+		opened.Rows, opened.Sink, opened.Writes = struct{ source.Rows }{t}, t, schema.Insert
 	case t.Rejects.Limit != 0:
-		opened.Rows = t
+		opened.Rows = struct{ source.Rows }{t}
 	default:
-		opened.Files = t
+		opened.Files = struct{ source.Files }{t}
 	}
 	return opened, nil
 }
@@ -233,7 +231,7 @@ func (t *table) secret() (string, error) {
 	secret, where, err := gds.Secret("", false)
 	if errors.Is(err, fs.ErrNotExist) || err != nil && where == "" {
 		return "", sqlerr.New(sqlerr.InvalidAuthorization, "the server has no secret for tarn gds").
-			WithHint("Start tarn gds under the server's account, or keep its secret as the PASSWORD of an authorization and name that in the table's option authorization.")
+			WithHint("Start tarn gds under the server's account, or keep its secret as the PASSWORD of an authorization and name that with EXTERNAL SECURITY.")
 	}
 	return secret, err
 }

@@ -119,11 +119,12 @@ func (t *table) Read(ctx context.Context, scan *source.Scan, emit func(arrow.Rec
 	if err != nil {
 		return err
 	}
-	log, err := t.Rejects.Open(t.Statement, t.Spools, t.logged)
+	log, err := t.Rejects.Open(t.Statement, t.Spools)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
+	log.Repeats, t.logged = t.logged, true
 	var places []int
 	for _, field := range scan.Fields {
 		places = append(places, t.relation.IndexOfField(field))
@@ -137,7 +138,6 @@ func (t *table) Read(ctx context.Context, scan *source.Scan, emit func(arrow.Rec
 			return err
 		}
 	}
-	t.logged = true
 	return log.Finish(ctx)
 }
 

@@ -3,6 +3,7 @@ package kinds
 
 import (
 	"github.com/tarn-db/tarn/internal/external"
+	"github.com/tarn-db/tarn/internal/external/gsfs"
 	"github.com/tarn-db/tarn/internal/external/nos"
 )
 
@@ -10,5 +11,6 @@ import (
 func All() []external.Kind {
 	return []external.Kind{
 		nos.Kind(),
+		gsfs.Kind(),
 	}
 }

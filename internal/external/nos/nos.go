@@ -11,6 +11,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/external"
 	"github.com/tarn-db/tarn/internal/external/authorization"
+	"github.com/tarn-db/tarn/internal/ingest/reject"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
@@ -59,6 +60,8 @@ type definition struct {
 	LocationField schema.FieldID   `json:"locationField,omitempty"`
 	PayloadField  schema.FieldID   `json:"payloadField,omitempty"`
 	PathFields    []schema.FieldID `json:"pathFields,omitempty"`
+
+	Rejects reject.Stored `json:"rejects,omitzero"`
 }
 
 // credentialsOf returns those that an operator's options give, and the authorization that holds them, if one does.
@@ -178,6 +181,9 @@ func (s *store) define(st *external.Statement, create *ast.CreateForeignTable, r
 		foreign.Needs, foreign.Trust = []schema.ID{holder.ID}, create.Trust
 	}
 	t, err := s.newTable(st, def, credentials)
+	if err == nil {
+		t.Rejects, err = reject.Define(st, create.Rejects, foreign)
+	}
 	if err != nil {
 		return err
 	}

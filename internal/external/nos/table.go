@@ -96,7 +96,11 @@ func (t *table) opened() *external.Table {
 			columns = append(columns, schema.Column{ID: firstSegmentField + schema.FieldID(i), Name: ast.PathColumn + "." + segment, Type: textType})
 		}
 	}
-	return &external.Table{Columns: columns, Hidden: len(columns) - t.shown, Where: t.where(), Files: t}
+	opened := &external.Table{Columns: columns, Hidden: len(columns) - t.shown, Where: t.where(), Files: t}
+	if t.Rejects.Limit != 0 {
+		opened.Files, opened.Rows = nil, tolerant{t, map[string]bool{}}
+	}
+	return opened
 }
 
 var parquetSuffixes = []string{".parquet", ".parq", ".pq"}

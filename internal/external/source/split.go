@@ -121,7 +121,7 @@ func (d *describer) column(field schema.FieldID) step.Column {
 
 func (d *describer) object(o Object) step.OutsideObject {
 	at, known := d.buckets[o.Bucket]
-	if !known {
+	if !known && o.Bucket != nil { // One without a bucket is pulled from tarn gds.
 		at = len(d.out.Buckets)
 		d.buckets[o.Bucket], d.out.Buckets = at, append(d.out.Buckets, o.Bucket.Pass())
 	}

@@ -80,7 +80,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if errors.Is(err, errWrongSecret) {
-		return errWrongSecret.WithHint("Keep its secret as the PASSWORD of an authorization, and name that in the table's option authorization.")
+		return errWrongSecret.WithHint("Keep its secret as the PASSWORD of an authorization, and name that with EXTERNAL SECURITY.")
 	} else if known, ok := errors.AsType[*sqlerr.Error](err); ok {
 		return known
 	}

@@ -85,9 +85,11 @@ func Take(options []ast.Option) (p Policy, rest []ast.Option, _ error) {
 // Log takes one statement's rejects. It is not safe for concurrent use.
 type Log struct {
 	Policy
+	// Repeats says that the rejects to come were logged by an earlier scan of the statement. They still count against the limit.
+	Repeats bool
+
 	session Session
 	spools  *spool.Store
-	silent  bool
 
 	byNode map[int32]int64
 	count  int64
@@ -122,6 +124,9 @@ func (l *Log) Add(node int32, file string, r copyio.Reject) error {
 	if l.byNode[node]++; l.Limit != Unlimited && l.byNode[node] > l.Limit {
 		return OverLimit(l.Limit, r.Cause)
 	}
+	if l.Repeats {
+		return nil
+	}
 	if l.count++; l.first == nil {
 		l.first = r.Cause
 	}
@@ -151,7 +156,7 @@ func (l *Log) hold() error {
 
 // Finish writes the rejects to the error table, and warns the client of them.
 func (l *Log) Finish(ctx context.Context) error {
-	if l.count == 0 || l.silent {
+	if l.count == 0 {
 		return nil
 	}
 	warning := sqlerr.New(sqlerr.Warning, "%s", Summary(l.count)).WithDetail("The first is at %s.", l.first.Message)

@@ -60,15 +60,13 @@ func nameOf(s Session, id schema.ID) ([]string, error) {
 	return []string{home.Name, table.Name}, nil
 }
 
-// Open returns the log of a scan. That of one which repeats another of its statement only counts.
-func (p Stored) Open(s Session, spools *spool.Store, repeats bool) (_ *Log, err error) {
+// Open returns the log of a scan.
+func (p Stored) Open(s Session, spools *spool.Store) (_ *Log, err error) {
 	policy := Policy{Limit: p.Limit}
-	if p.Table != 0 && !repeats {
+	if p.Table != 0 {
 		if policy.Table, err = nameOf(s, p.Table); err != nil {
 			return nil, err
 		}
 	}
-	log, err := Open(s, spools, policy)
-	log.silent = repeats
-	return log, err
+	return Open(s, spools, policy)
 }

@@ -50,6 +50,8 @@ type CreateForeignTable struct {
 	Authorization *Name
 	Trust         string
 	PathColumns   []ColumnDef // Those of PARTITION BY.
+	WriteOnly     bool
+	Rejects       []Option // LOG INTO and REJECT LIMIT.
 }
 
 // HoldsSecret reports whether the option gives credentials itself, and not the name of some.

@@ -122,15 +122,18 @@ func (p *parser) createForeignTable(pos ast.Pos) *ast.CreateForeignTable {
 		if p.accept("like") {
 			s.Like = new(p.name())
 		} else {
-			s.Columns = commaList(p, p.foreignColumn)
+			s.Columns = commaList(p, func() ast.ColumnDef { return p.positionedColumn(s) })
 		}
 		p.closeList()
 	}
 	if p.acceptPhrase("server", "nos") {
 		return p.nosServer(s)
 	}
+	if p.at("server") {
+		return p.gdsClauses(s)
+	}
 	p.expect("using", "(")
-	s.Options = p.usingOptions()
+	s.Options = append(s.Options, p.usingOptions()...)
 	p.expect(")")
 	p.acceptPhrase("no", "primary", "index")
 	if p.accept(","); p.acceptPhrase("partition", "by") {
@@ -142,6 +145,7 @@ func (p *parser) createForeignTable(pos ast.Pos) *ast.CreateForeignTable {
 			p.closeList()
 		}
 	}
+	s.Rejects = p.rejectClauses()
 	return s
 }
 

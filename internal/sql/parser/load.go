@@ -39,3 +39,41 @@ func (p *parser) rejectClauses() (options []ast.Option) {
 	}
 	return options
 }
+
+// positionedColumn parses a column of a foreign table. The POSITIONs of the fixed format become one option.
+func (p *parser) positionedColumn(s *ast.CreateForeignTable) ast.ColumnDef {
+	column := p.foreignColumn()
+	if at := p.tok.pos; p.acceptPhrase("position", "(") {
+		offset := p.optionValue()
+		p.expect(",")
+		if position := offset + ":" + p.optionValue(); s.Options == nil {
+			s.Options = []ast.UsingOption{{Pos: at, Name: "positions", Value: position}}
+		} else {
+			s.Options[0].Value += "," + position
+		}
+		p.expect(")")
+	}
+	return column
+}
+
+// gdsClauses parses a foreign table's SERVER and what follows it.
+func (p *parser) gdsClauses(s *ast.CreateForeignTable) *ast.CreateForeignTable {
+	if s.Kind = "gsfs"; !p.acceptPhrase("server", "gsmpp_server") {
+		p.refuse("a foreign table of any SERVER but gsmpp_server")
+	}
+	p.expect("options", "(")
+	for more := true; more; more = p.accept(",") {
+		s.Options = p.withOption(s.Options, ast.UsingOption{Pos: p.tok.pos, Name: p.label()})
+	}
+	p.closeList()
+	if !p.acceptPhrase("read", "only") {
+		s.WriteOnly = p.acceptPhrase("write", "only")
+	}
+	if at := p.tok.pos; p.accept("with") {
+		s.Rejects = []ast.Option{{Pos: at, Name: "log_into", List: p.name().Parts}}
+	}
+	if s.Rejects = append(s.Rejects, p.rejectClauses()...); p.at("remote") {
+		p.refuse("REMOTE LOG, for LOG INTO a table,")
+	}
+	return s
+}
