@@ -32,7 +32,7 @@ func KindOf(r *schema.Relation) string {
 		return Functions
 	case r.Macro != nil:
 		return Macros
-	case r.Privileges() == 0, r.Authorization != nil: // Credentials are granted only by name.
+	case r.Privileges() == 0, r.Server != nil, r.Authorization != nil: // Credentials are granted only by name.
 		return ""
 	}
 	return Tables

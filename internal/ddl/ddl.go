@@ -36,6 +36,7 @@ type Session interface {
 	JoinIndexSession
 	Partitioner
 	RoutineSession
+	ServerSession
 	Scope() *catalog.Scope
 	// InTransactionBlock reports whether the transaction may hold any statement but this one.
 	InTransactionBlock() bool
@@ -168,6 +169,10 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "CREATE AUTHORIZATION", r.createAuthorization(s)
 	case *ast.CreateMacro:
 		return "CREATE MACRO", r.createMacro(s)
+	case *ast.DefineServer:
+		return verbOf(s.Create) + "FOREIGN SERVER", r.defineServer(s)
+	case *ast.DefineStream:
+		return verbOf(s.Create) + "STREAM", r.defineStream(s)
 	case *ast.Drop:
 		return "DROP " + strings.ToUpper(string(s.Kind)), r.drop(s)
 	case *ast.Alter:

@@ -26,6 +26,8 @@ type Sink interface {
 type Change struct {
 	Action plan.Action
 	Table  *schema.Relation
+	// Supplied lists the places of the columns that an insert into a foreign server gives. The others are NULL in Rows.
+	Supplied []int
 	// Rows is finished. It holds the new row, unless Action is Delete, and then the [schema.RowIDField] of the old one, unless it is Insert.
 	// No id is there twice, and no NULL where the table forbids one.
 	Rows *spool.Spool
@@ -59,7 +61,7 @@ func (s *Statement) Modify(m *plan.Modify, start func(dispatch.Keeper) (*dispatc
 	}
 	ts := m.Source.Types()
 	width := len(ts) - m.Returning - len(m.Old)
-	change := &Change{Action: m.Action, Table: m.Target.Table, Rows: s.Spools.New(ts[:width])}
+	change := &Change{Action: m.Action, Table: m.Target.Table, Supplied: m.Supplied, Rows: s.Spools.New(ts[:width])}
 	defer change.Rows.Close()
 	seen := roaring64.New()
 	err = rows.Each(s.Ctx, func(b arrow.RecordBatch) error {

@@ -38,6 +38,7 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
+	"github.com/tarn-db/tarn/internal/stream"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -85,6 +86,7 @@ type Engine struct {
 	objects        *objstore.Store
 	gate           *reach.Gate
 	authorizations *authorization.Store
+	streams        *stream.Manager
 
 	lastSession, lastPrepared atomic.Uint64
 }
@@ -152,7 +154,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.warmDictionary()
-	return nil
+	return e.openStreams()
 }
 
 func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {

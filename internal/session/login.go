@@ -28,6 +28,7 @@ type Login struct {
 	origin         activity.Origin
 	role           *catalog.Role // Nil if the user is unknown.
 	proved         bool
+	own            bool // The server makes it for a stream, whose owner need not be able to log in.
 }
 
 // BeginLogin starts an attempt. The database is empty at the HTTP port.
@@ -89,6 +90,9 @@ func (l *Login) Refuse(cause error) error {
 }
 
 func (l *Login) note(kind string, code sqlerr.Code) {
+	if l.own {
+		return
+	}
 	e := audit.Event{Time: time.Now(), Client: l.origin.ClientText(), Kind: kind, SQLState: code}
 	if l.role != nil { // By default the database has the name that was given for the user.
 		e.User, e.UserID, e.Database = l.role.Name, l.role.ID, l.database[:min(len(l.database), schema.MaxNameLength)]
@@ -146,7 +150,7 @@ func (l *Login) check(tx *txn.Txn, s *Session) (none catalog.Defaults, err error
 		return none, err
 	}
 	// The role may have been changed while the client proved its password.
-	if s.user == nil || !s.user.Login || s.user.Verifier != l.role.Verifier {
+	if s.user == nil || !l.own && (!s.user.Login || s.user.Verifier != l.role.Verifier) {
 		return none, l.wrongPassword()
 	}
 	if s.scope.Database, err = c.Database(tx, l.database); err != nil {

@@ -5,11 +5,13 @@ import (
 	"github.com/tarn-db/tarn/internal/external"
 	"github.com/tarn-db/tarn/internal/external/gsfs"
 	"github.com/tarn-db/tarn/internal/external/nos"
+	"github.com/tarn-db/tarn/internal/external/querygrid"
 )
 
 // All returns each kind, for one server.
 func All() []external.Kind {
 	return []external.Kind{
+		querygrid.Kind(),
 		nos.Kind(),
 		gsfs.Kind(),
 	}

@@ -39,7 +39,7 @@ func Subject(d Definition) (subject string, changes bool) {
 // ChangesAccess reports whether a definition is about roles, privileges, owners or policies.
 func ChangesAccess(d Definition) bool {
 	switch s := d.(type) {
-	case AccessControl, *DefinePolicy, *DropPolicy, *ReassignOwned, *CreateAuthorization:
+	case AccessControl, *DefinePolicy, *DropPolicy, *ReassignOwned, *DefineServer, *CreateAuthorization:
 		return true
 	case *Alter:
 		for _, action := range s.Actions {
@@ -74,6 +74,10 @@ func objectsOf(d Definition) []Name {
 	case *CreateSequence:
 		one = s.Name
 	case *CreateAuthorization:
+		one = s.Name
+	case *DefineServer:
+		one = s.Name
+	case *DefineStream:
 		one = s.Name
 	case *CreateMacro:
 		one = s.Name

@@ -24,6 +24,7 @@ type change struct {
 	keys   []plan.Expr // The row id and the row's action, where the statement has them.
 	others names       // The other tables, which RETURNING can read.
 
+	supplied []int             // See [plan.Modify].
 	assigned []int             // The places of the columns that SET names.
 	repeats  bool              // A join can find a row twice.
 	returned schema.Privileges // Select, if RETURNING reads the table.
@@ -186,7 +187,7 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 	b.generate(&c)
 	merges := c.action == plan.Merge
 	m := &plan.Modify{
-		Action: c.action, Assigned: c.assigned, Repeats: c.repeats,
+		Action: c.action, Assigned: c.assigned, Supplied: c.supplied, Repeats: c.repeats,
 		Target: b.linkedTarget(c.table, effect{inserts: c.action == plan.Insert || merges, deletes: c.action == plan.Delete || merges, assigned: c.assigned}),
 	}
 	row := b.project(c.input, slices.Concat(c.row, c.keys))
@@ -362,6 +363,9 @@ func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
 			values = append(values, b.overridden(b.stored(e, column, st.Source), column, st.Overriding, st.Source))
 		}
 		c.input = source.node
+	}
+	if st.Table.Server != "" {
+		c.supplied = remotePlaces(st, given)
 	}
 	c.row = b.withDefaults(t, given, values)
 	return c

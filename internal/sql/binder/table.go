@@ -116,6 +116,8 @@ func refuseUnreadable(r *schema.Relation, ref *ast.TableRef) {
 		panic(refusal("a macro").hint("Run it with EXEC."))
 	case r.Authorization != nil:
 		panic(refusal("an authorization"))
+	case r.Server != nil, r.Stream != nil:
+		panic(refusal("a " + r.Kind()))
 	case r.Function != nil:
 		panic(refusal("a function"))
 	case r.JoinIndex != nil:

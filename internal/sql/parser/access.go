@@ -91,6 +91,9 @@ func (p *parser) grantedObjects(s *ast.Grant) {
 		p.expect("in", "schema")
 		s.Objects = commaList(p, func() ast.Name { return p.objectName(ast.SchemaObject) })
 		return
+	case p.acceptPhrase("foreign", "server"):
+		s.Kind, s.Objects = ast.ServerObject, commaList(p, func() ast.Name { return p.serverName(ast.ServerObject) })
+		return
 	case named && unsupportedGrants[p.tok.key]:
 		p.refuse("a privilege ON " + strings.ToUpper(p.tok.key))
 	case named:

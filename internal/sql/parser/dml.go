@@ -36,7 +36,7 @@ func (p *parser) change(with *ast.With) ast.Statement {
 
 // target parses the table that a statement changes.
 func (p *parser) target() *ast.TableRef {
-	table := &ast.TableRef{Name: p.tableName()}
+	table := &ast.TableRef{Name: p.tableName(), Server: p.server()}
 	if p.atAsOf() && p.third().key != "set" {
 		p.refuse("changing a table AS OF an earlier time")
 	}
@@ -52,7 +52,7 @@ func (p *parser) target() *ast.TableRef {
 func (p *parser) insert(with *ast.With) ast.Statement {
 	s := &ast.Insert{Pos: p.next(), With: with}
 	p.expect("into")
-	if s.Table = (&ast.TableRef{Name: p.name()}); p.accept("as") {
+	if s.Table = (&ast.TableRef{Name: p.name(), Server: p.server()}); p.accept("as") {
 		s.Table.Alias.Name = p.ident().Name
 	}
 	s.Columns, s.Overriding = p.insertColumns(), p.overriding()

@@ -60,6 +60,9 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	if p.at("(") {
 		return p.parenTable(lateral)
 	}
+	if p.atPair("foreign", "table") {
+		return p.passThrough()
+	}
 	if p.acceptPhrase("rows", "from") {
 		calls := parenList(p, p.rowsFromCall)
 		table := p.tableFunction(calls[0])
@@ -86,7 +89,7 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	} else if p.at("(") || lateral {
 		return p.tableFunction(p.call(name))
 	}
-	table := &ast.TableRef{Name: name, Partition: p.onePartition(), AsOf: p.optionalAsOf()}
+	table := &ast.TableRef{Name: name, Server: p.server(), Partition: p.onePartition(), AsOf: p.optionalAsOf()}
 	if table.Alias = p.alias(); table.AsOf == nil {
 		table.AsOf = p.optionalAsOf()
 	}

@@ -155,7 +155,7 @@ func (p *parser) simpleQuery() ast.QueryBody {
 		return &ast.Select{
 			Pos:   pos,
 			Items: []ast.SelectItem{{Expr: &ast.Star{Pos: pos}}},
-			From:  []ast.TableExpr{&ast.TableRef{Name: p.tableName(), AsOf: p.optionalAsOf()}},
+			From:  []ast.TableExpr{&ast.TableRef{Name: p.tableName(), Server: p.server(), AsOf: p.optionalAsOf()}},
 		}
 	case "(":
 		return p.parenQuery()

@@ -35,6 +35,9 @@ var unsupportedStatements = map[string]string{
 }
 
 func (p *parser) statement() ast.Statement {
+	if s := p.serverStatement(); s != nil {
+		return s
+	}
 	if s := p.inquiry(); s != nil {
 		return s
 	}

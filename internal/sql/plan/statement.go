@@ -95,6 +95,8 @@ type Modify struct {
 	Source    *Query
 	Returning int
 
+	// Supplied lists the places of the columns that an insert into a foreign server gives.
+	Supplied []int
 	// Assigned lists the places of the columns that an update may change.
 	Assigned []int
 	// Old lists the places of the columns whose old values the indexes and keys need and the new row does not give.

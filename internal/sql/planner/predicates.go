@@ -21,17 +21,22 @@ func predicates(scan *plan.Scan) []schema.Predicate {
 	}
 	var found []schema.Predicate
 	for _, condition := range scan.Conditions {
-		subject, comparison, constants := dissect(condition)
-		column, ok := withoutWidening(subject).(*plan.Column)
-		if !ok {
-			continue
-		}
-		if values, ok := valuesAs(column.Of, constants); ok {
-			field := scan.Fields[slices.Index(scan.Columns, column)]
-			found = append(found, schema.Predicate{Column: field, Comparison: comparison, Values: values})
+		if predicate, ok := AsPredicate(scan, condition); ok {
+			found = append(found, predicate)
 		}
 	}
 	return found
+}
+
+// AsPredicate returns the predicate that is true, false and NULL just when a condition on a scan's columns is.
+func AsPredicate(scan *plan.Scan, condition plan.Expr) (_ schema.Predicate, ok bool) {
+	subject, comparison, constants := dissect(condition)
+	column, ok := withoutWidening(subject).(*plan.Column)
+	if !ok {
+		return schema.Predicate{}, false
+	}
+	values, ok := valuesAs(column.Of, constants)
+	return schema.Predicate{Column: scan.Fields[slices.Index(scan.Columns, column)], Comparison: comparison, Values: values}, ok
 }
 
 // dissect returns a nil subject if the condition has no form that a store understands.

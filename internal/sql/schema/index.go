@@ -87,7 +87,7 @@ func (r *Relation) InOFS() bool { return r.IsTable() && r.Primary == nil }
 // IsTable reports whether r is a table that statements may change.
 func (r *Relation) IsTable() bool {
 	return r.View == nil && r.Sequence == nil && r.Macro == nil && r.Function == nil && r.IndexOn == 0 && r.JoinIndex == nil && !r.System &&
-		r.Foreign == nil && r.Authorization == nil
+		r.Server == nil && r.Stream == nil && r.Foreign == nil && r.Authorization == nil
 }
 
 // RowIDType is the type of [RowIDField]: a permanent number in OFS, and the row's key in BFS.

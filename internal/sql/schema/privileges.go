@@ -120,6 +120,10 @@ func (r *Relation) Kind() string {
 		return "macro"
 	case r.Authorization != nil:
 		return "authorization"
+	case r.Server != nil:
+		return "foreign server"
+	case r.Stream != nil:
+		return "stream"
 	case r.Function != nil && r.Function.Procedure:
 		return "procedure"
 	case r.Function != nil:
@@ -168,7 +172,9 @@ func (r *Relation) Privileges() Privileges {
 		return SequencePrivileges
 	case r.Macro != nil, r.Authorization != nil, r.Function != nil:
 		return RoutinePrivileges
-	case r.JoinIndex != nil, r.IndexOn != 0:
+	case r.Server != nil:
+		return ServerPrivileges
+	case r.JoinIndex != nil, r.IndexOn != 0, r.Stream != nil:
 		return 0
 	}
 	return TablePrivileges

@@ -65,6 +65,8 @@ type Relation struct {
 	IndexOn   ID         `json:"indexOn,omitempty"` // The relation only holds the name of one of that table's indexes.
 
 	Authorization *Authorization `json:"authorization,omitempty"`
+	Server        *Server        `json:"server,omitempty"`
+	Stream        *Stream        `json:"stream,omitempty"`
 
 	// Materialized is set for a table that only REFRESH writes.
 	Materialized *Materialized `json:"materialized,omitempty"`
@@ -227,6 +229,10 @@ func (r *Relation) mentions() (sources []ViewSource) {
 		for _, id := range r.Foreign.Needs {
 			sources = append(sources, ViewSource{Position: -1, Relation: id})
 		}
+	case r.Server != nil:
+		return []ViewSource{{Position: -1, Relation: r.Server.Definer}}
+	case r.Stream != nil:
+		return r.Stream.Sources()
 	case r.View != nil:
 		return r.View.Sources
 	case r.JoinIndex != nil:

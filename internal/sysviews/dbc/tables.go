@@ -41,6 +41,8 @@ func tableKind(r *schema.Relation) string {
 		return "M"
 	case r.Authorization != nil:
 		return "X"
+	case r.Server != nil:
+		return "K"
 	case r.Function != nil:
 		return "F"
 	case r.JoinIndex != nil:

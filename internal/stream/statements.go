@@ -1,0 +1,96 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+const maxParameters = 60_000
+
+// template is a statement about the table t, given a list of rows s whose columns are c0, c1 and so on.
+type template func(source string) string
+
+// exec runs a statement for some rows, whose values it binds.
+func (a *applier) exec(ctx context.Context, statement template, columns []schema.Column, rows [][]types.Value) error {
+	for some := range slices.Chunk(rows, maxParameters/len(columns)) {
+		sql, args := bound(statement, columns, some)
+		if err := a.session.Run(ctx, func(s Statement) error { return s.Exec(sql, args) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func bound(statement template, columns []schema.Column, rows [][]types.Value) (sql string, args []plan.Const) {
+	source := []byte("(VALUES ")
+	args = make([]plan.Const, 0, len(rows)*len(columns))
+	for _, row := range rows {
+		source = append(source, '(')
+		for i, v := range row {
+			args = append(args, plan.Const{Of: columns[i].Type, Value: v})
+			source = append(strconv.AppendInt(append(source, '$'), int64(len(args)), 10), ',')
+		}
+		source = append(source[:len(source)-1], "),"...)
+	}
+	names := make([]string, len(columns))
+	for i := range names {
+		names[i] = "c" + strconv.Itoa(i)
+	}
+	return statement(fmt.Sprintf("%s) AS s (%s)", source[:len(source)-1], strings.Join(names, ", "))), args
+}
+
+func (t *target) spelled() string {
+	return parser.QuoteIdent(t.name[0]) + "." + parser.QuoteIdent(t.name[1]) + " AS t"
+}
+
+// equations pairs some of the table's columns with the source's.
+func (t *target) equations(prefix string, places []int, sourceOf func(place int) int, separator string) string {
+	pairs := make([]string, len(places))
+	for i, place := range places {
+		pairs[i] = fmt.Sprintf("%s%s = s.c%d", prefix, parser.QuoteIdent(t.columns[place].Name), sourceOf(place))
+	}
+	return strings.Join(pairs, separator)
+}
+
+func (t *target) inKey(place int) int { return slices.Index(t.key, place) }
+
+// deletion takes keys.
+func (t *target) deletion() template {
+	return func(source string) string {
+		return "DELETE FROM " + t.spelled() + " USING " + source + " WHERE " + t.equations("t.", t.key, t.inKey, " AND ")
+	}
+}
+
+// mover takes an old key and then a new one.
+func (t *target) mover() template {
+	set := t.equations("", t.key, func(place int) int { return len(t.key) + t.inKey(place) }, ", ")
+	return func(source string) string {
+		return "UPDATE " + t.spelled() + " SET " + set + " FROM " + source + " WHERE " + t.equations("t.", t.key, t.inKey, " AND ")
+	}
+}
+
+// merger takes the columns at some places, which include the key's.
+func (t *target) merger(places []int) template {
+	sourceOf := func(place int) int { return slices.Index(places, place) }
+	var clauses string
+	assigned := slices.DeleteFunc(slices.Clone(places), func(place int) bool { return t.inKey(place) >= 0 })
+	if len(assigned) > 0 {
+		clauses = " WHEN MATCHED THEN UPDATE SET " + t.equations("", assigned, sourceOf, ", ")
+	}
+	names, values := t.namesOf(places), make([]string, len(places))
+	for i := range places {
+		names[i], values[i] = parser.QuoteIdent(names[i]), "s.c"+strconv.Itoa(i)
+	}
+	clauses += " WHEN NOT MATCHED THEN INSERT (" + strings.Join(names, ", ") + ") VALUES (" + strings.Join(values, ", ") + ")"
+	return func(source string) string {
+		return "MERGE INTO " + t.spelled() + " USING " + source + " ON " + t.equations("t.", t.key, sourceOf, " AND ") + clauses
+	}
+}
