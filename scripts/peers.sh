@@ -31,25 +31,37 @@ install_python() {
 	install_peer "$peers/python" python=3.13 pyiceberg=0.11 pyarrow mypy=1.20
 }
 
-# pgJDBC is not on conda-forge. Debian's package is unpacked rather than installed, which needs no root.
 install_java() {
 	install_peer "$peers/java" openjdk=25 checkstyle=13
-	local folder=$peers/jdbc
-	pgjdbc=$folder/usr/share/java/postgresql.jar
-	if [[ -f $pgjdbc ]]; then
+	pgjdbc=$peers/jdbc/usr/share/java/postgresql.jar
+	unpack_debian "$peers/jdbc" "$pgjdbc" libpostgresql-jdbc-java
+}
+
+install_mysql() {
+	install_peer "$peers/mysql" mysql-server=9
+	unpack_debian "$peers/mariadb" "$peers/mariadb/usr/sbin/mariadbd" mariadb-server-core mariadb-client-core liburing2 libaio1 libnuma1
+}
+
+# unpack_debian FOLDER FILE PACKAGE... gets what conda-forge lacks, unless FILE is there. Unpacking needs no root.
+unpack_debian() {
+	local folder=$1 file=$2 package
+	shift 2
+	if [[ -f $file ]]; then
 		return
 	fi
 	if ! command -v apt-get >/dev/null; then
-		echo "apt-get is needed to fetch pgJDBC. Without it, put the driver's jar at $pgjdbc." >&2
+		echo "apt-get is needed to fetch $*. Without it, provide $file." >&2
 		exit 1
 	fi
-	echo "installing pgJDBC"
+	echo "installing $*"
 	rm -rf "$folder"
 	mkdir -p "$folder/lists/partial" "$folder/cache"
 	local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache" -o "APT::Sandbox::User=$(id -un)")
 	"${apt[@]}" update
-	(cd "$folder" && "${apt[@]}" download libpostgresql-jdbc-java)
-	dpkg --extract "$folder"/*.deb "$folder"
+	(cd "$folder" && "${apt[@]}" download "$@")
+	for package in "$folder"/*.deb; do
+		dpkg --extract "$package" "$folder"
+	done
 	rm -rf "$folder"/{lists,cache,*.deb}
 }
 
