@@ -10,6 +10,7 @@
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
+//	go run ./bench kafka  [--rate 200000] [--seconds 10] [--parts json,csv,keyed,changes] [--crash]
 //	go run ./bench catalog [--postgres URL] [--psql PATH] [--tables 5000] [--runs 9] [--heavy 20]
 //	go run ./bench connections [--postgres URL] [--opens 500] [--idle 5000] [--rows 5000000] [--runs 3]
 //
@@ -118,6 +119,10 @@ func commands() *cobra.Command {
 	var t tactical
 	t.addFlags(add("tactical", "Time keyed reads and writes beside PostgreSQL, with pgbench", func(ctx context.Context, s *server, _ options) error {
 		return t.run(ctx, s)
+	}))
+	var k kafkaBench
+	k.addFlags(add("kafka", "Time a stream from a Kafka cluster in this process", func(ctx context.Context, s *server, _ options) error {
+		return k.run(ctx, s)
 	}))
 	var c catalogBench
 	c.addFlags(add("catalog", "Time psql's views of a large catalog beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
