@@ -12,7 +12,11 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/session"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
+
+// A result of more than freeRows is bulk work.
+const freeRows, stepRows = 1024, 64
 
 // formats says which values are binary: none, all, or each by its own code.
 type formats []int16
@@ -91,7 +95,14 @@ func (c *cursor) encode(ctx context.Context, o *output, env *types.Env, limit in
 		limit = math.MaxInt64
 	}
 	values, columns := c.result.Values(), c.result.Columns
+	var pace governor.Pace
+	defer pace.Rest()
 	for ; sent < limit; sent++ {
+		if sent >= freeRows && sent%stepRows == 0 {
+			if err := pace.Step(ctx); err != nil {
+				return sent, false, err
+			}
+		}
 		held := c.sentValues < len(values)
 		if !held && c.row == c.rows {
 			b, err := c.result.Next(ctx)

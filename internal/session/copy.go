@@ -10,6 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // copiedQuery returns the query whose rows COPY TO sends.
@@ -68,9 +69,15 @@ func (r *run) copyOut(st *ast.Copy) (*Result, error) {
 		line = line[:0]
 	}
 	var n int64
+	var pace governor.Pace
+	defer pace.Rest()
 	err = rows.Each(r.ctx, func(b arrow.RecordBatch) error {
-		n += b.NumRows()
 		for row := range batch.Rows(ts, b) {
+			if n++; n%256 == 0 {
+				if err := pace.Step(r.ctx); err != nil {
+					return err
+				}
+			}
 			line = encoder.AppendRow(line, row)
 			if err := writeAny(line); err != nil {
 				return err

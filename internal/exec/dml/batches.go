@@ -49,7 +49,9 @@ func (c *Change) takeBatches(run *rowexec.Run, nodes ofs.Cluster, returned func(
 		err = in.release()
 	}
 	if err == nil {
+		run.Enter()
 		err = c.finish()
+		run.Leave()
 	}
 	if err == nil && in.results.Len() > 0 {
 		err = returned(in.results.Finish())
@@ -117,7 +119,12 @@ func (in *intake) release() error {
 }
 
 func (in *intake) write(b arrow.RecordBatch, line lines) error {
+	in.run.Enter()
+	defer in.run.Leave()
 	if in.bulk && in.isPlain() {
+		if err := in.run.Worked(int(b.NumRows()), 0); err != nil {
+			return err
+		}
 		return in.writeColumns(b, line)
 	}
 	at := 0

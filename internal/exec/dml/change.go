@@ -68,6 +68,8 @@ func (e *Executor) compile(m *plan.Modify, source []types.Type) (_ *Change, err 
 func (c *Change) Run(run *rowexec.Run, source *rowexec.Program, returned func(row []types.Value) error) (int64, error) {
 	c.open(run, returned)
 	defer c.close()
+	run.Enter()
+	defer run.Leave()
 	err := source.Run(run, c.gather)
 	if err == nil && c.pending.rows > bulkRows {
 		err = c.lockInBulk()
@@ -118,9 +120,14 @@ func (c *Change) lockInBulk() error {
 }
 
 func (c *Change) applyRow(row []types.Value) (err error) {
-	const rowsBetweenChecks = 1024
+	const rowsBetweenChecks, sampledRows = 1024, 16
 	if c.count%rowsBetweenChecks == rowsBetweenChecks-1 {
 		if err := context.Cause(c.run.Ctx); err != nil {
+			return err
+		}
+	}
+	if c.count%sampledRows == sampledRows-1 {
+		if err := c.run.Worked(sampledRows, sampledRows*types.RowBytes(row)); err != nil {
 			return err
 		}
 	}

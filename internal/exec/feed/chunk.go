@@ -77,7 +77,7 @@ func (c *chunk) lacks(wanted []column) (missing []column) {
 // chunker is one goroutine's share of the making of chunks.
 type chunker struct {
 	*reading
-	ctx   context.Context
+	*pacer
 	shelf *spool.Shelf
 	tree  *tree.Tree
 
@@ -110,6 +110,9 @@ func (k *chunker) perform(t *task) error {
 }
 
 func (k *chunker) add(key bfs.Key, value []byte) (more bool, err error) {
+	if err := k.examine(key, value); err != nil {
+		return false, err
+	}
 	// Whole entries are measured, so that any column of them fits a batch later.
 	if (k.rows >= batchRows || k.bytes >= batchBytes) && k.task.action != extend {
 		if err := k.finish(slices.Clone(key)); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // A batch ends at whichever of these it reaches first.
@@ -66,13 +67,32 @@ func (r *reading) findRanges() error {
 	return rowexec.Spans(r.run, r.scan.Access, entries, r.from, add)
 }
 
+// pacer is one goroutine's turns. A scan of a few rows takes none.
+type pacer struct {
+	ctx      context.Context
+	pace     governor.Pace
+	examined int
+}
+
+// examine precedes the decoding of an entry.
+func (p *pacer) examine(key bfs.Key, value []byte) error {
+	const stepRows = 512
+	p.pace.Moved(len(key) + len(value))
+	if p.examined++; p.examined%stepRows != 0 {
+		return nil
+	}
+	return p.pace.Step(p.ctx)
+}
+
 // inParallel performs the tasks from 0 up to n. start makes the function that one goroutine calls for each of its tasks.
-func (r *reading) inParallel(n int, start func(context.Context) func(task int) error) error {
+func (r *reading) inParallel(n int, start func(*pacer) func(task int) error) error {
 	group, ctx := errgroup.WithContext(r.run.Ctx)
 	var claimed atomic.Int64
 	for range min(n, runtime.GOMAXPROCS(0)) {
-		perform := start(ctx)
+		p := &pacer{ctx: ctx}
+		perform := start(p)
 		group.Go(func() (err error) {
+			defer p.pace.Rest()
 			for task := int(claimed.Add(1) - 1); task < n && err == nil; task = int(claimed.Add(1) - 1) {
 				err = r.onThread(ctx, perform, task)
 			}
@@ -102,8 +122,8 @@ func (r *reading) decode() (*Rows, error) {
 	parts := r.parts()
 	gatherer := r.spools.Gather(typesOf(r.columns), len(parts))
 	var decoders []*decoder
-	err := r.inParallel(len(parts), func(ctx context.Context) func(int) error {
-		d := r.newDecoder(ctx, gatherer)
+	err := r.inParallel(len(parts), func(p *pacer) func(int) error {
+		d := r.newDecoder(p, gatherer)
 		decoders = append(decoders, d)
 		return func(part int) error { return d.decodePart(part, parts[part]) }
 	})
@@ -138,21 +158,21 @@ func (r *reading) parts() [][]bfs.Range {
 // decoder is one goroutine's share of a reading.
 type decoder struct {
 	*reading
-	ctx      context.Context
+	*pacer
 	entries  *tree.Reader
 	ids      *tree.Reader // Set if an index gives the ids of the rows, which entries then reads.
 	filter   *filter
 	gatherer *spool.Gatherer
 
-	part, examined int
-	rows           int // Of the batch at hand.
-	vectors        []batch.Vector
-	varying        []*batch.Vector
-	bounds         []bounds
+	part    int
+	rows    int // Of the batch at hand.
+	vectors []batch.Vector
+	varying []*batch.Vector
+	bounds  []bounds
 }
 
-func (r *reading) newDecoder(ctx context.Context, gatherer *spool.Gatherer) *decoder {
-	d := &decoder{reading: r, ctx: ctx, gatherer: gatherer, vectors: vectorsOf(r.columns), bounds: boundsOf(r.columns)}
+func (r *reading) newDecoder(p *pacer, gatherer *spool.Gatherer) *decoder {
+	d := &decoder{reading: r, pacer: p, gatherer: gatherer, vectors: vectorsOf(r.columns), bounds: boundsOf(r.columns)}
 	for i := range d.vectors {
 		if d.vectors[i].Layout.Width() == 0 {
 			d.varying = append(d.varying, &d.vectors[i])
@@ -180,8 +200,8 @@ func (d *decoder) decodePart(part int, ranges []bfs.Range) error {
 }
 
 func (d *decoder) add(key bfs.Key, value []byte) (more bool, err error) {
-	if d.examined++; d.examined%1024 == 0 && d.ctx.Err() != nil {
-		return false, context.Cause(d.ctx)
+	if err := d.examine(key, value); err != nil {
+		return false, err
 	}
 	if d.ids != nil {
 		if key, value, err = d.fetch(key, value); err != nil {

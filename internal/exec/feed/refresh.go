@@ -1,7 +1,6 @@
 package feed
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/exec/spool"
@@ -112,8 +111,8 @@ func (r *reading) splitGrowth(tasks []*task) []*task {
 // perform makes the chunks of the tasks that decode.
 func (r *reading) perform(shelf *spool.Shelf, tasks []*task) error {
 	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return !t.action.decodes() })
-	return r.inParallel(len(tasks), func(ctx context.Context) func(int) error {
-		k := &chunker{reading: r, ctx: ctx, shelf: shelf, tree: r.trees.Tree(r.scan.Table, r.scan.Table.Primary)}
+	return r.inParallel(len(tasks), func(p *pacer) func(int) error {
+		k := &chunker{reading: r, pacer: p, shelf: shelf, tree: r.trees.Tree(r.scan.Table, r.scan.Table.Primary)}
 		return func(i int) error { return k.perform(tasks[i]) }
 	})
 }

@@ -21,6 +21,8 @@ import (
 // maxHeld bounds the bytes of the rows that one run keeps, to sort, group or search them.
 const maxHeld = 64 << 20
 
+const pulseRows = 16
+
 // ErrTooLarge says that a run passed its budget of rows or of memory. The caller discards
 // what was emitted and uses a worker. A user sees it only if no worker can run the plan.
 var ErrTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "the statement has too many rows for the row executor, which can hold %d MiB", maxHeld>>20).
@@ -140,13 +142,15 @@ func (s slots) get(row []types.Value) {
 	}
 }
 
-// pulse is called for each row that a source makes, and now and then heeds cancellation.
+// pulse is called for each row that a source makes, and now and then heeds cancellation and other requests.
 func (f *Frame) pulse() error {
-	const interval = 16
-	if f.pulses++; f.pulses%interval != 0 || f.run.Ctx.Err() == nil {
+	if f.pulses++; f.pulses%pulseRows != 0 {
 		return nil
 	}
-	return context.Cause(f.run.Ctx)
+	if f.run.Ctx.Err() != nil {
+		return context.Cause(f.run.Ctx)
+	}
+	return f.run.Worked(pulseRows, 0)
 }
 
 // examine is pulse for a row that counts against the budget.

@@ -65,11 +65,13 @@ func Supports(n plan.Node) bool {
 func (p *Program) Run(run *Run, emit func(row []types.Value) error) error {
 	p.frame.Start(run)
 	p.emit = emit
+	run.Enter()
 	defer p.finish()
 	return p.start()
 }
 
 func (p *Program) finish() {
+	p.frame.run.Leave()
 	p.frame.finish()
 	p.emit = nil
 }

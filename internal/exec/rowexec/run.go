@@ -5,6 +5,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // Run is one execution of a statement.
@@ -13,4 +14,37 @@ type Run struct {
 	Txn  *txn.Txn
 	Env  *types.Env
 	Args []types.Value // The values of the plan's parameters.
+
+	pace        governor.Pace
+	depth, rows int
+}
+
+const (
+	// freeRows is how many rows a run may handle before it is charged, and takes turns with other work.
+	freeRows = 1024
+	// stepRows is how often it steps from then on.
+	stepRows = 64
+)
+
+// Enter precedes a stretch of work on one goroutine, and [Run.Leave] follows it. Stretches may nest.
+func (r *Run) Enter() { r.depth++ }
+
+// Leave ends a stretch.
+func (r *Run) Leave() {
+	if r.depth--; r.depth == 0 {
+		r.pace.Rest()
+	}
+}
+
+// Worked counts rows, of about so many bytes together, that a stretch has handled. It may wait for the request's turn.
+func (r *Run) Worked(rows, bytes int) error {
+	if r.depth == 0 {
+		return nil
+	}
+	r.pace.Moved(bytes)
+	before := r.rows
+	if r.rows += rows; r.rows < freeRows || r.rows/stepRows == before/stepRows {
+		return nil
+	}
+	return r.pace.Step(r.Ctx)
 }

@@ -25,6 +25,9 @@ func (f *Frame) scan(n *plan.Scan, next step) step {
 	columns := f.slotsOf(n.Columns)
 	take := func(row []types.Value) (bool, error) {
 		err := f.examine()
+		if f.examined%stepRows == 0 { // One row stands for those around it.
+			f.run.pace.Moved(stepRows * types.RowBytes(row))
+		}
 		if err == nil {
 			columns.set(row)
 			err = next()

@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // collectBatchSize is how many bytes of deletions gather before they are applied.
@@ -16,11 +18,14 @@ type remover struct {
 	store   *Store
 	batch   *pebble.Batch
 	removed int
+	pace    governor.Pace
 }
 
 func (r *remover) remove(stored []byte) error {
 	_ = r.batch.Delete(stored, nil)
-	r.removed++
+	if r.removed++; r.removed%1024 == 0 {
+		_ = r.pace.Step(governor.Upkeep) // That context does not end.
+	}
 	return r.flushIfFull()
 }
 

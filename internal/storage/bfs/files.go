@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // fullPause is how long a write that found the disk full waits before it, or Pebble, tries again.
@@ -60,6 +62,9 @@ func (fs patientFS) open(name string, u urgency, open func() (vfs.File, error)) 
 	if err := fs.disk.persevere(u, func() (err error) { file.File, err = open(); return err }); err != nil {
 		return nil, err
 	}
+	if u != essential {
+		return &tableFile{File: file}, nil
+	}
 	if !strings.HasSuffix(name, ".log") {
 		return file, nil
 	}
@@ -97,6 +102,22 @@ func (f *patientFile) Write(p []byte) (written int, err error) {
 		return err
 	})
 	return written, err
+}
+
+// tableFile is the output of a flush or a compaction, which is paced by its writes.
+type tableFile struct {
+	vfs.File
+	pace governor.Pace
+}
+
+func (f *tableFile) Write(p []byte) (int, error) {
+	_ = f.pace.Step(governor.Upkeep) // That context does not end.
+	return f.File.Write(p)
+}
+
+func (f *tableFile) Close() error {
+	f.pace.Rest()
+	return f.File.Close()
 }
 
 // logFile is a write-ahead log that is kept filled with zeros ahead of its end, which Pebble reads as the end.

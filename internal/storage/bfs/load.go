@@ -12,6 +12,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // loadFileSize is how many bytes of keys and values go into one table file.
@@ -47,6 +49,7 @@ type Load struct {
 	table         *sstable.Writer
 	tableSize     int
 	stored, value []byte
+	pace          governor.Pace
 }
 
 type loadSpan struct {
@@ -80,6 +83,7 @@ func (l *Load) Add(m Mutation) error {
 	} else if file := l.files[len(l.files)-1]; file.Frees.Load() {
 		file.Frees.Store(false)
 	}
+	_ = l.pace.Step(governor.Upkeep) // That context does not end.
 	l.stored = appendRowKey(l.stored[:0], m.Key, l.ts)
 	l.value = append(append(l.value[:0], m.tag()), m.Value...)
 	l.tableSize += len(l.stored) + len(l.value)
@@ -106,6 +110,7 @@ func (l *Load) finishTable() error {
 		return nil
 	}
 	l.table = nil
+	defer l.pace.Rest()
 	return storageError(table.Close())
 }
 

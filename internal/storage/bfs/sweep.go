@@ -111,6 +111,7 @@ func (s *Store) Sweep(ctx context.Context, horizon Timestamp) error {
 	horizon = max(horizon, Timestamp(g.horizon.Load()))
 	g.horizon.Store(uint64(horizon))
 	w := sweeper{remover{ctx: ctx, store: s, batch: s.db.NewBatch()}, horizon, s.loads.list()}
+	defer w.pace.Rest()
 	defer func() { s.unflushed.Add(int64(w.removed)); _ = w.batch.Close() }()
 
 	notes, swept, unnoted := g.due(horizon)

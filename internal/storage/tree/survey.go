@@ -10,6 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types/keys"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // sampleRows is how many rows a survey decodes at most; it decodes at least half as many.
@@ -108,9 +109,13 @@ func newSample(t *Tree) *sample {
 // pass counts every row, and draws those whose key hashes below a bound, which falls as the sample fills.
 func (s *sample) pass(ctx context.Context, from txn.Reader) (*survey, error) {
 	var rows int64
+	var pace governor.Pace
+	defer pace.Rest()
 	err := from.Range(bfs.Under(s.reader.stem), func(key bfs.Key, value []byte) (more bool, err error) {
-		if rows++; rows%4096 == 0 && ctx.Err() != nil {
-			return false, context.Cause(ctx)
+		if rows++; rows%1024 == 0 {
+			if err := pace.Step(ctx); err != nil {
+				return false, err
+			}
 		}
 		if lot := xxhash.Sum64(key); lot <= s.bound {
 			err = s.add(lot, key, value)

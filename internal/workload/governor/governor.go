@@ -135,8 +135,10 @@ func (g *governor) tick() {
 	for i, t := range tasks {
 		t.note(g, readings[i])
 	}
-	g.dropBlocked(now)
-	g.reserve(now)
+	own, elapsed := OwnCPU(), now.Sub(g.lastTick)
+	g.dropBlocked(now, float64(own-g.ownCPU)/float64(elapsed))
+	g.reserve(elapsed, own-g.ownCPU-g.pacedCPU)
+	g.lastTick, g.ownCPU, g.pacedCPU = now, own, 0
 	g.rebalance()
 	if g.busy() || g.reservation.earned > 0 {
 		g.timer.Reset(tick)
@@ -145,11 +147,10 @@ func (g *governor) tick() {
 	}
 }
 
-func (g *governor) reserve(now time.Time) {
-	own, before := OwnCPU(), g.reservation.cores
+func (g *governor) reserve(elapsed, unpaced time.Duration) {
+	before := g.reservation.cores
 	// Once the bulk work has ended a reservation runs out, or a client that then mixed lookups with queries would keep it for ever.
-	g.reservation.observe(now.Sub(g.lastTick), arrived.Swap(false) && g.busy(), max(own-g.ownCPU-g.pacedCPU, 0), g.cores())
-	g.lastTick, g.ownCPU, g.pacedCPU = now, own, 0
+	g.reservation.observe(elapsed, arrived.Swap(false) && g.busy(), unpaced, g.cores())
 	if g.reservation.cores == before || g.cpus == nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package governor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -14,8 +15,8 @@ import (
 const (
 	// stride is how often a pace reads its thread's clock. Between times, a step reads only the time of day.
 	stride = time.Millisecond
-	// blockedAfter is how long without a step shows that a goroutine is waiting for something, and loses it its turn.
-	blockedAfter = 3 * time.Millisecond
+	// A goroutine that has not stepped for the first of these is taken to be waiting, unless the process is busy. After the second it is anyway.
+	blockedAfter, surelyBlockedAfter = 3 * time.Millisecond, 250 * time.Millisecond
 	// tacticalGrace is how long a tactical request runs before it takes turns.
 	tacticalGrace = 10 * time.Millisecond
 )
@@ -46,6 +47,7 @@ type runner struct {
 
 	stepped atomic.Int64
 	allowed atomic.Bool
+	blocked atomic.Bool // It has been found waiting since it was measured.
 	wake    chan struct{}
 
 	// The governor's lock guards these.
@@ -53,7 +55,7 @@ type runner struct {
 	waiting bool
 }
 
-// Step must be called at least every millisecond of work, and costs about 40 ns. It may wait for
+// Step should be called about every millisecond of work, and costs about 40 ns. It may wait for
 // tenths of a second, so the caller must hold no mutex that others need. The error is the cause of ctx.
 func (p *Pace) Step(ctx context.Context) error {
 	now := time.Since(epoch)
@@ -102,7 +104,11 @@ func threadCPU() time.Duration {
 func (r *runner) measure(now time.Duration) {
 	clock, elapsed := threadCPU(), now-r.measured
 	cpu := clock - r.clock
-	if cpu < 0 || cpu > elapsed+stride {
+	switch blocked := r.blocked.Swap(false); {
+	case cpu >= 0 && cpu <= elapsed+stride && !blocked:
+	case elapsed >= tick+blockedAfter && !blocked && r.allowed.Load():
+		cpu = elapsed
+	default:
 		cpu = min(elapsed, stride)
 	}
 	r.measured, r.clock, r.owed.CPU, r.unserved = now, clock, r.owed.CPU+cpu, r.unserved+cpu
@@ -180,13 +186,35 @@ func (r *runner) leave(g *governor) {
 	r.request = nil
 }
 
-// dropBlocked takes back the turns of goroutines that have stopped stepping. So one that waits for a lock or a client holds up nobody.
-func (g *governor) dropBlocked(now time.Time) {
-	for _, request := range slices.Clone(g.requests) {
-		for _, r := range slices.Clone(request.paced) {
-			if !r.waiting && now.Sub(epoch)-time.Duration(r.stepped.Load()) > blockedAfter {
-				r.leave(g)
+// dropBlocked takes back the turns of goroutines that have stopped stepping, so that one which waits for a lock or a client holds up
+// nobody. Some are only in a long computation, which shows in the cores that the process has kept busy.
+func (g *governor) dropBlocked(now time.Time, busy float64) {
+	var silent []*runner
+	silence := func(r *runner) time.Duration { return now.Sub(epoch) - time.Duration(r.stepped.Load()) }
+	for _, request := range g.requests {
+		for _, r := range request.paced {
+			switch {
+			case r.waiting:
+			case silence(r) > blockedAfter:
+				silent = append(silent, r)
+			default:
+				busy--
 			}
 		}
 	}
+	slices.SortFunc(silent, func(a, b *runner) int { return cmp.Compare(silence(a), silence(b)) })
+	for _, r := range silent {
+		if busy--; busy < -0.5 || silence(r) > surelyBlockedAfter {
+			r.blocked.Store(true)
+			r.leave(g)
+		}
+	}
 }
+
+// Upkeep is the context of work that belongs to no request, but that writers would soon wait for if it fell behind.
+var Upkeep = context.WithValue(context.Background(), tier.Key{}, upkeep{})
+
+type upkeep struct{}
+
+func (upkeep) Class(string) tier.Class { return tier.Class{Tier: tier.Top} }
+func (upkeep) Charge(string, tier.Use) {}
