@@ -11,10 +11,12 @@
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
 //	go run ./bench kafka  [--rate 200000] [--seconds 10] [--parts json,csv,keyed,changes] [--crash]
+//	go run ./bench mixed  [--postgres URL] [--pgbench PATH] [--alone] [--rate 2000] [--seconds 10] [--rounds 1]
+//	                      [--parts heavy4,heavy32,load,keyedload,export,release,saturate,shares,dashboard]
 //	go run ./bench catalog [--postgres URL] [--psql PATH] [--tables 5000] [--runs 9] [--heavy 20]
 //	go run ./bench connections [--postgres URL] [--opens 500] [--idle 5000] [--rows 5000000] [--runs 3]
 //
-// Tactical, catalog, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
+// Tactical, mixed, catalog, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
 // in the one at --postgres, or else start their own from conda-forge.
 //
 // It builds the server from this checkout and runs it on a new data folder. The
@@ -123,6 +125,10 @@ func commands() *cobra.Command {
 	var k kafkaBench
 	k.addFlags(add("kafka", "Time a stream from a Kafka cluster in this process", func(ctx context.Context, s *server, _ options) error {
 		return k.run(ctx, s)
+	}))
+	var x mixed
+	x.addFlags(add("mixed", "Time keyed reads beside heavy work, and the shares of workloads", func(ctx context.Context, s *server, _ options) error {
+		return x.run(ctx, s)
 	}))
 	var c catalogBench
 	c.addFlags(add("catalog", "Time psql's views of a large catalog beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
