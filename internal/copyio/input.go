@@ -49,6 +49,7 @@ type Input struct {
 	reader io.Reader
 	source string
 	buffer []byte // Read, and not yet in a block.
+	pace   governor.Pace
 	line   int64  // The line on which buffer starts.
 	ended  bool
 	err    error // The reader's, which is not asked again.
@@ -69,6 +70,9 @@ func (in *Input) fill(ctx context.Context, size int) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		if len(in.buffer) > firstRead {
+			_ = in.pace.Step(ctx) // The test above sees that ctx has ended.
+		}
 		if len(in.buffer) == cap(in.buffer) {
 			in.buffer = slices.Grow(in.buffer, min(size-len(in.buffer), max(firstRead, 15*len(in.buffer))))
 		}
@@ -84,6 +88,7 @@ func (in *Input) fill(ctx context.Context, size int) error {
 // Next returns the next block. It takes *memory for reading into, and leaves the block's there:
 // so a block is valid until its memory is passed again.
 func (in *Input) Next(ctx context.Context, c Cutter, memory *[]byte) (Block, error) {
+	defer in.pace.Rest()
 	end, longest := 0, MaxRowBytes+in.Tail
 	for size := in.BlockSize; end == 0; size = min(2*size, len(in.buffer)+BlockBytes, longest) {
 		if err := in.fill(ctx, size); err != nil {
@@ -112,6 +117,7 @@ func (in *Input) Next(ctx context.Context, c Cutter, memory *[]byte) (Block, err
 }
 
 func (in *Input) drain(ctx context.Context) (err error) {
+	defer in.pace.Rest()
 	for !in.ended && err == nil {
 		in.buffer = in.buffer[:0]
 		err = in.fill(ctx, in.BlockSize)
