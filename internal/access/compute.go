@@ -40,10 +40,10 @@ func (g *granting) onSystem() error {
 	if err != nil {
 		return err
 	}
-	if !g.Rights.Has(guard, schema.ComputePrivileges) {
+	if !g.Rights.Has(guard, schema.SystemPrivileges) {
 		return denied("%s %s", choose(g.Revoke, "revoke", "grant"), g.Privileges.Privileges[0].Name).WithDetail("It needs a superuser, or the grant option.")
 	}
-	grants, err := g.apply(object{kind: "system", name: "compute", guard: guard, offers: schema.ComputePrivileges})
+	grants, err := g.apply(object{kind: "system", name: "compute", guard: guard, offers: schema.SystemPrivileges})
 	if err != nil || slices.Equal(grants, guard.Grants) {
 		return err
 	}

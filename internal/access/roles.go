@@ -167,6 +167,8 @@ func (a *Statement) commonOption(d *catalog.Defaults, o ast.Option) error {
 	switch o.Name {
 	case "compute group":
 		return a.setDefaultGroup(d, o)
+	case "resource pool":
+		return a.setPool(d, o)
 	case "account":
 		d.Account = o.Value
 	case "perm", "permanent", "spool", "temporary":

@@ -54,6 +54,7 @@ type Defaults struct {
 	Settings        map[string]string `json:"settings,omitempty"`        // As SHOW prints them.
 	Account         string            `json:"account,omitempty"`
 	ComputeGroup    schema.ID         `json:"computeGroup,omitempty"` // Unlike the rest, it is read at each request.
+	ResourcePool    schema.ID         `json:"resourcePool,omitempty"` // A workload. So is this.
 }
 
 // Membership makes a role a member of another.

@@ -31,10 +31,11 @@ var (
 	profileRows     = family(15) // id -> Profile
 	computeRows     = family(16) // id -> ComputeGroup
 	systemGuardKey  = family(17) // -> schema.Guard, once a privilege on the system has been granted
+	workloadRows    = family(40) // workloadRulesID -> WorkloadRules, once any are defined
 
 	collectedRows = []bfs.Key{
 		roleRows, profileRows, nameRows, databaseRows, schemaRows, otherRows, dependantRows, droppedRows, droppedNameRows, purgedRows,
-		computeRows, systemGuardKey,
+		computeRows, systemGuardKey, workloadRows,
 	}
 )
 

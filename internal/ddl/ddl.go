@@ -20,6 +20,7 @@ import (
 	"github.com/tarn-db/tarn/internal/access"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/ddl/computegroup"
+	"github.com/tarn-db/tarn/internal/ddl/workloaddef"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -106,6 +107,8 @@ type Executor struct {
 	DatabaseInUse  func(schema.ID) bool
 	// ComputeChanged is called after each commit that defines a compute group or its profiles.
 	ComputeChanged func()
+	// WorkloadsChanged is called after each that defines workloads.
+	WorkloadsChanged func()
 }
 
 // run is one statement under way. Work outside a statement has no session or scope.
@@ -181,6 +184,8 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return r.access().Run(s)
 	case ast.ComputeDefinition:
 		return r.compute().Run(s)
+	case *ast.DefineWorkload:
+		return workloaddef.Run(r.access(), s, r.WorkloadsChanged)
 	case *ast.DefinePolicy:
 		if s.Create {
 			return "CREATE POLICY", r.definePolicy(s)

@@ -60,6 +60,7 @@ type Entry struct {
 	Prepared, Cached          bool
 	Failure                   *sqlerr.Error // Only its code and message are kept.
 	Work                      *Work         // Nil if no step was reported.
+	Use                       Use
 
 	// These are known only when it is read.
 	ID        int64

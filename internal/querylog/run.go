@@ -17,8 +17,9 @@ import (
 //	end, first response, rows    the two times less the start
 //	code, message    if hasFailure
 //	count, total, number of steps, steps    if hasWork
+//	use              if hasUse
 //
-// So a prepared statement that is run again takes about 9 bytes.
+// So a prepared statement that is run again takes about 13 bytes.
 const (
 	hasSource = 1 << iota
 	hasText
@@ -26,6 +27,7 @@ const (
 	isCached
 	hasFailure
 	hasWork
+	hasUse
 )
 
 // maxShared is the most texts that a run shares. They are searched for each prepared statement.
@@ -38,6 +40,7 @@ type position struct {
 	source        *Source
 	shared        []statement
 	number, start int64
+	workload      Workload
 }
 
 // runWriter makes one run after another in the same memory.
@@ -85,6 +88,9 @@ func (w *runWriter) add(e *Entry) {
 	}
 	if e.Work != nil && e.Work.Count > 0 {
 		flags, data = flags|hasWork, appendWork(data, e.Work)
+	}
+	if e.Use.Workload.ID != 0 {
+		flags, data = flags|hasUse, w.appendUse(data, &e.Use)
 	}
 	data[flagsAt] = flags
 	w.data, w.number, w.start = data, e.Number, e.Start
@@ -192,6 +198,9 @@ func (r *runReader) next() bool {
 	}
 	if e.Work = nil; flags&hasWork != 0 {
 		e.Work = r.readWork()
+	}
+	if e.Use = (Use{}); flags&hasUse != 0 {
+		r.readUse(&e.Use)
 	}
 	r.damaged = r.damaged || r.source == nil
 	return !r.damaged

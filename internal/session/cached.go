@@ -54,6 +54,10 @@ func (r *run) cached(st statement) (*Result, error) {
 	if p == nil {
 		return nil, nil
 	}
+	r.mention(p.Objects...)
+	if err := r.admit(p.Demand); err != nil {
+		return nil, err
+	}
 	result := r.newResult(p.Columns)
 	result.cached = true
 	count, err := r.engine.plans.Run(p, call, r.collect)

@@ -92,7 +92,7 @@ func (s *Session) publishSettings() {
 	if s.published == s.settings.Version() {
 		return
 	}
-	s.published, s.logging.stale = s.settings.Version(), true
+	s.published, s.logging.stale, s.ruling.stale = s.settings.Version(), true, true
 	chosen := activity.Chosen{Role: s.settings.Role(), SearchPath: s.settings.SearchPath(), LockTimeout: s.settings.LockTimeout(), Bands: s.bands}
 	_, chosen.Application, _ = s.settings.Get("application_name")
 	chosen.ComputeGroup = s.settings.ComputeGroup()

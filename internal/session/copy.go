@@ -37,6 +37,7 @@ func (r *run) copiedQuery(st *ast.Copy) *ast.Query {
 }
 
 func (r *run) copyOut(st *ast.Copy) (*Result, error) {
+	r.requestIs(demand.Export)
 	q, rows, err := r.query(r.copiedQuery(st))
 	if err != nil {
 		return nil, err

@@ -38,6 +38,7 @@ func (s *Session) declare(ctx context.Context, st *ast.Declare, args []Argument)
 	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	unlink := context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })
 	defer unlink()
+	s.ruling.account.OnAbort(end)
 	result, err := s.attempt(life, args, func(r *run) (*Result, error) { return r.cursorQuery(st) })
 	if err != nil {
 		end(nil)

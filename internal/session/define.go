@@ -23,6 +23,9 @@ func (r *run) define(st ast.Definition) (*Result, error) {
 	if rights := r.rightsIn(r.tx); !rights.Inherits(rights.Role) { // What it made would have all that role's rights.
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "the session may no longer act as its current role").WithHint("Run RESET ROLE.")
 	}
+	if err := r.admitDefinition(st); err != nil {
+		return nil, err
+	}
 	if err := joinindex.Settle(r.ctx, r.tx); err != nil {
 		return nil, err
 	}

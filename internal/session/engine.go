@@ -41,6 +41,7 @@ import (
 	"github.com/tarn-db/tarn/internal/stream"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/workload"
 )
 
 // Config says where an engine keeps its data and what it may use.
@@ -80,6 +81,7 @@ type Engine struct {
 	plans      *plancache.Cache
 	systemRows *dictionary.Cache
 	clients    *clients
+	workloads  *workload.Manager
 	log        *slog.Logger
 	closers    []func() error
 
@@ -126,6 +128,9 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.closers = append(e.closers, e.clients.close)
+	if err := e.openWorkloads(cfg); err != nil {
+		return err
+	}
 	if e.trees, err = tree.Open(tree.Config{Txns: e.txns, Log: cfg.Log}); err != nil {
 		return err
 	}
@@ -147,8 +152,8 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	e.closers = append(e.closers, e.sequences.Close)
 	e.ddl = &ddl.Executor{
 		Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Sequences: e.sequences, ComputeChanged: e.compute.Changed,
-		Authorizations: e.authorizations,
-		DatabaseInUse:  func(id schema.ID) bool { return e.clients.Count(id) > 0 },
+		Authorizations: e.authorizations, WorkloadsChanged: e.workloads.Changed,
+		DatabaseInUse: func(id schema.ID) bool { return e.clients.Count(id) > 0 },
 	}
 	if err := e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) }); err != nil {
 		return err

@@ -55,11 +55,15 @@ func (s *Session) execute(ctx context.Context, st statement) (result *Result, er
 		ctx, stopTimer = context.WithTimeoutCause(ctx, timeout, errTimeout)
 	}
 	defer func() {
+		result, err = s.closeAccount(result, err)
 		s.track(result, stopTimer)
 		s.recordOutcome(result, err)
 	}()
 	defer s.survive(&err)
 	if err := s.usable(st.request.Control(st.index)); err != nil {
+		return nil, err
+	}
+	if ctx, err = s.openAccount(ctx); err != nil {
 		return nil, err
 	}
 	if err = s.condense(ctx, st); err == nil {

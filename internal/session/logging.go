@@ -10,6 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/workload"
 )
 
 // logging is a session's part in the query log.
@@ -33,7 +34,8 @@ type record struct {
 	querylog.Entry
 	session *Session
 	began   time.Time
-	result  *Result // Closing it ends the statement.
+	result  *Result           // Closing it ends the statement.
+	account *workload.Account // Until its figures are final.
 }
 
 // QueryLog returns the server's.
@@ -112,7 +114,7 @@ func (s *Session) recordOutcome(result *Result, err error) {
 // recordUntilClosed gives the running statement's record to a result that is not its own: a cursor's.
 func (s *Session) recordUntilClosed(result *Result, kind string) {
 	if r := s.logging.running; r != nil {
-		r.Kind, r.result, result.record, s.logging.running = kind, result, r, nil
+		r.Kind, r.result, r.account, result.record, s.logging.running = kind, result, s.ruling.account, r, nil
 	}
 }
 
@@ -186,6 +188,7 @@ func (r *record) write() {
 	if r.FirstResponse == 0 {
 		r.FirstResponse = r.End
 	}
+	r.noteUse()
 	l := &r.session.logging
 	l.recorder.Record(&r.Entry)
 	*r, l.spare = record{}, r

@@ -136,6 +136,7 @@ func (l *Login) Connect(ctx context.Context, startup map[string]string, client C
 	}
 	l.note(audit.Login, "")
 	s.logging.recorder = s.QueryLog().Recorder(s.user.ID)
+	s.ruling.Session = e.workloads.Connect(s.backend)
 	s.reportSettings()
 	return s, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/workload/demand"
 )
 
 const (
@@ -121,6 +122,7 @@ func (r *run) bindExec(st *ast.Exec, b *binder.Binder) (*openMacro, []plan.Expr,
 
 // macroCall returns the macro that a statement names, and the values of its parameters.
 func (r *run) macroCall(st *ast.Exec) (*openMacro, []Argument, error) {
+	r.requestIs(demand.Exec)
 	macro, exprs, err := r.bindExec(st, r.binder())
 	if err != nil {
 		return nil, nil, err

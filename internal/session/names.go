@@ -46,14 +46,14 @@ func (n names) Relation(name []string) (found *schema.Relation, err error) {
 			relations[key] = found
 		}
 	}
-	return found, err
+	return n.mentioned(found, err)
 }
 
 func (n names) RelationByID(id schema.ID) (*schema.Relation, error) {
 	if builtIn := sysviews.RelationByID(id); builtIn != nil {
-		return builtIn, nil
+		return n.mentioned(builtIn, nil)
 	}
-	return n.engine.catalog.RelationByID(n.tx, id)
+	return n.mentioned(n.engine.catalog.RelationByID(n.tx, id))
 }
 
 func (n names) Past(t *schema.Relation, point *plan.Const) (_ *schema.Relation, _ uint64, err error) {
@@ -89,7 +89,7 @@ func (n names) Setting(name string) (string, error) {
 }
 
 func (n names) Functions(name []string) ([]*schema.Relation, error) {
-	return n.scopeIn(n.tx).Functions(name)
+	return scopedNames{n.run, n.scopeIn(n.tx)}.Functions(name)
 }
 
 func (n names) NamesFor(role schema.ID) binder.Names {
@@ -98,12 +98,23 @@ func (n names) NamesFor(role schema.ID) binder.Names {
 	}
 	scope := n.scopeIn(n.tx)
 	scope.Rights = n.rightsOf(n.tx, role)
-	return scopedNames{scope}
+	return scopedNames{n.run, scope}
 }
 
-type scopedNames struct{ *catalog.Scope }
+type scopedNames struct {
+	run   *run
+	scope *catalog.Scope
+}
 
-func (s scopedNames) Relation(name []string) (*schema.Relation, error) { return s.Find(name) }
+func (s scopedNames) Relation(name []string) (*schema.Relation, error) {
+	return s.run.mentioned(s.scope.Find(name))
+}
+
+func (s scopedNames) Functions(name []string) ([]*schema.Relation, error) {
+	found, err := s.scope.Functions(name)
+	s.run.mention(found...)
+	return found, err
+}
 
 func (n names) Rights(role schema.ID) (*schema.Rights, error) {
 	if role == binder.Acting {

@@ -20,7 +20,9 @@ func (r *run) foreign() *external.Statement {
 	return r.opened
 }
 
-func (o outside) Open(m *binder.Mention) (*schema.Relation, error) { return o.foreign().Open(m) }
+func (o outside) Open(m *binder.Mention) (*schema.Relation, error) {
+	return o.mentioned(o.foreign().Open(m))
+}
 
 func (o outside) BeginEffects() error {
 	o.once = true

@@ -24,6 +24,7 @@ type work struct {
 	parts []*plan.Part
 	jobs  []*dispatch.Job // One for each part that has yet to run, and then the query's.
 
+	admitted bool
 	outcomes map[*plan.Modify]*explain.Outcome // Nil unless the work is measured.
 }
 
@@ -70,6 +71,10 @@ func (w *work) close() {
 
 // start runs each part to its end, and starts the query with a keeper, which may be nil.
 func (w *work) start(keeper dispatch.Keeper) (*dispatch.Rows, error) {
+	if err := w.admit(nil); err != nil {
+		w.close()
+		return nil, err
+	}
 	last := w.jobs[len(w.jobs)-1]
 	for _, p := range w.parts {
 		out := w.run.engine.spools.New(p.Types())
@@ -119,6 +124,9 @@ func (w *work) measure() {
 }
 
 func (w *work) apply(m *plan.Modify, source dml.Source, returned func(arrow.RecordBatch) error) (n int64, err error) {
+	if err := w.admit(m); err != nil {
+		return 0, err
+	}
 	began := time.Now()
 	if m.Target.Table.Foreign != nil {
 		n, err = w.run.foreign().Modify(m, source, returned)

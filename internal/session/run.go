@@ -67,6 +67,9 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 		}
 		return r.modify(m)
 	case *ast.CallProcedure:
+		if err := r.admitCall(); err != nil {
+			return nil, err
+		}
 		b := r.binder()
 		b.Configure, b.Runner = r.Configure, runner{r}
 		return done("CALL"), b.Call(st)

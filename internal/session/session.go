@@ -67,6 +67,7 @@ type Session struct {
 	spareRun   *run
 	collector
 	logging logging
+	ruling  ruling
 
 	current        *transaction // Nil between transactions.
 	ended          uint64       // The number of transactions that have.
@@ -90,6 +91,7 @@ func (s *Session) Close() {
 	}
 	s.releaseHeld()
 	s.logging.recorder.Close()
+	s.ruling.Close()
 	s.leave()
 }
 

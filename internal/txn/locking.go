@@ -41,6 +41,7 @@ func (t *Txn) Lock(ctx context.Context, key bfs.Key, mode LockMode) error {
 		}
 		return err
 	}
+	defer func(began time.Time) { t.waited += time.Since(began) }(time.Now())
 	return t.manager.locks.await(ctx, w, t.lockTimeout)
 }
 

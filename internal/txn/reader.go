@@ -50,7 +50,7 @@ func (v *view) own(low bfs.Key) (set *writeset.Set, end int, err error) {
 	return set, end, v.txn.work.failure
 }
 
-func (v *view) Get(key bfs.Key) ([]byte, bool, error) {
+func (v *view) get(key bfs.Key) ([]byte, bool, error) {
 	set, end, err := v.own(key)
 	if err != nil {
 		return nil, false, err
@@ -76,7 +76,7 @@ func (v *view) Scan(prefix bfs.Key, visit func(bfs.Key, []byte) error) error {
 	})
 }
 
-func (v *view) Range(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) error {
+func (v *view) each(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) error {
 	set, end, err := v.own(r.Low)
 	if err != nil || r.Low.Compare(r.High) >= 0 {
 		return err

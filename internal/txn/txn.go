@@ -32,6 +32,8 @@ type Txn struct {
 	statement    int
 	isolation    Isolation
 	ended        bool
+	touched      touched
+	waited       time.Duration // For locks.
 
 	// A transaction that only reads needs none of these.
 	locker  *locker

@@ -88,6 +88,7 @@ func (t *Txn) Append(key bfs.Key, entry []byte) { t.write(bfs.Append, key, entry
 
 func (t *Txn) write(op bfs.Operation, key bfs.Key, value []byte) {
 	w, m := t.working(), bfs.Mutation{Operation: op, Key: key, Value: value}
+	t.touched.addRow(key, value)
 	switch size, limit := int64(len(key)+len(value)), t.manager.writeLimit; {
 	case w.failure != nil:
 	case t.ended:

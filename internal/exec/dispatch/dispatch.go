@@ -76,6 +76,7 @@ type Job struct {
 	keeper     Keeper
 	observer   func(StepReport)
 	placement  Placement
+	replanned  func() error
 	parts      map[*plan.Part]*spool.Spool
 	snapshots  map[tableAt]*ofs.Snapshot
 	closers    []func()

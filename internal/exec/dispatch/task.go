@@ -83,7 +83,7 @@ func (j *Job) begin(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 		}
 		out.Close()
 		a.gaveWay = true
-		if err := j.planForWorker(ctx, t); err != nil {
+		if err := j.askAgain(j.planForWorker(ctx, t)); err != nil {
 			return fresh(), nil, err
 		}
 	}
@@ -102,7 +102,8 @@ func (j *Job) begin(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 		}
 		if stage.most > 0 && rows.Rows() > stage.most {
 			t.stages = t.stages[:i+1]
-			if t.step, err = j.planStep(ctx, t.query); err != nil {
+			t.step, err = j.planStep(ctx, t.query)
+			if err = j.askAgain(err); err != nil {
 				return fresh(), nil, err
 			}
 			return j.place(ctx, t)

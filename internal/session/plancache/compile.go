@@ -50,6 +50,7 @@ func (r *Request) compile(i int, call *Call) *Plan {
 		return nil
 	}
 	p.idle.Put(m)
+	p.sumUp()
 	p.shape, p.entry, p.made, p.description = r.shape, e, call.Env.StatementStart, call.Description
 	return p
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/workload/demand"
 )
 
 const (
@@ -50,6 +52,8 @@ type Column struct {
 type Plan struct {
 	Columns []Column     // Nil if it returns no rows.
 	Change  *plan.Modify // Nil for a query.
+	Demand  demand.Demand
+	Objects []*schema.Relation // What its names led to, or nil for each that led nowhere.
 
 	shape       *shape
 	entry       *entry

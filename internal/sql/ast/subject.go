@@ -24,6 +24,8 @@ func Subject(d Definition) (subject string, changes bool) {
 		return spellRoles(s.Roles...), true
 	case ComputeDefinition:
 		return s.Target().spell(), true
+	case *DefineWorkload:
+		return s.Name.Name, true
 	case *CreateDatabase:
 		return s.Name.Name, true
 	case *Comment:

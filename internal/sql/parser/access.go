@@ -37,6 +37,9 @@ func (p *parser) grant() ast.Statement {
 	if p.grantDirection(&s.Privileges, revoke); p.atComputePrivilege() {
 		return p.grantCompute(s)
 	}
+	if p.atPair("manage", "workload") {
+		return p.grantManageWorkload(s)
+	}
 	if p.privileges(&s.Privileges); !p.at("on") && !s.GrantOption {
 		roles := &ast.GrantRole{Pos: pos, Revoke: revoke}
 		for _, name := range s.Privileges.Privileges {

@@ -17,6 +17,9 @@ func (p *parser) definition() ast.Statement {
 	if p.ahead.key == "compute" && computeVerbs[p.tok.key] {
 		return p.computeDefinition()
 	}
+	if p.atWorkloadDefinition() {
+		return p.workloadDefinition()
+	}
 	switch p.tok.key {
 	case "create", "replace":
 		return p.create()

@@ -121,6 +121,9 @@ func (p *parser) roleOption(s *ast.DefineRole) {
 	case p.acceptPhrase("compute", "group"):
 		o.Name = "compute group"
 		value()
+	case p.acceptPhrase("resource", "pool"):
+		o.Name = "resource pool"
+		value()
 	case p.acceptPhrase("default", "role"):
 		// Every role that is granted is in force.
 		if p.accept("="); !p.accept("all") {

@@ -36,6 +36,7 @@ const (
 	DropComputeGroup
 	CreateComputeProfile
 	DropComputeProfile
+	ManageWorkload
 )
 
 // The privileges that each kind of object has.
@@ -46,8 +47,8 @@ const (
 	RoutinePrivileges  = Execute
 	SchemaPrivileges   = Usage | Create
 	DatabasePrivileges = Create | Temporary | Connect
-	// ComputePrivileges are on no object, and PostgreSQL has no letters for them.
-	ComputePrivileges = CreateComputeGroup | DropComputeGroup | CreateComputeProfile | DropComputeProfile
+	// SystemPrivileges are on no object, and PostgreSQL has no letters for them.
+	SystemPrivileges = CreateComputeGroup | DropComputeGroup | CreateComputeProfile | DropComputeProfile | ManageWorkload
 )
 
 const privilegeLetters = "arwdDxtXUCTcm"
@@ -55,7 +56,7 @@ const privilegeLetters = "arwdDxtXUCTcm"
 var privilegeNames = []string{
 	"INSERT", "SELECT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER",
 	"EXECUTE", "USAGE", "CREATE", "TEMPORARY", "CONNECT", "MAINTAIN",
-	"CREATE COMPUTE GROUP", "DROP COMPUTE GROUP", "CREATE COMPUTE PROFILE", "DROP COMPUTE PROFILE",
+	"CREATE COMPUTE GROUP", "DROP COMPUTE GROUP", "CREATE COMPUTE PROFILE", "DROP COMPUTE PROFILE", "MANAGE WORKLOAD",
 }
 
 // PrivilegeNamed returns the privilege with a name in capitals, or 0.

@@ -70,8 +70,6 @@ func measures(of func(string, func(*querylog.Step) types.Value) column) []column
 	return []column{
 		of("computegroupname text", func(s *querylog.Step) types.Value { return text(s.Group) }),
 		of("computeclustername text", func(s *querylog.Step) types.Value { return text(s.Cluster) }),
-		of("delaytime float8", func(s *querylog.Step) types.Value { return seconds(s.Delay) }),
-		of("spoolusage int8", func(s *querylog.Step) types.Value { return integer(s.SpoolBytes) }),
 		of("movedbytes int8", func(s *querylog.Step) types.Value { return integer(s.MovedBytes) }),
 		of("objectbytes int8", func(s *querylog.Step) types.Value { return integer(s.ObjectBytes) }),
 		of("numofnodes int4", func(s *querylog.Step) types.Value {
@@ -144,7 +142,6 @@ var statementColumns = identified(
 	}},
 	column{"numresultrows int8", func(r *row) types.Value { return integer(r.Rows) }},
 	total("estresultrows int8", estimate),
-	total("ampcputime float8", func(s *querylog.Step) types.Value { return cpu(s, s.CPU) }),
 )
 
 func estimate(s *querylog.Step) types.Value {
@@ -164,6 +161,8 @@ var stepColumns = identified(
 	ofStep("failedflag text", func(s *querylog.Step) types.Value { return flag(s.Failed) }),
 	ofStep("estrowcount int8", estimate),
 	ofStep("rowcount int8", func(s *querylog.Step) types.Value { return integer(s.Rows) }),
+	ofStep("delaytime float8", func(s *querylog.Step) types.Value { return seconds(s.Delay) }),
+	ofStep("spoolusage int8", func(s *querylog.Step) types.Value { return integer(s.SpoolBytes) }),
 	ofStep("cputime float8", func(s *querylog.Step) types.Value { return cpu(s, s.CPU) }),
 	ofStep("maxampcputime float8", func(s *querylog.Step) types.Value { return cpu(s, s.MaxCPU) }),
 	ofStep("minampcputime float8", func(s *querylog.Step) types.Value { return cpu(s, s.MinCPU) }),
@@ -172,9 +171,8 @@ var stepColumns = identified(
 func init() {
 	table{
 		names: []string{"dbqlogtbl", "qrylogv"},
-		columns: slices.Concat(statementColumns, measures(total), unmeasured(`lockdelay float8, numofactiveamps int4,
-			maxampcputime float8, minampcputime float8, parsercputime float8, totaliocount int8, reqiokb float8, reqphysio int8, estproctime float8,
-			wdid int8, finalwdid int8, wdname text, tacticalcpuexception int4, tacticalioexception int4`)),
+		columns: slices.Concat(statementColumns, measures(total), useColumns,
+			unmeasured("maxampcputime float8, minampcputime float8, parsercputime float8, reqphysio int8")),
 		each: func(_ *row, emit func() error) error { return emit() },
 	}.add()
 	table{

@@ -111,7 +111,7 @@ func parseACLItem(d *dict, item string) (g schema.Grant, err error) {
 		return role.ID
 	}
 	g.Grantee, g.Grantor = idOfRole(parts[1], schema.Public), idOfRole(parts[3], builder)
-	for p := range (^schema.ComputePrivileges).All() {
+	for p := range (^schema.SystemPrivileges).All() {
 		letter := schema.Grant{Privileges: p}.Letters()
 		g.Privileges |= choose(strings.Contains(parts[2], letter), p, 0)
 		g.Grantable |= choose(strings.Contains(parts[2], letter+"*"), p, 0)
