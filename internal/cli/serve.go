@@ -134,14 +134,14 @@ func untilSignal(parent context.Context) context.Context {
 
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run the server", Args: cobra.NoArgs}
-	cfg := serverFlags(cmd)
+	cfg, format := serverFlags(cmd), logFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, log := untilSignal(cmd.Context()), slog.New(slog.NewTextHandler(os.Stderr, nil))
+		ctx, log := untilSignal(cmd.Context()), format.logger()
 		running, err := startServer(ctx, *cfg, log)
 		if err != nil {
 			return err
 		}
-		log.Info("ready", "listen", running.SQLAddress, "http", running.HTTPAddress, "data", cfg.DataDir)
+		log.Info("ready", "listen", running.SQLAddress.String(), "http", running.HTTPAddress.String(), "data", cfg.DataDir)
 		<-ctx.Done()
 		log.Info("shutting down")
 		return running.Close()

@@ -38,29 +38,43 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 	}
 }
 
-// routes serves the coordinator's profiles to superusers, and the Iceberg catalog. The health check alone
-// needs no login, and tells no more than that the port is open.
+// routes serves the coordinator's profiles to superusers, its metrics, and the Iceberg catalog.
+// The health checks alone need no login, and tell no more than yes or no.
 func routes(engine *session.Engine, secret []byte) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(restcatalog.Path, engine.IcebergCatalog(secret))
-	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	alive := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }
+	mux.HandleFunc("GET /health", alive)
+	mux.HandleFunc("GET /health/live", alive)
+	mux.HandleFunc("GET /health/ready", func(w http.ResponseWriter, r *http.Request) {
+		if r.Context().Err() != nil || !engine.Ready() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		alive(w, r)
+	})
+	mux.Handle("GET /metrics", guarded(engine, (*session.Login).AdmitMonitor, "a superuser or a member of pg_read_all_stats", engine.Metrics().ServeHTTP))
 	mux.Handle("GET /debug/pprof/", superusersOnly(engine, pprof.Index))
 	mux.Handle("GET /debug/pprof/profile", superusersOnly(engine, pprof.Profile))
 	return mux
 }
 
 func superusersOnly(engine *session.Engine, next http.HandlerFunc) http.HandlerFunc {
+	return guarded(engine, (*session.Login).AdmitSuperuser, "a superuser", next)
+}
+
+func guarded(engine *session.Engine, admit func(*session.Login) error, whom string, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if logIn(engine, r) != nil {
+		if logIn(engine, r, admit) != nil {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Tarn"`)
-			http.Error(w, "the login of a superuser is needed", http.StatusUnauthorized)
+			http.Error(w, "the login of "+whom+" is needed", http.StatusUnauthorized)
 			return
 		}
 		next(w, r)
 	}
 }
 
-func logIn(engine *session.Engine, r *http.Request) error {
+func logIn(engine *session.Engine, r *http.Request, admit func(*session.Login) error) error {
 	user, password, given := r.BasicAuth()
 	if !given {
 		return auth.ErrRefused // A browser asks first without one, which is no failure.
@@ -70,5 +84,5 @@ func logIn(engine *session.Engine, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return attempt.AdmitSuperuser()
+	return admit(attempt)
 }

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"iter"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"time"
@@ -10,7 +11,10 @@ import (
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/auth"
+	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/metrics"
 	"github.com/tarn-db/tarn/internal/querylog"
+	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -175,4 +179,28 @@ func (s *Session) Rest() *time.Timer {
 		s.backend.Rest(activity.InTransaction)
 	}
 	return s.endAfter(s.settings.Timeouts().IdleInTransaction, errIdleInTransaction)
+}
+
+// Metrics serves the engine's figures to whoever the caller has admitted.
+func (e *Engine) Metrics() http.Handler {
+	return metrics.Handler(metrics.Sources{Workloads: e.workloads, Sessions: e.clients.Registry, QueryLog: e.clients.queries, Node: e.node})
+}
+
+// Ready reports whether a user could now log in: the catalog can be read, and there is room for a session.
+func (e *Engine) Ready() bool {
+	first, _ := e.FirstUser() // A failure gives none.
+	return first != nil && len(e.clients.All()) < settings.MaxConnections-settings.ReservedConnections
+}
+
+// AdmitMonitor is [Login.AdmitSuperuser] for what members of pg_read_all_stats may see too.
+func (l *Login) AdmitMonitor() error {
+	if l.proved {
+		tx := l.engine.latest()
+		defer tx.Rollback()
+		if rights, err := l.engine.catalog.Rights(tx, l.role.ID); err == nil && rights.Inherits(catalog.ReadAllStats) {
+			l.note(audit.Login, "")
+			return nil
+		}
+	}
+	return l.AdmitSuperuser()
 }

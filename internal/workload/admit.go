@@ -21,8 +21,7 @@ func (a *Account) Admit(ctx context.Context, d demand.Demand) error {
 	v := a.classifier.classify(&d, a.objects)
 	if v.rejected != nil {
 		a.session.reportRefusal(v.rejected, "filter")
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "the statement was rejected by filter %q", v.rejected.Name).
-			WithHint("DBC.WorkloadCriteriaV shows what it matches.")
+		return sqlerr.New(sqlerr.InsufficientPrivilege, "the statement was rejected by filter %q", v.rejected.Name)
 	}
 	if v.noted != nil && !a.noted {
 		a.noted = true

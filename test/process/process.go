@@ -105,7 +105,7 @@ func (s *Server) Kill() {
 	<-s.exited
 }
 
-var readyLine = regexp.MustCompile(`msg=ready listen=(\S+) http=(\S+) `)
+var readyLine = regexp.MustCompile(`(?:msg=ready listen=|"msg":"ready","listen":")([^ "]+)(?: http=|","http":")([^ "]+)[ "]`)
 
 // logBuffer keeps the server's output, and finds its addresses there.
 type logBuffer struct {
