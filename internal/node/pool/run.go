@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -31,7 +32,7 @@ type job struct {
 }
 
 func (p *Pool) run(ctx context.Context, task *Task, borrows bool, out *Frames) error {
-	spec, err := task.spec()
+	spec, err := task.pacedSpec(ctx)
 	if err != nil {
 		return err
 	}
@@ -63,6 +64,19 @@ func (p *Pool) run(ctx context.Context, task *Task, borrows bool, out *Frames) e
 		}
 		return result.err
 	}
+}
+
+// pacedSpec is [Task.spec], which writes to files whatever inputs are in memory.
+func (t *Task) pacedSpec(ctx context.Context) (*workproto.Task, error) {
+	const little = 1 << 20
+	var pace governor.Pace
+	defer pace.Rest()
+	if slices.ContainsFunc(t.Inputs, func(input step.Input) bool { return input.Spool.Size() > little }) {
+		if err := pace.Step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return t.spec()
 }
 
 // attempt runs a task once. When it returns the lease is released, and holds the claim as it was granted.

@@ -45,11 +45,11 @@ type Load struct {
 	aborted atomic.Bool
 	removed bool // Its rows are gone. It stays in the list for the iterators that still show them.
 
-	files         []*Scratch
-	table         *sstable.Writer
-	tableSize     int
-	stored, value []byte
-	pace          governor.Pace
+	files           []*Scratch
+	table           *sstable.Writer
+	tableSize, rows int
+	stored, value   []byte
+	pace            governor.Pace
 }
 
 type loadSpan struct {
@@ -83,7 +83,9 @@ func (l *Load) Add(m Mutation) error {
 	} else if file := l.files[len(l.files)-1]; file.Frees.Load() {
 		file.Frees.Store(false)
 	}
-	_ = l.pace.Step(governor.Upkeep) // That context does not end.
+	if l.rows++; l.rows%64 == 0 {
+		_ = l.pace.Step(governor.Upkeep) // That context does not end.
+	}
 	l.stored = appendRowKey(l.stored[:0], m.Key, l.ts)
 	l.value = append(append(l.value[:0], m.tag()), m.Value...)
 	l.tableSize += len(l.stored) + len(l.value)

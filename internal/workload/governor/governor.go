@@ -3,7 +3,9 @@ package governor
 import (
 	"cmp"
 	"math/rand/v2"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,7 +14,12 @@ import (
 	"github.com/tarn-db/tarn/internal/workload/tier"
 )
 
-const tick = 10 * time.Millisecond
+const (
+	tick = 10 * time.Millisecond
+	// Go's collector uses every core for some milliseconds, and cannot be confined. So while
+	// cores are reserved it runs as seldom as this, or as the process's memory limit allows.
+	reservedGCPercent = 1600
+)
 
 // Cores is how many this process was given when it started. Under a quota they are fewer than it may run on.
 var Cores = runtime.GOMAXPROCS(0)
@@ -38,7 +45,9 @@ func Arrived() {
 
 // governor carries out what [queue] and [reservation] decide.
 type governor struct {
-	cpus []int // Those that this process may run on; none if the system does not say.
+	cpus      []int       // Those that this process may run on; none if the system does not say.
+	reserving atomic.Bool // This process has reserved cores for requests of its own.
+	gcPercent int         // What it was before that.
 
 	mu          sync.Mutex
 	queue       queue
@@ -156,6 +165,20 @@ func (g *governor) reserve(elapsed, unpaced time.Duration) {
 	}
 	if g.open = nil; g.reservation.cores > 0 {
 		g.open = g.cpus[:g.cores()-g.reservation.cores]
+	}
+	for _, request := range g.requests {
+		for _, r := range request.paced {
+			r.unsettle(g)
+		}
+	}
+	switch g.reserving.Store(g.open != nil); {
+	case before == 0:
+		runtime.GOMAXPROCS(Cores+4)
+		g.gcPercent = debug.SetGCPercent(reservedGCPercent)
+	case g.open == nil:
+		debug.SetGCPercent(g.gcPercent)
+		runtime.GOMAXPROCS(Cores)
+		confine(os.Getpid(), g.cpus) // A thread that was made by a confined one is confined too.
 	}
 	for _, f := range g.followers {
 		f.tell(g.open)

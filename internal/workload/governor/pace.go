@@ -47,7 +47,8 @@ type runner struct {
 
 	stepped atomic.Int64
 	allowed atomic.Bool
-	blocked atomic.Bool // It has been found waiting since it was measured.
+	blocked atomic.Bool  // It has been found waiting since it was measured.
+	thread  atomic.Int32 // The one that is confined for it, or 0.
 	wake    chan struct{}
 
 	// The governor's lock guards these.
@@ -63,13 +64,14 @@ func (p *Pace) Step(ctx context.Context) error {
 	if r == nil {
 		r = &runner{account: tier.AccountOf(ctx), began: now, measured: now, charged: now, clock: threadCPU(), wake: make(chan struct{}, 1)}
 		p.runner = r
-	} else if now-r.measured < stride && r.allowed.Load() {
+	}
+	if now-r.measured < stride && r.allowed.Load() && r.inPlace() {
 		return nil
 	}
 	r.stepped.Store(int64(now))
 	if r.measure(now); now-r.charged >= tick {
 		r.charge(now)
-	} else if r.allowed.Load() {
+	} else if r.allowed.Load() && r.inPlace() {
 		return nil
 	}
 	if class := classOf(r.account); class.Tier != tier.Tactical || now-r.began >= tacticalGrace {
@@ -142,9 +144,11 @@ func (r *runner) takeTurn(ctx context.Context, class tier.Class) {
 		}
 	}
 	r.request.class = class
+	defer r.settle(g)
 	if r.report(g); r.allowed.Load() {
 		return
 	}
+	r.unsettle(g)
 	for r.waiting = true; !r.allowed.Load() && ctx.Err() == nil; {
 		g.mu.Unlock()
 		select {
@@ -155,6 +159,24 @@ func (r *runner) takeTurn(ctx context.Context, class tier.Class) {
 	}
 	r.waiting, r.measured, r.clock = false, time.Since(epoch), threadCPU()
 	r.stepped.Store(int64(r.measured))
+}
+
+// inPlace reports whether the goroutine is off the reserved cores, if there are any.
+func (r *runner) inPlace() bool { return !machine.reserving.Load() || r.thread.Load() == threadID() }
+
+// settle confines the thread that the goroutine is now on. Locking it there would be surer, but is fatal if it then resumes a coroutine.
+func (r *runner) settle(g *governor) {
+	if !r.inPlace() {
+		r.unsettle(g)
+		r.thread.Store(threadID())
+		confineThread(r.thread.Load(), g.open)
+	}
+}
+
+func (r *runner) unsettle(g *governor) {
+	if thread := r.thread.Swap(0); thread != 0 {
+		confineThread(thread, g.cpus)
+	}
 }
 
 func (r *runner) allow(run bool) {
@@ -181,6 +203,7 @@ func (r *runner) rest() {
 
 func (r *runner) leave(g *governor) {
 	r.allowed.Store(false)
+	r.unsettle(g)
 	r.request.paced = without(r.request.paced, r)
 	g.dropIfIdle(r.request)
 	r.request = nil

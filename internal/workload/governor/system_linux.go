@@ -60,20 +60,26 @@ func threadsOf(pid int) (ids []string) {
 // confine keeps every thread of a process to some processors. A new thread inherits
 // those of the one that made it, so the list is read until it has none that is new.
 func confine(pid int, cpus []int) {
-	var set unix.CPUSet
-	for _, cpu := range cpus {
-		set.Set(cpu)
-	}
 	done := map[string]bool{}
 	for again := true; again; {
 		again = false
 		for _, id := range threadsOf(pid) {
 			if thread, err := strconv.Atoi(id); err == nil && !done[id] {
 				done[id], again = true, true
-				_ = unix.SchedSetaffinity(thread, &set) // The thread may have ended, or the cpuset have lost these processors.
+				confineThread(int32(thread), cpus)
 			}
 		}
 	}
+}
+
+func threadID() int32 { return int32(unix.Gettid()) }
+
+func confineThread(thread int32, cpus []int) {
+	var set unix.CPUSet
+	for _, cpu := range cpus {
+		set.Set(cpu)
+	}
+	_ = unix.SchedSetaffinity(int(thread), &set) // The thread may have ended, or the cpuset have lost these processors.
 }
 
 // runnableThreads counts the threads of a process that are running or waiting for a processor.
