@@ -20,7 +20,7 @@ func TestDefaults(t *testing.T) {
 		{"select 1", "WD_TACTICAL|0"},
 		{"select count(*) from pg_class c join pg_attribute a on a.attrelid = c.oid", "WD_TACTICAL|0"},
 		{"select sum(n) from big", "WD_TOP|8"},
-		{"create index on account (balance)", "WD_TOP|8"},
+		{"create table copied as select * from big", "WD_TOP|8"},
 	} {
 		run(t, conn, c[0])
 		require.Equal(t, c[1], s.last("WDName, NumOfActiveAMPs"), c[0])
