@@ -63,7 +63,7 @@ func (s *Session) execute(ctx context.Context, st statement) (result *Result, er
 	if err := s.usable(st.request.Control(st.index)); err != nil {
 		return nil, err
 	}
-	if ctx, err = s.openAccount(ctx); err != nil {
+	if ctx, err = s.openAccount(ctx, st.request.Control(st.index)); err != nil {
 		return nil, err
 	}
 	if err = s.condense(ctx, st); err == nil {

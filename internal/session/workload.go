@@ -52,7 +52,12 @@ type ruling struct {
 	schemas  map[schema.ID]string
 }
 
-func (s *Session) openAccount(ctx context.Context) (_ context.Context, err error) {
+// openAccount returns the context of a statement, which may be given as nil unless it begins or ends a transaction.
+func (s *Session) openAccount(ctx context.Context, tree ast.Statement) (context.Context, error) {
+	switch tree.(type) {
+	case *ast.Begin, *ast.Commit, *ast.Rollback:
+		return ctx, nil
+	}
 	r := &s.ruling
 	if r.stale || !r.Current() || r.catalog != s.engine.txns.CatalogChanged() {
 		if err := s.renewRuling(); err != nil {

@@ -48,7 +48,6 @@ type record struct {
 	course
 	text     string
 	exempt   bool // No plan so far is one that rules may hold up or abort.
-	lanes    []lane
 	tickets  []*ticket
 	jobs     int // Those that have yet to end.
 	left     bool
@@ -194,6 +193,8 @@ func (a *Account) Hold() (release func()) {
 		defer a.mu.Unlock()
 		if a.jobs--; a.jobs == 0 && a.left {
 			a.finish()
+		} else if a.jobs == 0 {
+			a.freeMemory()
 		}
 	}
 }

@@ -47,7 +47,7 @@ func TestAKeyedRequestAllocatesNothing(t *testing.T) {
 	require.Equal(t, querylog.Workload{ID: 1, Name: "WD_TACTICAL"}, use.Workload)
 }
 
-func TestMemoryDelaysLargeRequestsButNotAnotherWorkloads(t *testing.T) {
+func TestMemoryDelaysLargeRequestsButNotSmallOnesOrAnotherWorkloads(t *testing.T) {
 	m := open(t)
 	admit := func(ctx context.Context, id uint32, d demand.Demand) (*Account, error) {
 		a := connect(m, id).Begin(ctx, time.Now())
@@ -64,7 +64,7 @@ func TestMemoryDelaysLargeRequestsButNotAnotherWorkloads(t *testing.T) {
 	cancel()
 	_, err := admit(ended, 10, large)
 	require.ErrorIs(t, err, context.Canceled)
-	for _, d := range []demand.Demand{{Worker: true, Remote: true, Seconds: 100, Memory: 1 << 40}, {Worker: true, Seconds: 0.05}} {
+	for _, d := range []demand.Demand{{Worker: true, Remote: true, Seconds: 100, Memory: 1 << 40}, {Worker: true, Seconds: 100}, {Worker: true, Memory: 1 << 40}} {
 		a, err := admit(ended, 11, d)
 		require.NoError(t, err)
 		require.NoError(t, a.End())
@@ -112,6 +112,6 @@ func TestAThrottleHoldsUnderContention(t *testing.T) {
 	}
 	sessions.Wait()
 	require.Empty(t, m.Requests())
-	require.Zero(t, m.memory.used)
+	require.Zero(t, m.small.used)
 	require.EqualValues(t, 2000, m.Status()[Low].Requests)
 }

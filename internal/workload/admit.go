@@ -46,10 +46,12 @@ func (a *Account) Admit(ctx context.Context, d demand.Demand) error {
 	if err := a.pass(ctx, own, w, 1); err != nil {
 		return err
 	}
-	if d.Worker && !d.Remote && !d.Short() && !w.tactical() {
-		return a.pass(ctx, memoryLane, w, a.session.manager.memoryClaim(d.Memory))
+	// A load goes at its client's pace, and bounds its own memory.
+	if !d.Worker || d.Remote || d.Short() || d.Kinds&demand.Load != 0 || w.tactical() {
+		return nil
 	}
-	return nil
+	memory, size := a.session.manager.memoryClaim(d.Memory)
+	return a.pass(ctx, memory, w, size)
 }
 
 func (a *Account) place(v verdict, exempt bool) {
@@ -64,12 +66,12 @@ func (a *Account) place(v verdict, exempt bool) {
 
 // pass takes a place in a lane, unless the request has one.
 func (a *Account) pass(ctx context.Context, l lane, w *Workload, size int64) error {
-	if slices.Contains(a.lanes, l) {
+	if a.holds(l) {
 		return nil
 	}
 	m, now := a.session.manager, time.Now()
-	t := &ticket{session: a.session.backend.PID, workload: w.ID, size: size, turn: turnOf(now, w)}
-	switch m.enter(l, t, w) {
+	t := &ticket{session: a.session.backend.PID, workload: w.ID, size: size, turn: turnOf(now, w), lane: l}
+	switch m.enter(t, w) {
 	case overLimit:
 		a.session.reportRefusal(w, "concurrency")
 		return sqlerr.New(sqlerr.InsufficientResources, "the statement was rejected, since workload %q is at its limit of concurrent requests", w.Name).
@@ -79,20 +81,36 @@ func (a *Account) pass(ctx context.Context, l lane, w *Workload, size int64) err
 		return sqlerr.New(sqlerr.InsufficientResources, "the statement was rejected, since workload %q already has %d requests delayed", w.Name, w.Queue).
 			WithHint("Try again later. MAX_QUEUE sets the limit.")
 	case queued:
-		if err := a.await(ctx, t, l, w); err != nil {
+		if err := a.await(ctx, t, w); err != nil {
 			m.leave(t)
 			return err
 		}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.lanes, a.tickets = append(a.lanes, l), append(a.tickets, t)
+	a.tickets = append(a.tickets, t)
 	return nil
 }
 
-func (a *Account) await(ctx context.Context, t *ticket, l lane, w *Workload) (err error) {
+func (a *Account) holds(l lane) bool {
 	a.mu.Lock()
-	a.waiting, a.awaited = time.Now(), l
+	defer a.mu.Unlock()
+	return slices.ContainsFunc(a.tickets, func(t *ticket) bool { return t.lane == l })
+}
+
+// freeMemory follows the request's queries, so that it holds none while it waits for a lock or its client. It needs the mutex.
+func (a *Account) freeMemory() {
+	a.tickets = slices.DeleteFunc(a.tickets, func(t *ticket) bool {
+		if t.lane.ofMemory() {
+			a.session.manager.leave(t)
+		}
+		return t.lane.ofMemory()
+	})
+}
+
+func (a *Account) await(ctx context.Context, t *ticket, w *Workload) (err error) {
+	a.mu.Lock()
+	a.waiting, a.awaited = time.Now(), t.lane
 	a.enforce()
 	a.mu.Unlock()
 	select {

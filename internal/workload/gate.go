@@ -33,6 +33,7 @@ type ticket struct {
 	borrower *ticket // Runs in its place.
 	lender   *ticket
 
+	lane     lane
 	gate     *gate
 	admitted chan struct{}
 }

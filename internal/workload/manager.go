@@ -18,8 +18,10 @@ import (
 const (
 	// cyclePace is how often delayed requests are checked for a wait that cannot end.
 	cyclePace = 100 * time.Millisecond
-	// A request for the primary's workers counts as between these parts of their memory, so from 4 to 64 are admitted at once.
+	// A request is large from the first of these parts of the memory of the primary's workers, and never counts as more than the second.
 	leastMemoryPart, mostMemoryPart = 64, 4
+	// maxSmall bounds the other requests for those workers, and so the queue of steps.
+	maxSmall = 256
 	// A flood of events is logged at this rate, after a burst. The metrics count them all.
 	eventsPerSecond, eventBurst = 20, 200
 )
@@ -40,12 +42,12 @@ type Manager struct {
 	loading sync.Mutex // Held from reading the rules until they are in force.
 	events  *rate.Limiter
 
-	mu        sync.Mutex
-	throttles map[lane]*gate
-	memory    *gate
-	checking  bool // A search for cycles is coming.
-	accounts  map[*Account]struct{}
-	sessions  map[*Session]struct{}
+	mu           sync.Mutex
+	throttles    map[lane]*gate
+	large, small *gate
+	checking     bool // A search for cycles is coming.
+	accounts     map[*Account]struct{}
+	sessions     map[*Session]struct{}
 }
 
 // lane is the requests that one limit counts.
@@ -57,7 +59,8 @@ type lane struct {
 // Open reads the rules.
 func Open(cfg Config) (*Manager, error) {
 	m := &Manager{
-		cfg: cfg, events: rate.NewLimiter(eventsPerSecond, eventBurst), throttles: map[lane]*gate{}, memory: newGate(cfg.Memory, true),
+		cfg: cfg, events: rate.NewLimiter(eventsPerSecond, eventBurst), throttles: map[lane]*gate{},
+		large: newGate(cfg.Memory, true), small: newGate(maxSmall, true),
 		accounts: map[*Account]struct{}{}, sessions: map[*Session]struct{}{},
 	}
 	return m, m.load()
@@ -124,11 +127,27 @@ func wake(admitted []*ticket) {
 	}
 }
 
-// memoryLane stands for the gate of memory, which is no one workload's.
-var memoryLane lane
+// ofMemory reports whether the lane is one of the two to the primary's workers, which are no one workload's.
+func (l lane) ofMemory() bool { return l.workload == 0 }
 
-func (m *Manager) memoryClaim(estimate int64) int64 {
-	return min(max(estimate, m.cfg.Memory/leastMemoryPart), m.cfg.Memory/mostMemoryPart)
+// memoryClaim keeps small requests from waiting for large ones.
+func (m *Manager) memoryClaim(estimate int64) (_ lane, size int64) {
+	if estimate < m.cfg.Memory/leastMemoryPart {
+		return lane{short: true}, 1
+	}
+	return lane{}, min(estimate, m.cfg.Memory/mostMemoryPart)
+}
+
+func (m *Manager) gateOf(l lane) *gate {
+	switch {
+	case l.ofMemory() && l.short:
+		return m.small
+	case l.ofMemory():
+		return m.large
+	case m.throttles[l] == nil:
+		m.throttles[l] = newGate(m.capacity(l), false)
+	}
+	return m.throttles[l]
 }
 
 // entry is how a ticket fares at its gate.
@@ -142,20 +161,14 @@ const (
 )
 
 // enter leaves a ticket at a gate, unless it is refused.
-func (m *Manager) enter(l lane, t *ticket, w *Workload) entry {
+func (m *Manager) enter(t *ticket, w *Workload) entry {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	g := m.memory
-	if l != memoryLane {
-		if m.throttles[l] == nil {
-			m.throttles[l] = newGate(m.capacity(l), false)
-		}
-		g = m.throttles[l]
-	}
+	g := m.gateOf(t.lane)
 	switch {
 	case g.enter(t):
 		return admitted
-	case w.Reject && l != memoryLane:
+	case w.Reject && !t.lane.ofMemory():
 		wake(g.leave(t))
 		return overLimit
 	case g.outside[w.ID] > w.Queue:
@@ -188,7 +201,7 @@ func (m *Manager) detach(tickets []*ticket) {
 func (m *Manager) checkCycles() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	gates := append(slices.Collect(maps.Values(m.throttles)), m.memory)
+	gates := append(slices.Collect(maps.Values(m.throttles)), m.large, m.small)
 	wake(breakCycles(gates, m.cfg.Blockers))
 	if m.checking = slices.ContainsFunc(gates, func(g *gate) bool { return len(g.waiting) > 0 }); m.checking {
 		time.AfterFunc(cyclePace, m.checkCycles)

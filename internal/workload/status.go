@@ -51,7 +51,7 @@ func (a *Account) request(now time.Time) Request {
 	r := Request{Backend: a.session.backend, Text: a.text, Began: a.began, Measured: true, Outcome: a.outcome(now)}
 	switch {
 	case a.waiting.IsZero():
-	case a.awaited == memoryLane:
+	case a.awaited.ofMemory():
 		r.DelayedBy = "MEMORY"
 	default:
 		r.DelayedBy = "CONCURRENCY"

@@ -85,7 +85,7 @@ func TestATacticalLimitIsEachNodes(t *testing.T) {
 	}
 	defer s.run("drop compute group @")
 	s.run(`grant compute group @ to @; alter user @ compute group = @;
-		insert into big select g from generate_series(20001, 40000) g; vacuum big;
+		insert into big select g from generate_series(20001, 40000) g;
 		create workload @ using priority('TACTICAL') user('@') max_cpu_seconds(0.1)`)
 	s.watch("set compute_split = always; select count(*) from big a join big b on a.n % 4 = b.n % 4 join big c on c.n % 4 = b.n % 4 where (a.n::bigint * b.n) % c.n = 3", "WD_LOW")
 	require.Equal(t, "@|WD_LOW|t|t", s.last("WDName, FinalWDName, TacticalCPUException between 1 and 2, AMPCPUTime > 0.2"))

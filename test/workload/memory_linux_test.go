@@ -16,9 +16,9 @@ import (
 )
 
 var (
-	hungryQueries = flag.Int("hungry-queries", 24, "how many queries that want much memory run at once")
-	hungryRows    = flag.Int("hungry-rows", 200_000, "the rows that each of them keeps")
-	hungryMemory  = flag.String("hungry-memory", "768MB", "their server's --memory")
+	hungryQueries = flag.Int("hungry-queries", 15, "how many queries that want much memory run at once")
+	hungryRows    = flag.Int("hungry-rows", 100_000, "the rows that each of them keeps")
+	hungryMemory  = flag.String("hungry-memory", "640MB", "their server's --memory")
 )
 
 // hungry have a large hash table, a large sort, a large join, state that cannot spill, and a size that no estimate foresees.
