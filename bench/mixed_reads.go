@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -41,11 +42,20 @@ var loadRows = sync.OnceValue(func() (rows []byte) {
 	return rows
 })
 
+// wire pauses before each 64 KB that the driver reads, about as long as a network of 10 Gbit/s would. Over loopback
+// the client would fill megabytes of buffers at a time, on the core that pgbench needs.
+type wire struct{ io.Reader }
+
+func (w wire) Read(p []byte) (int, error) {
+	_, _ = unix.Select(0, nil, nil, nil, &unix.Timeval{Usec: 1}) // The system adds 50 µs, where time.Sleep would add 1,000.
+	return w.Reader.Read(p)
+}
+
 func bulkLoad(constraint string) chore {
 	return func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, "DROP TABLE IF EXISTS loaded; CREATE TABLE loaded (id bigint "+constraint+", customer int, amount numeric(9,2), day date, note text)")
 		if err == nil {
-			_, err = conn.PgConn().CopyFrom(ctx, bytes.NewReader(loadRows()), "COPY loaded FROM STDIN (FORMAT csv)")
+			_, err = conn.PgConn().CopyFrom(ctx, wire{bytes.NewReader(loadRows())}, "COPY loaded FROM STDIN (FORMAT csv)")
 		}
 		return err
 	}

@@ -51,7 +51,7 @@ func startProcess(ctx context.Context, config *Config, args []string, core int) 
 		stdin.Close()
 		return nil, "", err
 	}
-	if err := startOn(core, command); err != nil {
+	if err := governor.Start(func() error { return startOn(core, command) }); err != nil {
 		return nil, "", err
 	}
 	p = &process{os: command.Process, leash: stdin, exited: make(chan struct{})}

@@ -22,6 +22,7 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/ofs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // Dispatcher is safe for concurrent use.
@@ -89,6 +90,7 @@ type tableAt struct {
 
 // Prepare plans q, and may change it. The caller either starts the job or closes it.
 func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env) (*Job, error) {
+	governor.KeepListening()
 	q = d.withJoinIndexes(tx, q)
 	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}}
 	d.estimate(q)

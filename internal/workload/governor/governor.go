@@ -3,9 +3,7 @@ package governor
 import (
 	"cmp"
 	"math/rand/v2"
-	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,20 +12,10 @@ import (
 	"github.com/tarn-db/tarn/internal/workload/tier"
 )
 
-const (
-	tick = 10 * time.Millisecond
-	// Go's collector uses every core for some milliseconds, and cannot be confined. So while
-	// cores are reserved it runs as seldom as this, or as the process's memory limit allows.
-	reservedGCPercent = 1600
-)
+const tick = 10 * time.Millisecond
 
 // Cores is how many this process was given when it started. Under a quota they are fewer than it may run on.
 var Cores = runtime.GOMAXPROCS(0)
-
-// CalmRuntime gives Go's scheduler a second processor if it has only one, and keeps it from dropping to one when this process
-// is confined. With none to spare, it wakes every few microseconds to take that one back from a call into the system or
-// the engine, which costs a tenth of the core.
-func CalmRuntime() { runtime.GOMAXPROCS(max(Cores, 2)) }
 
 // arrived is set by tactical requests and cleared at each tick. It has a cache line to itself, which they mostly only read.
 var arrived struct {
@@ -47,7 +35,7 @@ func Arrived() {
 type governor struct {
 	cpus      []int       // Those that this process may run on; none if the system does not say.
 	reserving atomic.Bool // This process has reserved cores for requests of its own.
-	gcPercent int         // What it was before that.
+	gcPercent int         // The collector's setting from before that.
 
 	mu          sync.Mutex
 	queue       queue
@@ -55,6 +43,7 @@ type governor struct {
 	requests    []*request
 	processes   []*Process
 	followers   []*follower
+	forWorkers  int   // The cores that they may use.
 	elsewhere   int   // Tasks under way on compute nodes.
 	open        []int // The processors that are left to bulk work; nil if none is reserved.
 
@@ -134,15 +123,15 @@ func (g *governor) tick() {
 	for _, r := range g.requests {
 		tasks = append(tasks, r.tasks...)
 	}
-	contended := len(g.requests) > 1
+	contended, cores := len(g.requests) > 1, max(g.forWorkers, 1)
 	g.mu.Unlock()
-	readings := read(tasks, contended, g.cores())
+	readings := read(tasks, contended, cores)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
 	for i, t := range tasks {
-		t.note(g, readings[i])
+		t.note(g, readings[i], cores)
 	}
 	own, elapsed := OwnCPU(), now.Sub(g.lastTick)
 	g.dropBlocked(now, float64(own-g.ownCPU)/float64(elapsed))
@@ -166,20 +155,7 @@ func (g *governor) reserve(elapsed, unpaced time.Duration) {
 	if g.open = nil; g.reservation.cores > 0 {
 		g.open = g.cpus[:g.cores()-g.reservation.cores]
 	}
-	for _, request := range g.requests {
-		for _, r := range request.paced {
-			r.unsettle(g)
-		}
-	}
-	switch g.reserving.Store(g.open != nil); {
-	case before == 0:
-		runtime.GOMAXPROCS(Cores+4)
-		g.gcPercent = debug.SetGCPercent(reservedGCPercent)
-	case g.open == nil:
-		debug.SetGCPercent(g.gcPercent)
-		runtime.GOMAXPROCS(Cores)
-		confine(os.Getpid(), g.cpus) // A thread that was made by a confined one is confined too.
-	}
+	g.adaptRuntime()
 	for _, f := range g.followers {
 		f.tell(g.open)
 	}
@@ -198,11 +174,11 @@ func (g *governor) rebalance() {
 	if g.cpus == nil { // Without measurements there is no telling whose turn it is.
 		cores = 1 << 20
 	}
-	forWorkers := g.queue.decide(claims, cores, g.open != nil)
+	g.forWorkers = g.queue.decide(claims, cores, g.open != nil)
 	for _, stopping := range []bool{true, false} {
 		for _, p := range g.processes {
-			if stop := p.mustStop(forWorkers); stop == stopping {
-				p.apply(g, stop, forWorkers)
+			if stop := p.mustStop(g.forWorkers); stop == stopping {
+				p.apply(g, stop, g.forWorkers)
 			}
 		}
 	}

@@ -40,10 +40,10 @@ type runner struct {
 	account tier.Account
 	began   time.Duration // Since the epoch, as are the other times.
 
-	measured, charged time.Duration
-	clock             time.Duration // Its thread's, when it was measured.
-	owed              tier.Use
-	unserved          time.Duration // Processor time that the queue has not been told of.
+	measured, charged, listened time.Duration
+	clock                       time.Duration // Its thread's, when it was measured.
+	owed                        tier.Use
+	unserved                    time.Duration // Processor time that the queue has not been told of.
 
 	stepped atomic.Int64
 	allowed atomic.Bool
@@ -56,7 +56,7 @@ type runner struct {
 	waiting bool
 }
 
-// Step should be called about every millisecond of work, and costs about 40 ns. It may wait for
+// Step should be called about every millisecond of work, and costs about 40 ns, or a system call while cores are reserved. It may wait for
 // tenths of a second, so the caller must hold no mutex that others need. The error is the cause of ctx.
 func (p *Pace) Step(ctx context.Context) error {
 	now := time.Since(epoch)
@@ -67,6 +67,10 @@ func (p *Pace) Step(ctx context.Context) error {
 	}
 	if now-r.measured < stride && r.allowed.Load() && r.inPlace() {
 		return nil
+	}
+	if now-r.listened >= stride || r.thread.Load() != 0 {
+		r.listened = now
+		KeepListening()
 	}
 	r.stepped.Store(int64(now))
 	if r.measure(now); now-r.charged >= tick {
@@ -159,24 +163,6 @@ func (r *runner) takeTurn(ctx context.Context, class tier.Class) {
 	}
 	r.waiting, r.measured, r.clock = false, time.Since(epoch), threadCPU()
 	r.stepped.Store(int64(r.measured))
-}
-
-// inPlace reports whether the goroutine is off the reserved cores, if there are any.
-func (r *runner) inPlace() bool { return !machine.reserving.Load() || r.thread.Load() == threadID() }
-
-// settle confines the thread that the goroutine is now on. Locking it there would be surer, but is fatal if it then resumes a coroutine.
-func (r *runner) settle(g *governor) {
-	if !r.inPlace() {
-		r.unsettle(g)
-		r.thread.Store(threadID())
-		confineThread(r.thread.Load(), g.open)
-	}
-}
-
-func (r *runner) unsettle(g *governor) {
-	if thread := r.thread.Swap(0); thread != 0 {
-		confineThread(thread, g.cpus)
-	}
 }
 
 func (r *runner) allow(run bool) {

@@ -12,8 +12,12 @@ import (
 	"github.com/tarn-db/tarn/internal/workload/tier"
 )
 
-// A worker's threads are looked at this often while the cores are full. While they are not, it is at every tick.
-const sampleEvery = 5 * tick
+const (
+	// A look at a worker's threads costs a tenth of a millisecond. It is taken this often while the cores have slack, and while they are full.
+	sampleSlack, sampleFull = 2 * tick, 20 * tick
+	// A worker that uses this part of the cores wants them all.
+	nearlyAll = 0.9
+)
 
 // Process is a worker.
 type Process struct {
@@ -170,9 +174,13 @@ func read(tasks []*Task, contended bool, cores int) []reading {
 		used += max(readings[i].used, 0)
 	}
 	// Use says what a worker got. What it wanted differs if others were in its way, or another program was.
-	full := 0.9 * float64(cores)
+	full := nearlyAll * float64(cores)
+	sampleEvery := sampleSlack
+	if used >= full {
+		sampleEvery = sampleFull
+	}
 	for i, t := range tasks {
-		if r := &readings[i]; contended && r.used >= 0 && r.used < full && (used < full || now.Sub(t.sampled) >= sampleEvery) {
+		if r := &readings[i]; contended && r.used >= 0 && r.used < full && now.Sub(t.sampled) >= sampleEvery {
 			r.runnable, t.sampled = runnableThreads(t.process.os.Pid), now
 		}
 	}
@@ -196,7 +204,7 @@ func (t *Task) read(now time.Time) reading {
 	return r
 }
 
-func (t *Task) note(g *governor, r reading) {
+func (t *Task) note(g *governor, r reading, cores int) {
 	if !r.live || t.request == nil {
 		return
 	}
@@ -205,8 +213,8 @@ func (t *Task) note(g *governor, r reading) {
 	if r.runnable >= 0 {
 		t.demand = (t.demand + float64(r.runnable)) / 2
 	}
-	if r.used >= 0.9*float64(g.cores()) {
-		r.used = float64(g.cores())
+	if r.used >= nearlyAll*float64(cores) {
+		r.used = float64(cores)
 	}
 	t.demand = max(t.demand, r.used)
 }
