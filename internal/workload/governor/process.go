@@ -36,7 +36,9 @@ func Adopt(child *os.Process) *Process {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.processes = append(g.processes, p)
-	p.apply(g, false, 0)
+	if p.apply(g, false, 0); g.reserving.Load() {
+		sliceThreads(child.Pid, 0) // It has inherited a short one.
+	}
 	return p
 }
 

@@ -82,6 +82,23 @@ func confineThread(thread int32, cpus []int) {
 	_ = unix.SchedSetaffinity(int(thread), &set) // The thread may have ended, or the cpuset have lost these processors.
 }
 
+// sliceThread asks for turns of some length, or of the usual one if that is 0. From Linux 6.12 a thread
+// that wakes displaces one whose turns are longer. Earlier versions ignore it.
+func sliceThread(thread int32, slice time.Duration) {
+	if attributes, err := unix.SchedGetAttr(int(thread), 0); err == nil { // Otherwise it has ended.
+		attributes.Runtime = uint64(slice)
+		_ = unix.SchedSetAttr(int(thread), attributes, 0) // Only latency depends on it.
+	}
+}
+
+func sliceThreads(pid int, slice time.Duration) {
+	for _, id := range threadsOf(pid) {
+		if thread, err := strconv.Atoi(id); err == nil {
+			sliceThread(int32(thread), slice)
+		}
+	}
+}
+
 // runnableThreads counts the threads of a process that are running or waiting for a processor.
 func runnableThreads(pid int) (runnable int) {
 	var stat [64]byte // The id, the name in parentheses and the state come first.
