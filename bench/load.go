@@ -45,6 +45,9 @@ func runLoad(ctx context.Context, s *server, o options) error {
 		}
 		stopWatching := watchMemory(s.PID())
 		tarn, err := l.measure(ctx, "Tarn", s.conn)
+		if err == nil {
+			err = l.compareInferring(ctx, s)
+		}
 		fmt.Printf("Peak memory of the server and its workers: %s\n", stopWatching())
 		if s.stop(); err != nil || o.postgres == "" {
 			return err

@@ -131,8 +131,8 @@ func (h *hotFiles) offers(o *step.Outside, columns []step.Mapping, share step.Sh
 
 // coverOutside takes hold of the segments that supply a scan, and returns the numbers of the files left over.
 func (a *attempt) coverOutside(o *step.Outside, columns []step.Mapping, share step.Share) (shares []outsideShare, rest []int) {
-	if len(o.Files) == 0 {
-		return nil, nil
+	if len(o.Files) == 0 || len(o.Buckets) == 0 { // What tarn gds serves is never cached.
+		return nil, numbersOf(o.Files)
 	}
 	offers, numbers := a.node.hot.offers(o, columns, share)
 	objects, covered := slices.Collect(maps.Keys(numbers)), make([]bool, len(o.Files))

@@ -54,7 +54,7 @@ type File struct {
 
 // Inspect reads a file, which may be compressed. It passes over malformed records, which [Layout.Read] will report.
 func Inspect(ctx context.Context, file io.Reader, name string, o Options, depth Depth) (*File, error) {
-	f := &File{Name: name, places: map[string]int{}}
+	f := &File{Name: name}
 	return f, inFile(name, f.inspect(ctx, file, o, depth))
 }
 
@@ -114,6 +114,9 @@ type findings struct {
 }
 
 func (f *File) survey(ctx context.Context, in *copyio.Input) error {
+	if f.places = map[string]int{}; f.Form != CSV {
+		f.Fields = nil
+	}
 	f.profiles = make([]profile, len(f.Fields))
 	layout := f.Layout
 	return copyio.Each(ctx, in, f.Cutter(), func(_ *struct{}, b copyio.Block, turn *copyio.Turn) error {
@@ -147,11 +150,34 @@ func (f *File) placeOf(key string) int {
 	return at
 }
 
+// mergeTwins makes one field of keys such as "Name" and "name", unless some record has both.
+func (f *File) mergeTwins() {
+	apart, places := map[string]bool{}, map[string]int{}
+	for i, p := range f.profiles {
+		if p.traits&besideTwin != 0 {
+			apart[essence(f.Fields[i].Key)] = true
+		}
+	}
+	fields, profiles := f.Fields, f.profiles
+	f.Fields, f.profiles = nil, nil
+	for i, field := range fields {
+		if at, known := places[essence(field.Key)]; known && !apart[essence(field.Key)] {
+			f.profiles[at].merge(&profiles[i])
+			continue
+		}
+		places[essence(field.Key)] = len(f.Fields)
+		f.Fields, f.profiles = append(f.Fields, field), append(f.profiles, profiles[i])
+	}
+}
+
 // pointPresumed reports whether 1.234 is taken to have decimals. Only a semicolon suggests otherwise.
 func (l *Layout) pointPresumed() bool { return l.Delimiter != ";" }
 
 // settle gives each field its name and spelling, and reports whether a value's meaning was not shown by its own column.
 func (f *File) settle(stated Spelling) (inDoubt bool) {
+	if f.Form != CSV {
+		f.mergeTwins()
+	}
 	var shown readings
 	for _, p := range f.profiles {
 		if p.typed > p.texts {

@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"cmp"
 	"iter"
 	"strings"
 
@@ -103,10 +104,15 @@ func checkObject(text string) error {
 
 func (l *Layout) surveyJSON(b copyio.Block, turn *copyio.Turn) findings {
 	found, places, rules := findings{keys: []string{}}, map[string]int{}, l.dateRules()
+	// The keys of one essence share a use: the latest record that had one, and which that was.
+	type use struct{ record, key int }
+	var uses []*use
+	byEssence, number := map[string]*use{}, 0
 	for r := range l.jsonRecords(b) {
 		if turn.Step(); checkObject(r.text) != nil {
 			continue
 		}
+		number++
 		for quoted, value := range jsontext.Members(r.text) {
 			at, known := places[quoted]
 			if !known {
@@ -118,7 +124,13 @@ func (l *Layout) surveyJSON(b copyio.Block, turn *copyio.Turn) findings {
 				if found.keys, found.profiles = append(found.keys, strings.Clone(key)), append(found.profiles, profile{}); at >= MaxFields {
 					return found
 				}
+				byEssence[essence(key)] = cmp.Or(byEssence[essence(key)], &use{})
+				uses = append(uses, byEssence[essence(key)])
 			}
+			if last := uses[at]; last.record == number && last.key != at {
+				found.profiles[at].traits |= besideTwin
+			}
+			*uses[at] = use{number, at}
 			found.profiles[at].addJSON(value, r.line, rules)
 		}
 	}

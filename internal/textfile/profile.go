@@ -39,6 +39,7 @@ const (
 	withZone
 	withoutZone
 	nested
+	besideTwin // Its record had another key of the same essence.
 )
 
 // settledTexts is after how many values of text a block's column is looked at no more.

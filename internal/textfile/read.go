@@ -65,7 +65,7 @@ func (l *Layout) bind(to *Target) (*reader, error) {
 		case slices.Contains(r.places, at):
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "field %s is named for two columns", name)
 		default:
-			r.byKey[l.Fields[at].Key] = column
+			r.byKey[l.Fields[at].Key], r.byEssence[essence(l.Fields[at].Key)] = column, column
 		}
 		r.places = append(r.places, at)
 	}
