@@ -90,31 +90,23 @@ func (c *commit) encodeFile(f *File) (iceberg.DataFile, error) {
 		}
 	}
 	content := iceberg.EntryContentData
-	counts, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}
-	lower, upper := map[int][]byte{}, map[int][]byte{}
+	metrics := icetype.NewMetrics()
 	if f.IsDeletes { // Equal bounds tell readers that the file concerns one object.
 		content = iceberg.EntryContentPosDeletes
-		lower[pathField], upper[pathField] = []byte(f.object), []byte(f.object)
+		metrics.Lower[pathField], metrics.Upper[pathField] = []byte(f.object), []byte(f.object)
 	}
 	for field, r := range f.Bounds {
-		id := int(field)
-		t, ok := c.types[id]
-		if !ok {
-			continue
-		}
-		counts[id], nulls[id] = f.Rows, r.Nulls
-		if t.IsFloat() && !r.HasNaN { // How many NaNs there are is not known, unless there are none.
-			nans[id] = 0
-		}
-		if err := errors.Join(icetype.EncodeBound(lower, id, t, r.Min), icetype.EncodeBound(upper, id, t, r.Max)); err != nil {
-			return nil, err
+		if t, ok := c.types[int(field)]; ok {
+			if err := metrics.Add(int(field), t, r, f.Rows); err != nil {
+				return nil, err
+			}
 		}
 	}
 	b, err := iceberg.NewDataFileBuilder(c.spec, content, c.url(f.Key), iceberg.ParquetFile, partition, nil, nil, f.Rows, f.Size)
 	if err != nil {
 		return nil, err
 	}
-	return b.ValueCounts(counts).NullValueCounts(nulls).NaNValueCounts(nans).LowerBoundValues(lower).UpperBoundValues(upper).Build(), nil
+	return metrics.Build(b), nil
 }
 
 func decodeManifest(key string, entry iceberg.ManifestFile, data []byte) (*manifest, error) {
