@@ -1,3 +1,6 @@
 package main
 
-import _ "github.com/tarn-db/tarn/internal/storage/remote/clouds" // S3, Azure Blob Storage and Google Cloud Storage.
+import (
+	_ "github.com/tarn-db/tarn/internal/external/lake/glue"    // AWS Glue.
+	_ "github.com/tarn-db/tarn/internal/storage/remote/clouds" // S3, Azure Blob Storage and Google Cloud Storage.
+)

@@ -26,6 +26,8 @@ var offeredBy = map[string]schema.Privileges{
 // KindOf returns the kind that a relation counts as, or "" if it has no privileges.
 func KindOf(r *schema.Relation) string {
 	switch {
+	case r.Datalake != nil: // It is granted only by name.
+		return ""
 	case r.Sequence != nil:
 		return Sequences
 	case r.Function != nil:

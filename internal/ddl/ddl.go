@@ -125,7 +125,10 @@ type run struct {
 func (e *Executor) Run(ctx context.Context, s Session, statement ast.Definition) (tag string, err error) {
 	scope := s.Scope()
 	r := &run{Executor: e, ctx: ctx, tx: scope.Txn, session: s, scope: scope}
-	if tag, err = r.dispatch(statement); err == nil {
+	if tag, err = r.outside(statement); tag == "" && err == nil {
+		tag, err = r.dispatch(statement)
+	}
+	if err == nil {
 		err = r.tx.Err()
 	}
 	if !errors.Is(err, txn.ErrConflict) { // A statement that runs again would repeat its notices.

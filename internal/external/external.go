@@ -41,6 +41,7 @@ type Kind struct {
 	Named Opener
 	// Operators open the table operators, by their names in lower case.
 	Operators map[string]Opener
+	Run       Runner
 }
 
 // Services are the parts of a server that sources use.
@@ -62,6 +63,8 @@ type Session interface {
 	Type(ast.TypeName) (types.Type, error)
 	// Notice sends a notice, or a warning if its code is 01000.
 	Notice(*sqlerr.Error)
+	// StandsAlone reports whether the statement is a transaction of its own, and in no macro or function.
+	StandsAlone() bool
 	// BeginEffects fails in a read-only transaction. Otherwise the statement will not be run again after a conflict.
 	BeginEffects() error
 	// Cluster returns the nodes of the statement's compute group, for [Statement.NewCrew].
@@ -86,6 +89,7 @@ type Table struct {
 	// Needs is the relation, such as a data lake or a server, without which a view could not read it; or 0.
 	Needs schema.ID
 	Where string // Ends the phrase "a scan of t in" in EXPLAIN. It holds no secret.
+	Text  string // What SHOW TABLE says of it, unless it is stored.
 
 	// One of Files and Rows is set.
 	Files source.Files
@@ -189,7 +193,7 @@ func (s *Statement) open(r *Request) (kind string, table *Table, err error) {
 }
 
 func (t *Table) relation(kind string, m *binder.Mention) *schema.Relation {
-	relation, foreign := schema.Relation{Guard: t.Guard}, schema.Foreign{Kind: kind}
+	relation, foreign := schema.Relation{Guard: t.Guard}, schema.Foreign{Kind: kind, Clauses: t.Text}
 	switch {
 	case m.Stored != nil:
 		relation, foreign = *m.Stored, *m.Stored.Foreign

@@ -31,6 +31,8 @@ type Change struct {
 	// Rows is finished. It holds the new row, unless Action is Delete, and then the [schema.RowIDField] of the old one, unless it is Insert.
 	// No id is there twice, and no NULL where the table forbids one.
 	Rows *spool.Spool
+	// Accompanied says that the statement makes other changes too.
+	Accompanied bool
 }
 
 // Each hands the rows to visit, a batch at a time.
@@ -63,6 +65,7 @@ func (s *Statement) Modify(m *plan.Modify, start func(dispatch.Keeper) (*dispatc
 	width := len(ts) - m.Returning - len(m.Old)
 	change := &Change{Action: m.Action, Table: m.Target.Table, Supplied: m.Supplied, Rows: s.Spools.New(ts[:width])}
 	defer change.Rows.Close()
+	change.Accompanied = m.Follows || m.Followed
 	seen := roaring64.New()
 	err = rows.Each(s.Ctx, func(b arrow.RecordBatch) error {
 		if m.Repeats {

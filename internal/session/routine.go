@@ -61,6 +61,7 @@ func (r runner) Statement(role schema.ID, body func(binder.Runner, *types.Env)) 
 	}
 	r.tx.StartStatement()
 	own := r.newRun(r.ctx, nil)
+	own.nested = true
 	body(runner{own}, own.env)
 	r.notices = append(r.notices, own.notices...)
 	r.tx.StartStatement()

@@ -28,7 +28,9 @@ type run struct {
 	notices []*sqlerr.Error // Held back, since the attempt may be repeated.
 	once    bool            // It has begun an exchange with the client, so it cannot be repeated.
 
-	opened     *external.Statement // Nil until it mentions something outside.
+	opened *external.Statement // Nil until it mentions something outside.
+	nested bool                // It is a statement of a function or a procedure.
+
 	ownEnv     types.Env
 	dictionary types.Dictionary
 }

@@ -3,7 +3,9 @@ package kinds
 
 import (
 	"github.com/tarn-db/tarn/internal/external"
+	"github.com/tarn-db/tarn/internal/external/datalake"
 	"github.com/tarn-db/tarn/internal/external/gsfs"
+	"github.com/tarn-db/tarn/internal/external/iceberg"
 	"github.com/tarn-db/tarn/internal/external/nos"
 	"github.com/tarn-db/tarn/internal/external/querygrid"
 )
@@ -12,6 +14,7 @@ import (
 func All() []external.Kind {
 	return []external.Kind{
 		querygrid.Kind(),
+		datalake.Kind(iceberg.New()),
 		nos.Kind(),
 		gsfs.Kind(),
 	}

@@ -52,7 +52,9 @@ func needFolderName(name string) error {
 }
 
 // Child returns the folder that a user's name stands for within another.
-func Child(parent Place, name string) (Place, error) { return parent.In(name + "/"), needFolderName(name) }
+func Child(parent Place, name string) (Place, error) {
+	return parent.In(name + "/"), needFolderName(name)
+}
 
 func subfolders(ctx context.Context, parent Place, start string) (names []string, _ error) {
 	for o, err := range parent.Bucket.ListFolder(ctx, parent.Key+start) {

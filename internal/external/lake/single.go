@@ -36,7 +36,9 @@ func ConnectSingle(ctx context.Context, c *Connection) (Catalog, error) {
 }
 
 // Namespaces implements [Catalog].
-func (s *Single) Namespaces(context.Context) ([]string, error) { return []string{s.name.Namespace}, nil }
+func (s *Single) Namespaces(context.Context) ([]string, error) {
+	return []string{s.name.Namespace}, nil
+}
 
 // Tables implements [Catalog].
 func (s *Single) Tables(_ context.Context, namespace string) ([]string, error) {

@@ -122,6 +122,8 @@ type (
 		Keys         []KeyDef
 		ForeignKeys  []ForeignKeyDef
 		Partitioning *Partitioning
+		Properties   []Property
+		DatalakeOnly Pos // That of the first clause that only a datalake's table takes, or 0.
 	}
 	// LikeTable copies a table's columns, ahead of any others.
 	LikeTable struct {
@@ -167,6 +169,7 @@ type (
 		IfExists bool
 		Cascade  bool
 		Force    bool
+		Purge    string // "purge" for PURGE ALL, and "no" for NO PURGE.
 	}
 	// Alter changes an object. Only tables and sequences take actions other than renaming and moving.
 	Alter struct {

@@ -99,6 +99,10 @@ func objectsOf(d Definition) []Name {
 		one = s.Table
 	case *Restore:
 		one = s.Table
+	case *DefineDatalake:
+		one = s.Name
+	case *DatalakeDatabase:
+		one = s.Name
 	case *Undrop:
 		one = s.Table
 	}

@@ -120,6 +120,8 @@ func refuseUnreadable(r *schema.Relation, ref *ast.TableRef) {
 		panic(refusal("a " + r.Kind()))
 	case r.Function != nil:
 		panic(refusal("a function"))
+	case r.Datalake != nil:
+		panic(refusal("a datalake").hint("Name one of its tables, as datalake.database.table."))
 	case r.JoinIndex != nil:
 		panic(refusal("a join index").hint("Query its tables; the planner uses it where it helps."))
 	case r.IndexOn != 0:

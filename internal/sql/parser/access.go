@@ -99,6 +99,9 @@ func (p *parser) grantedObjects(s *ast.Grant) {
 		return
 	case named && unsupportedGrants[p.tok.key]:
 		p.refuse("a privilege ON " + strings.ToUpper(p.tok.key))
+	case named && p.accept("datalake"):
+		s.Kind, s.Objects = ast.DatalakeObject, commaList(p, p.datalakeName)
+		return
 	case named:
 		s.Kind = ast.ObjectKind(p.expectOne("table", "view", "sequence", "macro", "authorization", "function", "procedure", "routine", "schema", "database"))
 	}

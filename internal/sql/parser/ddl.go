@@ -273,7 +273,9 @@ func (p *parser) drop() ast.Statement {
 	}
 	if s.IfExists = p.ifExists(); s.Kind != ast.DatabaseObject {
 		s.Names = commaList(p, func() ast.Name { return p.objectName(s.Kind) })
-		s.Cascade = p.cascade()
+		if s.Cascade = p.cascade(); s.Kind == ast.TableObject {
+			s.Purge = p.purge()
+		}
 		return s
 	}
 	s.Names = []ast.Name{p.objectName(s.Kind)}

@@ -195,6 +195,9 @@ func (p *parser) atAsOf() bool {
 }
 
 func (p *parser) optionalAsOf() *ast.AsOf {
+	if p.atPair("for", "snapshot") {
+		return p.snapshotAsOf()
+	}
 	if !p.atAsOf() {
 		return nil
 	}

@@ -241,8 +241,10 @@ func (p *parser) atUnreservedClause() bool {
 	switch p.tok.key {
 	case "qualify":
 		return p.ahead.beginsExpr() || (p.ahead.key == "left" || p.ahead.key == "right") && p.third().key == "("
-	case "partition", "distribute":
+	case "partition", "distribute", "partitioned", "sorted":
 		return p.ahead.key == "by"
+	case "tblproperties":
+		return p.ahead.key == "(" && p.third().kind == stringToken
 	case "no":
 		return p.ahead.key == "primary"
 	case "primary":

@@ -38,6 +38,9 @@ func (p *parser) statement() ast.Statement {
 	if s := p.serverStatement(); s != nil {
 		return s
 	}
+	if s := p.datalakeStatement(); s != nil {
+		return s
+	}
 	if s := p.inquiry(); s != nil {
 		return s
 	}

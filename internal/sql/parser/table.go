@@ -21,7 +21,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 	var copied *ast.LikeTable
 	var all constraints
 	for !p.atStatementEnd() {
-		if p.accept(","); p.physicalOption() {
+		if p.accept(","); p.physicalOption() || p.datalakeClause(s) {
 			continue
 		}
 		switch p.tok.key {

@@ -86,6 +86,9 @@ func (r *Relation) InOFS() bool { return r.IsTable() && r.Primary == nil }
 
 // IsTable reports whether r is a table that statements may change.
 func (r *Relation) IsTable() bool {
+	if r.Datalake != nil {
+		return false
+	}
 	return r.View == nil && r.Sequence == nil && r.Macro == nil && r.Function == nil && r.IndexOn == 0 && r.JoinIndex == nil && !r.System &&
 		r.Server == nil && r.Stream == nil && r.Foreign == nil && r.Authorization == nil
 }

@@ -133,6 +133,8 @@ func (r *Relation) Kind() string {
 		return "join index"
 	case r.IndexOn != 0:
 		return "index"
+	case r.Datalake != nil:
+		return "datalake"
 	}
 	return "table"
 }
@@ -169,6 +171,8 @@ type Guard struct {
 // Privileges returns those that a relation of r's kind has.
 func (r *Relation) Privileges() Privileges {
 	switch {
+	case r.Datalake != nil:
+		return DatalakePrivileges
 	case r.Sequence != nil:
 		return SequencePrivileges
 	case r.Macro != nil, r.Authorization != nil, r.Function != nil:

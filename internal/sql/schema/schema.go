@@ -68,6 +68,8 @@ type Relation struct {
 	Server        *Server        `json:"server,omitempty"`
 	Stream        *Stream        `json:"stream,omitempty"`
 
+	Datalake *Datalake `json:"datalake,omitempty"`
+
 	// Materialized is set for a table that only REFRESH writes.
 	Materialized *Materialized `json:"materialized,omitempty"`
 
@@ -241,6 +243,8 @@ func (r *Relation) mentions() (sources []ViewSource) {
 		return r.Function.Body.Sources
 	case r.Materialized != nil:
 		return r.Materialized.Query.Sources
+	case r.Datalake != nil:
+		return r.Datalake.sources()
 	}
 	for _, c := range r.Columns {
 		for _, source := range c.DefaultSources {

@@ -28,6 +28,9 @@ func foreignTableRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) er
 
 // foreignTableText returns "" if the table has an authorization that the role does not see.
 func foreignTableText(d *dictionary.Dictionary, name string, r *schema.Relation) string {
+	if r.Foreign.Kind == "datalake" {
+		return "CREATE ALIAS TABLE " + name + r.Foreign.Clauses + ";"
+	}
 	text := "CREATE FOREIGN TABLE " + name
 	if holder := pgcatalog.AuthorizationOf(d, r); holder != "" {
 		if text += ", EXTERNAL SECURITY "; r.Foreign.Trust != "" {

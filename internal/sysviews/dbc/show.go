@@ -36,6 +36,9 @@ const tableOrView = "table or view"
 // find returns the relation that a name means, if the role sees it and it is of the kind that is wanted.
 func find(d *dictionary.Dictionary, name, kind string) (*schema.Relation, error) {
 	r, err := schema.FindSpelled(name, func(parts []string) (*schema.Relation, error) {
+		if outside, err := findOutside(d, parts); outside != nil || err != nil {
+			return outside, err
+		}
 		found, err := d.Scope().Find(parts)
 		if found == nil {
 			return nil, err
@@ -80,6 +83,10 @@ func singleTableJoinIndex(d *dictionary.Dictionary, r *schema.Relation) (*schema
 func show(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	if r.System {
 		return sqlerr.Unsupported("SHOW of what is built in").WithHint("HELP VIEW lists its columns.")
+	}
+	if r.ID == 0 && r.Foreign != nil { // A datalake's table has its whole text.
+		emit(row{r.Foreign.Clauses})
+		return nil
 	}
 	text := requestText(d, r)
 	if text == "" {
@@ -131,6 +138,8 @@ func requestText(d *dictionary.Dictionary, r *schema.Relation) string {
 		},
 	}
 	switch t, index := singleTableJoinIndex(d, r); {
+	case r.Datalake != nil:
+		return datalakeText(d, r)
 	case r.Macro != nil:
 		if d.Rights().Owns(r.Guard) { // To hold EXECUTE is to know nothing of the tables behind it.
 			return printer.Macro(r)
