@@ -10,6 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/workload/demand"
 	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 

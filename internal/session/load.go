@@ -11,6 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/workload/demand"
 )
 
 func (r *run) copyIn(st *ast.Copy) (*Result, error) {
@@ -55,6 +56,9 @@ func (o outside) CreateTable(st *ast.CreateTable) error {
 
 // Receive implements [copyin.Session].
 func (o outside) Receive(binary bool, columns int) (io.Reader, error) {
+	if err := o.admit(demand.Bulk); err != nil {
+		return nil, err
+	}
 	o.once = true
 	return o.client.CopyIn(o.ctx, binary, columns)
 }
