@@ -3,7 +3,6 @@ package ddl
 import (
 	"maps"
 
-	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -49,7 +48,7 @@ func (r *run) defineDatalake(s *ast.DefineDatalake) (stored bool, _ error) {
 	if s.Name.Last() == r.scope.Database.Name {
 		return false, sqlerr.New(sqlerr.DuplicateObject, "a datalake cannot have the name of its database").At(s.Name.Position())
 	}
-	home, err := r.datalakeSchema()
+	home, err := r.serverSchema()
 	if err != nil {
 		return false, err
 	}
@@ -97,19 +96,4 @@ func (r *run) securityOf(old *schema.Security, stated *ast.ExternalSecurity) (*s
 		return nil, sqlerr.Unsupported("a temporary authorization for a datalake").At(stated.Position())
 	}
 	return &schema.Security{Authorization: found.ID, Invoker: stated.Invoker}, r.lock(found, txn.Shared)
-}
-
-// datalakeSchema makes the schema on first use. It is the database's owner's, and everyone may use it.
-func (r *run) datalakeSchema() (*catalog.Schema, error) {
-	if found, err := r.scope.Schema(schema.DatalakeSchema); found != nil || err != nil {
-		return found, err
-	}
-	d, err := r.needOnDatabase(schema.Create)
-	if err != nil {
-		return nil, err
-	}
-	home := &catalog.Schema{Database: d.ID, Name: schema.DatalakeSchema, Guard: schema.Guard{
-		Owner: d.Owner, Grants: []schema.Grant{{Grantee: schema.Public, Grantor: d.Owner, Privileges: schema.Usage}},
-	}}
-	return home, r.Catalog.CreateSchema(r.ctx, r.tx, home)
 }

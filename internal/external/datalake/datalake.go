@@ -56,7 +56,7 @@ func Kind(formats ...lake.Format) external.Kind {
 // find returns the datalake of a name, or nil.
 func find(s *external.Statement, name string) (*schema.Relation, error) {
 	scope := s.Scope()
-	home, err := scope.Schema(schema.DatalakeSchema)
+	home, err := scope.Schema(schema.ServerSchema)
 	if home == nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package parser
 
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
 // datalakeStatement parses a statement about a datalake, one of its databases or an alias table. It returns nil at any other.
@@ -45,14 +44,7 @@ func (p *parser) datalakeStatement() ast.Statement {
 
 var datalakeVerbs = wordSet("create replace alter drop show help")
 
-// datalakeName gives a name the schema that holds them all.
-func (p *parser) datalakeName() ast.Name {
-	name := p.name()
-	if len(name.Parts) > 2 || len(name.Parts) == 2 && name.Parts[0] != schema.DatalakeSchema {
-		p.invalid(name.Pos, "a datalake is in no schema but %s", schema.DatalakeSchema)
-	}
-	return ast.Name{Pos: name.Pos, Parts: []string{schema.DatalakeSchema, name.Last()}}
-}
+func (p *parser) datalakeName() ast.Name { return p.inServerSchema(p.name(), "a datalake") }
 
 func helpDatalake(pos ast.Pos, operator string, parts ...string) ast.Statement {
 	op := &ast.TableOperator{Pos: pos, Name: operator}

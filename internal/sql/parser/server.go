@@ -75,14 +75,18 @@ func (p *parser) kindAndName(kind ast.ObjectKind) ast.Name {
 	return p.serverName(kind)
 }
 
-// serverName gives a foreign server's name the schema that holds them all.
 func (p *parser) serverName(kind ast.ObjectKind) ast.Name {
 	name := p.name()
 	if kind != ast.ServerObject {
 		return name
 	}
+	return p.inServerSchema(name, "a foreign server")
+}
+
+// inServerSchema gives a name the schema that holds all foreign servers and datalakes.
+func (p *parser) inServerSchema(name ast.Name, what string) ast.Name {
 	if len(name.Parts) > 2 || len(name.Parts) == 2 && name.Parts[0] != schema.ServerSchema {
-		p.invalid(name.Pos, "a foreign server is in no schema but %s", schema.ServerSchema)
+		p.invalid(name.Pos, "%s is in no schema but %s", what, schema.ServerSchema)
 	}
 	return ast.Name{Pos: name.Pos, Parts: []string{schema.ServerSchema, name.Last()}}
 }

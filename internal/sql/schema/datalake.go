@@ -1,8 +1,5 @@
 package schema
 
-// DatalakeSchema holds a database's datalakes.
-const DatalakeSchema = "td_server_db"
-
 // DatalakePrivileges are on all of a datalake's tables. Create also lets a role alter and drop them.
 const DatalakePrivileges = Select | Insert | Update | Delete | Create
 
