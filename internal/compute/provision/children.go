@@ -3,7 +3,6 @@ package provision
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 const (
@@ -121,7 +121,7 @@ func (r *brood) Start(ctx context.Context, slot int) (*Node, error) {
 	return &Node{Address: address, Memory: r.memory, Gone: p.exited, Stop: p.stop}, nil
 }
 
-func (r *brood) Cores() int { return runtime.GOMAXPROCS(0) }
+func (r *brood) Cores() int { return governor.Cores }
 
 func (r *brood) Release() {
 	c := r.children

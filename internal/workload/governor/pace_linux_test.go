@@ -3,6 +3,7 @@ package governor
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -36,11 +37,17 @@ func TestADemotedRequestsGoroutinesGiveWay(t *testing.T) {
 			})
 		}
 	}
-	require.Eventually(t, func() bool { return time.Duration(top.cpu.Load()) > time.Duration(Cores)*600*time.Millisecond }, time.Minute, tick)
-	stop()
-	running.Wait()
-	require.Positive(t, low.cpu.Load())
-	require.Greater(t, top.cpu.Load(), 2*low.cpu.Load())
+	defer running.Wait()
+	defer stop()
+	isWaiting := func(r *runner) bool { return r.waiting }
+	require.Eventually(t, func() bool {
+		machine.mu.Lock()
+		defer machine.mu.Unlock()
+		return slices.ContainsFunc(machine.requests, func(r *request) bool {
+			return r.account == low && r.goroutinesRun == 0 && slices.ContainsFunc(r.paced, isWaiting)
+		})
+	}, time.Minute, tick)
+	require.Eventually(t, func() bool { return top.cpu.Load() > 0 && low.cpu.Load() > 0 }, time.Minute, tick)
 }
 
 func TestAGoroutineThatBlocksLosesItsTurn(t *testing.T) {
