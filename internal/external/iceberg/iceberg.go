@@ -191,7 +191,7 @@ func damaged(name string, cause error) error {
 
 // resolve returns the place of a URL in the table's metadata. Its bucket checks the key again whenever it is used.
 func (t *table) resolve(ctx context.Context, url string) (lake.Place, error) {
-	if rest, inside := strings.CutPrefix(url, t.location); inside && !strings.Contains(rest, "..") {
+	if rest, inside := strings.CutPrefix(strings.TrimPrefix(url, "./"), strings.TrimPrefix(t.location, "./")); inside && !strings.Contains(rest, "..") {
 		return t.folder.In(rest), nil
 	}
 	if _, err := reach.Parse(url); err != nil {
