@@ -8,7 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.table import StaticTable
-from pyiceberg.transforms import IdentityTransform, MonthTransform
+from pyiceberg.transforms import IdentityTransform
 from pyiceberg.types import DoubleType, LongType, StringType
 
 
@@ -30,7 +30,7 @@ def write(catalog: RestCatalog) -> None:
         with table.update_schema() as schema:
             schema.add_column("old", StringType())
         with table.update_spec() as spec:
-            spec.add_field("area", IdentityTransform()).add_field("day", MonthTransform())
+            spec.add_field("area", IdentityTransform()).add_field("day", IdentityTransform())
         row = {"Id": 5_000_000_000, "area": "eu", "score": 2.5, "day": dt.date(2025, 3, 1), "price": Decimal("9.99"), "old": "new"}
         table.append(pa.Table.from_pylist([row, {**row, "Id": 6, "area": "us"}], table.schema().as_arrow()))
     nested = pa.table({
