@@ -34,7 +34,7 @@ type site struct {
 // newSites starts a server, and returns what gives each test a site on it.
 func newSites(t *testing.T) func(*testing.T) *site {
 	root := t.TempDir()
-	server := shared.Another(t, "--allow-location", root)
+	server := shared.Another(t, "--allow-location", root, "--compute-memory", "4GiB")
 	return func(t *testing.T) *site {
 		dir, err := os.MkdirTemp(root, "")
 		require.NoError(t, err)
@@ -105,6 +105,11 @@ func TestBesideOthers(t *testing.T) {
 		s.expect("", pond)
 		raceWriters(s, "pond.db.t")
 	})
+	t.Run("small manifests are merged", func(t *testing.T) {
+		s := newSite(t)
+		s.expect("", pond+"CREATE TABLE pond.db.t (a int)\n"+strings.Repeat("INSERT INTO pond.db.t VALUES (1)\n", 101))
+		s.expect("2\n101", "SELECT count(*) FROM TD_MANIFESTS(ON (pond.db.t)) AS d\nSELECT sum(a) FROM pond.db.t")
+	})
 	t.Run("a snapshot is found by id and by time", func(t *testing.T) {
 		s := newSite(t)
 		s.expect("", pond+"CREATE TABLE pond.db.t AS SELECT 1 AS a")
@@ -128,6 +133,23 @@ func TestBesideOthers(t *testing.T) {
 			require.Regexp(t, "^"+damage[0], s.do("TABLE pond.db.t"))
 		}
 	})
+}
+
+func TestOnAComputeCluster(t *testing.T) {
+	s := newSites(t)(t)
+	s.expect("", pond+strings.Join(process.CreateGroup("pair", 2), "\n")+"\nSET SESSION COMPUTE GROUP pair\nSET compute_split = always\n"+process.Band("lake"))
+	s.expect("39999|800019993", `CREATE TABLE pond.db.t AS SELECT i, repeat(md5(i::text), 16) AS wide FROM generate_series(1, 40000) i PARTITIONED BY (BUCKET(4, i))
+DELETE FROM pond.db.t WHERE i = 7
+SELECT count(*), sum(i) FROM pond.db.t`)
+	requests, err := process.Logged(t.Context(), s.conn, "lake")
+	require.NoError(t, err)
+	used := map[string]process.Request{}
+	for _, r := range requests {
+		used[strings.Fields(r.Text)[0]] = r
+	}
+	require.Equal(t, 2, used["CREATE"].Writers)
+	require.Equal(t, 1, used["DELETE"].Writers)
+	require.Equal(t, 2, used["SELECT"].Nodes)
 }
 
 // raceWriters has sessions append rows and add to one counter at once. Each change that was acknowledged must be there, and no other.
