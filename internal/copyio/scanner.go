@@ -176,7 +176,7 @@ func (s *Scanner) enclosed(start int) (text string, err error) {
 		return plain, nil
 	case plain != "" && strings.TrimLeft(plain, " ") != "":
 		return "", sqlerr.New(sqlerr.BadCopyFileFormat, "the field goes on after its closing quote").
-			WithHint(`Within quotes, a quote is written as %c%c. If the file has \%[2]c instead, set escape to \. If its quotes are all data, set quote to none.`, s.Escape, s.Quote)
+			WithHint(`Within quotes, a quote is written as %c%c. If the file has \%[2]c instead, set the option escape to \. If its quotes are all data, set the option quote to none.`, s.Escape, s.Quote)
 	case strings.IndexByte(text, s.Escape) < 0:
 		return text, nil
 	}
@@ -287,6 +287,7 @@ func (s *Scanner) Row(limit int) (fields []string, count int, err error) {
 
 // SkipRow passes a row, however bad, and returns its spelling. It fails only if the row has no end.
 func (s *Scanner) SkipRow() (raw string, err error) {
+	s.unclosed = false
 	for start, line := s.Pos, s.Line; ; {
 		if _, _, err := s.Field(); s.unclosed {
 			return "", err

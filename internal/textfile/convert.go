@@ -37,7 +37,7 @@ func (c *converter) append(text string, part bool) (err error) {
 	t := c.typ
 	switch {
 	case t.IsString() && part:
-		return c.AppendPart(text)
+		return orNotUTF8(c.AppendPart(text), text)
 	case t.IsString():
 	case isMissing(trim(text)) && (!t.Is(types.JSON) && !t.Is(types.JSONB) || text == ""):
 		c.AppendNull()
@@ -52,6 +52,10 @@ func (c *converter) append(text string, part bool) (err error) {
 	if err == nil {
 		err = c.Append(text)
 	}
+	return orNotUTF8(err, text)
+}
+
+func orNotUTF8(err error, text string) error {
 	if err != nil && !utf8.ValidString(text) {
 		return notUTF8()
 	}

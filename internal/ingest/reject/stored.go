@@ -1,7 +1,7 @@
 package reject
 
 import (
-	"fmt"
+	"strconv"
 
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -35,12 +35,15 @@ func Define(s Session, clauses []ast.Option, foreign *schema.Foreign) (Stored, e
 			return stored, err
 		}
 		stored.Table, foreign.Needs = table.ID, append(foreign.Needs, table.ID)
-		foreign.Clauses += " LOG INTO " + parser.QuoteIdent(name[0]) + "." + parser.QuoteIdent(name[1])
+		quoted := parser.QuoteIdent(name[0]) + "." + parser.QuoteIdent(name[1])
+		foreign.Clauses, foreign.Options = foreign.Clauses+" LOG INTO "+quoted, append(foreign.Options, "log_into="+quoted)
 	}
+	limit := strconv.FormatInt(p.Limit, 10)
 	if p.Limit == Unlimited {
-		foreign.Clauses += " PER NODE REJECT LIMIT 'unlimited'"
-	} else if p.Limit > 0 {
-		foreign.Clauses += fmt.Sprintf(" PER NODE REJECT LIMIT '%d'", p.Limit)
+		limit = "unlimited"
+	}
+	if p.Limit != 0 {
+		foreign.Clauses, foreign.Options = foreign.Clauses+" PER NODE REJECT LIMIT '"+limit+"'", append(foreign.Options, "reject_limit="+limit)
 	}
 	return stored, nil
 }

@@ -127,9 +127,8 @@ func (p *parser) createForeignTable(pos ast.Pos) *ast.CreateForeignTable {
 		p.closeList()
 	}
 	if p.acceptPhrase("server", "nos") {
-		return p.nosServer(s)
-	}
-	if p.at("server") {
+		return p.liftOptions(p.serverOptions(s))
+	} else if p.at("server") {
 		return p.gdsClauses(s)
 	}
 	p.expect("using", "(")
@@ -210,8 +209,8 @@ func (p *parser) payloadPath() ast.Expr {
 	}
 }
 
-// nosServer parses the rest of SERVER nos OPTIONS (...), which is how pg_dump spells Teradata's clauses.
-func (p *parser) nosServer(s *ast.CreateForeignTable) *ast.CreateForeignTable {
+// serverOptions parses the rest of SERVER nos OPTIONS (...), which is how pg_dump spells Teradata's clauses.
+func (p *parser) serverOptions(s *ast.CreateForeignTable) *ast.CreateForeignTable {
 	p.expect("options")
 	for _, option := range parenList(p, func() ast.UsingOption {
 		return ast.UsingOption{Pos: p.tok.pos, Name: p.label(), Value: p.stringConstant()}

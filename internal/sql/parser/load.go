@@ -1,6 +1,10 @@
 package parser
 
-import "github.com/tarn-db/tarn/internal/sql/ast"
+import (
+	"slices"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+)
 
 func (p *parser) checkpointLoad() ast.Statement {
 	s := &ast.CheckpointLoad{Pos: p.next()}
@@ -59,21 +63,38 @@ func (p *parser) positionedColumn(s *ast.CreateForeignTable) ast.ColumnDef {
 // gdsClauses parses a foreign table's SERVER and what follows it.
 func (p *parser) gdsClauses(s *ast.CreateForeignTable) *ast.CreateForeignTable {
 	if s.Kind = "gsfs"; !p.acceptPhrase("server", "gsmpp_server") {
-		p.refuse("a foreign table of any SERVER but gsmpp_server")
+		p.refuse("a foreign table of any SERVER but gsmpp_server or nos")
 	}
-	p.expect("options", "(")
-	for more := true; more; more = p.accept(",") {
-		s.Options = p.withOption(s.Options, ast.UsingOption{Pos: p.tok.pos, Name: p.label()})
-	}
-	p.closeList()
-	if !p.acceptPhrase("read", "only") {
-		s.WriteOnly = p.acceptPhrase("write", "only")
+	if p.liftOptions(p.serverOptions(s)); !p.acceptPhrase("read", "only") && p.acceptPhrase("write", "only") {
+		s.WriteOnly = true
 	}
 	if at := p.tok.pos; p.accept("with") {
-		s.Rejects = []ast.Option{{Pos: at, Name: "log_into", List: p.name().Parts}}
+		s.Rejects = append(s.Rejects, ast.Option{Pos: at, Name: "log_into", List: p.name().Parts})
 	}
 	if s.Rejects = append(s.Rejects, p.rejectClauses()...); p.at("remote") {
 		p.refuse("REMOTE LOG, for LOG INTO a table,")
 	}
+	return s
+}
+
+// liftOptions takes out the options that stand for clauses, as a dump writes them.
+func (p *parser) liftOptions(s *ast.CreateForeignTable) *ast.CreateForeignTable {
+	s.Options = slices.DeleteFunc(s.Options, func(o ast.UsingOption) bool {
+		lifted := ast.Option{Pos: o.Pos, Name: o.Name, Value: o.Value}
+		switch {
+		case o.Name == "write_only" && s.Kind == "gsfs":
+			s.WriteOnly = p.isOn(lifted)
+			return true
+		case o.Name == "log_into":
+			name, err := run(o.Value, (*parser).name)
+			if lifted.List = name.Parts; err != nil {
+				p.invalid(o.Pos, "option log_into takes the name of a table")
+			}
+		case o.Name != "reject_limit":
+			return false
+		}
+		s.Rejects = append(s.Rejects, lifted)
+		return true
+	})
 	return s
 }

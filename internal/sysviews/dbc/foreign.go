@@ -37,7 +37,7 @@ func foreignTableText(d *dictionary.Dictionary, name string, r *schema.Relation)
 			text += strings.ToUpper(r.Foreign.Trust) + " TRUSTED "
 		}
 		text += holder
-	} else if len(r.Foreign.Needs) > 0 {
+	} else if slices.ContainsFunc(r.Foreign.Needs, func(id schema.ID) bool { return d.Relation(id) == nil }) {
 		return ""
 	}
 	columns := make([]string, len(r.Columns))
