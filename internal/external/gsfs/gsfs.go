@@ -124,13 +124,12 @@ func (d *definition) set(o ast.UsingOption) error {
 
 func define(st *external.Statement, create *ast.CreateForeignTable, relation *schema.Relation) (err error) {
 	d := &definition{Version: definitionVersion, WriteOnly: create.WriteOnly, ByAdmin: st.Scope().Rights.Superuser}
-	var shown, listed []string
+	var shown []string
 	for _, o := range create.Options {
 		if err := d.set(o); err != nil {
 			return sqlerr.Placed(err, o.Position())
 		}
 		shown = append(shown, o.Name+" '"+strings.ReplaceAll(o.Value, "'", "''")+"'")
-		listed = append(listed, o.Name+"="+o.Value)
 	}
 	if name := create.Authorization; name != nil {
 		holder, err := authorization.Find(st.Scope(), name.Parts)
@@ -153,9 +152,9 @@ func define(st *external.Statement, create *ast.CreateForeignTable, relation *sc
 	if _, _, err := d.admit(st, st.Scope().Rights, st.Scope().Rights); err != nil {
 		return err
 	}
-	foreign := &schema.Foreign{Kind: gds.Format, Options: listed, Clauses: "SERVER gsmpp_server OPTIONS (" + strings.Join(shown, ", ") + ")"}
+	foreign := &schema.Foreign{Kind: gds.Format, Clauses: "SERVER gsmpp_server OPTIONS (" + strings.Join(shown, ", ") + ")"}
 	if d.WriteOnly {
-		foreign.Clauses, foreign.Options = foreign.Clauses+" WRITE ONLY", append(listed, "write_only=true")
+		foreign.Clauses, foreign.Options = foreign.Clauses+" WRITE ONLY", []string{"write_only=true"}
 	}
 	if d.Authorization != 0 {
 		foreign.Needs, foreign.Trust = []schema.ID{d.Authorization}, create.Trust
