@@ -39,7 +39,7 @@ func TestNodesPull(t *testing.T) {
 	for _, statement := range process.CreateGroup("pullers", 2) {
 		b.run(statement)
 	}
-	b.run("set compute group pullers")
+	b.run("set compute group pullers; set compute_split = always")
 	b.run(process.Band("pull"))
 	b.expect("select count(*), count(distinct id), max(length(v)) from f", "200000|200000|51")
 	requests, err := process.Logged(t.Context(), b.conn, "pull")
