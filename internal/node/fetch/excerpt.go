@@ -13,14 +13,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/tarn-db/tarn/internal/node/cache"
+	"github.com/tarn-db/tarn/internal/storage/parquetfile"
 )
 
 const (
-	magic = "PAR1"
 	// maxExcerpts of one object may hold different row groups. Past that, they become one.
 	maxExcerpts = 8
 	// The tail that is read in the hope that it holds the footer is this share of an object, within bounds.
@@ -32,7 +31,7 @@ const (
 )
 
 // header starts an excerpt. What follows the magic number is no page, and stands for each column that is left out.
-var header = append([]byte(magic), bytes.Repeat([]byte{0xFF}, 60)...)
+var header = append([]byte(parquetfile.Magic), bytes.Repeat([]byte{0xFF}, 60)...)
 
 // parquetObject is what the node knows of one version of an object.
 type parquetObject struct {
@@ -106,11 +105,10 @@ func (f *Fetcher) describe(ctx context.Context, r *Request) (*parquetObject, err
 	if err := end.reach(size - min(max(size/tailShare, minTail), maxTail)); err != nil {
 		return nil, err
 	}
-	reader, err := file.NewParquetReader(io.NewSectionReader(end, 0, size))
+	footer, err := parquetfile.ReadMetadata(end, size, r.Object.Key)
 	if err != nil {
 		return nil, err
 	}
-	footer := reader.MetaData()
 	p.footer.Store(footer)
 	f.known.Put(r.key(), p, int64(footer.Size()+chunkMemory*(len(footer.RowGroups)+1)*footer.NumColumns()))
 	return p, nil
@@ -308,7 +306,7 @@ func trailerOf(footer *metadata.FileMetaData, e *excerpt) ([]byte, error) {
 				}
 				m.DataPageOffset, extents = extents[0].to+max(m.DataPageOffset-extents[0].from, 0), extents[1:]
 			} else {
-				m.DataPageOffset, m.TotalCompressedSize = int64(len(magic)), int64(len(header)-len(magic))
+				m.DataPageOffset, m.TotalCompressedSize = int64(len(parquetfile.Magic)), int64(len(header)-len(parquetfile.Magic))
 			}
 			chunk.FileOffset, chunk.MetaData, group.Columns[leaf] = 0, &m, &chunk
 		}
@@ -318,5 +316,5 @@ func trailerOf(footer *metadata.FileMetaData, e *excerpt) ([]byte, error) {
 	if _, err := (&metadata.FileMetaData{FileMetaData: &own}).WriteTo(&out, nil); err != nil {
 		return nil, err
 	}
-	return append(binary.LittleEndian.AppendUint32(out.Bytes(), uint32(out.Len())), magic...), nil
+	return append(binary.LittleEndian.AppendUint32(out.Bytes(), uint32(out.Len())), parquetfile.Magic...), nil
 }
