@@ -30,14 +30,9 @@ func seaweed(s *Store, peers, port string) ([]string, func(context.Context) erro
 	if err := os.WriteFile(filepath.Join(s.dir, "s3.json"), []byte(identities), 0o600); err != nil {
 		return nil, nil, err
 	}
-	// The master remembers its ports, so a store that starts again on its data gets a new one.
-	master, err := os.MkdirTemp(s.dir, "master")
-	if err != nil {
-		return nil, nil, err
-	}
 	command := []string{
 		filepath.Join(peers, "seaweedfs", "bin", "weed"), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-master.dir=" + master, "-master.raftHashicorp", "-master.electionTimeout=300ms", "-master.heartbeatInterval=200ms", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0",
+		"-master.raftHashicorp", "-master.electionTimeout=300ms", "-master.heartbeatInterval=200ms", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0",
 		"-s3", "-s3.port=" + port, "-s3.port.iceberg=0", "-s3.config=s3.json", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}
 	others := []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"}
