@@ -155,3 +155,21 @@ func TestTheEnvironmentIsNotUsed(t *testing.T) {
 	here.run("REPLACE AUTHORIZATION a USER 'admin' PASSWORD ''")
 	here.fails("HELP FOREIGN SERVER s", "08001", "refused")
 }
+
+func TestPreparedStatementsSeeTheLatest(t *testing.T) {
+	here, remote := linked(t)
+	nameOf := func(id int) (name string, err error) {
+		err = here.conn.QueryRow(t.Context(), "SELECT name FROM t@s WHERE id = $1", id).Scan(&name)
+		return name, err
+	}
+	for id, want := range map[int]string{2: "two", 3: "it's; --"} {
+		_, err := here.conn.Exec(t.Context(), "INSERT INTO t@s VALUES ($1, $2)", id, want)
+		require.NoError(t, err)
+		got, err := nameOf(id)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+	remote.run("DROP TABLE t")
+	_, err := nameOf(1)
+	require.ErrorContains(t, err, "42P01")
+}

@@ -64,6 +64,17 @@ func TestDefinitions(t *testing.T) {
 	f.gives("SELECT (SELECT count(*) FROM dbc.StreamsV), count(*) FROM t", "0|0")
 }
 
+func TestAStreamGoesWithItsDatabase(t *testing.T) {
+	f := newFixture(t, 1)
+	f.run(table + create)
+	database := f.run("SELECT current_database()")
+	f.send(0, ids(1, 1)...)
+	f.await("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'tarn stream'", "1")
+	f.conn = process.Connect(t, shared.URL("tarn"))
+	f.run("DROP DATABASE " + database + " WITH (FORCE)")
+	f.gives("SELECT count(*) FROM pg_stat_activity WHERE datname = '"+database+"'", "0")
+}
+
 func TestStartPauseAndDrop(t *testing.T) {
 	f := newFixture(t, 2)
 	old := &kgo.Record{Value: []byte(`{"id": 1}`), Timestamp: time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)}
