@@ -59,6 +59,9 @@ func exchangeTables(s *site, c *restCatalog, properties map[string]string) {
 	s.expect(`1|[1,null]|{"east":1,"y":"a"}|{"k":1}`+"\n2|NULL|NULL|{}\n3|NULL|NULL|NULL", "INSERT INTO pond.db.nested (id) VALUES (3)\nSELECT * FROM pond.db.nested ORDER BY id")
 	require.Regexp(t, "^0A000", s.do("DELETE FROM pond.db.nested WHERE id = 1"))
 
+	s.expect("1|2|NULL", "ALTER TABLE pond.db.adopted RENAME a TO c\nALTER TABLE pond.db.adopted ADD a bigint\nSELECT c, b, a FROM pond.db.adopted")
+	require.Equal(t, "1|2|NULL", pyIceberg(t, properties, "db.adopted"))
+
 	s.expect("", fmt.Sprintf(ownTable, "pond.db.own"))
 	require.Equal(t, ownRows, pyIceberg(t, properties, "db.own", "id in (1, 2, 3) and at >= '2025-01-01T00:00:00' and name >= 'n'"))
 	s.expect("", fmt.Sprintf("CREATE DATABASE plain.folders\n"+ownTable, "plain.folders.own"))

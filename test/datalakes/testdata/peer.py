@@ -6,6 +6,7 @@ import sys
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.table import StaticTable
 from pyiceberg.transforms import IdentityTransform
@@ -45,10 +46,22 @@ def write(catalog: RestCatalog) -> None:
         schema.rename_column("point.x", "east")
 
 
+def adopt(catalog: RestCatalog) -> None:
+    """Makes a table of a file that has no field ids, and so needs a name mapping."""
+    rows = pa.table({"a": [1], "b": [2]})
+    table = catalog.create_table("db.adopted", rows.schema)
+    path = table.location() + "/plain.parquet"
+    with table.io.new_output(path).create() as out:
+        pq.write_table(rows, out)
+    table.add_files([path])
+
+
 def main() -> None:
     properties = json.loads(sys.argv[1])
     if len(sys.argv) == 2:
-        write(RestCatalog("rest", **properties))
+        catalog = RestCatalog("rest", **properties)
+        write(catalog)
+        adopt(catalog)
         return
     name, row_filter = sys.argv[2], "".join(sys.argv[3:]) or "true"
     table = StaticTable.from_metadata(name, properties) if "/" in name else RestCatalog("rest", **properties).load_table(name)
