@@ -7,6 +7,7 @@ import (
 	"log"
 	"math"
 	"os"
+	"path/filepath"
 	"runtime"
 	"text/tabwriter"
 	"time"
@@ -14,8 +15,8 @@ import (
 	"github.com/tarn-db/tarn/bench/tpc"
 )
 
-// runNOS times TPC-H through READ_NOS, beside DuckDB on the same Parquet files. A first run is that of a process
-// which has seen none of the files, though the system has them in memory. A repeated one comes once segments are built.
+// runNOS times TPC-H through READ_NOS, beside DuckDB on the same Parquet files. A first run is that of a running
+// process which knows nothing of the files, though the system has them in memory. A repeated one comes once segments are built.
 func runNOS(ctx context.Context, s *server, o options) error {
 	data, err := tpc.TPCH.Generate(ctx, o.scale, s.root)
 	if err != nil {
@@ -36,7 +37,7 @@ func runNOS(ctx context.Context, s *server, o options) error {
 	}
 	log.Print("timing first runs")
 	ts.each(func(t *trial) (err error) {
-		if t.cold[onTarn], err = median(o.runs, func() (time.Duration, error) { return t.firstOnTarn(ctx, s) }); err == nil {
+		if t.cold[onTarn], err = median(o.runs, func() (time.Duration, error) { return t.firstOnTarn(ctx, s, data) }); err == nil {
 			t.cold[onParquet], err = median(o.runs, func() (time.Duration, error) { return t.firstOnDuckDB(ctx, data) })
 		}
 		return err
@@ -66,13 +67,15 @@ func runNOS(ctx context.Context, s *server, o options) error {
 	return ts.reportNOS()
 }
 
-func (t *trial) firstOnTarn(ctx context.Context, s *server) (time.Duration, error) {
-	if err := s.startCold(ctx); err != nil {
+// firstOnTarn gives each file a new version, so that nothing which the server has learned of it serves.
+func (t *trial) firstOnTarn(ctx context.Context, s *server, data *tpc.Data) (time.Duration, error) {
+	files, err := filepath.Glob(filepath.Join(data.Folder(), "*.parquet"))
+	for _, file := range files {
+		err = errors.Join(err, os.Chtimes(file, time.Time{}, time.Now()))
+	}
+	if err != nil {
 		return 0, err
 	}
-	// The spare worker would otherwise be starting beside the query.
-	const settling = 300 * time.Millisecond
-	time.Sleep(settling)
 	return t.run(ctx, s)
 }
 

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"slices"
@@ -30,7 +31,8 @@ import (
 type outsideScan struct {
 	*step.Outside
 	scan    *step.Scan
-	number  int // Among the step's scans.
+	number  int    // Among the step's scans.
+	attempt uint64 // The same for all scans of one attempt.
 	buckets []*reach.Bucket
 	sources []fetch.Source // One for each bucket.
 	// stored are the mappings of the columns that some file has no constant for.
@@ -66,7 +68,11 @@ func (a *attempt) planOutside(scan *step.Scan, number int, useSegments bool) *ou
 	o := &outsideScan{Outside: scan.Outside, scan: scan, number: number, stored: storedMappings(scan.Outside), rest: numbersOf(scan.Outside.Files)}
 	if useSegments && o.Format != gds.Format {
 		o.segments, o.rest = a.coverOutside(o.Outside, o.stored, scan.Share)
-		a.node.hot.scanned(o)
+		o.attempt = rand.Uint64()
+		if first := slices.IndexFunc(a.sources, func(s *source) bool { return s.outside != nil }); first >= 0 {
+			o.attempt = a.sources[first].outside.attempt
+		}
+		a.node.hot.scanned(o, o.attempt)
 	}
 	return o
 }

@@ -55,17 +55,30 @@ type hotSet struct {
 	editions []*edition
 }
 
+// heat counts the attempts that have read something.
+type heat struct {
+	reads int
+	last  uint64
+}
+
+func (h *heat) count(by uint64) (counted bool) {
+	if counted = h.last != by; counted {
+		h.reads, h.last = h.reads+1, by
+	}
+	return counted
+}
+
 type hotFile struct {
 	object step.Object // As the builder knows it.
 	source step.OutsideObject
 	pass   *reach.Pass
-	reads  int
+	heat
 	usedAt time.Time
 }
 
 type hotColumn struct {
 	step.Mapping // Under the id that segments give it.
-	reads        int
+	heat
 }
 
 // edition is the segments that hold one list of columns.
@@ -152,8 +165,8 @@ func (a *attempt) coverOutside(o *step.Outside, columns []step.Mapping, share st
 	return shares, slices.DeleteFunc(numbersOf(o.Files), func(number int) bool { return covered[number] })
 }
 
-// scanned notes a scan.
-func (h *hotFiles) scanned(o *outsideScan) {
+// scanned notes a scan of the attempt with some number. However often an attempt reads something, that counts once.
+func (h *hotFiles) scanned(o *outsideScan, by uint64) {
 	if len(o.Files) == 0 || len(o.Files) > maxHotFiles {
 		return
 	}
@@ -161,8 +174,8 @@ func (h *hotFiles) scanned(o *outsideScan) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	set := h.set(hotKeyOf(o.Outside, identities, o.scan.Share))
-	changed := set.learnFiles(o.Outside, identities)
-	if hot := set.learnColumns(o.stored); len(hot) > len(set.newest().columns) {
+	changed := set.learnFiles(o.Outside, identities, by)
+	if hot := set.learnColumns(o.stored, by); len(hot) > len(set.newest().columns) {
 		h.renew(set, hot)
 		changed = true
 	}
@@ -222,7 +235,7 @@ func (s *hotSet) newest() *edition {
 }
 
 // learnFiles counts a read of each file, forgets those that are gone or cold, and reports whether the hot ones have changed.
-func (s *hotSet) learnFiles(o *step.Outside, identities []string) (changed bool) {
+func (s *hotSet) learnFiles(o *step.Outside, identities []string, by uint64) (changed bool) {
 	keys := make(map[string]bool, len(o.Files))
 	for _, f := range o.Files {
 		version := versionOf(identities, f.OutsideObject)
@@ -233,8 +246,7 @@ func (s *hotSet) learnFiles(o *step.Outside, identities []string) (changed bool)
 			s.files[version] = known
 		}
 		known.source, known.pass, known.usedAt = f.OutsideObject, o.Buckets[f.Bucket], s.usedAt
-		known.reads++
-		keys[f.Key], changed = true, changed || known.reads == hotReads
+		keys[f.Key], changed = true, known.count(by) && known.reads == hotReads || changed
 	}
 	for version, f := range s.files {
 		if idle := s.usedAt.Sub(f.usedAt); idle > 0 && (o.Whole || keys[f.source.Key] || idle > hotPeriod || len(s.files) > maxHotFiles) {
@@ -246,7 +258,7 @@ func (s *hotSet) learnFiles(o *step.Outside, identities []string) (changed bool)
 }
 
 // learnColumns counts a read of each column, and returns all that are hot.
-func (s *hotSet) learnColumns(columns []step.Mapping) (hot []step.Mapping) {
+func (s *hotSet) learnColumns(columns []step.Mapping, by uint64) (hot []step.Mapping) {
 	for _, m := range columns {
 		key := columnKey(m)
 		if s.columns[key] == nil && len(s.columns) < maxHotColumns {
@@ -254,7 +266,7 @@ func (s *hotSet) learnColumns(columns []step.Mapping) (hot []step.Mapping) {
 			s.columns[key] = &hotColumn{Mapping: m}
 		}
 		if c := s.columns[key]; c != nil {
-			c.reads++
+			c.count(by)
 		}
 	}
 	for _, c := range s.columns {

@@ -207,8 +207,9 @@ func parquetSQL(files []parquetFile, columns []step.Mapping) string {
 		hasFloats := slices.ContainsFunc(columns, func(m step.Mapping) bool { return m.Type.IsFloat() })
 		return branch(columns, func(i int) string { return columnOf(fields, columns[i]) }, lookup(numbers, "INTEGER", "file_index"),
 			lookup(firsts, "BIGINT", "file_index")+" + file_row_number") +
-			fmt.Sprintf(" FROM read_parquet([%s], hive_partitioning = false, explicit_cardinality = %d, can_have_nan = %t) objects(%s)",
-				joinSQL(alike, ", ", func(f parquetFile) string { return workproto.QuoteText(f.name) }), rows, hasFloats, joinSQL(numbersOf(fields), ", ", storedName))
+			fmt.Sprintf(" FROM read_parquet([%s], hive_partitioning = false, explicit_cardinality = %d, can_have_nan = %t, maximum_files_for_stats = %d) objects(%s)",
+				joinSQL(alike, ", ", func(f parquetFile) string { return workproto.QuoteText(f.name) }), rows, hasFloats, maxDescribedObjects,
+				joinSQL(numbersOf(fields), ", ", storedName))
 	})
 }
 

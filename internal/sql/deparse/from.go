@@ -32,6 +32,10 @@ func (w *writer) tableExpr(item ast.TableExpr, pinned bool) (string, []field) {
 		return w.tableFunction(item)
 	case *ast.Join:
 		return w.join(item, pinned)
+	case *ast.TableOperator:
+		if item.Name == "read_nos" {
+			return w.tableOperator(item)
+		}
 	}
 	w.unprintable = true
 	return "", nil
@@ -64,9 +68,9 @@ func (w *writer) tableRef(ref *ast.TableRef, pinned bool) (string, []field) {
 		return w.enter(Ident(ref.Last()), ref.Last(), name, ref.Alias, *common)
 	}
 	if ref.Server != "" || recorded != nil && recorded.Outside {
-		w.unprintable, r = true, nil
+		r = nil
 	}
-	clauses := w.tableClauses(ref)
+	clauses := when(ref.Server != "", "@"+Ident(ref.Server)) + w.tableClauses(ref)
 	if r == nil {
 		return w.enter(joined(ref.Parts, ".", Ident)+clauses, ref.Last(), name, ref.Alias, source{open: true})
 	}

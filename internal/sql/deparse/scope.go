@@ -123,7 +123,9 @@ func shortened(name string) string {
 }
 
 func (w *writer) column(e *ast.ColumnRef) term {
-	w.unprintable = w.unprintable || e.Keys != nil || slices.Contains(e.Parts, ast.PathColumn)
+	if text := w.foreignColumn(e); text != "" {
+		return atom(text, types.Of(types.Text))
+	}
 	if f := w.scope.field(e.Parts); f != nil {
 		return w.fieldTerm(f)
 	}
