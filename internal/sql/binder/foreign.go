@@ -217,7 +217,7 @@ func (b *Binder) writableForeign(action plan.Action, t *schema.Relation, ref *as
 // foreignColumn binds the names that only a foreign relation has: a hidden column, $path.$name and payload.key. It returns nil for any other.
 func (b *Binder) foreignColumn(ref *ast.ColumnRef, s *scope) plan.Expr {
 	parts := ref.Parts
-	if column := parts[:len(parts)-len(ref.Keys)]; ref.Keys != nil && (len(ref.Keys) > 1 || !s.hasTable(ast.PayloadColumn)) {
+	if column := parts[:len(parts)-len(ref.Keys)]; ref.Keys != nil && s.meansKeys(ref) {
 		payload := b.column(&ast.ColumnRef{Name: ast.Name{Pos: ref.Pos, Parts: column}}, s)
 		if t := payload.Type(); !t.Is(types.JSON) && !t.Is(types.JSONB) {
 			panic(errorAt(ref, sqlerr.DatatypeMismatch, "%q is of type %s, and only JSON has keys", ast.PayloadColumn, t.Name()))
@@ -257,4 +257,16 @@ func (b *Binder) foreignColumn(ref *ast.ColumnRef, s *scope) plan.Expr {
 		panic(errorAt(ref, sqlerr.UndefinedColumn, "no PATHPATTERN in scope has the variable %s", ref.Last()))
 	}
 	return nil
+}
+
+// meansKeys reports whether "payload" in a name is a column, and not a table or a schema.
+func (s *scope) meansKeys(ref *ast.ColumnRef) bool {
+	if len(ref.Keys) == 1 && s.hasTable(ast.PayloadColumn) {
+		return false
+	}
+	if len(ref.Parts) > len(ref.Keys)+1 {
+		return s.hasTable(ref.Parts[0])
+	}
+	_, _, isColumn := s.lookup(ast.PayloadColumn, ref)
+	return isColumn
 }
