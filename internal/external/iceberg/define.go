@@ -118,7 +118,7 @@ func (t *table) Alter(ctx context.Context, columns []schema.Column) error {
 		return err
 	}
 	var next *iceberg.Schema
-	return t.commit(ctx, func(ctx context.Context, now *table, _ keeper) (_ *metadata.Change, err error) {
+	return t.commit(ctx, func(_ context.Context, now *table, _ keeper) (_ *metadata.Change, err error) {
 		if now.meta.CurrentSchemaID != t.meta.CurrentSchemaID {
 			return nil, lake.Conflict(t.entry.Name, "Its columns have changed.")
 		}
@@ -184,7 +184,7 @@ func (t *table) remapped(next *iceberg.Schema) (map[string]string, error) {
 	if text == "" {
 		return nil, nil
 	} else if err := json.Unmarshal([]byte(text), &mapping); err != nil {
-		return nil, damaged("the name mapping of table "+t.entry.Name.String(), err)
+		return nil, damaged("the name mapping of table "+t.entry.String(), err)
 	}
 	for _, f := range next.Fields() {
 		if slices.ContainsFunc(mapping, func(m iceberg.MappedField) bool { return slices.Contains(m.Names, f.Name) }) {
@@ -205,7 +205,7 @@ func (t *table) Purge(ctx context.Context, forget func() error) (left int, _ err
 	if err := t.checkWritable(); err != nil {
 		return 0, err
 	} else if strings.EqualFold(t.meta.Properties["gc.enabled"], "false") {
-		return 0, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "table %q has gc.enabled = false, so other tables may share its files", t.entry.Name.String()).
+		return 0, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "table %q has gc.enabled = false, so other tables may share its files", t.entry.String()).
 			WithHint("Use NO PURGE.")
 	}
 	urls, err := t.reachable(ctx)

@@ -53,14 +53,14 @@ func (e *edit) commit(ctx context.Context) error {
 			e.fresh = append(e.fresh, m)
 		}
 	}
-	return e.base.table.commit(ctx, e.propose, func(now *metadata.Table) bool { return now.Snapshot(e.id) != nil })
+	return e.base.commit(ctx, e.propose, func(now *metadata.Table) bool { return now.Snapshot(e.id) != nil })
 }
 
 // propose writes the snapshot that the edit makes of a table as it is now.
 func (e *edit) propose(ctx context.Context, t *table, keep keeper) (*metadata.Change, error) {
 	parent := t.meta.Current()
 	if parent != nil && parent.ManifestList == "" {
-		return nil, sqlerr.Unsupported("changing table %q, whose snapshot has no manifest list,", t.entry.Name.String())
+		return nil, sqlerr.Unsupported("changing table %q, whose snapshot has no manifest list,", t.entry.String())
 	}
 	manifests, err := t.manifests(ctx, parent)
 	if err != nil {
@@ -244,7 +244,7 @@ func (e *edit) writeManifest(ctx context.Context, t *table, specID int, keep kee
 	w.encoded = iceberg.NewPartitionSpecID(specID, fields...)
 	var out bytes.Buffer
 	if w.ManifestWriter, err = iceberg.NewManifestWriter(t.meta.FormatVersion, &out, w.encoded, current, e.id); err != nil {
-		return nil, sqlerr.Unsupported("writing the partitions of table %q", t.entry.Name.String()).WithDetail("%v", err)
+		return nil, sqlerr.Unsupported("writing the partitions of table %q", t.entry.String()).WithDetail("%v", err)
 	}
 	if err := fill(w); err != nil {
 		return nil, err

@@ -148,12 +148,12 @@ func (f *Format) readMetadata(ctx context.Context, e *lake.Entry) (*metadata.Tab
 	case e.Document != nil:
 		key.version = fmt.Sprintf("%x", sha256.Sum256(e.Document))
 	case e.Metadata == nil:
-		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not an Iceberg table", e.Name.String())
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not an Iceberg table", e.String())
 	default:
 		key = cacheKey{e.Metadata.Bucket.Pass().Identity(), e.Metadata.URL(), e.ETag}
 	}
 	return cached(f, key, func() (_ *metadata.Table, size int64, err error) {
-		document, name := e.Document, "the metadata of table "+e.Name.String()
+		document, name := e.Document, "the metadata of table "+e.String()
 		if document == nil {
 			if document, err = e.Metadata.Read(ctx, metadata.MaxBytes); err != nil {
 				return nil, 0, err
@@ -195,7 +195,7 @@ func (t *table) resolve(ctx context.Context, url string) (lake.Place, error) {
 		return t.folder.In(rest), nil
 	}
 	if _, err := reach.Parse(url); err != nil {
-		return lake.Place{}, sqlerr.Unsupported("the location %.200q, in table %q,", url, t.entry.Name.String())
+		return lake.Place{}, sqlerr.Unsupported("the location %.200q, in table %q,", url, t.entry.String())
 	}
 	return t.folder.Resolve(ctx, url)
 }

@@ -126,7 +126,7 @@ func (s *spec) describe(partition []types.Value) map[string]*string {
 			described[f.Name] = nil
 			continue
 		case byTime:
-			text = f.Transform.ToHumanStr(int32(v.Int()))
+			text = f.Transform.ToHumanStrType(f.stored, int32(v.Int()))
 		case f.stored == nil:
 			text = fmt.Sprint(v.Str(), v.Int())
 		default:

@@ -44,7 +44,7 @@ func (t *table) selectFiles(ctx context.Context, manifests []iceberg.ManifestFil
 			s.total += max(liveFiles(m), 0)
 		}
 		if len(m.KeyMetadata()) > 0 {
-			return nil, sqlerr.Unsupported("an encrypted manifest, which table %q has,", t.entry.Name.String())
+			return nil, sqlerr.Unsupported("an encrypted manifest, which table %q has,", t.entry.String())
 		} else if specs[id].admitsManifest(m, projections[id]) {
 			wanted = append(wanted, m)
 		}
@@ -185,7 +185,7 @@ func (s *snapshot) listing(ctx context.Context, data []*file, deletes *deleteInd
 
 func (s *snapshot) object(ctx context.Context, f *file) (source.Object, error) {
 	if f.refused != "" {
-		return source.Object{}, f.check(s.entry.Name.String())
+		return source.Object{}, f.check(s.entry.String())
 	}
 	place, err := s.resolve(ctx, f.url)
 	return source.Object{Bucket: place.Bucket, Key: place.Key, Size: f.size}, err
@@ -200,7 +200,7 @@ func (s *snapshot) addEqualityDelete(ctx context.Context, l *source.Listing, d *
 		if !found || !slices.ContainsFunc(s.meta.Schemas, func(version *iceberg.Schema) bool {
 			return slices.ContainsFunc(version.Fields(), func(top iceberg.NestedField) bool { return top.ID == f.ID })
 		}) {
-			return sqlerr.Unsupported("an equality delete by a nested or unknown field, which table %q has,", s.entry.Name.String())
+			return sqlerr.Unsupported("an equality delete by a nested or unknown field, which table %q has,", s.entry.String())
 		}
 		dropped, err := s.column(f)
 		if err != nil {

@@ -52,7 +52,7 @@ func (t *table) At(_ context.Context, point *lake.Point) (_ lake.Snapshot, err e
 	}
 	if text := t.meta.Properties[nameMappingProperty]; text != "" {
 		if err := json.Unmarshal([]byte(text), &s.mapping); err != nil {
-			return nil, damaged("the name mapping of table "+t.entry.Name.String(), err)
+			return nil, damaged("the name mapping of table "+t.entry.String(), err)
 		}
 	}
 	for _, f := range s.schema.Fields() {
@@ -76,7 +76,7 @@ func (t *table) find(point *lake.Point) (*metadata.Snapshot, error) {
 		found = t.meta.Snapshot(id)
 	}
 	if found == nil {
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "table %q has no snapshot %s", t.entry.Name.String(), which).
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "table %q has no snapshot %s", t.entry.String(), which).
 			WithHint("TD_SNAPSHOTS lists those that it has.")
 	}
 	return found, nil
@@ -88,7 +88,7 @@ func (t *table) column(f iceberg.NestedField) (schema.Column, error) {
 		c.Type = types.Of(types.JSON)
 	}
 	if feature := unreadable(f); feature != "" {
-		return c, sqlerr.Unsupported("%s, in column %q of table %q,", feature, f.Name, t.entry.Name.String())
+		return c, sqlerr.Unsupported("%s, in column %q of table %q,", feature, f.Name, t.entry.String())
 	}
 	return c, nil
 }

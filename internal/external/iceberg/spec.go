@@ -38,13 +38,13 @@ func (f *specField) isIdentity() bool {
 func (t *table) spec(id int) (*spec, error) {
 	stated := t.meta.Spec(id)
 	if stated == nil {
-		return nil, damaged("table "+t.entry.Name.String(), fmt.Errorf("it lacks partition spec %d", id))
+		return nil, damaged("table "+t.entry.String(), fmt.Errorf("it lacks partition spec %d", id))
 	}
 	s := &spec{id: id}
 	for _, f := range stated.Fields {
 		transform, err := iceberg.ParseTransform(f.Transform)
 		if err != nil {
-			return nil, damaged("table "+t.entry.Name.String(), err)
+			return nil, damaged("table "+t.entry.String(), err)
 		}
 		field := specField{PartitionField: iceberg.PartitionField{SourceIDs: []int{f.Source}, FieldID: f.ID, Name: f.Name, Transform: transform}}
 		_, unknown := transform.(iceberg.UnknownTransform)

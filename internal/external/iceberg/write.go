@@ -40,9 +40,9 @@ func (t *table) checkWritable() error {
 	_, inFolder := t.lake.Catalog.(*lake.Folders)
 	switch {
 	case t.moved:
-		return sqlerr.Unsupported("changing table %q, which has been moved from %s,", t.entry.Name.String(), t.location)
+		return sqlerr.Unsupported("changing table %q, which has been moved from %s,", t.entry.String(), t.location)
 	case t.meta.Properties["encryption.key-id"] != "":
-		return sqlerr.Unsupported("changing the encrypted table %q", t.entry.Name.String())
+		return sqlerr.Unsupported("changing the encrypted table %q", t.entry.String())
 	case inFolder:
 		if _, own := versionOf(t.entry.Metadata.Key); !own {
 			return errOthersTable(t.entry.Name)
@@ -121,7 +121,7 @@ func readOnly(f iceberg.NestedField) bool {
 }
 
 func (s *snapshot) layout(ctx context.Context, spec *spec, action plan.Action) (l lake.Layout, _ error) {
-	name := s.entry.Name.String()
+	name := s.entry.String()
 	for i, f := range s.schema.Fields() {
 		if !readOnly(f) {
 			l.Columns = append(l.Columns, step.WriteColumn{Column: step.Column{Field: s.columns[i].ID, Type: s.columns[i].Type}, Name: f.Name})
