@@ -14,10 +14,12 @@ type splitter struct {
 	copyio.Scanner
 	layout *Layout
 	cells  []string
+	// plainly says that no number or date could hold the delimiter or a quote, or be NULL.
+	plainly bool
 }
 
 func (l *Layout) newSplitter(data string, line int64) *splitter {
-	return &splitter{Scanner: copyio.NewScanner(l.dialect(), data, line), layout: l}
+	return &splitter{Scanner: copyio.NewScanner(l.dialect(), data, line), layout: l, plainly: len(l.Delimiter) == 1 && !strings.ContainsAny(l.Delimiter+l.Quote+l.Null, "-.0123456789")}
 }
 
 // passEmptyRows passes rows that have no values and repeats of the header, and reports whether there were any.
@@ -114,6 +116,9 @@ func (l *Layout) surveyCSV(b copyio.Block, turn *copyio.Turn) findings {
 		if line%copyio.PacedRows == 0 {
 			turn.Step()
 		}
+		if s.passFittingRow(profiles) {
+			continue
+		}
 		if cells, err := s.row(); err == nil && l.checkShape(cells) == nil {
 			for i, cell := range cells[:min(len(cells), len(profiles))] {
 				profiles[i].add(anyhow, cell, line, rules)
@@ -121,6 +126,32 @@ func (l *Layout) surveyCSV(b copyio.Block, turn *copyio.Turn) findings {
 		}
 	}
 	return findings{profiles: profiles}
+}
+
+// settledValues is after how many values a column's count no longer matters.
+const settledValues = 4 * settledTexts
+
+// passFittingRow passes a row if it can see at little cost that the row would change no profile, as few do.
+func (s *splitter) passFittingRow(profiles []profile) bool {
+	start, line := s.Pos, s.Line
+	for i := range profiles {
+		p, more := &profiles[i], false
+		if n := p.fitting(s.Data[s.Pos:]); n > 0 && s.Pos+n < len(s.Data) && s.Data[s.Pos+n] == s.Delimiter && s.plainly {
+			s.Pos, more = s.Pos+n+1, true
+		} else {
+			text, isNull, follows, err := s.field()
+			if more = follows; err != nil || p.texts <= settledTexts && !isNull && p.fitting(text) != len(text) {
+				break
+			}
+		}
+		if last := i == len(profiles)-1; more == last {
+			break
+		} else if last {
+			return true
+		}
+	}
+	s.Pos, s.Line = start, line
+	return false
 }
 
 // csvFormat converts CSV for a target.

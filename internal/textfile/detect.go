@@ -229,6 +229,9 @@ func (d *detector) detectCSV() error {
 
 // namesMatched counts the cells that name one of the expected columns.
 func (d *detector) namesMatched(cells []string) int {
+	if len(d.o.Names) == 0 {
+		return 0
+	}
 	names := map[string]bool{}
 	for _, name := range d.o.Names {
 		names[essence(name)] = true
@@ -263,15 +266,18 @@ func (d *detector) countTitles(s sample) (int, error) {
 	distinct := func(r sampleRow) int { return len(slices.Compact(filled(r.cells))) }
 	first := s.rows[0]
 	for at, r := range s.rows[:min(len(s.rows), maxTitleRows+1)] {
-		typed, names := typedColumns(s.rows[at+1:], s.width), d.namesMatched(r.cells)
-		if 2*names > len(filled(r.cells)) && 2*names > min(len(d.o.Names), s.width) {
+		if names := d.namesMatched(r.cells); 2*names > len(filled(r.cells)) && 2*names > min(len(d.o.Names), s.width) {
 			return at, nil
 		}
+		if at == 0 || len(r.cells) < s.width-1 || slices.ContainsFunc(r.cells, isTyped) {
+			continue
+		}
+		typed := typedColumns(s.rows[at+1:], s.width)
 		narrower := !slices.ContainsFunc(s.rows[:at], func(above sampleRow) bool {
 			return distinct(above) >= distinct(r) && !(r.afterBlank && standsOver(r, typed) && len(filled(above.cells)) <= 2)
 		})
 		switch {
-		case at == 0 || !narrower || len(r.cells) < s.width-1 || slices.ContainsFunc(r.cells, isTyped):
+		case !narrower:
 		case at+1 < len(s.rows) && distinct(s.rows[at+1]) > distinct(r) && standsOver(s.rows[at+1], typedColumns(s.rows[at+2:], s.width)):
 			// The next row is more like a header.
 		case standsOver(r, typed) && 2*distinct(r) > s.width, r.afterBlank && distinct(first) <= 2 && distinct(first) < s.width-1,

@@ -79,7 +79,7 @@ func (l *Layout) dialect() copyio.Dialect {
 // Check refuses a layout that [Inspect] could not have given.
 func (l *Layout) Check() error {
 	if !slices.Contains([]Form{CSV, JSONLines, JSONValues, JSONArray}, l.Form) || len(l.Fields) > MaxFields ||
-		l.Start < 0 || l.Required < 0 || l.Required > len(l.Fields) {
+		l.Form == CSV && l.Delimiter == "" || len(l.Quote) > 1 || len(l.Escape) > 1 || l.Start < 0 || l.Required < 0 || l.Required > len(l.Fields) {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "the layout of the file is not valid")
 	}
 	if _, err := l.charset(); err != nil {

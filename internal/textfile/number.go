@@ -16,6 +16,9 @@ type number struct {
 	code bool
 }
 
+// sureDigits always survive in a double precision.
+const sureDigits = 15
+
 var groupers = []string{",", ".", "\u00a0", "\u202f", "\u2009", " ", "'", "’"}
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
@@ -115,7 +118,6 @@ func (n *number) significant() string { return strings.Trim(n.whole+n.fraction, 
 
 // fitsFloat reports whether a double precision would print the same digits.
 func (n *number) fitsFloat() bool {
-	const sureDigits = 15
 	if n.exponent == "" && len(n.whole)+len(n.fraction) <= sureDigits {
 		return true
 	}

@@ -124,8 +124,36 @@ func (p *profile) add(may readings, text string, line int64, rules dateRules) {
 	p.allow(r&may, text, line)
 }
 
+// fitting returns the length of a plain number or date at the start of text, if the profile has many like it; or else 0.
+func (p *profile) fitting(text string) int {
+	if p.typed < settledValues || p.texts > 0 {
+		return 0
+	}
+	switch anyhow &^ p.barred {
+	case asMoment:
+		if startsISO(text) && isDigit(text[5]) && isDigit(text[6]) && isDigit(text[8]) && isDigit(text[9]) && p.traits&withoutZone != 0 {
+			year := int(text[0]-'0')*1000 + int(text[1]-'0')*100 + int(text[2]-'0')*10 + int(text[3]-'0')
+			if year > 0 && chrono.ValidCivil(year, int(text[5]-'0')*10+int(text[6]-'0'), int(text[8]-'0')*10+int(text[9]-'0')) {
+				return isoDateLength
+			}
+		}
+	case asNumber, asPoint:
+		unsigned := strings.TrimPrefix(text, "-")
+		whole, rest := cutDigits(unsigned)
+		fraction := ""
+		if p.barred&asComma != 0 && len(rest) > 1 && rest[0] == '.' && isDigit(rest[1]) {
+			fraction, rest = cutDigits(rest[1:])
+		}
+		if whole != "" && (whole[0] != '0' || len(whole) == 1) && len(whole) <= p.point.whole && len(fraction) <= p.point.places &&
+			len(whole)+len(fraction) <= sureDigits && (len(whole) <= p.comma.whole || p.barred&asComma != 0) {
+			return len(text) - len(rest)
+		}
+	}
+	return 0
+}
+
 func (p *profile) asNumber(text string, line int64) (r readings) {
-	if whole, places, ok := isPlainNumber(text); ok && whole+places <= 15 && places != 3 {
+	if whole, places, ok := isPlainNumber(text); ok && whole+places <= sureDigits && places != 3 {
 		if p.point.widen(whole, places); places > 0 {
 			p.shown |= asPoint
 			return asPoint
