@@ -135,14 +135,19 @@ func (d *Dialect) cutWithEscapes(data string) (end int) {
 }
 
 // cutEnclosed goes from quote to quote, and looks for line ends only between fields in quotes.
-func (d *Dialect) cutEnclosed(data string) (end int) {
+func (d *Dialect) cutEnclosed(data string) int {
 	separator := d.Separator()
+	end := 0 // Of the last stretch outside quotes that has a line end.
 	for pos := 0; pos >= 0; {
-		plain, _, more := strings.Cut(data[pos:], string([]byte{d.Quote}))
-		if at := strings.LastIndexByte(plain, d.Newline); at >= 0 {
-			end = pos + at + 1
+		plain := data[pos:]
+		n := strings.IndexByte(plain, d.Quote)
+		if n >= 0 {
+			plain = plain[:n]
 		}
-		if pos += len(plain) + 1; !more {
+		if strings.IndexByte(plain, d.Newline) >= 0 {
+			end = pos + len(plain)
+		}
+		if pos += n + 1; n < 0 {
 			break
 		}
 		before := data[:pos-1]
@@ -153,7 +158,7 @@ func (d *Dialect) cutEnclosed(data string) (end int) {
 			pos = d.closingEnd(data, pos)
 		}
 	}
-	return end
+	return strings.LastIndexByte(data[:end], d.Newline) + 1
 }
 
 // closingEnd returns the position after the quote that closes those open at pos, or -1.

@@ -306,3 +306,13 @@ func (s *Scanner) SkipRow() (raw string, err error) {
 func (s *Scanner) IsCopy(text string) bool {
 	return unsafe.StringData(text) == unsafe.SliceData(s.scratch)
 }
+
+// PassPlain passes a field and the delimiter after it, if both are of the simplest kind.
+func (s *Scanner) PassPlain() bool {
+	end := s.plainEnd(s.Pos)
+	if !s.at(end, s.Delimiter) || s.DelimiterRest != "" {
+		return false
+	}
+	s.Pos = end + 1
+	return true
+}

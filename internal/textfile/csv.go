@@ -136,7 +136,9 @@ func (s *splitter) passFittingRow(profiles []profile) bool {
 	start, line := s.Pos, s.Line
 	for i := range profiles {
 		p, more := &profiles[i], false
-		if n := p.fitting(s.Data[s.Pos:]); n > 0 && s.Pos+n < len(s.Data) && s.Data[s.Pos+n] == s.Delimiter && s.plainly {
+		if p.texts > settledTexts && s.PassPlain() {
+			more = true
+		} else if n := p.fitting(s.Data[s.Pos:]); n > 0 && s.Pos+n < len(s.Data) && s.Data[s.Pos+n] == s.Delimiter && s.plainly {
 			s.Pos, more = s.Pos+n+1, true
 		} else {
 			text, isNull, follows, err := s.field()
@@ -215,7 +217,7 @@ var errShape = malformed("the row has a value after its last field").
 func (p *csvParser) parseRow() (column string, err error) {
 	more, fields := true, p.layout.Fields
 	for i, c := range p.converters {
-		if more && c != nil && p.Shortcut(&c.Column) {
+		if more && (c != nil && p.Shortcut(&c.Column) || c == nil && i < len(fields)-1 && !fields[i].Spare && p.PassPlain()) {
 			more = i < len(fields)-1
 			continue
 		}
