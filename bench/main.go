@@ -12,7 +12,7 @@
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
 //	go run ./bench kafka  [--rate 200000] [--seconds 10] [--parts json,csv,keyed,changes] [--crash]
 //	go run ./bench mixed  [--postgres URL] [--pgbench PATH] [--alone] [--rate 2000] [--seconds 10] [--rounds 1]
-//	                      [--parts heavy4,heavy32,load,keyedload,export,release,saturate,shares,dashboard]
+//	                      [--parts control,heavy4,heavy32,load,keyedload,export,release,saturate,shares,dashboard]
 //	go run ./bench catalog [--postgres URL] [--psql PATH] [--tables 5000] [--runs 9] [--heavy 20]
 //	go run ./bench connections [--postgres URL] [--opens 500] [--idle 5000] [--rows 5000000] [--runs 3]
 //

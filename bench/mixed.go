@@ -42,6 +42,7 @@ const (
 var (
 	// crowds are what keyed reads are timed beside.
 	crowds = []crowd{
+		{"control", "a busy loop on one core", "loops", 1, busyLoop},
 		{"heavy4", "4 heavy queries", "queries", 4, repeat(joinQuery)},
 		{"heavy32", "32 heavy queries", "queries", 32, repeat(joinQuery)},
 		{"load", "a bulk load", "loads", 1, bulkLoad("")},
@@ -51,7 +52,7 @@ var (
 	otherParts = map[string]func(*mixed, context.Context) error{
 		"release": (*mixed).release, "saturate": (*mixed).saturate, "shares": (*mixed).shares, "dashboard": (*mixed).dashboard,
 	}
-	mixedParts = []string{"heavy4", "heavy32", "load", "keyedload", "export", "release", "saturate", "shares", "dashboard"}
+	mixedParts = []string{"control", "heavy4", "heavy32", "load", "keyedload", "export", "release", "saturate", "shares", "dashboard"}
 )
 
 func (m *mixed) addFlags(c *cobra.Command) {

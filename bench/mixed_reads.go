@@ -9,6 +9,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -32,6 +33,12 @@ type crowd struct {
 	part, name, unit string
 	clients          int
 	work             chore
+}
+
+// busyLoop takes one core and leaves the server alone. What that costs the reads is the machine's doing, and no scheduler can save it.
+func busyLoop(ctx context.Context, _ *pgx.Conn) error {
+	first := procField(os.Getpid(), "status", "Cpus_allowed_list")
+	return exec.CommandContext(ctx, "taskset", "--cpu-list", strconv.Itoa(first), "bash", "-c", "while ((SECONDS < 2)); do :; done").Run()
 }
 
 // loadRows is a million rows of CSV, made once so that the client takes little of the machine.
