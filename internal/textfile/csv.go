@@ -254,10 +254,12 @@ func (p *csvParser) parseRow() (column string, err error) {
 
 // explain reports a row of the wrong shape as that, since its values are then in the wrong columns.
 func (p *csvParser) explain(start int, cause error, source string, line int64, column string) *sqlerr.Error {
-	if cells, err := p.layout.newSplitter(p.Data[start:], 0).row(); err == nil {
-		if err := p.layout.checkShape(cells); err != nil {
+	if cells, err := p.layout.newSplitter(p.Data[start:], 0).row(); err != nil {
+		if err.Error() != cause.Error() {
 			cause, column = err, ""
 		}
+	} else if err := p.layout.checkShape(cells); err != nil {
+		cause, column = err, ""
 	}
 	return copyio.Place(cause, source, line, column)
 }
