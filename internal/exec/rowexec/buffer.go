@@ -2,6 +2,7 @@ package rowexec
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -13,6 +14,25 @@ const retained = 2048
 // doubledValues is the size up to which a buffer doubles. Append's smaller steps would copy each row five times.
 const doubledValues = 1 << 19
 
+const (
+	// maxHeldByAll bounds what all runs that a worker could take over hold together, since nothing admits them by memory.
+	maxHeldByAll = 2 * maxHeld
+	// unclaimedBytes is how much a run may hold beyond its claim on that, so a small one never touches the counter.
+	unclaimedBytes = 1 << 20
+)
+
+var heldByAll atomic.Int64
+
+// claim reports whether there is room for what the run holds. The claim stands until the run ends.
+func (f *Frame) claim() bool {
+	if f.held <= f.claimed+unclaimedBytes || f.budget == unbudgeted {
+		return true
+	}
+	more := f.held - f.claimed
+	f.claimed = f.held
+	return heldByAll.Add(int64(more)) <= maxHeldByAll
+}
+
 // account is one operator's share of a run's memory.
 type account struct {
 	frame *Frame
@@ -21,7 +41,7 @@ type account struct {
 
 func (a *account) charge(bytes int) error {
 	a.bytes += bytes
-	if a.frame.held += bytes; a.frame.held > maxHeld {
+	if a.frame.held += bytes; a.frame.held > maxHeld || !a.frame.claim() {
 		return ErrTooLarge
 	}
 	return nil

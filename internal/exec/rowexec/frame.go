@@ -23,6 +23,9 @@ const maxHeld = 64 << 20
 
 const pulseRows = 16
 
+// unbudgeted is the budget of rows of a run that no worker would take over.
+const unbudgeted = math.MaxInt64
+
 // ErrTooLarge says that a run passed its budget of rows or of memory. The caller discards
 // what was emitted and uses a worker. A user sees it only if no worker can run the plan.
 var ErrTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "the statement has too many rows for the row executor, which can hold %d MiB", maxHeld>>20).
@@ -38,7 +41,7 @@ type Frame struct {
 
 	pulses           uint
 	examined, budget int64
-	held             int
+	held, claimed    int
 
 	// The rest serves compiling.
 	trees      *tree.Store
@@ -56,7 +59,7 @@ type releaser interface{ release() }
 
 // NewFrame returns a frame in which every column is NULL.
 func NewFrame(env *types.Env) *Frame {
-	f := &Frame{slots: map[*plan.Column]*types.Value{}, budget: math.MaxInt64}
+	f := &Frame{slots: map[*plan.Column]*types.Value{}, budget: unbudgeted}
 	f.Start(&Run{Ctx: context.Background(), Env: env})
 	return f
 }
@@ -74,6 +77,10 @@ func (f *Frame) finish() {
 	}
 	for _, k := range f.kept {
 		k.release()
+	}
+	if f.claimed != 0 {
+		heldByAll.Add(-int64(f.claimed))
+		f.claimed = 0
 	}
 	f.run = nil
 }

@@ -218,6 +218,30 @@ func TestMergeJoinHoldsLittleOfItsRightSide(t *testing.T) {
 	}
 }
 
+func TestRunsShareABoundOnMemory(t *testing.T) {
+	f := newFixture(t)
+	row := []types.Value{types.NewString(strings.Repeat("x", maxHeld/100))}
+	// Each run starts the next while it holds most of what one may.
+	var sort func(runs int, budget int64) error
+	sort = func(runs int, budget int64) error {
+		part := &plan.PartScan{Columns: []*plan.Column{{Of: types.Of(types.Text)}}}
+		p := f.compile(&plan.Sort{Input: part, Keys: []plan.SortKey{{Expr: part.Columns[0]}}}, budget, part.Columns...)
+		p.Supply(part, func(visit func([]types.Value) error) (err error) {
+			for i := 0; i < 90 && err == nil; i++ {
+				err = visit(row)
+			}
+			if err == nil && runs > 1 {
+				err = sort(runs-1, budget)
+			}
+			return err
+		})
+		return p.Run(f.run, func([]types.Value) error { return nil })
+	}
+	require.ErrorIs(t, sort(3, 1000), ErrTooLarge)
+	require.NoError(t, sort(2, 1000))
+	require.NoError(t, sort(3, 0), "no worker would take these over")
+}
+
 func TestSuppliedRowsStreamButCannotAllBeSorted(t *testing.T) {
 	f := newFixture(t)
 	part := &plan.PartScan{Columns: []*plan.Column{{Of: types.Of(types.Text)}}}

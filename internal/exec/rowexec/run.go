@@ -2,6 +2,7 @@ package rowexec
 
 import (
 	"context"
+	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -17,11 +18,15 @@ type Run struct {
 
 	pace        governor.Pace
 	depth, rows int
+	began       time.Time // When it first counted rows.
+	slow        bool      // Its free rows have taken too long.
 }
 
 const (
 	// freeRows is how many rows a run may handle before it is charged, and takes turns with other work.
 	freeRows = 1024
+	// freeTime is how long those may take, since an expression can cost any amount.
+	freeTime = 5 * time.Millisecond
 	// stepRows is how often it steps from then on.
 	stepRows = 64
 )
@@ -43,7 +48,14 @@ func (r *Run) Worked(rows, bytes int) error {
 	}
 	r.pace.Moved(bytes)
 	before := r.rows
-	if r.rows += rows; r.rows < freeRows || r.rows/stepRows == before/stepRows {
+	switch r.rows += rows; {
+	case r.slow, r.rows >= freeRows:
+	case before == 0:
+		r.began = time.Now()
+	default:
+		r.slow = time.Since(r.began) > freeTime
+	}
+	if !r.slow && (r.rows < freeRows || r.rows/stepRows == before/stepRows) {
 		return nil
 	}
 	return r.pace.Step(r.Ctx)
