@@ -68,6 +68,7 @@ func (s State) String() string {
 type Status struct {
 	State                                     State
 	Statement                                 string
+	DelayedBy                                 string // What it waits to be admitted by, if anything.
 	TransactionStart, StatementStart, Changed time.Time
 }
 
@@ -125,6 +126,13 @@ func (b *Backend) Begin(text string, transactionStart, now time.Time) {
 	s := &b.status
 	s.State, s.Statement, s.TransactionStart, s.StatementStart, s.Changed = Active, text, transactionStart, now, now
 	b.mu.Unlock()
+}
+
+// Delay says what the statement waits to be admitted by, or with "" that it no longer waits.
+func (b *Backend) Delay(by string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.status.DelayedBy = by
 }
 
 // Slow says that the statement has run for a noticeable time. One that has not is

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -81,12 +82,10 @@ func (s *Session) renewRuling() (err error) {
 		r.catalog, r.as, r.schemas = min(changed, tx.Timestamp()), as, nil
 	}
 	chosen := b.Chosen()
-	source := workload.Source{Identity: r.identity, Account: b.Account, Application: chosen.Application, Database: b.DatabaseName, Bands: chosen.Bands}
-	if b.Client.IsValid() {
-		source.Address = b.Client.Addr().String()
-	}
 	r.stale = false
-	r.SetSource(&source)
+	r.SetSource(&workload.Source{
+		Identity: r.identity, Account: b.Account, Application: chosen.Application, Database: b.DatabaseName, Address: b.Client.Addr(), Bands: chosen.Bands,
+	})
 	return nil
 }
 
@@ -96,15 +95,20 @@ func (s *Session) closeAccount(result *Result, err error) (*Result, error) {
 	if s.ruling.account = nil; account == nil {
 		return result, err
 	}
+	var use querylog.Use
+	if s.current != nil {
+		amps, bytes, waited := s.current.Activity()
+		use.AMPs, use.IO, use.LockDelay = int64(amps), bytes, waited.Microseconds()
+	}
+	if err == nil {
+		account.Touched(use.IO)
+	}
 	if aborted := account.End(); aborted != nil {
 		result.Close()
 		result, err = nil, aborted
 	}
 	if r := s.logging.running; r != nil {
-		if s.current != nil {
-			amps, bytes, waited := s.current.Activity()
-			r.Use.AMPs, r.Use.IO, r.Use.LockDelay = int64(amps), bytes, waited.Microseconds()
-		}
+		r.Use.AMPs, r.Use.IO, r.Use.LockDelay = use.AMPs, use.IO, use.LockDelay
 		if r.account = account; !account.Followed() {
 			r.noteUse()
 		}

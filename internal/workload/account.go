@@ -99,6 +99,13 @@ func (a *Account) Charge(node string, more tier.Use) {
 	a.enforce()
 }
 
+// Touched gives the bytes of rows that the statement has read and written, before it ends. Nothing has charged those of a few wide rows.
+func (a *Account) Touched(bytes int64) {
+	if w := a.start.Load(); w != nil && (bytes > w.calm.IO || a.followed.Load()) {
+		a.Charge(tier.Primary, tier.Use{IO: max(bytes-a.io.Load(), 0)})
+	}
+}
+
 func add(counter *atomic.Int64, n int64) int64 {
 	if n == 0 {
 		return counter.Load()

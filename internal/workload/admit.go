@@ -109,6 +109,8 @@ func (a *Account) freeMemory() {
 }
 
 func (a *Account) await(ctx context.Context, t *ticket, w *Workload) (err error) {
+	a.session.backend.Delay(t.lane.limitedBy())
+	defer a.session.backend.Delay("")
 	a.mu.Lock()
 	a.waiting, a.awaited = time.Now(), t.lane
 	a.enforce()

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,26 +13,26 @@ import (
 
 // The names of criteria. Each has a twin, whose name starts with Exclude.
 const (
-	ByBand   = "query_band"
-	ByObject = "object"
-	ByKind   = "statement_type"
-	Exclude  = "exclude_"
+	ByBand    = "query_band"
+	ByObject  = "object"
+	ByKind    = "statement_type"
+	ByAddress = "client_address"
+	Exclude   = "exclude_"
 )
 
 // sourceCriteria has, by the name of a criterion, the values that it is matched against.
 var sourceCriteria = map[string]func(*Source) []string{
-	"user":           func(s *Source) []string { return []string{s.User} },
-	"role":           func(s *Source) []string { return s.Roles },
-	"profile":        func(s *Source) []string { return []string{s.Profile} },
-	"account":        func(s *Source) []string { return []string{s.Account} },
-	"application":    func(s *Source) []string { return []string{s.Application} },
-	"client_address": func(s *Source) []string { return []string{s.Address} },
-	"database":       func(s *Source) []string { return []string{s.Database} },
+	"user":        func(s *Source) []string { return []string{s.User} },
+	"role":        func(s *Source) []string { return s.Roles },
+	"profile":     func(s *Source) []string { return []string{s.Profile} },
+	"account":     func(s *Source) []string { return []string{s.Account} },
+	"application": func(s *Source) []string { return []string{s.Application} },
+	"database":    func(s *Source) []string { return []string{s.Database} },
 }
 
 // CriterionNames lists those that take patterns, without their twins.
 func CriterionNames() []string {
-	names := []string{ByBand, ByObject, ByKind}
+	names := []string{ByBand, ByObject, ByKind, ByAddress}
 	for name := range sourceCriteria {
 		names = append(names, name)
 	}
@@ -100,6 +101,8 @@ func (c *criteria) admitsSource(s *Source) bool {
 			continue
 		case ByBand:
 			matches = func(pattern string) bool { return bandMatches(pattern, s.Bands) }
+		case ByAddress:
+			matches = func(pattern string) bool { return addressMatches(pattern, s.Address) }
 		default:
 			values := sourceCriteria[name](s)
 			matches = func(pattern string) bool {
@@ -111,6 +114,27 @@ func (c *criteria) admitsSource(s *Source) bool {
 		}
 	}
 	return true
+}
+
+// network reads an address, or a range of them such as 10.0.0.0/8.
+func network(pattern string) (netip.Prefix, error) {
+	if one, err := netip.ParseAddr(pattern); err == nil {
+		return one.Unmap().Prefix(one.Unmap().BitLen())
+	}
+	return netip.ParsePrefix(pattern)
+}
+
+// IsAddressPattern reports whether some address could match. A host's name never would, and its rule would do nothing.
+func IsAddressPattern(pattern string) bool {
+	_, err := network(pattern)
+	return err == nil || strings.ContainsAny(pattern, "*?") && strings.Trim(strings.ToLower(pattern), "0123456789abcdef.:*?") == ""
+}
+
+func addressMatches(pattern string, address netip.Addr) bool {
+	if within, err := network(pattern); err == nil {
+		return within.Contains(address.WithZone(""))
+	}
+	return address.IsValid() && glob(pattern, address.String())
 }
 
 // bandMatches needs every pair of the pattern, which was checked when it was stored.

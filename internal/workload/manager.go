@@ -130,6 +130,13 @@ func wake(admitted []*ticket) {
 // ofMemory reports whether the lane is one of the two to the primary's workers, which are no one workload's.
 func (l lane) ofMemory() bool { return l.workload == 0 }
 
+func (l lane) limitedBy() string {
+	if l.ofMemory() {
+		return "MEMORY"
+	}
+	return "CONCURRENCY"
+}
+
 // memoryClaim keeps small requests from waiting for large ones.
 func (m *Manager) memoryClaim(estimate int64) (_ lane, size int64) {
 	if estimate < m.cfg.Memory/leastMemoryPart {

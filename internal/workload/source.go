@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/catalog"
@@ -16,8 +17,9 @@ const NoPool = "default_pool"
 // Source is where requests come from.
 type Source struct {
 	Identity
-	Account, Application, Address, Database string
-	Bands                                   band.Set
+	Account, Application, Database string
+	Address                        netip.Addr
+	Bands                          band.Set
 }
 
 // Identity is what the catalog says of a session's user.

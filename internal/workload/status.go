@@ -49,12 +49,8 @@ func (a *Account) request(now time.Time) Request {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r := Request{Backend: a.session.backend, Text: a.text, Began: a.began, Measured: true, Outcome: a.outcome(now)}
-	switch {
-	case a.waiting.IsZero():
-	case a.awaited.ofMemory():
-		r.DelayedBy = "MEMORY"
-	default:
-		r.DelayedBy = "CONCURRENCY"
+	if !a.waiting.IsZero() {
+		r.DelayedBy = a.awaited.limitedBy()
 	}
 	return r
 }

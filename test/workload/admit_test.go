@@ -22,6 +22,7 @@ func TestDelayedRequestsRunInOrder(t *testing.T) {
 	second := s.start(s.connect(), "select sum(n) from big")
 	s.awaitRequests("RUNNING", "DELAYED", "DELAYED")
 	s.await("select DelayedBy, QueryText from DBC.WorkloadRequestsV where UserName = '@' and DelayTime > 0.1 and QueryText like '%big'", "CONCURRENCY|select sum(n) from big")
+	require.Equal(t, "2", s.run("select count(*) from pg_stat_activity where usename = '@' and wait_event_type = 'Workload' and wait_event = 'CONCURRENCY'"))
 	require.Equal(t, "1|2", s.run("select Running, Delayed from DBC.WorkloadStatusV where WDName = '@'"))
 	release()
 	require.Empty(t, s.outcome(first))

@@ -30,6 +30,15 @@ func TestDefaults(t *testing.T) {
 	require.Equal(t, "WD_MEDIUM|t", s.last("WDName, WDID = FinalWDID"))
 	require.Equal(t, "57014", s.state(conn, "set statement_timeout = 50; "+endless))
 	require.Equal(t, "WD_LOW|t", s.last("WDName, EstProcTime > 10"))
+	require.Equal(t, "57014", s.state(conn, "set statement_timeout = 50; select count(*) from pg_class, generate_series(1, 10000000000)"))
+	require.Equal(t, "WD_LOW", s.last("WDName"))
+}
+
+func TestAnAddressThatNothingCouldMatchIsRefused(t *testing.T) {
+	s := newSite(t)
+	for _, pattern := range []string{"localhost", "*.example.com", "10.0.0.0/33", "10.*/8", "10.1"} {
+		require.Equal(t, "22023", s.state(s.admin, "create workload @ using client_address('"+pattern+"')"), pattern)
+	}
 }
 
 func TestAKeyedRequestIsMeasured(t *testing.T) {
@@ -75,6 +84,10 @@ func TestEachCriterion(t *testing.T) {
 		{"application('month*')", keyed, true},
 		{"application('month')", keyed, false},
 		{"client_address('127.*')", keyed, true},
+		{"client_address('127.0.0.1')", keyed, true},
+		{"client_address('127.0.0.0/8')", keyed, true},
+		{"client_address('10.0.0.0/8', '::1')", keyed, false},
+		{"exclude_client_address('127.0.0.0/24')", keyed, false},
 		{"database('tarn')", keyed, false},
 		{"query_band('App=SHOP;step=pay*')", keyed, true},
 		{"query_band('app=shop;job=*')", keyed, false},

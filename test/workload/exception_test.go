@@ -39,6 +39,7 @@ func TestEachLimitAborts(t *testing.T) {
 	s := newSite(t)
 	conn := s.connect()
 	s.run("create macro @_macro as (select 1; " + endless + ";); grant execute on macro @_macro to @")
+	s.run("create table note (id int primary key, body text); grant all on note to @")
 	for _, c := range [][2]string{
 		{"max_cpu_seconds(0.05)", endless},
 		{"max_cpu_seconds(0.05)", "exec @_macro"},
@@ -46,6 +47,8 @@ func TestEachLimitAborts(t *testing.T) {
 		{"max_cpu_seconds(0.05)", "copy (" + endless + ") to stdout"},
 		{"max_cpu_seconds(0.05)", "create table kept as " + endless},
 		{"max_cpu_seconds(0.05)", "begin; declare c cursor for " + endless + "; fetch c"},
+		{"max_cpu_seconds(0.05)", "select sum(length(md5(repeat('x', 1000000 + g)))) from generate_series(1, 900) g"},
+		{"max_io_mb(1)", "insert into note values (1, repeat('x', 2000000))"},
 		{"max_spool_mb(1)", "select a.n, b.n from big a, big b"},
 		{"max_elapsed_seconds(0.05)", "select pg_sleep(3600)"},
 		{"max_elapsed_seconds(0.05)", "select pg_advisory_lock(5)"},
@@ -58,6 +61,7 @@ func TestEachLimitAborts(t *testing.T) {
 		s.run("drop workload @")
 	}
 	require.Equal(t, "T|57014", s.last("AbortFlag, SQLState"))
+	require.Equal(t, "0", s.run("select count(*) from note"))
 }
 
 func TestAnAbortedLoadLeavesNothing(t *testing.T) {

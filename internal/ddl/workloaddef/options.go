@@ -181,6 +181,10 @@ func (v value) checkPattern(pattern string) error {
 		if _, valid := workload.ObjectPattern(pattern); !valid {
 			return v.takes("patterns such as 'orders', 'sales.*' or 'tarn.sales.order?'")
 		}
+	case workload.ByAddress:
+		if !workload.IsAddressPattern(pattern) {
+			return v.takes("addresses such as '10.1.2.3', '10.1.0.0/16' or '10.1.*'")
+		}
 	case workload.ByKind:
 		if demand.KindNamed(pattern) == 0 {
 			return v.takes("any of '" + strings.Join(demand.KindNames, "', '") + "'")

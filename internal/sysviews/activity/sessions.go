@@ -107,6 +107,8 @@ func activityRow(d *dictionary.Dictionary, b *activity.Backend, visible bool) ro
 	var waitKind, wait any = "Client", "ClientRead"
 	if key := b.Party.Awaited(); key != nil {
 		waitKind, wait = "Lock", lockKind(key)
+	} else if status.DelayedBy != "" {
+		waitKind, wait = "Workload", status.DelayedBy
 	} else if status.State == activity.Active {
 		waitKind, wait = nil, nil
 	}

@@ -55,15 +55,16 @@ type Demand struct {
 // Bulk is the demand of a load, whose size nobody knows before it ends.
 var Bulk = Demand{Kinds: Load | Insert, AMPs: keys.AMPs, Scans: true, Worker: true}
 
-// keyedSeconds is the most that a request of the row executor may be expected to take, and still be keyed.
-const keyedSeconds = 0.05
+const (
+	// keyedSeconds is the most that a request of the row executor may be expected to take, and still be keyed.
+	keyedSeconds = 0.05
+	// catalogSeconds is that for a query of the catalog, whose estimates run high. Without it, to mention a system table would make any query short.
+	catalogSeconds = 20
+)
 
-// OnlyCatalog reports whether no table is read or written but the system's.
-func (d *Demand) OnlyCatalog() bool { return d.Catalog && d.AMPs == 0 }
-
-// Short reports whether the plan is keyed, or on the catalog.
+// Short reports whether the plan is keyed, or on the catalog alone.
 func (d *Demand) Short() bool {
-	return d.Kinds&(Definition|Call) == 0 && !d.Worker && d.Seconds <= keyedSeconds || d.OnlyCatalog()
+	return d.Kinds&(Definition|Call) == 0 && !d.Worker && d.Seconds <= keyedSeconds || d.Catalog && d.AMPs == 0 && d.Seconds <= catalogSeconds
 }
 
 // AddQuery adds a query that has been planned for the row executor, or for a worker. It returns the rows that it is likely to give.
