@@ -227,7 +227,7 @@ func TestRunsShareABoundOnMemory(t *testing.T) {
 		part := &plan.PartScan{Columns: []*plan.Column{{Of: types.Of(types.Text)}}}
 		p := f.compile(&plan.Sort{Input: part, Keys: []plan.SortKey{{Expr: part.Columns[0]}}}, budget, part.Columns...)
 		p.Supply(part, func(visit func([]types.Value) error) (err error) {
-			for i := 0; i < 90 && err == nil; i++ {
+			for i := 0; i < 45 && err == nil; i++ { // A row is held with its key.
 				err = visit(row)
 			}
 			if err == nil && runs > 1 {
