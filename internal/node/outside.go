@@ -86,13 +86,14 @@ func (a *attempt) openOutside(ctx context.Context, o *outsideScan) (err error) {
 		}
 		o.buckets, o.sources = append(o.buckets, bucket), append(o.sources, fetch.Outside(bucket))
 	}
-	if o.Format == "" {
+	switch {
+	case o.Format == "":
 		o.parquet, err = a.openParquet(ctx, o, o.rest, func(i int) (step.OutsideObject, []step.Mapping, groupTest) {
 			return o.Files[i].OutsideObject, o.stored, o.groupsOf(&o.Files[i])
 		})
-	} else if o.Format == gds.Format {
+	case o.Format == gds.Format:
 		err = a.pull(ctx, o)
-	} else if len(o.rest) > 0 {
+	case len(o.rest) > 0:
 		err = a.decode(ctx, o, o.rest)
 	}
 	if err != nil {

@@ -289,7 +289,8 @@ func (h *hotFiles) renew(s *hotSet, columns []step.Mapping) {
 			h.builder.forget(e.table)
 		}
 	}
-	s.editions = append(kept, &edition{table: outsideTables | schema.ID(rand.Uint64()), columns: columns})
+	s.editions = kept
+	s.editions = append(s.editions, &edition{table: outsideTables | schema.ID(rand.Uint64()), columns: columns})
 }
 
 // retire drops a set's first editions.

@@ -141,7 +141,8 @@ func (s *store) read(r *external.Request) (*external.Table, error) {
 		return nil, err
 	}
 	var opened *external.Table
-	if returned == "" || returned == "NOSREAD_RECORD" {
+	switch {
+	case returned == "" || returned == "NOSREAD_RECORD":
 		var declared []schema.Column
 		if r.Input != nil {
 			declared = binder.ColumnsOf(r.Input)
@@ -149,9 +150,9 @@ func (s *store) read(r *external.Request) (*external.Table, error) {
 		if err = t.chooseColumns(declared, share, true); err == nil {
 			opened = t.opened()
 		}
-	} else if r.Input != nil {
+	case r.Input != nil:
 		err = sqlerr.Unsupported("ON together with RETURNTYPE('%s')", returned)
-	} else {
+	default:
 		opened = t.report(returned, share)
 	}
 	if err != nil {

@@ -69,11 +69,12 @@ func commitOption(r *schema.Relation) any {
 
 func tableRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	var storage, multiset, protection any
-	if r.InBFS() {
+	switch {
+	case r.InBFS():
 		storage = "BFS"
-	} else if r.InOFS() {
+	case r.InOFS():
 		storage = "OFS"
-	} else if r.Foreign != nil {
+	case r.Foreign != nil:
 		storage = "NOS"
 	}
 	if holdsRows(r) {
