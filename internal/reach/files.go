@@ -138,14 +138,14 @@ func (f Folders) walk(ctx context.Context, dir, start string, deep bool, visit f
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	entries, real, err := f.readDir(dir, start)
+	entries, resolved, err := f.readDir(dir, start)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for i := 0; err == nil && i < len(entries); i++ {
 		info, key := entries[i], dir+entries[i].Name()
 		o, named := describe(key, info), info.Name() == start
-		if f.isOwn(path.Join(real, info.Name())) {
+		if f.isOwn(path.Join(resolved, info.Name())) {
 			continue
 		}
 		if info.Mode().Type() == fs.ModeSymlink {
@@ -172,20 +172,20 @@ func (f Folders) walk(ctx context.Context, dir, start string, deep bool, visit f
 }
 
 // readDir returns the entries of a folder whose names have some start, in order, and the folder's real path.
-func (f Folders) readDir(dir, start string) (entries []fs.FileInfo, real string, err error) {
+func (f Folders) readDir(dir, start string) (entries []fs.FileInfo, resolved string, err error) {
 	file, _, err := f.openKey(dir)
 	if err != nil {
 		return nil, "", err
 	}
 	defer file.Close()
-	if real, err = os.Readlink(DescriptorPath(file)); err == nil {
+	if resolved, err = os.Readlink(DescriptorPath(file)); err == nil {
 		entries, err = file.Readdir(0)
 	}
 	entries = slices.DeleteFunc(entries, func(e fs.FileInfo) bool {
 		return !strings.HasPrefix(e.Name(), start) || strings.HasPrefix(e.Name(), stagedPrefix)
 	})
 	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, real, fileError(err, "read", dir)
+	return entries, resolved, fileError(err, "read", dir)
 }
 
 // Put is [Bucket.Put].

@@ -36,12 +36,12 @@ type Folder struct {
 // newFolder accepts one that does not exist yet.
 func newFolder(key string) (Folder, error) {
 	given := path.Clean("/" + key)
-	real, err := filepath.EvalSymlinks(given)
+	resolved, err := filepath.EvalSymlinks(given)
 	if errors.Is(err, fs.ErrNotExist) {
 		parent, err := newFolder(path.Dir(given))
 		return Folder{given, path.Join(parent.Real, path.Base(given))}, err
 	}
-	return Folder{given, real}, err
+	return Folder{given, resolved}, err
 }
 
 func (f Folders) isOwn(name string) bool {

@@ -57,12 +57,12 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		l, err := Parse(text)
-		if err != nil {
+		switch l, err := Parse(text); {
+		case err != nil:
 			require.NotEqual(t, sqlerr.InternalError, sqlerr.From(err).Code)
-		} else if l.Scheme == File {
+		case l.Scheme == File:
 			require.False(t, strings.Contains("/"+l.Key+"/", "/../"))
-		} else {
+		default:
 			require.NotContains(t, l.Bucket+l.Region+l.Account, "/")
 		}
 	})

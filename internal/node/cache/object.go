@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 )
 
 // Copy describes the local copy of an object, or of part of one.
@@ -23,11 +24,10 @@ func (c *Cache) Has(key string) bool {
 	return c.objects[key] != nil
 }
 
-// Fits reports whether a new entry would displace no other.
+// Fits reports whether a new entry would displace no other, and leave the disk with more free than the cache takes.
 func (c *Cache) Fits(size int64) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.bytes+size <= c.limit
+	_, used := c.Usage()
+	return used+size <= c.Room(time.Now())
 }
 
 // Forget drops the copy under a key, if there is one.

@@ -56,8 +56,8 @@ func (p *pins) hold(b *reach.Bucket, o remote.Object) (_ *File, version remote.O
 	if fresh.info, err = file.Stat(); err != nil {
 		return nil, o, err
 	}
-	real, err := os.Readlink(reach.DescriptorPath(file))
-	if err != nil || !slices.ContainsFunc(p.shared, func(dir string) bool { return strings.HasPrefix(real, strings.TrimSuffix(dir, "/")+"/") }) {
+	resolved, err := os.Readlink(reach.DescriptorPath(file))
+	if err != nil || !slices.ContainsFunc(p.shared, func(dir string) bool { return strings.HasPrefix(resolved, strings.TrimSuffix(dir, "/")+"/") }) {
 		return nil, o, err
 	}
 	p.mu.Lock()

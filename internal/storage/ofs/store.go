@@ -27,6 +27,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -131,7 +132,7 @@ func Open(c Config) (*Store, error) {
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	if !strings.HasPrefix(s.objects.URL(""), "file:") {
-		s.background.Go(func() { s.preload(ctx) })
+		s.preload(ctx)
 	}
 	if !s.policy.Manual {
 		s.background.Go(func() { s.tendTables(ctx) })
@@ -174,6 +175,9 @@ func (s *Store) metadataKeys() (keys []string, err error) {
 	return keys, err
 }
 
+// preloadWait is how long a start waits for metadata. The rest is read in the background.
+const preloadWait = time.Second
+
 // preload spares the first queries the round trips to a distant store.
 func (s *Store) preload(ctx context.Context) {
 	keys, err := s.metadataKeys()
@@ -181,7 +185,12 @@ func (s *Store) preload(ctx context.Context) {
 		s.log.Warn("cannot list the tables' metadata", "error", err)
 	}
 	slices.Reverse(keys) // The newest tables first.
-	s.trees.Preload(ctx, keys)
+	loading, done := context.WithTimeout(ctx, preloadWait)
+	s.background.Go(func() {
+		defer done()
+		s.trees.Preload(ctx, keys)
+	})
+	<-loading.Done()
 }
 
 // Close stops maintenance and waits for it.
