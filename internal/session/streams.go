@@ -14,6 +14,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/stream"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/workload/demand"
 )
 
 func (e *Engine) links() link.Opener {
@@ -77,7 +78,16 @@ func (s streamSession) Begin() *txn.Txn {
 
 func (s streamSession) Run(ctx context.Context, body func(stream.Statement) error) error {
 	s.statementStart = time.Now()
-	_, err := s.attempt(ctx, nil, func(r *run) (*Result, error) { return done(""), body(streamStatement{outside{definer{r}}}) })
+	ctx, err := s.openAccount(ctx, nil)
+	if err != nil {
+		return err
+	}
+	_, err = s.closeAccount(s.attempt(ctx, nil, func(r *run) (*Result, error) {
+		if err := r.admit(demand.Bulk); err != nil {
+			return nil, err
+		}
+		return done(""), body(streamStatement{outside{definer{r}}})
+	}))
 	return err
 }
 

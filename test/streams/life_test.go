@@ -141,6 +141,17 @@ func TestAStreamHasItsOwnersRights(t *testing.T) {
 	f.fails("DROP ROLE "+owner, "2BP01", "")
 }
 
+func TestWorkloadRulesBindAStream(t *testing.T) {
+	t.Parallel()
+	f := newFixtureOn(t, shared.Another(t), 1)
+	f.run("CREATE WORKLOAD no_streams USING FILTER('REJECT') APPLICATION('tarn stream')")
+	f.run(table + create + "LOG INTO bad")
+	f.send(0, ids(1, 2)...)
+	f.awaitState("FAILED", "no_streams")
+	f.run("DROP WORKLOAD no_streams")
+	f.await(listed, "1 2")
+}
+
 func TestOnlyCommittedMessagesAreRead(t *testing.T) {
 	f := newFixture(t, 1)
 	f.run(table + create)
