@@ -20,7 +20,14 @@ func TestDumpRestoresForeignTablesAndTheirViews(t *testing.T) {
 	const keys = "create authorization keys user 'id' password 'hidden';"
 	from.do(keys + `create foreign table j, external security invoker trusted keys using (location('@/j/') pathpattern('$top')) partition by (column, top text);
 		create view a as select payload.siteNo, $path.$top, top, k from j;
-		create view b as select * from read_nos(using location('@/j/') authorization(keys)) r`)
+		create view b as select * from read_nos(using location('@/j/') authorization(keys)) r;
+		create foreign table early (n int) using (location('@/none/')) log into late reject limit 1`)
+	for _, sql := range []string{
+		"create datalake pond using storage_location('@/pond') table format iceberg", "create database pond.db", "create table pond.db.t (n int)",
+		"create alias table t, datalake = pond, datalake table = db.t",
+	} {
+		from.do(sql)
+	}
 	to.do(keys)
 
 	programs := filepath.Join(process.Peer(t, "TARN_TEST_PEERS"), "postgres", "bin")

@@ -142,6 +142,8 @@ func dependencyRows(d *dict, r *schema.Relation, emit func(row)) {
 		all.onSources(rule, queryOf(r).Sources)
 	case r.Function != nil:
 		all.onSources(self, r.Function.Body.Sources)
+	case r.Foreign != nil:
+		all.ofForeignTable(self, r.Foreign)
 	case r.Sequence != nil:
 		if t, column := ownedBy(d, r); t != nil {
 			all.add(self, object{pgClass, t.ID, column}, choose(r.Sequence.Identity, internal, automatic))

@@ -24,10 +24,13 @@ const (
 // ForeignWrapper is the name of that wrapper, and of its extension.
 const ForeignWrapper = "tarn_foreign"
 
+// aliasKind is that of a datalake's alias tables.
+const aliasKind = "datalake"
+
 var (
-	foreignKinds = []string{"nos", "gsfs"}
+	foreignKinds = []string{"nos", "gsfs", aliasKind}
 	// ForeignServers has the server of each kind.
-	ForeignServers = []string{"nos", "gsmpp_server"}
+	ForeignServers = []string{"nos", "gsmpp_server", "datalake"}
 )
 
 func init() {
@@ -65,6 +68,18 @@ func extensionMembers(_ *dict, emit func(row)) {
 	emit(row{pgForeignDataWrapper, foreignWrapper, 0, pgExtension, foreignExtension, 0, "e"})
 	for i := range ForeignServers {
 		emit(row{pgForeignServer, firstServer + schema.ID(i), 0, pgExtension, foreignExtension, 0, "e"})
+	}
+}
+
+// ofForeignTable has pg_dump make a foreign table after its error table, and leave out an alias table as it does the datalake.
+func (all dependencies) ofForeignTable(self object, foreign *schema.Foreign) {
+	if foreign.Kind == aliasKind {
+		all.add(self, object{class: pgExtension, oid: foreignExtension}, "e")
+	}
+	for _, id := range foreign.Needs {
+		if needed := all.Relation(id); needed != nil && catalogOf(needed) == pgClass {
+			all.add(self, object{class: pgClass, oid: id}, normal)
+		}
 	}
 }
 
