@@ -67,7 +67,10 @@ func TestDefinitions(t *testing.T) {
 	remote.gives("SELECT count(*) FROM t", "2")
 
 	here.run("CREATE VIEW v AS SELECT name FROM t@s WHERE id = 1")
-	remote.run("ALTER TABLE t ADD more int")
+	remote.run("ALTER TABLE t ADD more int DEFAULT 5")
+	here.run("INSERT INTO v VALUES ('through')")
+	remote.gives("SELECT more FROM t WHERE name = 'through'", "5")
+	here.fails("INSERT INTO v VALUES ('again') RETURNING name", "0A000", "RETURNING")
 	here.gives("TABLE v", "one")
 	here.fails("DROP FOREIGN SERVER s", "2BP01", "depend")
 	here.fails("DROP AUTHORIZATION a", "2BP01", "depend")

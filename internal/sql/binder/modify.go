@@ -364,7 +364,7 @@ func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
 		}
 		c.input = source.node
 	}
-	if st.Table.Server != "" {
+	if t.Foreign != nil && t.Foreign.Kind == serverKind {
 		c.supplied = remotePlaces(st, given)
 	}
 	c.row = b.withDefaults(t, given, values)

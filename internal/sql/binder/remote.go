@@ -6,6 +6,9 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 )
 
+// serverKind is the kind of a foreign server's tables, which a statement may reach through views.
+const serverKind = "querygrid"
+
 // remotePlaces returns the places to which an INSERT into a foreign server gives values. The others get their
 // defaults there, which are not known here. So nothing may read the new row, and no column may have both.
 func remotePlaces(st *ast.Insert, given []int) []int {
