@@ -66,6 +66,7 @@ func TestCredentialsAreKeptNowhere(t *testing.T) {
 		"create authorization c user '' password '' endpoint 'http://id:hush5150@store.test'",
 		`select * from read_nos(using location('s3://b/') authorization('{"Access_ID":"hush5150","Access_Key":"hush5150"}')) r`,
 		`select * from read_nos(using location('s3://b/') authorization('{"id":"hush5150"}')) r`,
+		"create foreign table f (n int) server nos options (location 's3://b/', access_id 'hush5150', access_key 'hush5150')",
 		"select * from read_nos(using location('s3://b/') access_id('hush5150') access_key('hush5150')) r",
 		`select * from (location = 's3://b/' authorization = '{"Session_Token":"hush5150"}') r`,
 		"select * from read_nos(using location('az://c/p?sv=1&sig=hush5150')) r",

@@ -20,7 +20,7 @@ var (
 		`(?:access_(?:id|key)|session_token|externalid)\W*[:(='"]|authorization\s*[(=]\s*e?['$]|[?&]sig=|` + userInURL)
 	// missingQuote ends a string that may have been closed by the quote which was to open a password.
 	missingQuote = regexp.MustCompile(`(?i)(?:password|identified\s+by|access_key|session_token)[\s=(]+$`)
-	// credentialOptions are followed by a secret, after a parenthesis or an equals sign.
+	// credentialOptions are followed by a secret; AUTHORIZATION only after a parenthesis or an equals sign.
 	credentialOptions = wordSet("authorization access_id access_key session_token")
 )
 
@@ -60,7 +60,7 @@ func Redact(text string) string {
 		case secret && (t.key == "=" || t.key == "by"):
 		case secret && isValue && t.key != "null", t.kind == stringToken && quotedSecret.MatchString(t.text):
 			written, secret = mask, t.key == "password" // That word may have been the role's name.
-		case t.kind == stringToken && (ofAuthorization && !slices.Contains(openOptions, option) || credentialOptions[option] && before.key != option):
+		case t.kind == stringToken && (ofAuthorization && !slices.Contains(openOptions, option) || credentialOptions[option] && before.key != "authorization"):
 			written = mask
 		case t.key == ";":
 			ofRole, ofAuthorization, secret = false, false, false
