@@ -25,6 +25,9 @@ func (l *Layout) newSplitter(data string, line int64) *splitter {
 // passEmptyRows passes rows that have no values and repeats of the header, and reports whether there were any.
 func (s *splitter) passEmptyRows() (passed bool) {
 	const byteOrderMark = "\ufeff"
+	if s.layout.EveryRow {
+		return s.passBlankLines()
+	}
 	for header := s.layout.Header; s.Pos < len(s.Data); passed = true {
 		rest := s.Data[s.Pos:]
 		if c := rest[0]; c > ' ' && c != s.Delimiter && c != s.Quote && c != byteOrderMark[0] && (header == "" || c != header[0]) {
@@ -36,6 +39,18 @@ func (s *splitter) passEmptyRows() (passed bool) {
 			after = s.afterEmptyFields(rest)
 		}
 		end := s.RowEnd(len(s.Data) - len(after))
+		if end < 0 {
+			break
+		}
+		s.Pos, s.Line = end, s.Line+int64(s.Lines(s.Data[s.Pos:end]))
+	}
+	return passed
+}
+
+// passBlankLines passes them unless the file has one column, where each is a NULL.
+func (s *splitter) passBlankLines() (passed bool) {
+	for ; len(s.layout.Fields) != 1 && s.Pos < len(s.Data); passed = true {
+		end := s.RowEnd(s.Pos)
 		if end < 0 {
 			break
 		}

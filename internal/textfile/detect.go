@@ -38,7 +38,7 @@ func (d *detector) detect() error {
 	if err := checkIsText(d.head); err != nil {
 		return err
 	}
-	d.Line, d.Footer, d.Null = 1, d.o.Footer, d.o.Null
+	d.Line, d.Footer, d.Null, d.EveryRow = 1, d.o.Footer, d.o.Null, *d.o.EveryRow
 	lines := copyio.Dialect{CSV: true, Enclosing: true, Delimiter: ',', Quote: '"', Escape: '"'}
 	lines.FindNewline(d.head)
 	d.CR = lines.Newline == '\r' && lines.Lines(d.head) >= strings.Count(d.head, "\n")-strings.Count(d.head, "\r\n")
@@ -308,7 +308,7 @@ func (d *detector) noticeHabits(rows []sampleRow) {
 			}
 		}
 	}
-	if d.Trim, d.AllQuoted = padded && values > 0, quoted; d.o.Trim != nil {
+	if d.Trim, d.AllQuoted = padded && values > 0, quoted && !d.EveryRow; d.o.Trim != nil {
 		d.Trim = *d.o.Trim
 	}
 }
@@ -328,6 +328,7 @@ func (d *detector) hasHeader(s sample) (bool, error) {
 	case len(years) == 0:
 		if len(typed) == 0 && len(d.o.Names) == 0 && len(s.rows) > 1 {
 			d.note("line %d was taken as the header; if it is a row, set the option header to false", first.line)
+			d.guess.presumed = true
 		}
 		return true, nil
 	case slices.ContainsFunc(typed, func(i int) bool { return standsOver(first, []int{i}) }),
@@ -372,13 +373,16 @@ func (d *detector) readHeader(s sample) error {
 	if d.Header = strings.Clone(strings.TrimRight(d.head[first.start:first.end], "\r\n")); !copyio.IsValidText(d.Header) {
 		return d.fail(notUTF8(), first.line)
 	}
+	if d.o.Header == nil && d.o.HeaderRows == nil {
+		d.guess.line = first.line
+	}
 	for i, cell := range first.cells {
 		d.Fields[i].Key = strings.Clone(cell)
 	}
 	last := first
 	if d.o.HeaderRows != nil {
 		last = s.rows[min(*d.o.HeaderRows, len(s.rows))-1]
-	} else if len(s.rows) > 2 && !slices.Equal(first.cells, s.rows[1].cells) {
+	} else if len(s.rows) > 2 && !d.EveryRow && !slices.Equal(first.cells, s.rows[1].cells) {
 		if second, typed := s.rows[1], typedColumns(s.rows[2:], s.width); standsOver(second, typed) && isSubheader(second, s.rows[2:], typed) {
 			return d.fail(ambiguous("the row has only text above columns of numbers or dates, and seems to be a part of the header").
 				WithHint("Set the option header_rows to 2 to leave it out, or to 1 to read it as a row. To take the names from it, set the option skip to %d.",

@@ -50,12 +50,13 @@ type File struct {
 
 	profiles []profile      // By field.
 	places   map[string]int // Of the keys of JSON.
+	guess    headerGuess
 }
 
 // Inspect reads a file, which may be compressed. It passes over malformed records, which [Layout.Read] will report.
 func Inspect(ctx context.Context, file io.Reader, name string, o Options, depth Depth) (*File, error) {
 	f := &File{Name: name}
-	return f, inFile(name, f.inspect(ctx, file, o, depth))
+	return f, inFile(name, f.inspect(ctx, file, o.forFile(name), depth))
 }
 
 // inFile names the file in an error that has no place yet.
@@ -206,6 +207,9 @@ func Columns(files ...*File) (columns []schema.Column, notes []string, err error
 	var names []string
 	for _, f := range files {
 		matched := f.Match(names)
+		if err := f.checkHeader(matched); err != nil {
+			return nil, nil, err
+		}
 		for i, field := range f.Fields {
 			if field.Spare {
 				continue

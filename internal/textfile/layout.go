@@ -51,6 +51,7 @@ type Layout struct {
 	Required  int    `json:"required,omitempty"` // How many fields a row must have.
 	Trim      bool   `json:"trim,omitempty"`
 	AllQuoted bool   `json:"allQuoted,omitempty"` // So that "" is the only way to write a missing value.
+	EveryRow  bool   `json:"everyRow,omitempty"`  // Empty rows and repeats of the header are rows too.
 }
 
 // Field is a column of CSV, or a key of JSON.

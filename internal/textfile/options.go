@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,6 +26,7 @@ type Options struct {
 	Footer      *int     `json:"footer,omitempty"`
 	Trim        *bool    `json:"trim,omitempty"`
 	FillMissing bool     `json:"fillMissing,omitempty"`
+	EveryRow    *bool    `json:"everyRow,omitempty"`
 	Spelling    Spelling `json:"spelling,omitzero"`
 	// Names are those of the columns that the file is meant for, if they are known. They help to find its header.
 	Names []string `json:"names,omitempty"`
@@ -50,6 +52,7 @@ var Known = []struct{ Name, Help string }{
 	{"footer", "how many lines stand below the rows"},
 	{"trim", "whether to remove the spaces around text that is not in quotes: true or false"},
 	{"fill_missing", "whether a short row ends in NULLs: true or false"},
+	{"every_row", "whether each row counts, though it is empty or looks like a title, a header or totals: true or false"},
 	{"decimal", "the decimal mark: point or comma"},
 	{"date_order", "the order in a date such as 01/02/2024: dmy, mdy or ymd"},
 }
@@ -122,6 +125,8 @@ func (o *Options) Set(name, value string) error {
 		o.Trim = flag()
 	case "fill_missing":
 		o.FillMissing = *flag()
+	case "every_row":
+		o.EveryRow = flag()
 	case "decimal":
 		if spelled := map[string]string{".": "point", ",": "comma"}[value]; spelled != "" {
 			word = spelled
@@ -136,6 +141,17 @@ func (o *Options) Set(name, value string) error {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "the option %s takes %s, not %q", name, takes, value)
 	}
 	return nil
+}
+
+// exportName is how WRITE_NOS names an object of CSV.
+var exportName = regexp.MustCompile(`(^|/)object_\d+_\d+_\d+\.csv(\.\w+)?$`)
+
+// forFile settles what depends on every_row. That is on for an export, whose rows are all a table's, whatever they look like.
+func (o Options) forFile(name string) Options {
+	if o.EveryRow = cmp.Or(o.EveryRow, new(exportName.MatchString(name))); *o.EveryRow {
+		o.Skip, o.Footer, o.Trim = cmp.Or(o.Skip, new(0)), cmp.Or(o.Footer, new(0)), cmp.Or(o.Trim, new(false))
+	}
+	return o
 }
 
 var optionMention = regexp.MustCompile(`the option ([a-z_]+)`)

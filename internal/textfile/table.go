@@ -16,6 +16,11 @@ func (r *Reading) Read(ctx context.Context, content *io.SectionReader, to copyio
 	}
 	names := slices.Concat(r.Columns, r.Optional)
 	fields := file.Match(names)
+	if len(r.Columns) > 0 {
+		if err := file.checkHeader(fields); err != nil {
+			return err
+		}
+	}
 	if !file.Named() {
 		fields = append(file.Match(r.Columns), make([]string, len(r.Optional))...)
 	}

@@ -59,7 +59,12 @@ func (t *table) listed() (objects []object, err error) {
 			return nil, nil
 		case err != nil:
 			return nil, err
-		case o.IsFolder() || t.matcher != nil && !t.matcher.MatchString(o.Key):
+		case o.IsFolder():
+			continue
+		case t.matcher != nil && !t.matcher.MatchString(o.Key):
+			if root, format := tableAbove(o.Key); format != "" && len(root) >= len(folderOf(t.prefix)) && len(t.passedTables) < maxObjects {
+				t.passedTables[root] = format
+			}
 			continue
 		case o.Key == t.prefix && o.Size > 0 && t.matcher == nil: // The location names it, and not those whose keys go on.
 			return []object{{Object: o, bucket: t.bucket}}, nil
@@ -131,23 +136,42 @@ func (t *table) manifested() ([]object, error) {
 // tableFormats are the folders by which a table format keeps track of which of its files are live.
 var tableFormats = map[string]string{"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
+// tableAbove returns the folder and the format of the table whose log a key is in, if it is in one.
+func tableAbove(key string) (root, format string) {
+	at := 0
+	for segment := range strings.SplitSeq(key, "/") {
+		if strings.HasSuffix(segment, ".metadata.json") {
+			return folderOf(strings.TrimSuffix(key[:at], "/")), "Iceberg"
+		} else if tableFormats[segment] != "" {
+			return key[:at], tableFormats[segment]
+		}
+		at += len(segment) + 1
+	}
+	return "", ""
+}
+
+// formatAround returns the format of a table that an object is in, if the listing shows one.
+func (t *table) formatAround(key, below string) string {
+	_, format := tableAbove(below)
+	for folder := key; format == "" && folder != "" && len(t.passedTables) > 0; {
+		folder = folderOf(folder[:len(folder)-1])
+		format = t.passedTables[folder]
+	}
+	return format
+}
+
 // holdingRows leaves out the empty objects, and those that writers keep beside their data: checksums, markers and work in progress.
 func (t *table) holdingRows(objects []object) (kept []object, err error) {
 	for _, o := range objects {
 		aside := o.Size == 0
 		below, inside := strings.CutPrefix(o.Key, folderOf(t.prefix))
+		if t.Manifest || !inside || o.Key == t.prefix {
+			below = ""
+		} else if format := t.formatAround(o.Key, below); format != "" {
+			return nil, sqlerr.New(sqlerr.WrongObjectType, "%s holds a table in the format of %s, whose files may hold rows that it has deleted", t.where(), format).
+				WithHint("Read it through CREATE DATALAKE.")
+		}
 		for segment := range strings.SplitSeq(below, "/") {
-			if t.Manifest || !inside || o.Key == t.prefix {
-				break
-			}
-			format := tableFormats[segment]
-			if strings.HasSuffix(segment, ".metadata.json") {
-				format = "Iceberg"
-			}
-			if format != "" {
-				return nil, sqlerr.New(sqlerr.WrongObjectType, "%s holds a table in the format of %s, whose files may hold rows that it has deleted", t.where(), format).
-					WithHint("Read it through CREATE DATALAKE.")
-			}
 			aside = aside || strings.HasPrefix(segment, ".") || strings.HasPrefix(segment, "_") && !strings.Contains(segment, "=") && segment != hiveNull
 		}
 		if !aside {

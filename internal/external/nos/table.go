@@ -37,6 +37,9 @@ type table struct {
 	// all and data list the location once: each object, and those that hold rows.
 	all, data func() ([]object, error)
 
+	// passedTables has the format of each folder whose log the wildcard left out.
+	passedTables map[string]string
+
 	columns     schema.Relation
 	shown       int             // Counts the first columns, which * stands for.
 	pathColumns []schema.Column // Those of PARTITION BY, while the table is defined.
@@ -65,7 +68,7 @@ func (s *store) newTable(st *external.Statement, def definition, credentials *re
 	if err != nil {
 		return nil, err
 	}
-	t := &table{Statement: st, definition: def, store: s}
+	t := &table{Statement: st, definition: def, store: s, passedTables: map[string]string{}}
 	if t.prefix, t.matcher, err = wildcard(location.Key); err != nil {
 		return nil, err
 	}
