@@ -1,0 +1,105 @@
+// Package lakeformats tests datalakes of Delta Lake and Hudi tables.
+package lakeformats
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/cockroachdb/datadriven"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/test/process"
+)
+
+var shared *process.Server
+
+func TestMain(m *testing.M) { process.Main(m, &shared) }
+
+// site is a database with the datalakes d, of Delta tables, and h, of Hudi's. Their database db is the folder dir.
+type site struct {
+	t        *testing.T
+	url, dir string
+	conn     *pgx.Conn
+}
+
+func newSites(t *testing.T) func(*testing.T) *site {
+	root := t.TempDir()
+	server := shared.Another(t, "--allow-location", root)
+	return func(t *testing.T) *site {
+		dir, err := os.MkdirTemp(root, "")
+		require.NoError(t, err)
+		s := &site{t: t, url: process.NewDatabase(t, server.URL("tarn")), dir: filepath.Join(dir, "db")}
+		s.conn = process.Connect(t, s.url)
+		s.expect("", fmt.Sprintf(`CREATE DATALAKE d USING storage_location('file://%s/') TABLE FORMAT deltalake
+CREATE DATALAKE h USING storage_location('file://%[1]s/') TABLE FORMAT hudi
+CREATE DATABASE d.db`, dir))
+		return s
+	}
+}
+
+// answer runs each line as a request, and prints its rows or its error. A line that starts with a blank goes on from the last.
+func (s *site) answer(conn *pgx.Conn, lines string) string {
+	var out strings.Builder
+	for line := range strings.Lines(strings.ReplaceAll(lines, "\n ", " ")) {
+		results, err := conn.PgConn().Exec(s.t.Context(), line).ReadAll()
+		if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+			fmt.Fprintf(&out, "%s: %s\n", failure.Code, failure.Message)
+			continue
+		}
+		assert.NoError(s.t, err)
+		for _, result := range results {
+			out.WriteString(process.PrintRows(result))
+		}
+	}
+	return strings.ReplaceAll(out.String(), s.dir, "")
+}
+
+func (s *site) expect(want, lines string) {
+	s.t.Helper()
+	require.Equal(s.t, want, strings.TrimSpace(s.answer(s.conn, lines)), lines)
+}
+
+// TestTables plays "run", "files", which counts those that match a pattern, and the commands of [site.build].
+func TestTables(t *testing.T) {
+	newSite := newSites(t)
+	datadriven.Walk(t, "testdata/sql", func(t *testing.T, path string) {
+		s := newSite(t)
+		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
+			switch d.Cmd {
+			case "run":
+				return s.answer(s.conn, d.Input)
+			case "files":
+				found, err := filepath.Glob(filepath.Join(s.dir, d.Input))
+				require.NoError(t, err)
+				return fmt.Sprintln(len(found))
+			}
+			s.build(d)
+			return ""
+		})
+	})
+}
+
+func TestAppendsAtOnceLoseNothing(t *testing.T) {
+	const writers, rounds = 4, 5
+	s := newSites(t)(t)
+	s.expect("", "CREATE TABLE d.db.t (id int)")
+	var group sync.WaitGroup
+	for w := range writers {
+		conn := process.Connect(t, s.url)
+		group.Go(func() {
+			for i := range rounds {
+				assert.Empty(t, s.answer(conn, fmt.Sprintf("INSERT INTO d.db.t VALUES (%d)", w*rounds+i)))
+			}
+		})
+	}
+	group.Wait()
+	s.expect("20|20\n20", "SELECT count(*), count(DISTINCT id) FROM d.db.t\nSELECT max(snapshotid) FROM TD_HISTORY(ON (d.db.t)) AS h")
+}
