@@ -31,7 +31,7 @@ func TestDumpRestoresForeignTablesAndTheirViews(t *testing.T) {
 	to.do(keys)
 
 	programs := filepath.Join(process.Peer(t, "TARN_TEST_PEERS"), "postgres", "bin")
-	dump, err := exec.Command(filepath.Join(programs, "pg_dump"), "--exclude-schema=dbc", from.url).Output()
+	dump, err := exec.Command(filepath.Join(programs, "pg_dump"), "--exclude-schema=dbc", "--no-table-access-method", from.url).Output()
 	require.NoError(t, err)
 	require.NotContains(t, string(dump), "hidden")
 	restore := exec.Command(filepath.Join(programs, "psql"), "-X", "-v", "ON_ERROR_STOP=1", to.url)
