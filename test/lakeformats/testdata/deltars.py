@@ -15,13 +15,18 @@ COLUMNS = {
     "ratio": (pa.float64(), 0.1),
     "day": (pa.date32(), dt.date(2024, 2, 29)),
     "at": (pa.timestamp("us", "UTC"), dt.datetime(2024, 1, 1, 0, 0, 0, 900, dt.UTC)),
-    "wall": (pa.timestamp("us"), dt.datetime.fromisoformat("1969-12-31 23:59:59.000900")),
+    "wall": (
+        pa.timestamp("us"),
+        dt.datetime.fromisoformat("1969-12-31 23:59:59.000900"),
+    ),
 }
 
 
 def rows(first: int) -> pa.Table:
     """Return a row of values and a row of nulls."""
-    values = {name: pa.array([value, None], kind) for name, (kind, value) in COLUMNS.items()}
+    values = {
+        name: pa.array([value, None], kind) for name, (kind, value) in COLUMNS.items()
+    }
     return pa.table({"id": [first, first + 1], **values})
 
 
