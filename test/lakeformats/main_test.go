@@ -87,9 +87,11 @@ func TestTables(t *testing.T) {
 	})
 }
 
-func TestAppendsAtOnceLoseNothing(t *testing.T) {
+func TestAppendsAtOnceLoseNothing(t *testing.T) { newSites(t)(t).raceAppends() }
+
+func (s *site) raceAppends() {
 	const writers, rounds = 4, 5
-	s := newSites(t)(t)
+	t := s.t
 	s.expect("", "CREATE TABLE d.db.t (id int)")
 	var group sync.WaitGroup
 	for w := range writers {
