@@ -126,7 +126,7 @@ func Client(timeout time.Duration) *http.Client {
 		},
 	}
 	c, _ := clients.LoadOrStore(timeout, &http.Client{
-		Transport: ranged{transport}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: lending{ranged{transport}}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
 	return c.(*http.Client)
 }
