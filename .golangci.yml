@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop]
+  build-tags: [interop, corpus]
 
 linters:
   enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert]
