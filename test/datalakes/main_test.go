@@ -2,7 +2,6 @@
 package datalakes
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -44,21 +42,9 @@ func newSites(t *testing.T) func(*testing.T) *site {
 	}
 }
 
-// answer runs each line as a request, and prints its rows or its error. A line that starts with a blank goes on from the last.
 func (s *site) answer(conn *pgx.Conn, lines string) string {
-	var out strings.Builder
-	for line := range strings.Lines(strings.ReplaceAll(lines, "\n ", " ")) {
-		results, err := conn.PgConn().Exec(s.t.Context(), strings.ReplaceAll(line, "@/", "file://"+s.dir+"/")).ReadAll()
-		if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-			fmt.Fprintf(&out, "%s: %s\n", failure.Code, failure.Message)
-			continue
-		}
-		assert.NoError(s.t, err)
-		for _, result := range results {
-			out.WriteString(process.PrintRows(result))
-		}
-	}
-	return strings.ReplaceAll(out.String(), "file://"+s.dir+"/", "@/")
+	folder := "file://" + s.dir + "/"
+	return strings.ReplaceAll(process.Answer(s.t, conn, strings.ReplaceAll(lines, "@/", folder)), folder, "@/")
 }
 
 func (s *site) do(lines string) string { return strings.TrimSpace(s.answer(s.conn, lines)) }

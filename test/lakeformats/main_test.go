@@ -2,7 +2,6 @@
 package lakeformats
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -45,21 +43,8 @@ CREATE DATABASE d.db`, dir))
 	}
 }
 
-// answer runs each line as a request, and prints its rows or its error. A line that starts with a blank goes on from the last.
 func (s *site) answer(conn *pgx.Conn, lines string) string {
-	var out strings.Builder
-	for line := range strings.Lines(strings.ReplaceAll(lines, "\n ", " ")) {
-		results, err := conn.PgConn().Exec(s.t.Context(), line).ReadAll()
-		if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-			fmt.Fprintf(&out, "%s: %s\n", failure.Code, failure.Message)
-			continue
-		}
-		assert.NoError(s.t, err)
-		for _, result := range results {
-			out.WriteString(process.PrintRows(result))
-		}
-	}
-	return strings.ReplaceAll(out.String(), s.dir, "")
+	return strings.ReplaceAll(process.Answer(s.t, conn, lines), s.dir, "")
 }
 
 func (s *site) expect(want, lines string) {

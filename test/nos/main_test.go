@@ -3,7 +3,6 @@ package nos
 
 import (
 	"database/sql"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,7 +13,6 @@ import (
 	"github.com/cockroachdb/datadriven"
 	_ "github.com/duckdb/duckdb-go/v2"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tarn-db/tarn/test/process"
@@ -72,21 +70,8 @@ func (s *site) parquet(name, query, options string) {
 	require.NoError(s.t, err)
 }
 
-// answer runs each line as a statement, and prints its rows or its error.
 func (s *site) answer(conn *pgx.Conn, lines string) string {
-	var out strings.Builder
-	for line := range strings.Lines(strings.ReplaceAll(lines, "\n ", " ")) {
-		results, err := conn.PgConn().Exec(s.t.Context(), s.located(line)).ReadAll()
-		if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-			fmt.Fprintf(&out, "%s: %s\n", failure.Code, failure.Message)
-			continue
-		}
-		require.NoError(s.t, err)
-		for _, result := range results {
-			out.WriteString(process.PrintRows(result))
-		}
-	}
-	return strings.ReplaceAll(out.String(), "file://"+s.dir+"/", "@/")
+	return strings.ReplaceAll(process.Answer(s.t, conn, s.located(lines)), s.located("@/"), "@/")
 }
 
 func (s *site) logIn(user string) *pgx.Conn {

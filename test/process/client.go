@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -64,4 +66,21 @@ func SQLState(err error) string {
 		return e.Code
 	}
 	return ""
+}
+
+// Answer runs each line as a request, and prints its rows or its error. A line that starts with a blank goes on from the last.
+func Answer(t testing.TB, conn *pgx.Conn, lines string) string {
+	var out strings.Builder
+	for line := range strings.Lines(strings.ReplaceAll(lines, "\n ", " ")) {
+		results, err := conn.PgConn().Exec(t.Context(), line).ReadAll()
+		if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+			fmt.Fprintf(&out, "%s: %s\n", failure.Code, failure.Message)
+			continue
+		}
+		assert.NoError(t, err)
+		for _, result := range results {
+			out.WriteString(PrintRows(result))
+		}
+	}
+	return out.String()
 }

@@ -58,10 +58,10 @@ func (p pattern) matches(segments []string) bool {
 // hiveNull is how Hive and Spark name the partition of NULL.
 const hiveNull = "__HIVE_DEFAULT_PARTITION__"
 
-// hiveSegment reads a folder's name of the form name=value.
+// hiveSegment reads a folder's name of the form name=value. The value stays encoded.
 func hiveSegment(segment string) (name, value string, ok bool) {
 	name, value, ok = strings.Cut(segment, "=")
-	return unescaped(name), unescaped(value), ok && name != ""
+	return unescaped(name), value, ok && name != ""
 }
 
 func unescaped(text string) string {

@@ -197,7 +197,7 @@ func (t *table) pathValue(o object, column schema.Column) (text string, named bo
 	}
 	at, segments := slices.Index(t.Pattern.orDefault(), "$"+column.Name), strings.Split(o.path, "/")
 	if at >= 0 && at < len(segments) && slices.Contains(t.PathFields, column.ID) {
-		return unescaped(strings.TrimPrefix(segments[at], emptySegment)), true
+		return strings.TrimPrefix(segments[at], emptySegment), true
 	}
 	return "", false
 }
@@ -205,7 +205,9 @@ func (t *table) pathValue(o object, column schema.Column) (text string, named bo
 func (t *table) parsePathValue(text string, of types.Type) (types.Value, error) {
 	if text == hiveNull || (text == "" || text == "NULL") && !of.IsString() {
 		return types.Null, nil
-	} else if err := types.CheckEncoding(text); err != nil {
+	}
+	text = unescaped(text) // Only now, since a text that equals hiveNull is written with a character encoded.
+	if err := types.CheckEncoding(text); err != nil {
 		return types.Null, err
 	}
 	return types.ParseText(of, text, &types.Env{Zone: time.UTC})
