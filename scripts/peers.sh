@@ -107,8 +107,6 @@ install_stores() {
 		echo "installing Azurite"
 		PATH=$peers/node/bin:$PATH npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$peers/azurite" azurite@3.35.0
 	fi
-	if [[ ! -x $peers/fake-gcs/fake-gcs-server ]]; then
-		echo "installing fake-gcs-server"
-		GOBIN=$peers/fake-gcs go install github.com/fsouza/fake-gcs-server@v1.56.1
-	fi
+	# As a tool of this module, it reuses what the server's build has compiled.
+	GOBIN=$peers/fake-gcs go install github.com/fsouza/fake-gcs-server
 }
