@@ -123,7 +123,7 @@ func (f *File) survey(ctx context.Context, in *copyio.Input) error {
 	return copyio.Each(ctx, in, f.Cutter(), func(_ *struct{}, b copyio.Block, turn *copyio.Turn) error {
 		survey := layout.surveyJSON
 		if layout.Form == CSV {
-			survey = layout.surveyCSV
+			survey = layout.surveyMoulded
 		}
 		found := survey(b, turn)
 		if err := turn.Wait(); err != nil {
