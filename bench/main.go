@@ -104,7 +104,7 @@ func commands() *cobra.Command {
 			}
 		}
 	}
-	sized(add("load", "Time COPY of lineitem as CSV", runLoad)).
+	sized(add("load", "Time COPY of lineitem as CSV, and tarn load of it beside DuckDB's conversion to Parquet", runLoad)).
 		Flags().StringVar(&o.postgres, "postgres", "", "the URL of a PostgreSQL database to compare with, in which a table is made and dropped")
 	sized(add("nos", "Time and check TPC-H on Parquet files that are not loaded, beside DuckDB", runNOS)).
 		Flags().StringVar(&o.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
