@@ -68,10 +68,27 @@ export TARN_TEST_POSTGRES="postgres://postgres:$password@127.0.0.1:$port/postgre
 
 # A build tag adds tests to a package's others, so those that it adds are chosen by name.
 tagged() { xargs grep -l '^//go:build interop'; }
-status=0
+run_packages() {
+	local package files tests status=0
+	for package in "${packages[@]}"; do
+		mapfile -t files < <(sources ":(glob)$package/*_test.go" | tagged)
+		tests=$(functions_named Test "${files[@]}" | paste -s -d '|' -)
+		go test -tags interop -count 1 -run "^($tests)\$" "./$package" "$@" || status=1
+	done
+	return $status
+}
+
+# The packages that share PostgreSQL take turns. The others, which mostly wait for servers of their own, run beside them.
+sharing=() packages=()
 for package in $(sources '*_test.go' | tagged | xargs -n 1 dirname | sort -u); do
-	mapfile -t files < <(sources ":(glob)$package/*_test.go" | tagged)
-	tests=$(functions_named Test "${files[@]}" | paste -s -d '|' -)
-	go test -tags interop -count 1 -run "^($tests)\$" "./$package" "$@" || status=1
+	if grep --quiet TARN_TEST_POSTGRES "$package"/*.go; then
+		sharing+=("$package")
+	else
+		packages+=("$package")
+	fi
 done
+run_packages "$@" &
+status=0 packages=("${sharing[@]}")
+run_packages "$@" || status=1
+wait $! || status=1
 exit $status

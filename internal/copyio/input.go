@@ -50,7 +50,7 @@ type Input struct {
 	source string
 	buffer []byte // Read, and not yet in a block.
 	pace   governor.Pace
-	line   int64  // The line on which buffer starts.
+	line   int64 // The line on which buffer starts.
 	ended  bool
 	err    error // The reader's, which is not asked again.
 }

@@ -48,11 +48,12 @@ func (r *run) createForeignTable(s *ast.CreateForeignTable) error {
 func (r *run) listForeignColumns(table *schema.Relation, s *ast.CreateForeignTable) error {
 	if s.Like != nil {
 		model, err := r.findUsing(*s.Like, schema.Select)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if !model.IsTable() && model.View == nil && model.Foreign == nil {
+		case !model.IsTable() && model.View == nil && model.Foreign == nil:
 			return wrongKind(*s.Like, ast.TableObject)
-		} else if !model.System && !r.scope.Rights.Has(model.Guard, schema.Select) {
+		case !model.System && !r.scope.Rights.Has(model.Guard, schema.Select):
 			return at(s.Like, model.Denied(schema.Select))
 		}
 		for _, c := range model.Columns {

@@ -18,10 +18,11 @@ import (
 // session stands in for the binder, and prints the work on rows that it is asked for. It
 // knows only queries of plain columns from one relation, and conditions made of operators.
 type session struct {
-	ServerSession    // Nil: these tests define no server.
 	JoinIndexSession // Join indexes are tested against the server.
 
 	RoutineSession // So are functions and materialized views.
+
+	ServerSession // So are foreign servers and streams.
 
 	Partitioner // Partitions are tested through a server.
 

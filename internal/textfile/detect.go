@@ -274,7 +274,8 @@ func (d *detector) countTitles(s sample) (int, error) {
 		}
 		typed := typedColumns(s.rows[at+1:], s.width)
 		narrower := !slices.ContainsFunc(s.rows[:at], func(above sampleRow) bool {
-			return distinct(above) >= distinct(r) && !(r.afterBlank && standsOver(r, typed) && len(filled(above.cells)) <= 2)
+			title := r.afterBlank && standsOver(r, typed) && len(filled(above.cells)) <= 2
+			return distinct(above) >= distinct(r) && !title
 		})
 		switch {
 		case !narrower:

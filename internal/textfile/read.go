@@ -11,7 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-// WholeRecord, in [Target.Fields], gives a column the whole of each JSON record.
+// WholeRecord stands in [Target.Fields] for the whole of each JSON record.
 const WholeRecord = "$"
 
 // Target is what the records are for.

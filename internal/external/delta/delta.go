@@ -56,7 +56,7 @@ type table struct {
 // Open implements [lake.Format].
 func (f *Format) Open(ctx context.Context, l *lake.Lake, e *lake.Entry) (_ lake.Table, err error) {
 	if e.Folder == nil || e.Metadata != nil {
-		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not the folder of a Delta table", e.Name.String())
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not the folder of a Delta table", e.String())
 	}
 	t := &table{format: f, lake: l, name: e.Name, folder: *e.Folder}
 	if t.log, _ = e.State.(*logFiles); t.log == nil {

@@ -77,7 +77,7 @@ type table struct {
 
 // Open implements [lake.Format].
 func (f *Format) Open(ctx context.Context, l *lake.Lake, e *lake.Entry) (_ lake.Table, err error) {
-	t, located := &table{format: f, lake: l, name: e.Name.String()}, e
+	t, located := &table{format: f, lake: l, name: e.String()}, e
 	if _, known := e.State.(properties); !known && e.Folder != nil && e.Metadata == nil {
 		if located, err = f.Locate(ctx, *e.Folder); err != nil {
 			return nil, err

@@ -55,10 +55,10 @@ func Run(ctx context.Context, s Session, spools *spool.Store, to *reject.Loader,
 		return 0, sqlerr.Unsupported("a reject limit or an error table for the binary format")
 	}
 	log, err := reject.Open(s, spools, policy)
-	defer log.Close()
 	if err != nil {
 		return 0, err
 	}
+	defer log.Close()
 	data, err := s.Receive(options.Binary(), len(to.Columns))
 	if err != nil {
 		return 0, err

@@ -220,7 +220,7 @@ func (f *folder) receive(data io.Reader, stem string) (string, error) {
 	if err != nil {
 		return "", explain(dir, err)
 	}
-	defer f.root.Remove(draft)
+	defer func() { _ = f.root.Remove(draft) }() // Nothing depends on its going.
 	defer file.Close()
 	if _, err = io.Copy(file, data); err == nil {
 		err = file.Sync()

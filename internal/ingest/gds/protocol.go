@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	// SecretVariable, if it is set, takes the place of the file of [DefaultSecretFile].
+	// SecretVariable takes the place of the file of [DefaultSecretFile], if it is set.
 	SecretVariable = "TARN_GDS_SECRET"
 	// MinSecretBytes is the length of the shortest secret. Anyone who can connect may test guesses at leisure.
 	MinSecretBytes = 16

@@ -122,11 +122,12 @@ func (p *parquetSource) open(ctx context.Context, data *countedFile, fields []st
 	return func(context.Context) (_ string, last bool, err error) {
 		defer p.survive(&err)
 		b, err := batches.Read()
-		if errors.Is(err, io.EOF) && left != 0 {
+		switch {
+		case errors.Is(err, io.EOF) && left != 0:
 			return "", false, errors.New("it has fewer rows than its footer says")
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return "", true, nil
-		} else if err != nil {
+		case err != nil:
 			return "", false, err
 		}
 		run, left = run[:0], left-b.NumRows()

@@ -34,7 +34,7 @@ func (p *parser) createAuthorization(pos ast.Pos, replace bool) ast.Statement {
 			p.expectedDiscreetly(describe(authorizationOptions...))
 		}
 		if o.Name != "location" && slices.ContainsFunc(s.Options, func(earlier ast.Option) bool { return earlier.Name == o.Name }) {
-			p.invalid(o.Pos, "%s", strings.ToUpper(o.Name)+" is given twice")
+			p.invalid(o.Pos, "%s is given twice", strings.ToUpper(o.Name))
 		}
 		enclosed := p.accept("(")
 		if p.tok.kind != stringToken {
