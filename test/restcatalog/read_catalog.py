@@ -29,7 +29,10 @@ def main() -> None:
     check_listing(catalog)
     for _ in sys.stdin:
         table = catalog.load_table("public.t").scan().to_arrow()
-        rows = ["|".join("NULL" if v is None else str(v) for v in row.values()) for row in table.to_pylist()]
+        rows = [
+            "|".join("NULL" if v is None else str(v) for v in row.values())
+            for row in table.to_pylist()
+        ]
         print(json.dumps(["|".join(table.column_names), *sorted(rows)]), flush=True)
 
 
