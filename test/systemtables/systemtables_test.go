@@ -154,14 +154,20 @@ func TestACatalogQueryDoesNotQueueBehindAnalytics(t *testing.T) {
 	server := shared.Another(t, "--memory", "1200MB")
 	var running sync.WaitGroup
 	defer running.Wait()
-	for range heavy {
+	// Each workload is admitted one query, so together they spend the memory. Low has no reserved worker.
+	joinLow := func(conn *pgx.Conn, name string) {
+		process.Run(t, conn, fmt.Sprintf(`CREATE WORKLOAD %s USING PRIORITY('LOW') APPLICATION('%[1]s'); SET application_name = %[1]s`, name))
+	}
+	for i := range heavy {
 		busy := process.Connect(t, server.URL("tarn"))
+		joinLow(busy, fmt.Sprint("heavy", i))
 		running.Go(func() {
 			_, _ = busy.Exec(t.Context(), `SELECT max(a # b) FROM generate_series(1, 9000000) a, generate_series(1, 9000000) b`)
 		})
 		defer func() { require.NoError(t, busy.PgConn().CancelRequest(context.Background())) }()
 	}
 	conn := process.Connect(t, server.URL("tarn"))
+	joinLow(conn, "probe")
 	process.Run(t, conn, `SET statement_timeout = '300ms'`)
 	const query = `SELECT count(*) FROM (SELECT %s EXCEPT SELECT 'other') q`
 	require.Eventually(t, func() bool {
@@ -169,7 +175,7 @@ func TestACatalogQueryDoesNotQueueBehindAnalytics(t *testing.T) {
 			failure(t, conn, fmt.Sprintf(query, "'x'")) == "57014"
 	}, 30*time.Second, 10*time.Millisecond)
 
-	process.Run(t, conn, `SET statement_timeout = '30s'`)
+	process.Run(t, conn, `SET statement_timeout = '30s'; RESET application_name`)
 	catalogQuery := fmt.Sprintf(query, "nspname::text FROM pg_namespace WHERE nspname = 'public'")
 	require.True(t, usesWorker(t, conn, catalogQuery))
 	require.Equal(t, "1", process.Run(t, conn, catalogQuery))
