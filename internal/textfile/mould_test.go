@@ -71,9 +71,10 @@ func TestMouldsChangeNoProfile(t *testing.T) {
 					for i, values := range columns {
 						cells[i] = values[random.IntN(len(values))]
 					}
-					if row == 2*settledValues {
+					switch row {
+					case 2 * settledValues:
 						cells[at] = odd
-					} else if row == 2*settledValues+30 { // Its line is noted, and so shows a miscount.
+					case 2*settledValues + 30: // Its line is noted, and so shows a miscount.
 						cells[random.IntN(len(cells))] = " late"
 					}
 					data.WriteString(strings.Join(cells, l.Delimiter) + newline)
