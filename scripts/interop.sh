@@ -88,7 +88,7 @@ for package in $(sources '*_test.go' | tagged | xargs -n 1 dirname | sort -u); d
 	fi
 done
 run_packages "$@" &
-status=0 packages=("${sharing[@]}")
+others=$! status=0 packages=("${sharing[@]}")
 run_packages "$@" || status=1
-wait $! || status=1
+wait "$others" || status=1
 exit $status
