@@ -22,6 +22,13 @@ linters:
             - {pkg: github.com/tarn-db/tarn/internal, desc: internal/sql depends on nothing else in Tarn}
             - {pkg: os$, desc: internal/sql does no I/O}
             - {pkg: net$, desc: internal/sql does no I/O}
+        dialects:
+          files:
+            - "**/internal/{catalog,compute,exec,external,fabric,node,storage,txn,workload}/**"
+            - "**/internal/sql/{distribute,explain,function,joinindex,partition,plan,planner,schema,sqlgen,types}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tarn-db/tarn/internal/sql/dialect, desc: nothing below the binder knows of dialects}
         below-session:
           files: ["**/internal/**", "!**/internal/{session,pgwire,cli,server}/**", "!$test"]
           deny:

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 )
 
@@ -19,6 +20,13 @@ import (
 func TestSQL(t *testing.T) {
 	playFiles(t, "testdata/postgres", shared.URL("tarn"))
 	playFiles(t, "testdata/tarn", shared.URL("tarn"))
+}
+
+// TestDialects plays the files under testdata/td, testdata/ora and testdata/mysql, each in a database of that dialect.
+func TestDialects(t *testing.T) {
+	for _, name := range []string{"td", "ora", "mysql"} {
+		t.Run(name, func(t *testing.T) { playFiles(t, "testdata/"+name, shared.URL("tarn"), "DBCOMPATIBILITY '"+name+"'") })
+	}
 }
 
 // playFiles runs each file in a new database. A case is a command, statements, and what they print:
@@ -30,9 +38,9 @@ func TestSQL(t *testing.T) {
 //
 // With conn=NAME the statements go through another connection, and with only=TEXT
 // just the lines that hold the text are printed.
-func playFiles(t *testing.T, dir, serverURL string) {
+func playFiles(t *testing.T, dir, serverURL string, options ...string) {
 	datadriven.Walk(t, dir, func(t *testing.T, path string) {
-		database, conns := newDatabase(t, serverURL), map[string]*pgx.Conn{}
+		database, conns := newDatabase(t, serverURL, options...), map[string]*pgx.Conn{}
 		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
 			var name, only string
 			d.MaybeScanArgs(t, "conn", &name)
@@ -40,7 +48,8 @@ func playFiles(t *testing.T, dir, serverURL string) {
 			if conns[name] == nil {
 				conns[name] = connect(t, database)
 			}
-			statements, _ := parser.Split(d.Input + "\n;")
+			spoken, _ := dialect.Named(conns[name].PgConn().ParameterStatus("dialect"))
+			statements, _ := parser.SplitIn(spoken, d.Input+"\n;")
 			var out strings.Builder
 			for _, statement := range statements {
 				for line := range strings.Lines(play(t, conns[name], d.Cmd, strings.TrimSpace(statement))) {

@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/access"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -17,7 +18,6 @@ var bytewiseLocales = []string{"c", "posix", "c.utf-8", "c.utf8", "default"}
 
 // databaseOptions lists, for each option of CREATE DATABASE, the values that describe what every database is.
 var databaseOptions = map[string][]string{
-	"dbcompatibility":   {"pg"},
 	"encoding":          {"utf8", "utf-8", "unicode", "default"},
 	"template":          {"template0", "template1", "default"},
 	"locale_provider":   {"libc", "builtin"},
@@ -39,6 +39,7 @@ func (r *run) createDatabase(s *ast.CreateDatabase) error {
 		return err
 	}
 	owner, settings := &ast.RoleName{Special: "current_user"}, &ast.SetDefaults{}
+	var spoken dialect.Dialect
 	for _, o := range s.Options {
 		switch o.Name {
 		case "owner":
@@ -47,6 +48,11 @@ func (r *run) createDatabase(s *ast.CreateDatabase) error {
 		case "connection_limit":
 			settings.Limit = &o
 			continue
+		case "dbcompatibility":
+			var known bool
+			if spoken, known = dialect.Named(o.Value); known {
+				continue
+			}
 		}
 		if !slices.Contains(databaseOptions[o.Name], strings.ToLower(o.Value)) {
 			return sqlerr.Unsupported("a database with %s %q", strings.ToUpper(o.Name), o.Value).At(o.Position())
@@ -62,11 +68,16 @@ func (r *run) createDatabase(s *ast.CreateDatabase) error {
 	d, err := r.Catalog.CreateDatabase(r.ctx, r.tx, s.Name.Name, role.ID)
 	if sqlerr.Is(err, sqlerr.DuplicateDatabase) {
 		return r.skipIf(s.IfNotExists, sqlerr.From(err).At(s.Name.Position()))
-	} else if err != nil || settings.Limit == nil {
+	} else if err != nil {
 		return err
 	}
-	if err := r.access().ChangeDefaults(&d.Defaults, settings); err != nil {
-		return err
+	if spoken != dialect.Postgres {
+		d.Settings = map[string]string{"dialect": spoken.String()}
+	}
+	if settings.Limit != nil {
+		if err := r.access().ChangeDefaults(&d.Defaults, settings); err != nil {
+			return err
+		}
 	}
 	return r.Catalog.UpdateDatabase(r.ctx, r.tx, d)
 }

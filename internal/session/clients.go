@@ -15,6 +15,7 @@ import (
 	"github.com/tarn-db/tarn/internal/metrics"
 	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/session/settings"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -67,6 +68,7 @@ func (s *Session) Settings() iter.Seq[activity.Setting] { return s.settings.All(
 // requestText is the text of the request under way.
 type requestText struct {
 	sql        string
+	dialect    dialect.Dialect
 	index      int      // Of the statement that is running.
 	statements []string // Nil until one is asked for.
 }
@@ -75,7 +77,7 @@ type requestText struct {
 func (t *requestText) statement() string {
 	if t.statements == nil {
 		var last string
-		t.statements, last = parser.Split(t.sql)
+		t.statements, last = parser.SplitIn(t.dialect, t.sql)
 		t.statements = append(t.statements, last)
 	}
 	return t.statements[min(t.index, len(t.statements)-1)]

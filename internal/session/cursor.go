@@ -10,6 +10,7 @@ import (
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/session/scroll"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -179,7 +180,7 @@ func (s *Session) Cursor(name string) (_ []Column, binary bool) {
 // ExecuteCursor reads up to limit rows of a cursor as a portal, or all if limit is 0.
 func (s *Session) ExecuteCursor(ctx context.Context, name string, limit int64) (*Result, error) {
 	fetch := &ast.Fetch{Name: name, Count: cmp.Or(limit, math.MaxInt64)}
-	text := plancache.Text{Variant: "portal", Parse: func(string) ([]ast.Statement, error) { return []ast.Statement{fetch}, nil }}
+	text := plancache.Text{Variant: "portal", Parse: func(dialect.Dialect, string) ([]ast.Statement, error) { return []ast.Statement{fetch}, nil }}
 	if err := s.engine.plans.Open(&s.request, s.planScope(), text); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -30,8 +31,8 @@ type statement struct {
 
 // Open reads the text of a request. The caller releases it before opening the next.
 func (s *Session) Open(sql string) (*Request, error) {
-	s.text = requestText{sql: sql}
-	err := s.engine.plans.Open(&s.request, s.planScope(), plancache.Text{SQL: sql, Parse: parser.Parse})
+	s.text = requestText{sql: sql, dialect: s.settings.Dialect()}
+	err := s.engine.plans.Open(&s.request, s.planScope(), plancache.Text{SQL: sql, Dialect: s.text.dialect, Parse: parser.ParseIn})
 	if err != nil {
 		s.publish()
 		s.LogRefusal(sql, err)
@@ -109,6 +110,8 @@ func (s *Session) survive(err *error) {
 
 // route runs a statement by its cached plan if it has one, and otherwise by its tree.
 func (s *Session) route(ctx context.Context, st statement) (*Result, error) {
+	defer func(outer dialect.Dialect) { s.dialect = outer }(s.dialect)
+	s.dialect = st.request.Dialect()
 	s.transaction()
 	if st.request.Plannable(st.index, s.planScope()) {
 		if result, err := s.attempt(ctx, st.args, func(r *run) (*Result, error) { return r.cached(st) }); result != nil || err != nil {

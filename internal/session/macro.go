@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -68,8 +69,8 @@ func (s *Session) inMacro(macro *openMacro, body func() error) error {
 	if frame.depth == maxMacroDepth {
 		return sqlerr.New(sqlerr.StatementTooComplex, "macros are nested more than %d deep", maxMacroDepth)
 	}
-	s.macro = frame
-	defer func() { s.macro = outer }()
+	defer func(spoken dialect.Dialect) { s.macro, s.dialect = outer, spoken }(s.dialect)
+	s.macro, s.dialect = frame, macro.body.Dialect()
 	err := body()
 	if err == nil {
 		return nil
@@ -93,8 +94,11 @@ func macroText(m *schema.Macro) plancache.Text {
 	for i, p := range m.Params {
 		names[i], quoted[i] = p.Name, parser.QuoteIdent(p.Name)
 	}
-	parse := func(body string) ([]ast.Statement, error) { return parser.ParseMacro(body, names) }
-	return plancache.Text{SQL: m.Body, Variant: ":" + strings.Join(quoted, ","), Parse: parse}
+	parse := func(d dialect.Dialect, body string) ([]ast.Statement, error) {
+		return parser.ParseMacro(d, body, names)
+	}
+	d, body := parser.Disclose(m.Body)
+	return plancache.Text{SQL: body, Dialect: d, Variant: ":" + strings.Join(quoted, ","), Parse: parse}
 }
 
 // asExec returns a statement as the call of a macro, or nil if it is not one. EXECUTE prefers a prepared statement.

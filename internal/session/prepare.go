@@ -12,6 +12,7 @@ import (
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -43,7 +44,8 @@ func (s *Session) Prepare(ctx context.Context, name, sql string, paramOIDs []uin
 		}
 	}()
 	defer s.survive(&err)
-	s.text = requestText{sql: sql}
+	s.dialect = s.settings.Dialect()
+	s.text = requestText{sql: sql, dialect: s.dialect}
 	params, variant := make([]types.Type, len(paramOIDs)), append(make([]byte, 0, 64), '$')
 	for i, oid := range paramOIDs {
 		var known bool
@@ -52,11 +54,11 @@ func (s *Session) Prepare(ctx context.Context, name, sql string, paramOIDs []uin
 		}
 		variant = append(strconv.AppendUint(variant, uint64(oid), 10), ',')
 	}
-	return s.newRun(ctx, nil).prepare(name, plancache.Text{SQL: sql, Parse: parseOne, Variant: string(variant)}, params)
+	return s.newRun(ctx, nil).prepare(name, plancache.Text{SQL: sql, Dialect: s.dialect, Parse: parseOne, Variant: string(variant)}, params)
 }
 
-func parseOne(sql string) ([]ast.Statement, error) {
-	statements, err := parser.Parse(sql)
+func parseOne(d dialect.Dialect, sql string) ([]ast.Statement, error) {
+	statements, err := parser.ParseIn(d, sql)
 	if len(statements) > 1 {
 		return nil, sqlerr.New(sqlerr.SyntaxError, "a prepared statement cannot hold several statements").At(statements[1].Position())
 	}
@@ -218,7 +220,7 @@ func (s *Session) Argument(t types.Type, data []byte, binary bool) (a Argument, 
 
 // ExecutePrepared runs a prepared statement, as [Session.Execute] does, and gives one result.
 func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, args []Argument) (*Result, error) {
-	s.text = requestText{sql: p.Text}
+	s.text = requestText{sql: p.Text, dialect: p.request.Dialect()}
 	result, err := s.execute(ctx, statement{request: &p.request, args: args, description: p.Description})
 	if err != nil {
 		return nil, err
@@ -244,7 +246,8 @@ func (r *run) prepareStatement(st *ast.Prepare) (_ *Result, err error) {
 	// It has no text of its own, so it shares plans with no other.
 	text := plancache.Text{
 		Variant: "#" + strconv.FormatUint(r.engine.lastPrepared.Add(1), 10),
-		Parse:   func(string) ([]ast.Statement, error) { return []ast.Statement{st.Statement}, nil },
+		Dialect: r.dialect,
+		Parse:   func(dialect.Dialect, string) ([]ast.Statement, error) { return []ast.Statement{st.Statement}, nil },
 	}
 	return done("PREPARE"), r.prepare(st.Name, text, params)
 }

@@ -49,7 +49,7 @@ func (s *Session) newRun(ctx context.Context, args []Argument) *run {
 }
 
 func (r *run) binder() *binder.Binder {
-	b := &binder.Binder{Catalog: names{r}, Outside: outside{definer{r}}, Env: r.env}
+	b := &binder.Binder{Catalog: names{r}, Outside: outside{definer{r}}, Env: r.env, Dialect: r.dialect}
 	b.SetArgs(r.args)
 	return b
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tarn-db/tarn/internal/querylog/band"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/session/settings"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -51,10 +52,11 @@ type Session struct {
 	prepared   map[string]*Prepared
 	cursors    map[string]*cursor
 	sequences  *sequence.Session
-	macro      *macroFrame // Set while a macro's statements run.
-	standIn    schema.ID   // The owner, while a materialized view's query or a SECURITY DEFINER function's statement runs.
-	passedOver schema.ID   // The default compute group that the client has been told it may not use.
-	noWait     bool        // Set while a request with LOCKING ... NOWAIT runs.
+	dialect    dialect.Dialect // That of the statement in hand, which may be older than the setting, or a macro's.
+	macro      *macroFrame     // Set while a macro's statements run.
+	standIn    schema.ID       // The owner, while a materialized view's query or a SECURITY DEFINER function's statement runs.
+	passedOver schema.ID       // The default compute group that the client has been told it may not use.
+	noWait     bool            // Set while a request with LOCKING ... NOWAIT runs.
 
 	// These are kept from one statement to the next, so that a keyed request allocates little.
 	knownScope knownScope

@@ -25,11 +25,11 @@ func Connect(t testing.TB, url string) *pgx.Conn {
 }
 
 // NewDatabase makes an empty database on the server at serverURL, and returns its URL.
-func NewDatabase(t testing.TB, serverURL string) string {
+func NewDatabase(t testing.TB, serverURL string, options ...string) string {
 	t.Helper()
 	name := "test_" + strings.ToLower(rand.Text())
 	conn := Connect(t, serverURL)
-	Run(t, conn, "CREATE DATABASE "+name)
+	Run(t, conn, "CREATE DATABASE "+name+" "+strings.Join(options, " "))
 	require.NoError(t, conn.Close(t.Context()))
 	parsed, err := url.Parse(serverURL)
 	require.NoError(t, err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -19,6 +20,7 @@ type compiler struct {
 	cache    *Cache
 	call     *Call
 	tree     ast.Statement
+	dialect  dialect.Dialect
 	literals []parser.Lifted
 	inputs   map[*ast.Literal]int
 }
@@ -30,7 +32,7 @@ func (r *Request) compile(i int, call *Call) *Plan {
 		return nil
 	}
 	e := &r.shape.statements[i]
-	c := compiler{cache: r.cache, call: call, tree: tree, literals: r.literals[e.first:e.past], inputs: map[*ast.Literal]int{}}
+	c := compiler{cache: r.cache, call: call, tree: tree, dialect: r.dialect, literals: r.literals[e.first:e.past], inputs: map[*ast.Literal]int{}}
 	for _, literal := range binder.Literals(tree) {
 		at, found := r.literalAt(literal.Position())
 		switch {
@@ -108,7 +110,7 @@ func (c *compiler) plan(pinned []bool) *Plan {
 	for {
 		p := &Plan{names: &names{}, literals: len(c.literals)}
 		reuse := &binder.Reuse{Literals: c.inputs, FirstArg: len(c.literals), Pinned: slices.Clone(pinned)}
-		b := binder.Binder{Catalog: recorder{c.call.Catalog, p.names, reuse, binder.Acting}, Env: c.call.Env, Reuse: reuse}
+		b := binder.Binder{Catalog: recorder{c.call.Catalog, p.names, reuse, binder.Acting}, Env: c.call.Env, Dialect: c.dialect, Reuse: reuse}
 		b.SetArgs(c.call.Arguments)
 		query, change, err := b.Statement(c.tree)
 		if err != nil || reuse.Fleeting {

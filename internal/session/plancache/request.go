@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 )
 
@@ -13,7 +14,8 @@ import (
 type Request struct {
 	cache    *Cache
 	sql      string
-	parse    func(string) ([]ast.Statement, error)
+	dialect  dialect.Dialect
+	parse    func(dialect.Dialect, string) ([]ast.Statement, error)
 	scope    string
 	variant  string
 	key      []byte
@@ -24,8 +26,9 @@ type Request struct {
 
 // Text is what makes a [Request].
 type Text struct {
-	SQL   string
-	Parse func(string) ([]ast.Statement, error)
+	SQL     string
+	Dialect dialect.Dialect
+	Parse   func(dialect.Dialect, string) ([]ast.Statement, error)
 	// Variant holds whatever else gives the text its meaning, such as the types of its parameters.
 	Variant string
 }
@@ -33,7 +36,7 @@ type Text struct {
 // Open makes r the request for a text. It fails only if the text does not parse.
 // Neither the scope nor the variant may hold a NUL.
 func (c *Cache) Open(r *Request, scope string, text Text) error {
-	r.cache, r.sql, r.parse, r.variant, r.trees = c, text.SQL, text.Parse, text.Variant, nil
+	r.cache, r.sql, r.dialect, r.parse, r.variant, r.trees = c, text.SQL, text.Dialect, text.Parse, text.Variant, nil
 	return r.locate(scope)
 }
 
@@ -42,9 +45,9 @@ func (r *Request) locate(scope string) error {
 	if len(r.sql) > parser.MaxShapeBytes {
 		return r.needTrees()
 	}
-	prefix := append(append(append(append(r.key[:0], scope...), 0), r.variant...), 0)
+	prefix := append(append(append(append(r.key[:0], scope...), 0, '0'+byte(r.dialect)), r.variant...), 0)
 	var regular bool
-	if r.key, r.literals, regular = parser.Shape(prefix, r.literals[:0], r.sql); !regular {
+	if r.key, r.literals, regular = parser.Shape(r.dialect, prefix, r.literals[:0], r.sql); !regular {
 		// With its literals left in, it can still be run again as it is. No shape holds a NUL.
 		r.key, r.literals = append(append(prefix, 0), r.sql...), nil
 	}
@@ -62,7 +65,7 @@ func (r *Request) locate(scope string) error {
 
 func (r *Request) needTrees() (err error) {
 	if r.trees == nil {
-		r.trees, err = r.parse(r.sql)
+		r.trees, err = r.parse(r.dialect, r.sql)
 	}
 	return err
 }
@@ -72,7 +75,7 @@ func (r *Request) newShape() *shape {
 	texts := []string{r.sql}
 	if len(r.trees) > 1 {
 		var last string
-		if texts, last = parser.Split(r.sql); last != "" {
+		if texts, last = parser.SplitIn(r.dialect, r.sql); last != "" {
 			texts = append(texts, last)
 		}
 	}
@@ -84,7 +87,7 @@ func (r *Request) newShape() *shape {
 		e := &statements[i]
 		e.wait.Store(1) // A statement that comes only once is not worth a plan.
 		if len(r.literals) > 0 {
-			_, own, _ := parser.Shape(nil, nil, texts[i])
+			_, own, _ := parser.Shape(r.dialect, nil, nil, texts[i])
 			e.first, e.past = counted, counted+len(own)
 			counted = e.past
 		}
@@ -110,6 +113,9 @@ func (r *Request) literalAt(position int) (int, bool) {
 		return cmp.Compare(l.Position, position)
 	})
 }
+
+// Dialect returns that in which the text was opened, which it keeps.
+func (r *Request) Dialect() dialect.Dialect { return r.dialect }
 
 // Len returns how many statements the request has.
 func (r *Request) Len() int {

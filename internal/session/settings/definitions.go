@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 )
 
@@ -67,6 +68,7 @@ var definitions = map[string]definition{
 	"client_min_messages":   setting("notice", severity, "The least severe messages that the client is sent."),
 	computeGroup:            setting(catalog.DefaultGroup, groupName, "The compute group that runs queries: a name, none, or default for the profile's or the user's."),
 	"compute_split":         setting("auto", oneOf("auto", "always", "never"), "Whether a query is split among the nodes of its cluster. With auto, a small one is not."),
+	"dialect":               setting(dialect.Postgres.String(), dialectName, "The SQL in which later requests are written."),
 	"row_security":          setting("on", boolean, "Whether policies filter rows. When off, a statement that they would filter fails."),
 	"search_path":           {initial: `"$user", public`, form: path, quote: parser.QuoteIdent, about: "The schemas in which a bare name is sought."},
 	"timezone":              setting("UTC", zone, "The zone in which timestamps are read and printed.").spelledAs("TimeZone"),
@@ -189,7 +191,7 @@ var (
 
 // tracked are the settings whose changes PostgreSQL's clients expect to be told of.
 var tracked = [...]string{
-	"application_name", "client_encoding", "datestyle", "default_transaction_read_only", "in_hot_standby",
+	"application_name", "client_encoding", "datestyle", "default_transaction_read_only", "dialect", "in_hot_standby",
 	"integer_datetimes", "intervalstyle", isSuperuser, "scram_iterations", "search_path", "server_encoding",
 	"server_version", sessionUser, "standard_conforming_strings", "timezone",
 }

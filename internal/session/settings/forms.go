@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -77,6 +78,14 @@ func oneOf(choices ...string) form {
 		return value{choices[place], place}, nil
 	}}
 }
+
+var dialectName = form{kind: "enum", choices: dialect.Names, parse: func(text string) (value, error) {
+	d, ok := dialect.Named(text)
+	if !ok {
+		return value{}, invalid(text, "one of "+strings.Join(dialect.Names, ", "))
+	}
+	return value{d.String(), d}, nil
+}}
 
 // OnOff spells a boolean setting.
 func OnOff(on bool) string {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -54,6 +55,7 @@ type inForce struct {
 	version                               uint64
 	zone                                  *time.Location
 	searchPath                            []string
+	dialect                               dialect.Dialect
 	timeouts                              Timeouts
 	user, role                            Identity
 	readOnly, repeatableRead, rowSecurity bool
@@ -246,6 +248,7 @@ func (s *Settings) learn() {
 	user := parsed[Identity](s, sessionUser)
 	s.known = inForce{
 		version: s.version, zone: parsed[*time.Location](s, "timezone"), searchPath: parsed[[]string](s, "search_path"),
+		dialect: parsed[dialect.Dialect](s, "dialect"),
 		timeouts: Timeouts{
 			Statement: limit("statement_timeout"), Lock: limit("lock_timeout"), Transaction: limit("transaction_timeout"),
 			Idle: limit("idle_session_timeout"), IdleInTransaction: limit("idle_in_transaction_session_timeout"),
@@ -318,6 +321,9 @@ func (s *Settings) SessionUserID() schema.ID { return s.now().user.ID }
 
 // Zone is the session's time zone.
 func (s *Settings) Zone() *time.Location { return s.now().zone }
+
+// Dialect is that of the next request.
+func (s *Settings) Dialect() dialect.Dialect { return s.now().dialect }
 
 // SearchPath lists the schemas in which a bare name is sought.
 func (s *Settings) SearchPath() []string { return s.now().searchPath }

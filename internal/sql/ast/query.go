@@ -10,6 +10,7 @@ type Query struct {
 	Limit, Offset Expr
 	WithTies      bool
 	Locks         []RowLock
+	Enclosure     *Enclosure // Nil if it is in the dialect of the text around it.
 }
 
 // With is a WITH clause.

@@ -10,6 +10,7 @@ import (
 	"errors"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -64,6 +65,7 @@ type Binder struct {
 	Catalog Catalog
 	Outside Outside // May be nil.
 	Env     *types.Env
+	Dialect dialect.Dialect // That of the text being bound.
 	// Args are the values of the parameters, when the statement is to run.
 	Args []*plan.Const
 	// Params are the types of the parameters, when Describing. Binding fills in those that are unknown or missing.

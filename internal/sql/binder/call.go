@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -176,7 +177,9 @@ func (b *Binder) validInput(input, typeName plan.Expr, at ast.Node) plan.Expr {
 			return &plan.Const{Of: boolType}
 		}
 		elsewhere(at, func() {
-			cast, ok := storedExpr("CAST(NULL AS " + spelled.Value.Str() + ")").(*ast.Cast)
+			written, err := parser.ParseExpr("CAST(NULL AS " + spelled.Value.Str() + ")")
+			check(err, nil)
+			cast, ok := written.(*ast.Cast)
 			if !ok {
 				panic(errorAt(at, sqlerr.SyntaxError, "%q is not the name of a type", spelled.Value.Str()))
 			}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
-	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -108,12 +107,6 @@ func (b *Binder) target(t *schema.Relation) plan.Target {
 		b.asStored(t, schema.View{Sources: c.Sources, Invoker: c.Sources == nil}, nil, func() { target.Checks = append(target.Checks, b.checkCondition(storedExpr(c.SQL), t.Name, fields)) })
 	}
 	return target
-}
-
-func storedExpr(text string) ast.Expr {
-	e, err := parser.ParseExpr(text)
-	check(err, nil)
-	return e
 }
 
 func (b *Binder) defaultOf(c schema.Column) (value plan.Expr) {

@@ -16,6 +16,8 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	switch e := e.(type) {
 	case *ast.Literal:
 		return b.liftedLiteral(e)
+	case *ast.Enclosed:
+		return b.enclosed(e, s)
 	case *ast.Param:
 		return b.param(e)
 	case *ast.ColumnRef:

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/joinindex"
-	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -71,8 +70,7 @@ func (b *Binder) joinIndex(index *schema.Relation) (d *joinindex.Definition) {
 }
 
 func (b *Binder) joinIndexText(text string, view *viewContext, env *types.Env) *joinindex.Definition {
-	q, err := parser.ParseQuery(text)
-	check(err, nil)
+	q := storedQuery(text)
 	if sel, ok := q.Body.(*ast.Select); ok && view.defining {
 		if sel.Distinct {
 			check(joinindex.Refuse("DISTINCT"), sel)

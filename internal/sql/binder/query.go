@@ -14,6 +14,9 @@ import (
 )
 
 func (b *Binder) query(q *ast.Query, parent *scope) relation {
+	if q.Enclosure != nil {
+		defer b.speak(q.Enclosure.Dialect)()
+	}
 	lastOuter, orderBy := b.lastID, spreadRows(q.OrderBy)
 	s, wrap := b.with(q.With, parent)
 	var r relation

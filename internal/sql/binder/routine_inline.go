@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -363,8 +362,7 @@ func (b *Binder) Refresh(view *schema.Relation) (m *plan.Modify, err error) {
 	owner := b.rightsOf(view.Owner)
 	b.authority = authority{actor: owner, invoker: owner, definer: owner}
 	b.withSources(view.Materialized.Query.Sources, nil, func() {
-		q, err := parser.ParseQuery(view.Materialized.Query.SQL)
-		check(err, nil)
+		q := storedQuery(view.Materialized.Query.SQL)
 		m = b.modify(b.insert(ownChange(plan.Insert, view), &ast.Insert{Table: refTo(view), Source: q}, nil), nil, nil)
 	})
 	b.complete(m.Source)

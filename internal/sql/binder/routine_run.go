@@ -132,7 +132,7 @@ func (b *Binder) runStatements(f *frame, result *plan.Values) {
 		}
 		body := func(runner Runner, env *types.Env) {
 			own := &Binder{
-				Catalog: f, Env: env, Describing: b.Describing, Params: b.Params, Configure: b.Configure, Runner: runner,
+				Catalog: f, Env: env, Dialect: b.Dialect, Describing: b.Describing, Params: b.Params, Configure: b.Configure, Runner: runner,
 				authority: b.authority, view: b.view,
 			}
 			if i < len(f.call.statements)-1 || f.call.Function.Result.Is(types.Void) {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -46,9 +45,7 @@ func ColumnsOf(q *plan.Query) []schema.Column {
 }
 
 func (b *Binder) viewText(text string) *plan.Query {
-	q, err := parser.ParseQuery(text)
-	check(err, nil)
-	return b.finish(b.query(q, nil))
+	return b.finish(b.query(storedQuery(text), nil))
 }
 
 func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {

@@ -94,7 +94,7 @@ func (p Printer) Default(c schema.Column) string {
 // Query prints the query of a view, without a semicolon. Its outputs take the names of columns, as far as those go.
 func (p Printer) Query(v *schema.View, columns []schema.Column) (text string) {
 	q, err := parser.ParseQuery(v.SQL)
-	if err != nil {
+	if err != nil || q.Enclosure != nil {
 		return v.SQL
 	}
 	names := make([]string, len(columns))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
@@ -81,6 +82,8 @@ func (w *writer) expr(e ast.Expr) term {
 	switch e := e.(type) {
 	case *ast.Literal:
 		return w.literal(e)
+	case *ast.Enclosed:
+		return atom(parser.Enclose(e.Dialect, e.Text), types.Type{})
 	case *ast.Param:
 		return atom("$"+strconv.Itoa(e.Number), types.Type{})
 	case *ast.ColumnRef:

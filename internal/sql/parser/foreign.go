@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -219,12 +220,12 @@ func (p *parser) serverOptions(s *ast.CreateForeignTable) *ast.CreateForeignTabl
 		switch option.Name {
 		case "authorization":
 			var name ast.Name
-			name, err = run(option.Value, (*parser).name)
+			name, err = run(dialect.Postgres, option.Value, (*parser).name)
 			name.Pos, s.Authorization = option.Pos, &name
 		case "trust":
-			s.Trust, err = run(option.Value, func(p *parser) string { return p.expectOne("definer", "invoker") })
+			s.Trust, err = run(dialect.Postgres, option.Value, func(p *parser) string { return p.expectOne("definer", "invoker") })
 		case ast.PathColumnsOption:
-			s.PathColumns, err = run(option.Value, func(p *parser) []ast.ColumnDef { return commaList(p, p.foreignColumn) })
+			s.PathColumns, err = run(dialect.Postgres, option.Value, func(p *parser) []ast.ColumnDef { return commaList(p, p.foreignColumn) })
 		default:
 			s.Options = append(s.Options, option)
 		}

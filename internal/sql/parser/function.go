@@ -12,7 +12,8 @@ const maxFunctionParams = 100
 
 // ParseFunctionBody parses a function's stored body. RETURN x is SELECT x.
 func ParseFunctionBody(body string) ([]ast.Statement, error) {
-	return run(body, func(p *parser) (all []ast.Statement) {
+	d, body := Disclose(body)
+	return run(d, body, func(p *parser) (all []ast.Statement) {
 		for p.semicolons(); p.tok.kind != endToken; {
 			if all = append(all, p.functionStatement()); !p.semicolons() {
 				break

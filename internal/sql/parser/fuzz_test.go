@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -56,7 +57,7 @@ func FuzzParse(f *testing.F) {
 				for _, param := range macro.Params {
 					params = append(params, param.Name.Name)
 				}
-				body, err := parser.ParseMacro(macro.Body, params)
+				body, err := parser.ParseMacro(dialect.Postgres, macro.Body, params)
 				require.NoError(t, err)
 				require.Equal(t, show(reflect.ValueOf(macro.Statements)), show(reflect.ValueOf(body)))
 			}

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -43,8 +44,9 @@ type token struct {
 // lexer yields tokens on demand, and may be copied to look ahead. It moves past a
 // faulty token too, and past all the text if a quote or comment is left open.
 type lexer struct {
-	text   string
-	offset int
+	dialect dialect.Dialect
+	text    string
+	offset  int
 	// The first countedBytes of text hold countedChars characters.
 	countedBytes, countedChars int
 	// Before signsEnd lie only + and -, each an operator of its own.

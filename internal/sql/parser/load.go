@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 )
 
 func (p *parser) checkpointLoad() ast.Statement {
@@ -86,7 +87,7 @@ func (p *parser) liftOptions(s *ast.CreateForeignTable) *ast.CreateForeignTable 
 			s.WriteOnly = p.isOn(lifted)
 			return true
 		case o.Name == "log_into":
-			name, err := run(o.Value, (*parser).name)
+			name, err := run(dialect.Postgres, o.Value, (*parser).name)
 			if lifted.List = name.Parts; err != nil {
 				p.invalid(o.Pos, "option log_into takes the name of a table")
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -11,8 +12,8 @@ import (
 const maxMacroParams = 2048
 
 // ParseMacro parses a macro's stored body, in which :name is the [ast.Param] of that name's place in params.
-func ParseMacro(body string, params []string) ([]ast.Statement, error) {
-	return run(body, func(p *parser) []ast.Statement { return p.macroBody(params) })
+func ParseMacro(d dialect.Dialect, body string, params []string) ([]ast.Statement, error) {
+	return run(d, body, func(p *parser) []ast.Statement { return p.macroBody(params) })
 }
 
 // macroScope is what the parser knows inside a macro's body.
@@ -43,7 +44,7 @@ func (p *parser) createMacro(pos ast.Pos, replace bool) ast.Statement {
 	p.expect("as", "(")
 	start := p.tok.start
 	s.Statements = p.macroBody(names)
-	s.Body = p.textFrom(start)
+	s.Body = Enclose(p.dialect, p.textFrom(start))
 	p.expect(")")
 	return s
 }

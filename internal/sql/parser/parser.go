@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -31,16 +32,21 @@ const (
 )
 
 // Parse parses statements separated by semicolons. Positions count characters of sql.
-func Parse(sql string) ([]ast.Statement, error) { return run(sql, (*parser).statements) }
+func Parse(sql string) ([]ast.Statement, error) { return ParseIn(dialect.Postgres, sql) }
+
+// ParseIn is [Parse] for any dialect.
+func ParseIn(d dialect.Dialect, sql string) ([]ast.Statement, error) {
+	return run(d, sql, (*parser).statements)
+}
 
 // ParseExpr parses one expression, such as a stored default or constraint.
-func ParseExpr(sql string) (ast.Expr, error) { return run(sql, (*parser).expr) }
+func ParseExpr(sql string) (ast.Expr, error) { return run(dialect.Postgres, sql, (*parser).expr) }
 
 // ParseQuery parses one query, such as a view's stored text.
-func ParseQuery(sql string) (*ast.Query, error) { return run(sql, (*parser).query) }
+func ParseQuery(sql string) (*ast.Query, error) { return run(dialect.Postgres, sql, (*parser).query) }
 
 type parser struct {
-	lexer    lexer
+	lexer
 	tok      token // The first token not yet consumed.
 	ahead    token // The one after it.
 	consumed int   // The byte at which the last consumed token ends.
@@ -57,7 +63,7 @@ type parser struct {
 // failure unwinds the parser's recursion, as a panic that run recovers.
 type failure struct{ err *sqlerr.Error }
 
-func run[T any](sql string, rule func(*parser) T) (result T, err error) {
+func run[T any](d dialect.Dialect, sql string, rule func(*parser) T) (result T, err error) {
 	if err := checkText(sql); err != nil {
 		return result, err
 	}
@@ -70,14 +76,18 @@ func run[T any](sql string, rule func(*parser) T) (result T, err error) {
 			panic(r)
 		}
 	}()
-	p := &parser{lexer: lexer{text: sql}}
+	return whole(&parser{lexer: lexer{dialect: d, text: sql}}, rule), nil
+}
+
+// whole applies a rule to all that is left of the lexer's text.
+func whole[T any](p *parser, rule func(*parser) T) T {
 	p.lexer.scan(&p.ahead)
 	p.next()
 	tree := rule(p)
 	if p.tok.kind != endToken {
 		p.expected("the end of the text")
 	}
-	return tree, nil
+	return tree
 }
 
 func checkText(sql string) error {
@@ -193,7 +203,7 @@ func (p *parser) storedText(start int) string {
 	if p.macro.lastUse > start {
 		p.refuse("a macro's parameter in a stored definition")
 	}
-	return p.textFrom(start)
+	return Enclose(p.dialect, p.textFrom(start))
 }
 
 func (p *parser) storedExpr(level precedence) *ast.StoredExpr {
@@ -206,7 +216,7 @@ func (p *parser) storedExpr(level precedence) *ast.StoredExpr {
 func (p *parser) exprWithText(level precedence) ast.StoredExpr {
 	start := p.tok.start
 	e := p.exprFrom(level)
-	return ast.StoredExpr{Expr: e, Text: p.textFrom(start)}
+	return ast.StoredExpr{Expr: e, Text: Enclose(p.dialect, p.textFrom(start))}
 }
 
 // commaList parses one or more items.

@@ -39,6 +39,9 @@ func (p *parser) primary() ast.Expr {
 		p.next()
 		return p.subscripts(&ast.Param{Pos: pos, Number: number})
 	case wordToken, quotedNameToken:
+		if p.atEnclosure() {
+			return p.enclosedExpr()
+		}
 		if p.atTypedLiteral() {
 			return p.typedLiteral(p.scalarType())
 		}

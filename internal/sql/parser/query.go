@@ -19,6 +19,9 @@ func (p *parser) atChange() bool {
 }
 
 func (p *parser) query() *ast.Query {
+	if p.atEnclosure() {
+		return p.enclosedQuery()
+	}
 	outer := p.beginTree()
 	pos := p.tok.pos
 	q := p.queryAfter(pos, p.with())

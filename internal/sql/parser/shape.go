@@ -3,6 +3,8 @@ package parser
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 )
 
 // MaxShapeBytes is the longest text that has a shape.
@@ -41,7 +43,7 @@ var plainBytes, nameBytes = func() (plain, name [256]bool) {
 //
 // A minus sign stays in the shape. Where the parser would fold it into the number, as in a + -5,
 // the lifted number starts at the sign too.
-func Shape(dst []byte, literals []Lifted, sql string) (shape []byte, _ []Lifted, ok bool) {
+func Shape(d dialect.Dialect, dst []byte, literals []Lifted, sql string) (shape []byte, _ []Lifted, ok bool) {
 	if len(sql) > MaxShapeBytes || strings.IndexByte(sql, 0) >= 0 {
 		return dst, literals, false
 	}
@@ -49,7 +51,7 @@ func Shape(dst []byte, literals []Lifted, sql string) (shape []byte, _ []Lifted,
 	if !ascii && !utf8.ValidString(sql) {
 		return dst, literals, false
 	}
-	l := lexer{text: sql}
+	l := lexer{dialect: d, text: sql}
 	first, copied := len(literals), 0
 	for i := 0; i < len(sql); {
 		c := sql[i]

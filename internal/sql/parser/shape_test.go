@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 )
 
 var readableMarkers = strings.NewReplacer("\xfd", "#", "\xfe", "#.#", "\xff", "?")
@@ -23,7 +24,7 @@ func TestShape(t *testing.T) {
 		{`"a'1" = $1 /* 2 */ -- '3`, `"a'1" = $1 /* 2 */ -- '3`, nil},
 		{"date'1'", "date?", []Lifted{{5, "1", false}}},
 	} {
-		shape, lifted, ok := Shape(nil, nil, c.sql)
+		shape, lifted, ok := Shape(dialect.Postgres, nil, nil, c.sql)
 		require.True(t, ok, c.sql)
 		require.Equal(t, c.shape, readableMarkers.Replace(string(shape)))
 		require.Equal(t, c.lifted, lifted)
@@ -32,7 +33,7 @@ func TestShape(t *testing.T) {
 		"e'a'", "U&'a'", "$$a$$", "'a'\n'b'", "'a", `"a`, "/* a", "1e5", "0x1f", "1_000", "1..2", "$1a", "\xfd", "a\x00",
 		strings.Repeat(" ", MaxShapeBytes+1),
 	} {
-		_, _, ok := Shape(nil, nil, sql)
+		_, _, ok := Shape(dialect.Postgres, nil, nil, sql)
 		require.False(t, ok, sql)
 	}
 }
@@ -40,14 +41,14 @@ func TestShape(t *testing.T) {
 const keyedUpdate = "UPDATE accounts SET balance = balance + -317, note = 'paid' WHERE id = 48213;"
 
 func TestShapeAllocatesNothing(t *testing.T) {
-	shape, lifted, _ := Shape(nil, nil, keyedUpdate)
-	require.Zero(t, testing.AllocsPerRun(10, func() { Shape(shape[:0], lifted[:0], keyedUpdate) }))
+	shape, lifted, _ := Shape(dialect.Postgres, nil, nil, keyedUpdate)
+	require.Zero(t, testing.AllocsPerRun(10, func() { Shape(dialect.Postgres, shape[:0], lifted[:0], keyedUpdate) }))
 }
 
 func BenchmarkShape(b *testing.B) {
-	shape, lifted, _ := Shape(nil, nil, keyedUpdate)
+	shape, lifted, _ := Shape(dialect.Postgres, nil, nil, keyedUpdate)
 	for b.Loop() {
-		Shape(shape[:0], lifted[:0], keyedUpdate)
+		Shape(dialect.Postgres, shape[:0], lifted[:0], keyedUpdate)
 	}
 }
 
@@ -61,7 +62,7 @@ func FuzzShape(f *testing.F) {
 		f.Add(sql)
 	}
 	f.Fuzz(func(t *testing.T, sql string) {
-		shape, lifted, ok := Shape(nil, nil, sql)
+		shape, lifted, ok := Shape(dialect.Postgres, nil, nil, sql)
 		if !ok {
 			return
 		}
@@ -70,7 +71,7 @@ func FuzzShape(f *testing.F) {
 		for marker, value := range map[string]string{"\xfd": "70", "\xfe": ".25", "\xff": "'--''/*'"} {
 			other = strings.ReplaceAll(other, marker, value)
 		}
-		otherShape, _, ok := Shape(nil, nil, other)
+		otherShape, _, ok := Shape(dialect.Postgres, nil, nil, other)
 		require.True(t, ok, other)
 		require.Equal(t, shape, otherShape)
 

@@ -1,12 +1,19 @@
 package parser
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/dialect"
+)
 
 // Split cuts text at the semicolons that end statements. It returns each complete statement
 // without its semicolon, and the unfinished rest, which is empty if it holds only spaces and
 // closed comments.
-func Split(text string) (statements []string, rest string) {
-	l := lexer{text: text}
+func Split(text string) (statements []string, rest string) { return SplitIn(dialect.Postgres, text) }
+
+// SplitIn is [Split] for any dialect.
+func SplitIn(d dialect.Dialect, text string) (statements []string, rest string) {
+	l := lexer{dialect: d, text: text}
 	for t := new(token); ; {
 		if l.scan(t); t.kind == endToken {
 			return statements, ""

@@ -1,5 +1,5 @@
 // Package plan is a statement after binding: typed expressions under relational
-// operators, with no names left to resolve and no trace of a dialect.
+// operators, with no names left to resolve.
 //
 // A [Column] is defined by exactly one node and referred to by identity. An
 // expression may use the columns of its node's input and of enclosing queries.
