@@ -38,6 +38,9 @@ type TypeName struct {
 	OfColumn  bool // Name is table.column, as %TYPE follows.
 	// FromField and ToField qualify an interval, as in DAY TO SECOND. A single field sets both.
 	FromField, ToField string
+	// Collation is a name as after COLLATE, which CASESPECIFIC and its like also set. It is empty for the dialect's default.
+	Collation string
+	Uppercase bool
 }
 
 // Expr is a value expression.

@@ -3,13 +3,12 @@ package types
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
 )
 
 // Compare orders two values of type t that are not NULL. NaN is the greatest float, NULL the
-// greatest element of an array, and strings compare by their bytes.
+// greatest element of an array, and strings compare by their collation.
 func Compare(t Type, a, b Value) int {
 	if t.Array {
 		return slices.CompareFunc(a.Elements(), b.Elements(), func(x, y Value) int {
@@ -33,5 +32,5 @@ func Compare(t Type, a, b Value) int {
 	case JSONB:
 		return jsontext.Compare(a.text, b.text)
 	}
-	return strings.Compare(a.text, b.text)
+	return t.Collation.Compare(a.text, b.text)
 }

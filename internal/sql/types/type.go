@@ -104,6 +104,9 @@ type Type struct {
 	SecondDigits uint8     `json:"secondDigits,omitempty"`
 	ArrayForm    ArrayForm `json:"arrayForm,omitempty"`
 	Length       int32     `json:"length,omitempty"` // Char and varchar: characters; 0 if unlimited.
+
+	Collation Collation `json:"collation,omitempty"` // Char, varchar and text.
+	Uppercase bool      `json:"uppercase,omitempty"` // Likewise: a cast to the type makes capitals.
 }
 
 // Of returns the type of a kind with no modifiers.
