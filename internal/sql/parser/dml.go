@@ -43,7 +43,7 @@ func (p *parser) target() *ast.TableRef {
 	if ref := p.onePartition(); ref != nil {
 		p.refuseAt(ref.Pos, "changing one partition by name")
 	}
-	if p.accept("as") || p.tok.isName() && !p.at("set") {
+	if p.accept("as") || p.tok.isName() && !p.at("set") && !p.atTeradataClause() {
 		table.Alias.Name = p.ident().Name
 	}
 	return table
@@ -51,14 +51,13 @@ func (p *parser) target() *ast.TableRef {
 
 func (p *parser) insert(with *ast.With) ast.Statement {
 	s := &ast.Insert{Pos: p.next(), With: with}
-	p.expect("into")
+	p.isolatedLoading()
+	p.accept("into")
 	if s.Table = (&ast.TableRef{Name: p.name(), Server: p.server()}); p.accept("as") {
 		s.Table.Alias.Name = p.ident().Name
 	}
-	s.Columns, s.Overriding = p.insertColumns(), p.overriding()
-	if s.Columns != nil || s.Overriding != "" || !p.acceptPhrase("default", "values") {
-		s.Source = p.query()
-	}
+	p.insertSource(s)
+	p.errorLogging()
 	s.OnConflict, s.Returning = p.onConflict(), p.returning()
 	return s
 }
@@ -102,29 +101,18 @@ func (p *parser) conflictKey() ast.IndexKey {
 	return key
 }
 
-// elseInsert parses the insert of an upsert. It takes one row, and INTO and VALUES are optional.
+// elseInsert parses the insert of an upsert, which takes one row.
 func (p *parser) elseInsert() *ast.Insert {
+	p.spellOutVerb()
 	s := &ast.Insert{Pos: p.tok.pos}
 	p.expect("insert")
 	p.accept("into")
-	if s.Table = (&ast.TableRef{Name: p.name()}); p.acceptPhrase("default", "values") {
-		return s
-	}
-	pos, mayBeColumns := p.tok.pos, !p.accept("values")
-	row := p.exprList()
-	if mayBeColumns && (p.at("values") || p.at("overriding")) {
-		for _, e := range row {
-			column, ok := e.(*ast.ColumnRef)
-			if !ok || len(column.Parts) > 1 {
-				p.invalid(ast.Pos(e.Position()), "the list before VALUES takes only the names of columns")
-			}
-			s.Columns = append(s.Columns, ast.Ident{Pos: column.Pos, Name: column.Last()})
+	s.Table = &ast.TableRef{Name: p.name()}
+	if p.insertSource(s); s.Source != nil {
+		if values, ok := bare(s.Source).(*ast.Values); !ok || len(values.Rows) > 1 {
+			p.invalid(s.Source.Pos, "ELSE INSERT takes one row of values")
 		}
-		s.Overriding, pos = p.overriding(), p.tok.pos
-		p.expect("values")
-		row = p.exprList()
 	}
-	s.Source = &ast.Query{Pos: pos, Body: &ast.Values{Pos: pos, Rows: [][]ast.Expr{row}}}
 	return s
 }
 
@@ -172,15 +160,22 @@ func (p *parser) changeCondition() ast.Expr {
 	if p.atPair("where", "current") && p.third().key == "of" {
 		p.refuse("WHERE CURRENT OF")
 	}
+	if p.accept("all") {
+		return nil
+	}
 	return p.condition("where")
 }
 
 func (p *parser) update(with *ast.With) ast.Statement {
-	s := &ast.Update{Pos: p.next(), With: with, Table: p.target(), Set: p.assignments()}
-	if p.accept("from") {
+	s := &ast.Update{Pos: p.next(), With: with}
+	p.isolatedLoading()
+	if s.Table = p.target(); p.accept("from") {
+		s.Table, s.From, s.Where = p.targetAmong(s.Table, p.fromList(), nil)
+	}
+	if s.Set = p.assignments(); s.From == nil && p.accept("from") {
 		s.From = p.fromList()
 	}
-	if s.Where = p.changeCondition(); !p.accept("else") {
+	if s.Where = conjoin(s.Where, p.changeCondition()); !p.accept("else") {
 		s.Returning = p.returning()
 		return s
 	}
@@ -220,6 +215,9 @@ func (p *parser) assignment() ast.Assignment {
 
 func (p *parser) singleAssignment() ast.Assignment {
 	a := ast.Assignment{Columns: []ast.Ident{p.ident()}}
+	for p.dialect.Teradata() && p.accept(".") { // Only the target's columns can be set, so a qualifier adds nothing.
+		a.Columns[0] = p.ident()
+	}
 	for p.at("[") {
 		e := p.subscript(nil).(*ast.Subscript)
 		if e.Slice {
@@ -235,20 +233,31 @@ func (p *parser) singleAssignment() ast.Assignment {
 
 func (p *parser) delete(with *ast.With) ast.Statement {
 	s := &ast.Delete{Pos: p.next(), With: with}
-	p.expect("from")
-	if s.Table = p.target(); p.accept("using") {
+	if p.at("user") || p.at("database") && p.ahead.isName() {
+		p.refuseAt(s.Pos, "DELETE DATABASE or USER")
+	}
+	p.isolatedLoading()
+	from := p.accept("from")
+	if s.Table = p.target(); !from && p.accept("from") {
+		s.Table, s.Using, s.Where = p.targetAmong(s.Table, p.fromList(), nil)
+	} else if p.accept("using") || p.accept(",") {
 		s.Using = p.fromList()
 	}
-	s.Where, s.Returning = p.changeCondition(), p.returning()
+	s.Where, s.Returning = conjoin(s.Where, p.changeCondition()), p.returning()
 	return s
 }
 
 func (p *parser) merge(with *ast.With) ast.Statement {
 	s := &ast.Merge{Pos: p.next(), With: with}
-	p.expect("into")
+	p.isolatedLoading()
+	p.accept("into")
 	s.Table = p.target()
 	p.expect("using")
-	s.Source = p.tableExpr()
+	if pos := p.tok.pos; p.atPair("values", "(") {
+		s.Source = &ast.DerivedTable{Pos: pos, Query: &ast.Query{Pos: pos, Body: p.simpleQuery()}, Alias: p.alias()}
+	} else {
+		s.Source = p.tableExpr()
+	}
 	p.expect("on")
 	s.On = p.expr()
 	var exhausted [ast.NotMatchedBySource + 1]bool
@@ -260,6 +269,7 @@ func (p *parser) merge(with *ast.With) ast.Statement {
 		exhausted[when.Match] = when.Condition == nil
 		s.Whens = append(s.Whens, when)
 	}
+	p.errorLogging()
 	s.Returning = p.returning()
 	return s
 }
@@ -285,13 +295,25 @@ func (p *parser) mergeWhen() ast.MergeWhen {
 	case "update":
 		when.Set = p.assignments()
 	case "insert":
-		if when.Columns = p.insertColumns(); p.at("overriding") {
-			p.refuse("OVERRIDING in MERGE")
-		}
-		if when.Columns != nil || !p.acceptPhrase("default", "values") {
-			p.expect("values")
-			when.Values = p.exprList()
-		}
+		p.mergeInsert(&when)
 	}
 	return when
+}
+
+func (p *parser) mergeInsert(when *ast.MergeWhen) {
+	if p.acceptPhrase("default", "values") {
+		return
+	}
+	if p.at("(") {
+		if when.Values = p.sparseRow(); !p.at("values") && !p.at("overriding") {
+			when.Columns, when.Values = p.assignedValues(when.Values)
+			return
+		}
+		when.Columns = p.columnNames(when.Values)
+	}
+	if p.at("overriding") {
+		p.refuse("OVERRIDING in MERGE")
+	}
+	p.expect("values")
+	when.Values = p.sparseRow()
 }

@@ -79,6 +79,7 @@ func (l *lexer) scan(t *token) {
 		t.kind = punctuationToken
 		l.unterminated(t, "comment")
 	case l.offset == len(l.text):
+	case l.dialect.Teradata() && l.scanTeradata(t):
 	case isNameStart(c):
 		if following != '\'' && following != '&' || !l.scanPrefixedQuote(t) {
 			l.scanWord(t)
@@ -139,8 +140,10 @@ func (l *lexer) skipBlockComment() bool {
 	for i := l.offset; i+1 < len(l.text); i++ {
 		switch l.text[i : i+2] {
 		case "/*":
-			depth++
-			i++
+			if depth == 0 || !l.dialect.Teradata() {
+				depth++
+				i++
+			}
 		case "*/":
 			i++
 			if depth--; depth == 0 {
@@ -159,7 +162,7 @@ func (l *lexer) unterminated(t *token, what string) {
 
 func (l *lexer) scanWord(t *token) {
 	hasUpper := false
-	for c := l.byteAt(l.offset); isNamePart(c); c = l.byteAt(l.offset) {
+	for c := l.byteAt(l.offset); isNamePart(c) || c == '#' && l.dialect.Teradata(); c = l.byteAt(l.offset) {
 		hasUpper = hasUpper || 'A' <= c && c <= 'Z'
 		l.offset++
 	}

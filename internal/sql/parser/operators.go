@@ -62,6 +62,9 @@ func (p *parser) infixLevel() precedence {
 		return levelIf(p.ahead.key == "to", patternLevel)
 	case "not":
 		next := p.ahead.key
+		if next == "=" {
+			return comparisonLevel
+		}
 		return levelIf(next == "between" || next == "in" || next == "like" || next == "ilike" || next == "similar", patternLevel)
 	case "operator":
 		return levelIf(p.ahead.key == "(", otherLevel)
@@ -69,6 +72,8 @@ func (p *parser) infixLevel() precedence {
 		return additiveLevel
 	case "*", "/", "%":
 		return multiplicativeLevel
+	case "eq", "ne", "lt", "le", "gt", "ge", "^=", "mod", "**":
+		return p.spelledLevel()
 	case "^":
 		return powerLevel
 	case "at":
@@ -153,6 +158,8 @@ func (p *parser) infix(left ast.Expr, level precedence) ast.Expr {
 		return call(pos, "timezone", p.exprFrom(level+1), left)
 	case collateLevel:
 		p.next()
+		p.acceptPhrase("pg_catalog", ".")
+		p.tok.text = p.spelling()
 		return &ast.Collate{Pos: pos, Operand: left, Collation: p.builtinName()}
 	case castLevel:
 		if p.accept("::") {
@@ -161,7 +168,7 @@ func (p *parser) infix(left ast.Expr, level precedence) ast.Expr {
 		p.next()
 		return call(pos, "overlaps", append(p.period(left), p.period(p.primary())...)...)
 	}
-	op := p.operator()
+	op := p.infixOperator()
 	if p.atQuantifier() {
 		return p.quantified(pos, op, left)
 	}

@@ -20,6 +20,9 @@ func one(pos ast.Pos) *ast.Literal {
 
 // primary parses an operand that has no operator outside parentheses.
 func (p *parser) primary() ast.Expr {
+	if p.atTeradataString() {
+		return p.teradataString()
+	}
 	pos := p.tok.pos
 	switch p.tok.kind {
 	case numberToken:

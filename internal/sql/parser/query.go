@@ -114,7 +114,7 @@ func (p *parser) commonTable() ast.CommonTable {
 
 func (p *parser) setOperations(first ast.QueryBody) ast.QueryBody {
 	left := p.intersections(first)
-	for p.at("union") || p.at("except") {
+	for p.atSetOperator() && !p.at("intersect") {
 		op := p.setOperator(left)
 		op.Right = bare(p.intersections(p.simpleQuery()))
 		left = op
@@ -134,6 +134,9 @@ func (p *parser) intersections(left ast.QueryBody) ast.QueryBody {
 func (p *parser) setOperator(left ast.QueryBody) *ast.SetOp {
 	p.growTree()
 	pos := p.tok.pos
+	if p.at("minus") {
+		p.tok.text = "except"
+	}
 	return &ast.SetOp{Pos: pos, Op: p.take(), All: p.acceptOne("all", "distinct") == "all", Left: bare(left)}
 }
 
@@ -151,7 +154,7 @@ func (p *parser) simpleQuery() ast.QueryBody {
 		return p.selectBlock()
 	case "values":
 		p.intoAllowed = false
-		return &ast.Values{Pos: p.next(), Rows: commaList(p, p.exprList)}
+		return &ast.Values{Pos: p.next(), Rows: commaList(p, p.sparseRow)}
 	case "table":
 		p.intoAllowed = false
 		pos := p.next()
@@ -179,7 +182,7 @@ func (p *parser) selectBlock() *ast.Select {
 	} else {
 		s.Distinct = distinct
 	}
-	if distinct || !p.atSelectListEnd() {
+	if distinct || p.tok.isName() || !p.atSelectListEnd() {
 		s.Items = commaList(p, p.selectItem)
 	}
 	if p.at("into") {
@@ -255,7 +258,7 @@ func (p *parser) atUnreservedClause() bool {
 	case "unique":
 		return p.ahead.key == "primary" || p.ahead.key == "index"
 	}
-	return false
+	return p.atTeradataClause()
 }
 
 func (p *parser) selectInto(allowed bool) {
@@ -317,13 +320,13 @@ func (p *parser) orderItem() ast.OrderItem {
 	} else {
 		item.Descending = p.acceptOne("asc", "desc") == "desc"
 	}
-	item.NullsFirst = p.nullsFirst(item.Descending)
+	item.NullsFirst = p.nullsFirst(item.Descending != p.dialect.Teradata())
 	return item
 }
 
-func (p *parser) nullsFirst(descending bool) bool {
+func (p *parser) nullsFirst(byDefault bool) bool {
 	if !p.accept("nulls") {
-		return descending
+		return byDefault
 	}
 	return p.expectOne("first", "last") == "first"
 }

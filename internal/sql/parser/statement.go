@@ -29,12 +29,12 @@ func (p *parser) atStatementEnd() bool { return p.atScriptEnd() || p.at(";") }
 var unsupportedStatements = map[string]string{
 	"checkpoint": "CHECKPOINT", "cluster": "CLUSTER",
 	"do": "DO", "bt": "BT, for BEGIN,", "et": "ET, for COMMIT,",
-	"sel": "SEL, for SELECT,", "ins": "INS, for INSERT,", "upd": "UPD, for UPDATE,", "del": "DEL, for DELETE,",
 	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
 	"notify": "NOTIFY", "security": "SECURITY LABEL",
 }
 
 func (p *parser) statement() ast.Statement {
+	p.spellOutVerb()
 	if s := p.serverStatement(); s != nil {
 		return s
 	}

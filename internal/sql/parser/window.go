@@ -16,14 +16,17 @@ func (p *parser) atFrame() bool { return p.at("rows") || p.at("range") || p.at("
 func (p *parser) window() *ast.Window {
 	w := &ast.Window{Pos: p.tok.pos}
 	p.expect("(")
-	if p.tok.isName() && !p.at("partition") && !p.atFrame() {
+	if p.tok.isName() && !p.at("partition") && !p.atFrame() && !p.atPair("reset", "when") {
 		w.Base = p.take()
 	}
 	if p.accept("partition") {
 		p.expect("by")
 		w.PartitionBy = commaList(p, p.expr)
 	}
-	if w.OrderBy = p.orderBy(); p.atFrame() {
+	if w.OrderBy = p.orderBy(); p.atPair("reset", "when") {
+		p.refuse("RESET WHEN")
+	}
+	if p.atFrame() {
 		w.Frame = p.frame()
 	}
 	p.expect(")")
