@@ -38,6 +38,7 @@ type TypeName struct {
 	OfColumn  bool // Name is table.column, as %TYPE follows.
 	// FromField and ToField qualify an interval, as in DAY TO SECOND. A single field sets both.
 	FromField, ToField string
+	LeadingDigits      int // Of the first field, where the fields are part of the type; otherwise 0.
 	// Collation is a name as after COLLATE, which CASESPECIFIC and its like also set. It is empty for the dialect's default.
 	Collation string
 	Uppercase bool
@@ -146,7 +147,9 @@ type (
 	Cast struct {
 		Pos
 		Operand Expr
-		Type    TypeName
+		Type    TypeName // It has no name if only attributes are stated.
+		Style   CastStyle
+		Attributes
 	}
 	// Collate is Operand COLLATE Collation.
 	Collate struct {

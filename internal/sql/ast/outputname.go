@@ -35,6 +35,11 @@ func impliedName(e Expr) (name string, firm bool) {
 	case *Collate:
 		return impliedName(e.Operand)
 	case *Cast:
+		if e.Named != nil {
+			return *e.Named, true
+		} else if e.Type.Name == "" {
+			return impliedName(e.Operand)
+		}
 		return inherit(e.Operand, e.Type.Name)
 	case *Case:
 		return inherit(e.Else, "case")

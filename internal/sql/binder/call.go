@@ -21,7 +21,7 @@ func functionName(e *ast.Call) string {
 	return strings.Join(parts, ".")
 }
 
-func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
+func (b *Binder) standardCall(e *ast.Call, s *scope) plan.Expr {
 	e = b.withoutVoids(e)
 	if f := b.recordedFunction(e); f != nil {
 		return b.routineValue(b.chooseRoutine(e, []*schema.Relation{f}, b.routineArgs(e, s)), s)
@@ -62,6 +62,9 @@ func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 		return call
 	}
 	name, args := b.arguments(e, s)
+	if result := b.ruledCall(e, name, args); result != nil {
+		return result
+	}
 	if result := b.specialCall(name, args, e); result != nil {
 		refuseAggregateSyntax(e)
 		return result

@@ -80,7 +80,7 @@ func stringLiteral(text string, t types.Type, env *types.Env) (types.Value, type
 	return value, t, err
 }
 
-func (b *Binder) tryCast(e plan.Expr, to types.Type, context function.Context) (plan.Expr, error) {
+func (b *Binder) tryStandardCast(e plan.Expr, to types.Type, context function.Context) (plan.Expr, error) {
 	e = b.typed(e, to)
 	if e.Type() == to {
 		return e, nil
@@ -96,7 +96,7 @@ func (b *Binder) tryCast(e plan.Expr, to types.Type, context function.Context) (
 }
 
 func (b *Binder) cast(e plan.Expr, to types.Type, context function.Context, at ast.Node) plan.Expr {
-	result, err := b.tryCast(e, to, context)
+	result, err := b.tryCast(e, to, context, at)
 	check(err, at)
 	return result
 }
@@ -108,7 +108,7 @@ func (b *Binder) convert(e plan.Expr, to types.Type, at ast.Node) plan.Expr {
 
 // assignable casts e for storing in what, which has type to.
 func (b *Binder) assignable(e plan.Expr, to types.Type, what string, at ast.Node) plan.Expr {
-	result, err := b.tryCast(e, to, function.Assignment)
+	result, err := b.tryCast(e, to, function.Assignment, at)
 	if sqlerr.Is(err, sqlerr.CannotCoerce) {
 		panic(errorAt(at, sqlerr.DatatypeMismatch, "%s needs type %s, but the expression has type %s",
 			what, to.Name(), e.Type().Name()).hint("Add a cast."))
@@ -128,6 +128,7 @@ func (b *Binder) condition(e ast.Expr, s *scope, what string) plan.Expr {
 
 // commonType returns the type that can hold all of exprs, whose untyped members it types in place.
 func (b *Binder) commonType(exprs []plan.Expr, what string, at ast.Node) types.Type {
+	b.ruledCommon(exprs, what, at)
 	derive := func() types.Type {
 		t, err := function.CommonType(plan.TypesOf(exprs))
 		if err != nil {
@@ -207,6 +208,7 @@ func (b *Binder) fold(call *plan.Call) plan.Expr {
 // resolve picks the overload of name for args, and returns the arguments cast for it.
 // Their names, if any, are in argNames.
 func (b *Binder) resolve(name string, args []plan.Expr, argNames []string, at ast.Node) *plan.Call {
+	args = b.ruledOperands(name, args, at)
 	call, err := function.Resolve(name, describeArgs(args, argNames))
 	if err != nil || argNames != nil {
 		arranged, arrangeErr := arrange(name, args, argNames)

@@ -163,7 +163,7 @@ func (b *Binder) operator(e *ast.Operator, s *scope) plan.Expr {
 	case e.Op == "or":
 		return logic(plan.Or, b.chain(e, s, "OR")...)
 	case e.Left == nil:
-		return b.apply(e.Op, e, b.expr(e.Right, s))
+		return b.written(e.Op, e, b.expr(e.Right, s))
 	}
 	return b.compare(e.Op, b.row(e.Left, s), b.comparedRow(e.Right, e.Left, s), e)
 }
@@ -185,7 +185,7 @@ func (b *Binder) compare(op string, left, right []plan.Expr, at ast.Node) plan.E
 		panic(errorAt(at, sqlerr.SyntaxError, "a row of %d values cannot be compared with a row of %d", len(left), len(right)))
 	}
 	if len(left) == 1 {
-		return b.apply(op, at, left[0], right[0])
+		return b.written(op, at, left[0], right[0])
 	}
 	switch op {
 	case "=":
@@ -283,6 +283,8 @@ func (b *Binder) inList(e *ast.In, s *scope) plan.Expr {
 func (b *Binder) among(value plan.Expr, list []plan.Expr, varies func(plan.Expr) bool, at ast.Node) plan.Expr {
 	equals := func(value, item plan.Expr) plan.Expr { return b.apply("=", at, value, item) }
 	all := append([]plan.Expr{value}, list...)
+	b.ruledCommon(all, "IN", at)
+	value, list = all[0], slices.Clone(all[1:])
 	// In PostgreSQL only the items that read no column share a type. Each other is compared by itself.
 	if slices.ContainsFunc(list, varies) && slices.ContainsFunc(all, func(e plan.Expr) bool { return !comparesAlike(e.Type(), value.Type()) }) {
 		fixed := slices.DeleteFunc(slices.Clone(list), varies)
@@ -394,6 +396,13 @@ func choose(conditions, results []plan.Expr, otherwise plan.Expr) plan.Expr {
 }
 
 func (b *Binder) castExpr(e *ast.Cast, s *scope) plan.Expr {
+	if b.Dialect.Teradata() {
+		return b.teradataCast(e, s)
+	}
+	return b.standardCastExpr(e, s)
+}
+
+func (b *Binder) standardCastExpr(e *ast.Cast, s *scope) plan.Expr {
 	to := resolveType(e.Type)
 	if e.Type.FromField != "" {
 		written, ok := e.Operand.(*ast.Literal)

@@ -77,6 +77,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	node, outputs := b.compute(node, list)
 	for i, f := range ungrouped {
 		setOrigin(outputs[i], originOf(f.expr))
+		setFormat(outputs[i], formatOf(f.expr))
 	}
 	keys := keysAt(orderBy, order, outputs)
 	switch {

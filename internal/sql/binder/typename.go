@@ -13,7 +13,7 @@ import (
 // Type resolves a type's name.
 func (b *Binder) Type(name ast.TypeName) (_ types.Type, err error) {
 	defer catch(&err)
-	if name.FromField != "" {
+	if name.FromField != "" && name.LeadingDigits == 0 {
 		panic(unsupported(name, "a column of an interval type with fields"))
 	}
 	return resolveType(name), nil
@@ -28,6 +28,9 @@ func resolveType(name ast.TypeName) types.Type {
 	}
 	t, err := types.Named(name.Name, name.Modifiers)
 	check(err, name)
+	if name.LeadingDigits > 0 {
+		t = t.WithFields(types.FieldNamed(name.FromField), types.FieldNamed(name.ToField), name.LeadingDigits)
+	}
 	return t
 }
 

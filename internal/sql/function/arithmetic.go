@@ -30,7 +30,7 @@ func integerValue(t types.Type, n int64, ok bool) (types.Value, error) {
 	if !ok || wrap(t, n) != n {
 		return types.Null, errOutOfRange(t)
 	}
-	return types.NewInt(n), nil
+	return types.NewInt(n), t.CheckByte(n)
 }
 
 // floatValue returns f as a value of t. An infinity or a zero that the operands

@@ -124,6 +124,8 @@ func unchanged(from, to types.Type) bool {
 		return (from.Kind == to.Kind || !to.Kind.Truncates()) && (from.Is(types.Char) || !to.Is(types.Char)) && (to.Length == 0 || from.Length > 0 && from.Length <= to.Length)
 	case from.Is(types.Numeric) && to.Is(types.Numeric):
 		return from.Scale == to.Scale && from.Precision <= to.Precision
+	case to.OneByte, to.Fields != 0:
+		return from == to
 	case from.Kind == to.Kind:
 		return to.SecondDigits == 0 || from.SecondDigits > 0 && from.SecondDigits <= to.SecondDigits
 	}
@@ -316,6 +318,9 @@ func emitCast(site *Site) string {
 	o, to := site.Args[0], site.Call.Result
 	from, template := site.Call.Args[0], "$GO"
 	switch {
+	case to.OneByte && from.IsInteger():
+		template = unless("$1 NOT BETWEEN -128 AND 127", "CAST($1 AS $T)")
+	case to.OneByte, to.Fields != 0:
 	case isExactNumber(from) && isExactNumber(to):
 		return exactCastSQL(site)
 	case unchanged(from, to) && from.Engine() == to.Engine():

@@ -437,7 +437,10 @@ func join(a, b types.Type) (types.Type, bool) {
 
 // unmodified drops what a client would see as t's modifiers. A numeric keeps its digits.
 func unmodified(t types.Type) types.Type {
-	t.Length, t.SecondDigits = 0, 0
+	t.Length, t.SecondDigits, t.OneByte = 0, 0, false
+	if t.Fields != 0 {
+		t.Fields, t.Precision = 0, 0
+	}
 	if t.Kind == types.Numeric && t.Form == types.Declared {
 		t.Form = types.Derived
 	}

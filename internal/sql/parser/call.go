@@ -93,7 +93,7 @@ func (p *parser) specialCall() *ast.Call {
 	pos, word := p.tok.pos, p.tok.key
 	if name, ok := valueFunctions[word]; ok {
 		c := call(p.next(), name)
-		if p.accept("(") {
+		if !p.atPostfixCast(false) && p.accept("(") {
 			if p.tok.kind == numberToken {
 				c.Args = []ast.Expr{p.primary()}
 			}

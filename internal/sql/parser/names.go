@@ -119,6 +119,7 @@ func (p *parser) typeName() ast.TypeName {
 	if t.Name == "interval" && t.Modifiers == nil {
 		p.intervalFields(&t)
 	}
+	p.characterSet()
 	// As in PostgreSQL, the bounds and the number of dimensions are no part of the type.
 	t.Array = p.accept("array")
 	for p.accept("[") {
@@ -132,6 +133,9 @@ func (p *parser) typeName() ast.TypeName {
 
 // scalarType parses a type, up to any interval fields or array bounds.
 func (p *parser) scalarType() ast.TypeName {
+	if t, ok := p.teradataType(); ok {
+		return t
+	}
 	t := ast.TypeName{Pos: p.tok.pos, Name: plainTypes[p.tok.key]}
 	if t.Name != "" {
 		p.next()
@@ -209,10 +213,11 @@ var finerFields = map[string][]string{
 func (p *parser) intervalFields(t *ast.TypeName) {
 	t.FromField = p.acceptOne("year", "month", "day", "hour", "minute", "second")
 	t.ToField = t.FromField
+	p.leadingDigits(t)
 	if finer := finerFields[t.FromField]; finer != nil && p.accept("to") {
 		t.ToField = p.expectOne(finer...)
 	}
-	if t.ToField == "second" {
+	if t.ToField == "second" && t.Modifiers == nil && !p.atPostfixCast(false) {
 		t.Modifiers = p.typeModifiers()
 	}
 }

@@ -38,11 +38,15 @@ func (p *parser) exprFrom(level precedence) ast.Expr {
 }
 
 func (p *parser) infixes(left ast.Expr, level precedence) ast.Expr {
-	for found := p.infixLevel(); found >= level; found = p.infixLevel() {
-		left = p.infix(left, found)
-		p.growTree()
+	for ; ; p.growTree() {
+		if found := p.infixLevel(); found >= level {
+			left = p.infix(left, found)
+		} else if converted := p.conversion(left, level); converted != nil {
+			left = converted
+		} else {
+			return left
+		}
 	}
-	return left
 }
 
 // infixLevel returns the precedence of the current token after an operand.

@@ -45,6 +45,9 @@ func (p *parser) primary() ast.Expr {
 		if p.atEnclosure() {
 			return p.enclosedExpr()
 		}
+		if e := p.teradataValue(); e != nil {
+			return e
+		}
 		if p.atTypedLiteral() {
 			return p.typedLiteral(p.scalarType())
 		}
@@ -103,7 +106,7 @@ func (p *parser) keywordExpr() ast.Expr {
 		p.expect("cast", "(")
 		e := &ast.Cast{Pos: pos, Operand: p.expr()}
 		p.expect("as")
-		e.Type = p.typeName()
+		p.castTarget(e)
 		p.expect(")")
 		return e
 	case "array":
@@ -142,7 +145,7 @@ func (p *parser) namedExpr() ast.Expr {
 	pos := p.tok.pos
 	name := p.nameFrom(pos, p.take())
 	switch {
-	case p.at("("):
+	case p.at("(") && !p.atPostfixCast(true):
 		return p.call(name)
 	case p.tok.kind == stringToken:
 		return p.typedLiteral(ast.TypeName{Pos: pos, Name: builtin(name)})

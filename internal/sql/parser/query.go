@@ -236,6 +236,7 @@ func (p *parser) selectItem() ast.SelectItem {
 		return ast.SelectItem{Expr: &ast.Star{Pos: p.next()}}
 	}
 	item := ast.SelectItem{Expr: p.expr()}
+	item.Alias = ast.NamedBy(item.Expr)
 	if p.accept("as") || p.tok.isLabel() && !p.tok.needsAs && !p.atUnreservedClause() {
 		item.Alias = p.label()
 	}

@@ -22,6 +22,7 @@ type Column struct {
 	Of   types.Type
 
 	Origin Origin // Only the binder reads it.
+	Format string // Likewise: the FORMAT phrase by which it converts to a string.
 }
 
 // Const is a constant.

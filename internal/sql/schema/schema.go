@@ -98,6 +98,8 @@ type Column struct {
 	Type    types.Type `json:"type"`
 	NotNull bool       `json:"notNull,omitempty"`
 	Default string     `json:"default,omitempty"` // SQL text.
+	// Format is the FORMAT phrase, by which values convert to and from strings.
+	Format string `json:"format,omitempty"`
 	// NotNullName and NotNullComment are those of the constraint. The catalog names one that has no name.
 	NotNullName    string `json:"notNullName,omitempty"`
 	NotNullComment string `json:"notNullComment,omitempty"`

@@ -31,7 +31,8 @@ func ParseBinary(t Type, data []byte) (Value, error) {
 	case Bool:
 		return NewBool(data[0] != 0), nil
 	case Int2:
-		return NewInt(int64(int16(wire.Uint16(data)))), nil
+		n := int64(int16(wire.Uint16(data)))
+		return NewInt(n), t.CheckByte(n)
 	case Int4:
 		return NewInt(int64(int32At(data))), nil
 	case Int8:

@@ -39,6 +39,8 @@ var misnamed = map[string]string{
 // byName also has the domains of information_schema, as their base types.
 var byName = func() map[string]Type {
 	index := map[string]Type{
+		"byteint": ByteInt,
+
 		"information_schema.sql_identifier":  Of(Name),
 		"information_schema.character_data":  Of(Varchar),
 		"information_schema.cardinal_number": Of(Int4),

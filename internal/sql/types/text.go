@@ -21,7 +21,9 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 	case t.Array:
 		return parseArray(t, text, env)
 	case k == Int4 || k == Int8 || k == Int2:
-		n, err = parseInteger(k, text)
+		if n, err = parseInteger(k, text); t.OneByte && err == nil {
+			err = t.CheckByte(n)
+		}
 	case k == Numeric:
 		if high, low, ok := parsePlainNumeric(text, int(t.Precision), int(t.Scale)); ok {
 			return NewInt128(int64(high), low), nil
@@ -46,11 +48,7 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 	case k == UUID:
 		return parseUUID(text)
 	case k == Interval:
-		span, err := chrono.ParseInterval(text, 0, 0)
-		if err != nil {
-			return Null, err
-		}
-		return RoundSeconds(t, NewInterval(span))
+		return parseInterval(t, text)
 	case k > JSONB:
 		return parseSystem(k, text)
 	default:
@@ -75,10 +73,12 @@ func ParseIntervalFields(text, fromField, toField string) (Value, error) {
 	return NewInterval(span), nil
 }
 
-// RoundSeconds rounds a time, timestamp or interval to the places that t declares.
+// RoundSeconds rounds a time, timestamp or interval to the places, or cuts it to the fields, that t declares.
 func RoundSeconds(t Type, v Value) (Value, error) {
 	places := int(t.SecondDigits) - 1
 	switch {
+	case t.Fields != 0:
+		return fitFields(t, v.Interval())
 	case places < 0:
 		return v, nil
 	case t.Kind == Interval:

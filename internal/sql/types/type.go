@@ -107,6 +107,9 @@ type Type struct {
 
 	Collation Collation `json:"collation,omitempty"` // Char, varchar and text.
 	Uppercase bool      `json:"uppercase,omitempty"` // Likewise: a cast to the type makes capitals.
+
+	OneByte bool   `json:"oneByte,omitempty"` // Smallint: see [ByteInt].
+	Fields  Fields `json:"fields,omitempty"`  // Interval. Precision is then the digits of the first.
 }
 
 // Of returns the type of a kind with no modifiers.
