@@ -217,7 +217,7 @@ func (c *connection) fail(ctx context.Context, err error, endsRequest bool) {
 		c.server.log.Error("a statement failed", "error", failure.Message, "detail", failure.Detail)
 	}
 	c.session.Fail(failure)
-	c.sendError("ERROR", failure)
+	c.sendError("ERROR", c.session.Reported(failure))
 	if c.skipping = !endsRequest; endsRequest {
 		_ = c.session.Sync(ctx) // Nothing is left to commit; this reports the settings that were undone.
 	} else {

@@ -40,6 +40,9 @@ func (r *run) define(st ast.Definition) (*Result, error) {
 		}
 		err = r.auditChange(r.tx, audit.Event{Kind: kind, Object: object}, ast.ChangesAccess(st))
 	}
+	if err == nil {
+		r.noteDefinition(st)
+	}
 	return done(tag), err
 }
 

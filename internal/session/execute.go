@@ -67,7 +67,7 @@ func (s *Session) execute(ctx context.Context, st statement) (result *Result, er
 	if ctx, err = s.openAccount(ctx, st.request.Control(st.index)); err != nil {
 		return nil, err
 	}
-	if err = s.condense(ctx, st); err == nil {
+	if err = s.beforeStatement(ctx, st); err == nil {
 		result, err = s.route(ctx, st)
 	}
 	if err == nil {
@@ -131,6 +131,9 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 	case *ast.Begin:
 		return s.begin(st)
 	case *ast.Commit:
+		if st.Nests {
+			return s.endNested(ctx)
+		}
 		return s.end(ctx, true, st.Chain)
 	case *ast.Rollback:
 		if st.Savepoint != "" {

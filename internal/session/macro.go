@@ -266,7 +266,7 @@ func (r *run) checkMacro(st *ast.CreateMacro) (err error) {
 	}
 	for _, tree := range st.Statements {
 		switch tree := tree.(type) {
-		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Locking:
+		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Locking, *ast.Abort:
 			_, err = r.describe(tree, r.macroBinder(m))
 		case *ast.Exec:
 			_, _, err = r.bindExec(tree, r.macroBinder(m))

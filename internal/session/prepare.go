@@ -132,6 +132,11 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 	case *ast.CallProcedure:
 		r.tx.StartStatement()
 		return nil, b.Call(st)
+	case *ast.Abort:
+		if st.When != nil {
+			_, err := r.describe(st.When, b)
+			return nil, err
+		}
 	case *ast.Declare:
 		_, err := r.describe(st.Query, b)
 		return nil, err

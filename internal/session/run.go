@@ -75,6 +75,8 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 		b := r.binder()
 		b.Configure, b.Runner = r.Configure, runner{r}
 		return done("CALL"), b.Call(st)
+	case *ast.Abort:
+		return r.abort(st)
 	case *ast.Copy:
 		if st.In {
 			return r.copyIn(st)

@@ -24,6 +24,7 @@ type transaction struct {
 	timer      *time.Timer // Ends the connection at that limit.
 	savepoints []savepoint
 	results    map[*Result]struct{} // Those still open, which read the transaction's snapshots.
+	modeState
 }
 
 type savepoint struct {
@@ -120,6 +121,9 @@ func (s *Session) Fail(cause *sqlerr.Error) {
 		s.rollback()
 		return
 	}
+	if s.failByMode(cause) {
+		return
+	}
 	s.current.failed = true
 	// Others need not wait for the locks of what cannot be saved.
 	if n := len(s.current.savepoints); n == 0 {
@@ -145,7 +149,15 @@ func (s *Session) undo(to *savepoint) {
 	s.backend.UnlockSince(to.advisory)
 }
 
-// condense precedes a statement, and frees the memory that a long run of earlier ones has taken.
+// beforeStatement precedes each statement that a client sends.
+func (s *Session) beforeStatement(ctx context.Context, st statement) error {
+	if err := s.condense(ctx, st); err != nil {
+		return err
+	}
+	return s.enterStatement(st.request.Control(st.index), st.request.Dialect())
+}
+
+// condense frees the memory that a long run of earlier ones has taken.
 func (s *Session) condense(ctx context.Context, st statement) error {
 	t := s.current
 	if t == nil || t.failed || !t.Cluttered(t.lastMark()) {
@@ -162,7 +174,7 @@ func (s *Session) condense(ctx context.Context, st statement) error {
 // Sync ends a request, and commits its transaction unless the client opened it.
 func (s *Session) Sync(ctx context.Context) (err error) {
 	s.inRequest = false
-	if s.Status() == 'I' {
+	if s.leaveRequest(); s.Status() == 'I' {
 		err = s.commit(ctx)
 	} else if len(s.current.results) == 0 {
 		s.current.Idle()
@@ -238,13 +250,16 @@ func (s *Session) usable(tree ast.Statement) error {
 }
 
 func (s *Session) begin(st *ast.Begin) (*Result, error) {
-	if s.transaction().explicit {
+	if st.Nests {
+		return s.beginNested(), nil
+	}
+	if s.transaction().explicit && !s.inANSIMode() {
 		s.notify("WARNING", sqlerr.New(sqlerr.ActiveTransaction, "a transaction is already open"))
 	}
 	if err := s.setModes(st.Modes, ""); err != nil {
 		return nil, err
 	}
-	s.current.explicit = true
+	s.current.explicit, s.current.endsOnFail = true, false
 	return done("BEGIN"), nil
 }
 
@@ -269,7 +284,7 @@ func (s *Session) end(ctx context.Context, commit, chain bool) (result *Result, 
 		}
 		_, next.Modes.Isolation, _ = s.settings.Get("transaction_isolation")
 		next.Modes.ReadOnly = new(s.settings.ReadOnly())
-	} else if s.Status() == 'I' {
+	} else if s.Status() == 'I' && !s.dialect.Teradata() {
 		s.notify("WARNING", sqlerr.New(sqlerr.NoActiveTransaction, "no transaction is open"))
 	}
 	if commit && s.Status() != 'E' {
@@ -292,6 +307,9 @@ func (s *Session) needBlock(what string) error {
 }
 
 func (s *Session) savepoint(name string) (*Result, error) {
+	if s.Status() == 'I' && s.inANSIMode() {
+		s.openImplicitly()
+	}
 	if err := s.needBlock("SAVEPOINT"); err != nil {
 		return nil, err
 	}

@@ -190,7 +190,7 @@ func (c *Change) repeats(id types.Value) (again bool, err error) {
 		return false, nil
 	}
 	if again, err = c.hasChanged(id); again && c.plan.Action == plan.Merge {
-		return true, sqlerr.New(sqlerr.CardinalityViolation, "MERGE would change a row twice").
+		return true, sqlerr.New(sqlerr.CardinalityViolation, "MERGE would change a row twice").Because(sqlerr.ManySourceRows).
 			WithHint("Make sure that at most one source row matches each row of the target.")
 	}
 	c.noteChanged(id)

@@ -191,6 +191,9 @@ func (x *index) duplicate() error {
 	}
 	err := sqlerr.New(sqlerr.UniqueViolation, "a duplicate key breaks %s of table %q", name, def.Name).
 		WithDetail("Key (%s)=(%s) is taken.", strings.Join(names, ", "), describe(ts, values, x.table.run.Env))
+	if x.primary || x.Kind == schema.UniquePrimaryIndex {
+		err.Cause = sqlerr.DuplicatePrimaryIndexKey
+	}
 	return veil(x.table.target.Veiled, x.table.breaking(def, x.Name, err))
 }
 

@@ -119,6 +119,7 @@ type (
 	Begin struct {
 		Pos
 		Modes TransactionModes
+		Nests bool // It is BT.
 	}
 	// SetTransaction sets the modes of this transaction, or with Session those of later ones.
 	SetTransaction struct {
@@ -130,6 +131,7 @@ type (
 	Commit struct {
 		Pos
 		Chain bool
+		Nests bool // It is ET.
 	}
 	// Rollback ends a transaction and discards its work, or returns to a Savepoint.
 	Rollback struct {

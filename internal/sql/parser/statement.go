@@ -28,7 +28,7 @@ func (p *parser) atStatementEnd() bool { return p.atScriptEnd() || p.at(";") }
 
 var unsupportedStatements = map[string]string{
 	"checkpoint": "CHECKPOINT", "cluster": "CLUSTER",
-	"do": "DO", "bt": "BT, for BEGIN,", "et": "ET, for COMMIT,",
+	"do":     "DO",
 	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
 	"notify": "NOTIFY", "security": "SECURITY LABEL",
 }
@@ -50,9 +50,9 @@ func (p *parser) statement() ast.Statement {
 	switch p.tok.key {
 	case "select", "with", "values", "table", "(", "insert", "update", "delete", "merge":
 		return p.dataStatement()
-	case "begin", "start":
+	case "begin", "start", "bt":
 		return p.begin()
-	case "commit", "end", "rollback", "abort":
+	case "commit", "end", "rollback", "abort", "et":
 		return p.endTransaction()
 	case "savepoint":
 		return &ast.Savepoint{Pos: p.next(), Name: p.ident().Name}
@@ -123,19 +123,6 @@ func (p *parser) nameAfter(word string) string {
 	return p.ident().Name
 }
 
-func (p *parser) begin() ast.Statement {
-	s := &ast.Begin{Pos: p.tok.pos}
-	if p.take() == "start" {
-		p.expect("transaction")
-	} else {
-		p.acceptOne("work", "transaction")
-	}
-	if !p.atStatementEnd() {
-		s.Modes = p.transactionModes()
-	}
-	return s
-}
-
 func (p *parser) transactionModes() (modes ast.TransactionModes) {
 	for more := true; more; more = p.accept(",") || !p.atStatementEnd() {
 		// DEFERRABLE has a meaning only under SERIALIZABLE, so the tree does not record it.
@@ -155,25 +142,6 @@ func (p *parser) transactionModes() (modes ast.TransactionModes) {
 		}
 	}
 	return modes
-}
-
-func (p *parser) endTransaction() ast.Statement {
-	pos, verb := p.tok.pos, p.tok.key
-	if p.next(); p.at("prepared") {
-		p.refuseAt(pos, strings.ToUpper(verb)+" PREPARED")
-	}
-	p.acceptOne("work", "transaction")
-	if verb == "rollback" && p.accept("to") {
-		return &ast.Rollback{Pos: pos, Savepoint: p.nameAfter("savepoint")}
-	}
-	chain := p.acceptPhrase("and", "chain")
-	if !chain {
-		p.acceptPhrase("and", "no", "chain")
-	}
-	if verb == "commit" || verb == "end" {
-		return &ast.Commit{Pos: pos, Chain: chain}
-	}
-	return &ast.Rollback{Pos: pos, Chain: chain}
 }
 
 func (p *parser) set() ast.Statement {

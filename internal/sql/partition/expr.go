@@ -128,7 +128,7 @@ func Bind(t *schema.Relation, levels []Level) *Table {
 }
 
 func errNoPartition(t *schema.Relation, l *schema.PartitionLevel, input types.Value) error {
-	err := sqlerr.New(sqlerr.CheckViolation, "no partition of table %q takes the row", t.Name)
+	err := sqlerr.New(sqlerr.CheckViolation, "no partition of table %q takes the row", t.Name).Because(sqlerr.NoPartition)
 	switch {
 	case l.Cases != nil:
 		return err.WithDetail("No condition of CASE_N is true for it, or an earlier one is unknown.")

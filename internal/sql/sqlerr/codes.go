@@ -71,6 +71,7 @@ const (
 	InvalidSavepoint              Code = "3B001"
 	InvalidCatalogName            Code = "3D000"
 	InvalidSchemaName             Code = "3F000"
+	TransactionRollback           Code = "40000"
 	SerializationFailure          Code = "40001"
 	DeadlockDetected              Code = "40P01"
 	InsufficientPrivilege         Code = "42501"

@@ -12,6 +12,7 @@ import (
 // Error is a failure with PostgreSQL's shape.
 type Error struct {
 	Code     Code
+	Cause    Cause
 	Message  string
 	Detail   string
 	Hint     string
