@@ -17,7 +17,7 @@ func (b *Binder) Exec(st *ast.Exec) (macro *schema.Relation, args []plan.Expr, e
 	check(err, st.Name)
 	switch name := strings.Join(st.Name.Parts, "."); {
 	case macro == nil:
-		panic(errorAt(st.Name, sqlerr.InvalidStatementName, "there is no macro or prepared statement named %q", name).Because(sqlerr.NoMacro))
+		check(sqlerr.New(sqlerr.InvalidStatementName, "there is no macro or prepared statement named %q", name).Because(sqlerr.NoMacro), st.Name)
 	case macro.Macro == nil:
 		panic(errorAt(st.Name, sqlerr.WrongObjectType, "%q is not a macro", name))
 	}
