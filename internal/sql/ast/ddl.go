@@ -122,6 +122,7 @@ type (
 		Keys         []KeyDef
 		ForeignKeys  []ForeignKeyDef
 		Partitioning *Partitioning
+		Periods      []PeriodDef
 		Properties   []Property
 		DatalakeOnly Pos // That of the first clause that only a datalake's table takes, or 0.
 	}

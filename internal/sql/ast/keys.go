@@ -19,6 +19,8 @@ type KeyDef struct {
 	Where            *StoredExpr
 	NullsNotDistinct bool
 	NotEnforced      bool
+	ValidTime        TimeForm // Of a key of a temporal table.
+	WithoutOverlaps  bool     // The last of Keys is the table's valid time.
 	Options          []Option
 	UsingIndex       Ident // An index that becomes the constraint, in place of Keys.
 }

@@ -10,6 +10,7 @@ type Query struct {
 	Limit, Offset Expr
 	WithTies      bool
 	Locks         []RowLock
+	Temporal      *Temporal  // Nil if it has no qualifier of its own.
 	Enclosure     *Enclosure // Nil if it is in the dialect of the text around it.
 }
 
@@ -48,6 +49,8 @@ type (
 		Having          Expr
 		Windows         []NamedWindow
 		Qualify         Expr
+		Normalize       *Normalize
+		Expand          *Expand
 	}
 	// Values is a VALUES list.
 	Values struct {
@@ -132,6 +135,8 @@ type (
 		Partition *PartitionRef // Only in FROM.
 		Alias     Alias
 		Sample    *Sample // Only in FROM.
+		// Temporal is the table's own qualifier in FROM, and the statement's for the table that it changes.
+		Temporal *Temporal
 	}
 	// Sample is TABLESAMPLE.
 	Sample struct {
@@ -187,6 +192,8 @@ func (q *Query) OneTable() (_ *Select, _ *TableRef, obstacle string) {
 		return nil, nil, "WITH"
 	case q.Limit != nil || q.Offset != nil:
 		return nil, nil, "LIMIT or OFFSET"
+	case q.Temporal != nil || s.Normalize != nil || s.Expand != nil:
+		return nil, nil, "a temporal qualifier, NORMALIZE or EXPAND ON"
 	case s.Distinct || s.DistinctOn != nil:
 		return nil, nil, "DISTINCT"
 	case s.GroupBy != nil || s.Having != nil || s.Qualify != nil:
@@ -194,7 +201,7 @@ func (q *Query) OneTable() (_ *Select, _ *TableRef, obstacle string) {
 	case len(s.From) == 1:
 		if ref, ok := s.From[0].(*TableRef); ok && ref.Sample != nil {
 			return nil, nil, "TABLESAMPLE"
-		} else if ok && ref.AsOf == nil && ref.Partition == nil {
+		} else if ok && ref.AsOf == nil && ref.Partition == nil && ref.Temporal == nil {
 			return s, ref, ""
 		}
 	}

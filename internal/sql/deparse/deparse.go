@@ -159,7 +159,7 @@ func Type(t types.Type) string {
 		return Type(t.Element()) + "[]"
 	case t.Kind == types.Char && t.Length == 0:
 		return "bpchar" // A bare "character" has a length of one.
-	case t.SecondDigits > 0:
+	case t.SecondDigits > 0 && !t.IsPeriod():
 		first, rest, _ := strings.Cut(name, " ")
 		return strings.TrimSpace(first + "(" + string('0'+t.SecondDigits-1) + ") " + rest)
 	}

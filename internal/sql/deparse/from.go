@@ -70,6 +70,7 @@ func (w *writer) tableRef(ref *ast.TableRef, pinned bool) (string, []field) {
 	if ref.Server != "" || recorded != nil && recorded.Outside {
 		r = nil
 	}
+	w.unprintable = w.unprintable || ref.Temporal != nil || r != nil && r.Periods != nil // Its * may leave columns out.
 	clauses := when(ref.Server != "", "@"+Ident(ref.Server)) + w.tableClauses(ref)
 	if r == nil {
 		return w.enter(joined(ref.Parts, ".", Ident)+clauses, ref.Last(), name, ref.Alias, source{open: true})

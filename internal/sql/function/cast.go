@@ -109,6 +109,12 @@ func castNeverFails(from, to types.Type) bool {
 
 // castReadsEnv reports whether the time zone, or the time of the word "now", can matter.
 func castReadsEnv(from, to types.Type) bool {
+	if from.IsPeriod() {
+		from = from.Bound()
+	}
+	if to.IsPeriod() {
+		to = to.Bound()
+	}
 	return (from.Kind == types.Timestamptz) != (to.Kind == types.Timestamptz) ||
 		from.Element().IsString() && categoryOf(to.Element()) == timeCategory
 }

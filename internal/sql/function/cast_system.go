@@ -65,6 +65,8 @@ func systemCastContext(from, to types.Type) (Context, bool) {
 		return Explicit, true
 	case from.Is(types.InternalChar) && !to.IsString(), to.Is(types.InternalChar) && !from.IsString():
 		return never, true
+	case from.IsPeriod() && to.IsPeriod():
+		return periodCastContext(from, to), true
 	case from.Array || to.Array || from.Kind == to.Kind:
 	case integerAndOID(from, to), from.Is(types.OID) && to.Kind.IsReg(), from.Kind.IsReg() && to.Is(types.OID),
 		either(types.RegProc, types.RegProcedure), either(types.RegOper, types.RegOperator),
@@ -86,6 +88,8 @@ func systemConverter(from, to types.Type, cuts bool) conversion {
 		return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "%d is out of range for type %s", v.Int(), to)
 	}
 	switch {
+	case from.IsPeriod() && to.IsPeriod() && !unchanged(from, to):
+		return periodConverter(from, to)
 	case from.Array || to.Array || from.Kind == to.Kind:
 	case from.Kind.IsReg() && !to.IsString():
 		return total(func(v types.Value) types.Value {

@@ -21,7 +21,8 @@ var comparisons = map[string][3]bool{
 func init() {
 	pairs := []string{"anyarray, anyarray", "float4, float8", "float8, float4", "date, timestamp", "timestamp, date",
 		"oid, oid", "xid, xid", "xid, int4", "name, name", "name, text", "text, name", "char, char", "aclitem, aclitem", "inet, inet",
-		"int2vector, int2vector", "oidvector, oidvector"}
+		"int2vector, int2vector", "oidvector, oidvector",
+		"period_date, period_date", "period_time, period_time", "period_timestamp, period_timestamp", "period_timestamptz, period_timestamptz"}
 	for k := types.Bool; k <= types.JSONB; k++ {
 		if k != types.JSON && k != types.Varchar {
 			pairs = append(pairs, k.InternalName()+", "+k.InternalName())

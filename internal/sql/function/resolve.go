@@ -346,6 +346,7 @@ const (
 	timeCategory
 	intervalCategory
 	boolCategory
+	periodCategory
 	oidCategory // Integers also cast to it.
 	otherCategory
 )
@@ -365,6 +366,8 @@ func categoryOf(t types.Type) category {
 		return timeCategory
 	case types.Interval:
 		return intervalCategory
+	case types.PeriodDate, types.PeriodTime, types.PeriodTimestamp, types.PeriodTimestamptz:
+		return periodCategory
 	case types.Bool:
 		return boolCategory
 	}
@@ -382,7 +385,8 @@ func (p Param) category() category {
 }
 
 func isPreferred(t types.Type) bool {
-	return t.Is(types.Float8) || t.Is(types.Text) || t.Is(types.Timestamptz) || t.Is(types.Interval) || t.Is(types.Bool) || t.Is(types.OID)
+	return t.Is(types.Float8) || t.Is(types.Text) || t.Is(types.Timestamptz) || t.Is(types.Interval) || t.Is(types.Bool) || t.Is(types.OID) ||
+		t.Is(types.PeriodTimestamptz)
 }
 
 // CommonType returns the type to which the branches of a UNION, CASE, VALUES or

@@ -125,10 +125,16 @@ func (p *parser) tableAction() ast.AlterAction {
 }
 
 func (p *parser) addAction() ast.AlterAction {
+	if p.atPair("period", "for") || p.atPair("system", "versioning") {
+		p.refuse("adding a period or system versioning to a table")
+	}
 	var all constraints
 	if !p.atTableConstraint() {
 		p.accept("column")
 		action := &ast.AddColumn{IfNotExists: p.ifNotExists(), Column: p.columnDef(&all)}
+		if all.periods != nil || all.rowBounds != [2]ast.Ident{} {
+			p.refuseAt(action.Column.Name.Pos, "adding a temporal column")
+		}
 		action.Checks, action.Keys, action.ForeignKeys = all.checks, all.keys, all.foreignKeys
 		return action
 	}

@@ -12,6 +12,8 @@ type constraints struct {
 	keys        []ast.KeyDef
 	foreignKeys []ast.ForeignKeyDef
 	notNull     []*ast.SetNotNull
+	periods     []ast.PeriodDef
+	rowBounds   [2]ast.Ident // The columns that are GENERATED ALWAYS AS ROW START and ROW END.
 }
 
 var unsupportedConstraints = map[string]string{
@@ -23,7 +25,7 @@ func (p *parser) atTableConstraint() bool {
 	case "constraint", "check", "primary", "unique", "foreign":
 		return true
 	}
-	return p.atPair("exclude", "(") || p.atPair("exclude", "using") || p.atPair("not", "null")
+	return p.atPair("exclude", "(") || p.atPair("exclude", "using") || p.atPair("not", "null") || p.atConstraintTime()
 }
 
 // constraintName returns the name after CONSTRAINT, or an empty one, at the constraint's position.
@@ -36,9 +38,9 @@ func (p *parser) constraintName() ast.Ident {
 }
 
 func (p *parser) tableConstraint(all *constraints) {
-	switch name := p.constraintName(); p.tok.key {
+	switch name, validTime := p.constraintName(), p.constraintTime(); p.tok.key {
 	case "primary", "unique":
-		all.keys = append(all.keys, p.keyConstraint(name, nil))
+		all.keys = append(all.keys, p.temporalKey(name, nil, validTime))
 	case "foreign":
 		p.expect("foreign", "key")
 		all.foreignKeys = append(all.foreignKeys, p.references(name, parenList(p, p.keyColumn)))
@@ -60,7 +62,10 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 	nullable := false
 	for {
 		p.refuseColumnAttribute()
-		switch name := p.constraintName(); p.tok.key {
+		if p.periodColumn(column.Name, all) {
+			continue
+		}
+		switch name, validTime := p.constraintName(), p.constraintTime(); p.tok.key {
 		case "compress":
 			p.compressedValues()
 		case "casespecific", "cs": // As every column is.
@@ -83,7 +88,7 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 		case "check":
 			all.checks = append(all.checks, p.check(name.Name))
 		case "primary", "unique":
-			all.keys = append(all.keys, p.keyConstraint(name, []ast.Ident{column.Name}))
+			all.keys = append(all.keys, p.temporalKey(name, []ast.Ident{column.Name}, validTime))
 		case "references":
 			all.foreignKeys = append(all.foreignKeys, p.references(name, []ast.Ident{column.Name}))
 		case "collate":
@@ -158,7 +163,7 @@ func (p *parser) keyConstraint(name ast.Ident, columns []ast.Ident) ast.KeyDef {
 		key.NullsNotDistinct = p.nullsNotDistinct()
 	}
 	if columns == nil && !p.at("using") {
-		if columns = parenList(p, p.keyColumn); p.accept("include") {
+		if columns = p.keyColumns(&key); p.accept("include") {
 			key.Include = parenList(p, p.ident)
 		}
 	}
@@ -187,11 +192,7 @@ func (p *parser) keyColumn() ast.Ident {
 	if p.at("period") && p.ahead.isName() {
 		p.refuse("a foreign key with PERIOD")
 	}
-	column := p.ident()
-	if p.atPair("without", "overlaps") {
-		p.refuse("WITHOUT OVERLAPS")
-	}
-	return column
+	return p.ident()
 }
 
 func (p *parser) nullsNotDistinct() bool {

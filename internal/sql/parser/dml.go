@@ -43,9 +43,11 @@ func (p *parser) target() *ast.TableRef {
 	if ref := p.onePartition(); ref != nil {
 		p.refuseAt(ref.Pos, "changing one partition by name")
 	}
+	p.portion(table)
 	if p.accept("as") || p.tok.isName() && !p.at("set") && !p.atTeradataClause() {
 		table.Alias.Name = p.ident().Name
 	}
+	p.portion(table)
 	return table
 }
 

@@ -45,7 +45,9 @@ func (p *parser) join(left ast.TableExpr) ast.TableExpr {
 	}
 	// In "a JOIN b JOIN c ON x ON y", the joins before the condition belong to the right side.
 	p.nest()
+	p.openJoins++
 	j.Right = p.tableExpr()
+	p.openJoins--
 	p.unnest()
 	if p.expectOne("on", "using") == "on" {
 		j.On = p.expr()
@@ -90,9 +92,11 @@ func (p *parser) tablePrimary() ast.TableExpr {
 		return p.tableFunction(p.call(name))
 	}
 	table := &ast.TableRef{Name: name, Server: p.server(), Partition: p.onePartition(), AsOf: p.optionalAsOf()}
+	p.tableTimes(table)
 	if table.Alias = p.alias(); table.AsOf == nil {
 		table.AsOf = p.optionalAsOf()
 	}
+	p.tableTimes(table)
 	if p.at("tablesample") {
 		table.Sample = p.sample()
 	}

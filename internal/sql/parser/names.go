@@ -133,6 +133,9 @@ func (p *parser) typeName() ast.TypeName {
 
 // scalarType parses a type, up to any interval fields or array bounds.
 func (p *parser) scalarType() ast.TypeName {
+	if p.atPair("period", "(") {
+		return p.periodType()
+	}
 	if t, ok := p.teradataType(); ok {
 		return t
 	}

@@ -32,7 +32,7 @@ func (p *parser) expr() ast.Expr { return p.exprFrom(orLevel) }
 // exprFrom parses an expression whose outer operators bind at least as tightly as level.
 func (p *parser) exprFrom(level precedence) ast.Expr {
 	outer := p.beginTree()
-	e := p.infixes(p.prefixed(), level)
+	e := p.infixes(p.overlappingPairs(p.prefixed()), level)
 	p.endTree(outer)
 	return e
 }
@@ -51,6 +51,9 @@ func (p *parser) infixes(left ast.Expr, level precedence) ast.Expr {
 
 // infixLevel returns the precedence of the current token after an operand.
 func (p *parser) infixLevel() precedence {
+	if level := p.periodLevel(); level != notInfix {
+		return level
+	}
 	switch p.tok.key {
 	case "or":
 		return orLevel
@@ -84,7 +87,7 @@ func (p *parser) infixLevel() precedence {
 		return levelIf(p.ahead.key == "time" || p.ahead.key == "local", zoneLevel)
 	case "collate":
 		return collateLevel
-	case "::", "overlaps":
+	case "::":
 		return castLevel
 	}
 	return levelIf(p.tok.kind == operatorToken, otherLevel)
@@ -146,6 +149,9 @@ func (p *parser) operator() string {
 }
 
 func (p *parser) infix(left ast.Expr, level precedence) ast.Expr {
+	if p.periodLevel() != notInfix {
+		return p.periodInfix(left, level)
+	}
 	pos := p.tok.pos
 	switch level {
 	case orLevel, andLevel:
@@ -166,11 +172,8 @@ func (p *parser) infix(left ast.Expr, level precedence) ast.Expr {
 		p.tok.text = p.spelling()
 		return &ast.Collate{Pos: pos, Operand: left, Collation: p.builtinName()}
 	case castLevel:
-		if p.accept("::") {
-			return &ast.Cast{Pos: pos, Operand: left, Type: p.typeName()}
-		}
 		p.next()
-		return call(pos, "overlaps", append(p.period(left), p.period(p.primary())...)...)
+		return &ast.Cast{Pos: pos, Operand: left, Type: p.typeName()}
 	}
 	op := p.infixOperator()
 	if p.atQuantifier() {
@@ -207,6 +210,9 @@ func (p *parser) isTest(left ast.Expr) ast.Expr {
 		return &ast.Is{Pos: pos, Operand: left, Test: "null", Not: word == "notnull"}
 	}
 	not := p.accept("not")
+	if p.at("until_changed") || p.at("until_closed") {
+		return negatedIf(not, call(pos, "is_"+p.take(), left))
+	}
 	p.refuseAny(unsupportedTests)
 	if test := p.expectOne("null", "true", "false", "unknown", "distinct"); test != "distinct" {
 		return &ast.Is{Pos: pos, Operand: left, Test: test, Not: not}

@@ -45,6 +45,9 @@ func (p *parser) primary() ast.Expr {
 		if p.atEnclosure() {
 			return p.enclosedExpr()
 		}
+		if e := p.periodPrimary(); e != nil {
+			return e
+		}
 		if e := p.teradataValue(); e != nil {
 			return e
 		}

@@ -12,7 +12,7 @@ func startsQuery(first, second string) bool {
 	return first == "select" || first == "with" || first == "table" || first == "values" && second == "("
 }
 
-func (p *parser) atQuery() bool { return startsQuery(p.tok.key, p.ahead.key) }
+func (p *parser) atQuery() bool { return startsQuery(p.tok.key, p.ahead.key) || p.atTemporal() }
 
 func (p *parser) atChange() bool {
 	return p.at("insert") || p.at("update") || p.at("delete") || p.at("merge")
@@ -21,6 +21,8 @@ func (p *parser) atChange() bool {
 func (p *parser) query() *ast.Query {
 	if p.atEnclosure() {
 		return p.enclosedQuery()
+	} else if p.atTemporal() || p.atPair("as", "of") {
+		return p.temporalQuery()
 	}
 	outer := p.beginTree()
 	pos := p.tok.pos
@@ -42,7 +44,7 @@ func (p *parser) queryAfter(pos ast.Pos, with *ast.With) *ast.Query {
 	if with == nil {
 		return q
 	}
-	if q.With != nil {
+	if q.With != nil || q.Temporal != nil {
 		q = &ast.Query{Body: q}
 	}
 	q.Pos, q.With = pos, with
@@ -96,7 +98,9 @@ func (p *parser) commonTable() ast.CommonTable {
 	}
 	p.expect("(")
 	outer, pos := p.beginTree(), p.tok.pos
-	if with := p.with(); p.atChange() {
+	if p.atTemporal() {
+		table.Query = p.query()
+	} else if with := p.with(); p.atChange() {
 		table.Change = p.change(with)
 		if update, ok := table.Change.(*ast.Update); ok && update.Else != nil {
 			p.refuseAt(update.Else.Pos, "ELSE INSERT inside WITH")
@@ -142,7 +146,7 @@ func (p *parser) setOperator(left ast.QueryBody) *ast.SetOp {
 
 // bare strips parentheses that carry no clause.
 func bare(body ast.QueryBody) ast.QueryBody {
-	if q, ok := body.(*ast.Query); ok && q.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil && q.Locks == nil {
+	if q, ok := body.(*ast.Query); ok && q.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil && q.Locks == nil && q.Temporal == nil {
 		return q.Body
 	}
 	return body
@@ -166,6 +170,9 @@ func (p *parser) simpleQuery() ast.QueryBody {
 	case "(":
 		return p.parenQuery()
 	}
+	if p.atTemporal() {
+		return p.temporalQuery()
+	}
 	p.expected("SELECT, VALUES or TABLE")
 	return nil
 }
@@ -174,8 +181,9 @@ func (p *parser) exprList() []ast.Expr { return parenList(p, p.expr) }
 
 func (p *parser) selectBlock() *ast.Select {
 	outer, intoAllowed := p.beginTree(), p.intoAllowed
-	p.intoAllowed = false
-	s := &ast.Select{Pos: p.next()}
+	defer func(joins int) { p.openJoins = joins }(p.openJoins)
+	p.intoAllowed, p.openJoins = false, 0
+	s := &ast.Select{Pos: p.next(), Normalize: p.normalize()}
 	distinct := p.acceptOne("distinct", "all") == "distinct"
 	if distinct && p.accept("on") {
 		s.DistinctOn = p.exprList()
@@ -210,6 +218,7 @@ func (p *parser) selectBlock() *ast.Select {
 	if s.Qualify == nil {
 		s.Qualify = p.condition("qualify")
 	}
+	s.Expand = p.expand()
 	p.endTree(outer)
 	return s
 }
@@ -250,6 +259,10 @@ func (p *parser) atUnreservedClause() bool {
 		return p.ahead.beginsExpr() || (p.ahead.key == "left" || p.ahead.key == "right") && p.third().key == "("
 	case "partition", "distribute", "partitioned", "sorted":
 		return p.ahead.key == "by"
+	case "expand":
+		return p.atExpand()
+	case "validtime", "transactiontime":
+		return p.atTableTimes()
 	case "tblproperties":
 		return p.ahead.key == "(" && p.third().kind == stringToken
 	case "no":

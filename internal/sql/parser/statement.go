@@ -35,6 +35,9 @@ var unsupportedStatements = map[string]string{
 
 func (p *parser) statement() ast.Statement {
 	p.spellOutVerb()
+	if s := p.temporalStatement(); s != nil {
+		return s
+	}
 	if s := p.serverStatement(); s != nil {
 		return s
 	}

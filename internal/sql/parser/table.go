@@ -17,7 +17,7 @@ var unsupportedTableClauses = map[string]string{
 func (p *parser) createTable(s *ast.CreateTable) {
 	s.IfNotExists = p.ifNotExists()
 	s.Name = p.name()
-	var hasElements, partitioned, byColumn bool
+	var hasElements, partitioned, byColumn, versioned bool
 	var copied *ast.LikeTable
 	var all constraints
 	for !p.atStatementEnd() {
@@ -34,7 +34,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 			if p.next(); p.at("execute") {
 				p.refuse("CREATE TABLE AS EXECUTE")
 			}
-			if p.tok.isName() && !p.at("values") {
+			if p.tok.isName() && !p.at("values") && !p.atTemporal() {
 				copied, s.Query = p.copiedTable()
 			} else {
 				start := p.tok.start
@@ -51,7 +51,11 @@ func (p *parser) createTable(s *ast.CreateTable) {
 			p.expect("storage", "=")
 			s.Storage = strings.ToLower(p.optionValue())
 		case "with":
-			p.tableWith(s)
+			if p.acceptPhrase("with", "system", "versioning") {
+				versioned = true
+			} else {
+				p.tableWith(s)
+			}
 		case "without":
 			p.expect("without", "oids")
 		case "on":
@@ -82,6 +86,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 		}
 	}
 	s.Checks, s.Keys, s.ForeignKeys = all.checks, append(all.keys, s.Keys...), all.foreignKeys
+	s.Periods = p.tablePeriods(s.Pos, &all, versioned)
 	for _, stated := range all.notNull {
 		name := stated.Column
 		i := slices.IndexFunc(s.Columns, func(c ast.ColumnDef) bool { return c.Name.Name == name.Name })
@@ -109,7 +114,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 func (p *parser) copiedTable() (*ast.LikeTable, *ast.Query) {
 	name := p.name()
 	rows := &ast.Select{
-		Pos: name.Pos, Items: []ast.SelectItem{{Expr: &ast.Star{Pos: name.Pos}}}, From: []ast.TableExpr{&ast.TableRef{Name: name}},
+		Pos: name.Pos, Items: []ast.SelectItem{{Expr: &ast.Star{Pos: name.Pos}}}, From: []ast.TableExpr{&ast.TableRef{Name: name, Temporal: ast.AllTimes()}},
 	}
 	if !p.at("with") {
 		p.expected("WITH DATA or WITH NO DATA")
@@ -146,6 +151,8 @@ func (p *parser) tableElements(s *ast.CreateTable, all *constraints) {
 			p.once(s.OrderBy != nil, "the order of rows")
 			p.expect("partial", "cluster", "key")
 			s.OrderBy = parenList(p, p.sortKey)
+		case p.atPair("period", "for"):
+			all.periods = append(all.periods, p.periodFor())
 		case p.atTableConstraint():
 			p.tableConstraint(all)
 		default:

@@ -87,6 +87,7 @@ func (a Action) String() string { return [...]string{"INSERT", "UPDATE", "DELETE
 //	the row id       unless Action is Insert
 //	the row's Action if Action is Merge
 //	old values       one for each of Old
+//	the portion      if Portioned
 //	Conflict.Given
 //	RETURNING        the last Returning columns
 type Modify struct {
@@ -106,6 +107,12 @@ type Modify struct {
 	// Followed and Follows say that a later, or an earlier, part of the statement changes rows too.
 	// Foreign keys wait until the last has done so.
 	Followed, Follows bool
+
+	// Portioned says that each row is changed for only a period of its valid time, and stays as it was for the rest.
+	// FromNow says that the period begins with the transaction.
+	Portioned, FromNow bool
+	// Versioned says that the change is recorded in the table's transaction time. Either needs all of a row in Old.
+	Versioned bool
 
 	Conflict *Conflict // Set for ON CONFLICT.
 	Else     *Modify   // The insert that follows an update that found no row. Its Upsert is set.
@@ -194,6 +201,7 @@ type Conversion struct {
 // Load adds rows that a client supplies.
 type Load struct {
 	Target    Target
+	Versioned bool   // See [Modify].
 	Supplied  []int  // The places in the table of the client's columns.
 	Defaults  []Expr // By place in the table; nil where the client supplies the column.
 	Generated []Expr // The same, over Target.Row, for the columns that are then computed; nil if none is.

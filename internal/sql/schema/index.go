@@ -41,6 +41,8 @@ type Index struct {
 	NullsNotDistinct bool        `json:"nullsNotDistinct,omitempty"`
 	Include          []FieldID   `json:"include,omitempty"` // Stored in each secondary entry, beside Keys.
 	Where            *Expression `json:"where,omitempty"`   // Only rows that meet it have entries.
+	// Over makes an index that is not Unique enforce a key of a temporal table. Include then has the columns of its times.
+	Over *TemporalKey `json:"over,omitempty"`
 }
 
 // IndexKey is a column, an expression, or the id of the row's partition.

@@ -88,7 +88,8 @@ type Relation struct {
 	DeclaredKeys  []DeclaredKey `json:"declaredKeys,omitempty"`
 	ForeignKeys   []ForeignKey  `json:"foreignKeys,omitempty"`
 	ReferencedBy  []ID          `json:"referencedBy,omitempty"` // The tables with foreign keys to this one.
-	JoinIndexes   []ID          `json:"joinIndexes,omitempty"`  // The multi-table and aggregate ones that read it.
+	Periods       []Period      `json:"periods,omitempty"`
+	JoinIndexes   []ID          `json:"joinIndexes,omitempty"` // The multi-table and aggregate ones that read it.
 }
 
 // Column is a column of a table or view.

@@ -89,7 +89,7 @@ func (t Type) modified(modifiers []int) (Type, error) {
 			return Type{}, sqlerr.New(sqlerr.InvalidParameterValue, "type %s takes one length, from 1 to %d", t, MaxLength)
 		}
 		t.Length = int32(n)
-	case Time, Timestamp, Timestamptz, Interval:
+	case Time, Timestamp, Timestamptz, Interval, PeriodTime, PeriodTimestamp, PeriodTimestamptz:
 		if len(modifiers) > 1 || n < 0 {
 			return Type{}, sqlerr.New(sqlerr.InvalidParameterValue, "type %s takes one precision, from 0 to 6", t)
 		}

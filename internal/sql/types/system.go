@@ -115,6 +115,8 @@ func parseBinarySystem(t Type, data []byte) (Value, error) {
 	switch k {
 	case InternalChar:
 		return checkedInternalChar(data[0])
+	case PeriodDate, PeriodTime, PeriodTimestamp, PeriodTimestamptz:
+		return parsePeriod(t, string(data), nil)
 	case Inet:
 		return parseBinaryInet(data)
 	}
@@ -131,6 +133,8 @@ func appendBinarySystem(dst []byte, k Kind, v Value) []byte {
 		return wire.AppendUint32(dst, oid)
 	case k == InternalChar:
 		return append(dst, v.InternalChar())
+	case k.isPeriod():
+		return appendPeriod(dst, Of(k), v, nil)
 	case k == Inet:
 		return appendBinaryInet(dst, v)
 	}

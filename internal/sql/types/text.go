@@ -49,6 +49,8 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 		return parseUUID(text)
 	case k == Interval:
 		return parseInterval(t, text)
+	case k.isPeriod():
+		return parsePeriod(t, text, env)
 	case k > JSONB:
 		return parseSystem(k, text)
 	default:
@@ -122,6 +124,8 @@ func AppendText(dst []byte, t Type, v Value, env *Env) []byte {
 		return chrono.AppendInterval(dst, v.Interval())
 	case UUID:
 		return appendUUID(dst, v)
+	case PeriodDate, PeriodTime, PeriodTimestamp, PeriodTimestamptz:
+		return appendPeriod(dst, t, v, env)
 	case Inet:
 		return appendInet(dst, v)
 	}

@@ -5,7 +5,10 @@
 // to and from a worker without conversion.
 package types
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Kind is a type without its modifiers.
 type Kind uint8
@@ -54,6 +57,13 @@ const (
 	RegOperator
 	RegCollation
 	RegConfig
+
+	// The periods, in the order of their bounds' kinds. Each is held as text: see [NewPeriod].
+
+	PeriodDate
+	PeriodTime
+	PeriodTimestamp
+	PeriodTimestamptz
 
 	// KindCount is one more than the last kind.
 	KindCount
@@ -226,6 +236,12 @@ var kinds = [...]struct {
 	RegOperator:  {"regoperator", "regoperator", "VARCHAR", 2204, 2209, 4, Text},
 	RegCollation: {"regcollation", "regcollation", "VARCHAR", 4191, 4192, 4, Text},
 	RegConfig:    {"regconfig", "regconfig", "VARCHAR", 3734, 3735, 4, Text},
+
+	// PostgreSQL has none of these. With a number above its own, a driver asks pg_type and then takes them as text.
+	PeriodDate:        {"period(date)", "period_date", "VARCHAR", 16370, 16371, -1, Text},
+	PeriodTime:        {"period(time)", "period_time", "VARCHAR", 16372, 16373, -1, Text},
+	PeriodTimestamp:   {"period(timestamp)", "period_timestamp", "VARCHAR", 16374, 16375, -1, Text},
+	PeriodTimestamptz: {"period(timestamp with time zone)", "period_timestamptz", "VARCHAR", 16376, 16377, -1, Text},
 }
 
 // InternalName is the kind's name in pg_type, such as int4.
@@ -258,6 +274,11 @@ func (t Type) String() string {
 		name = fmt.Sprintf("%s(%d,%d)", name, t.Precision, t.Scale)
 	case t.Length > 0:
 		name = fmt.Sprintf("%s(%d)", name, t.Length)
+	case t.SecondDigits > 0 && t.Kind.isPeriod():
+		unit, zone, zoned := strings.Cut(strings.TrimSuffix(name, ")"), " ")
+		if name = fmt.Sprintf("%s(%d))", unit, t.SecondDigits-1); zoned {
+			name = fmt.Sprintf("%s(%d) %s)", unit, t.SecondDigits-1, zone)
+		}
 	case t.SecondDigits > 0:
 		name = fmt.Sprintf("%s(%d)", kinds[t.Kind].internal, t.SecondDigits-1)
 	default:
@@ -351,7 +372,7 @@ func (t Type) WithModifier(modifier int32) Type {
 		t.Precision, t.Scale, t.Form = uint8(n>>16), uint8(n), Declared
 	case t.Kind == Char || t.Kind == Varchar:
 		t.Length = max(n, 0)
-	case modifier >= 0 && (t.Kind == Time || t.Kind == Timestamp || t.Kind == Timestamptz):
+	case modifier >= 0 && (t.Kind == Time || t.Kind == Timestamp || t.Kind == Timestamptz || t.Kind.isPeriod()):
 		t.SecondDigits = uint8(modifier) + 1
 	}
 	return t
