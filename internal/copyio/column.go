@@ -89,7 +89,7 @@ func (c *Column) AllowShortcut(d *Dialect, last bool) {
 	}
 	switch t := c.typ; {
 	case d.DelimiterRest != "":
-	case t.IsString() && !t.Kind.Truncates():
+	case t.IsString() && !t.Kind.Truncates() && !t.Uppercase:
 		if c.shortcut, c.maxBytes = stringShortcut, int(t.Length); t.Length == 0 {
 			c.maxBytes = math.MaxInt
 		}

@@ -79,6 +79,9 @@ func checkReference(child, parent *schema.Relation, key schema.ForeignKey) error
 			return sqlerr.New(sqlerr.DatatypeMismatch, "foreign key %q compares types that do not match", key.Name).
 				WithDetail("Column %q has type %s, and column %q has type %s.", from.Name, from.Type, to.Name, to.Type)
 		}
+		if err := needOneCollation(key, from, to); err != nil {
+			return err
+		}
 	}
 	return nil
 }

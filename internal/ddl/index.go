@@ -123,6 +123,9 @@ func (r *run) bindIndex(table *schema.Relation, def *ast.KeyDef) (index schema.I
 			column, err = keyColumn(table, written.Column, "index", others)
 			key.Column, key.Type = column.ID, column.Type
 		}
+		if err == nil {
+			err = checkKeyCollation(written, key.Type)
+		}
 		if err != nil {
 			return index, err
 		}

@@ -14,7 +14,7 @@ import (
 
 // promotes reports whether every stored value of one type, read as Iceberg allows, is already right for the other.
 func promotes(from, to types.Type) bool {
-	if from.Array != to.Array {
+	if from.Array != to.Array || from.Collation != to.Collation || to.Uppercase && !from.Uppercase {
 		return false
 	}
 	switch from, to = from.Element(), to.Element(); {
@@ -116,6 +116,9 @@ func (a *alteration) setColumnType(action *ast.SetColumnType) error {
 func (a *alteration) allowRetype(column schema.Column, to types.Type, using bool) error {
 	if generatedFrom(a.draft, column.ID) != "" || column.Generated != nil && (using || !promotes(column.Type, to)) {
 		return sqlerr.Unsupported("converting a generated column, or changing the type of a column that one reads,")
+	}
+	if err := a.allowRecollation(column, to); err != nil {
+		return err
 	}
 	if partitions(a.draft, column.ID) {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change the type of column %q, which partitions table %q", column.Name, a.draft.Name)

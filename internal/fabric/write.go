@@ -58,6 +58,7 @@ type metricsSpec struct {
 	Bounds []byte // A frame of two rows: the least value and the greatest.
 	Nulls  int64
 	HasNaN bool
+	Keys   *types.KeySummary
 }
 
 func describeFile(f step.File, columns []step.WriteColumn) fileSpec {
@@ -67,7 +68,7 @@ func describeFile(f step.File, columns []step.WriteColumn) fileSpec {
 			bounds := batch.NewVector(c.Type)
 			bounds.Append(m.Min)
 			bounds.Append(m.Max)
-			spec.Columns = append(spec.Columns, metricsSpec{c.Column, batch.AppendVectors(nil, bounds.Rows, []batch.Vector{bounds}), m.Nulls, m.HasNaN})
+			spec.Columns = append(spec.Columns, metricsSpec{c.Column, batch.AppendVectors(nil, bounds.Rows, []batch.Vector{bounds}), m.Nulls, m.HasNaN, m.Keys})
 		}
 	}
 	return spec
@@ -81,7 +82,7 @@ func (spec fileSpec) file() (step.File, error) {
 			return step.File{}, cmp.Or(err, errBadPacket)
 		}
 		read := bounds[0].Reader()
-		f.Columns[m.Column.Field] = step.ColumnMetrics{Min: read(0), Max: read(1), Nulls: m.Nulls, HasNaN: m.HasNaN}
+		f.Columns[m.Column.Field] = step.ColumnMetrics{Min: read(0), Max: read(1), Nulls: m.Nulls, HasNaN: m.HasNaN, Keys: m.Keys}
 	}
 	return f, nil
 }

@@ -54,6 +54,7 @@ func describeFile(path string, columns []step.WriteColumn) (step.File, error) {
 func columnMetrics(footer *metadata.FileMetaData, leaf int, t types.Type) (m step.ColumnMetrics, counted bool) {
 	// The bytes of JSON do not sort as its values do.
 	bounded := t.Kind != types.JSON && t.Kind != types.JSONB
+	t.Collation = types.Bytewise
 	for _, group := range footer.RowGroups {
 		stats := group.Columns[leaf].MetaData.Statistics
 		if stats == nil || stats.NullCount == nil {

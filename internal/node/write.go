@@ -151,6 +151,9 @@ func collectFiles(output string, w *step.Write) ([]step.File, error) {
 			return err
 		}
 		file, err := describeFile(path, w.Columns)
+		if err == nil && w.Keys {
+			err = summariseKeys(file, w.Columns)
+		}
 		if err != nil || file.Rows == 0 {
 			return err
 		}

@@ -116,6 +116,8 @@ type Write struct {
 	// Partitioned says that one more integer column follows, and that rows which differ in it go to different files.
 	Partitioned bool
 	TargetSize  int64 // Bytes; 0 makes one file.
+	// Keys asks for a summary of each collated column, which takes a reading of it.
+	Keys bool
 	// Compression is "gzip", "snappy", "zstd" or "none"; or empty, which is Snappy for Parquet and none for text.
 	Compression string
 	// Format is empty for Parquet. If it is "csv" or "json", the rows must come in order of partition, and files have no metrics.
@@ -144,6 +146,7 @@ type ColumnMetrics struct {
 	Min, Max types.Value // Bounds of the values other than NaN; NULL if unknown.
 	Nulls    int64
 	HasNaN   bool
+	Keys     *types.KeySummary // Of a collated column, if [Write.Keys] asks for it.
 }
 
 // Runner runs steps. Its errors are *sqlerr.Error, or the cause of a canceled context.

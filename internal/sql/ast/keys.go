@@ -5,7 +5,8 @@ type IndexKey struct {
 	Pos
 	Column                 Ident
 	Expr                   *StoredExpr
-	Descending, NullsFirst bool // NullsFirst defaults to Descending.
+	Collation              string // Empty unless it is stated.
+	Descending, NullsFirst bool   // NullsFirst defaults to Descending.
 }
 
 // KeyDef defines an index or the constraint that it enforces. Its Name may be empty.

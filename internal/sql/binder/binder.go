@@ -85,9 +85,10 @@ type Binder struct {
 	sentries     map[*plan.Scan]*sentry
 	policed      []schema.ID // The tables whose policies are being bound.
 
-	examples []*plan.Const // The value that each of Reuse.Slots has now.
-	lastID   int
-	view     *viewContext // Set while a view's text is bound.
+	collations map[plan.Expr]types.Collation // The expressions that were written with COLLATE.
+	examples   []*plan.Const                 // The value that each of Reuse.Slots has now.
+	lastID     int
+	view       *viewContext // Set while a view's text is bound.
 
 	outermost  *ast.With         // The WITH that starts the statement.
 	plainItems map[ast.Node]bool // The outermost select list, if it is sure to be evaluated.

@@ -20,7 +20,7 @@ func isUntyped(e plan.Expr) bool { return e.Type().Is(types.Unknown) }
 
 func unmodified(t types.Type) types.Type {
 	plain := types.Of(t.Kind)
-	plain.Array, plain.ArrayForm = t.Array, t.ArrayForm
+	plain.Array, plain.ArrayForm, plain.Collation = t.Array, t.ArrayForm, t.Collation
 	return plain
 }
 
@@ -33,6 +33,7 @@ func (b *Binder) typed(e plan.Expr, t types.Type) plan.Expr {
 	if t.Kind == types.Unknown {
 		t.Kind = types.Text
 	}
+	t = b.asLiteral(t)
 	param, isParam := e.(*plan.Param)
 	switch {
 	case t.Kind.IsReg() && (!isParam || b.Reuse != nil):
@@ -82,6 +83,9 @@ func stringLiteral(text string, t types.Type, env *types.Env) (types.Value, type
 
 func (b *Binder) tryStandardCast(e plan.Expr, to types.Type, context function.Context) (plan.Expr, error) {
 	e = b.typed(e, to)
+	if context == function.Explicit && to.Collatable() {
+		e, to, context = b.stringCast(e, to)
+	}
 	if e.Type() == to {
 		return e, nil
 	}
@@ -108,7 +112,7 @@ func (b *Binder) convert(e plan.Expr, to types.Type, at ast.Node) plan.Expr {
 
 // assignable casts e for storing in what, which has type to.
 func (b *Binder) assignable(e plan.Expr, to types.Type, what string, at ast.Node) plan.Expr {
-	result, err := b.tryCast(e, to, function.Assignment, at)
+	result, err := b.tryCast(b.fitted(e, to, at), to, function.Assignment, at)
 	if sqlerr.Is(err, sqlerr.CannotCoerce) {
 		panic(errorAt(at, sqlerr.DatatypeMismatch, "%s needs type %s, but the expression has type %s",
 			what, to.Name(), e.Type().Name()).hint("Add a cast."))
@@ -129,12 +133,14 @@ func (b *Binder) condition(e ast.Expr, s *scope, what string) plan.Expr {
 // commonType returns the type that can hold all of exprs, whose untyped members it types in place.
 func (b *Binder) commonType(exprs []plan.Expr, what string, at ast.Node) types.Type {
 	b.ruledCommon(exprs, what, at)
+	collation := b.sharedCollation(exprs)
+	b.padBranches(exprs, collation, at)
 	derive := func() types.Type {
 		t, err := function.CommonType(plan.TypesOf(exprs))
 		if err != nil {
 			panic(errorAt(at, sqlerr.From(err).Code, "in %s, %v", what, err).hint("Cast the values to one type."))
 		}
-		return t
+		return t.Collated(collation)
 	}
 	t := derive()
 	if t.Is(types.Numeric) {
@@ -220,6 +226,7 @@ func (b *Binder) resolve(name string, args []plan.Expr, argNames []string, at as
 		call, err = function.Resolve(name, describeArgs(args, nil))
 		check(err, at)
 	}
+	args = b.paddedArguments(call, args)
 	// The result's type can depend on the digits or the value of a literal.
 	typed, hadUntyped := make([]plan.Expr, len(args)), false
 	for i, arg := range args {
@@ -234,6 +241,7 @@ func (b *Binder) resolve(name string, args []plan.Expr, argNames []string, at as
 		call, err = function.Resolve(name, describeArgs(typed, nil))
 		check(err, at)
 	}
+	call.Collate(b.sharedCollation(args))
 	b.guardResult(name, call, typed)
 	for i, arg := range typed {
 		typed[i] = b.convert(arg, call.Args[i], at)

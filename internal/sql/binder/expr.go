@@ -42,10 +42,7 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	case *ast.Cast:
 		return b.castExpr(e, s)
 	case *ast.Collate:
-		if !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic", "C.utf8", "pg_c_utf8"}, e.Collation) {
-			panic(unsupported(e, "collation %q", e.Collation).hint(`Text is ordered by its bytes, as in collation "C".`))
-		}
-		return b.expr(e.Operand, s)
+		return b.collate(e, s)
 	case *ast.Call:
 		return b.call(e, s)
 	case *ast.Subquery:
@@ -285,6 +282,9 @@ func (b *Binder) among(value plan.Expr, list []plan.Expr, varies func(plan.Expr)
 	all := append([]plan.Expr{value}, list...)
 	b.ruledCommon(all, "IN", at)
 	value, list = all[0], slices.Clone(all[1:])
+	if in := b.amongStrings(all, at); in != nil {
+		return in
+	}
 	// In PostgreSQL only the items that read no column share a type. Each other is compared by itself.
 	if slices.ContainsFunc(list, varies) && slices.ContainsFunc(all, func(e plan.Expr) bool { return !comparesAlike(e.Type(), value.Type()) }) {
 		fixed := slices.DeleteFunc(slices.Clone(list), varies)

@@ -191,7 +191,11 @@ func (b *Binder) setOp(op *ast.SetOp, s *scope) relation {
 	for _, part := range parts {
 		node.Branches = append(node.Branches, b.settle(part))
 	}
-	if (op.Op != "union" || !op.All) && slices.ContainsFunc(node.Columns, func(c *plan.Column) bool { return c.Of.Kind == types.JSONB }) {
+	if (op.Op != "union" || !op.All) && slices.ContainsFunc(node.Columns, func(c *plan.Column) bool { return c.Of.Kind == types.JSONB || c.Of.IsCollated() }) {
+		if op.Op == "union" {
+			node.All = true
+			return relation{&plan.Aggregate{Input: node, Keys: slices.Clone(node.Columns)}, parts[0].names, asExprs(node.Columns)}
+		}
 		result := node.Branches[0]
 		for _, next := range node.Branches[1:] {
 			result = b.groupedSetOp(op, result, next)

@@ -3,6 +3,7 @@ package binder
 import (
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -100,6 +101,7 @@ func (b *Binder) equivalent(from, to types.Type) plan.Conversion {
 	if from == to {
 		return plan.Conversion{}
 	}
+	defer b.speak(dialect.Postgres)() // A key means the same in every session.
 	value := b.newColumn("key", from)
 	return plan.Conversion{From: value, To: b.let(b.cast(value, to, function.Explicit, nil), func(cast plan.Expr) plan.Expr {
 		return choose([]plan.Expr{b.apply("=", nil, cast, value)}, []plan.Expr{cast}, &plan.Const{Of: to})

@@ -45,7 +45,9 @@ func ColumnsOf(q *plan.Query) []schema.Column {
 }
 
 func (b *Binder) viewText(text string) *plan.Query {
-	return b.finish(b.query(storedQuery(text), nil))
+	q := storedQuery(text)
+	defer b.speak(q.Enclosure.Dialect)() // It gives a literal in the select list its collation.
+	return b.finish(b.query(q, nil))
 }
 
 func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {

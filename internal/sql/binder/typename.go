@@ -16,7 +16,7 @@ func (b *Binder) Type(name ast.TypeName) (_ types.Type, err error) {
 	if name.FromField != "" && name.LeadingDigits == 0 {
 		panic(unsupported(name, "a column of an interval type with fields"))
 	}
-	return resolveType(name), nil
+	return b.declared(resolveType(name), name), nil
 }
 
 func resolveType(name ast.TypeName) types.Type {
@@ -31,7 +31,7 @@ func resolveType(name ast.TypeName) types.Type {
 	if name.LeadingDigits > 0 {
 		t = t.WithFields(types.FieldNamed(name.FromField), types.FieldNamed(name.ToField), name.LeadingDigits)
 	}
-	return t
+	return withStatedCase(t, name)
 }
 
 func typeOf(e plan.Expr) plan.Expr {

@@ -75,7 +75,7 @@ func measuresOnly(n *plan.Aggregate, columns []*plan.Column, padded bool) bool {
 // keysFor returns those of some columns that exprs read. It returns nil if equal values of one can be told apart, as 0 and -0 can.
 func keysFor(exprs []plan.Expr, columns []*plan.Column) (keys []*plan.Column) {
 	for _, at := range plan.PlacesRead(columns, exprs...) {
-		if t := columns[at].Of; !hasBounds(t) && !t.IsString() {
+		if t := columns[at].Of; !hasBounds(t) && !t.IsString() || t.IsCollated() {
 			return nil
 		}
 		if !slices.Contains(keys, columns[at]) {

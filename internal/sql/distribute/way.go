@@ -130,7 +130,7 @@ func bare(e plan.Expr) plan.Expr {
 		return e
 	}
 	from, to := inner.Type(), e.Type()
-	if from.IsInteger() && to.IsInteger() && from.Size() <= to.Size() || from.IsString() && (to.Is(types.Text) || to == types.Of(types.Varchar)) {
+	if from.IsInteger() && to.IsInteger() && from.Size() <= to.Size() || from.IsString() && (to == types.Of(types.Text).Collated(from.Collation) || to == types.Of(types.Varchar).Collated(from.Collation)) {
 		return bare(inner)
 	}
 	return e

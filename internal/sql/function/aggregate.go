@@ -87,12 +87,12 @@ func defineSimpleAggregates() {
 	defineAggregate("count() int8").safe().folds(counting).emits(func(site *Site) string { return site.aggregate("count", "*") })
 	defineAggregate("count(any) int8").safe().folds(counting).emits(func(site *Site) string {
 		if site.Distinct {
-			return site.aggregate("count", SortKey(site.Args[0], site.Callbacks))
+			return site.aggregate("count", GroupKey(site.Args[0], site.Callbacks))
 		}
 		return engine("count")(site)
 	})
 	for name, direction := range map[string]int{"min": -1, "max": 1} {
-		defineAggregate("%s(anyelement) anyelement", name).safe().folds(extreme(direction)).emits(picking(name)).derives(func(call *Call, args []Arg) (types.Type, error) {
+		defineAggregate("%s(anyelement) anyelement", name).safe().folds(extreme(direction)).emits(extremeSQL(name)).derives(func(call *Call, args []Arg) (types.Type, error) {
 			switch t := call.Args[0]; {
 			case t.Kind == types.JSON || t.Kind == types.JSONB:
 				return t, undefined(name, args)
@@ -324,7 +324,7 @@ func percentile(engineName string, pick func(site *Site, list, fraction string) 
 	return func(site *Site) string {
 		fraction, value := site.direct(), site.Args[1]
 		if c := fraction.Constant; c != nil && !c.IsNull() && !fraction.Type.Array && c.Float() >= 0 && c.Float() <= 1 &&
-			!site.Descending && !value.Type.Is(types.Interval) && value.Type.Kind != types.JSONB {
+			!site.Descending && !value.Type.Is(types.Interval) && value.Type.Kind != types.JSONB && !value.Type.IsCollated() {
 			return site.aggregate(engineName, value.SQL, fraction.SQL)
 		}
 		return site.ofSortedValues(value, []Operand{fraction}, func(sql []string) string {

@@ -170,7 +170,7 @@ func (e entry) ordersElements(template string, body func(order elementOrder, fir
 		return result(call, args)
 	}).emits(func(site *Site) string {
 		// In a list the engine tells apart equal values that are written differently.
-		if kind := site.Call.Args[0].Kind; template == "" || kind == types.JSONB || kind == types.Interval {
+		if kind := site.Call.Args[0].Kind; template == "" || kind == types.JSONB || kind == types.Interval || site.Call.Args[0].IsCollated() {
 			return site.callback()
 		}
 		return site.expandFromFirst(template)

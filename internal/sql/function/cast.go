@@ -126,6 +126,8 @@ func unchanged(from, to types.Type) bool {
 	}
 	from, to = from.Element(), to.Element()
 	switch {
+	case to.Uppercase && !from.Uppercase:
+		return false
 	case from.IsString() && to.IsString():
 		return (from.Kind == to.Kind || !to.Kind.Truncates()) && (from.Is(types.Char) || !to.Is(types.Char)) && (to.Length == 0 || from.Length > 0 && from.Length <= to.Length)
 	case from.Is(types.Numeric) && to.Is(types.Numeric):
@@ -331,7 +333,7 @@ func emitCast(site *Site) string {
 		return exactCastSQL(site)
 	case unchanged(from, to) && from.Engine() == to.Engine():
 		return o.SQL
-	case from.Array || to.Array, from.Is(types.Bytea):
+	case from.Array || to.Array, from.Is(types.Bytea), to.Uppercase:
 	case from.Kind > types.JSONB && !from.IsString(), to.Kind > types.JSONB:
 		template = systemCastTemplate(from, to)
 	case to.IsString():

@@ -65,8 +65,11 @@ func init() {
 func Comparable(t types.Type) bool { return t.Kind != types.JSON && t.Kind != types.Void }
 
 // SortKey returns an engine expression with the order and the equality that o has in
-// PostgreSQL. That is o itself, except for jsonb, whose text has neither.
+// PostgreSQL. That is o itself, except for jsonb and collated strings, whose text has neither.
 func SortKey(o Operand, callbacks *Callbacks) string {
+	if o.Type.IsCollated() {
+		return collationKey(o, callbacks)
+	}
 	if o.Type.Kind != types.JSONB {
 		return o.SQL
 	}
@@ -147,7 +150,7 @@ func comparedTypes(call *Call, args []Arg) (types.Type, error) {
 		switch t := call.Args[i]; {
 		case t.Is(types.Numeric) && arg.Type.IsInteger():
 			call.Args[i] = arg.Type
-		case (t.Is(types.Text) || t.Is(types.Name)) && arg.Type.IsString():
+		case (t.Is(types.Text) || t.Is(types.Name) || strictest(args) != types.Bytewise) && arg.Type.IsString():
 			call.Args[i] = arg.Type
 		}
 	}
@@ -179,9 +182,13 @@ func orderDateAndTimestamp(date, timestamp types.Value) int {
 
 func comparisonSQL(site *Site, operator string) string {
 	args := slices.Clone(site.Args)
+	if holds := comparisons[operator]; args[0].Type.IsCollated() && holds[0] == holds[2] {
+		keys := EqualityKeys(args, site.Callbacks)
+		return "(" + keys[0] + " " + operator + " " + keys[1] + ")"
+	}
 	for i, o := range args {
 		other := args[1-i]
-		if o.Constant == nil || o.Type.Kind == types.JSONB || other.Constant != nil {
+		if o.Constant == nil || o.Type.Kind == types.JSONB || o.Type.IsCollated() || other.Constant != nil {
 			continue
 		}
 		// A constant in its partner's engine type spares the partner a cast.
@@ -268,7 +275,7 @@ func defineExtreme(name string, direction int) {
 	define("%s(anyelement, anyelement...) anyelement", name).seesNulls().safe().ordering().
 		emits(func(site *Site) string {
 			// Here alone, the engine compares intervals part by part.
-			if k := site.Call.Result.Kind; k == types.JSONB || k == types.Interval {
+			if k := site.Call.Result.Kind; k == types.JSONB || k == types.Interval || site.Call.Result.IsCollated() {
 				return site.callback()
 			}
 			site.boundLike(site.Args...)

@@ -28,7 +28,7 @@ func Emit(site *Site) Operand {
 	for _, arg := range site.Args {
 		result.Volatile = result.Volatile || arg.Volatile
 	}
-	result.Digits, result.Narrow = site.Digits, site.Narrow
+	result.Digits, result.Narrow, result.Spelling = site.Digits, site.Narrow, spellingOf(site)
 	return result
 }
 

@@ -148,6 +148,8 @@ type Operand struct {
 	Digits int
 	// Narrow says that a numeric's engine type has at most 18 digits.
 	Narrow bool
+	// Spelling is what a string is proved to lack, by statistics too.
+	Spelling types.Spelling
 }
 
 // Site is one use of a function in a step's SQL.

@@ -48,17 +48,25 @@ func defineLike(symbol string, negated, ignoreCase bool) {
 		if !isSoundLike(pattern) {
 			return site.callback()
 		}
+		if site.Call.Args[0].Collation == types.CaseBlind && !ignoreCase {
+			return "(" + when(negated, "NOT ") + blindLikeSQL(site.Args[0], pattern.Str(), site.Callbacks) + ")"
+		}
 		subject := site.Args[0].SQL
 		if ignoreCase {
 			subject = "lower(" + subject + ")"
 		}
-		// The engine finds prefixes and substrings only in a pattern that has no ESCAPE.
-		return "(" + subject + when(negated, " NOT") + " LIKE " + textLiteral(fold(pattern.Str())) +
-			when(strings.Contains(pattern.Str(), `\`), ` ESCAPE '\'`) + ")"
+		return likeSQL(subject+when(negated, " NOT"), fold(pattern.Str()))
 	}
 	sound := func(args []Arg) bool { return isSoundLike(args[1].Constant) }
-	define("%s(text, text) bool", symbol).emits(sql).does(body).safeForConstants(sound)
-	char := define("%s(bpchar, text) bool", symbol).emits(sql).does(body).safeForConstants(sound).seesPadding()
+	like := func(subject string) entry {
+		e := define("%s(%s, text) bool", symbol, subject).emits(sql).does(body).safeForConstants(sound)
+		if ignoreCase {
+			return e
+		}
+		return e.foldsCaseInGo()
+	}
+	like("text")
+	char := like("bpchar").seesPadding()
 	padded := char.SQL
 	char.emits(func(site *Site) string {
 		if pattern := site.Args[1].Constant; pattern != nil && ignoresPadding(pattern.Str()) {

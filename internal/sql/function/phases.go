@@ -71,7 +71,7 @@ func HashedAs(t types.Type) types.Type {
 	case t.IsInteger():
 		return types.Of(types.Int8)
 	case t.IsString():
-		return types.Of(types.Text)
+		return types.Of(types.Text).Collated(t.Collation)
 	case t.Kind == types.Numeric:
 		t.Precision, t.Form = types.MaxPrecision, types.Derived
 	}

@@ -254,6 +254,7 @@ func (f *Func) bind(args []Arg) (*Call, error) {
 	if call.Result, err = f.Result(call, args); err != nil {
 		return nil, err
 	}
+	call.Collate(strictest(args))
 	return call, nil
 }
 
@@ -410,7 +411,7 @@ func CommonType(ts []types.Type) (types.Type, error) {
 				return t, sqlerr.New(code, "%s and %s have no common type", common.Name(), t.Name()).
 					WithHint("Cast one to the other's type.")
 			}
-			joined.Array = t.Array
+			joined.Array, joined.Collation = t.Array, min(common.Collation, t.Collation)
 			common = joined
 		}
 	}
@@ -441,7 +442,7 @@ func join(a, b types.Type) (types.Type, bool) {
 
 // unmodified drops what a client would see as t's modifiers. A numeric keeps its digits.
 func unmodified(t types.Type) types.Type {
-	t.Length, t.SecondDigits, t.OneByte = 0, 0, false
+	t.Length, t.SecondDigits, t.OneByte, t.Uppercase = 0, 0, false, false
 	if t.Fields != 0 {
 		t.Fields, t.Precision = 0, 0
 	}

@@ -365,7 +365,7 @@ func defineCollectors() {
 		return castSQL(site.values(), site.Call.Result.Engine())
 	})
 	define("string_agg(text, text) text").kind(Aggregate).seesNulls().safe().collects(joinedRows).emits(func(site *Site) string {
-		if separator := site.Args[1].Constant; separator != nil {
+		if separator := site.Args[1].Constant; separator != nil && (!site.Distinct || !site.Args[0].Type.IsCollated()) {
 			return site.collect("string_agg", site.Args[0].SQL, textLiteral(separator.Str()))
 		}
 		return site.joinSeparated(func(sql string) string { return sql })
@@ -409,7 +409,7 @@ func (s *Site) collect(name string, args ...string) string {
 // values returns the list of the first argument's values.
 func (s *Site) values() string {
 	arg := s.Args[0]
-	if !s.Distinct || arg.Type.Kind != types.JSONB {
+	if !s.Distinct || arg.Type.Kind != types.JSONB && !arg.Type.IsCollated() {
 		return s.collect("list", arg.SQL)
 	}
 	// Equal values can differ as text, so all are sorted and each is kept unless it repeats the one before.

@@ -77,9 +77,9 @@ func defineSubstrings() {
 		}
 		return s[characterOffset(s, -n):]
 	}))
-	define("strpos, position(text, text) int4").sql("strpos($*)::INTEGER").does(fn2(characterUnits.position)).safe()
+	define("strpos, position(text, text) int4").sql("strpos($*)::INTEGER").does(fn2(characterUnits.position)).safe().foldsCase()
 	define("position(bytea, bytea) int4").does(fn2(byteUnits.position)).safe()
-	define("starts_with, ^@(text, text) bool").sql("prefix($*)").does(fn2(strings.HasPrefix)).safe()
+	define("starts_with, ^@(text, text) bool").sql("prefix($*)").does(fn2(strings.HasPrefix)).safe().foldsCase()
 	define("split_part(text, text, int4) text").sql(unless("$2 = '' OR $3 = 0", "split_part($*)")).does(try3(splitPart))
 
 	for _, trim := range []struct {

@@ -139,16 +139,21 @@ func when(condition bool, text string) string {
 // identicalIfEqual reports whether two values of t that compare as equal cannot be told apart.
 func identicalIfEqual(t types.Type) bool {
 	t = t.Element()
-	return !t.IsFloat() && t.Kind != types.Interval && t.Kind != types.JSONB && t.Kind != types.JSON
+	return !t.IsFloat() && t.Kind != types.Interval && t.Kind != types.JSONB && t.Kind != types.JSON && !t.IsCollated()
 }
 
 func (d *Definition) group(grouped *plan.Aggregate, rows *block) error {
 	for _, key := range grouped.Keys {
-		if !identicalIfEqual(key.Of) {
+		if !identicalIfEqual(key.Of.Collated(types.Bytewise)) {
 			return Refuse("grouping by a value of type " + key.Of.Name()).
 				WithDetail("Equal values of that type can differ, so a group has no one key.")
 		}
 		d.Values = append(d.Values, rows.expand(key))
+	}
+	for i, key := range grouped.Keys {
+		if key.Of.IsCollated() { // Each spelling has a row of its own, so that none outlives its table's rows.
+			d.Values = append(d.Values, cast(d.Values[i], key.Of.Collated(types.Bytewise)))
+		}
 	}
 	if len(d.Values) == 0 {
 		d.Values = []plan.Expr{&plan.Const{Of: bigintType, Value: types.NewInt(0)}}

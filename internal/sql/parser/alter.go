@@ -182,9 +182,7 @@ func (p *parser) columnAction(column ast.Ident) ast.AlterAction {
 	switch {
 	case p.accept("type"), p.acceptPhrase("set", "data", "type"):
 		action := &ast.SetColumnType{Column: column, Type: p.typeName()}
-		if p.at("collate") {
-			p.columnCollation()
-		}
+		p.typeCollation(&action.Type)
 		action.Using = p.condition("using")
 		return action
 	case p.acceptPhrase("set", "default"):

@@ -26,3 +26,28 @@ func (p *parser) caseAttribute(t *ast.TypeName) bool {
 	p.next()
 	return true
 }
+
+// columnCollation parses COLLATE and a name into t.
+func (p *parser) columnCollation(t *ast.TypeName) {
+	pos := p.next()
+	t.Collation = p.builtinName()
+	if _, known := types.CollationNamed(t.Collation); !known {
+		p.refuseAt(pos, "the collation "+QuoteIdent(t.Collation))
+	}
+}
+
+// typeCollation parses whatever follows a type to say how its strings compare.
+func (p *parser) typeCollation(t *ast.TypeName) {
+	for p.at("collate") || p.atCaseAttribute() {
+		if !p.caseAttribute(t) {
+			p.columnCollation(t)
+		}
+	}
+}
+
+// keyCollation parses the COLLATE of an index's key.
+func (p *parser) keyCollation(key *ast.IndexKey) {
+	var stated ast.TypeName
+	p.columnCollation(&stated)
+	key.Collation = stated.Collation
+}

@@ -61,6 +61,9 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 	column := ast.ColumnDef{Name: p.ident(), Type: p.typeName()}
 	nullable := false
 	for {
+		if p.caseAttribute(&column.Type) {
+			continue
+		}
 		p.refuseColumnAttribute()
 		if p.periodColumn(column.Name, all) {
 			continue
@@ -68,8 +71,6 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 		switch name, validTime := p.constraintName(), p.constraintTime(); p.tok.key {
 		case "compress":
 			p.compressedValues()
-		case "casespecific", "cs": // As every column is.
-			p.next()
 		case "not":
 			p.expect("not", "null")
 			column.NotNull, column.NotNullName = true, name.Name
@@ -92,7 +93,7 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 		case "references":
 			all.foreignKeys = append(all.foreignKeys, p.references(name, []ast.Ident{column.Name}))
 		case "collate":
-			p.columnCollation()
+			p.columnCollation(&column.Type)
 		default:
 			if p.refuseAny(unsupportedConstraints); name.Name != "" {
 				p.expected("CHECK, NOT NULL, DEFAULT, PRIMARY KEY, UNIQUE or REFERENCES")
@@ -124,20 +125,8 @@ func (p *parser) refuseColumnAttribute() {
 	switch {
 	case p.atPair("character", "set"):
 		p.refuse("CHARACTER SET")
-	case p.atPair("not", "casespecific"), p.atPair("not", "cs"):
-		p.refuse("NOT CASESPECIFIC")
-	case p.at("uppercase"), p.at("format"), p.at("title"):
+	case p.at("format"), p.at("title"):
 		p.refuse("the column attribute " + strings.ToUpper(p.tok.key))
-	}
-}
-
-// columnCollation accepts the names of the bytewise collation, which every column has.
-func (p *parser) columnCollation() {
-	pos := p.next()
-	switch name := p.builtinName(); name {
-	case "default", "C", "POSIX", "ucs_basic":
-	default:
-		p.refuseAt(pos, "the collation "+QuoteIdent(name))
 	}
 }
 

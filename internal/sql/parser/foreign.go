@@ -158,7 +158,9 @@ func (p *parser) foreignColumn() ast.ColumnDef {
 			p.expectOne("latin", "unicode")
 		case p.acceptPhrase("inline", "length"):
 			p.optionValue()
-		case p.accept("casespecific"), p.accept("null"):
+		case p.at("collate"):
+			p.columnCollation(&column.Type)
+		case p.caseAttribute(&column.Type), p.accept("null"):
 		case p.at("not"), p.at("default"), p.at("check"), p.at("primary"), p.at("unique"), p.at("references"), p.at("generated"), p.at("constraint"):
 			p.refuse("a constraint or a default on a column of a foreign table")
 		default:

@@ -81,7 +81,7 @@ func (p *parser) indexKey() ast.IndexKey {
 		}
 	}
 	if p.at("collate") {
-		p.columnCollation()
+		p.keyCollation(&key)
 	}
 	if pos := p.tok.pos; p.tok.isName() && !p.at("nulls") {
 		if class := p.builtinName(); !operatorClasses[class] {

@@ -131,7 +131,7 @@ func uncast(e plan.Expr) plan.Expr {
 	isExact := func(t types.Type) bool { return t.IsInteger() || t.Is(types.Numeric) }
 	from, to := cast.Args[0].Type(), cast.Result
 	if isExact(from) && isExact(to) && to.Scale >= from.Scale || from.IsFloat() && to.Is(types.Float8) ||
-		from.IsString() && to.Is(types.Text) || from.Is(types.Date) && to.Is(types.Timestamp) {
+		from.IsString() && to == types.Of(types.Text).Collated(from.Collation) || from.Is(types.Date) && to.Is(types.Timestamp) {
 		return uncast(cast.Args[0])
 	}
 	return e

@@ -37,7 +37,7 @@ func (p pusher) push(n plan.Node, conditions []plan.Expr) {
 	case *plan.Join:
 		p.join(n, conditions)
 	case *plan.Aggregate:
-		p.push(n.Input, onlyIf(n.Sets == nil && len(n.Keys) > 0, rename(conditions, n.Keys, n.Keys)))
+		p.push(n.Input, onlyIf(n.Sets == nil && len(n.Keys) > 0, ofWholeGroups(rename(conditions, n.Keys, n.Keys))))
 	case *plan.Sort:
 		p.push(n.Input, onlyIf(n.Limit == nil && n.Offset == nil || plan.IsScreen(n), conditions))
 	case *plan.Window:

@@ -86,7 +86,7 @@ func (p *router) aggregate(n *plan.Aggregate, req request) *route {
 		return nil
 	}
 	measures := n.Output()[len(n.Keys):]
-	above, below := split(req.conditions, func(e plan.Expr) bool { return len(n.Keys) == 0 || plan.Reads(e, measures) })
+	above, below := split(req.conditions, func(e plan.Expr) bool { return len(n.Keys) == 0 || plan.Reads(e, measures) || plan.SeesSpelling(e) })
 	var best *route
 	if input := p.route(n.Input, request{conditions: below}); input != nil {
 		if best = p.over(n, input); best != nil {
@@ -101,7 +101,7 @@ func (p *router) window(n *plan.Window, req request) *route {
 	_, varying := split(n.Output(), func(c *plan.Column) bool {
 		return !slices.ContainsFunc(n.Measures, func(m *plan.Measure) bool { return !slices.Contains(m.Over.PartitionBy, plan.Expr(c)) })
 	})
-	above, below := split(req.conditions, func(e plan.Expr) bool { return plan.Reads(e, varying) })
+	above, below := split(req.conditions, func(e plan.Expr) bool { return plan.Reads(e, varying) || plan.SeesSpelling(e) })
 	r := p.over(n, p.route(n.Input, request{conditions: below}))
 	if r != nil {
 		r.cost += r.rows * float64(len(n.Measures))

@@ -24,6 +24,7 @@ func predicates(scan *plan.Scan) []schema.Predicate {
 		if predicate, ok := AsPredicate(scan, condition); ok {
 			found = append(found, predicate)
 		}
+		found = append(found, collatedPredicates(scan, condition)...)
 	}
 	return found
 }
@@ -32,7 +33,7 @@ func predicates(scan *plan.Scan) []schema.Predicate {
 func AsPredicate(scan *plan.Scan, condition plan.Expr) (_ schema.Predicate, ok bool) {
 	subject, comparison, constants := dissect(condition)
 	column, ok := withoutWidening(subject).(*plan.Column)
-	if !ok {
+	if !ok || column.Of.IsCollated() && len(constants) > 0 {
 		return schema.Predicate{}, false
 	}
 	values, ok := valuesAs(column.Of, constants)

@@ -34,6 +34,9 @@ func (x restrictor) all(conditions []plan.Expr) (found []restriction) {
 		for _, r := range x.of(condition) {
 			if r.subject = withoutHarmlessCasts(r.subject); plan.Reads(r.subject, x.row) {
 				found = append(found, r)
+				if loose, ok := r.loosened(); ok {
+					found = append(found, loose)
+				}
 			}
 		}
 	}
@@ -158,13 +161,15 @@ func prefixRange(e *plan.Call) (r restriction, ok bool) {
 	if r.subject = withoutHarmlessCasts(e.Args[0]); r.subject.Type().Is(types.Char) {
 		prefix = strings.TrimRight(prefix, " ") // The pattern sees padding that the key lacks.
 	}
+	collation := r.subject.Type().Collation
+	prefix = collation.Key(prefix)
 	bound := func(s string, inclusive bool) *plan.Bound {
-		return &plan.Bound{Value: &plan.Const{Of: types.Of(types.Text), Value: types.NewString(s)}, Inclusive: inclusive}
+		return &plan.Bound{Value: &plan.Const{Of: types.Of(types.Text).Collated(collation), Value: types.NewString(s)}, Inclusive: inclusive}
 	}
 	r.low = bound(prefix, true)
 	for head := prefix; head != "" && r.high == nil; {
 		last, size := utf8.DecodeLastRuneInString(head)
-		if head = head[:len(head)-size]; utf8.ValidRune(last + 1) {
+		if head = head[:len(head)-size]; utf8.ValidRune(last+1) && collation.Key(string(last+1)) == string(last+1) {
 			r.high = bound(head+string(last+1), false)
 		}
 	}
@@ -230,6 +235,9 @@ func withoutHarmlessCasts(e plan.Expr) plan.Expr {
 		return e
 	}
 	from, to := inner.Type(), e.Type()
+	if from.Collation != to.Collation || to.Uppercase {
+		return e
+	}
 	if widens(from, to) ||
 		from.IsString() && to.IsString() && to.Length == 0 && !to.Kind.Truncates() && (from.Is(types.Char) || !to.Is(types.Char)) ||
 		from.Is(types.Date) && to.Is(types.Timestamp) || from.Is(types.Float4) && to.Is(types.Float8) {

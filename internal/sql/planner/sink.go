@@ -64,7 +64,7 @@ func sinkInto(place *plan.Node, e plan.Expr, must bool) (done bool) {
 	case *plan.Join:
 		done = sinkIntoSides(n, e, n.Kind == ast.InnerJoin || n.Kind == ast.LeftJoin, n.Kind == ast.InnerJoin || n.Kind == ast.RightJoin)
 	case *plan.Aggregate:
-		done = n.Sets == nil && len(n.Keys) > 0 && under(&n.Input, rename(one, n.Keys, n.Keys))
+		done = n.Sets == nil && len(n.Keys) > 0 && !plan.SeesSpelling(e) && under(&n.Input, rename(one, n.Keys, n.Keys))
 	case *plan.Sort:
 		done = plan.IsScreen(n) && under(&n.Input, rename(one, n.Output(), n.Output()))
 	case *plan.SetOp:

@@ -13,8 +13,9 @@ type ColumnStatistics struct {
 	// Min and Max are NULL if unknown. Otherwise they bound every stored value but NaN,
 	// deleted rows included, and plans may rely on it.
 	Min, Max types.Value
-	NoNulls  bool  // Plans may rely on it too.
-	Distinct int64 // An estimate; 0 if unknown.
+	NoNulls  bool           // Plans may rely on it too.
+	Spelling types.Spelling // Of a collated string. Plans may rely on this too.
+	Distinct int64          // An estimate; 0 if unknown.
 }
 
 // Comparison is the test that a [Predicate] makes.
@@ -36,5 +37,16 @@ const (
 type Predicate struct {
 	Column     FieldID
 	Comparison Comparison
-	Values     []types.Value // Of the column's type, and not NULL.
+	Values     []types.Value // Of the column's type, and not NULL. Strings compare by their bytes.
+}
+
+// keyFields lies above the id of any column or part of one. Manifests store the sums.
+const keyFields FieldID = 3 << 29
+
+// Keys returns the id under which the keys of a collated column are bounded and tested. No table has such a column.
+func (id FieldID) Keys() FieldID { return id + keyFields }
+
+// KeysOf is the inverse of [FieldID.Keys].
+func (id FieldID) KeysOf() (column FieldID, ok bool) {
+	return id - keyFields, id > keyFields && id < RowIDField
 }

@@ -87,6 +87,7 @@ const (
 	DuplicateFunction             Code = "42723"
 	AmbiguousFunction             Code = "42725"
 	GroupingError                 Code = "42803"
+	CollationMismatch             Code = "42P21"
 	DatatypeMismatch              Code = "42804"
 	WrongObjectType               Code = "42809"
 	InvalidForeignKey             Code = "42830"

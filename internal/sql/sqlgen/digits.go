@@ -27,6 +27,7 @@ func storedOperand(t types.Type, statistics *schema.Statistics, field schema.Fie
 	o := function.Operand{Narrow: t.Is(types.Numeric) && t.Precision <= narrowDigits}
 	if statistics != nil {
 		bounds := statistics.Columns[field]
+		o.Spelling = bounds.Spelling
 		if low, high := digitsOf(t, bounds.Min), digitsOf(t, bounds.Max); low > 0 && high > 0 {
 			o.Digits = max(low, high)
 		}
@@ -45,14 +46,17 @@ func constant(c *plan.Const) function.Operand {
 	}
 	o := storedOperand(written, nil, 0)
 	o.SQL, o.Type, o.Constant, o.Digits = types.Literal(written, c.Value), c.Of, &c.Value, digits
+	if c.Of.IsCollated() && !c.Of.Array {
+		o.Spelling = types.SpellingOf(c.Value.Str())
+	}
 	return o
 }
 
 // oneOf describes a value that is any one of values, which have one scale.
 func oneOf(values []function.Operand) function.Operand {
-	result, known := function.Operand{Narrow: true}, true
+	result, known := function.Operand{Narrow: true, Spelling: types.NoStrings}, true
 	for _, v := range values {
-		known = known && v.Digits > 0
+		known, result.Spelling = known && v.Digits > 0, result.Spelling&v.Spelling
 		result.Digits, result.Narrow = max(result.Digits, v.Digits), result.Narrow && v.Narrow
 	}
 	if !known {

@@ -112,7 +112,7 @@ func (g *generator) form(e *plan.Form) function.Operand {
 		o = oneOf(args)
 		o.SQL = coalesce(e.Args, args)
 	case plan.In:
-		keys := g.keys(args)
+		keys := function.EqualityKeys(args, &g.callbacks)
 		o.SQL = "(" + keys[0] + " IN (" + list(keys[1:]) + "))"
 	case plan.Array:
 		o.SQL = cast("["+list(sql)+"]", e.Of)
@@ -261,7 +261,7 @@ func (g *generator) measures(measures []*plan.Measure) []function.Operand {
 }
 
 func (g *generator) over(w *plan.Over) string {
-	sql := prefixed("PARTITION BY ", list(g.keys(g.exprs(w.PartitionBy)))) + prefixed(" ORDER BY ", g.sortKeys(w.OrderBy))
+	sql := prefixed("PARTITION BY ", list(g.groupKeys(g.exprs(w.PartitionBy)))) + prefixed(" ORDER BY ", g.sortKeys(w.OrderBy))
 	if f := w.Frame; f != nil {
 		end := g.bound(f.End, f.EndOffset)
 		if f.Unit == "range" && f.End == ast.Preceding && isZero(f.EndOffset) {

@@ -220,10 +220,14 @@ func lateralIfEntangled(n *plan.Join) *plan.Join {
 
 func (g *generator) aggregate(n *plan.Aggregate) source {
 	src := g.open(n.Input)
-	keysOf := func(columns []*plan.Column) string { return list(g.keys(g.columns(columns))) }
+	keysOf := func(columns []*plan.Column) string { return list(g.groupKeys(g.columns(columns))) }
 	values := g.columns(n.Keys)
-	for i, key := range g.keys(values) {
-		if key != values[i].SQL {
+	for i, key := range g.groupKeys(values) {
+		switch {
+		case key == values[i].SQL:
+		case n.Sets == nil:
+			values[i].SQL = "first(" + values[i].SQL + ")"
+		default:
 			values[i].SQL = fmt.Sprintf("CASE WHEN GROUPING(%s) = 0 THEN first(%s) END", key, values[i].SQL)
 		}
 	}
@@ -325,8 +329,7 @@ func (g *generator) commonTable(t *plan.CommonTable) string {
 		for _, c := range t.Body.Columns {
 			g.define(c, "", storedOperand(c.Of, nil, 0))
 		}
-		query, _ := g.setOp(t.Body.Input.(*plan.SetOp), g.exactly)
-		return commonName(t) + " AS (" + query + ")"
+		return commonName(t) + " AS (" + g.recursiveUnion(t) + ")"
 	}
 	src := g.node(t.Body.Input)
 	var items []string

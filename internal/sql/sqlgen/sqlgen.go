@@ -114,7 +114,7 @@ func (g *generator) alias() string {
 
 // define makes column readable as sql, with what is known of the value that it holds.
 func (g *generator) define(column *plan.Column, sql string, like function.Operand) {
-	g.operands[column] = function.Operand{SQL: sql, Type: column.Of, Digits: like.Digits, Narrow: like.Narrow}
+	g.operands[column] = function.Operand{SQL: sql, Type: column.Of, Digits: like.Digits, Narrow: like.Narrow, Spelling: like.Spelling}
 }
 
 // derive closes src as a subquery that computes columns from values.

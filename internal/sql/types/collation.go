@@ -36,6 +36,9 @@ func CollationNamed(name string) (c Collation, ok bool) {
 // Collatable reports whether t, or its element, is char, varchar or text.
 func (t Type) Collatable() bool { return t.Kind == Char || t.Kind == Varchar || t.Kind == Text }
 
+// IsCollated reports whether values of t can be equal without being spelled alike.
+func (t Type) IsCollated() bool { return t.Collation != Bytewise }
+
 // Collated returns t with a collation, if it can have one.
 func (t Type) Collated(c Collation) Type {
 	if t.Collatable() {
@@ -64,7 +67,31 @@ func (c Collation) FoldCase(s string) string {
 	if c != CaseBlind {
 		return s
 	}
-	return strings.ToUpper(s)
+	return strings.Map(capital, s)
+}
+
+// capital is Unicode's simple mapping to upper case, where a letter and its capital both lie in blocks that are full,
+// so that no later Unicode changes it. Nothing outside ASCII maps into it: ı and ſ stay as they are.
+func capital(r rune) rune {
+	if r < utf8.RuneSelf {
+		return rune(asciiCapital(byte(r)))
+	}
+	if upper := unicode.ToUpper(r); isFoldable(r) && isFoldable(upper) {
+		return upper
+	}
+	return r
+}
+
+func asciiCapital(b byte) byte {
+	if b-'a' <= 'z'-'a' {
+		return b - ('a' - 'A')
+	}
+	return b
+}
+
+// isFoldable matches Latin, Greek, Cyrillic and Armenian, and the full-width forms of ASCII.
+func isFoldable(r rune) bool {
+	return r >= 0x80 && r <= 0x586 || r >= 0x1e00 && r <= 0x1fff || r >= 0xff21 && r <= 0xff5a
 }
 
 // Compare orders two strings as their keys are ordered.
@@ -75,13 +102,23 @@ func (c Collation) Compare(a, b string) int {
 	if c != CaseBlind {
 		return strings.Compare(a, b)
 	}
+	for i := range min(len(a), len(b)) {
+		if a[i]|b[i] >= utf8.RuneSelf {
+			return compareCapitals(a[i:], b[i:])
+		}
+		if x, y := asciiCapital(a[i]), asciiCapital(b[i]); x != y {
+			return cmp.Compare(x, y)
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+func compareCapitals(a, b string) int {
 	for a != "" && b != "" {
 		x, xSize := utf8.DecodeRuneInString(a)
 		y, ySize := utf8.DecodeRuneInString(b)
-		if x != y {
-			if order := cmp.Compare(unicode.ToUpper(x), unicode.ToUpper(y)); order != 0 {
-				return order
-			}
+		if x != y && capital(x) != capital(y) {
+			return cmp.Compare(capital(x), capital(y))
 		}
 		a, b = a[xSize:], b[ySize:]
 	}

@@ -31,6 +31,9 @@ func ParseText(t Type, text string, env *Env) (Value, error) {
 		return parseNumeric(t, text)
 	case k == Text || k == Varchar || k == Char || k == Unknown:
 		text, err = parseString(k, t.Length, text)
+		if t.Uppercase {
+			text = CaseBlind.FoldCase(text)
+		}
 		return NewString(text), err
 	case k == Date:
 		n, err = chrono.ParseDate(text, env.setting())

@@ -44,7 +44,7 @@ func (s *Store) Find(ctx context.Context, tx *txn.Txn, t *schema.Relation, field
 	for _, w := range wanted {
 		f.where = append(f.where, w.predicates(columnOf(t, w.Field).Type)...)
 	}
-	if kind := f.columns[f.place].Type; kind.IsInteger() || kind.Is(types.Text) || kind.Is(types.Varchar) || kind.Is(types.UUID) {
+	if kind := f.columns[f.place].Type; !kind.IsCollated() && (kind.IsInteger() || kind.Is(types.Text) || kind.Is(types.Varchar) || kind.Is(types.UUID)) {
 		f.sought = make(map[types.Value]bool, len(f.first.Values))
 		for _, v := range f.first.Values {
 			f.sought[v] = true
@@ -67,6 +67,12 @@ func (w Wanted) predicates(t types.Type) []schema.Predicate {
 	switch {
 	case w.Field == schema.RowIDField || !bounds.Ordered(t):
 		return nil
+	case t.IsCollated():
+		keys := Wanted{Field: w.Field.Keys()}
+		for _, v := range w.Values {
+			keys.Values = append(keys.Values, types.NewString(t.Collation.Key(v.Str())))
+		}
+		return keys.predicates(types.Of(types.Text))
 	case len(w.Values) <= prunedValues:
 		return []schema.Predicate{{Column: w.Field, Comparison: schema.In, Values: w.Values}}
 	}

@@ -85,13 +85,19 @@ func (k *task) reserve(rows int64) (addresses, error) {
 // The source has the named columns: those of an object, and then any label.
 func (k *task) writeObjects(ctx context.Context, site Site, s *step.Step, names []string, withIDs bool, in partitions, at addresses) ([]*meta.File, error) {
 	w := &step.Write{Columns: k.writeColumns(withIDs), Partitioned: in.labelled, TargetSize: k.store.policy.ObjectBytes}
+	w.Keys = slices.ContainsFunc(k.layout.Table.Types(), types.Type.IsCollated)
 	var order []string
 	for _, key := range k.layout.Order {
 		direction := " NULLS LAST"
 		if key.Descending {
 			direction = " DESC NULLS LAST"
 		}
-		order = append(order, names[k.layout.Table.IndexOfField(key.Column)]+direction)
+		place := k.layout.Table.IndexOfField(key.Column)
+		name := names[place]
+		if t := k.layout.Table.Columns[place].Type; t.Collation == types.CaseBlind && !t.Array {
+			name = "upper(" + name + ")" // Near enough to its keys' order for their bounds to be narrow.
+		}
+		order = append(order, name+direction)
 	}
 	s.SQL, s.Ordered = "SELECT "+strings.Join(names, ", ")+" FROM "+source, true
 	if w.Partitioned && len(order) > 0 {
@@ -168,6 +174,9 @@ func (k *task) describeObject(f step.File, first int64, withIDs bool, measured [
 			r.Min, r.Max = m.Min, m.Max
 		}
 		object.Bounds[c.ID] = r.Shortened()
+		if m.Keys != nil {
+			object.Bounds[c.ID.Keys()] = bounds.OfKeys(r, m.Keys)
+		}
 	}
 	return object, nil
 }

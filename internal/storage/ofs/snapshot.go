@@ -116,7 +116,7 @@ func (s *Snapshot) Statistics() *schema.Statistics {
 	all, columns := bounds.Union(sets), s.layout.Table.Columns
 	stats := &schema.Statistics{Rows: s.view.rows(), Columns: make(map[schema.FieldID]schema.ColumnStatistics, len(columns))}
 	for _, c := range columns {
-		column := schema.ColumnStatistics{Distinct: min(s.analysis.Distinct[c.ID], stats.Rows)}
+		column := schema.ColumnStatistics{Distinct: min(s.analysis.Distinct[c.ID], stats.Rows), Spelling: all[c.ID.Keys()].Spelling}
 		if r := all[c.ID]; !r.Min.IsNull() && !r.Max.IsNull() {
 			column.Min, column.Max, column.NoNulls = r.Min, r.Max, r.Nulls == 0
 		}

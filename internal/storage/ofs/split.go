@@ -28,7 +28,8 @@ func bucketing(layout *meta.Layout, tree *meta.Tree) []schema.PartitionKey {
 	var keys []schema.PartitionKey
 	for _, i := range layout.Buckets() {
 		key := layout.Keys[i]
-		if route.Keyable(t.Columns[layout.Source(i)].Type) && (objects.none || slices.Contains(objects.keys, key)) {
+		// Equal strings that are spelled differently lie in different buckets.
+		if of := t.Columns[layout.Source(i)].Type; route.Keyable(of) && !of.IsCollated() && (objects.none || slices.Contains(objects.keys, key)) {
 			keys = append(keys, key)
 		}
 	}

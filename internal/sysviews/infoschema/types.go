@@ -147,3 +147,11 @@ func eachTypeUse(d *dictionary.Dictionary, r *schema.Relation, visit func(object
 		visit(object, strconv.Itoa(i+1), p.Type)
 	}
 }
+
+// collation names that of a column in a table's catalog, unless it is the default.
+func collation(table row, t types.Type) row {
+	if !t.IsCollated() {
+		return nulls(3)
+	}
+	return row{table[0], "pg_catalog", t.Collation.String()}
+}

@@ -171,7 +171,7 @@ func attributeRows(d *dict, r *schema.Relation, emit func(row)) {
 			emit(row{
 				c.oid(), column.Name, t.oid, t.length, i + 1, column.Type.Modifier(), choose(column.Type.Array, 1, 0),
 				t.byValue(), t.align, t.storage, "", column.NotNull, hasDefault(column), false,
-				identityLetters[column.Identity], choose(column.Generated != nil, "s", ""), false, true, 0, t.collation,
+				identityLetters[column.Identity], choose(column.Generated != nil, "s", ""), false, true, 0, collationOf(column.Type),
 				nil, acl, nil, nil, nil,
 			})
 		}

@@ -107,7 +107,7 @@ func indexRows(d *dict, t *schema.Relation, emit func(row)) {
 		for _, key := range deparse.Keys(index) {
 			numbers = append(numbers, numberOf(t, key.Column))
 			options = append(options, choose(key.Descending, descending, 0)|choose(key.NullsFirst, nullsFirst, 0))
-			collations, classes = append(collations, typeByOID[key.Type.OID()].collation), append(classes, operatorClassOf(key.Type).oid)
+			collations, classes = append(collations, collationOf(key.Type)), append(classes, operatorClassOf(key.Type).oid)
 			if key.Expression != nil {
 				expressions = append(expressions, key.Expression)
 			}

@@ -26,8 +26,6 @@ type typeRow struct {
 // The pseudo-types that only signatures have.
 const recordType, cstringType, anyType, triggerType, internalType, anyElementType uint32 = 2249, 2275, 2276, 2279, 2281, 2283
 
-const defaultCollation, cCollation, posixCollation, basicCollation uint32 = 100, 950, 951, 962
-
 var allTypes = func() []*typeRow {
 	all := mapped(types.All(), describeType)
 	for _, t := range []typeRow{
@@ -120,6 +118,8 @@ func init() {
 			row{cCollation, collations[cCollation], home, builder, "c", true, -1, "C", "C", nil, nil, nil},
 			row{posixCollation, collations[posixCollation], home, builder, "c", true, -1, "POSIX", "POSIX", nil, nil, nil},
 			row{basicCollation, collations[basicCollation], home, builder, "b", true, utf8Encoding, nil, nil, "C", nil, "1"},
+			row{padSpaceCollation, collations[padSpaceCollation], home, builder, "b", false, utf8Encoding, nil, nil, nil, nil, "1"},
+			row{caseBlindCollation, collations[caseBlindCollation], home, builder, "b", false, utf8Encoding, nil, nil, nil, nil, "1"},
 		),
 	})
 	add("pg_cast", 2605, dictionary.Table{
@@ -132,8 +132,6 @@ func init() {
 		return types.NewString(formatType(uint32(args[0].Int()), args[1])), nil
 	}, dictionary.SeesNulls)
 }
-
-var collations = map[uint32]string{defaultCollation: "default", cCollation: "C", posixCollation: "POSIX", basicCollation: "ucs_basic"}
 
 func typeRows(_ *dict, emit func(row)) {
 	for _, t := range allTypes {

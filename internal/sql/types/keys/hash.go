@@ -35,7 +35,7 @@ const fraction = 0x02
 
 // AppendHashed appends the bytes by which v is hashed. They are those of an ascending key, except
 // that values which some comparison may find equal are alike: an integer and a numeric of any
-// scale, and strings that differ in trailing blanks or the case of ASCII letters.
+// scale, and strings that differ in trailing blanks or the case of ASCII letters, or of any if they are collated.
 func AppendHashed(dst []byte, t types.Type, v types.Value) []byte {
 	switch {
 	case v.IsNull():
@@ -48,6 +48,8 @@ func AppendHashed(dst []byte, t types.Type, v types.Value) []byte {
 		return append(dst, terminator)
 	case t.Kind == types.Numeric:
 		return appendReduced(dst, v, t.Scale)
+	case t.IsCollated():
+		return appendString(dst, types.CaseBlind.Key(v.Str()))
 	case t.IsString() || t.Kind == types.Unknown:
 		start := len(dst)
 		dst = appendString(dst, strings.TrimRight(v.Str(), " "))

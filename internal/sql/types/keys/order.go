@@ -11,6 +11,7 @@
 //	floats                   80 and a double's 8 bytes, flipped to sort; one zero and one NaN
 //	interval                 its length in days, and the microseconds that remain, as two integers
 //	strings, bytea           80, the bytes with 00 and 01 written 01 01 and 01 02, and 00
+//	collated strings         the collation's key, as a string
 //	jsonb                    its sort key, as a string
 //	arrays                   80, the elements with NULL last, and 00
 //
@@ -90,7 +91,7 @@ func appendAscending(dst []byte, t types.Type, v types.Value) []byte {
 	case types.JSONB:
 		return appendString(dst, jsontext.AppendSortKey(nil, v.Str()))
 	}
-	return appendString(dst, v.Str())
+	return appendString(dst, t.Collation.Key(v.Str()))
 }
 
 // AppendInt appends the ascending bytes of an integer.

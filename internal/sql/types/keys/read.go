@@ -9,9 +9,9 @@ import (
 )
 
 // Readable reports whether [Read] gives values of type t back. The bytes of the others forget
-// how the value was spelled (-0, 1 mon or 30 days, 1.0 or 1.00 in jsonb), or are an array's.
+// how the value was spelled (-0, 1 mon or 30 days, 1.0 or 1.00 in jsonb, oak or OAK), or are an array's.
 func Readable(t types.Type) bool {
-	return !t.Array && !t.IsFloat() && t.Kind != types.Interval && t.Kind != types.JSONB
+	return !t.Array && !t.IsFloat() && t.Kind != types.Interval && t.Kind != types.JSONB && !t.IsCollated()
 }
 
 // IsNull reports whether data starts with a NULL.

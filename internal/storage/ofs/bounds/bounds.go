@@ -22,6 +22,7 @@ type Range struct {
 	Min, Max    types.Value // Each is NULL if it is unknown.
 	Rows, Nulls int64
 	HasNaN      bool
+	Spelling    types.Spelling // In the range of a column's keys, that of the column.
 }
 
 // Set summarises some rows. Nothing is known of a column that it lacks.
@@ -43,9 +44,9 @@ func (r *Range) Add(v types.Value) {
 		r.HasNaN = true
 	case r.Min.IsNull():
 		r.Min, r.Max = v, v
-	case types.Compare(r.Type, v, r.Max) > 0:
+	case r.compare(v, r.Max) > 0:
 		r.Max = v
-	case types.Compare(r.Type, v, r.Min) < 0:
+	case r.compare(v, r.Min) < 0:
 		r.Min = v
 	}
 }
@@ -61,6 +62,7 @@ func (r Range) union(o Range) Range {
 	case !o.onlyNulls():
 		r.Min, r.Max = r.outer(r.Min, o.Min, -1), r.outer(r.Max, o.Max, +1)
 	}
+	r.Spelling &= o.Spelling
 	r.Rows += o.Rows
 	r.Nulls += o.Nulls
 	r.HasNaN = r.HasNaN || o.HasNaN
@@ -71,7 +73,7 @@ func (r *Range) outer(a, b types.Value, direction int) types.Value {
 	switch {
 	case a.IsNull() || b.IsNull():
 		return types.Null
-	case types.Compare(r.Type, a, b)*direction > 0:
+	case r.compare(a, b)*direction > 0:
 		return a
 	}
 	return b
@@ -89,13 +91,13 @@ func (r *Range) Admits(test schema.Comparison, values []types.Value) bool {
 	case schema.In:
 		return slices.ContainsFunc(values, r.mayHold)
 	case schema.Less:
-		return r.Min.IsNull() || types.Compare(r.Type, r.Min, values[0]) < 0
+		return r.Min.IsNull() || r.compare(r.Min, values[0]) < 0
 	case schema.LessOrEqual:
-		return r.Min.IsNull() || types.Compare(r.Type, r.Min, values[0]) <= 0
+		return r.Min.IsNull() || r.compare(r.Min, values[0]) <= 0
 	case schema.Greater:
-		return r.HasNaN || r.Max.IsNull() || types.Compare(r.Type, r.Max, values[0]) > 0
+		return r.HasNaN || r.Max.IsNull() || r.compare(r.Max, values[0]) > 0
 	case schema.GreaterOrEqual:
-		return r.HasNaN || r.Max.IsNull() || types.Compare(r.Type, r.Max, values[0]) >= 0
+		return r.HasNaN || r.Max.IsNull() || r.compare(r.Max, values[0]) >= 0
 	}
 	return true
 }
@@ -104,8 +106,8 @@ func (r *Range) mayHold(v types.Value) bool {
 	if r.isNaN(v) {
 		return r.HasNaN
 	}
-	return (r.Min.IsNull() || types.Compare(r.Type, r.Min, v) <= 0) &&
-		(r.Max.IsNull() || types.Compare(r.Type, r.Max, v) >= 0)
+	return (r.Min.IsNull() || r.compare(r.Min, v) <= 0) &&
+		(r.Max.IsNull() || r.compare(r.Max, v) >= 0)
 }
 
 // maxText is the bytes of a string that a stored bound keeps.

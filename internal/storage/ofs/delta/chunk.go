@@ -109,6 +109,19 @@ func (c *chunk) decode(columns []schema.Column) (*Part, error) {
 	part := &Part{Rows: builder.Finish(), Bounds: make(bounds.Set, len(columns)), columns: slices.Clone(columns)}
 	for i, column := range columns {
 		part.Bounds[column.ID] = ranges[i]
+		if column.Type.IsCollated() && !column.Type.Array {
+			part.Bounds[column.ID.Keys()] = bounds.OfKeys(ranges[i], keysOf(column.Type, part.Rows.Column(i)))
+		}
 	}
 	return part, nil
+}
+
+func keysOf(t types.Type, values arrow.Array) *types.KeySummary {
+	keys, read := types.NewKeySummary(t.Collation), batch.Reader(t, values)
+	for row := range values.Len() {
+		if v := read(row); !v.IsNull() {
+			keys.Add(v.Str())
+		}
+	}
+	return keys
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/icetype"
 	"github.com/tarn-db/tarn/internal/storage/ofs/bounds"
 )
@@ -34,6 +35,9 @@ func fieldTypes(sc *iceberg.Schema) map[int]iceberg.Type {
 	fields := map[int]iceberg.Type{int(schema.RowIDField): iceberg.Int64Type{}}
 	for _, f := range sc.Fields() {
 		fields[f.ID] = f.Type
+		if f.Type.Equals(iceberg.StringType{}) {
+			fields[int(schema.FieldID(f.ID).Keys())] = f.Type
+		}
 	}
 	return fields
 }
@@ -96,8 +100,16 @@ func (c *commit) encodeFile(f *File) (iceberg.DataFile, error) {
 		metrics.Lower[pathField], metrics.Upper[pathField] = []byte(f.object), []byte(f.object)
 	}
 	for field, r := range f.Bounds {
-		if t, ok := c.types[int(field)]; ok {
-			if err := metrics.Add(int(field), t, r, f.Rows); err != nil {
+		column, ofKeys := field.KeysOf()
+		if !ofKeys {
+			column = field
+		}
+		if t, ok := c.types[int(column)]; ok {
+			count := f.Rows
+			if ofKeys { // Readers pass over the metrics of a field that the schema lacks.
+				count = int64(r.Spelling)
+			}
+			if err := metrics.Add(int(field), t, r, count); err != nil {
 				return nil, err
 			}
 		}
@@ -174,6 +186,9 @@ func (f *File) decodeBounds(d iceberg.DataFile, fields map[int]iceberg.Type) err
 		_, nanFree := nans[id]
 		r := bounds.Range{Type: icetype.SQL(t), Rows: f.Rows, Nulls: count}
 		r.HasNaN = r.Type.IsFloat() && !nanFree
+		if _, ofKeys := schema.FieldID(id).KeysOf(); ofKeys {
+			r.Spelling = types.Spelling(d.ValueCounts()[id])
+		}
 		var err error
 		if r.Min, err = icetype.BoundIn(t, lower, id); err != nil {
 			return err

@@ -230,11 +230,11 @@ func (c *commit) metadata(t *Tree) metadataFile {
 	}
 }
 
-// sortOrder stops at the first nested column, by which Iceberg cannot sort.
+// sortOrder stops at the first column that is nested or case-blind, by which Iceberg cannot sort.
 func (c *commit) sortOrder() sortOrder {
 	order := sortOrder{Fields: []sortField{}}
 	for _, key := range c.Layout.Order {
-		if c.types[int(key.Column)].Kind == types.Unknown {
+		if t := c.Layout.Table; c.types[int(key.Column)].Kind == types.Unknown || t.Columns[t.IndexOfField(key.Column)].Type.Collation == types.CaseBlind {
 			break
 		}
 		field := sortField{Source: int(key.Column), Transform: "identity", Direction: "asc", NullOrder: "nulls-last"}
