@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
@@ -38,7 +39,7 @@ type (
 var (
 	teradata, oracle, mysql = newRules(), newRules(), newRules()
 	// everywhere holds call rules for functions that PostgreSQL lacks. They apply in
-	// every dialect, after its own, unless a user has a function of that name.
+	// every dialect, after its own, but see [Binder.usersOwn].
 	everywhere = newRules()
 
 	dialectRules = [...]*rules{
@@ -76,6 +77,9 @@ func (b *Binder) rules() *rules { return dialectRules[b.Dialect] }
 
 // call binds a call as its dialect means it.
 func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
+	if own := b.usersOwn(e); own != nil {
+		return b.routineValue(b.chooseRoutine(e, own, b.routineArgs(e, s)), s)
+	}
 	if table := b.rules().syntax; len(table) > 0 && b.recordedFunction(e) == nil {
 		for _, name := range [...]string{anyName, functionName(e)} {
 			for _, rule := range table[name] {
@@ -86,6 +90,19 @@ func (b *Binder) call(e *ast.Call, s *scope) plan.Expr {
 		}
 	}
 	return b.standardCall(e, s)
+}
+
+// usersOwn returns the stored functions that a call means, although Tarn has one of that name. In PostgreSQL's
+// dialect that is so for a name that PostgreSQL lacks, but a definition keeps the meaning that it was made with.
+func (b *Binder) usersOwn(e *ast.Call) []*schema.Relation {
+	if b.Dialect != dialect.Postgres || b.view != nil && !b.view.defining || len(e.Name.Parts) > 1 {
+		return nil
+	}
+	name := e.Name.Last()
+	if _, known := function.Lookup(name); function.IsExtension(name) || !known && everywhere.calls[name] != nil {
+		return b.functionsNamed(e)
+	}
+	return nil
 }
 
 func (b *Binder) firstCallRule(list []callRule, args []plan.Expr, at ast.Node) plan.Expr {
@@ -103,8 +120,8 @@ func (b *Binder) ruledCall(e *ast.Call, name string, args []plan.Expr) plan.Expr
 		return nil
 	}
 	bound := b.firstCallRule(b.rules().calls[name], args, e)
-	if shared := everywhere.calls[name]; bound == nil && shared != nil && b.functionsNamed(e) == nil {
-		bound = b.firstCallRule(shared, args, e)
+	if bound == nil {
+		bound = b.firstCallRule(everywhere.calls[name], args, e)
 	}
 	if bound != nil {
 		refuseAggregateSyntax(e)

@@ -114,9 +114,13 @@ func digitsOf(v types.Value) int {
 
 // eachEntry runs check on trials of every overload of these kinds, in a subtest for each name.
 func eachEntry(t *testing.T, check func(*testing.T, *generator, *trial), kinds ...function.Kind) {
+	eachOf(t, function.List(), check, kinds...)
+}
+
+func eachOf(t *testing.T, list []function.Overload, check func(*testing.T, *generator, *trial), kinds ...function.Kind) {
 	byName := map[string][]function.Overload{}
 	var names []string
-	for _, o := range function.List() {
+	for _, o := range list {
 		if o.Name == o.Func.Name && o.Func.Volatility != function.Volatile && slices.Contains(kinds, o.Func.Kind) {
 			byName[o.Name], names = append(byName[o.Name], o), append(names, o.Name)
 		}
