@@ -343,6 +343,9 @@ func (s *Settings) RepeatableRead() bool { return s.now().repeatableRead }
 // RowSecurity is false if a statement that policies would filter must fail instead.
 func (s *Settings) RowSecurity() bool { return s.now().rowSecurity }
 
+// FieldMode is true if results are laid out for a report, by their formats and titles.
+func (s *Settings) FieldMode() bool { return parsed[bool](s, "field_mode") }
+
 // CheckFunctionBodies is false if a function may be made before what its body names.
 func (s *Settings) CheckFunctionBodies() bool { return parsed[bool](s, "check_function_bodies") }
 
