@@ -83,7 +83,7 @@ func (c *Column) isNull(text string, spelledNull bool, null string) bool {
 
 // AllowShortcut prepares for [Scanner.Shortcut] in a block that passes [IsValidText]; in any other, the input
 // functions must find the field that has the bad bytes. Last says that the column's field ends its row.
-func (c *Column) AllowShortcut(d *Dialect, last bool) {
+func (c *Column) AllowShortcut(d *Punctuation, last bool) {
 	if c.follower, c.last = d.Delimiter, last; last {
 		c.follower = d.Newline
 	}

@@ -56,7 +56,7 @@ func (t *Target) shapeError(count int, line int64) *sqlerr.Error {
 // rowError explains the row at the start of rest, which failed with cause in a column.
 // A row of the wrong shape is reported as that, since its values are then in the wrong columns.
 func (f *textFormat) rowError(rest string, line int64, column int, cause error) *sqlerr.Error {
-	s := NewScanner(f.Dialect, rest, line)
+	s := NewScanner(f.Punctuation, rest, line)
 	fields, count, splitErr := s.Row(len(f.Columns) + 1)
 	var err *sqlerr.Error
 	var hint string
@@ -104,7 +104,7 @@ func fileHint(start string) string {
 
 // delimiterHint names the options under which the row at the start of rest has the right shape.
 func (f *textFormat) delimiterHint(rest string) string {
-	asCSV := f.Dialect
+	asCSV := f.Punctuation
 	if !f.CSV {
 		asCSV.CSV, asCSV.Quote, asCSV.Escape = true, '"', '"'
 	}

@@ -27,7 +27,7 @@ func openFixed(ctx context.Context, in *Input, o *Options, to *Target) (Format, 
 	if !o.StatesLineEnd() {
 		f.FindNewline(in.text())
 	}
-	return f, o.passPlainHeader(in, f.Dialect)
+	return f, o.passPlainHeader(in, f.Punctuation)
 }
 
 func (f *fixedFormat) Parse(b Block, out *Output) error {

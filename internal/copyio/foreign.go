@@ -138,7 +138,7 @@ func (o *Options) WithoutHeader() *Options {
 }
 
 // passPlainHeader passes the first row, whatever it holds.
-func (o *Options) passPlainHeader(in *Input, d Dialect) error {
+func (o *Options) passPlainHeader(in *Input, d Punctuation) error {
 	if o.header == noHeader || len(in.buffer) == 0 {
 		return nil
 	}

@@ -20,7 +20,7 @@ const (
 
 // Options are the checked options of one COPY statement.
 type Options struct {
-	Dialect
+	Punctuation
 	binary          bool
 	header          headerMode
 	delimiterStated bool
@@ -68,7 +68,7 @@ func ParseOptions(options []ast.Option, in bool, columns []schema.Column) (*Opti
 func parseOptions(options []ast.Option, in, foreign bool, columns []schema.Column) (*Options, error) {
 	o := &Options{
 		foreign:      foreign,
-		Dialect:      Dialect{Delimiter: '\t', Newline: '\n', Null: `\N`},
+		Punctuation:  Punctuation{Delimiter: '\t', Newline: '\n', Null: `\N`},
 		forceQuote:   make([]bool, len(columns)),
 		forceNull:    make([]bool, len(columns)),
 		forceNotNull: make([]bool, len(columns)),

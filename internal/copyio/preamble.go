@@ -36,15 +36,15 @@ func openText(ctx context.Context, in *Input, o *Options, to *Target) (_ Format,
 		f.FindNewline(data)
 	}
 	if o.foreign {
-		return f, o.passPlainHeader(in, f.Dialect)
+		return f, o.passPlainHeader(in, f.Punctuation)
 	}
-	header := NewScanner(f.Dialect, data, 1)
+	header := NewScanner(f.Punctuation, data, 1)
 	if f.header == noHeader || header.atEndMarker(in.ended) {
 		return f, nil
 	}
 	if !f.readsAsStated(header) {
 		header = f.findHeader(header)
-		f.Dialect = header.Dialect
+		f.Punctuation = header.Punctuation
 	}
 	if err := f.passHeader(&header); err != nil {
 		return nil, err
@@ -140,7 +140,7 @@ func (f *textFormat) findHeader(first Scanner) Scanner {
 // hasDataAbove reports whether a line between the one at start and the header could be a row of
 // the table. Such a line is not dropped as a title.
 func (f *textFormat) hasDataAbove(header Scanner, start int) bool {
-	s := NewScanner(header.Dialect, header.Data[start:header.Pos], 0)
+	s := NewScanner(header.Punctuation, header.Data[start:header.Pos], 0)
 	for isFirst := true; s.Pos < len(s.Data); isFirst = false {
 		fields, count, err := s.Row(len(f.Columns))
 		if err != nil {

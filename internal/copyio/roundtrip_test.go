@@ -17,7 +17,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-var dialects = []string{
+var punctuations = []string{
 	"", "(header, delimiter '|')", "(format csv)", "(format csv, header, null 'NULL')", "(format binary)",
 	`(format csv, delimiter '-', quote '''', escape '\')`, "(format csv, delimiter ' ', encoding 'gb18030')",
 }
@@ -82,7 +82,7 @@ func TestRoundTrip(t *testing.T) {
 				}
 			}
 		}
-		for _, options := range dialects {
+		for _, options := range punctuations {
 			o := mustOptions(t, options, true, columns)
 			data, err := encode(o, columns, rows...)
 			require.NoError(r, err)
@@ -103,7 +103,7 @@ func FuzzDecode(f *testing.F) {
 	for _, definitions := range []string{"a text", "a int, b text", "a varchar(3), b numeric(4,2) not null, c date", ""} {
 		tables = append(tables, columnsOf(f, definitions))
 	}
-	for i, options := range dialects {
+	for i, options := range punctuations {
 		data, err := encode(mustOptions(f, options, true, tables[1]), tables[1], []types.Value{types.NewInt(-1), types.NewString("a\"\n\\")})
 		require.NoError(f, err)
 		f.Add(string(data), uint8(i), uint8(1), uint8(3))
@@ -111,9 +111,9 @@ func FuzzDecode(f *testing.F) {
 			f.Add(input, uint8(i), uint8(j), uint8(j))
 		}
 	}
-	f.Fuzz(func(t *testing.T, input string, dialect, table, blockSize uint8) {
+	f.Fuzz(func(t *testing.T, input string, punctuation, table, blockSize uint8) {
 		columns := tables[int(table)%len(tables)]
-		o := mustOptions(t, dialects[int(dialect)%len(dialects)], true, columns)
+		o := mustOptions(t, punctuations[int(punctuation)%len(punctuations)], true, columns)
 		rows, err := load(strings.NewReader(input), o, columns, BlockBytes)
 		require.False(t, sqlerr.Is(err, sqlerr.InternalError), err)
 		require.True(t, utf8.ValidString(outcome(rows, err)))

@@ -21,7 +21,7 @@ const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
 
 // Scanner splits text or CSV into fields.
 type Scanner struct {
-	Dialect
+	Punctuation
 	Data string
 	Pos  int
 	Line int64 // The line that Pos is on.
@@ -33,8 +33,8 @@ type Scanner struct {
 }
 
 // NewScanner returns a scanner at the start of data, which is the start of a line.
-func NewScanner(d Dialect, data string, line int64) Scanner {
-	return Scanner{Dialect: d, Data: data, Line: line, opener: d.opener()}
+func NewScanner(d Punctuation, data string, line int64) Scanner {
+	return Scanner{Punctuation: d, Data: data, Line: line, opener: d.opener()}
 }
 
 // plainEnd returns the position of the first delimiter, opener or line break at or after pos.
@@ -157,7 +157,7 @@ func (s *Scanner) appendUnescaped(inside string) {
 	s.scratch = append(s.scratch, inside...)
 }
 
-// enclosed reads a field, whose first quote is at Pos, by [Dialect.Enclosing]. Spaces may surround the quotes.
+// enclosed reads a field, whose first quote is at Pos, by [Punctuation.Enclosing]. Spaces may surround the quotes.
 func (s *Scanner) enclosed(start int) (text string, err error) {
 	opens := s.Pos == start || strings.TrimLeft(s.Data[start:s.Pos], " ") == ""
 	if opens {

@@ -66,13 +66,13 @@ func (s *Scanner) RejectRow(start int, line int64, fault *sqlerr.Error, out *Out
 }
 
 func (f *textFormat) newParser(b Block, out *Output) *textParser {
-	p := &textParser{Scanner: NewScanner(f.Dialect, b.Data, b.Line), format: f, columns: make([]Column, len(f.Columns))}
+	p := &textParser{Scanner: NewScanner(f.Punctuation, b.Data, b.Line), format: f, columns: make([]Column, len(f.Columns))}
 	valid := IsValidText(b.Data)
 	for i, c := range f.Columns {
 		p.columns[i] = NewColumn(out.Vector(i), c.Type, f.Env)
 		p.columns[i].forceNull, p.columns[i].forceNotNull = f.forceNull[i], f.forceNotNull[i]
 		if valid {
-			p.columns[i].AllowShortcut(&f.Dialect, i == len(f.Columns)-1)
+			p.columns[i].AllowShortcut(&f.Punctuation, i == len(f.Columns)-1)
 		}
 	}
 	return p

@@ -19,7 +19,7 @@ type splitter struct {
 }
 
 func (l *Layout) newSplitter(data string, line int64) *splitter {
-	return &splitter{Scanner: copyio.NewScanner(l.dialect(), data, line), layout: l, plainly: len(l.Delimiter) == 1 && !strings.ContainsAny(l.Delimiter+l.Quote+l.Null, "-.0123456789")}
+	return &splitter{Scanner: copyio.NewScanner(l.punctuation(), data, line), layout: l, plainly: len(l.Delimiter) == 1 && !strings.ContainsAny(l.Delimiter+l.Quote+l.Null, "-.0123456789")}
 }
 
 // passEmptyRows passes rows that have no values and repeats of the header, and reports whether there were any.
@@ -194,7 +194,7 @@ func (r *reader) newCSVParser(valid bool, out *copyio.Output) *csvParser {
 		}
 		c := r.newConverter(r.to, column, r.Fields[at].Spelling, out)
 		if p.converters[at] = &c; valid && (!c.typ.IsString() || !r.Trim) && (!c.typ.Is(types.Numeric) || c.readsPoint()) {
-			c.AllowShortcut(&p.Dialect, at == len(r.Fields)-1)
+			c.AllowShortcut(&p.Punctuation, at == len(r.Fields)-1)
 		}
 	}
 	return p

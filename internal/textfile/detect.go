@@ -39,7 +39,7 @@ func (d *detector) detect() error {
 		return err
 	}
 	d.Line, d.Footer, d.Null, d.EveryRow = 1, d.o.Footer, d.o.Null, *d.o.EveryRow
-	lines := copyio.Dialect{CSV: true, Enclosing: true, Delimiter: ',', Quote: '"', Escape: '"'}
+	lines := copyio.Punctuation{CSV: true, Enclosing: true, Delimiter: ',', Quote: '"', Escape: '"'}
 	lines.FindNewline(d.head)
 	d.CR = lines.Newline == '\r' && lines.Lines(d.head) >= strings.Count(d.head, "\n")-strings.Count(d.head, "\r\n")
 	if d.o.Skip != nil {
@@ -58,12 +58,12 @@ func (d *detector) detect() error {
 
 // line returns the line at Start, without the space around it.
 func (d *detector) line() string {
-	line, _, _ := strings.Cut(d.head[d.Start:], string(d.dialect().Newline))
+	line, _, _ := strings.Cut(d.head[d.Start:], string(d.punctuation().Newline))
 	return strings.TrimSpace(line)
 }
 
 func (d *detector) passLine() {
-	line, _, _ := strings.Cut(d.head[d.Start:], string(d.dialect().Newline))
+	line, _, _ := strings.Cut(d.head[d.Start:], string(d.punctuation().Newline))
 	d.Start, d.Line = min(d.Start+len(line)+1, len(d.head)), d.Line+1
 }
 
@@ -80,7 +80,7 @@ func (d *detector) detectJSON() bool {
 		d.Form, d.Start = JSONArray, d.Start+strings.IndexByte(d.head[d.Start:], '[')+1
 	case stated || strings.HasPrefix(rest, "{") && strings.IndexAny(inside, `"}`) == 0:
 		// Two records in a row are seldom both damaged.
-		lines := strings.SplitN(rest, string(d.dialect().Newline), 3)
+		lines := strings.SplitN(rest, string(d.punctuation().Newline), 3)
 		if d.Form = JSONValues; slices.ContainsFunc(lines[:min(2, len(lines))], isWholeLine) {
 			d.Form = JSONLines
 		}
@@ -297,7 +297,7 @@ func (d *detector) countTitles(s sample) (int, error) {
 func (d *detector) noticeHabits(rows []sampleRow) {
 	padded, quoted, values := len(rows[0].cells) > 1, d.Quote != "", 0
 	for _, r := range rows {
-		s := copyio.NewScanner(d.dialect(), d.head[r.start:r.end], 0)
+		s := copyio.NewScanner(d.punctuation(), d.head[r.start:r.end], 0)
 		for i := range r.cells {
 			start := s.Pos
 			_, _, _ = s.Field() // The row was split before.

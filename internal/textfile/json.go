@@ -14,7 +14,7 @@ import (
 const jsonSeparators = " \t\r\n,"
 
 // valueCutter cuts between JSON values, whatever their lines.
-type valueCutter struct{ copyio.Dialect }
+type valueCutter struct{ copyio.Punctuation }
 
 func (*valueCutter) Cut(data string) (end int) {
 	for {
@@ -62,7 +62,7 @@ type record struct {
 
 func (l *Layout) jsonRecords(b copyio.Block) iter.Seq[record] {
 	return func(yield func(record) bool) {
-		d := l.dialect()
+		d := l.punctuation()
 		for data, line := b.Data, b.Line; ; {
 			rest := strings.TrimLeft(data, jsonSeparators)
 			if line += int64(d.Lines(data[:len(data)-len(rest)])); rest == "" {

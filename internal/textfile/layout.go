@@ -66,8 +66,8 @@ type Field struct {
 // Named reports whether the file gives its fields names.
 func (l *Layout) Named() bool { return l.Form != CSV || l.Header != "" }
 
-func (l *Layout) dialect() copyio.Dialect {
-	d := copyio.Dialect{Newline: '\n', Null: l.Null, CSV: l.Quote != "", Enclosing: l.Quote != "", Literal: l.Quote == ""}
+func (l *Layout) punctuation() copyio.Punctuation {
+	d := copyio.Punctuation{Newline: '\n', Null: l.Null, CSV: l.Quote != "", Enclosing: l.Quote != "", Literal: l.Quote == ""}
 	if d.SetDelimiter(cmp.Or(l.Delimiter, ",")); l.CR {
 		d.Newline = '\r'
 	}
@@ -86,7 +86,7 @@ func (l *Layout) Check() error {
 	if _, err := l.charset(); err != nil {
 		return err
 	}
-	if d := l.dialect(); d.Check() != nil {
+	if d := l.punctuation(); d.Check() != nil {
 		return d.Check()
 	}
 	return nil
@@ -99,9 +99,9 @@ func (l *Layout) charset() (*copyio.Charset, *sqlerr.Error) {
 // Cutter returns what finds the ends of the records.
 func (l *Layout) Cutter() copyio.Cutter {
 	if l.Form == JSONValues || l.Form == JSONArray {
-		return &valueCutter{l.dialect()}
+		return &valueCutter{l.punctuation()}
 	}
-	return new(l.dialect())
+	return new(l.punctuation())
 }
 
 // asText decompresses a file and converts it to UTF-8.
@@ -136,7 +136,7 @@ func (l *Layout) input(records io.Reader, name string) *copyio.Input {
 	in := copyio.NewInput(records, name, l.Line)
 	in.Tail = tailBytes
 	in.Finish = func(last copyio.Block) (copyio.Block, error) {
-		d := l.dialect()
+		d := l.punctuation()
 		rows, err := l.withoutFooter(last.Data)
 		if err != nil {
 			return last, copyio.Place(err, name, last.Line+int64(d.Lines(rows)), "")
@@ -155,7 +155,7 @@ var (
 
 // withoutFooter returns the records of the end of a file. With an error, it returns those before the cause.
 func (l *Layout) withoutFooter(data string) (string, error) {
-	d := l.dialect()
+	d := l.punctuation()
 	lastLine := func() (above, line string) {
 		filled := strings.TrimRight(data, " \t\r\n"+l.Delimiter)
 		at := strings.LastIndexByte(filled, d.Newline) + 1

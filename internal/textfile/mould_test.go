@@ -47,14 +47,14 @@ func surveyed(t *testing.T, l *Layout, data string, survey func(copyio.Block, *c
 	return found
 }
 
-// TestMouldsChangeNoProfile puts each odd value late in each kind of column, in rows of several dialects.
+// TestMouldsChangeNoProfile puts each odd value late in each kind of column, in rows of several punctuations.
 func TestMouldsChangeNoProfile(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	dialects := []Layout{
+	punctuations := []Layout{
 		{Delimiter: ",", Quote: `"`}, {Delimiter: ",", Quote: `"`, Escape: `\`}, {Delimiter: "\t"}, {Delimiter: ";", Quote: `"`, CR: true},
 		{Delimiter: " ", Quote: `"`, Trim: true, Null: "NA"},
 	}
-	for _, l := range dialects {
+	for _, l := range punctuations {
 		for _, usual := range usualValues {
 			for _, odd := range oddValues {
 				columns := make([][]string, 1+random.IntN(3))

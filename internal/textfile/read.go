@@ -147,7 +147,7 @@ func (m *Messages) Add(text string, number int64) error {
 		fault = sqlerr.New(sqlerr.CharacterNotInRepertoire, "the message is not UTF-8 text")
 	default:
 		p := m.csv
-		p.Scanner = copyio.NewScanner(p.Dialect, text, number)
+		p.Scanner = copyio.NewScanner(p.Punctuation, text, number)
 		column, err := p.parseRow()
 		if err != nil {
 			return m.out.Reject(number, text, p.explain(0, err, m.reader.to.Source, number, column))

@@ -62,7 +62,7 @@ func (t *table) list(ctx context.Context) ([]gds.Piece, error) {
 	for i, l := range t.Locations {
 		q := gds.Query{Pattern: l.Pattern, FindNewline: !t.format.StatesLineEnd()}
 		if t.format.Splittable() && t.Rejects.Limit == 0 {
-			q.Dialect = &t.format.Dialect
+			q.Punctuation = &t.format.Punctuation
 		}
 		group.Go(func() error {
 			return t.withClient(l.Address, func(c *gds.Client) (err error) {

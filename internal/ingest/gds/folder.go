@@ -37,7 +37,7 @@ type folder struct {
 
 type cutKey struct {
 	name, version string
-	dialect       copyio.Dialect
+	punctuation   copyio.Punctuation
 	findNewline   bool
 }
 
@@ -108,8 +108,8 @@ func (f *folder) eachChunk(ctx context.Context, q Query, visit func(Chunk) error
 	if err := CheckName(q.Pattern); err != nil {
 		return err
 	}
-	if q.Dialect != nil && q.Dialect.Check() != nil {
-		return q.Dialect.Check()
+	if q.Punctuation != nil && q.Punctuation.Check() != nil {
+		return q.Punctuation.Check()
 	}
 	names, err := fs.Glob(f.root.FS(), q.Pattern)
 	if err != nil {
@@ -140,10 +140,10 @@ func (f *folder) eachChunk(ctx context.Context, q Query, visit func(Chunk) error
 // cut visits the chunks of a whole file.
 func (f *folder) cut(ctx context.Context, file *os.File, whole Chunk, q Query, visit func(Chunk) error) error {
 	whole.Rows = whole.To/guessedRowBytes + 1
-	if q.Dialect == nil || whole.To <= minChunkBytes {
+	if q.Punctuation == nil || whole.To <= minChunkBytes {
 		return visit(whole)
 	}
-	key := cutKey{whole.Name, whole.Version, *q.Dialect, q.FindNewline}
+	key := cutKey{whole.Name, whole.Version, *q.Punctuation, q.FindNewline}
 	if chunks, known := f.cuts.Get(key); known {
 		for _, c := range chunks {
 			if err := visit(c); err != nil {
@@ -159,14 +159,14 @@ func (f *folder) cut(ctx context.Context, file *os.File, whole Chunk, q Query, v
 	if head := string(start); textfile.IsCompressed(head) || strings.HasPrefix(head, "\xff\xfe") || strings.HasPrefix(head, "\xfe\xff") {
 		return visit(whole)
 	}
-	dialect := *q.Dialect
+	punctuation := *q.Punctuation
 	if q.FindNewline {
-		dialect.FindNewline(string(start))
+		punctuation.FindNewline(string(start))
 	}
 	in, size := copyio.NewInput(io.NewSectionReader(file, 0, whole.To), whole.Name, 1), min(whole.To/chunksWanted, maxChunkBytes)
 	var chunks []Chunk
 	for c := (Chunk{Name: whole.Name, Version: whole.Version, Line: 1}); c.To < whole.To; {
-		b, err := in.Next(ctx, &dialect, &start)
+		b, err := in.Next(ctx, &punctuation, &start)
 		if c.To, c.Rows = c.To+int64(len(b.Data)), c.Rows+int64(b.Lines); err != nil {
 			return err
 		} else if b.Last && c.To < whole.To {

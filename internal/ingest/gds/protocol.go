@@ -42,8 +42,8 @@ const (
 // Query asks for the chunks of the files that match a pattern.
 type Query struct {
 	Pattern string
-	// Dialect finds the ends of rows. Without it each file is one chunk.
-	Dialect     *copyio.Dialect
+	// Punctuation finds the ends of rows. Without it each file is one chunk.
+	Punctuation *copyio.Punctuation
 	FindNewline bool
 }
 

@@ -9,8 +9,8 @@ import (
 // MaxDelimiterBytes is the length of the longest delimiter.
 const MaxDelimiterBytes = 10
 
-// Dialect is how text or CSV marks its fields and rows.
-type Dialect struct {
+// Punctuation is how text or CSV marks its fields and rows.
+type Punctuation struct {
 	CSV                      bool
 	Delimiter, Quote, Escape byte
 	DelimiterRest            string // What follows the first byte of a longer delimiter.
@@ -24,26 +24,26 @@ type Dialect struct {
 }
 
 // SetDelimiter sets a delimiter of 1 to [MaxDelimiterBytes] bytes.
-func (d *Dialect) SetDelimiter(text string) { d.Delimiter, d.DelimiterRest = text[0], text[1:] }
+func (p *Punctuation) SetDelimiter(text string) { p.Delimiter, p.DelimiterRest = text[0], text[1:] }
 
 // Separator returns the whole delimiter.
-func (d *Dialect) Separator() string { return string([]byte{d.Delimiter}) + d.DelimiterRest }
+func (p *Punctuation) Separator() string { return string([]byte{p.Delimiter}) + p.DelimiterRest }
 
-// Check refuses a dialect that could not be read back.
-func (d *Dialect) Check() *sqlerr.Error {
+// Check refuses punctuation that could not be read back.
+func (p *Punctuation) Check() *sqlerr.Error {
 	var fault string
-	switch separator := d.Separator(); {
+	switch separator := p.Separator(); {
 	case len(separator) > MaxDelimiterBytes:
 		fault = "DELIMITER is too long"
-	case !isLineBreak(d.Newline):
+	case !isLineBreak(p.Newline):
 		fault = "rows must end in a line break"
-	case strings.ContainsAny(separator+d.Null, "\r\n"), isLineBreak(d.Quote), isLineBreak(d.Escape):
+	case strings.ContainsAny(separator+p.Null, "\r\n"), isLineBreak(p.Quote), isLineBreak(p.Escape):
 		fault = "DELIMITER, QUOTE, ESCAPE and NULL cannot hold a line break"
-	case !d.CSV && !d.Literal && strings.ContainsAny(separator, `\.abcdefghijklmnopqrstuvwxyz0123456789`):
+	case !p.CSV && !p.Literal && strings.ContainsAny(separator, `\.abcdefghijklmnopqrstuvwxyz0123456789`):
 		fault = "DELIMITER cannot be a backslash, a point, a digit or a small letter in the text format"
-	case d.CSV && strings.IndexByte(separator, d.Quote) >= 0:
+	case p.CSV && strings.IndexByte(separator, p.Quote) >= 0:
 		fault = "DELIMITER and QUOTE must differ"
-	case strings.Contains(d.Null, separator), d.CSV && strings.IndexByte(d.Null, d.Quote) >= 0:
+	case strings.Contains(p.Null, separator), p.CSV && strings.IndexByte(p.Null, p.Quote) >= 0:
 		fault = "NULL cannot hold the delimiter or the quote"
 	default:
 		return nil
@@ -54,33 +54,33 @@ func (d *Dialect) Check() *sqlerr.Error {
 func isLineBreak(c byte) bool { return c == '\n' || c == '\r' }
 
 // opener is the byte that makes a field more than plain text.
-func (d *Dialect) opener() byte {
+func (p *Punctuation) opener() byte {
 	switch {
-	case d.Literal:
+	case p.Literal:
 		return '\n' // It ends plain text anyway.
-	case d.CSV:
-		return d.Quote
+	case p.CSV:
+		return p.Quote
 	}
 	return '\\'
 }
 
 // FindNewline sets the line end to the one that follows the first row of data.
-func (d *Dialect) FindNewline(data string) {
-	d.Newline = '\n'
-	s := NewScanner(*d, data, 0)
+func (p *Punctuation) FindNewline(data string) {
+	p.Newline = '\n'
+	s := NewScanner(*p, data, 0)
 	for more := true; more; more = s.passDelimiter() {
 		if _, _, err := s.Field(); err != nil {
 			return
 		}
 	}
 	if s.at(s.Pos, '\r') && !strings.HasPrefix(strings.TrimLeft(data[s.Pos:], "\r"), "\n") {
-		d.Newline = '\r'
+		p.Newline = '\r'
 	}
 }
 
 // Lines counts line ends.
-func (d *Dialect) Lines(text string) int {
-	if d.Newline == '\r' {
+func (p *Punctuation) Lines(text string) int {
+	if p.Newline == '\r' {
 		return strings.Count(text, "\r")
 	}
 	return strings.Count(text, "\n")
@@ -88,28 +88,28 @@ func (d *Dialect) Lines(text string) int {
 
 // Cut returns the length of the whole rows at the start of data. It runs before the parallel
 // parse, and so avoids splitting fields.
-func (d *Dialect) Cut(data string) int {
+func (p *Punctuation) Cut(data string) int {
 	switch {
-	case d.Literal:
-		return strings.LastIndexByte(data, d.Newline) + 1
-	case d.Enclosing:
-		return d.cutEnclosed(data)
-	case d.CSV && d.Escape != d.Quote:
-		return d.cutWithEscapes(data)
+	case p.Literal:
+		return strings.LastIndexByte(data, p.Newline) + 1
+	case p.Enclosing:
+		return p.cutEnclosed(data)
+	case p.CSV && p.Escape != p.Quote:
+		return p.cutWithEscapes(data)
 	}
-	opener := string(d.opener())
+	opener := string(p.opener())
 	quotes := 0
-	if d.CSV {
+	if p.CSV {
 		quotes = strings.Count(data, opener)
 	}
 	for {
-		at := strings.LastIndexByte(data, d.Newline)
+		at := strings.LastIndexByte(data, p.Newline)
 		if at < 0 {
 			return 0
 		}
 		// A line break is data after an odd number of quotes, or an odd run of backslashes.
 		openers := at - len(strings.TrimRight(data[:at], opener))
-		if d.CSV {
+		if p.CSV {
 			quotes -= strings.Count(data[at:], opener)
 			openers = quotes
 		}
@@ -119,15 +119,15 @@ func (d *Dialect) Cut(data string) int {
 	}
 }
 
-func (d *Dialect) cutWithEscapes(data string) (end int) {
+func (p *Punctuation) cutWithEscapes(data string) (end int) {
 	quoted := false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
-		case c == d.Quote:
+		case c == p.Quote:
 			quoted = !quoted
-		case c == d.Escape && quoted:
+		case c == p.Escape && quoted:
 			i++
-		case c == d.Newline && !quoted:
+		case c == p.Newline && !quoted:
 			end = i + 1
 		}
 	}
@@ -135,16 +135,16 @@ func (d *Dialect) cutWithEscapes(data string) (end int) {
 }
 
 // cutEnclosed goes from quote to quote, and looks for line ends only between fields in quotes.
-func (d *Dialect) cutEnclosed(data string) int {
-	separator := d.Separator()
+func (p *Punctuation) cutEnclosed(data string) int {
+	separator := p.Separator()
 	end := 0 // Of the last stretch outside quotes that has a line end.
 	for pos := 0; pos >= 0; {
 		plain := data[pos:]
-		n := strings.IndexByte(plain, d.Quote)
+		n := strings.IndexByte(plain, p.Quote)
 		if n >= 0 {
 			plain = plain[:n]
 		}
-		if strings.IndexByte(plain, d.Newline) >= 0 {
+		if strings.IndexByte(plain, p.Newline) >= 0 {
 			end = pos + len(plain)
 		}
 		if pos += n + 1; n < 0 {
@@ -155,35 +155,35 @@ func (d *Dialect) cutEnclosed(data string) int {
 			before = before[:len(before)-1]
 		}
 		if before == "" || isLineBreak(before[len(before)-1]) || strings.HasSuffix(before, separator) {
-			pos = d.closingEnd(data, pos)
+			pos = p.closingEnd(data, pos)
 		}
 	}
-	return strings.LastIndexByte(data[:end], d.Newline) + 1
+	return strings.LastIndexByte(data[:end], p.Newline) + 1
 }
 
 // closingEnd returns the position after the quote that closes those open at pos, or -1.
-func (d *Dialect) closingEnd(data string, pos int) int {
+func (p *Punctuation) closingEnd(data string, pos int) int {
 	for {
-		n := d.nextInQuotes(data[pos:])
+		n := p.nextInQuotes(data[pos:])
 		if n < 0 {
 			return -1
 		}
 		switch pos += n + 1; {
-		case data[pos-1] == d.Escape && pos < len(data) && (data[pos] == d.Quote || data[pos] == d.Escape):
+		case data[pos-1] == p.Escape && pos < len(data) && (data[pos] == p.Quote || data[pos] == p.Escape):
 			pos++
-		case data[pos-1] == d.Quote:
+		case data[pos-1] == p.Quote:
 			return pos
 		}
 	}
 }
 
 // nextInQuotes returns the position of the first quote or escape in text, or -1.
-func (d *Dialect) nextInQuotes(text string) int {
-	if d.Escape == d.Quote {
-		return strings.IndexByte(text, d.Quote)
+func (p *Punctuation) nextInQuotes(text string) int {
+	if p.Escape == p.Quote {
+		return strings.IndexByte(text, p.Quote)
 	}
 	for i := range len(text) {
-		if text[i] == d.Quote || text[i] == d.Escape {
+		if text[i] == p.Quote || text[i] == p.Escape {
 			return i
 		}
 	}
