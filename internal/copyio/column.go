@@ -21,11 +21,23 @@ const (
 	numberShortcut
 	stringShortcut
 	dateShortcut
+	isoDateShortcut // A dateShortcut where no date of ISO 8601 could be several fields, or NULL.
 	timestampShortcut
 )
 
-// maxShortDigits is how many digits always fit in 64 bits.
-const maxShortDigits = 18
+const (
+	// maxShortDigits is how many digits always fit in 64 bits.
+	maxShortDigits = 18
+	isoDateLength  = len("2024-01-31")
+)
+
+var powersOfTen = func() (powers [maxShortDigits + 1]int64) {
+	powers[0] = 1
+	for i := range maxShortDigits {
+		powers[i+1] = powers[i] * 10
+	}
+	return powers
+}()
 
 // Column converts the fields of one column of a block.
 type Column struct {
@@ -81,24 +93,27 @@ func (c *Column) isNull(text string, spelledNull bool, null string) bool {
 	return c.forceNull && text == null
 }
 
-// AllowShortcut prepares for [Scanner.Shortcut] in a block that passes [IsValidText]; in any other, the input
+// AllowShortcut prepares for [Scanner.Shortcuts] in a block that passes [IsValidText]; in any other, the input
 // functions must find the field that has the bad bytes. Last says that the column's field ends its row.
 func (c *Column) AllowShortcut(d *Punctuation, last bool) {
 	if c.follower, c.last = d.Delimiter, last; last {
 		c.follower = d.Newline
 	}
+	// Unless the marks are plain, what looks like a number may be several fields, or NULL.
+	plainly := !strings.ContainsAny(string([]byte{d.Delimiter, d.Quote})+d.Null[:min(1, len(d.Null))], "-.0123456789")
 	switch t := c.typ; {
 	case d.DelimiterRest != "":
 	case t.IsString() && !t.Kind.Truncates() && !t.Uppercase:
 		if c.shortcut, c.maxBytes = stringShortcut, int(t.Length); t.Length == 0 {
 			c.maxBytes = math.MaxInt
 		}
+	case t.Is(types.Date) && plainly:
+		c.shortcut = isoDateShortcut
 	case t.Is(types.Date):
 		c.shortcut = dateShortcut
 	case (t.Is(types.Timestamp) || t.Is(types.Timestamptz)) && t.SecondDigits == 0:
 		c.shortcut = timestampShortcut
-	case strings.ContainsAny(string([]byte{d.Delimiter, d.Quote})+d.Null[:min(1, len(d.Null))], "-.0123456789"):
-		// What looks like a number may then be several fields, or NULL.
+	case !plainly:
 	case t.Is(types.Int2):
 		c.shortcut, c.wholeDigits = numberShortcut, 4
 	case t.Is(types.Int4):
@@ -110,30 +125,71 @@ func (c *Column) AllowShortcut(d *Punctuation, last bool) {
 	}
 }
 
-// Shortcut appends the field at Pos if it can, and then passes it and what ends it.
-func (s *Scanner) Shortcut(c *Column) bool {
-	end := -1
-	switch c.shortcut {
-	case noShortcut:
-	case numberShortcut:
-		end = c.appendNumber(s.Data, s.Pos)
-	default:
-		end = s.plainEnd(s.Pos)
-		text := s.Data[s.Pos:end]
-		if end = c.after(s.Data, end); end < 0 || text == s.Null {
-			return false
+// Shortcuts appends a field to each of some columns, from Pos on, for as long as it can and they are not nil.
+// It passes those fields and what ends them, and counts them.
+func (s *Scanner) Shortcuts(columns []*Column) (done int) {
+	pos := s.Pos
+	for _, c := range columns {
+		end := -1
+		switch {
+		case c == nil:
+		case c.shortcut == numberShortcut:
+			end = c.appendNumber(s.Data, pos)
+		case c.shortcut == isoDateShortcut:
+			if end = c.appendISODate(s.Data, pos); end < 0 {
+				end = s.appendPlainField(c, pos)
+			}
+		case c.shortcut != noShortcut:
+			end = s.appendPlainField(c, pos)
 		}
-		if c.shortcut == stringShortcut && !c.appendString(text) || c.shortcut != stringShortcut && !c.appendMoment(text) {
-			return false
+		if end < 0 {
+			break
+		}
+		if pos, done = end, done+1; c.last {
+			s.Line++
 		}
 	}
+	s.Pos = pos
+	return done
+}
+
+// appendPlainField appends a string or a moment, and returns the position after its follower, or -1.
+func (s *Scanner) appendPlainField(c *Column, pos int) int {
+	// The word that ends most fields is found here, without a call.
+	data, end := s.Data, pos
+	for n := WordBytes; n == WordBytes && end+WordBytes <= len(data); end += n {
+		n = BeforeMark(WordAt(data, end), s.Delimiter, s.opener)
+	}
+	next := c.after(data, end)
+	if next < 0 {
+		end = s.plainEnd(end)
+		next = c.after(data, end)
+	}
+	switch text := data[pos:end]; {
+	case next < 0 || text == s.Null:
+		return -1
+	case c.shortcut != stringShortcut:
+		if !c.appendMoment(text) {
+			return -1
+		}
+	case !c.appendShortString(data[pos:], len(text)) && !c.appendString(text):
+		return -1
+	}
+	return next
+}
+
+// appendISODate returns the position after the date's follower, or -1.
+func (c *Column) appendISODate(data string, pos int) int {
+	end := c.after(data, pos+isoDateLength)
 	if end < 0 {
-		return false
+		return -1
 	}
-	if s.Pos = end; c.last {
-		s.Line++
+	year, month, day, ok := ISODate(WordAt(data, pos), data[pos+WordBytes], data[pos+WordBytes+1])
+	if !ok {
+		return -1
 	}
-	return true
+	c.appendInt(chrono.DateOf(year, month, day))
+	return end
 }
 
 // after returns the position after the column's follower, if that is at pos, and else -1.
@@ -148,14 +204,14 @@ func (c *Column) after(data string, pos int) int {
 }
 
 func (c *Column) appendMoment(text string) bool {
-	const date, timestamp = len("2024-01-31"), len("2024-01-31 13:45:00")
+	const date, timestamp = isoDateLength, len("2024-01-31 13:45:00")
 	if c.ISO && (len(text) < date || text[4] != '-' || text[7] != '-' || text[1]-'0' > 9 || text[2]-'0' > 9) {
 		return false
 	}
 	var n int64
 	var err error
 	switch {
-	case c.shortcut == dateShortcut && (!c.Exact || len(text) == date):
+	case c.shortcut != timestampShortcut && (!c.Exact || len(text) == date):
 		n, err = chrono.ParseDate(text, c.setting)
 	case c.shortcut == timestampShortcut && (!c.Exact || len(text) == timestamp && text[timestamp-3] == ':' && c.typ.Kind == types.Timestamp):
 		n, err = chrono.ParseTimestamp(text, c.typ.Kind == types.Timestamptz, c.setting)
@@ -174,8 +230,13 @@ func (c *Column) appendNumber(data string, pos int) int {
 	if negative {
 		pos++
 	}
-	n, end := readDigits(0, data, pos)
-	if uint(end-pos-1) >= uint(c.wholeDigits) || c.Exact && end-pos > 1 && data[pos] == '0' {
+	word := wordOrRest(data, pos)
+	whole := LeadingDigits(word)
+	n, end := valueOfDigits(word, whole), pos+whole
+	if whole == WordBytes {
+		n, end = readDigits(n, data, end)
+	}
+	if uint(end-pos-1) >= uint(c.wholeDigits) || c.Exact && byte(word) == '0' && whole > 1 {
 		return -1
 	}
 	if c.places > 0 {
@@ -183,13 +244,11 @@ func (c *Column) appendNumber(data string, pos int) int {
 		if end < len(data) && data[end] == '.' {
 			pos = end + 1
 			n, end = readDigits(n, data, pos)
-			if missing -= end - pos; missing < 0 {
+			if missing -= end - pos; missing < 0 || end == pos {
 				return -1
 			}
 		}
-		for range missing {
-			n *= 10
-		}
+		n *= powersOfTen[missing]
 	}
 	if end = c.after(data, end); end < 0 {
 		return -1
@@ -220,6 +279,21 @@ func (c *Column) appendInt(n int64) {
 	default:
 		v.Data = append(v.Data, byte(n), byte(n>>8))
 	}
+}
+
+// appendShortString is appendString for the first bytes of data, if they can be copied as one piece of fixed size.
+func (c *Column) appendShortString(data string, length int) bool {
+	const piece = 4 * WordBytes
+	v := c.vector
+	at := len(v.Data)
+	if length > min(piece, c.maxBytes) || len(data) < piece || cap(v.Data)-at < piece || c.typ.Kind == types.Char {
+		return false
+	}
+	*(*[piece]byte)(v.Data[at : at+piece]) = [piece]byte([]byte(data[:piece]))
+	v.Rows++
+	v.Data = v.Data[:at+length]
+	v.Offsets = append(v.Offsets, int32(at+length))
+	return true
 }
 
 // appendString appends valid UTF-8 if it is sure to fit the type.

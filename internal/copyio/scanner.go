@@ -1,8 +1,6 @@
 package copyio
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -15,9 +13,6 @@ const endMarker = `\.`
 
 // The text format writes each of controls as a backslash and the letter in the same place.
 const controls, controlLetters = "\b\f\n\r\t\v", "bfnrtv"
-
-// Every byte of a word set to 0x01, and to 0x80.
-const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
 
 // Scanner splits text or CSV into fields.
 type Scanner struct {
@@ -40,17 +35,11 @@ func NewScanner(d Punctuation, data string, line int64) Scanner {
 // plainEnd returns the position of the first delimiter, opener or line break at or after pos.
 func (s *Scanner) plainEnd(pos int) int {
 	data := s.Data
-	delimiters, openers := uint64(s.Delimiter)*lowBits, uint64(s.opener)*lowBits
-	for pos+8 <= len(data) {
-		// (x - n) &^ x sets the high bit of the first byte of x that is below n.
-		word := binary.LittleEndian.Uint64([]byte(data[pos : pos+8]))
-		d, o := word^delimiters, word^openers
-		found := ((d-lowBits)&^d | (o-lowBits)&^o | (word-('\r'+1)*lowBits)&^word) & highBits
-		if found == 0 {
-			pos += 8
+	for pos+WordBytes <= len(data) {
+		n := BeforeMark(WordAt(data, pos), s.Delimiter, s.opener)
+		if pos += n; n == WordBytes {
 			continue
-		}
-		if pos += bits.TrailingZeros64(found) / 8; s.endsPlain(data[pos]) {
+		} else if s.endsPlain(data[pos]) {
 			return pos
 		}
 		pos++

@@ -23,7 +23,7 @@ type textFormat struct {
 type textParser struct {
 	Scanner
 	format  *textFormat
-	columns []Column
+	columns []*Column
 }
 
 func (f *textFormat) Parse(b Block, out *Output) error {
@@ -66,10 +66,10 @@ func (s *Scanner) RejectRow(start int, line int64, fault *sqlerr.Error, out *Out
 }
 
 func (f *textFormat) newParser(b Block, out *Output) *textParser {
-	p := &textParser{Scanner: NewScanner(f.Punctuation, b.Data, b.Line), format: f, columns: make([]Column, len(f.Columns))}
+	p := &textParser{Scanner: NewScanner(f.Punctuation, b.Data, b.Line), format: f, columns: make([]*Column, len(f.Columns))}
 	valid := IsValidText(b.Data)
 	for i, c := range f.Columns {
-		p.columns[i] = NewColumn(out.Vector(i), c.Type, f.Env)
+		p.columns[i] = new(NewColumn(out.Vector(i), c.Type, f.Env))
 		p.columns[i].forceNull, p.columns[i].forceNotNull = f.forceNull[i], f.forceNotNull[i]
 		if valid {
 			p.columns[i].AllowShortcut(&f.Punctuation, i == len(f.Columns)-1)
@@ -115,12 +115,11 @@ var errShape = sqlerr.New(sqlerr.BadCopyFileFormat, "the row has the wrong numbe
 
 // parseRow appends the row at pos to the columns. On failure it returns the column it had reached.
 func (p *textParser) parseRow() (column int, err error) {
-	for i := range p.columns {
-		c := &p.columns[i]
-		if p.Shortcut(c) {
-			continue
+	for i := 0; i < len(p.columns); i++ {
+		if i += p.Shortcuts(p.columns[i:]); i == len(p.columns) {
+			break
 		}
-		if err := p.parseField(c); err != nil {
+		if err := p.parseField(p.columns[i]); err != nil {
 			return i, err
 		}
 		if more, err := p.EndField(); err != nil {

@@ -18,11 +18,12 @@ type converter struct {
 	spelling      Spelling
 	rules         dateRules
 	pointPresumed bool
+	typePresumed  bool
 }
 
 func (l *Layout) newConverter(to *Target, column int, spelling Spelling, out *copyio.Output) converter {
 	def := to.Columns[column]
-	c := converter{copyio.NewColumn(out.Vector(column), def.Type, to.Env), def.Name, def.Type, spelling, l.dateRules(), l.pointPresumed()}
+	c := converter{copyio.NewColumn(out.Vector(column), def.Type, to.Env), def.Name, def.Type, spelling, l.dateRules(), l.pointPresumed(), to.Presumed}
 	c.ISO, c.Exact = true, to.Inferred
 	return c
 }
@@ -42,6 +43,8 @@ func (c *converter) append(text string, part bool) (err error) {
 	case isMissing(trim(text)) && (!t.Is(types.JSON) && !t.Is(types.JSONB) || text == ""):
 		c.AppendNull()
 		return nil
+	case c.typePresumed && !c.isUsual(trim(text)):
+		err = sqlerr.New(sqlerr.InvalidTextRepresentation, "%s is unlike the values of the first rows", chrono.Quote(text))
 	case t.IsInteger() || t.IsFloat() || t.Is(types.Numeric):
 		text, err = c.respellNumber(trim(text))
 	case t.Is(types.Date) || t.Is(types.Timestamp) || t.Is(types.Timestamptz):

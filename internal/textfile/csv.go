@@ -124,19 +124,23 @@ func (l *Layout) checkShape(cells []string) *sqlerr.Error {
 	return nil
 }
 
-func (l *Layout) surveyCSV(b copyio.Block, turn *copyio.Turn) findings {
+// surveyCSV profiles the rows of a block. Moulds change nothing that it finds, but spare it splitting the rows that fit them.
+func (l *Layout) surveyCSV(b copyio.Block, turn *copyio.Turn, moulded bool) findings {
 	s, profiles, rules := l.newSplitter(b.Data, b.Line), make([]profile, len(l.Fields)), l.dateRules()
+	moulds := make([]mould, len(l.Fields))
+	moulded = moulded && s.plainly && len(moulds) > 0
 	for s.passEmptyRows(); s.Pos < len(b.Data); s.passEmptyRows() {
 		line := s.Line
 		if line%copyio.PacedRows == 0 {
 			turn.Step()
 		}
-		if s.passFittingRow(profiles) {
+		if moulded && s.passMouldedRow(moulds) || s.passFittingRow(profiles) {
 			continue
 		}
 		if cells, err := s.row(); err == nil && l.checkShape(cells) == nil {
 			for i, cell := range cells[:min(len(cells), len(profiles))] {
 				profiles[i].add(anyhow, cell, line, rules)
+				moulds[i] = profiles[i].mould()
 			}
 		}
 	}
@@ -180,20 +184,21 @@ type csvFormat struct {
 // csvParser parses one block.
 type csvParser struct {
 	*splitter
-	converters []*converter // By field; nil for one that is not wanted.
-	absent     []int        // The columns that have no field.
+	converters []*converter     // By field; nil for one that is not wanted.
+	columns    []*copyio.Column // Those of the converters.
+	absent     []int            // The columns that have no field.
 }
 
 // newCSVParser returns a parser for data that passes [copyio.IsValidText] if valid.
 func (r *reader) newCSVParser(valid bool, out *copyio.Output) *csvParser {
-	p := &csvParser{splitter: r.newSplitter("", 0), converters: make([]*converter, len(r.Fields))}
+	p := &csvParser{splitter: r.newSplitter("", 0), converters: make([]*converter, len(r.Fields)), columns: make([]*copyio.Column, len(r.Fields))}
 	for column, at := range r.places {
 		if at < 0 {
 			p.absent = append(p.absent, column)
 			continue
 		}
 		c := r.newConverter(r.to, column, r.Fields[at].Spelling, out)
-		if p.converters[at] = &c; valid && (!c.typ.IsString() || !r.Trim) && (!c.typ.Is(types.Numeric) || c.readsPoint()) {
+		if p.converters[at], p.columns[at] = &c, &c.Column; valid && (!c.typ.IsString() || !r.Trim) && (!c.typ.Is(types.Numeric) || c.readsPoint()) {
 			c.AllowShortcut(&p.Punctuation, at == len(r.Fields)-1)
 		}
 	}
@@ -231,9 +236,14 @@ var errShape = malformed("the row has a value after its last field").
 // parseRow appends a row to the columns. On failure it returns the name of the column that it had reached.
 func (p *csvParser) parseRow() (column string, err error) {
 	more, fields := true, p.layout.Fields
-	for i, c := range p.converters {
-		if more && (c != nil && p.Shortcut(&c.Column) || c == nil && i < len(fields)-1 && !fields[i].Spare && p.PassPlain()) {
-			more = i < len(fields)-1
+	for i := 0; i < len(fields); i++ {
+		if more {
+			if i += p.Shortcuts(p.columns[i:]); i == len(fields) {
+				return "", nil
+			}
+		}
+		c := p.converters[i]
+		if more && c == nil && i < len(fields)-1 && !fields[i].Spare && p.PassPlain() {
 			continue
 		}
 		text, isNull := "", true

@@ -45,8 +45,9 @@ const (
 // File is what [Inspect] has learned. It is not changed afterwards.
 type File struct {
 	Layout
-	Name  string
-	Notes []string // What its owner should know about how it is read.
+	Name    string
+	Notes   []string // What its owner should know about how it is read.
+	Partial bool     // Only its start was looked at.
 
 	profiles []profile      // By field.
 	places   map[string]int // Of the keys of JSON.
@@ -92,7 +93,7 @@ func (f *File) inspect(ctx context.Context, file io.Reader, o Options, depth Dep
 		if err := f.survey(ctx, copyio.NewInput(strings.NewReader(records[:f.Cutter().Cut(records)]), f.Name, f.Line)); err != nil {
 			return err
 		}
-		if !f.settle(o.Spelling) {
+		if f.Partial = !f.settle(o.Spelling); f.Partial {
 			return nil
 		}
 	}
@@ -121,11 +122,12 @@ func (f *File) survey(ctx context.Context, in *copyio.Input) error {
 	f.profiles = make([]profile, len(f.Fields))
 	layout := f.Layout
 	return copyio.Each(ctx, in, f.Cutter(), func(_ *struct{}, b copyio.Block, turn *copyio.Turn) error {
-		survey := layout.surveyJSON
+		var found findings
 		if layout.Form == CSV {
-			survey = layout.surveyMoulded
+			found = layout.surveyCSV(b, turn, true)
+		} else {
+			found = layout.surveyJSON(b, turn)
 		}
-		found := survey(b, turn)
 		if err := turn.Wait(); err != nil {
 			return err
 		}

@@ -34,9 +34,9 @@ var oddValues = []string{
 	`"a\"`, `"a\",b"`, `"a"b`, ` "a,b"`, "\"a\nb\"", `"`, "1,2",
 }
 
-func surveyed(t *testing.T, l *Layout, data string, survey func(copyio.Block, *copyio.Turn) findings) (found []findings) {
+func surveyed(t *testing.T, l *Layout, data string, moulded bool) (found []findings) {
 	err := copyio.Each(t.Context(), copyio.NewInput(strings.NewReader(data), "f", 1), l.Cutter(), func(_ *struct{}, b copyio.Block, turn *copyio.Turn) error {
-		block := survey(b, turn)
+		block := l.surveyCSV(b, turn, moulded)
 		err := turn.Wait()
 		if err == nil {
 			found = append(found, block)
@@ -81,7 +81,7 @@ func TestMouldsChangeNoProfile(t *testing.T) {
 				}
 				l.Form, l.Fields, l.Required = CSV, make([]Field, len(columns)), len(columns)
 				text := data.String()[:data.Len()-random.IntN(4)]
-				require.Equal(t, surveyed(t, &l, text, l.surveyCSV), surveyed(t, &l, text, l.surveyMoulded), "%q in column %d of %q, with %+v", odd, at, columns, l)
+				require.Equal(t, surveyed(t, &l, text, false), surveyed(t, &l, text, true), "%q in column %d of %q, with %+v", odd, at, columns, l)
 			}
 		}
 	}
@@ -92,7 +92,7 @@ func TestUsualRowsFitMoulds(t *testing.T) {
 	const row = "1234567890,-17.25,2024-12-31,in person,\"slowly, then\"\r\n"
 	data := strings.Repeat(row, 2*settledValues)
 	var moulds []mould
-	for _, p := range surveyed(t, l, data, l.surveyMoulded)[0].profiles {
+	for _, p := range surveyed(t, l, data, true)[0].profiles {
 		moulds = append(moulds, p.mould())
 	}
 	for _, first := range []string{row, ",,,,\n", "0,3,2024-02-29,\"\",x\n"} {
@@ -107,7 +107,8 @@ func TestISODateWords(t *testing.T) {
 	for _, year := range []int{0, 1, 1900, 1996, 2000, 2023, 9999} {
 		for rest := range 10_000 {
 			text := fmt.Sprintf("%04d-%02d-%02d", year, rest/100, rest%100)
-			require.Equal(t, p.fitting(text) > 0, isISODate(wordAt(text, 0), text[8], text[9]), text)
+			_, _, _, ok := copyio.ISODate(copyio.WordAt(text, 0), text[8], text[9])
+			require.Equal(t, p.fitting(text) > 0, ok, text)
 		}
 	}
 }

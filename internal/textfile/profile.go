@@ -306,6 +306,9 @@ func ambiguousDate(text string) *sqlerr.Error {
 		WithHint("Set the option date_order to dmy or mdy.")
 }
 
+// shortPrecision is that of the numeric which fits 64 bits.
+const shortPrecision = 18
+
 // narrowest returns a type that holds every value without loss.
 func (p *profile) narrowest() types.Type {
 	can, d := anyhow&^p.barred, p.point
@@ -330,8 +333,8 @@ func (p *profile) narrowest() types.Type {
 		}
 	case d.places == 0 && p.traits&tooLongForBigint == 0:
 		return types.Of(types.Int8)
-	case d.whole+d.places <= 18:
-		return types.Decimal(18, d.places, types.Declared)
+	case d.whole+d.places <= shortPrecision:
+		return types.Decimal(shortPrecision, d.places, types.Declared)
 	default:
 		return types.Decimal(types.MaxPrecision, d.places, types.Declared)
 	}

@@ -23,6 +23,8 @@ type Target struct {
 	// Inferred says that nobody chose the types, so that a value which one of them would alter is an error:
 	// 007 as an integer, say, or 1.255 with two places.
 	Inferred bool
+	// Presumed says that they were inferred from the start of the file, so that any value which might have led to others is an error.
+	Presumed bool
 }
 
 // reader is a layout that is bound to a target.

@@ -24,10 +24,11 @@ type Part struct {
 	File     string `json:"file"`
 	Line     int64  `json:"line"`
 	Rejected int64  `json:"rejected,omitempty"` // By the parts before.
-	// Layout is nil if the other options give the format. Fields and Inferred are those of [textfile.Target].
+	// Layout is nil if the other options give the format. The rest are those of [textfile.Target].
 	Layout   *textfile.Layout `json:"layout,omitempty"`
 	Fields   []string         `json:"fields,omitempty"`
 	Inferred bool             `json:"inferred,omitempty"`
+	Presumed bool             `json:"presumed,omitempty"`
 }
 
 // Session is the one that runs COPY.
@@ -70,7 +71,7 @@ func Run(ctx context.Context, s Session, spools *spool.Store, to *reject.Loader,
 		if part.Layout == nil {
 			return copyio.Decode(ctx, in, options, &target, emit)
 		}
-		return part.Layout.Convert(ctx, in, &textfile.Target{Target: target, Fields: part.Fields, Inferred: part.Inferred}, emit)
+		return part.Layout.Convert(ctx, in, &textfile.Target{Target: target, Fields: part.Fields, Inferred: part.Inferred, Presumed: part.Presumed}, emit)
 	})
 	if err != nil {
 		return 0, err

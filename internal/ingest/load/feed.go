@@ -142,6 +142,7 @@ func (r *run) loadPart(ctx context.Context, f *file, feed *feed) error {
 	part := copyin.Part{
 		Version: copyin.PartVersion, File: strings.ToValidUTF8(f.name, "?"), Line: feed.line, Rejected: r.spent, Inferred: r.table.inferred && !r.Cast,
 	}
+	part.Presumed = r.presuming
 	f.source.describe(&part, f.fields)
 	option, err := json.Marshal(part)
 	if err != nil {
@@ -156,6 +157,8 @@ func (r *run) loadPart(ctx context.Context, f *file, feed *feed) error {
 		return feed.err
 	case err != nil:
 		return err
+	case r.presuming && !feed.last:
+		return errUnfinished
 	}
 	next := position{
 		Offset: feed.offset, Hash: feed.sum(), Rows: f.position.Rows + rows, Rejected: f.position.Rejected + rejected,

@@ -34,6 +34,7 @@ type file struct {
 	position position
 
 	source          source // Nil if nothing is to be loaded from it.
+	compressed      bool
 	columns, fields []string
 }
 
@@ -165,8 +166,10 @@ func (r *run) inspect(ctx context.Context, f *file, depth textfile.Depth) error 
 		return err
 	}
 	defer data.file.Close()
-	start := make([]byte, len(parquetfile.Magic)+1)
-	if _, err := data.file.ReadAt(start, 0); err == nil && bytes.HasPrefix(start, []byte(parquetfile.Magic)) && start[len(start)-1] < ' ' {
+	start := make([]byte, 16)
+	n, _ := data.file.ReadAt(start, 0) // A failure shows when the rest is read.
+	f.compressed = textfile.IsCompressed(string(start[:n]))
+	if rest, ok := bytes.CutPrefix(start[:n], []byte(parquetfile.Magic)); ok && len(rest) > 0 && rest[0] < ' ' {
 		f.source, err = inspectParquet(data, f.name)
 		return err
 	}

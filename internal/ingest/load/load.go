@@ -50,6 +50,9 @@ type run struct {
 	progress *progress
 	files    []*file
 	table    *table
+	// presuming is set while the table has the types of the first rows. What is said then is not said again.
+	presuming bool
+	said      []string
 	// rows and rejected count this run's; spent counts the rejects of the unfinished loads that it resumes as well.
 	rows, rejected, spent int64
 }
@@ -94,19 +97,15 @@ func (r *run) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := r.prepare(ctx); err != nil || r.DryRun {
+	if err := r.load(ctx); err != nil || r.DryRun {
 		return err
 	}
 	var bytes int64
 	loaded := 0
 	for _, f := range r.files {
-		if f.source == nil {
-			continue
+		if f.source != nil {
+			bytes, loaded = bytes+f.size, loaded+1
 		}
-		if err := r.loadFile(ctx, f); err != nil {
-			return f.blame(err)
-		}
-		bytes, loaded = bytes+f.size, loaded+1
 	}
 	r.progress.stop()
 	if loaded == 0 {
@@ -126,6 +125,24 @@ func (r *run) run(ctx context.Context) (err error) {
 	return nil
 }
 
+func (r *run) load(ctx context.Context) error {
+	if loaded, err := r.loadPresuming(ctx); loaded || err != nil {
+		return err
+	}
+	if err := r.prepare(ctx); err != nil || r.DryRun {
+		return err
+	}
+	for _, f := range r.files {
+		if f.source == nil {
+			continue
+		}
+		if err := r.loadFile(ctx, f); err != nil {
+			return f.blame(err)
+		}
+	}
+	return nil
+}
+
 func counted(n int64, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -134,7 +151,13 @@ func counted(n int64, noun string) string {
 }
 
 func (r *run) note(format string, args ...any) {
-	r.progress.say(shell.Harmless(asFlags(fmt.Sprintf(format, args...))))
+	message := shell.Harmless(asFlags(fmt.Sprintf(format, args...)))
+	if r.presuming {
+		r.said = append(r.said, message)
+	} else if slices.Contains(r.said, message) {
+		return
+	}
+	r.progress.say(message)
 }
 
 func asFlags(text string) string {

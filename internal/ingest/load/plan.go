@@ -24,10 +24,18 @@ func (t *table) names() (names []string) {
 func (r *run) prepare(ctx context.Context) error {
 	depth := textfile.Depth(r.table == nil)
 	for _, f := range r.files {
+		if text, ok := f.source.(textSource); ok && !text.Partial { // All of it has been looked at already.
+			continue
+		}
 		if err := r.inspect(ctx, f, depth); err != nil {
 			return f.blame(err)
 		}
 	}
+	return r.plan(ctx)
+}
+
+// plan matches the files, which have been inspected, with a table.
+func (r *run) plan(ctx context.Context) error {
 	if r.table == nil {
 		columns, err := r.inferColumns()
 		if err != nil {

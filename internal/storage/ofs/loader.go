@@ -3,6 +3,7 @@ package ofs
 import (
 	"context"
 	"math"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -35,6 +36,8 @@ type loader struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	writing *errgroup.Group
+	// encoding has a token for each chunk whose files are not yet made. To store them takes little but waiting, so the next begins.
+	encoding chan struct{}
 
 	divider *divide.Divider // Nil until a row with a partition comes.
 	types   []types.Type    // Of a chunk.
@@ -59,7 +62,8 @@ func (k *task) newLoader(ctx context.Context, withIDs bool) *loader {
 	}
 	ctx, l.cancel = context.WithCancel(ctx)
 	l.writing, l.ctx = errgroup.WithContext(ctx)
-	l.writing.SetLimit(k.slots)
+	l.writing.SetLimit(2 * k.slots)
+	l.encoding = make(chan struct{}, k.slots)
 	return l
 }
 
@@ -112,7 +116,7 @@ func (l *loader) fill(slot int, rows arrow.RecordBatch) error {
 	return nil
 }
 
-// flush waits until fewer chunks are being written than there are slots, and starts on a slot's.
+// flush waits until fewer chunks are being encoded than there are slots, and starts on a slot's.
 func (l *loader) flush(slot int) {
 	k, c, stored := l.task, l.filling[slot], new([]*meta.File)
 	l.filling[slot], l.stored = nil, append(l.stored, stored)
@@ -121,8 +125,11 @@ func (l *loader) flush(slot int) {
 	s, names := k.stepOverInput(l.withIDs, len(l.types), in)
 	s.Inputs = []step.Input{{Name: source, Spool: c.Spool}}
 	at, err := k.reserve(c.Rows())
+	l.encoding <- struct{}{}
+	encoded := sync.OnceFunc(func() { <-l.encoding })
 	l.writing.Go(func() error {
 		defer c.Close()
+		defer encoded()
 		if err != nil {
 			return err
 		}
@@ -134,10 +141,21 @@ func (l *loader) flush(slot int) {
 				}
 			}
 			tried = true
-			*stored, err = k.writeObjects(l.ctx, site, s, names, l.withIDs, in, at)
+			*stored, err = k.writeObjects(l.ctx, announcingSite{site, encoded}, s, names, l.withIDs, in, at)
 			return err
 		})
 	})
+}
+
+// announcingSite says when its files are made.
+type announcingSite struct {
+	Site
+	written func()
+}
+
+func (a announcingSite) Write(ctx context.Context, s *step.Step, w *step.Write) ([]step.File, error) {
+	defer a.written()
+	return a.Site.Write(ctx, s, w)
 }
 
 func (c *chunk) partitioning() partitions {
