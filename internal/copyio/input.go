@@ -180,7 +180,7 @@ func Each[State any](ctx context.Context, in *Input, c Cutter, work func(s *Stat
 			if err == nil {
 				turn.Step()
 				turn.pace.Moved(len(b.Data))
-				err = guard(func() error { return work(&s.state, b, turn) })
+				err = Guard(func() error { return work(&s.state, b, turn) })
 			}
 			if stopped := turn.Wait(); stopped != nil {
 				return stopped
@@ -194,8 +194,8 @@ func Each[State any](ctx context.Context, in *Input, c Cutter, work func(s *Stat
 	return group.Wait()
 }
 
-// guard keeps a fault in a goroutine that no session watches from ending the server.
-func guard(work func() error) (err error) {
+// Guard keeps a fault in a goroutine that no session watches from ending the server.
+func Guard(work func() error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = sqlerr.New(sqlerr.InternalError, "reading the rows failed unexpectedly: %v", r)

@@ -2,8 +2,12 @@ package stream
 
 import (
 	"context"
+	"runtime"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarn-db/tarn/internal/copyio"
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -40,15 +44,38 @@ func (c *converter) rows(messages int) [][]types.Value {
 	return rows
 }
 
+// leastShare of messages is worth a goroutine.
+const leastShare = 2048
+
 // decode returns a change for each message. That of a bad one does nothing.
 func (a *applier) decode(ctx context.Context, messages []*kafka.Message) ([]change, []fault, error) {
+	changes, share := make([]change, len(messages)), max(len(messages)/runtime.GOMAXPROCS(0)+1, leastShare)
+	faults := make([][]fault, len(messages)/share+1)
+	var group errgroup.Group
+	for first := 0; first < len(messages); first += share {
+		group.Go(func() error {
+			return copyio.Guard(func() error {
+				end := min(first+share, len(messages))
+				found, err := a.decodeShare(ctx, messages[first:end], changes[first:end])
+				for _, f := range found {
+					faults[first/share] = append(faults[first/share], fault{first + f.at, f.cause})
+				}
+				return err
+			})
+		})
+	}
+	err := group.Wait()
+	return changes, slices.Concat(faults...), err
+}
+
+func (a *applier) decodeShare(ctx context.Context, messages []*kafka.Message, changes []change) ([]fault, error) {
 	after, err := newConverter(a.settings, a.columns, a.session.Env())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	before, err := newConverter(a.settings, pick(a.columns, a.key), a.session.Env())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	reader := a.settings.events
 	reader.TypeOf = func(key string) (t types.Type, found bool) {
@@ -57,7 +84,7 @@ func (a *applier) decode(ctx context.Context, messages []*kafka.Message) ([]chan
 		}
 		return t, false
 	}
-	changes, width := make([]change, len(messages)), len(a.columns)
+	width := len(a.columns)
 	given := make([]byte, len(messages)*width)
 	var faults []fault
 	err = eachMessage(ctx, messages, func(at int, text string) error {
@@ -85,7 +112,7 @@ func (a *applier) decode(ctx context.Context, messages []*kafka.Message) ([]chan
 		faults = append(faults, c.faults...)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, f := range faults {
 		changes[f.at].op = event.Skip
@@ -96,7 +123,7 @@ func (a *applier) decode(ctx context.Context, messages []*kafka.Message) ([]chan
 			c.op, faults = event.Skip, append(faults, fault{at, errNoKey})
 		}
 	}
-	return changes, faults, nil
+	return faults, nil
 }
 
 // complete gives a change its values, taking each part of the key from whichever image has it.
@@ -135,7 +162,7 @@ func (a *applier) change(ctx context.Context, messages []*kafka.Message) ([]faul
 	}
 	var sums []*change
 	var encoded []byte
-	byKey := map[string]*change{}
+	byKey := make(map[string]*change, len(changes))
 	for at := range changes {
 		c := &changes[at]
 		switch {
