@@ -5,13 +5,14 @@ package test
 import (
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/test/process"
 )
 
 // pyIceberg is a running read_iceberg.py.
@@ -21,18 +22,8 @@ type pyIceberg struct {
 }
 
 func startPyIceberg(t *testing.T) *pyIceberg {
-	cmd := exec.Command(peer(t, "TARN_TEST_PYTHON"), "read_iceberg.py")
-	cmd.Stderr = t.Output()
-	in, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		in.Close()
-		require.NoError(t, cmd.Wait())
-	})
-	return &pyIceberg{json.NewEncoder(in), json.NewDecoder(out)}
+	requests, answers := process.StartPython(t, "read_iceberg.py")
+	return &pyIceberg{requests, answers}
 }
 
 // requireSameRows compares the rows of table t that pass a filter, which both SQL and PyIceberg must understand.

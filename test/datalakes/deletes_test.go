@@ -34,9 +34,9 @@ func (c *restCatalog) CommitTable(_ context.Context, name table.Identifier, _ []
 
 func TestDeleteFiles(t *testing.T) {
 	s, ctx := newSites(t)(t), t.Context()
-	c := newRESTCatalog(t, "file://"+s.dir+"/")
+	c := newRESTCatalog(t, "file://"+s.Dir+"/")
 	c.attach(s, "")
-	s.expect("", `CREATE TABLE pond.db.t AS SELECT i AS id, (ARRAY['a', 'b', NULL])[i % 3 + 1] AS tag FROM generate_series(1, 9) i
+	s.Expect("", `CREATE TABLE pond.db.t AS SELECT i AS id, (ARRAY['a', 'b', NULL])[i % 3 + 1] AS tag FROM generate_series(1, 9) i
  TBLPROPERTIES ('write.delete.mode' = 'merge-on-read')`)
 	change := func(do func(*table.Transaction) error) {
 		loaded, err := c.LoadTable(ctx, table.Identifier{"db", "t"})
@@ -51,7 +51,7 @@ func TestDeleteFiles(t *testing.T) {
 	change(func(tx *table.Transaction) error {
 		return tx.Delete(ctx, iceberg.EqualTo(iceberg.Reference("id"), int32(3)), nil)
 	})
-	s.expect("1 2 4 5 6 7 8 9", ids)
+	s.Expect("1 2 4 5 6 7 8 9", ids)
 	change(func(tx *table.Transaction) error {
 		keys := arrow.NewSchema([]arrow.Field{{Name: "tag", Type: arrow.BinaryTypes.String, Nullable: true}}, nil)
 		rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, keys, strings.NewReader(`[{"tag": null}]`))
@@ -60,10 +60,10 @@ func TestDeleteFiles(t *testing.T) {
 		require.NoError(t, err)
 		return tx.NewRowDelta(nil).AddDeletes(files...).Commit(ctx)
 	})
-	s.expect("2", "SELECT count(*) FROM TD_MANIFESTS(ON (pond.db.t)) AS d WHERE content = 'deletes'")
-	s.expect("1 4 6 7 9", ids)
+	s.Expect("2", "SELECT count(*) FROM TD_MANIFESTS(ON (pond.db.t)) AS d WHERE content = 'deletes'")
+	s.Expect("1 4 6 7 9", ids)
 	// A delete applies to no later row, outlives its column, and is kept by a rewrite.
-	s.expect("1 4 6 7 9 10", "INSERT INTO pond.db.t VALUES (10, NULL)\n"+ids)
-	s.expect("1 4 6 7 9 10", "ALTER TABLE pond.db.t DROP tag\n"+ids)
-	s.expect("1 6 7 9 10 40", "UPDATE pond.db.t SET id = 40 WHERE id = 4\n"+ids)
+	s.Expect("1 4 6 7 9 10", "INSERT INTO pond.db.t VALUES (10, NULL)\n"+ids)
+	s.Expect("1 4 6 7 9 10", "ALTER TABLE pond.db.t DROP tag\n"+ids)
+	s.Expect("1 6 7 9 10 40", "UPDATE pond.db.t SET id = 40 WHERE id = 4\n"+ids)
 }

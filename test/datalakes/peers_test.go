@@ -42,37 +42,37 @@ UPDATE %[1]s SET cost = NULL, name = 'x' WHERE id = 2`
 
 // exchangeTables has each of Tarn and PyIceberg read what the other wrote.
 func exchangeTables(s *site, c *restCatalog, properties map[string]string) {
-	t := s.t
+	t := s.T
 	properties["uri"], properties["token"] = c.URL, "fixed"
 	pyIceberg(t, properties)
 	for _, name := range []string{"db.evolved1", "db.evolved2"} {
-		s.expect(`1|eu|0.5|2025-01-31|1.25|NULL
+		s.Expect(`1|eu|0.5|2025-01-31|1.25|NULL
 2|us|1.5|2025-02-01|1.25|NULL
 3|NULL|NULL|1969-12-31|1.25|NULL
 6|us|2.5|2025-03-01|9.99|new
 5000000000|eu|2.5|2025-03-01|9.99|new`, "SELECT * FROM pond."+name+" ORDER BY id")
-		s.expect("1", "SELECT id FROM pond."+name+" WHERE area = 'eu' AND day < '2025-03-01' AND id < 2 AND score < 1")
-		require.Contains(t, s.do("EXPLAIN SELECT id FROM pond."+name+" WHERE day < '2025-03-01'"), "1 of 2 manifests")
-		s.expect("", "DELETE FROM pond."+name+" WHERE id IN (1, 3, 5000000000)\nUPDATE pond."+name+" SET old = 'set' WHERE id = 2")
+		s.Expect("1", "SELECT id FROM pond."+name+" WHERE area = 'eu' AND day < '2025-03-01' AND id < 2 AND score < 1")
+		require.Contains(t, s.Do("EXPLAIN SELECT id FROM pond."+name+" WHERE day < '2025-03-01'"), "1 of 2 manifests")
+		s.Expect("", "DELETE FROM pond."+name+" WHERE id IN (1, 3, 5000000000)\nUPDATE pond."+name+" SET old = 'set' WHERE id = 2")
 		require.Equal(t, "2|us|1.5|2025-02-01|1.25|set\n6|us|2.5|2025-03-01|9.99|new", pyIceberg(t, properties, name))
 	}
-	s.expect(`1|[1,null]|{"east":1,"y":"a"}|{"k":1}`+"\n2|NULL|NULL|{}\n3|NULL|NULL|NULL", "INSERT INTO pond.db.nested (id) VALUES (3)\nSELECT * FROM pond.db.nested ORDER BY id")
-	require.Regexp(t, "^0A000", s.do("DELETE FROM pond.db.nested WHERE id = 1"))
+	s.Expect(`1|[1,null]|{"east":1,"y":"a"}|{"k":1}`+"\n2|NULL|NULL|{}\n3|NULL|NULL|NULL", "INSERT INTO pond.db.nested (id) VALUES (3)\nSELECT * FROM pond.db.nested ORDER BY id")
+	require.Regexp(t, "^0A000", s.Do("DELETE FROM pond.db.nested WHERE id = 1"))
 
-	s.expect("1|2|NULL", "ALTER TABLE pond.db.adopted RENAME a TO c\nALTER TABLE pond.db.adopted ADD a bigint\nSELECT c, b, a FROM pond.db.adopted")
+	s.Expect("1|2|NULL", "ALTER TABLE pond.db.adopted RENAME a TO c\nALTER TABLE pond.db.adopted ADD a bigint\nSELECT c, b, a FROM pond.db.adopted")
 	require.Equal(t, "1|2|NULL", pyIceberg(t, properties, "db.adopted"))
 
-	s.expect("", fmt.Sprintf(ownTable, "pond.db.own"))
+	s.Expect("", fmt.Sprintf(ownTable, "pond.db.own"))
 	require.Equal(t, ownRows, pyIceberg(t, properties, "db.own", "id in (1, 2, 3) and at >= '2025-01-01T00:00:00' and name >= 'n'"))
-	s.expect("", fmt.Sprintf("CREATE DATABASE plain.folders\n"+ownTable, "plain.folders.own"))
+	s.Expect("", fmt.Sprintf("CREATE DATABASE plain.folders\n"+ownTable, "plain.folders.own"))
 	require.Equal(t, ownRows, pyIceberg(t, properties, c.warehouse+"folders/own"))
 }
 
 func TestPyIcebergOnAFolder(t *testing.T) {
 	s := newSites(t)(t)
-	c := newRESTCatalog(t, "file://"+s.dir+"/")
+	c := newRESTCatalog(t, "file://"+s.Dir+"/")
 	c.attach(s, "")
-	s.expect("", "CREATE DATALAKE plain USING storage_location('@/') TABLE FORMAT iceberg")
+	s.Expect("", "CREATE DATALAKE plain USING storage_location('@/') TABLE FORMAT iceberg")
 	exchangeTables(s, c, map[string]string{})
 }
 
@@ -93,15 +93,15 @@ func TestGlue(t *testing.T) {
 	}, time.Minute, 50*time.Millisecond)
 
 	s := newSites(t)(t)
-	s.expect("db", fmt.Sprintf(`CREATE AUTHORIZATION aws USER 'id' PASSWORD 'secret'
+	s.Expect("db", fmt.Sprintf(`CREATE AUTHORIZATION aws USER 'id' PASSWORD 'secret'
 CREATE DATALAKE pond EXTERNAL SECURITY CATALOG aws
  USING catalog_type('glue') catalog_location('http://%s') storage_location('@/') storage_region('eu-west-1') TABLE FORMAT iceberg
 CREATE DATABASE pond.db
 HELP DATALAKE pond`, address))
-	s.expect("own\n"+ownRows, fmt.Sprintf(ownTable+"\nHELP DATABASE pond.db\nSELECT * FROM %[1]s ORDER BY id", "pond.db.own"))
+	s.Expect("own\n"+ownRows, fmt.Sprintf(ownTable+"\nHELP DATABASE pond.db\nSELECT * FROM %[1]s ORDER BY id", "pond.db.own"))
 	versions := s.files("db.db/own/metadata/*.metadata.json")
 	require.Equal(t, ownRows, pyIceberg(t, map[string]string{}, versions[len(versions)-1]))
-	require.Regexp(t, "^2BP01", s.do("DROP DATABASE pond.db"))
-	s.expect("", "DROP TABLE pond.db.own PURGE ALL\nDROP DATABASE pond.db\nHELP DATALAKE pond")
+	require.Regexp(t, "^2BP01", s.Do("DROP DATABASE pond.db"))
+	s.Expect("", "DROP TABLE pond.db.own PURGE ALL\nDROP DATABASE pond.db\nHELP DATALAKE pond")
 	require.Empty(t, s.files("db.db/*"))
 }

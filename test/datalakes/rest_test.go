@@ -167,19 +167,19 @@ func (c *restCatalog) table(r *http.Request) (int, any) {
 
 // attach makes the datalake pond, which has the database db.
 func (c *restCatalog) attach(s *site, storage string) {
-	s.expect("", fmt.Sprintf(`CREATE AUTHORIZATION app USER 'app' PASSWORD 's&cret'
+	s.Expect("", fmt.Sprintf(`CREATE AUTHORIZATION app USER 'app' PASSWORD 's&cret'
 CREATE DATALAKE pond EXTERNAL SECURITY CATALOG app %s USING catalog_type('rest') catalog_location('%s') TABLE FORMAT iceberg
 CREATE DATABASE pond.db`, storage, c.URL))
 }
 
 func TestRESTCatalog(t *testing.T) {
 	s := newSites(t)(t)
-	c := newRESTCatalog(t, "file://"+s.dir+"/")
+	c := newRESTCatalog(t, "file://"+s.Dir+"/")
 	c.attach(s, "")
-	s.expect("a\ndb\nz", "CREATE DATABASE pond.a\nCREATE DATABASE pond.z\nHELP DATALAKE pond")
+	s.Expect("a\ndb\nz", "CREATE DATABASE pond.a\nCREATE DATABASE pond.z\nHELP DATALAKE pond")
 	raceWriters(s, "pond.db.race")
 	c.locked(func() { c.token++ })
-	s.expect("race\nt", "CREATE TABLE pond.db.t (a int)\nHELP DATABASE pond.db")
+	s.Expect("race\nt", "CREATE TABLE pond.db.t (a int)\nHELP DATABASE pond.db")
 
 	for _, fault := range []struct {
 		status      int
@@ -191,15 +191,15 @@ func TestRESTCatalog(t *testing.T) {
 		{http.StatusForbidden, false, "^42501", 3, 3}, {http.StatusGatewayTimeout, false, "^08007", 3, 4},
 	} {
 		c.locked(func() { c.fault, c.applies = fault.status, fault.applies })
-		require.Regexp(t, fault.answer, s.do("INSERT INTO pond.db.t VALUES (1)"))
-		s.expect(strconv.Itoa(fault.rows), "SELECT count(*) FROM pond.db.t")
+		require.Regexp(t, fault.answer, s.Do("INSERT INTO pond.db.t VALUES (1)"))
+		s.Expect(strconv.Itoa(fault.rows), "SELECT count(*) FROM pond.db.t")
 		require.Len(t, s.files("db/t/data/*"), fault.files, "a file goes only if it is sure not to be committed")
 	}
 
-	s.expect("3", "REPLACE AUTHORIZATION app USER '' PASSWORD 'fixed'\nSELECT count(*) FROM pond.db.t")
-	s.expect("28000: the catalog answered with status 401: Bearer ********", "REPLACE AUTHORIZATION app USER '' PASSWORD 'wrong'\nTABLE pond.db.t")
+	s.Expect("3", "REPLACE AUTHORIZATION app USER '' PASSWORD 'fixed'\nSELECT count(*) FROM pond.db.t")
+	s.Expect("28000: the catalog answered with status 401: Bearer ********", "REPLACE AUTHORIZATION app USER '' PASSWORD 'wrong'\nTABLE pond.db.t")
 
 	redirecting := httptest.NewServer(http.RedirectHandler(c.URL+"/v1/config", http.StatusTemporaryRedirect))
 	defer redirecting.Close()
-	require.Regexp(t, "^42501", s.do("ALTER DATALAKE pond ADD catalog_location('"+redirecting.URL+"')\nTABLE pond.db.t"))
+	require.Regexp(t, "^42501", s.Do("ALTER DATALAKE pond ADD catalog_location('"+redirecting.URL+"')\nTABLE pond.db.t"))
 }

@@ -41,7 +41,7 @@ func (s *site) build(d *datadriven.TestData) {
 			return z85(s.bitmap(match[2]))
 		}
 		info, err := os.Stat(s.path(match[2]))
-		require.NoError(s.t, err)
+		require.NoError(s.T, err)
 		return fmt.Sprint(info.Size())
 	})
 	input = embedded.ReplaceAllStringFunc(input, func(text string) string { return strconv.Quote(strings.Trim(text, "`")) })
@@ -49,12 +49,12 @@ func (s *site) build(d *datadriven.TestData) {
 		path, content := s.path(strings.Join(append([]string{arg.Key}, arg.Vals...), "=")), []byte(input)
 		switch d.Cmd {
 		case "remove":
-			require.NoError(s.t, os.Remove(path))
+			require.NoError(s.T, os.Remove(path))
 			continue
 		case "date":
 			at, err := time.Parse(time.DateOnly, input)
-			require.NoError(s.t, err)
-			require.NoError(s.t, os.Chtimes(path, at, at))
+			require.NoError(s.T, err)
+			require.NoError(s.T, os.Chtimes(path, at, at))
 			continue
 		case "rows":
 			header, rows, _ := strings.Cut(input, "\n")
@@ -67,10 +67,10 @@ func (s *site) build(d *datadriven.TestData) {
 		case "avro":
 			content = s.avroCommit(input)
 		default:
-			require.Equal(s.t, "text", d.Cmd)
+			require.Equal(s.T, "text", d.Cmd)
 		}
-		require.NoError(s.t, os.MkdirAll(filepath.Dir(path), 0o700))
-		require.NoError(s.t, os.WriteFile(path, content, 0o600))
+		require.NoError(s.T, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(s.T, os.WriteFile(path, content, 0o600))
 	}
 }
 
@@ -124,10 +124,10 @@ var checkpointFields = []arrow.Field{
 
 func (s *site) parquet(fields []arrow.Field, rows string) []byte {
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader(rows), array.WithMultipleDocs())
-	require.NoError(s.t, err)
+	require.NoError(s.T, err)
 	var file bytes.Buffer
 	const groupRows = 2
-	require.NoError(s.t, pqarrow.WriteTable(array.NewTableFromRecords(record.Schema(), []arrow.RecordBatch{record}), &file, groupRows, nil, pqarrow.DefaultWriterProps()))
+	require.NoError(s.T, pqarrow.WriteTable(array.NewTableFromRecords(record.Schema(), []arrow.RecordBatch{record}), &file, groupRows, nil, pqarrow.DefaultWriterProps()))
 	return file.Bytes()
 }
 
@@ -135,11 +135,11 @@ func (s *site) bitmap(positions string) []byte {
 	b := roaring64.New()
 	for word := range strings.FieldsSeq(positions) {
 		position, err := strconv.ParseUint(word, 10, 64)
-		require.NoError(s.t, err)
+		require.NoError(s.T, err)
 		b.Add(position)
 	}
 	data, err := b.ToBytes()
-	require.NoError(s.t, err)
+	require.NoError(s.T, err)
 	return append(binary.LittleEndian.AppendUint32(nil, 1681511377), data...)
 }
 
@@ -160,13 +160,13 @@ func (s *site) avroCommit(input string) []byte {
 			{"name": "path", "type": ["null", "string"]}, {"name": "prevCommit", "type": ["null", "string"], "default": null}]}}}},
 		{"name": "partitionToReplaceFileIds", "type": ["null", {"type": "map", "values": {"type": "array", "items": "string"}}], "default": null},
 		{"name": "extraMetadata", "type": ["null", {"type": "map", "values": "string"}], "default": null}]}`)
-	require.NoError(s.t, err)
+	require.NoError(s.T, err)
 	var commit map[string]any
-	require.NoError(s.t, json.Unmarshal([]byte(input), &commit))
+	require.NoError(s.T, json.Unmarshal([]byte(input), &commit))
 	var file bytes.Buffer
 	w, err := ocf.NewWriter(&file, schema)
-	require.NoError(s.t, err)
-	require.NoError(s.t, w.Encode(commit))
-	require.NoError(s.t, w.Close())
+	require.NoError(s.T, err)
+	require.NoError(s.T, w.Encode(commit))
+	require.NoError(s.T, w.Close())
 	return file.Bytes()
 }

@@ -15,13 +15,13 @@ import (
 )
 
 func (s *site) deltaRS(table string, queries ...string) string {
-	s.t.Helper()
-	python := filepath.Join(process.Peer(s.t, "TARN_TEST_PEERS"), "deltalake/bin/python")
-	cmd := exec.CommandContext(s.t.Context(), python, append([]string{"testdata/deltars.py", filepath.Join(s.dir, table)}, queries...)...)
+	s.T.Helper()
+	python := filepath.Join(process.Peer(s.T, "TARN_TEST_PEERS"), "deltalake/bin/python")
+	cmd := exec.CommandContext(s.T.Context(), python, append([]string{"testdata/deltars.py", filepath.Join(s.dir, table)}, queries...)...)
 	var failure strings.Builder
 	cmd.Stderr = &failure
 	out, err := cmd.Output()
-	require.NoError(s.t, err, failure.String())
+	require.NoError(s.T, err, failure.String())
 	return strings.TrimSpace(string(out))
 }
 
@@ -37,10 +37,10 @@ func TestDeltaRS(t *testing.T) {
 	s.deltaRS("")
 	for _, name := range []string{"plain", "parted"} {
 		table := "d.db." + name
-		s.expect("1|"+ours+"\n2"+strings.Repeat("|NULL", 8), "SELECT * FROM "+table+" FOR SNAPSHOT AS OF '0' ORDER BY id")
-		s.expect("{1,2,4,5,16}\n{1,5}\n{2,4,16}",
+		s.Expect("1|"+ours+"\n2"+strings.Repeat("|NULL", 8), "SELECT * FROM "+table+" FOR SNAPSHOT AS OF '0' ORDER BY id")
+		s.Expect("{1,2,4,5,16}\n{1,5}\n{2,4,16}",
 			fmt.Sprintf("%s\n%[1]s WHERE %s\n%[1]s WHERE day IS NULL", "SELECT array_agg(id ORDER BY id) FROM "+table, matches))
-		s.expect("", fmt.Sprintf(`INSERT INTO %s SELECT id + 100, tiny, name, flag, price, ratio, day, at, wall FROM %[1]s WHERE id < 3
+		s.Expect("", fmt.Sprintf(`INSERT INTO %s SELECT id + 100, tiny, name, flag, price, ratio, day, at, wall FROM %[1]s WHERE id < 3
 CREATE TABLE %[1]s_copy AS SELECT * FROM %[1]s`, table))
 		// Only Tarn's rows are sought, since delta-rs loses its own where a decimal has more digits than a float.
 		for _, written := range []string{name, name + "_copy"} {
@@ -48,7 +48,7 @@ CREATE TABLE %[1]s_copy AS SELECT * FROM %[1]s`, table))
 				"SELECT * FROM t WHERE id > 100 ORDER BY id", "SELECT id FROM t WHERE id > 100 AND "+matches, "SELECT id FROM t WHERE name IS NULL ORDER BY id"))
 		}
 	}
-	s.expect("", `CREATE TABLE d.db.odd (f float8, b bytea, s text, n numeric(4,4))
+	s.Expect("", `CREATE TABLE d.db.odd (f float8, b bytea, s text, n numeric(4,4))
 INSERT INTO d.db.odd VALUES ('NaN', 'x', repeat('é', 40), 0.5), (1, NULL, 'a', -0.5)`)
 	require.Equal(t, "1.0|None|-0.5000\nnan|b'x'|0.5000", s.deltaRS("odd", "SELECT f, b, n FROM t WHERE f = 1", "SELECT f, b, n FROM t WHERE s = repeat('é', 40)"))
 }

@@ -39,7 +39,7 @@ func TestTablesThatHudiWrote(t *testing.T) {
 			require.NoError(t, err)
 			require.NotEmpty(t, archives, pattern)
 			for _, archive := range archives {
-				s.expect(c.want, strings.Replace(c.query, "@", "h.db."+s.unzip(archive), 1))
+				s.Expect(c.want, strings.Replace(c.query, "@", "h.db."+s.unzip(archive), 1))
 			}
 		}
 	}
@@ -49,14 +49,14 @@ func TestTablesThatHudiWrote(t *testing.T) {
 func (s *site) unzip(archive string) string {
 	name := strings.TrimSuffix(filepath.Base(archive), ".zip")
 	r, err := zip.OpenReader(archive)
-	require.NoError(s.t, err)
+	require.NoError(s.T, err)
 	defer r.Close()
 	found, err := fs.Glob(r, "*/.hoodie/hoodie.properties")
-	require.NoError(s.t, err)
-	require.Len(s.t, found, 1)
+	require.NoError(s.T, err)
+	require.Len(s.T, found, 1)
 	table, err := fs.Sub(r, path.Dir(path.Dir(found[0])))
-	require.NoError(s.t, err)
-	require.NoError(s.t, os.RemoveAll(filepath.Join(s.dir, name)))
-	require.NoError(s.t, os.CopyFS(filepath.Join(s.dir, name), table))
+	require.NoError(s.T, err)
+	require.NoError(s.T, os.RemoveAll(filepath.Join(s.dir, name)))
+	require.NoError(s.T, os.CopyFS(filepath.Join(s.dir, name), table))
 	return name
 }

@@ -3,8 +3,6 @@
 package restcatalog
 
 import (
-	"encoding/json"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -16,18 +14,7 @@ import (
 
 // startReader runs read_catalog.py, and returns what asks it for the table.
 func startReader(t *testing.T, properties map[string]any) func() []string {
-	cmd := exec.Command(process.Peer(t, "TARN_TEST_PYTHON"), "read_catalog.py")
-	cmd.Stderr = t.Output()
-	in, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		in.Close()
-		require.NoError(t, cmd.Wait())
-	})
-	requests, answers := json.NewEncoder(in), json.NewDecoder(out)
+	requests, answers := process.StartPython(t, "read_catalog.py")
 	require.NoError(t, requests.Encode(properties))
 	return func() (lines []string) {
 		require.NoError(t, requests.Encode(nil))
