@@ -176,7 +176,8 @@ func (r *run) createSchema(s *ast.CreateSchema) error {
 	if found, err := r.scope.Schema(s.Name.Name); err != nil {
 		return err
 	} else if found != nil {
-		return r.skipIf(s.IfNotExists, schemaExists(s.Name))
+		// That of servers is made on first use, which may come before a dump names it.
+		return r.skipIf(s.IfNotExists || found.Name == schema.ServerSchema, schemaExists(s.Name))
 	}
 	return r.Catalog.CreateSchema(r.ctx, r.tx, &catalog.Schema{Database: r.scope.Database.ID, Name: s.Name.Name, Guard: access.NewGuard(d, 0, owner.ID, access.Schemas)})
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/step"
@@ -15,8 +17,9 @@ import (
 // slotBytes of rows are worth the use of one more node.
 const slotBytes = 8 << 20
 
-// Site is a node that makes files for a place outside.
+// Site is a node that reads files of a place outside, or makes them.
 type Site interface {
+	Run(context.Context, *step.Step, func(arrow.RecordBatch) error) error
 	// Write is called at most once.
 	Write(context.Context, *step.Step, *step.Write) ([]step.File, error)
 	// Deliver copies a file that Write has returned to a bucket. It is safe for concurrent use.
@@ -62,6 +65,10 @@ func (c *Crew) Close(err error) { c.cluster.Close(err) }
 type primarySite struct {
 	node    *node.Node
 	written []step.File
+}
+
+func (p *primarySite) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatch) error) error {
+	return p.node.Run(ctx, s, emit)
 }
 
 func (p *primarySite) Write(ctx context.Context, s *step.Step, w *step.Write) (_ []step.File, err error) {

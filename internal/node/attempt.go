@@ -105,7 +105,7 @@ func (n *Node) engineName(path string) string {
 func (a *attempt) task(s *step.Step, query string) *pool.Task {
 	t := &pool.Task{
 		SQL: withScans(a.sources, query), Attach: map[string]string{}, Inputs: slices.Clone(s.Inputs),
-		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: s.Callbacks, Background: a.background, Usage: s.Usage,
+		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: a.callbacks(s.Callbacks), Background: a.background, Usage: s.Usage,
 		Urgent: s.Urgent, Reads: bytesRead(s),
 	}
 	for id, file := range a.segments {

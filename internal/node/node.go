@@ -174,6 +174,7 @@ func (n *Node) Close() error {
 
 // Run implements [step.Runner].
 func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatch) error) error {
+	s = refusingZeros(s)
 	return n.withSources(ctx, s, func(a *attempt) error {
 		n.builder.scanned(a.sources)
 		return a.run(ctx, a.task(s, s.SQL), emit)
@@ -182,6 +183,7 @@ func (n *Node) Run(ctx context.Context, s *step.Step, emit func(arrow.RecordBatc
 
 // RunFrames is [Node.Run] for a result that is bound for other nodes.
 func (n *Node) RunFrames(ctx context.Context, s *step.Step, out *pool.Frames) error {
+	s = refusingZeros(s)
 	return n.withSources(ctx, s, func(a *attempt) error {
 		n.builder.scanned(a.sources)
 		return a.runFrames(ctx, a.task(s, s.SQL), out)

@@ -42,6 +42,7 @@ type outsideScan struct {
 	rest     []int         // The files in no segment.
 	parquet  []parquetFile // Those files, if they are Parquet,
 	decoded  *spool.Spool  // or else their rows.
+	rejects  *rejects      // Nil without a reject limit.
 
 	deleted         *spool.Spool // The places that bitmaps name.
 	positionDeletes []parquetFile
@@ -66,7 +67,7 @@ func storedMappings(o *step.Outside) []step.Mapping {
 // planOutside finds what it can of a scan's rows in segments.
 func (a *attempt) planOutside(scan *step.Scan, number int, useSegments bool) *outsideScan {
 	o := &outsideScan{Outside: scan.Outside, scan: scan, number: number, stored: storedMappings(scan.Outside), rest: numbersOf(scan.Outside.Files)}
-	if useSegments && o.Format != gds.Format {
+	if useSegments && o.Format != gds.Format && o.RejectLimit == 0 {
 		o.segments, o.rest = a.coverOutside(o.Outside, o.stored, scan.Share)
 		o.attempt = rand.Uint64()
 		if first := slices.IndexFunc(a.sources, func(s *source) bool { return s.outside != nil }); first >= 0 {
@@ -92,9 +93,9 @@ func (a *attempt) openOutside(ctx context.Context, o *outsideScan) (err error) {
 			return o.Files[i].OutsideObject, o.stored, o.groupsOf(&o.Files[i])
 		})
 	case o.Format == gds.Format:
-		err = a.pull(ctx, o)
+		err = a.withRejects(o, func() error { return a.pull(ctx, o) })
 	case len(o.rest) > 0:
-		err = a.decode(ctx, o, o.rest)
+		err = a.withRejects(o, func() error { return a.decode(ctx, o, o.rest) })
 	}
 	if err != nil {
 		return err

@@ -53,7 +53,8 @@ func (a *attempt) blame(ctx context.Context, s *step.Step, failure error) error 
 
 func mayBeFaultOf(files []parquetFile, columns []step.Mapping, code sqlerr.Code) bool {
 	switch code {
-	case sqlerr.DataCorrupted, sqlerr.IOError, sqlerr.InternalError, sqlerr.InvalidParameterValue, sqlerr.OutOfMemory, sqlerr.FeatureNotSupported:
+	case sqlerr.DataCorrupted, sqlerr.IOError, sqlerr.InternalError, sqlerr.InvalidParameterValue, sqlerr.OutOfMemory, sqlerr.FeatureNotSupported,
+		sqlerr.CharacterNotInRepertoire:
 		return len(files) > 0
 	}
 	return code[:2] == sqlerr.DataException[:2] && slices.ContainsFunc(files, func(f parquetFile) bool { return f.converts(columns) })
@@ -61,9 +62,9 @@ func mayBeFaultOf(files []parquetFile, columns []step.Mapping, code sqlerr.Code)
 
 // firstFault reads some columns of files, and returns the failure of the first that has one.
 func (a *attempt) firstFault(ctx context.Context, s *step.Step, files []parquetFile, columns []step.Mapping) error {
-	values := joinSQL(columns, "", func(m step.Mapping) string { return ", " + step.ColumnName(m.Field) })
+	values := joinSQL(columns, "", func(m step.Mapping) string { return ", " + withoutZeros(step.ColumnName(m.Field), m.Type) })
 	sql := "SELECT max(hash(1" + values + ")) FROM (" + parquetSQL(files, columns) + ")"
-	err := a.node.pool.Run(ctx, &pool.Task{SQL: sql, Env: s.Env, Usage: s.Usage}, func(arrow.RecordBatch) error { return nil })
+	err := a.node.pool.Run(ctx, &pool.Task{SQL: sql, Env: s.Env, Callbacks: a.callbacks(nil), Usage: s.Usage}, func(arrow.RecordBatch) error { return nil })
 	switch half := len(files) / 2; {
 	case err == nil || ctx.Err() != nil:
 		return nil
@@ -74,8 +75,13 @@ func (a *attempt) firstFault(ctx context.Context, s *step.Step, files []parquetF
 		return a.firstFault(ctx, s, files[half:], columns)
 	}
 	fault := *sqlerr.From(err)
-	if fault.Code == sqlerr.DataCorrupted || fault.Code == sqlerr.InternalError || !files[0].converts(columns) && fault.Code != sqlerr.OutOfMemory {
-		return parquetfile.Damaged(files[0].url, "its data is damaged, or is encoded in a way that is not supported")
+	explained := fault.Code == sqlerr.OutOfMemory || fault.Code == sqlerr.CharacterNotInRepertoire
+	if fault.Code == sqlerr.DataCorrupted || fault.Code == sqlerr.InternalError || !files[0].converts(columns) && !explained {
+		damaged := parquetfile.Damaged(files[0].url, "its data is damaged, or is encoded in a way that is not supported")
+		if fault.Code == sqlerr.DataCorrupted {
+			damaged.Detail = fault.Detail
+		}
+		return damaged
 	}
 	fault.Message = fmt.Sprintf("object %q cannot be read: %s", files[0].url, fault.Message)
 	return &fault

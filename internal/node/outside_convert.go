@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sql/types/jsontext"
@@ -38,6 +39,8 @@ func converted(value string, f *parquetfile.Field, stored step.Stored, t types.T
 	switch from := f.Type; {
 	case from.Kind == types.Unknown:
 		return null(t)
+	case t.Is(types.JSONB):
+		value, _ = asJSONB(converted(value, f, stored, types.Of(types.JSON)))
 	case t.Array && f.Shape == parquetfile.List:
 		value = "list_transform(" + value + ", lambda e: " + converted("e", &f.Members[0], memberOf(stored, 0), t.Element()) + ")"
 	case t.Is(types.Interval) && f.IsSpan():
@@ -60,6 +63,25 @@ func converted(value string, f *parquetfile.Field, stored step.Stored, t types.T
 		value = "encode(" + value + ")"
 	}
 	return fitted("CAST("+value+" AS "+t.Engine()+")", t)
+}
+
+// asJSONB normalises JSON text, with the callbacks that it returns.
+func asJSONB(value string) (string, []function.Callback) {
+	from := types.Of(types.JSON)
+	call, _ := function.Cast(from, types.Of(types.JSONB), function.Explicit) // There is such a cast.
+	site := &function.Site{Call: call, Args: []function.Operand{{SQL: value, Type: from}}, Env: &types.Env{}, Callbacks: &function.Callbacks{}}
+	return call.Func.SQL(site), site.Callbacks.List
+}
+
+// callbacks adds to those of a step the ones that its conversions need.
+func (a *attempt) callbacks(own []function.Callback) []function.Callback {
+	for _, s := range a.sources {
+		if s.outside != nil && slices.ContainsFunc(s.outside.stored, func(m step.Mapping) bool { return m.Type.Is(types.JSONB) }) {
+			_, needed := asJSONB("NULL")
+			return append(slices.Clip(own), needed...)
+		}
+	}
+	return own
 }
 
 func inUTC(value string) string { return "make_timestamp(epoch_us(" + value + "))" }

@@ -15,7 +15,7 @@ func (a *attempt) pull(ctx context.Context, o *outsideScan) error {
 	a.startDecoded(o)
 	defer o.decoded.Finish(nil)
 	for number, f := range o.Files {
-		if err := gds.Pull(ctx, o.Layout, f.Key, columns, o.adder(number)); err != nil {
+		if err := gds.Pull(ctx, o.Layout, f.Key, columns, o.adder(number), o.rejects.of); err != nil {
 			return err
 		}
 	}

@@ -35,6 +35,9 @@ func (o *outsideScan) inputs() (inputs []step.Input) {
 			inputs = append(inputs, step.Input{Name: o.inputName(role), Spool: rows})
 		}
 	}
+	if o.rejects != nil {
+		inputs = append(inputs, step.Input{Name: step.RejectsOf(o.scan.Name), Spool: o.rejects.Spool})
+	}
 	return inputs
 }
 

@@ -27,6 +27,7 @@ type decoding struct {
 	url     string
 	content *io.SectionReader
 	emit    func(arrow.RecordBatch) error // Never called concurrently.
+	reject  func(copyio.Reject) error
 }
 
 // decoders are the formats that the node reads for its workers, by [step.Outside.Format].
@@ -98,7 +99,8 @@ func decodeFile(ctx context.Context, decoder func(context.Context, *decoding) er
 		return localError(err)
 	}
 	defer file.Close()
-	return decoder(ctx, &decoding{layout: o.Layout, columns: o.stored, url: o.url(object), content: io.NewSectionReader(file, 0, object.Size), emit: emit})
+	url := o.url(object)
+	return decoder(ctx, &decoding{layout: o.Layout, columns: o.stored, url: url, content: io.NewSectionReader(file, 0, object.Size), emit: emit, reject: o.rejects.of(url)})
 }
 
 // decodeText reads CSV or JSON. A time that states no zone is in UTC.
@@ -107,7 +109,7 @@ func decodeText(ctx context.Context, d *decoding) error {
 	if err := json.Unmarshal(d.layout, &layout); err != nil {
 		return err
 	}
-	to := copyio.Target{Source: d.url, Env: &types.Env{Zone: time.UTC}}
+	to := copyio.Target{Source: d.url, Env: &types.Env{Zone: time.UTC}, Reject: d.reject}
 	for _, m := range d.columns {
 		to.Columns = append(to.Columns, schema.Column{Name: m.Names[0], Type: m.Type})
 	}

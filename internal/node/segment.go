@@ -48,7 +48,7 @@ func (a *attempt) fillSegment(ctx context.Context, segment *cache.Segment, query
 			Setup:   []string{fmt.Sprintf("ATTACH %s AS %s (STORAGE_VERSION 'latest')", workproto.QuoteText(n.engineName(path)), alias)},
 			SQL:     "CREATE TABLE " + segmentTable(alias) + " AS " + query,
 			Cleanup: []string{"DETACH DATABASE IF EXISTS " + alias},
-			Inputs:  inputs, Ordered: true, Background: true,
+			Inputs:  inputs, Callbacks: a.callbacks(nil), Ordered: true, Background: true,
 		}, nil)
 	})
 }

@@ -40,6 +40,7 @@ func (n *Node) Write(ctx context.Context, s *step.Step, w *step.Write) ([]step.F
 	if w.Format != "" {
 		return n.writeText(ctx, s, w)
 	}
+	s = refusingZeros(s)
 	input := measure(s)
 	if input.bytes >= loadBytes {
 		defer n.builder.pause()()

@@ -107,22 +107,31 @@ func (b *Bucket) Resolve(ctx context.Context, url string) (_ *Bucket, key string
 
 // List yields the objects whose keys start with prefix, in no promised order. An error ends it.
 func (b *Bucket) List(ctx context.Context, prefix string) iter.Seq2[Object, error] {
-	return b.list(ctx, prefix, true)
+	return b.admitted(prefix, "", b.store.List(ctx, prefix, true))
 }
 
 // ListFolder is List, but yields one [Object.IsFolder] for all the keys with the same text up to a further slash.
 func (b *Bucket) ListFolder(ctx context.Context, prefix string) iter.Seq2[Object, error] {
-	return b.list(ctx, prefix, false)
+	return b.admitted(prefix, "", b.store.List(ctx, prefix, false))
 }
 
-func (b *Bucket) list(ctx context.Context, prefix string, deep bool) iter.Seq2[Object, error] {
+// ListFolderAfter is ListFolder for the keys that sort after one. Most stores then spend nothing on the others.
+func (b *Bucket) ListFolderAfter(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
+	if c, isCloud := b.store.(cloud); isCloud {
+		return b.admitted(prefix, after, c.ListFrom(ctx, prefix, after))
+	}
+	return b.admitted(prefix, after, b.store.List(ctx, prefix, false))
+}
+
+// admitted yields what may be seen of a listing, which it begins only if the prefix may be.
+func (b *Bucket) admitted(prefix, after string, listing iter.Seq2[Object, error]) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		if err := b.checkRemote(prefix); err != nil {
 			yield(Object{}, err)
 			return
 		}
-		for o, err := range b.store.List(ctx, prefix, deep) {
-			if (err != nil || b.IsLocal() || b.pass.admits(o.Key)) && !yield(o, err) {
+		for o, err := range listing {
+			if (err != nil || o.Key > after && (b.IsLocal() || b.pass.admits(o.Key))) && !yield(o, err) {
 				return
 			}
 		}

@@ -108,7 +108,10 @@ func (c *converter) spell(n *number, text string) (string, error) {
 }
 
 func (c *converter) respellMoment(text string) (string, error) {
-	if startsISO(text) && !c.Exact {
+	if startsISO(text) && !c.Exact || isInfinite(text) {
+		return text, nil
+	}
+	if clock, far := readFarMoment(text); far && (!c.Exact || c.holdsClock(clock)) {
 		return text, nil
 	}
 	m, ok := readMoment(text, c.rules.yearFirst)
@@ -154,7 +157,7 @@ func checkOtherMoment(text string) error {
 	case len(first) == 5 && strings.Trim(rest, ".0123456789") == "":
 		return sqlerr.New(sqlerr.InvalidDatetimeFormat, "%s is not a date", chrono.Quote(text)).
 			WithHint("It may be a spreadsheet's count of days. Format the column as dates before saving it.")
-	case first == "" || len(first) == 4 || len(first) == 8:
+	case first == "" || len(first) == 4 || len(first) == 8, len(first) > 4 && strings.HasPrefix(rest, "-"):
 		return nil
 	case strings.ContainsFunc(text, func(r rune) bool { return r > '9' }) && monthNamed(strings.Trim(rest[:min(4, len(rest))], " -")) > 0:
 		return nil

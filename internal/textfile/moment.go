@@ -88,8 +88,28 @@ func startsISO(text string) bool {
 	return len(text) >= isoDateLength && text[4] == '-' && text[7] == '-' && isDigit(text[0]) && isDigit(text[1]) && isDigit(text[2]) && isDigit(text[3])
 }
 
+// isInfinite reports whether text is one of the two ends of time, or of the floats.
+func isInfinite(text string) bool {
+	return strings.EqualFold(strings.TrimPrefix(text, "-"), "infinity")
+}
+
+var farPattern = regexp.MustCompile(`^(?:[1-9]\d{4,6}-\d\d-\d\d(?:[ T](\S+))?|\d{4}-\d\d-\d\d(?:[ T](\S+))? BC)$`)
+
+// readFarMoment returns the clock of a date or a timestamp that SQL would write so, with a year after 9999 or before 1.
+func readFarMoment(text string) (clock string, ok bool) {
+	if len(text) <= isoDateLength || !isDigit(text[0]) || !strings.HasSuffix(text, " BC") && strings.IndexByte(text[:isoDateLength], '-') <= 4 {
+		return "", false
+	}
+	parts := farPattern.FindStringSubmatch(text)
+	if parts == nil {
+		return "", false
+	}
+	_, err := chrono.ParseTimestamp(text, true, utc) // A date must fit too, since a later value may have a clock.
+	return parts[1] + parts[2], err == nil
+}
+
 // A clock has no more places than a timestamp holds, and no zone whose name could mean several.
-var clockPattern = regexp.MustCompile(`(?i)^\d\d?:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?(?: ?[ap]m)?( ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?))?$`)
+var clockPattern = regexp.MustCompile(`(?i)^\d\d?:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?(?: ?[ap]m)?( ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d|:\d\d:\d\d)?))?$`)
 
 var utc = chrono.Setting{Zone: time.UTC}
 

@@ -115,7 +115,9 @@ func (p *profile) add(may readings, text string, line int64, rules dateRules) {
 	if may&asNumber != 0 {
 		r = p.asNumber(text, line)
 	}
-	if r == 0 {
+	if isInfinite(text) {
+		r |= asMoment
+	} else if r == 0 {
 		r = p.asMoment(text, line, rules)
 	}
 	if r == 0 && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")) {
@@ -201,7 +203,9 @@ func (p *profile) measure(n *number, d *digits) {
 
 func (p *profile) asMoment(text string, line int64, rules dateRules) readings {
 	r, clock := asMoment, ""
-	if startsISO(text) && (len(text) == isoDateLength || len(text) > isoDateLength+1 && (text[isoDateLength] == ' ' || text[isoDateLength] == 'T')) {
+	if far, ok := readFarMoment(text); ok {
+		clock = far
+	} else if startsISO(text) && (len(text) == isoDateLength || len(text) > isoDateLength+1 && (text[isoDateLength] == ' ' || text[isoDateLength] == 'T')) {
 		if _, err := chrono.ParseDate(text[:isoDateLength], utc); err != nil || !isDigit(text[5]) || !isDigit(text[8]) {
 			return 0
 		}
@@ -315,7 +319,7 @@ func (p *profile) narrowest() types.Type {
 	switch {
 	case p.traits&nested != 0:
 		return types.Of(types.JSONB)
-	case can == anyhow:
+	case can == anyhow, can == asMoment && p.traits&(withZone|withoutZone) == 0: // Infinity alone shows no type.
 	case can == asBool:
 		return types.Of(types.Bool)
 	case can == asClock:

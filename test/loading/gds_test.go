@@ -51,6 +51,14 @@ func TestNodesPull(t *testing.T) {
 	b.run(foreign("g (like t)", address, "a.*", ", format 'csv', header 'on') log into bad per node reject limit '1'"))
 	b.run("insert into t select * from g")
 	b.expect("select count(*), (select rownum from bad) from t", "400000|333336")
+
+	// Each node has its own limit, and a statement that reads the table twice logs each row once.
+	b.write("a.csv", "id,v\nearly,x\n"+numbered(200_000)+"oops,\xff\n")
+	b.write("a.more", "id,v\n"+strings.Repeat("no,x\n", 3))
+	b.refuse("table g", "22P02", "the reject limit of 1 is passed")
+	b.run("delete from bad; " + foreign("h (like t)", address, "a.*", ", format 'csv', header 'on') log into bad reject limit 'unlimited'"))
+	b.expect("select count(*), count(b.v) from h a join h b using (id)", "200000|200000")
+	b.expect("select count(*), min(nodeid) > 0, max(rawrecord) from bad", `5|t|oops,\xff`)
 }
 
 func TestExportsReadBack(t *testing.T) {

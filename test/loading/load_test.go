@@ -2,6 +2,8 @@ package loading
 
 import (
 	"bufio"
+	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/stretchr/testify/require"
@@ -147,6 +150,25 @@ func TestParquet(t *testing.T) {
 	b.expect("select * from t order by net_price", "-12.50|2024-01-31 10:00:00.5+00|a\tb\\N|{\"x y\",NULL}|{\"x\":1.5}", "NULL|NULL|NULL|NULL|NULL")
 	require.NoError(t, os.Truncate(filepath.Join(b.dir, "a.parquet"), 100))
 	b.load("a.parquet u", false, "a.parquet")
+}
+
+func TestParquetDurations(t *testing.T) {
+	b := newBench(t, shared)
+	schemaOf := func(a, b, c arrow.DataType) *arrow.Schema {
+		return arrow.NewSchema([]arrow.Field{{Name: "a", Type: a, Nullable: true}, {Name: "b", Type: b, Nullable: true}, {Name: "c", Type: arrow.ListOf(c), Nullable: true}}, nil)
+	}
+	whole, spans := arrow.PrimitiveTypes.Int64, arrow.FixedWidthTypes
+	table, err := array.TableFromJSON(memory.DefaultAllocator, schemaOf(whole, whole, whole), []string{`[{"a": 90061, "b": -1500001999, "c": [250, null]}, {}]`})
+	require.NoError(t, err)
+	var file strings.Builder
+	writer, err := pqarrow.NewFileWriter(table.Schema(), &file, nil, pqarrow.DefaultWriterProps())
+	require.NoError(t, err)
+	// This is how pandas and Polars write them.
+	noted := flight.SerializeSchema(schemaOf(spans.Duration_s, spans.Duration_ns, spans.Duration_ms), memory.DefaultAllocator)
+	require.NoError(t, errors.Join(writer.WriteTable(table, 10), writer.AppendKeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(noted)), writer.Close()))
+	b.write("a.parquet", file.String())
+	b.load("a.parquet t", true, "Loaded 2 rows")
+	b.expect("select * from t order by a", "25:01:01|-00:00:01.500001|{00:00:00.25,NULL}", "NULL|NULL|NULL")
 }
 
 func TestForeignTableRejects(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -88,6 +89,8 @@ func (s *site) logIn(user string) *pgx.Conn {
 //	file name              writes the text
 //	parquet name [column]  has DuckDB write the query's rows, in Hive partitions if a column is given
 //	duckdb                 has DuckDB run a query of one value
+//	spoil name             turns each ~~~ in a file into bytes that are not UTF-8
+//	load name table        runs tarn load
 //	remove name
 func (s *site) play(_ *testing.T, d *datadriven.TestData) string {
 	args := make([]string, 2)
@@ -119,6 +122,13 @@ func (s *site) play(_ *testing.T, d *datadriven.TestData) string {
 		var value string
 		require.NoError(s.t, s.other.QueryRow(strings.ReplaceAll(d.Input, "@/", s.dir+"/")).Scan(&value))
 		return value
+	case "spoil":
+		content, err := os.ReadFile(filepath.Join(s.dir, args[0]))
+		require.NoError(s.t, err)
+		s.put(args[0], strings.ReplaceAll(string(content), "~~~", "\xff\xfe~"))
+	case "load":
+		output, err := exec.Command(shared.Executable, "load", s.url, filepath.Join(s.dir, args[0]), args[1]).CombinedOutput()
+		require.NoError(s.t, err, "%s", output)
 	case "remove":
 		require.NoError(s.t, os.RemoveAll(filepath.Join(s.dir, args[0])))
 	default:

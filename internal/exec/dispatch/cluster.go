@@ -93,6 +93,9 @@ func (j *Job) runOnCluster(ctx context.Context, t *task) (*spool.Spool, error) {
 			tables = append(tables, scan.Table.ID)
 		}
 	})
+	if err := j.readAhead(ctx, q); err != nil {
+		return nil, err
+	}
 	lease, err := j.dispatcher.Compute.Acquire(ctx, group, tables)
 	if lease == nil {
 		return nil, err

@@ -3,9 +3,14 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/feed"
 	"github.com/tarn-db/tarn/internal/external/source"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -18,6 +23,9 @@ type found struct {
 	files *source.Listing // Nil if its rows are fed.
 	notes []string
 	limit int64
+	// rows are set if they were read ahead, and have these fields.
+	rows   *feed.Rows
+	fields []schema.FieldID
 }
 
 // findForeign asks the source of each foreign scan of an optimized query what it has for that scan.
@@ -106,13 +114,51 @@ func (j *Job) rowsOf(ctx context.Context, scan *plan.Scan) (*feed.Rows, error) {
 	if scan.Table.Foreign == nil {
 		return j.dispatcher.Feeder.Scan(j.rowRun(ctx), scan)
 	}
+	read := scan.Table.Opened().Source.(source.Rows).Read
+	if f := scan.Listing.(*found); f.rows != nil && slices.Equal(f.fields, scan.Fields) {
+		return f.rows, nil
+	} else if f.rows != nil {
+		read = f.narrow
+	}
 	out := j.dispatcher.Spools.New(plan.TypesOf(scan.Columns))
-	if err := scan.Table.Opened().Source.(source.Rows).Read(ctx, j.wanted(scan), out.Append); err != nil {
+	if err := read(ctx, j.wanted(scan), out.Append); err != nil {
 		out.Close()
 		return nil, err
 	}
 	out.Finish(nil)
 	return &feed.Rows{Spool: out, Statistics: &schema.Statistics{Rows: out.Rows()}}, nil
+}
+
+// readAhead reads the foreign scans whose rows pass through the primary. A request does that before it takes
+// its place in a cluster, since a source may need one of its own, or may be slow.
+func (j *Job) readAhead(ctx context.Context, q *plan.Query) (err error) {
+	plan.EachScan(q.Input, func(scan *plan.Scan) {
+		if f, foreign := scan.Listing.(*found); foreign && err == nil && f.files == nil && f.rows == nil {
+			if f.rows, err = j.rowsOf(ctx, scan); err == nil {
+				f.fields, j.closers = slices.Clone(scan.Fields), append(j.closers, f.rows.Close)
+			}
+		}
+	})
+	return err
+}
+
+// narrow gives the rows that were read ahead to a scan that has since lost some of its columns.
+func (f *found) narrow(ctx context.Context, scan *source.Scan, emit func(arrow.RecordBatch) error) error {
+	var places []int
+	for _, field := range scan.Fields {
+		places = append(places, slices.Index(f.fields, field))
+	}
+	for reader := f.rows.Spool.Read(); ; {
+		b, err := reader.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			err = emit(batch.Select(b, places))
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // splitForeign is [Job.resolve] for the files of a foreign relation.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"path"
 	"regexp"
@@ -51,8 +52,7 @@ func newLogFiles(folder lake.Place) *logFiles {
 func listAll(ctx context.Context, folder lake.Place) (*logFiles, error) {
 	l := newLogFiles(folder)
 	l.whole = true
-	_, err := l.list(ctx, "")
-	return l, err
+	return l, l.addAll(folder.Bucket.ListFolder(ctx, folder.Key))
 }
 
 // listRecent skips the part of a long log that is before the checkpoint which _last_checkpoint names. That may be stale, torn or absent.
@@ -66,10 +66,8 @@ func listRecent(ctx context.Context, folder lake.Place) (*logFiles, error) {
 		return listAll(ctx, folder)
 	}
 	l := newLogFiles(folder)
-	for block, more := hint.Version/blockVersions, true; more; block++ {
-		if more, err = l.list(ctx, fmt.Sprintf("%017d", block)); err != nil {
-			return nil, err
-		}
+	if err := l.addAll(folder.Bucket.ListFolderAfter(ctx, folder.Key, fmt.Sprintf("%s%017d", folder.Key, hint.Version/blockVersions))); err != nil {
+		return nil, err
 	}
 	if l.checkpoints[hint.Version] == nil {
 		return listAll(ctx, folder)
@@ -77,17 +75,17 @@ func listRecent(ctx context.Context, folder lake.Place) (*logFiles, error) {
 	return l, nil
 }
 
-func (l *logFiles) list(ctx context.Context, prefix string) (found bool, _ error) {
-	for o, err := range l.folder.Bucket.ListFolder(ctx, l.folder.Key+prefix) {
+func (l *logFiles) addAll(listing iter.Seq2[reach.Object, error]) error {
+	for o, err := range listing {
 		if err != nil {
-			return false, err
+			return err
 		}
-		if found = true; len(l.commits)+len(l.checkpoints)+len(l.parts) >= maxLogFiles {
-			return false, sqlerr.New(sqlerr.ProgramLimitExceeded, "the log %s has more than %d files", l.folder.URL(), maxLogFiles)
+		if len(l.commits)+len(l.checkpoints)+len(l.parts) >= maxLogFiles {
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "the log %s has more than %d files", l.folder.URL(), maxLogFiles)
 		}
 		l.add(o)
 	}
-	return found, nil
+	return nil
 }
 
 func (l *logFiles) add(o reach.Object) {

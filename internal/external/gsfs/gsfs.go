@@ -1,7 +1,6 @@
 // Package gsfs is the foreign tables of SERVER gsmpp_server: files that tarn gds serves, or takes as exports.
 //
-// The chunks of a table's files are dealt out to the nodes of the statement's cluster, which pull them. A table
-// that tolerates bad rows is read by the primary, since its rejects are written in the statement's transaction.
+// The chunks of a table's files are dealt out to the nodes of the statement's cluster, which pull them.
 package gsfs
 
 import (
@@ -16,7 +15,6 @@ import (
 	"github.com/tarn-db/tarn/internal/copyio"
 	"github.com/tarn-db/tarn/internal/external"
 	"github.com/tarn-db/tarn/internal/external/authorization"
-	"github.com/tarn-db/tarn/internal/external/source"
 	"github.com/tarn-db/tarn/internal/ingest/gds"
 	"github.com/tarn-db/tarn/internal/ingest/reject"
 	"github.com/tarn-db/tarn/internal/reach"
@@ -212,13 +210,13 @@ func open(r *external.Request) (*external.Table, error) {
 		return nil, err
 	}
 	opened := &external.Table{Where: "gsfs://" + t.Locations[0].Address + "/" + t.Locations[0].Pattern}
-	switch { // A source shows one face.
-	case t.WriteOnly:
-		opened.Rows, opened.Sink, opened.Writes = struct{ source.Rows }{t}, t, schema.Insert
-	case t.Rejects.Limit != 0:
-		opened.Rows = struct{ source.Rows }{t}
-	default:
-		opened.Files = struct{ source.Files }{t}
+	if t.WriteOnly {
+		opened.Sink, opened.Writes = t, schema.Insert
+	}
+	if t.Rejects.Limit == 0 {
+		opened.Files = t
+	} else { // A node converts all of a chunk's columns, so none need be named as checked.
+		opened.Rows = &external.Tolerant{Statement: t.Statement, Files: t, OpenLog: func() (*reject.Log, error) { return t.Rejects.Open(t.Statement, t.Spools) }}
 	}
 	return opened, nil
 }

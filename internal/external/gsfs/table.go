@@ -33,7 +33,6 @@ type table struct {
 	credentials *reach.Credentials
 
 	pieces []gds.Piece // Nil until they are listed.
-	logged bool        // A scan has logged the rejects.
 }
 
 // withClient runs work with a client of one server.
@@ -61,7 +60,7 @@ func (t *table) list(ctx context.Context) ([]gds.Piece, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for i, l := range t.Locations {
 		q := gds.Query{Pattern: l.Pattern, FindNewline: !t.format.StatesLineEnd()}
-		if t.format.Splittable() && t.Rejects.Limit == 0 {
+		if t.format.Splittable() {
 			q.Punctuation = &t.format.Punctuation
 		}
 		group.Go(func() error {
@@ -102,43 +101,6 @@ func (t *table) List(ctx context.Context, scan *source.Scan) (*source.Listing, e
 	}
 	listing.Layout, err = json.Marshal(reading)
 	return listing, err
-}
-
-// Estimate implements [source.Rows].
-func (t *table) Estimate(ctx context.Context, _ *source.Scan) (rows int64, notes []string, err error) {
-	pieces, err := t.list(ctx)
-	for _, p := range pieces {
-		rows += p.Rows
-	}
-	return rows, []string{fmt.Sprintf("files that the primary reads, for their reject limit: %d", len(pieces))}, err
-}
-
-// Read implements [source.Rows]. It converts every column, so that the same rows are rejected whichever are wanted.
-func (t *table) Read(ctx context.Context, scan *source.Scan, emit func(arrow.RecordBatch) error) error {
-	pieces, err := t.list(ctx)
-	if err != nil {
-		return err
-	}
-	log, err := t.Rejects.Open(t.Statement, t.Spools)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	log.Repeats, t.logged = t.logged, true
-	var places []int
-	for _, field := range scan.Fields {
-		places = append(places, t.relation.IndexOfField(field))
-	}
-	for _, p := range pieces {
-		err := t.withClient(p.Address, func(c *gds.Client) error {
-			to := &copyio.Target{Source: c.URL(p.Name), Columns: t.relation.Columns, Env: scan.Env, Reject: log.For(0, c.URL(p.Name))}
-			return c.Read(ctx, p.Chunk, t.format, to, func(rows arrow.RecordBatch, _ func(int) int64) error { return emit(batch.Select(rows, places)) })
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return log.Finish(ctx)
 }
 
 // Apply implements [external.Sink]: it makes one new file.

@@ -99,7 +99,7 @@ func (t *table) add(c schema.Column) error {
 	switch {
 	case t.columns.IndexOf(c.Name) >= 0:
 		return sqlerr.New(sqlerr.DuplicateColumn, "column %q is named more than once", c.Name)
-	case c.Type.Kind > types.JSON:
+	case c.Type.Kind > types.JSONB, c.Type.Kind == types.JSONB && c.Type.Array:
 		return sqlerr.Unsupported("a column of type %s in NOS", c.Type.Name()).WithHint("Use text or json, and cast it in the query.")
 	}
 	t.columns.AddColumn(c)

@@ -132,7 +132,7 @@ func (s *store) read(r *external.Request) (*external.Table, error) {
 	}
 	def, share := o.definition(), o.scanShare()
 	returned := o.choice("returntype", "NOSREAD_RECORD", "NOSREAD_KEYS", "NOSREAD_SCHEMA", "NOSREAD_PARQUET_SCHEMA", "NOSREAD_RAW")
-	sample := o.fraction("sample_perc", 1)
+	sample, rejects := o.fraction("sample_perc", 1), o.rejects(r.InStoredText)
 	if err := o.finish(); err != nil {
 		return nil, err
 	}
@@ -147,9 +147,14 @@ func (s *store) read(r *external.Request) (*external.Table, error) {
 		if r.Input != nil {
 			declared = binder.ColumnsOf(r.Input)
 		}
-		if err = t.chooseColumns(declared, share, true); err == nil {
-			opened = t.opened()
+		if err = t.chooseColumns(declared, share, true); err != nil {
+			break
 		}
+		if opened = t.opened(); rejects.Limit != 0 {
+			t.tolerate(opened, func() (*reject.Log, error) { return reject.Open(t.Statement, t.Spools, rejects) })
+		}
+	case rejects.Limit != 0:
+		err = sqlerr.Unsupported("REJECT_LIMIT together with RETURNTYPE('%s')", returned)
 	case r.Input != nil:
 		err = sqlerr.Unsupported("ON together with RETURNTYPE('%s')", returned)
 	default:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/external"
 	"github.com/tarn-db/tarn/internal/external/source"
+	"github.com/tarn-db/tarn/internal/ingest/reject"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -101,7 +102,7 @@ func (t *table) opened() *external.Table {
 	}
 	opened := &external.Table{Columns: columns, Hidden: len(columns) - t.shown, Where: t.where(), Files: t}
 	if t.Rejects.Limit != 0 {
-		opened.Files, opened.Rows = nil, tolerant{t, map[string]bool{}}
+		t.tolerate(opened, func() (*reject.Log, error) { return t.Rejects.Open(t.Statement, t.Spools) })
 	}
 	return opened
 }
@@ -295,6 +296,11 @@ func (t *table) describeParquet(ctx context.Context, scan *source.Scan, listing 
 
 // match returns the place of each of a scan's columns among a file's, or -1, and adds to stored the names that the file gives them.
 func (t *table) match(scan *source.Scan, file *source.File, footer *parquetfile.Footer, stored map[schema.FieldID]step.Stored) ([]int, error) {
+	if !t.hasAnyColumn(footer) {
+		return nil, sqlerr.New(sqlerr.UndefinedColumn, "object %q has none of the columns that are listed", file.Bucket.URL(file.Key)).
+			WithDetail("Its first column is %+q.", footer.Fields[0].Name).
+			WithHint("Columns are matched by name. RETURNTYPE('NOSREAD_SCHEMA') shows them. If the object does not belong, narrow the LOCATION.")
+	}
 	places := make([]int, len(scan.Fields))
 	for i, field := range scan.Fields {
 		column := scan.Table.Columns[scan.Table.IndexOfField(field)]
@@ -320,6 +326,13 @@ func (t *table) match(scan *source.Scan, file *source.File, footer *parquetfile.
 		stored[field] = step.Stored{Names: names}
 	}
 	return places, nil
+}
+
+// hasAnyColumn reports whether a file has one of the columns that only files supply, if there are such.
+func (t *table) hasAnyColumn(footer *parquetfile.Footer) bool {
+	sought := slices.DeleteFunc(slices.Clone(t.columns.Columns), func(c schema.Column) bool { return !t.isStored(c) || slices.Contains(t.PathFields, c.ID) })
+	return len(sought) == 0 || len(footer.Fields) == 0 ||
+		slices.ContainsFunc(t.columns.Columns, func(c schema.Column) bool { return t.isStored(c) && placeOf(footer.Fields, c.Name) >= 0 })
 }
 
 // placeOf returns the place of the field that has a column's name, or would be given it; or -1.

@@ -23,8 +23,8 @@ import (
 // Format names the decoder by which a node reads chunks.
 const Format = "gsfs"
 
-// Read converts the rows of a chunk. A file that is one chunk may be compressed.
-func (c *Client) Read(ctx context.Context, chunk Chunk, o *copyio.Options, to *copyio.Target, emit copyio.Emit) (err error) {
+// read converts the rows of a chunk. A file that is one chunk may be compressed.
+func (c *Client) read(ctx context.Context, chunk Chunk, o *copyio.Options, to *copyio.Target, emit copyio.Emit) (err error) {
 	fetched := &download{ctx: ctx, client: c, rest: chunk}
 	defer fetched.close()
 	var data io.Reader = fetched
@@ -63,7 +63,8 @@ func (p Piece) Key() string {
 }
 
 // Pull hands emit some columns of the piece that key names. The layout is a [Reading].
-func Pull(ctx context.Context, layout []byte, key string, columns []string, emit func(arrow.RecordBatch) error) error {
+// Rejects gives the [copyio.Target.Reject] of a file.
+func Pull(ctx context.Context, layout []byte, key string, columns []string, emit func(arrow.RecordBatch) error, rejects func(file string) func(copyio.Reject) error) error {
 	var r Reading
 	var p Piece
 	if json.Unmarshal(layout, &r) != nil || json.Unmarshal([]byte(key), &p) != nil {
@@ -93,6 +94,6 @@ func Pull(ctx context.Context, layout []byte, key string, columns []string, emit
 			return sqlerr.New(sqlerr.UndefinedColumn, "the files have no column %q", name)
 		}
 	}
-	to := &copyio.Target{Source: client.URL(p.Name), Columns: r.Columns, Env: &types.Env{Zone: zone, Now: r.Now}}
-	return client.Read(ctx, p.Chunk, options, to, func(rows arrow.RecordBatch, _ func(int) int64) error { return emit(batch.Select(rows, places)) })
+	to := &copyio.Target{Source: client.URL(p.Name), Columns: r.Columns, Env: &types.Env{Zone: zone, Now: r.Now}, Reject: rejects(client.URL(p.Name))}
+	return client.read(ctx, p.Chunk, options, to, func(rows arrow.RecordBatch, _ func(int) int64) error { return emit(batch.Select(rows, places)) })
 }

@@ -35,6 +35,7 @@ type parquetSource struct {
 	name   string
 	fields []parquetfile.Field
 	names  *textfile.Layout
+	units  map[*parquetfile.Field]arrow.TimeUnit // Of the fields that are durations.
 }
 
 func inspectParquet(data *countedFile, name string) (*parquetSource, error) {
@@ -48,7 +49,8 @@ func inspectParquet(data *countedFile, name string) (*parquetSource, error) {
 			footer.Fields[i].Type = types.Of(types.Interval)
 		}
 	}
-	return &parquetSource{name, footer.Fields, textfile.Keyed(keys)}, nil
+	p := &parquetSource{name: name, fields: footer.Fields, names: textfile.Keyed(keys)}
+	return p, p.findDurations(data)
 }
 
 func (p *parquetSource) layout() *textfile.Layout { return p.names }
@@ -102,6 +104,7 @@ func (p *parquetSource) open(ctx context.Context, data *countedFile, fields []st
 	if err != nil {
 		return nil, err
 	}
+	file.MetaData().FileMetaData.KeyValueMetadata = nil // The library cannot read all the types that a writer may have noted there.
 	whole, err := pqarrow.NewFileReader(file, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
 	if err != nil {
 		return nil, err
@@ -134,7 +137,7 @@ func (p *parquetSource) open(ctx context.Context, data *countedFile, fields []st
 		for at := range int(b.NumRows()) {
 			for i, place := range places {
 				if row[i] = types.Null; !isNull(b.Column(place), at) {
-					value = appendValue(value[:0], &p.fields[place], b.Column(place), at)
+					value = p.appendValue(value[:0], &p.fields[place], b.Column(place), at)
 					row[i] = types.NewString(string(value))
 				}
 			}
@@ -149,7 +152,7 @@ func isNull(column arrow.Array, at int) bool {
 }
 
 // appendValue spells a value as SQL reads it.
-func appendValue(dst []byte, f *parquetfile.Field, column arrow.Array, at int) []byte {
+func (p *parquetSource) appendValue(dst []byte, f *parquetfile.Field, column arrow.Array, at int) []byte {
 	switch list, isList := column.(array.ListLike); {
 	case f.IsSpan():
 		parts := column.(*array.Struct)
@@ -158,21 +161,25 @@ func appendValue(dst []byte, f *parquetfile.Field, column arrow.Array, at int) [
 		var elements []types.Value
 		for i, end := list.ValueOffsets(at); i < end; i++ {
 			if elements = append(elements, types.Null); !isNull(list.ListValues(), int(i)) {
-				elements[len(elements)-1] = types.NewString(string(appendValue(nil, &f.Members[0], list.ListValues(), int(i))))
+				elements[len(elements)-1] = types.NewString(string(p.appendValue(nil, &f.Members[0], list.ListValues(), int(i))))
 			}
 		}
 		return types.AppendText(dst, types.Of(types.Text).ArrayOf(), types.NewArray(elements), nil)
 	case f.Shape != parquetfile.Scalar:
-		return appendJSON(dst, f, column, at)
+		return p.appendJSON(dst, f, column, at)
 	}
-	return appendScalar(dst, f.Type, column, at)
+	return p.appendScalar(dst, f, column, at)
 }
 
-func appendScalar(dst []byte, t types.Type, column arrow.Array, at int) []byte {
+func (p *parquetSource) appendScalar(dst []byte, f *parquetfile.Field, column arrow.Array, at int) []byte {
+	t := f.Type
 	switch c := column.(type) {
 	case *array.Int32:
 		return strconv.AppendInt(dst, int64(c.Value(at)), 10)
 	case *array.Int64:
+		if t.Is(types.Interval) {
+			return appendDuration(dst, c.Value(at), p.units[f])
+		}
 		return strconv.AppendInt(dst, c.Value(at), 10)
 	case *array.Date32:
 		return chrono.AppendDate(dst, int64(c.Value(at)))
@@ -187,11 +194,13 @@ func appendScalar(dst []byte, t types.Type, column arrow.Array, at int) []byte {
 			return types.AppendText(dst, t, types.NewInt128(c.Value(at).HighBits(), c.Value(at).LowBits()), nil)
 		}
 	case *array.Dictionary:
-		return appendScalar(dst, t, c.Dictionary(), c.GetValueIndex(at))
+		return p.appendScalar(dst, f, c.Dictionary(), c.GetValueIndex(at))
 	case array.ExtensionArray:
-		return appendScalar(dst, t, c.Storage(), at)
+		return p.appendScalar(dst, f, c.Storage(), at)
 	case interface{ Value(int) []byte }:
 		switch raw := c.Value(at); {
+		case t.Is(types.Interval):
+			return appendInterval(dst, raw)
 		case t.Is(types.Bytea):
 			return hex.AppendEncode(append(dst, `\x`...), raw)
 		case t.Is(types.UUID) && len(raw) == len(uuid.Nil):
@@ -203,7 +212,7 @@ func appendScalar(dst []byte, t types.Type, column arrow.Array, at int) []byte {
 	return append(dst, column.ValueStr(at)...)
 }
 
-func appendJSON(dst []byte, f *parquetfile.Field, column arrow.Array, at int) []byte {
+func (p *parquetSource) appendJSON(dst []byte, f *parquetfile.Field, column arrow.Array, at int) []byte {
 	if isNull(column, at) {
 		return append(dst, "null"...)
 	}
@@ -219,7 +228,7 @@ func appendJSON(dst []byte, f *parquetfile.Field, column arrow.Array, at int) []
 		return append(dst, closing)
 	}
 	member := func(key string, f *parquetfile.Field, column arrow.Array, at int) {
-		members = append(members, appendJSON(append(jsontext.AppendQuoted(nil, key), ':'), f, column, at))
+		members = append(members, p.appendJSON(append(jsontext.AppendQuoted(nil, key), ':'), f, column, at))
 	}
 	switch c := column.(type) {
 	case *array.Struct:
@@ -229,16 +238,16 @@ func appendJSON(dst []byte, f *parquetfile.Field, column arrow.Array, at int) []
 		return enclose('{', '}')
 	case *array.Map:
 		for i, end := c.ValueOffsets(at); i < end; i++ {
-			member(string(appendValue(nil, &f.Members[0], c.Keys(), int(i))), &f.Members[1], c.Items(), int(i))
+			member(string(p.appendValue(nil, &f.Members[0], c.Keys(), int(i))), &f.Members[1], c.Items(), int(i))
 		}
 		return enclose('{', '}')
 	case array.ListLike:
 		for i, end := c.ValueOffsets(at); i < end; i++ {
-			members = append(members, appendJSON(nil, &f.Members[0], c.ListValues(), int(i)))
+			members = append(members, p.appendJSON(nil, &f.Members[0], c.ListValues(), int(i)))
 		}
 		return enclose('[', ']')
 	}
-	text, t := string(appendScalar(nil, f.Type, column, at)), f.Type
+	text, t := string(p.appendScalar(nil, f, column, at)), f.Type
 	if (t.IsInteger() || t.IsFloat() || t.Is(types.Numeric) || t.Is(types.Bool) || t.Is(types.JSON)) && jsontext.Validate(text) == nil {
 		return append(dst, text...)
 	}

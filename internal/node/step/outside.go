@@ -3,6 +3,7 @@ package step
 import (
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // Outside is the files that a scan reads in place of objects of Tarn's own. It is plain data.
@@ -15,12 +16,26 @@ type Outside struct {
 	// Format is empty for Parquet. Any other names a decoder of the node's, which is given Layout.
 	Format string
 	Layout []byte
+	// RejectLimit, unless it is 0, is how many bad rows of text are set aside, in the input that [RejectsOf] names; or negative
+	// for any number. The scan ends early with the one that passes it, so whoever reads that input must then fail.
+	RejectLimit int64
 	// Mappings has one for each column of the scan, but for row ids and positions, and for each field of an equality delete.
 	Mappings []Mapping
 	Files    []OutsideFile
 	// PositionDeletes are Iceberg's: Parquet files of file_path and pos.
 	PositionDeletes []OutsideObject
 	EqualityDeletes []EqualityDelete
+}
+
+// RejectsOf names an input that has one column of text, with a [Reject] as JSON for each bad row of a scan.
+func RejectsOf(scan string) string { return scan + "_rejects" }
+
+// Reject is a row of a file that could not be read.
+type Reject struct {
+	File  string
+	Line  int64
+	Raw   []byte
+	Cause *sqlerr.Error
 }
 
 // TextFormat is CSV or JSON, whose layout is a [textfile.Reading] as JSON.

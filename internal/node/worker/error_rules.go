@@ -36,8 +36,9 @@ var rules = []rule{
 	{`Data Corruption`, ``, as(errCorrupt)},
 	{`IO`, `.*(?:[Cc]orrupt|checksum|not a valid DuckDB|Could not read enough bytes|version number)`, as(errCorrupt)},
 	{`IO`, ``, say(sqlerr.IOError, "a data file could not be read or written")},
+	{`Invalid|Invalid Input|`, `(?:Failed to read (?:Parquet )?file .*)?Invalid string encoding found in Parquet`, as(errCorrupt.WithDetail("A string is not valid UTF-8."))},
 	{`Invalid|Invalid Input|`, `(?:No magic bytes|File '.*' (?:too small|is encrypted|metadata is corrupt)|Footer length|Failed to read (?:Parquet )?file|` +
-		`TProtocolException|Couldn't deserialize thrift|don't know what type|[\w ]*[Dd]ecompression fail|Out of buffer|Parquet |Malformed Parquet|Invalid string encoding found in Parquet)`, as(errCorrupt)},
+		`TProtocolException|Couldn't deserialize thrift|don't know what type|[\w ]*[Dd]ecompression fail|Out of buffer|Parquet |Malformed Parquet)`, as(errCorrupt)},
 	{`Permission`, ``, say(sqlerr.InsufficientPrivilege, "the column engine may not reach outside its folders")},
 
 	// Arithmetic and conversion.

@@ -138,6 +138,27 @@ func (b *Bucket) List(ctx context.Context, prefix string, deep bool) iter.Seq2[O
 	if !deep {
 		options.Delimiter = "/"
 	}
+	return b.list(ctx, options)
+}
+
+// Skipper is a [Driver] whose service can start a listing in the middle.
+type Skipper interface {
+	// SkipTo makes a listing's request, given its As method, leave out the keys that sort before one.
+	SkipTo(as func(any) bool, key string)
+}
+
+// ListFrom is a List that is not deep, and may leave out the keys that do not sort after one.
+func (b *Bucket) ListFrom(ctx context.Context, prefix, key string) iter.Seq2[Object, error] {
+	return b.list(ctx, &blob.ListOptions{Prefix: prefix, Delimiter: "/", BeforeList: func(as func(any) bool) error {
+		if skipper, ok := b.driver.(Skipper); ok {
+			skipper.SkipTo(as, key)
+		}
+		return nil
+	}})
+}
+
+func (b *Bucket) list(ctx context.Context, options *blob.ListOptions) iter.Seq2[Object, error] {
+	prefix := options.Prefix
 	return func(yield func(Object, error) bool) {
 		for token := blob.FirstPageToken; len(token) > 0; {
 			var page []*blob.ListObject

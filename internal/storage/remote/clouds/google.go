@@ -106,6 +106,13 @@ func (google) Version(as func(any) bool) string {
 	return strconv.FormatInt(attributes.Generation, 10)
 }
 
+func (google) SkipTo(as func(any) bool, key string) {
+	var query *storage.Query
+	if as(&query) {
+		query.StartOffset = key
+	}
+}
+
 func (google) Refusal(err error) (status int, code string) {
 	switch refusal, ok := errors.AsType[*googleapi.Error](err); {
 	case errors.Is(err, storage.ErrBucketNotExist):

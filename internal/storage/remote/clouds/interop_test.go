@@ -96,6 +96,12 @@ func (f fixture) objects(t *testing.T) {
 	}
 	require.Equal(t, keys, f.keys(t, "o/", true))
 	require.Equal(t, []string{keys[0], "o/d=1/", keys[3]}, f.keys(t, "o/", false))
+	var later []string
+	for o, err := range f.ListFrom(t.Context(), "o/", "o/b") {
+		require.NoError(t, err)
+		later = append(later, o.Key)
+	}
+	require.Subset(t, later, []string{"o/d=1/", keys[3]})
 	for o, err := range f.List(t.Context(), "o/", true) {
 		require.NoError(t, err)
 		require.NotEmpty(t, o.ETag)

@@ -111,6 +111,13 @@ func (amazon) Version(as func(any) bool) string {
 	return strings.Trim(aws.ToString(cmp.Or(read.ETag, listed.ETag, head.ETag)), `"`)
 }
 
+func (amazon) SkipTo(as func(any) bool, key string) {
+	var request *s3.ListObjectsV2Input
+	if as(&request) && request.ContinuationToken == nil {
+		request.StartAfter = &key
+	}
+}
+
 func (amazon) Refusal(err error) (status int, code string) {
 	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
 		status = response.HTTPStatusCode()
