@@ -65,10 +65,14 @@ func (r *run) change(relation *schema.Relation, edit func(*alteration) error) er
 func (a *alteration) flush() error {
 	if a.draft.IsTable() {
 		arrange(a.draft)
+		arrangeDigests(a.draft, a.stored)
 		listSelf(a.draft)
 	}
 	if reflect.DeepEqual(a.draft, a.stored) {
 		return nil
+	}
+	if err := a.checkPerSession(a.draft); err != nil {
+		return err
 	}
 	next := editable(a.draft)
 	err := a.redefine(a.stored, next)
@@ -113,6 +117,8 @@ func (a *alteration) applyToTable(action ast.AlterAction) error {
 	switch action := action.(type) {
 	case *ast.AddColumn:
 		return a.addColumn(action)
+	case *ast.Restate:
+		return a.restate(action)
 	case *ast.DropColumn:
 		return a.dropColumn(action)
 	case *ast.SetColumnType:
@@ -203,7 +209,10 @@ func (a *alteration) renameColumn(action *ast.RenameColumn) error {
 	if exists := a.columnExists(action.To); exists != nil {
 		return exists
 	}
-	a.draft.Columns[i].Name = action.To.Name
+	if a.draft.Columns[i].Name = action.To.Name; a.draft.View != nil {
+		a.draft.View = new(*a.draft.View)
+		a.draft.View.Renames = true
+	}
 	return nil
 }
 
@@ -234,6 +243,10 @@ func (a *alteration) addColumn(action *ast.AddColumn) error {
 	if column.NotNull {
 		notNull = []int{added}
 	}
+	return a.addColumnConstraints(notNull, action)
+}
+
+func (a *alteration) addColumnConstraints(notNull []int, action *ast.AddColumn) error {
 	err := a.constrain(notNull, action.Checks)
 	for i := 0; err == nil && i < len(action.Keys); i++ {
 		err = a.addKey(&action.Keys[i], true)

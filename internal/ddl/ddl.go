@@ -148,6 +148,13 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 		return "CREATE DATABASE", r.createDatabase(s)
 	case *ast.CreateSchema:
 		return "CREATE SCHEMA", r.createSchema(s)
+	case *ast.EmptySchema:
+		return "DELETE DATABASE", r.emptySchema(s)
+	case *ast.TuneSchema:
+		_, err := r.findPermanentSchema(s.Name, false)
+		return "MODIFY DATABASE", err
+	case *ast.DropSessionRows:
+		return "DROP TABLE", r.dropSessionRows(s)
 	case *ast.CreateTable:
 		return r.createTable(s)
 	case *ast.CreateForeignTable:

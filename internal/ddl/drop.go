@@ -46,6 +46,9 @@ func (r *run) drop(s *ast.Drop) error {
 		if err := refuseIdentityDrop(target); err != nil {
 			return at(name, err)
 		}
+		if err := r.dropOwnInstance(target); err != nil {
+			return err
+		}
 		targets = append(targets, target)
 	}
 	all, named, err := r.lockWithDependants(targets)
@@ -64,7 +67,7 @@ func (r *run) drop(s *ast.Drop) error {
 
 // isHolder reports whether a dependant is a table, of which only a policy, a default or a check depends.
 func isHolder(dependant *schema.Relation) bool {
-	return dependant.IsTable() && dependant.Materialized == nil
+	return dependant.IsTable() && dependant.Materialized == nil && dependant.InstanceOf == 0
 }
 
 // lockWithDependants locks relations and all that is built on them, and so must go with them. It returns them

@@ -21,6 +21,9 @@ func editable(relation *schema.Relation) *schema.Relation {
 	if c.Primary != nil {
 		c.Primary = new(*c.Primary)
 	}
+	if c.RowDigests != nil {
+		c.RowDigests = new(*c.RowDigests)
+	}
 	return &c
 }
 

@@ -50,7 +50,7 @@ func (r *run) ownSequence(table *schema.Relation, def ast.ColumnDef) error {
 
 func (r *run) newOwnedSequence(table *schema.Relation, column *schema.Column, identity bool, o *ast.SequenceOptions) (_ *schema.Relation, err error) {
 	made := &schema.Relation{
-		Schema: table.Schema, Temporary: table.Temporary, Sequence: &schema.Sequence{Type: column.Type, Owner: table.ID, Identity: identity},
+		Schema: table.Schema, Temporary: table.Temporary, Sequence: &schema.Sequence{Type: countingType(column.Type), Owner: table.ID, Identity: identity},
 	}
 	made.Name = chooseName(table, []string{column.Name}, "seq", func(name string) bool {
 		var taken *schema.Relation

@@ -296,7 +296,13 @@ func (r *run) createIndex(s *ast.CreateIndex) error {
 			return r.skipIf(s.IfNotExists, relationExists(s.Key.Name, &s.Key))
 		}
 	}
-	return r.change(table, func(a *alteration) error { return a.addKey(&s.Key, inSchema) })
+	return r.change(table, func(a *alteration) error {
+		err := a.addKey(&s.Key, inSchema)
+		for i := 0; err == nil && i < len(s.More); i++ {
+			err = a.addKey(&s.More[i], inSchema)
+		}
+		return err
+	})
 }
 
 // changeIndex changes the table of the index whose name a relation holds.

@@ -24,7 +24,7 @@ func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.
 		return nil, err
 	}
 	for _, c := range source.Columns {
-		column := schema.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull, NotNullName: c.NotNullName}
+		column := schema.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull, NotNullName: c.NotNullName, Format: c.Format, Title: c.Title}
 		if like.Defaults {
 			column.Default, column.DefaultSources = c.Default, c.DefaultSources
 		}
@@ -120,7 +120,7 @@ func copyLayout(table, source *schema.Relation, s *ast.CreateTable) {
 func copyDistribution(table, source *schema.Relation) {
 	d := source.Distribution
 	d.Columns, d.Name = copiedFields(table, source).fields(d.Columns), ""
-	table.Distribution = d
+	table.Distribution, table.ImpliesPrimaryIndex = d, source.ImpliesPrimaryIndex
 }
 
 func (n renumbering) partitioning(p *schema.Partitioning) *schema.Partitioning {

@@ -19,7 +19,7 @@ func (r *run) truncate(s *ast.Truncate) error {
 		}
 	}
 	for _, name := range s.Tables {
-		table, err := r.lockTableUsing(name, schema.Truncate)
+		table, err := r.tableToEmpty(name)
 		if err != nil {
 			return err
 		}
@@ -125,7 +125,9 @@ func (r *run) analyze(s *ast.Analyze) error {
 				return missing
 			}
 		}
-		err = r.analyzeIn(r.tx, tables[i].ID)
+		if !s.Drop {
+			err = r.analyzeIn(r.tx, tables[i].ID)
+		}
 	}
 	return err
 }

@@ -51,6 +51,7 @@ var tableOptions = map[string]func(*schema.Relation, ast.Option) error{
 	"max_batchrow":       checkBatchRows,
 	"oids":               checkNoOIDs,
 	"colversion":         setColumnVersion,
+	"duplicate_rows":     setDuplicateRows,
 	"retention":          setRetention,
 	"fillfactor":         func(_ *schema.Relation, o ast.Option) error { return checkFillFactor(o) },
 	"autovacuum_enabled": func(_ *schema.Relation, o ast.Option) error { return checkSwitch(o) },
@@ -106,6 +107,8 @@ func (r *run) applyOptions(table *schema.Relation, options []ast.Option, reset b
 			err = tableOptions[o.Name](table, o)
 		case o.Name == "retention":
 			table.Retention = defaultRetention(table)
+		case o.Name == "duplicate_rows":
+			table.NoDuplicates = false
 		case o.Name == "colversion":
 			table.LocalDisk = false
 		case o.Name == "orientation":

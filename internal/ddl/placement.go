@@ -79,6 +79,9 @@ func arrange(table *schema.Relation) {
 			hashed = keyFields(&primary)
 		}
 	} else {
+		if len(hashed) == 0 {
+			hashed = table.ImpliedPrimaryIndex()
+		}
 		primary = schema.Index{Name: table.Distribution.Name, Keys: columnKeys(table, hashed)}
 	}
 	if table.Partitioning != nil {

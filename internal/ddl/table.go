@@ -29,7 +29,7 @@ func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if s.OnCommit != "" && !home.Temporary {
+	if s.OnCommit != "" && !home.Temporary && (!s.PerSession || s.OnCommit == dropTable) {
 		return "", sqlerr.New(sqlerr.InvalidTableDefinition, "ON COMMIT is only for temporary tables").At(s.Name.Position())
 	}
 	if old, err := r.Catalog.Relation(r.tx, home.ID, s.Name.Last()); err != nil {
@@ -38,6 +38,10 @@ func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
 		return tag, r.skipIf(s.IfNotExists, relationExists(old.Name, s.Name))
 	}
 	table := &schema.Relation{Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, EmptiedOnCommit: s.OnCommit == deleteRows}
+	table.PerSession, table.ImpliesPrimaryIndex = s.PerSession && !home.Temporary, s.ImpliesPrimaryIndex
+	if table.PerSession && s.Query != nil && !s.NoData {
+		return "", sqlerr.Unsupported("a global temporary table WITH DATA").WithHint("Make it WITH NO DATA, and insert the rows.").At(s.Name.Position())
+	}
 	if s.Materialized {
 		table.Materialized = &schema.Materialized{Populated: !s.NoData}
 	}
@@ -55,7 +59,7 @@ func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
 		}
 		tag = fmt.Sprintf("SELECT %d", rows)
 	}
-	if s.OnCommit == deleteRows || s.OnCommit == dropTable {
+	if table.Temporary && (s.OnCommit == deleteRows || s.OnCommit == dropTable) {
 		r.session.OnCommit(table.ID, s.OnCommit)
 	}
 	return tag, nil
@@ -121,8 +125,18 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 	if !table.StorageStated && !keepsHistory && wantsBFS(table) {
 		placeIn(table, true)
 	}
+	table.NoDuplicates = table.NoDuplicates || refusesDuplicates(s, source)
 	arrange(table)
+	arrangeDigests(table, nil)
 	listSelf(table)
+	if err := r.checkPerSession(table); err != nil {
+		return err
+	}
+	return r.furnish(table)
+}
+
+// furnish stores the definition of a table that has just entered the catalog, and gives it room for rows.
+func (r *run) furnish(table *schema.Relation) error {
 	if _, err := r.plant(table); err != nil {
 		return err
 	}
@@ -291,6 +305,9 @@ func (r *run) defineColumn(table *schema.Relation, def ast.ColumnDef) (err error
 	}
 	if err := r.setDefault(&column, def.Default); err != nil {
 		return err
+	}
+	if err := r.setAttributes(&column, def.Attributes); err != nil {
+		return at(def.Name, err)
 	}
 	return addColumn(table, column, def.Name)
 }

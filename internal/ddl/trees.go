@@ -8,7 +8,7 @@ import (
 
 // plant gives a tree to each index that has none, and returns the new ones.
 func (r *run) plant(table *schema.Relation) (planted []schema.ID, err error) {
-	for _, index := range table.AllIndexes() {
+	for _, index := range table.Trees() {
 		if index.Tree == 0 {
 			if index.Tree, err = r.Catalog.NewID(); err != nil {
 				return nil, err
@@ -21,7 +21,7 @@ func (r *run) plant(table *schema.Relation) (planted []schema.ID, err error) {
 
 // uproot takes the trees from a draft's indexes.
 func uproot(table *schema.Relation) {
-	for _, index := range table.AllIndexes() {
+	for _, index := range table.Trees() {
 		index.Tree = 0
 	}
 }
@@ -80,8 +80,8 @@ func (r *run) record(relation *schema.Relation) error {
 // follow keeps in step what stands outside a definition: its trees, the names of its
 // indexes, and its parents' lists of children. For a relation that comes or goes, the other side is [bare].
 func (r *run) follow(old, now *schema.Relation) error {
-	kept := now.AllIndexes()
-	for _, index := range old.AllIndexes() {
+	kept := now.Trees()
+	for _, index := range old.Trees() {
 		if index.Tree != 0 && !slices.ContainsFunc(kept, func(k *schema.Index) bool { return k.Tree == index.Tree }) {
 			r.Trees.Retire(r.tx, index.Tree)
 		}

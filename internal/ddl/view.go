@@ -17,6 +17,9 @@ func (r *run) createView(s *ast.CreateView) error {
 	if err != nil {
 		return placeInStatement(err, s)
 	}
+	if err := r.settleSources(sources, followsNames(text)); err != nil {
+		return err
+	}
 	temporary, err := r.anyTemporary(sources)
 	if err != nil {
 		return err
@@ -28,7 +31,7 @@ func (r *run) createView(s *ast.CreateView) error {
 		return err
 	}
 	view := &schema.Relation{
-		Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, View: &schema.View{SQL: text, Sources: sources},
+		Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, View: &schema.View{SQL: text, Sources: sources, Renames: s.Columns != nil},
 	}
 	if err := applyViewOptions(view.View, s.Options, false); err != nil {
 		return err
@@ -70,6 +73,22 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 	if err := r.lock(old, txn.Exclusive); err != nil {
 		return err
 	}
+	free, err := r.isFreeToChange(view)
+	if free {
+		inheritByName(view, old)
+	} else if err == nil {
+		err = keepColumns(old, view)
+	}
+	if err == nil {
+		err = r.refuseCycle(view)
+	}
+	if err != nil {
+		return err
+	}
+	return r.save(view)
+}
+
+func keepColumns(old, view *schema.Relation) error {
 	if len(view.Columns) < len(old.Columns) {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "replacing view %q cannot drop columns from it", old.Name)
 	}
@@ -84,10 +103,7 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 				old.Name, was.Name, was.Type, now.Type).WithHint("Cast the column to %s, or drop the view first.", was.Type)
 		}
 	}
-	if err := r.refuseCycle(view); err != nil {
-		return err
-	}
-	return r.save(view)
+	return nil
 }
 
 // refuseCycle fails if a view's sources lead back to it. It locks all that it
@@ -95,15 +111,19 @@ func (r *run) replaceView(old, view *schema.Relation) error {
 func (r *run) refuseCycle(view *schema.Relation) error {
 	seen := map[schema.ID]bool{}
 	for pending := []*schema.Relation{view}; len(pending) > 0; pending = pending[1:] {
-		for _, source := range pending[0].Sources() {
-			if source.Relation == view.ID {
+		sources, err := r.sourcesNow(pending[0])
+		if err != nil {
+			return err
+		}
+		for _, source := range sources {
+			if source == view.ID {
 				return sqlerr.New(sqlerr.InvalidObjectDefinition, "view %q would be defined in terms of itself", view.Name)
 			}
-			if seen[source.Relation] {
+			if seen[source] {
 				continue
 			}
-			seen[source.Relation] = true
-			next, err := r.Catalog.RelationByID(r.tx, source.Relation)
+			seen[source] = true
+			next, err := r.Catalog.RelationByID(r.tx, source)
 			if next != nil && (next.View != nil || next.Function != nil || next.Materialized != nil) {
 				pending, err = append(pending, next), r.lock(next, txn.Shared)
 			}

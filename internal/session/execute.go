@@ -108,8 +108,8 @@ func (s *Session) survive(err *error) {
 	}
 }
 
-// route runs a statement by its cached plan if it has one, and otherwise by its tree.
-func (s *Session) route(ctx context.Context, st statement) (*Result, error) {
+// routeOnce runs a statement by its cached plan if it has one, and otherwise by its tree.
+func (s *Session) routeOnce(ctx context.Context, st statement) (*Result, error) {
 	defer func(outer dialect.Dialect) { s.dialect = outer }(s.dialect)
 	s.dialect = st.request.Dialect()
 	s.transaction()

@@ -264,6 +264,8 @@ func (r *run) checkMacro(st *ast.CreateMacro) (err error) {
 			return err
 		}
 	}
+	defer func(outer dialect.Dialect) { r.dialect = outer }(r.dialect)
+	r.dialect = st.Enclosure.Dialect
 	for _, tree := range st.Statements {
 		switch tree := tree.(type) {
 		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Locking, *ast.Abort:

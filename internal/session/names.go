@@ -77,6 +77,9 @@ func (n names) Past(t *schema.Relation, point *plan.Const) (_ *schema.Relation, 
 }
 
 func (n names) Writable(t *schema.Relation) error {
+	if t.PerSession {
+		return needsInstance{t}
+	}
 	if err := n.needWritable(); err != nil && !t.Temporary {
 		return err
 	}

@@ -154,8 +154,10 @@ func (r *run) mention(objects ...*schema.Relation) {
 }
 
 func (r *run) mentioned(found *schema.Relation, err error) (*schema.Relation, error) {
-	r.mention(found)
-	return found, err
+	if r.mention(found); err != nil {
+		return found, err
+	}
+	return r.instanceOf(found)
 }
 
 func (r *run) schemaName(o *schema.Relation) string {

@@ -2,6 +2,7 @@ package dml
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -31,6 +32,7 @@ type Change struct {
 
 	returned func(row []types.Value) error
 	count    int64
+	met      int64  // The rows of the source so far, some of which may change nothing.
 	changed  rowSet // Of an OFS table, if the statement can meet a row twice.
 }
 
@@ -50,7 +52,9 @@ func (e *Executor) compile(m *plan.Modify, source []types.Type) (_ *Change, err 
 	}
 	c.old, c.pending = make([]types.Value, len(m.Target.Row)), c.newQueue(source)
 	c.gather, c.apply = func(row []types.Value) error { return c.pending.add(row) }, c.applyRow
-	c.table.patient = m.Action != plan.Insert
+	if c.table.patient = m.Action != plan.Insert; m.DropsDuplicates && m.Target.Table.RowDigests != nil {
+		c.table.dropsBy = c.table.indexes[len(c.table.indexes)-1]
+	}
 	switch {
 	case m.Conflict != nil && len(m.Conflict.Arbiters) > 0:
 		c.conflict, err = newConflict(c)
@@ -85,7 +89,7 @@ func (c *Change) Run(run *rowexec.Run, source *rowexec.Program, returned func(ro
 
 func (c *Change) open(run *rowexec.Run, returned func(row []types.Value) error) {
 	c.begin(run)
-	c.returned, c.count = returned, 0
+	c.returned, c.count, c.met = returned, 0, 0
 }
 
 func (c *Change) close() {
@@ -121,12 +125,12 @@ func (c *Change) lockInBulk() error {
 
 func (c *Change) applyRow(row []types.Value) (err error) {
 	const rowsBetweenChecks, sampledRows = 1024, 16
-	if c.count%rowsBetweenChecks == rowsBetweenChecks-1 {
+	if c.met++; c.met%rowsBetweenChecks == 0 {
 		if err := context.Cause(c.run.Ctx); err != nil {
 			return err
 		}
 	}
-	if c.count%sampledRows == sampledRows-1 {
+	if c.met%sampledRows == 0 {
 		if err := c.run.Worked(sampledRows, sampledRows*types.RowBytes(row)); err != nil {
 			return err
 		}
@@ -140,7 +144,9 @@ func (c *Change) applyRow(row []types.Value) (err error) {
 	case c.conflict != nil:
 		return c.conflict.take(row)
 	case action == plan.Insert:
-		err = c.insert(row[:c.idAt])
+		if err = c.insert(row[:c.idAt]); errors.Is(err, errDropped) {
+			return nil
+		}
 	default:
 		var again bool
 		if again, err = c.repeats(row[c.idAt]); again || err != nil {

@@ -38,6 +38,7 @@ type index struct {
 	reads     []int // The places of the columns that decide a row's key, and whether it has one.
 	included  []int
 	ids       *finder
+	digest    *digester // Set if that of the row is the key.
 
 	// These are the plan for the row at hand.
 	step          step
@@ -59,11 +60,18 @@ func newIndex(t *table, bound *plan.Index) (*index, error) {
 		inputs: in, evals: evals[:n], condition: evals[n], reads: plan.PlacesRead(t.target.Row, exprs...),
 		included: t.def.PlacesOf(bound.Include), keys: make([]types.Value, n), oldKeys: make([]types.Value, n),
 	}
+	if bound.Kind == schema.WholeRows {
+		x.digest, x.keys, x.oldKeys = &digester{columns: t.def.Columns}, x.keys[:1], x.oldKeys[:1]
+	}
 	return x, nil
 }
 
 // evaluate reports whether a row has an entry, and if so computes its keys.
 func (x *index) evaluate(row, keys []types.Value) (bool, error) {
+	if x.digest != nil {
+		keys[0] = x.digest.of(row)
+		return true, nil
+	}
 	x.inputs.load(row)
 	if x.condition != nil {
 		if holds, err := x.condition(); err != nil || !holds.Bool() {
@@ -170,6 +178,9 @@ func (x *index) holder() (types.Value, error) {
 }
 
 func (x *index) duplicate() error {
+	if x.digest != nil {
+		return x.table.duplicateRow()
+	}
 	def := x.table.def
 	var names []string
 	var ts []types.Type

@@ -25,6 +25,7 @@ type table struct {
 
 	indexes           []*index // The primary one is first.
 	primary           *index   // Nil in OFS.
+	dropsBy           *index   // The digests of rows, if a duplicate is to be left out.
 	keyPlaces         []int    // To change one of these columns is to change a key that others may share.
 	parents, children []*link
 
@@ -55,7 +56,7 @@ func (t *table) compile() (err error) {
 			if x.primary {
 				t.primary = x
 			}
-			if t.indexes = append(t.indexes, x); x.primary || bound.IsKey() {
+			if t.indexes = append(t.indexes, x); x.primary || bound.IsKey() && x.digest == nil {
 				t.keyPlaces = append(t.keyPlaces, x.reads...)
 			}
 		}
@@ -151,6 +152,11 @@ func (t *table) insert(row []types.Value) (id types.Value, err error) {
 			return id, err
 		}
 	}
+	if t.dropsBy != nil {
+		if err := t.claimRow(); err != nil {
+			return id, err
+		}
+	}
 	if t.primary != nil {
 		id, err = t.primary.tree.NewID(t.primary.keys)
 	} else {
@@ -235,6 +241,9 @@ func (t *table) lockAndRemove(id types.Value, old []types.Value) error {
 // addEntries carries out what each index has planned for a row.
 func (t *table) addEntries(id types.Value, row []types.Value, patient bool) error {
 	for _, x := range t.indexes {
+		if x == t.dropsBy { // It has been claimed.
+			continue
+		}
 		switch free, err := x.claim(id); {
 		case err != nil:
 			return err

@@ -44,6 +44,7 @@ type (
 		Options         []Option
 		Defaults        SetDefaults
 		RenameTo        *Ident
+		WithSchema      bool // The new user gets a schema of its own name.
 	}
 	// DropRole removes roles or, if Profile is set, profiles.
 	DropRole struct {
@@ -51,6 +52,7 @@ type (
 		Pos
 		Names             []RoleName
 		Profile, IfExists bool
+		WithSchema        bool // Each takes with it the empty schema of its name, if it owns one.
 	}
 	// Grant gives or takes privileges on objects. With Every, Objects are schemas, and Kind is plural.
 	Grant struct {
@@ -61,6 +63,8 @@ type (
 		Every    bool
 		Routines ObjectKind // Which of the functions Every means.
 		Objects  []Name
+		// SchemasFirst says that a bare name means, if it can, all that a schema holds now and later.
+		SchemasFirst bool
 	}
 	// GrantRole adds members to roles or removes them. Options are "admin", "inherit" and "set"; REVOKE takes only those if it has any.
 	GrantRole struct {

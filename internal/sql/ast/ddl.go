@@ -26,6 +26,7 @@ type ColumnDef struct {
 	Default     *StoredExpr
 	Identity    *Identity
 	Generated   *StoredExpr
+	Attributes  Attributes
 }
 
 // CheckDef defines a CHECK constraint, whose Name may be empty.
@@ -96,35 +97,40 @@ type (
 		Name        Ident // Empty if it is the owner's.
 		IfNotExists bool
 		Owner       *RoleName
+		Open        bool // Everyone has USAGE, so only the privileges on what it holds count.
 	}
 	// CreateTable makes a table from Columns, from another table (Like), or from a Query, as
 	// SELECT INTO also does.
 	CreateTable struct {
 		ddl
 		Pos
-		Name         Name
-		IfNotExists  bool
-		Temporary    bool
-		OnCommit     string // "", "preserve rows", "delete rows" or "drop".
-		Columns      []ColumnDef
-		Checks       []CheckDef
-		Like         *LikeTable // With a Query, it gives the columns that the query fills.
-		Query        *Query
-		QueryColumns []Ident
-		ViewText     string // The text of Query, for CREATE MATERIALIZED VIEW alone.
-		Materialized bool
-		NoData       bool
-		Storage      string // The value of STORAGE =, in lower case.
-		Options      []Option
-		Distribution *Distribution
-		PartitionBy  []PartitionKey
-		OrderBy      []SortKey
-		Keys         []KeyDef
-		ForeignKeys  []ForeignKeyDef
-		Partitioning *Partitioning
-		Periods      []PeriodDef
-		Properties   []Property
-		DatalakeOnly Pos // That of the first clause that only a datalake's table takes, or 0.
+		Name                Name
+		IfNotExists         bool
+		Temporary           bool
+		PerSession          bool // The definition lasts, and each session has its own rows.
+		Duplicates          DuplicateRows
+		OnCommit            string // "", "preserve rows", "delete rows" or "drop".
+		Columns             []ColumnDef
+		Checks              []CheckDef
+		Like                *LikeTable // With a Query, it gives the columns that the query fills.
+		Query               *Query
+		QueryColumns        []Ident
+		ViewText            string // The text of Query, for CREATE MATERIALIZED VIEW alone.
+		Materialized        bool
+		NoData              bool
+		Storage             string // The value of STORAGE =, in lower case.
+		Options             []Option
+		Distribution        *Distribution
+		PartitionBy         []PartitionKey
+		OrderBy             []SortKey
+		Keys                []KeyDef
+		ForeignKeys         []ForeignKeyDef
+		Partitioning        *Partitioning
+		ByColumn            bool // PARTITION BY COLUMN.
+		ImpliesPrimaryIndex bool // For want of a key, the first column is that.
+		Periods             []PeriodDef
+		Properties          []Property
+		DatalakeOnly        Pos // That of the first clause that only a datalake's table takes, or 0.
 	}
 	// LikeTable copies a table's columns, ahead of any others.
 	LikeTable struct {
@@ -207,6 +213,7 @@ type (
 		Pos
 		Tables  []Name
 		Columns []Ident // Those that COLLECT STATISTICS names in its one table, which must have them.
+		Drop    bool    // DROP STATISTICS, which only checks its names.
 	}
 	// Vacuum merges, compacts and expires Tables, or all.
 	Vacuum struct {

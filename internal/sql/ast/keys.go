@@ -68,6 +68,7 @@ type (
 		Table       Name
 		IfNotExists bool
 		Key         KeyDef
+		More        []KeyDef // Teradata makes several at once.
 	}
 	// DropIndexOn is DROP INDEX name ON Table, or DROP INDEX (Columns) ON Table.
 	DropIndexOn struct {

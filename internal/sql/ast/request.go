@@ -72,7 +72,8 @@ type (
 		Replace    bool
 		Params     []MacroParam
 		Statements []Statement
-		Body       string // The text of Statements.
+		Body       string // The text of Statements, as it is stored.
+		Enclosure  Enclosure
 	}
 	// Exec runs a macro. EXECUTE of one unqualified name is an [Execute], which may name a macro too.
 	Exec struct {

@@ -106,7 +106,7 @@ func (b *Binder) target(t *schema.Relation) plan.Target {
 		// It is the table's owner who calls its functions, or even a DELETE would need EXECUTE on them.
 		b.asStored(t, schema.View{Sources: c.Sources, Invoker: c.Sources == nil}, nil, func() { target.Checks = append(target.Checks, b.checkCondition(storedExpr(c.SQL), t.Name, fields)) })
 	}
-	return target
+	return withRowDigests(target)
 }
 
 func (b *Binder) defaultOf(c schema.Column) (value plan.Expr) {

@@ -26,6 +26,7 @@ type change struct {
 
 	supplied []int             // See [plan.Modify].
 	assigned []int             // The places of the columns that SET names.
+	drops    bool              // See [plan.Modify.DropsDuplicates].
 	repeats  bool              // A join can find a row twice.
 	returned schema.Privileges // Select, if RETURNING reads the table.
 }
@@ -187,7 +188,7 @@ func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *pl
 	b.generate(&c)
 	merges := c.action == plan.Merge
 	m := &plan.Modify{
-		Action: c.action, Assigned: c.assigned, Supplied: c.supplied, Repeats: c.repeats,
+		Action: c.action, Assigned: c.assigned, Supplied: c.supplied, Repeats: c.repeats, DropsDuplicates: c.drops,
 		Target: b.linkedTarget(c.table, effect{inserts: c.action == plan.Insert || merges, deletes: c.action == plan.Delete || merges, assigned: c.assigned}),
 	}
 	row := b.project(c.input, slices.Concat(c.row, c.keys))
@@ -327,8 +328,10 @@ func (b *Binder) overridden(value plan.Expr, c schema.Column, overriding string,
 	switch {
 	case isGenerated(c):
 		panic(errorAt(at, sqlerr.GeneratedAlways, "column %q is generated, so INSERT cannot give it a value", c.Name).hint("Leave it out."))
-	case c.Identity != "" && overriding == "user value":
+	case c.Identity != "" && overriding == "user value", c.Identity == "always" && overriding == "" && b.Dialect.Teradata():
 		return b.defaultOf(c)
+	case c.Identity == "by default" && overriding == "" && b.Dialect.Teradata():
+		return &plan.Form{Op: plan.Coalesce, Args: []plan.Expr{value, b.defaultOf(c)}, Of: c.Type}
 	case c.Identity == "always" && overriding == "":
 		panic(errorAt(at, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so INSERT cannot give it a value", c.Name).
 			hint("Leave it out, or write OVERRIDING SYSTEM VALUE."))
@@ -338,7 +341,7 @@ func (b *Binder) overridden(value plan.Expr, c schema.Column, overriding string,
 
 func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
 	t := c.table
-	c.input = plan.OneRow()
+	c.input, c.drops = plan.OneRow(), b.dropsDuplicates(st)
 	var given []int
 	var values []plan.Expr
 	if list := plainValues(st.Source); list != nil {

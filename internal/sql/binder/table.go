@@ -138,6 +138,9 @@ func refuseAsOf(ref *ast.TableRef) {
 func (b *Binder) relation(ref *ast.TableRef, source *schema.ViewSource) *schema.Relation {
 	var relation *schema.Relation
 	var err error
+	if source != nil && source.Name != nil {
+		return b.namedRelation(source, ref)
+	}
 	if source == nil || source.Outside {
 		if relation = b.outsideName(ref); relation != nil {
 			return relation
@@ -255,7 +258,7 @@ func asRecorded(fields []field, relation *schema.Relation, source *schema.ViewSo
 	recorded := make([]field, len(source.Columns))
 	for i, c := range source.Columns {
 		recorded[i] = field{name: c.Name, expr: &plan.Const{Of: textType}}
-		if at := relation.IndexOfField(c.ID); at >= 0 {
+		if at := recordedPlace(relation, source, c); at >= 0 {
 			recorded[i].expr, recorded[i].denied = fields[at].expr, fields[at].denied
 		}
 	}

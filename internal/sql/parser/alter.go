@@ -50,7 +50,7 @@ func (p *parser) alter() ast.Statement {
 		name := p.ident()
 		p.expect("to")
 		s.Actions = []ast.AlterAction{&ast.RenameConstraint{Name: name, To: p.ident()}}
-	case p.at("rename") && !p.atPartitionAction():
+	case p.at("rename") && !p.atPartitionAction() && !p.dialect.Teradata():
 		p.next()
 		p.accept("column")
 		column := p.ident()
@@ -64,6 +64,9 @@ func (p *parser) alter() ast.Statement {
 }
 
 func (p *parser) tableAction() ast.AlterAction {
+	if action := p.teradataAction(); action != nil {
+		return action
+	}
 	switch {
 	case p.acceptPhrase("replica", "identity"):
 		if p.expectOne("default", "full", "nothing", "using") == "using" {
@@ -130,7 +133,9 @@ func (p *parser) addAction() ast.AlterAction {
 	}
 	var all constraints
 	if !p.atTableConstraint() {
-		p.accept("column")
+		if !p.accept("column") && p.dialect.Teradata() && !p.atPair("if", "not") {
+			return p.restatedColumn()
+		}
 		action := &ast.AddColumn{IfNotExists: p.ifNotExists(), Column: p.columnDef(&all)}
 		if all.periods != nil || all.rowBounds != [2]ast.Ident{} {
 			p.refuseAt(action.Column.Name.Pos, "adding a temporal column")
@@ -186,7 +191,7 @@ func (p *parser) columnAction(column ast.Ident) ast.AlterAction {
 		action.Using = p.condition("using")
 		return action
 	case p.acceptPhrase("set", "default"):
-		return &ast.SetDefault{Column: column, Default: p.storedExpr(orLevel)}
+		return &ast.SetDefault{Column: column, Default: p.defaultValue(orLevel)}
 	case p.acceptPhrase("set", "statistics"), p.acceptPhrase("set", "storage"), p.acceptPhrase("set", "compression"):
 		p.optionValue()
 		return &ast.Tune{Column: column}

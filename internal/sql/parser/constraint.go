@@ -59,18 +59,17 @@ func (p *parser) tableConstraint(all *constraints) {
 // columnDef parses a column, and adds its keys and CHECK constraints to all.
 func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 	column := ast.ColumnDef{Name: p.ident(), Type: p.typeName()}
-	nullable := false
+	p.columnAttributes(&column, all)
+	return column
+}
+
+// columnAttributes parses what follows a column's type, and reports whether that says NULL.
+func (p *parser) columnAttributes(column *ast.ColumnDef, all *constraints) (nullable bool) {
 	for {
-		if p.caseAttribute(&column.Type) {
-			continue
-		}
-		p.refuseColumnAttribute()
-		if p.periodColumn(column.Name, all) {
+		if p.columnAttribute(column, all) || p.periodColumn(column.Name, all) {
 			continue
 		}
 		switch name, validTime := p.constraintName(), p.constraintTime(); p.tok.key {
-		case "compress":
-			p.compressedValues()
 		case "not":
 			p.expect("not", "null")
 			column.NotNull, column.NotNullName = true, name.Name
@@ -80,7 +79,7 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 		case "default":
 			p.once(column.Default != nil || column.Identity != nil || column.Generated != nil, "DEFAULT or GENERATED")
 			p.next()
-			column.Default = p.storedExpr(isLevel)
+			column.Default = p.defaultValue(isLevel)
 		case "generated":
 			p.once(column.Default != nil || column.Identity != nil || column.Generated != nil, "DEFAULT or GENERATED")
 			if column.Generated = p.generation(); column.Generated == nil {
@@ -101,32 +100,8 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 			if nullable && (column.NotNull || column.Identity != nil) {
 				p.invalid(column.Name.Pos, "column %q is declared both NULL and NOT NULL", column.Name.Name)
 			}
-			return column
+			return nullable
 		}
-	}
-}
-
-// compressedValues parses a column's COMPRESS. Both stores compress every value, so the list is not needed.
-func (p *parser) compressedValues() {
-	switch p.next(); {
-	case p.at("("):
-		parenList(p, p.expr)
-	case p.at("using"):
-		p.refuse("COMPRESS USING")
-	case p.tok.kind == numberToken, p.tok.kind == stringToken, p.at("-"), p.ahead.kind == stringToken && p.at("date"):
-		p.exprFrom(otherLevel)
-	default:
-		p.accept("null")
-	}
-}
-
-// refuseColumnAttribute refuses Teradata's attributes that would change how values compare or print.
-func (p *parser) refuseColumnAttribute() {
-	switch {
-	case p.atPair("character", "set"):
-		p.refuse("CHARACTER SET")
-	case p.at("format"), p.at("title"):
-		p.refuse("the column attribute " + strings.ToUpper(p.tok.key))
 	}
 }
 

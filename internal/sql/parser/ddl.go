@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 func (p *parser) definition() ast.Statement {
@@ -51,10 +50,13 @@ func (p *parser) definition() ast.Statement {
 		s := &ast.Alter{Pos: pos, Kind: ast.ObjectKind(p.expectOne("table", "view", "macro")), Name: p.name()}
 		p.expectOne("to", "as")
 		to := p.name()
-		if last := len(to.Parts) - 1; last > 0 && !slices.Equal(to.Parts[:last], s.Name.Parts[:len(s.Name.Parts)-1]) {
-			p.fail(to.Pos, sqlerr.Unsupported("RENAME with a schema that the old name does not state").WithHint("Move it with ALTER ... SET SCHEMA."))
+		moves := len(to.Parts) > 1 && !slices.Equal(to.Parts[:len(to.Parts)-1], s.Name.Parts[:len(s.Name.Parts)-1])
+		if !moves || to.Last() != s.Name.Last() {
+			s.Actions = []ast.AlterAction{&ast.Rename{To: ast.Ident{Pos: to.Pos, Name: to.Last()}}}
 		}
-		s.Actions = []ast.AlterAction{&ast.Rename{To: ast.Ident{Pos: to.Pos, Name: to.Last()}}}
+		if moves {
+			s.Actions = append(s.Actions, &ast.SetSchema{Schema: ast.Ident{Pos: to.Pos, Name: to.Parts[len(to.Parts)-2]}})
+		}
 		return s
 	case "refresh":
 		return p.refresh()
@@ -84,7 +86,7 @@ var unsupportedObjects = map[string]bool{
 	"tablespace": false, "transform": false, "trigger": false, "type": false, "user": false,
 	"access": true, "constraint": true, "default": true, "event": true, "foreign": true, "large": true,
 	"procedural": true, "set": true, "text": true, "trusted": true,
-	"hash": true,
+	"error": true, "glop": true, "map": false, "method": false, "ordering": false, "replication": true, "zone": false,
 }
 
 // objectKind parses the kind of object after a verb, which started at pos.
@@ -102,28 +104,14 @@ func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
 	switch {
 	case p.acceptPhrase("join", "index"):
 		return ast.JoinIndexObject
+	case verb == "DROP" && p.acceptPhrase("hash", "index"):
+		return ast.IndexObject
 	case p.acceptPhrase("materialized", "view"):
 		return ast.MaterializedViewObject
 	case verb != "CREATE" && p.accept("routine"):
 		return ast.RoutineObject
 	}
 	return ast.ObjectKind(p.expectOne("table", "view", "index", "sequence", "function", "procedure", "macro", "authorization", "schema", "database"))
-}
-
-// persistence parses the words before TABLE or VIEW, and reports whether they make it temporary.
-// Every table keeps duplicate rows, as MULTISET asks, and is at least as durable as UNLOGGED asks.
-func (p *parser) persistence() (temporary bool) {
-	for {
-		switch p.acceptOne("global", "local", "temp", "temporary", "volatile", "unlogged", "multiset") {
-		case "":
-			return temporary
-		case "global", "local":
-			p.expectOne("temp", "temporary")
-			temporary = true
-		case "temp", "temporary", "volatile":
-			temporary = true
-		}
-	}
 }
 
 func (p *parser) create() ast.Statement {
@@ -133,27 +121,26 @@ func (p *parser) create() ast.Statement {
 		return p.createIndex(pos, true)
 	}
 	beforeModifiers := p.tok.pos
-	volatile := p.at("volatile") || p.atPair("multiset", "volatile")
-	temporary := p.persistence()
+	modifiers := p.modifiers()
+	temporary := modifiers.isTemporary()
+	if p.acceptPhrase("hash", "index") {
+		return p.createHashIndex(pos)
+	}
 	if p.acceptPhrase("recursive", "view") {
 		return p.createView(&ast.CreateView{Pos: pos, Temporary: temporary, OrReplace: orReplace}, true)
 	}
 	kindPos := p.tok.pos
 	kind := p.objectKind(pos, "CREATE")
 	if kindPos != beforeModifiers && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject &&
-		(kind != ast.ForeignTableObject || temporary) {
-		p.invalid(kindPos, "only a table, view or sequence can be temporary or unlogged")
+		(kind != ast.ForeignTableObject || temporary) || modifiers.duplicates == ast.DuplicatesRefused && kind != ast.TableObject {
+		p.invalid(kindPos, "only a table, view or sequence can be temporary or unlogged, and only a table a set")
 	}
 	if orReplace && kind != ast.ViewObject && kind != ast.MacroObject && kind != ast.AuthorizationObject && !kind.IsRoutine() {
 		p.refuseAt(pos, "CREATE OR REPLACE "+strings.ToUpper(string(kind)))
 	}
 	switch kind {
 	case ast.TableObject:
-		s := &ast.CreateTable{Pos: pos, Temporary: temporary}
-		if p.createTable(s); volatile && s.OnCommit == "" { // Teradata's default is the opposite of PostgreSQL's.
-			s.OnCommit = "delete rows"
-		}
-		return s
+		return p.modifiedTable(pos, modifiers)
 	case ast.ForeignTableObject:
 		return p.createForeignTable(pos)
 	case ast.MaterializedViewObject:
@@ -192,6 +179,9 @@ func (p *parser) createView(s *ast.CreateView, recursive bool) ast.Statement {
 	s.Query = p.query()
 	if s.Text = p.storedText(start); recursive {
 		s.Text = recursiveText(s)
+	}
+	if s.Query.Enclosure != nil && s.Columns == nil && p.accept("as") { // A dump has no other place for the names.
+		s.Columns = parenList(p, p.ident)
 	}
 	if pos := p.tok.pos; p.accept("with") {
 		s.Options = append(s.Options, ast.Option{Pos: pos, Name: "check_option", Value: cmp.Or(p.acceptOne("local", "cascaded"), "cascaded")})
@@ -274,6 +264,7 @@ func (p *parser) drop() ast.Statement {
 	if s.IfExists = p.ifExists(); s.Kind != ast.DatabaseObject {
 		s.Names = commaList(p, func() ast.Name { return p.objectName(s.Kind) })
 		if s.Cascade = p.cascade(); s.Kind == ast.TableObject {
+			s.Cascade = s.Cascade || p.dialect.Teradata() && p.accept("all")
 			s.Purge = p.purge()
 		}
 		return s
@@ -281,6 +272,8 @@ func (p *parser) drop() ast.Statement {
 	s.Names = []ast.Name{p.objectName(s.Kind)}
 	if s.Force = p.accept("with") || p.at("("); s.Force {
 		p.expect("(", "force", ")")
+	} else if p.dialect.Teradata() { // A script that means a schema must never drop a whole database.
+		s.Kind = ast.SchemaObject
 	}
 	return s
 }

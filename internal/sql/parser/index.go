@@ -28,7 +28,9 @@ func (p *parser) createIndex(pos ast.Pos, unique bool) ast.Statement {
 		key.Name = p.ident().Name
 	}
 	if !p.accept("on") {
-		p.indexColumns(key)
+		for p.indexColumns(key); p.accept(","); {
+			s.More = append(s.More, p.secondaryIndex())
+		}
 		p.expect("on")
 		s.Table = p.name()
 		return s
@@ -113,9 +115,8 @@ func (p *parser) secondaryIndex() ast.KeyDef {
 // indexColumns parses Teradata's (columns) [ORDER BY VALUES (column)]. Entries lie in the order
 // of their keys, so the column that orders them becomes the first.
 func (p *parser) indexColumns(key *ast.KeyDef) {
-	if p.at("all") {
-		p.refuse("INDEX ALL")
-	}
+	p.accept("all") // It chooses only what entries hold.
+	key.NullsNotDistinct = key.Unique && p.dialect.Teradata()
 	columns := parenList(p, p.ident)
 	if p.atIndexOrder() {
 		if first, named := p.indexOrder(); named {
@@ -123,16 +124,53 @@ func (p *parser) indexColumns(key *ast.KeyDef) {
 		}
 	}
 	key.Keys = columnKeys(columns)
+	if p.atPair("with", "load") || p.atPair("with", "no") && p.third().key == "load" {
+		p.next()
+		p.accept("no")
+		p.expect("load", "identity")
+	}
+}
+
+// createHashIndex parses what follows CREATE HASH INDEX, as an index that holds the listed columns.
+func (p *parser) createHashIndex(pos ast.Pos) ast.Statement {
+	s := &ast.CreateIndex{Pos: pos, Key: ast.KeyDef{Pos: pos, Name: p.name().Last()}}
+	p.physicalOptions()
+	held := parenList(p, p.ident)
+	p.expect("on")
+	s.Table = p.name()
+	keys := held
+	if p.accept("by") {
+		keys = parenList(p, p.ident)
+	}
+	if p.acceptPhrase("order", "by") { // Entries lie in the order of their keys.
+		p.acceptOne("values", "hash")
+		p.optionalIdents()
+	}
+	s.Key.Keys = columnKeys(keys)
+	for _, column := range held {
+		if !slices.ContainsFunc(keys, func(key ast.Ident) bool { return key.Name == column.Name }) {
+			s.Key.Include = append(s.Key.Include, column)
+		}
+	}
+	return s
+}
+
+func (p *parser) physicalOptions() {
+	for p.accept(",") {
+		if !p.physicalOption() {
+			p.expected("an option, such as NO FALLBACK")
+		}
+	}
 }
 
 func (p *parser) atIndexOrder() bool {
-	return p.atPair("order", "by") && (p.third().key == "values" || p.third().key == "hash")
+	return p.atPair("order", "by") && (p.third().key == "values" || p.third().key == "hash" || p.third().key == "(" && p.dialect.Teradata())
 }
 
 // indexOrder parses ORDER BY VALUES or HASH, and returns its column if it names one.
 func (p *parser) indexOrder() (column ast.Ident, named bool) {
 	p.expect("order", "by")
-	if p.next(); !p.accept("(") {
+	if p.acceptOne("values", "hash"); !p.accept("(") {
 		return column, false
 	}
 	column = p.ident()
@@ -184,10 +222,12 @@ func (p *parser) distributionKind() *ast.Distribution {
 		d.Kind = p.expectOne("hash", "replication", "roundrobin")
 	default:
 		d.PrimaryIndex, d.Unique = true, p.accept("unique")
-		if p.atPair("primary", "amp") {
-			p.refuse("PRIMARY AMP INDEX")
+		if p.expect("primary"); p.accept("amp") { // It spreads the rows alike.
+			p.accept("index")
+		} else {
+			p.expect("index")
 		}
-		if p.expect("primary", "index"); p.tok.isName() && p.ahead.key == "(" {
+		if p.tok.isName() && p.ahead.key == "(" {
 			d.Name = p.take()
 		}
 	}
@@ -196,11 +236,7 @@ func (p *parser) distributionKind() *ast.Distribution {
 
 func (p *parser) createJoinIndex(pos ast.Pos) ast.Statement {
 	s := &ast.CreateJoinIndex{Pos: pos, Name: p.name()}
-	for p.accept(",") {
-		if !p.physicalOption() {
-			p.expected("an option, such as NO FALLBACK")
-		}
-	}
+	p.physicalOptions()
 	p.expect("as")
 	start := p.tok.start
 	p.whereTexts = map[*ast.Select]string{}

@@ -16,15 +16,19 @@ func (p *parser) inquiry() ast.Statement {
 		return p.comment(pos)
 	case p.accept("collect"):
 		return p.collectStatistics(pos)
+	case p.atShowStatistics():
+		return p.showStatistics()
 	case p.at("show") && p.ahead.kind == wordToken:
 		return p.showDefinition()
 	case p.at("drop") && statisticsWords[p.ahead.key]:
-		p.refuse("DROP STATISTICS")
+		p.next()
+		p.next()
+		s := p.statisticsSubject(pos)
+		s.Drop = true
+		return s
 	}
-	return nil
+	return p.teradataStatement()
 }
-
-var statisticsWords = wordSet("statistics stats stat")
 
 // ask returns SELECT * FROM function(args). Package sysviews/dbc defines a function for each
 // HELP and SHOW, so that the rest of the system sees an ordinary query.
@@ -68,10 +72,9 @@ func (p *parser) help(pos ast.Pos) ast.Statement {
 			return ask(pos, "help volatile table")
 		}
 		return ask(pos, "help table", spelled(ast.Name{Pos: p.tok.pos, Parts: []string{"pg_temp", p.ident().Name}}))
-	case statisticsWords[p.tok.key]:
+	case statisticsWords[p.tok.key], statisticsWords[p.ahead.key] && p.accept("current"):
 		p.next()
-		p.accept("on")
-		return ask(pos, "help statistics", spelled(p.name()))
+		return ask(pos, "help statistics", spelled(p.statisticsSubject(pos).Tables[0]))
 	}
 	switch kind := p.expectOne("table", "view", "macro", "index", "column", "constraint", "database", "schema", "user", "session"); kind {
 	case "column":
@@ -113,7 +116,7 @@ func (p *parser) helpColumn(pos ast.Pos) ast.Statement {
 
 var (
 	shownKinds       = wordSet("table view macro authorization function sequence")
-	unsupportedShows = wordSet("statistics stats stat summary storage trigger procedure type hash error foreign qualified query specific")
+	unsupportedShows = wordSet("storage trigger procedure type hash error foreign qualified query specific")
 )
 
 // showDefinition returns nil, having consumed nothing, if the statement shows a setting.
@@ -202,73 +205,12 @@ func (p *parser) commentedKind(pos ast.Pos) ast.ObjectKind {
 		return "" // The word is the object's name.
 	case uncommentedKinds[p.tok.key]:
 		p.refuseAt(pos, "COMMENT ON "+strings.ToUpper(p.tok.key))
+	case p.dialect.Teradata() && p.accept("database"):
+		return ast.SchemaObject
 	case p.accept("user"):
 		return "role"
 	case !commentedKinds[p.tok.key]:
 		p.expected("a kind of object, such as TABLE or COLUMN")
 	}
 	return ast.ObjectKind(p.take())
-}
-
-// collectStatistics parses COLLECT STATISTICS as the ANALYZE of its table. That surveys every
-// column and chooses its own sample, so the lists and options ask for nothing more.
-func (p *parser) collectStatistics(pos ast.Pos) ast.Statement {
-	if p.at("demographics") {
-		p.refuseAt(pos, "COLLECT DEMOGRAPHICS")
-	}
-	p.accept("summary")
-	p.expectOne("statistics", "stats", "stat")
-	for more := p.accept("using"); more; more = p.accept("and") {
-		p.statisticsOption()
-	}
-	s := &ast.Analyze{Pos: pos, Columns: p.statisticsTargets()}
-	if p.accept("on"); p.ahead.isName() {
-		p.accept("temporary")
-	}
-	s.Tables = []ast.Name{p.name()}
-	if s.Columns = append(s.Columns, p.statisticsTargets()...); p.at("from") {
-		p.refuse("copying statistics from another table")
-	}
-	return s
-}
-
-func (p *parser) statisticsOption() {
-	p.acceptOne("system", "no")
-	if p.expectOne("sample", "threshold", "maxintervals", "maxvaluelength"); p.tok.kind == numberToken {
-		p.next()
-	}
-	p.acceptOne("percent", "days")
-	p.acceptPhrase("for", "current")
-}
-
-// statisticsTargets parses any COLUMN and INDEX clauses, and returns the columns that they name.
-func (p *parser) statisticsTargets() (columns []ast.Ident) {
-	column := func() ast.Ident {
-		if p.ahead.key == "(" && p.tok.isLabel() {
-			p.refuse("statistics on an expression")
-		}
-		return p.ident()
-	}
-	for more := p.at("column") || p.at("unique") || p.at("index") && p.ahead.key != "."; more; more = p.accept(",") {
-		var listed []ast.Ident
-		p.accept("unique")
-		switch isIndex := p.expectOne("column", "index") == "index"; {
-		case p.at("("):
-			listed = parenList(p, column)
-		case !isIndex:
-			listed = []ast.Ident{column()}
-		default:
-			p.ident()
-			listed = p.optionalIdents()
-		}
-		for _, c := range listed {
-			if c.Name != "partition" {
-				columns = append(columns, c)
-			}
-		}
-		if p.accept("as") {
-			p.ident()
-		}
-	}
-	return columns
 }

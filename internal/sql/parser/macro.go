@@ -42,9 +42,13 @@ func (p *parser) createMacro(pos ast.Pos, replace bool) ast.Statement {
 		names = append(names, param.Name.Name)
 	}
 	p.expect("as", "(")
-	start := p.tok.start
-	s.Statements = p.macroBody(names)
-	s.Body = Enclose(p.dialect, p.textFrom(start))
+	if start := p.tok.start; p.atEnclosure() && p.peek(2).key == ")" {
+		s.Statements, s.Enclosure = enclosed(p, func(p *parser) []ast.Statement { return p.macroBody(names) })
+	} else {
+		s.Statements = p.macroBody(names)
+		s.Enclosure = ast.Enclosure{Dialect: p.dialect, Text: p.textFrom(start)}
+	}
+	s.Body = Enclose(s.Enclosure.Dialect, s.Enclosure.Text)
 	p.expect(")")
 	return s
 }
@@ -55,10 +59,11 @@ func (p *parser) macroParam() ast.MacroParam {
 		switch {
 		case p.acceptPhrase("not", "null"):
 			param.NotNull = true
+		case p.caseAttribute(&param.Type), p.characterSet():
 		case p.at("default"):
 			p.once(param.Default != nil, "DEFAULT")
 			p.next()
-			param.Default = p.storedExpr(isLevel)
+			param.Default = p.defaultValue(isLevel)
 		default:
 			return param
 		}

@@ -1,8 +1,6 @@
 package parser
 
 import (
-	"strings"
-
 	"github.com/tarn-db/tarn/internal/sql/ast"
 )
 
@@ -26,7 +24,11 @@ func (p *parser) createSchema(pos ast.Pos) ast.Statement {
 func (p *parser) createDatabase(pos ast.Pos) ast.Statement {
 	s := &ast.CreateDatabase{Pos: pos, IfNotExists: p.ifNotExists(), Name: p.ident()}
 	if p.at("as") || p.at("from") {
-		p.refuse("CREATE DATABASE with " + strings.ToUpper(p.tok.key))
+		if p.accept("from") { // Its parent would only give it space.
+			p.ident()
+		}
+		p.spaceOptions()
+		return &ast.CreateSchema{Pos: pos, Name: s.Name, IfNotExists: s.IfNotExists}
 	}
 	for p.accept("with"); p.tok.isLabel(); {
 		o := ast.Option{Pos: p.tok.pos, Name: "connection_limit"}

@@ -26,10 +26,10 @@ func (p *parser) partitionBy(s *ast.CreateTable) (byColumn bool) {
 		switch {
 		case p.accept("column"):
 			byColumn = true
+			p.columnPartitions()
 		case p.atPartitionCall():
-			if rows.Levels, s.Partitioning = append(rows.Levels, p.partitionCall()), rows; p.at("add") {
-				p.refuse("reserving partitions with ADD")
-			}
+			rows.Levels, s.Partitioning = append(rows.Levels, p.partitionCall()), rows
+			p.reservedPartitions()
 		default:
 			s.PartitionBy = append(s.PartitionBy, p.partitionKey())
 		}

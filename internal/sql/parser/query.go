@@ -281,7 +281,7 @@ func (p *parser) selectInto(allowed bool) {
 	}
 	p.into = &ast.CreateTable{Pos: p.next()}
 	if p.ahead.isName() || p.ahead.key == "table" {
-		p.into.Temporary = p.persistence()
+		p.into.Temporary = p.modifiers().isTemporary()
 	}
 	p.accept("table")
 	p.into.Name = p.name()

@@ -17,7 +17,7 @@ var unsupportedTableClauses = map[string]string{
 func (p *parser) createTable(s *ast.CreateTable) {
 	s.IfNotExists = p.ifNotExists()
 	s.Name = p.name()
-	var hasElements, partitioned, byColumn, versioned bool
+	var hasElements, partitioned, versioned bool
 	var copied *ast.LikeTable
 	var all constraints
 	for !p.atStatementEnd() {
@@ -73,7 +73,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 			s.Distribution = p.distribution()
 		case "partition":
 			p.once(partitioned, "PARTITION BY")
-			partitioned, byColumn = true, p.partitionBy(s)
+			partitioned, s.ByColumn = true, p.partitionBy(s)
 		case "enable", "disable":
 			p.rowMovement()
 		case "order":
@@ -95,7 +95,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 		}
 		s.Columns[i].NotNull, s.Columns[i].NotNullName = true, cmp.Or(stated.Name, s.Columns[i].NotNullName)
 	}
-	if byColumn && s.Storage == "" && !slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "orientation" }) {
+	if s.ByColumn && s.Storage == "" && !slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "orientation" }) {
 		s.Options = append(s.Options, ast.Option{Pos: s.Pos, Name: "orientation", Value: "column"})
 	}
 	switch defined := s.Columns != nil || s.Like != nil || len(all.checks)+len(all.keys)+len(all.foreignKeys) > 0; {
@@ -214,42 +214,6 @@ func (p *parser) sortKey() ast.SortKey {
 		p.refuse("a table's ORDER BY with more than columns, ASC and DESC")
 	}
 	return key
-}
-
-// physicalOption parses one of the options that Teradata puts after the name of a table or a join
-// index, and reports whether there was one. Those that only tune blocks or ask for nothing change no
-// meaning. Those that ask for a protection are refused, so that nobody believes that they have it.
-func (p *parser) physicalOption() bool {
-	switch {
-	case p.acceptPhrase("no", "fallback"):
-		p.accept("protection")
-	case p.accept("log"), p.acceptPhrase("no", "log"): // Every table's changes can be rolled back.
-	case p.acceptPhrase("no", "journal"), p.acceptPhrase("no", "before", "journal"), p.acceptPhrase("no", "after", "journal"):
-	case p.acceptPhrase("default", "mergeblockratio"), p.acceptPhrase("no", "mergeblockratio"):
-	case p.acceptPhrase("default", "datablocksize"), p.acceptPhrase("default", "freespace"):
-	case p.acceptPhrase("checksum", "="):
-		p.expectOne("default", "on", "off")
-	case p.acceptPhrase("blockcompression", "="):
-		p.expectOne("default", "autotemp", "manual", "always", "never")
-	case p.acceptPhrase("mergeblockratio", "="), p.acceptPhrase("freespace", "="):
-		p.integer()
-		p.accept("percent")
-	case p.acceptPhrase("datablocksize", "="):
-		p.integer()
-		p.acceptOne("bytes", "kbytes", "kilobytes")
-	case p.acceptPhrase("map", "="):
-		if name := p.ident(); !strings.EqualFold(name.Name, "td_map1") {
-			p.fail(name.Pos, sqlerr.New(sqlerr.UndefinedObject, "there is no map named %q", name.Name).
-				WithHint("The one map, TD_MAP1, has every AMP."))
-		}
-	case p.at("fallback"):
-		p.fail(p.tok.pos, sqlerr.Unsupported("FALLBACK").WithHint("Write NO FALLBACK, or leave it out."))
-	case p.at("journal"), p.at("dual"), p.atPair("before", "journal"), p.atPair("after", "journal"):
-		p.fail(p.tok.pos, sqlerr.Unsupported("a permanent journal").WithHint("Write NO JOURNAL, or leave it out."))
-	default:
-		return false
-	}
-	return true
 }
 
 // accessMethod reads USING. The catalogs name the stores as access methods, and tools write back what they read there.

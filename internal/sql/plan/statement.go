@@ -104,6 +104,8 @@ type Modify struct {
 	Old []int
 	// Repeats says that Source may give one stored row several times.
 	Repeats bool
+	// DropsDuplicates says that an insert leaves out each row that only [schema.RowRules.RowDigests] would refuse.
+	DropsDuplicates bool
 	// Followed and Follows say that a later, or an earlier, part of the statement changes rows too.
 	// Foreign keys wait until the last has done so.
 	Followed, Follows bool

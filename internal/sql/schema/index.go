@@ -21,6 +21,7 @@ const (
 	PrimaryKey         IndexKind = "primary key"
 	UniqueConstraint   IndexKind = "unique"
 	UniquePrimaryIndex IndexKind = "unique primary index"
+	WholeRows          IndexKind = "whole rows"
 	SingleTableJoin    IndexKind = "join index"
 )
 

@@ -51,6 +51,7 @@ type Relation struct {
 	Created time.Time `json:"created,omitzero"`
 	Altered time.Time `json:"altered,omitzero"`
 
+	RowRules
 	Guard
 	RowSecurity      bool     `json:"rowSecurity,omitempty"`
 	ForceRowSecurity bool     `json:"forceRowSecurity,omitempty"` // It binds the owner too.
@@ -101,6 +102,7 @@ type Column struct {
 	Default string     `json:"default,omitempty"` // SQL text.
 	// Format is the FORMAT phrase, by which values convert to and from strings.
 	Format string `json:"format,omitempty"`
+	Title  string `json:"title,omitempty"` // The heading in a report.
 	// NotNullName and NotNullComment are those of the constraint. The catalog names one that has no name.
 	NotNullName    string `json:"notNullName,omitempty"`
 	NotNullComment string `json:"notNullComment,omitempty"`
@@ -139,6 +141,7 @@ type View struct {
 	Sources     []ViewSource `json:"sources"`
 	Invoker     bool         `json:"invoker,omitempty"`     // It reads with its reader's rights, and not its owner's.
 	CheckOption string       `json:"checkOption,omitempty"` // "local" or "cascaded".
+	Renames     bool         `json:"renames,omitempty"`     // Its columns may not have the names that its text gives them.
 }
 
 // Materialized is the query of a materialized view.
@@ -153,6 +156,8 @@ type ViewSource struct {
 	Relation ID             `json:"relation"`
 	Columns  []SourceColumn `json:"columns"`
 	Function bool           `json:"function,omitempty"`
+	// Name, if set, is the schema and the name of whatever the mention means. Relation is then only what it first meant.
+	Name []string `json:"name,omitempty"`
 	// Outside says that the mention is of a foreign relation that the catalog does not hold. Relation is then what that needs, or 0.
 	Outside bool `json:"outside,omitempty"`
 	// ByKey says that the text groups by the table's primary key, and so may read its other columns.
@@ -222,7 +227,7 @@ func (r *Relation) AddColumn(c Column) {
 // those in its policies, and the functions that its defaults and checks call.
 func (r *Relation) Sources() []ViewSource {
 	sources := r.mentions()
-	if needsNothing := func(s ViewSource) bool { return s.Relation == 0 }; slices.ContainsFunc(sources, needsNothing) {
+	if needsNothing := func(s ViewSource) bool { return s.Relation == 0 || s.Name != nil }; slices.ContainsFunc(sources, needsNothing) {
 		return slices.DeleteFunc(slices.Clone(sources), needsNothing)
 	}
 	return sources
@@ -248,6 +253,9 @@ func (r *Relation) mentions() (sources []ViewSource) {
 		return r.Materialized.Query.Sources
 	case r.Datalake != nil:
 		return r.Datalake.sources()
+	}
+	if r.InstanceOf != 0 {
+		sources = append(sources, ViewSource{Position: -1, Relation: r.InstanceOf})
 	}
 	for _, c := range r.Columns {
 		for _, source := range c.DefaultSources {

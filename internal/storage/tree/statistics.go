@@ -102,7 +102,7 @@ func (s *Store) Statistics(t *schema.Relation) *schema.Statistics {
 			result.Columns[field] = schema.ColumnStatistics{Distinct: last.distinctAmong(field, rows)}
 		}
 	}
-	for _, index := range t.AllIndexes() {
+	for _, index := range t.Trees() {
 		if index.Unique && index.Where == nil && len(index.Keys) == 1 && index.Keys[0].Column != 0 {
 			result.Columns[index.Keys[0].Column] = schema.ColumnStatistics{Distinct: rows}
 		}

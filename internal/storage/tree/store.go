@@ -122,7 +122,7 @@ func Stem(tree schema.ID) bfs.Key { return bfs.NewKey(bfs.SpreadSpace, uint64(tr
 // Bytes estimates the disk space of a table's trees.
 func (s *Store) Bytes(t *schema.Relation) int64 {
 	var total int64
-	for _, index := range t.AllIndexes() {
+	for _, index := range t.Trees() {
 		size, err := s.txns.Size(Stem(index.Tree))
 		s.report(context.Background(), "measuring a tree", err)
 		total += size

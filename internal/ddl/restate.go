@@ -1,0 +1,75 @@
+package ddl
+
+import (
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/types"
+)
+
+// restate adds a column or, if there is one of that name, changes what the action states of it.
+func (a *alteration) restate(action *ast.Restate) error {
+	def := action.Add.Column
+	i, missing := findColumn(a.draft, def.Name)
+	switch {
+	case missing != nil && def.Type.Name != "":
+		return a.addColumn(action.Add)
+	case missing != nil:
+		return missing
+	case def.Identity != nil || def.Generated != nil:
+		return a.columnExists(def.Name)
+	}
+	if err := a.restateType(a.draft.Columns[i], def); err != nil {
+		return err
+	}
+	column := &a.draft.Columns[a.draft.IndexOf(def.Name.Name)]
+	err := at(def.Name, a.setAttributes(column, def.Attributes))
+	if err == nil && (def.Default != nil || action.DropDefault) {
+		err = a.setDefault(column, def.Default)
+	}
+	if err == nil && (def.NotNull || action.Nullable) {
+		err = a.setNotNull(&ast.SetNotNull{Column: def.Name, NotNull: def.NotNull, Name: def.NotNullName})
+	}
+	if err != nil {
+		return err
+	}
+	return a.addColumnConstraints(nil, action.Add)
+}
+
+// restateType keeps the way in which a column compares, unless the definition states another.
+func (a *alteration) restateType(column schema.Column, def ast.ColumnDef) error {
+	name := def.Type
+	if name.Name == "" && name.Collation == "" && !name.Uppercase {
+		return nil
+	}
+	if name.Name == "" {
+		name.Pos, name.Name = def.Name.Pos, column.Type.Name()
+		if column.Type.Length > 0 {
+			name.Modifiers = []int{int(column.Type.Length)}
+		}
+	}
+	if column.Type.IsString() && name.Collation == "" {
+		if t, err := a.columnType(name); err == nil && t.IsString() {
+			name.Collation, name.Uppercase = column.Type.Collation.String(), name.Uppercase || column.Type.Uppercase
+		}
+	}
+	return a.retype(&ast.SetColumnType{Column: def.Name, Type: name})
+}
+
+// setAttributes gives a column those that are stated.
+func (r *run) setAttributes(column *schema.Column, stated ast.Attributes) error {
+	if stated.Title != nil {
+		column.Title = *stated.Title
+	}
+	if stated.Format != nil {
+		column.Format = *stated.Format
+	}
+	return nil
+}
+
+// countingType is that of the sequence of a column. A decimal without places takes the numbers of a bigint.
+func countingType(t types.Type) types.Type {
+	if t.Is(types.Numeric) && t.Scale == 0 {
+		return types.Of(types.Int8)
+	}
+	return t
+}

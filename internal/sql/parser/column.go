@@ -1,0 +1,154 @@
+package parser
+
+import (
+	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
+)
+
+// columnAttribute parses one of those that Teradata adds to a column, and reports whether there was one.
+func (p *parser) columnAttribute(column *ast.ColumnDef, all *constraints) bool {
+	switch {
+	case p.at("compress"), p.at("decompress"):
+		p.compressedValues()
+	case p.dialect == dialect.Postgres && (p.accept("casespecific") || p.accept("cs")): // As its columns are.
+	case p.acceptPhrase("no", "compress"), p.caseAttribute(&column.Type), p.attribute(&column.Attributes), p.characterSet():
+	case p.atPair("with", "default"):
+		p.once(column.Default != nil, "DEFAULT")
+		column.Default = p.typeDefault(column.Type)
+	case p.at("between"):
+		all.checks = append(all.checks, p.rangeCheck(column.Name))
+	default:
+		return false
+	}
+	return true
+}
+
+// compressedValues parses a column's COMPRESS. Both stores compress every value, so the list is not needed.
+func (p *parser) compressedValues() {
+	switch p.next(); {
+	case p.at("("):
+		parenList(p, p.expr)
+	case p.accept("using"):
+		p.name()
+	case p.tok.kind == numberToken, p.tok.kind == stringToken:
+		p.next()
+	case p.at("-"), p.at("+"), p.ahead.kind == stringToken && (p.at("date") || p.at("time") || p.at("timestamp")):
+		p.exprFrom(otherLevel)
+	default:
+		p.accept("null")
+	}
+}
+
+// clockDefaults are the values of Teradata's DEFAULT DATE and DEFAULT TIME.
+var clockDefaults = map[string]string{"date": "CURRENT_DATE", "time": "LOCALTIME(0)"}
+
+// defaultValue parses what follows DEFAULT. A plain constant means the same in every dialect, and tools read it best bare.
+func (p *parser) defaultValue(level precedence) *ast.StoredExpr {
+	if p.dialect.Teradata() {
+		if text, ok := clockDefaults[p.tok.key]; ok && p.ahead.kind != stringToken {
+			p.next()
+			return p.suppliedExpr(text)
+		}
+		level = max(level, otherLevel) // BETWEEN starts the column's check.
+	}
+	value := p.storedExpr(level)
+	if literal, ok := value.Expr.(*ast.Literal); ok && p.dialect != dialect.Postgres {
+		switch literal.Kind {
+		case ast.StringLiteral:
+			value.Text = "'" + strings.ReplaceAll(literal.Text, "'", "''") + "'"
+		case ast.NumberLiteral, ast.BoolLiteral:
+			value.Text = literal.Text
+		}
+	}
+	return value
+}
+
+// typeDefault parses WITH DEFAULT, which stands for the zero, the blank or the present of a type.
+func (p *parser) typeDefault(t ast.TypeName) *ast.StoredExpr {
+	p.expect("with", "default")
+	has := func(part string) bool { return strings.Contains(t.Name, part) }
+	switch {
+	case t.Name == "":
+		p.refuse("WITH DEFAULT without the column's type")
+	case has("char"), has("text"):
+		return p.suppliedExpr("' '")
+	case has("date"):
+		return p.suppliedExpr("CURRENT_DATE")
+	case has("timestamp"):
+		return p.suppliedExpr("CURRENT_TIMESTAMP")
+	case has("time"):
+		return p.suppliedExpr("LOCALTIME")
+	case has("interval"):
+		return p.suppliedExpr("'0'")
+	case has("bytea"):
+		return p.suppliedExpr(`'\x00'`)
+	}
+	return p.suppliedExpr("0")
+}
+
+// suppliedExpr parses stored text that stands for the words just consumed.
+func (p *parser) suppliedExpr(text string) *ast.StoredExpr {
+	e, err := ParseExpr(text)
+	if err != nil {
+		p.invalid(p.tok.pos, "%v", err)
+	}
+	return &ast.StoredExpr{Expr: &ast.Enclosed{Pos: p.tok.pos, Enclosure: ast.Enclosure{Text: text}, Operand: e}, Text: text}
+}
+
+// rangeCheck parses a column's BETWEEN low AND high.
+func (p *parser) rangeCheck(column ast.Ident) ast.CheckDef {
+	start := p.tok.start
+	p.next()
+	p.exprFrom(otherLevel)
+	p.expect("and")
+	p.exprFrom(otherLevel)
+	quoted := `"` + strings.ReplaceAll(column.Name, `"`, `""`) + `" `
+	return ast.CheckDef{Condition: *p.suppliedExpr(Enclose(p.dialect, quoted+p.textFrom(start)))}
+}
+
+var attributeWords = wordSet("not null default with format title compress no check constraint references unique primary between named")
+
+// restatedColumn parses the column of Teradata's ADD, which changes one that exists, and then needs no type.
+func (p *parser) restatedColumn() ast.AlterAction {
+	var all constraints
+	add := &ast.AddColumn{Column: ast.ColumnDef{Name: p.ident()}}
+	if !attributeWords[p.tok.key] && !p.atCaseAttribute() {
+		add.Column.Type = p.typeName()
+	}
+	action := &ast.Restate{Add: add, DropDefault: p.acceptPhrase("no", "default")}
+	action.Nullable = p.columnAttributes(&add.Column, &all)
+	add.Checks, add.Keys, add.ForeignKeys = all.checks, all.keys, all.foreignKeys
+	return action
+}
+
+// teradataAction parses those of ALTER TABLE that PostgreSQL lacks or reads otherwise. It returns nil at any other.
+func (p *parser) teradataAction() ast.AlterAction {
+	switch {
+	case p.physicalOption():
+		for p.physicalOption() { // ALTER TABLE t, FALLBACK ADD c INTEGER has no comma between the two.
+		}
+		if p.atStatementEnd() || p.at(",") {
+			return &ast.Tune{}
+		}
+		return p.tableAction()
+	case !p.dialect.Teradata():
+	case p.at("rename") && !p.atPartitionAction():
+		p.next()
+		p.accept("column")
+		column := p.ident()
+		p.expectOne("to", "as")
+		return &ast.RenameColumn{Column: column, To: p.ident()}
+	case p.at("drop") && p.ahead.isName() && p.third().key == "identity":
+		p.next()
+		action := &ast.SetIdentity{Column: p.ident()}
+		p.next()
+		return action
+	case p.at("drop") && (p.ahead.key == "check" || p.ahead.key == "foreign" || p.ahead.key == "inconsistent"):
+		p.refuse("dropping a constraint by anything but its name")
+	case p.atPair("to", "current"):
+		p.refuse("ALTER TABLE ... TO CURRENT")
+	}
+	return nil
+}
