@@ -43,6 +43,9 @@ func functionExists(f *schema.Relation, place ast.Node) error {
 
 // createFunction stores a function before it binds the body, so that a body which leads back to it is found out.
 func (r *run) createFunction(s *ast.CreateFunction) error {
+	if s.Language != "" {
+		return sqlerr.Unsupported("the language %s", s.Language).At(s.Position())
+	}
 	home, err := r.homeFor(s.Name, false)
 	if err != nil {
 		return err

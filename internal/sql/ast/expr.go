@@ -86,6 +86,8 @@ type (
 	ColumnRef struct {
 		Name
 		Keys []string // The parts after "payload", as they were written, if it has that part.
+		// Variable is set, after parsing, in a routine that has a variable of this name.
+		Variable *Variable
 	}
 	// Star is * or qualifier.*.
 	Star struct {
@@ -212,6 +214,7 @@ type (
 	Row struct {
 		Pos
 		Fields []Expr
+		Names  []string // Those of the fields, if it stands for a record of a routine.
 	}
 )
 

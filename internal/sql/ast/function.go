@@ -32,7 +32,7 @@ type SearchPath struct {
 }
 
 type (
-	// CreateFunction makes a function written in SQL.
+	// CreateFunction makes a function or a procedure.
 	CreateFunction struct {
 		ddl
 		Pos
@@ -44,6 +44,7 @@ type (
 		ReturnsTable bool
 		Procedure    bool
 		Options      FunctionOptions
+		Language     string // Empty for SQL.
 		Body         string // Statements, or RETURN and an expression.
 		BodyPos      Pos
 		Quoted       bool // Body is kept as a string, whose names are resolved at each call.

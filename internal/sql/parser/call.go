@@ -48,25 +48,31 @@ func (p *parser) call(name ast.Name) *ast.Call {
 }
 
 func (p *parser) arguments(c *ast.Call) {
-	for more := true; more; more = p.accept(",") {
-		if p.at("variadic") {
-			c.Args = append(c.Args, &ast.Variadic{Pos: p.next(), Array: p.expr()})
-			if c.ArgNames != nil {
-				p.refuseAt(c.Pos, "VARIADIC after a named argument")
-			}
-			return
-		}
-		if p.tok.isLabel() && (p.ahead.key == "=>" || p.ahead.key == ":=") {
-			if c.ArgNames == nil {
-				c.ArgNames = make([]string, len(c.Args))
-			}
-			c.ArgNames = append(c.ArgNames, p.take())
-			p.next()
-		} else if c.ArgNames != nil {
-			p.invalid(p.tok.pos, "an argument without a name cannot follow a named one")
-		}
-		c.Args = append(c.Args, p.expr())
+	for !p.argument(c) && p.accept(",") {
+		continue
 	}
+}
+
+// argument reports whether it was one that must be the last.
+func (p *parser) argument(c *ast.Call) (last bool) {
+	if p.at("variadic") {
+		c.Args = append(c.Args, &ast.Variadic{Pos: p.next(), Array: p.expr()})
+		if c.ArgNames != nil {
+			p.refuseAt(c.Pos, "VARIADIC after a named argument")
+		}
+		return true
+	}
+	if p.tok.isLabel() && (p.ahead.key == "=>" || p.ahead.key == ":=") {
+		if c.ArgNames == nil {
+			c.ArgNames = make([]string, len(c.Args))
+		}
+		c.ArgNames = append(c.ArgNames, p.take())
+		p.next()
+	} else if c.ArgNames != nil {
+		p.invalid(p.tok.pos, "an argument without a name cannot follow a named one")
+	}
+	c.Args = append(c.Args, p.expr())
+	return false
 }
 
 func (p *parser) nullTreatment(c *ast.Call) {

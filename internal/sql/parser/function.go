@@ -50,15 +50,13 @@ func (p *parser) functionStatement() ast.Statement {
 
 func (p *parser) createFunction(pos ast.Pos, orReplace, procedure bool) ast.Statement {
 	s := &ast.CreateFunction{Pos: pos, OrReplace: orReplace, Name: p.functionName(), Procedure: procedure}
+	if procedure && p.atSPL() {
+		return p.createSPL(s)
+	}
 	if s.Params = p.functionParams(); procedure {
 		s.Returns = &ast.TypeName{Pos: pos, Name: "void"}
 	} else if p.ahead.key != "null" && p.accept("returns") {
 		p.functionResult(s)
-	}
-	for _, param := range s.Params {
-		if procedure && param.Out {
-			p.refuseAt(param.Pos, "an OUT parameter of a procedure")
-		}
 	}
 	var language ast.Ident
 	for written := false; !written; {
@@ -67,15 +65,19 @@ func (p *parser) createFunction(pos ast.Pos, orReplace, procedure bool) ast.Stat
 			continue
 		case p.accept("language"):
 			language = ast.Ident{Pos: pos, Name: strings.ToLower(p.optionValue())}
-			if language.Name != "sql" {
-				p.fail(pos, sqlerr.Unsupported("the language %s", QuoteIdent(language.Name)).WithHint("Write the function in LANGUAGE SQL."))
+			if isInterpreted(language.Name) {
+				s.Language = language.Name
+			} else if language.Name != "sql" {
+				p.fail(pos, sqlerr.Unsupported("the language %s", QuoteIdent(language.Name)).WithHint("Write the function in SQL or PL/pgSQL."))
 			}
 			continue
 		case p.at("as"), p.at("return"), p.at("begin"):
 			if s.BodyPos != 0 {
 				p.fail(pos, sqlerr.New(sqlerr.InvalidFunctionDefinition, "the function has two bodies"))
 			}
-			written = !p.at("as")
+			if written = !p.at("as"); written && s.Language != "" {
+				p.fail(pos, sqlerr.New(sqlerr.InvalidFunctionDefinition, "a body in %s is a string, after AS", s.Language))
+			}
 			p.functionBody(s)
 			continue
 		case p.at("window"), p.at("transform"), p.at("support"):
@@ -89,7 +91,20 @@ func (p *parser) createFunction(pos ast.Pos, orReplace, procedure bool) ast.Stat
 		}
 		break
 	}
+	p.checkLanguage(s)
 	return s
+}
+
+// checkLanguage refuses what the language of a routine cannot have.
+func (p *parser) checkLanguage(s *ast.CreateFunction) {
+	for _, param := range s.Params {
+		if s.Procedure && param.Out && s.Language == "" {
+			p.refuseAt(param.Pos, "an OUT parameter of a procedure in LANGUAGE SQL")
+		}
+	}
+	if s.Language == ast.SPL && !s.Procedure {
+		p.fail(s.Pos, sqlerr.New(sqlerr.InvalidFunctionDefinition, "only a procedure can be written in SPL"))
+	}
 }
 
 func (p *parser) functionBody(s *ast.CreateFunction) {

@@ -102,7 +102,7 @@ func (l *lexer) scan(t *token) {
 		l.scanOperator(t)
 	default:
 		l.offset++
-		if c == ':' && (following == ':' || following == '=') {
+		if c == ':' && (following == ':' || following == '=') || c == '.' && following == '.' {
 			l.offset++
 		}
 		t.kind, t.key = punctuationToken, l.text[t.start:l.offset]
@@ -229,7 +229,7 @@ func (l *lexer) scanNumber(t *token) {
 		return
 	}
 	l.skipDigits(10)
-	if l.byteAt(l.offset) == '.' {
+	if l.byteAt(l.offset) == '.' && l.byteAt(l.offset+1) != '.' { // Two dots make a range.
 		if l.offset++; isDigit(l.byteAt(l.offset)) {
 			l.skipDigits(10)
 		}

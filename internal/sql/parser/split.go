@@ -29,21 +29,24 @@ func SplitIn(d dialect.Dialect, text string) (statements []string, rest string) 
 }
 
 // skipStatement moves t from a statement's first token to its semicolon, or to the end. Only a macro's parentheses
-// and a function's BEGIN ATOMIC hide semicolons, so that a parenthesis left open elsewhere cannot swallow later statements.
+// and a routine's BEGIN ... END hide semicolons, so that a parenthesis left open elsewhere cannot swallow later statements.
 func (l *lexer) skipStatement(t *token) {
 	first := t.start
 	for t.key == "create" || t.key == "or" || t.key == "replace" {
 		l.scan(t)
 	}
-	isMacro, isFunction := t.key == "macro" && t.start > first, (t.key == "function" || t.key == "procedure") && t.start > first
-	for depth, previous := 0, ""; t.kind != endToken && (t.key != ";" || depth > 0); l.scan(t) {
+	if (t.key == "function" || t.key == "procedure") && t.start > first {
+		l.skipRoutine(t)
+		return
+	}
+	isMacro := t.key == "macro" && t.start > first
+	for depth := 0; t.kind != endToken && (t.key != ";" || depth > 0); l.scan(t) {
 		switch {
-		case isMacro && t.key == "(", isFunction && previous == "begin" && t.key == "atomic":
+		case isMacro && t.key == "(":
 			depth++
-		case isMacro && t.key == ")", isFunction && (previous == ";" || previous == "atomic") && t.key == "end":
+		case isMacro && t.key == ")":
 			depth--
 		}
-		previous = t.key
 	}
 }
 

@@ -28,7 +28,6 @@ func (p *parser) atStatementEnd() bool { return p.atScriptEnd() || p.at(";") }
 
 var unsupportedStatements = map[string]string{
 	"checkpoint": "CHECKPOINT", "cluster": "CLUSTER",
-	"do":     "DO",
 	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD",
 	"notify": "NOTIFY", "security": "SECURITY LABEL",
 }
@@ -80,7 +79,9 @@ func (p *parser) statement() ast.Statement {
 	case "exec", "execute":
 		return p.execute()
 	case "call":
-		return &ast.CallProcedure{Pos: p.next(), Call: p.call(p.functionName())}
+		return p.callStatement()
+	case "do":
+		return p.doBlock()
 	case "unlisten":
 		s := &ast.Unlisten{Pos: p.next()}
 		if !p.accept("*") {
