@@ -3,6 +3,8 @@ package function
 import (
 	"slices"
 	"strings"
+
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // extensions holds the entries that PostgreSQL lacks, by name.
@@ -29,3 +31,9 @@ func Extensions() []Overload {
 	slices.SortFunc(list, func(a, b Overload) int { return strings.Compare(a.Signature, b.Signature) })
 	return list
 }
+
+// Overloads returns the entries of a name. The caller must not change them.
+func Overloads(name string) []*Func { return overloads[name] }
+
+// Converts reports whether PostgreSQL has a cast in that context.
+func Converts(from, to types.Type, context Context) bool { return castable(from, to, context) }

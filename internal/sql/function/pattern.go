@@ -249,6 +249,10 @@ func defineRegexp(name, result string, params []string, required int, body func(
 }
 
 func emitSearch(site *Site, sql func(*Site, search) string) string {
+	return emitSearchWith(site, func(args []types.Value) (search, error) { return readSearch(site.Call.Func, args, new(regexpCache)) }, sql)
+}
+
+func emitSearchWith(site *Site, read func([]types.Value) (search, error), sql func(*Site, search) string) string {
 	constants := make([]types.Value, len(site.Args))
 	for i, arg := range site.Args[1:] {
 		if arg.Constant == nil || arg.Constant.IsNull() {
@@ -256,7 +260,7 @@ func emitSearch(site *Site, sql func(*Site, search) string) string {
 		}
 		constants[i+1] = *arg.Constant
 	}
-	if s, err := readSearch(site.Call.Func, constants, new(regexpCache)); err == nil && s.Linear() && s.start == 1 && s.n <= 1 {
+	if s, err := read(constants); err == nil && sql != nil && s.Linear() && s.start == 1 && s.n <= 1 {
 		if text := sql(site, s); text != "" {
 			return text
 		}
@@ -264,9 +268,10 @@ func emitSearch(site *Site, sql func(*Site, search) string) string {
 	return site.callback()
 }
 
-func readSearch(f *Func, args []types.Value, cache *regexpCache) (s search, err error) {
+// searchArguments reads all but the pattern.
+func searchArguments(f *Func, args []types.Value) (s search, flags string, err error) {
 	s = search{text: args[0].Str(), start: 1, n: -1}
-	flags, replaces := "", f.Name == "regexp_replace"
+	replaces := strings.HasSuffix(f.Name, "regexp_replace")
 	for i, arg := range args {
 		name, n, valid := f.Params[i].Name, int(arg.Int()), true
 		switch name {
@@ -284,13 +289,21 @@ func readSearch(f *Func, args []types.Value, cache *regexpCache) (s search, err 
 			s.group, valid = n, n >= 0
 		}
 		if !valid {
-			return s, sqlerr.New(sqlerr.InvalidParameterValue, "%d is not a valid %s for %s", n, name, f.Name)
+			return s, flags, sqlerr.New(sqlerr.InvalidParameterValue, "%d is not a valid %s for %s", n, name, strings.TrimPrefix(f.Name, Perl))
 		}
+	}
+	return s, flags, nil
+}
+
+func readSearch(f *Func, args []types.Value, cache *regexpCache) (search, error) {
+	s, flags, err := searchArguments(f, args)
+	if err != nil {
+		return s, err
 	}
 	if s.Regexp, err = cache.compile(args[1].Str(), flags); err != nil {
 		return s, err
 	}
-	if s.Global && !replaces && f.Name != "regexp_matches" {
+	if s.Global && f.Name != "regexp_replace" && f.Name != "regexp_matches" {
 		return s, sqlerr.New(sqlerr.InvalidParameterValue, "%s does not take the flag g", f.Name)
 	}
 	if s.n < 0 && s.Global {
