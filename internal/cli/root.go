@@ -12,6 +12,11 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
+// exitStatus ends a command that has said all it has to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 // Main runs the command that the process's arguments name, and returns its exit status.
 func Main() int {
 	root := &cobra.Command{
@@ -20,8 +25,12 @@ func Main() int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), nodeCommand(), sqlCommand(), loadCommand(), gdsCommand(), demoCommand())
-	if err := root.ExecuteContext(context.Background()); err != nil {
+	root.AddCommand(serveCommand(), nodeCommand(), sqlCommand(), bteqCommand(), checkCommand(), loadCommand(), gdsCommand(), demoCommand())
+	err := root.ExecuteContext(context.Background())
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "tarn:", err)
 		if failure, ok := errors.AsType[*sqlerr.Error](err); ok && failure.Hint != "" {
 			fmt.Fprintln(os.Stderr, failure.Hint)

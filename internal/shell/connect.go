@@ -37,6 +37,7 @@ type Target struct {
 	Address
 	URL      string
 	Defaults Address
+	Password string // Overrides any other.
 	Program  string // The default of application_name.
 	// AdminPassword and the content of PasswordFile are offered only for Defaults.User,
 	// and the file's only on loopback.
@@ -64,7 +65,7 @@ func (t Target) config() (_ *pgconn.Config, hasPassword bool, _ error) {
 		query.Set(part.key, cmp.Or(part.stated, query.Get(part.key), part.inURL, part.usual))
 	}
 	password, _ := u.User.Password()
-	password = cmp.Or(query.Get("password"), password)
+	password = cmp.Or(t.Password, query.Get("password"), password)
 	query.Del("password")
 	cfg, err := pgconn.ParseConfig("postgres:///?" + strings.ReplaceAll(query.Encode(), "+", "%20"))
 	if err != nil {

@@ -26,6 +26,9 @@ func explain(err error, sql string) error {
 	return err
 }
 
+// Describe words an error from the server, and shows its place in sql.
+func Describe(e *pgconn.PgError, sql string) string { return (&serverError{e, sql}).Error() }
+
 func (e *serverError) Error() string {
 	var b strings.Builder
 	if b.WriteString(e.Severity); e.Severity != "NOTICE" {

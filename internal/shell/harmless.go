@@ -45,5 +45,8 @@ func (w harmlessWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// Guarded returns a writer that makes each whole text that it is given harmless.
+func Guarded(terminal io.Writer) io.Writer { return harmlessWriter{terminal} }
+
 // Harmless returns a message without the characters that would steer a terminal.
 func Harmless(message string) string { return string(appendHarmless(nil, message, true)) }

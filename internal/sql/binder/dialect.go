@@ -5,6 +5,8 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"slices"
 )
 
 // speak changes the dialect until its result is called.
@@ -34,4 +36,15 @@ func storedQuery(text string) *ast.Query {
 		q.Enclosure = &ast.Enclosure{Text: text}
 	}
 	return q
+}
+
+// Knows reports whether a function of a call's name is built into the dialect, whatever its arguments.
+func (b *Binder) Knows(e *ast.Call) bool {
+	name := functionName(e)
+	if b.rules().syntax[name] != nil || b.rules().calls[name] != nil || everywhere.calls[name] != nil {
+		return true
+	}
+	bare := &ast.Call{Name: e.Name, Args: slices.Repeat([]ast.Expr{&ast.Literal{Kind: ast.NullLiteral}}, len(e.Args))}
+	_, err := b.Query(&ast.Query{Body: &ast.Select{Items: []ast.SelectItem{{Expr: bare}}}})
+	return err == nil || sqlerr.From(err).Cause != sqlerr.NoFunctionOfName
 }

@@ -307,7 +307,7 @@ func undefined(name string, args []Arg) error {
 	err := sqlerr.New(sqlerr.UndefinedFunction, "%s does not exist", describeCall(name, args))
 	switch funcs := overloads[name]; {
 	case len(funcs) == 0:
-		return err.WithHint("Check the spelling: nothing has this name, whatever its arguments.")
+		return err.Because(sqlerr.NoFunctionOfName).WithHint("Check the spelling: nothing has this name, whatever its arguments.")
 	case isOperator(name):
 		return err.WithHint("Cast an operand to a type that the operator takes.")
 	default:

@@ -9,6 +9,7 @@ const (
 	DuplicateRow             Cause = "duplicate row"
 	ManySourceRows           Cause = "several source rows for one target"
 	NoPartition              Cause = "no partition"
+	NoFunctionOfName         Cause = "no function of that name"
 	NoMacro                  Cause = "no macro"
 	UnmatchedEnd             Cause = "end without a beginning"
 	AfterDefinition          Cause = "statement after a definition"

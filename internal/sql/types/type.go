@@ -360,6 +360,8 @@ func (t Type) Modifier() int32 {
 		return t.Length + modifierHeader
 	case t.SecondDigits > 0 && t.Kind != Interval:
 		return int32(t.SecondDigits) - 1
+	case t.OneByte:
+		return 1
 	}
 	return -1
 }
@@ -374,6 +376,8 @@ func (t Type) WithModifier(modifier int32) Type {
 		t.Length = max(n, 0)
 	case modifier >= 0 && (t.Kind == Time || t.Kind == Timestamp || t.Kind == Timestamptz || t.Kind.isPeriod()):
 		t.SecondDigits = uint8(modifier) + 1
+	case t.Kind == Int2:
+		t.OneByte = modifier == 1
 	}
 	return t
 }

@@ -10,10 +10,14 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
+// BuiltInBinder returns one that knows only what is built in, and describes statements without running them.
+func BuiltInBinder() *binder.Binder {
+	return &binder.Binder{Catalog: builtInNames{}, Env: &types.Env{Zone: time.UTC}, Describing: true}
+}
+
 // viewColumns binds the text of a system view, away from any session.
 func viewColumns(sql string) ([]schema.Column, error) {
-	b := &binder.Binder{Catalog: builtInNames{}, Env: &types.Env{Zone: time.UTC}, Describing: true}
-	columns, _, err := b.View(sql)
+	columns, _, err := BuiltInBinder().View(sql)
 	for i := range columns {
 		columns[i].ID = schema.FieldID(i + 1)
 	}
