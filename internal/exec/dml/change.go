@@ -199,6 +199,10 @@ func (c *Change) repeats(id types.Value) (again bool, err error) {
 		return true, sqlerr.New(sqlerr.CardinalityViolation, "MERGE would change a row twice").Because(sqlerr.ManySourceRows).
 			WithHint("Make sure that at most one source row matches each row of the target.")
 	}
+	if again && c.plan.MatchesOnce {
+		return true, sqlerr.New(sqlerr.CardinalityViolation, "UPDATE would change a row twice").
+			WithHint("Make sure that at most one row of the other tables matches each row of the target.")
+	}
 	c.noteChanged(id)
 	return again, err
 }

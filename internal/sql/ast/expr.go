@@ -23,6 +23,8 @@ type Name struct {
 	Parts []string
 	// Signature is set only where a statement names a function as its object.
 	Signature *Signature
+	// Spelled is Parts with the letter case of their quotes, if the dialect has folded any.
+	Spelled []string
 }
 
 // Last returns the name without its qualifiers.
@@ -127,7 +129,7 @@ type (
 		Query   *Query
 		Not     bool
 	}
-	// Quantified is Left Op ANY|ALL (Query), or of an Array.
+	// Quantified is Left Op ANY|ALL (Query), or of an Array or a List.
 	Quantified struct {
 		Pos
 		Op         string
@@ -135,6 +137,7 @@ type (
 		Left       Expr
 		Query      *Query
 		Array      Expr
+		List       []Expr
 	}
 	// Case is a CASE expression; Operand and Else may be nil.
 	Case struct {
@@ -225,6 +228,7 @@ type Window struct {
 	Bare        bool
 	PartitionBy []Expr
 	OrderBy     []OrderItem
+	Reset       Expr // The condition of RESET WHEN.
 	Frame       *Frame
 }
 
@@ -254,7 +258,7 @@ type FrameBound struct {
 	Offset Expr
 }
 
-// OrderItem is one sort key. NullsFirst has PostgreSQL's default applied.
+// OrderItem is one sort key. NullsFirst has the dialect's default applied.
 type OrderItem struct {
 	Expr       Expr
 	Descending bool

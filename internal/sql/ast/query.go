@@ -9,6 +9,7 @@ type Query struct {
 	OrderBy       []OrderItem
 	Limit, Offset Expr
 	WithTies      bool
+	Percent       bool // Limit is a percentage of the rows.
 	Locks         []RowLock
 	Temporal      *Temporal  // Nil if it has no qualifier of its own.
 	Enclosure     *Enclosure // Nil if it is in the dialect of the text around it.
@@ -49,6 +50,7 @@ type (
 		Having          Expr
 		Windows         []NamedWindow
 		Qualify         Expr
+		Sample          *RowSample
 		Normalize       *Normalize
 		Expand          *Expand
 	}
@@ -70,6 +72,8 @@ type (
 type SelectItem struct {
 	Expr  Expr
 	Alias string
+	// Spelled is a quoted Alias as it was written, if its dialect has folded it.
+	Spelled string
 }
 
 // NamedWindow is an entry of the WINDOW clause.
@@ -198,6 +202,8 @@ func (q *Query) OneTable() (_ *Select, _ *TableRef, obstacle string) {
 		return nil, nil, "DISTINCT"
 	case s.GroupBy != nil || s.Having != nil || s.Qualify != nil:
 		return nil, nil, "GROUP BY, HAVING or QUALIFY"
+	case s.Sample != nil:
+		return nil, nil, "SAMPLE"
 	case len(s.From) == 1:
 		if ref, ok := s.From[0].(*TableRef); ok && ref.Sample != nil {
 			return nil, nil, "TABLESAMPLE"

@@ -49,6 +49,10 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 		visible := aliased(item.Call.Name.Last(), item.Alias, fields)
 		visible.tables[0].scalar = len(fields) == 1 && item.Types == nil
 		return node, visible
+	case *ast.Pivot:
+		return b.pivot(item, parent, lateral)
+	case *ast.Unpivot:
+		return b.unpivot(item, parent, lateral)
 	case *ast.TableOperator:
 		return b.tableOperator(item, parent)
 	default:
@@ -131,7 +135,7 @@ func (b *Binder) join(j *ast.Join, parent, lateral *scope) (plan.Node, names) {
 	node := &plan.Join{Kind: j.Kind, Left: left, Right: right, Lateral: leftScope.reached}
 	visible := leftNames.beside(rightNames, j.Right)
 	if j.On != nil {
-		node.On = plan.SimplifyCondition(b.condition(j.On, &scope{names: visible, parent: parent, clause: "a join condition"}, "ON"))
+		node.On = plan.SimplifyCondition(b.condition(j.On, b.joinScope(visible, parent), "ON"))
 	} else {
 		node.On, visible.fields = b.using(j, leftNames.fields, rightNames.fields)
 	}

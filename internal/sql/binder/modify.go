@@ -73,10 +73,10 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 		})
 	case *ast.Update:
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
-			c, within := b.matching(b.writable(plan.Update, st.Table), st.From, st.Where, s)
+			c, within := b.matching(b.writable(plan.Update, st.Table), st.From, st.Where, st.Set, s)
 			c.row = b.assignments(&c, c.row, st.Set, within.in("UPDATE", 0))
 			m := b.modify(c, st.Returning, s)
-			if st.Else != nil {
+			if m.MatchesOnce = b.Dialect.Teradata(); st.Else != nil {
 				c.refuseViews("ELSE INSERT", st.Else)
 				m.Else = b.orElseInsert(m, st, parent)
 			}
@@ -84,7 +84,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 		})
 	case *ast.Delete:
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
-			c, _ := b.matching(b.writable(plan.Delete, st.Table), st.Using, st.Where, s)
+			c, _ := b.matching(b.writable(plan.Delete, st.Table), st.Using, st.Where, nil, s)
 			return b.modify(c, st.Returning, s)
 		})
 	default:
@@ -106,7 +106,7 @@ func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err err
 func (b *Binder) Assign(t *schema.Relation, column string, value ast.Expr) (_ *plan.Modify, err error) {
 	defer catch(&err)
 	set := []ast.Assignment{{Columns: []ast.Ident{{Name: column}}, Value: value}}
-	c, s := b.matching(ownChange(plan.Update, t), nil, nil, nil)
+	c, s := b.matching(ownChange(plan.Update, t), nil, nil, nil, nil)
 	c.row = b.assignments(&c, c.row, set, s.in("UPDATE", 0))
 	return b.modify(c, nil, nil), nil
 }
@@ -271,7 +271,7 @@ func (b *Binder) places(t *schema.Relation, columns []ast.Ident) []int {
 }
 
 func (b *Binder) placeOf(t *schema.Relation, name ast.Ident) int {
-	at := t.IndexOf(name.Name)
+	at := b.columnPlace(t, name.Name)
 	if at < 0 {
 		var known []string
 		for _, c := range t.Columns {
@@ -398,14 +398,14 @@ func (b *Binder) scanTarget(c *change) names {
 }
 
 // matching finds the rows that UPDATE or DELETE is for.
-func (b *Binder) matching(c change, from []ast.TableExpr, where ast.Expr, parent *scope) (change, *scope) {
+func (b *Binder) matching(c change, from []ast.TableExpr, where ast.Expr, set []ast.Assignment, parent *scope) (change, *scope) {
 	visible := b.scanTarget(&c)
 	if c.repeats = from != nil; c.repeats {
 		var others plan.Node
 		others, c.others = b.from(from, nil, names{}, parent)
 		c.input, visible = &plan.Join{Left: c.input, Right: others}, visible.beside(c.others, from[0])
 	}
-	s := &scope{names: visible, parent: parent}
+	s := &scope{names: b.joinImplied(&c, visible, parent, where, set), parent: parent}
 	c.input = b.where(c.input, where, s)
 	return c, s
 }

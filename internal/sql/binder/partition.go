@@ -64,7 +64,7 @@ type selection struct {
 // DeleteSelected binds the deletion of some rows of a table that the caller holds.
 func (b *Binder) DeleteSelected(t *schema.Relation, rows partition.Selection) (_ *plan.Modify, err error) {
 	defer catch(&err)
-	c, _ := b.matching(ownChange(plan.Delete, t), nil, &selection{Selection: rows}, nil)
+	c, _ := b.matching(ownChange(plan.Delete, t), nil, &selection{Selection: rows}, nil, nil)
 	return b.modify(c, nil, nil), nil
 }
 
@@ -124,6 +124,9 @@ func (b *Binder) partitionColumn(t table, name string, at ast.Node) plan.Expr {
 
 // column binds a column's name. PARTITION is that of a table unless a real column has the name.
 func (b *Binder) column(ref *ast.ColumnRef, s *scope) plan.Expr {
+	if e := b.teradataColumn(ref, s); e != nil {
+		return e
+	}
 	if e := b.foreignColumn(ref, s); e != nil {
 		return e
 	}

@@ -26,7 +26,12 @@ func (b *Binder) query(q *ast.Query, parent *scope) relation {
 	} else if r = b.body(q.Body, s); q.OrderBy != nil {
 		r, keys = b.orderOutputs(r, orderBy, s)
 	}
-	limit := b.rowCount(q.Limit, "LIMIT", sqlerr.InvalidRowCountInLimit, s)
+	var limit plan.Expr
+	if q.Percent {
+		r.node = b.firstPercent(r.node, keys, q, s)
+	} else {
+		limit = b.rowCount(q.Limit, "LIMIT", sqlerr.InvalidRowCountInLimit, s)
+	}
 	offset := b.rowCount(q.Offset, "OFFSET", sqlerr.InvalidRowCountInOffset, s)
 	locked := b.lockedRows(q, r.node)
 	if locked != nil {
@@ -187,6 +192,7 @@ func (b *Binder) setOp(op *ast.SetOp, s *scope) relation {
 		parts, rows = append(parts, part), append(rows, part.outputs)
 		checkSameWidth(op, len(rows[0]), part, operand)
 	}
+	b.likeFirstRow(rows, op)
 	node := b.newSetOp(op, parts[0].names, b.unifyColumns(rows, strings.ToUpper(op.Op), op))
 	for _, part := range parts {
 		node.Branches = append(node.Branches, b.settle(part))

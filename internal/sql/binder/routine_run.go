@@ -40,7 +40,7 @@ func singleCalls(q *ast.Query) (places []ast.Node) {
 		if f, isCall := s.From[0].(*ast.TableFunction); isCall {
 			places = append(places, f.Call)
 		}
-	} else if s.From == nil && s.Where == nil && s.Having == nil && s.Qualify == nil {
+	} else if s.From == nil && s.Where == nil && s.Having == nil && s.Qualify == nil && s.Sample == nil {
 		for _, item := range s.Items {
 			places = append(places, item.Expr)
 		}

@@ -73,6 +73,8 @@ type scope struct {
 	parent  *scope
 	commons []*common
 	aliases []field // Results of the select list, for names that no column has.
+	reused  *reusedItems
+	joining *ast.Select // Set for the parent of a FROM clause, whose conditions may use this SELECT's aliases.
 
 	block  *block // The SELECT that collects aggregates and the like; nil outside one.
 	clause string // For messages.

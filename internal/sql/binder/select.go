@@ -38,10 +38,13 @@ type selectList struct {
 
 // selectQuery binds a SELECT with its ORDER BY, and returns the keys that are left to sort by.
 func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *scope) (relation, []plan.SortKey) {
-	node, visible := b.from(sel.From, nil, names{}, parent)
+	node, visible := b.selectedFrom(sel, orderBy, parent)
 	blk := &block{definitions: sel.Windows, mentions: map[plan.Expr]ast.Node{}}
 	checkWindowNames(sel.Windows)
 	s := &scope{names: visible, parent: parent, block: blk}
+	sample := b.startSample(sel, s)
+	b.reuseItems(sel, s, "the select list", aggregates|windows|series)
+	s.reused.alsoIn(orderBy)
 	node = b.where(node, sel.Where, s)
 
 	list := &selectList{fields: b.selectItems(sel.Items, s.in("the select list", aggregates|windows|series))}
@@ -52,29 +55,34 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	if sel.Having != nil {
 		having = b.condition(sel.Having, s.in("HAVING", aggregates), "HAVING")
 	}
-	s.aliases = slices.Clone(list.fields)
+	s.aliases = withOutputs(s.aliases, list.fields)
 	if sel.Qualify != nil {
 		qualify = b.condition(sel.Qualify, s.in("QUALIFY", aggregates|windows), "QUALIFY")
 		if readsSeries(qualify, blk.series...) {
 			panic(unsupported(sel.Qualify, "a set-returning function in QUALIFY"))
 		}
 	}
+	stratum := b.bindStrata(sample, s.in("SAMPLE", aggregates|windows))
 	order, distinctOn := b.sortPlaces(sel, orderBy, list, s.in("ORDER BY", aggregates|windows|series))
 
 	if sel.GroupBy != nil || having != nil || len(blk.aggregates)+len(blk.groupings) > 0 {
 		var regroup func(*plan.Expr)
+		node = b.supplyGroups(s.reused, node, groups.keys, blk.aggregates)
 		node, regroup = b.aggregate(unnest(node, blk.takeSeries(groups.keys)), groups, blk)
-		blk.eachLaterExpr(list, []*plan.Expr{&having, &qualify}, regroup)
-		node = filter(node, having)
+		blk.eachLaterExpr(list, []*plan.Expr{&having, &qualify, stratum}, b.regrouping(s.reused, groups.keys, regroup))
+		node = filter(b.supply(s.reused, node, having), having)
 	}
-	if len(blk.windows) > 0 {
-		computed := b.extend(node)
-		computed.precompute(blk.windows)
-		node = &plan.Window{Input: computed.node(), Measures: blk.windows}
+	node = b.windowLayers(node, blk.windows, s.reused)
+	node = filter(b.supply(s.reused, node, qualify), qualify)
+	if sample != nil && !sel.Distinct {
+		node = b.draw(b.supply(s.reused, node, *stratum), sample)
 	}
-	node = unnest(filter(node, qualify), blk.series)
+	for _, series := range blk.series {
+		node = b.supply(s.reused, node, series.Call)
+	}
+	node = unnest(node, blk.series)
 
-	node, outputs := b.compute(node, list)
+	node, outputs := b.compute(b.supplyFields(s.reused, node, list.fields), list)
 	for i, f := range ungrouped {
 		setOrigin(outputs[i], originOf(f.expr))
 		setFormat(outputs[i], formatOf(f.expr))
@@ -85,6 +93,9 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 		node = b.firstOfEach(node, pick(outputs, distinctOn), keys)
 	case sel.Distinct:
 		node = &plan.Aggregate{Input: node, Keys: node.Output()}
+	}
+	if sample != nil && sel.Distinct {
+		node = b.draw(node, sample)
 	}
 	return relation{node, fieldNames(list.fields[:list.visible]), outputs[:list.visible]}, keys
 }
@@ -101,7 +112,8 @@ func (b *Binder) where(input plan.Node, condition ast.Expr, s *scope) plan.Node 
 	if condition == nil {
 		return input
 	}
-	return filter(input, b.condition(condition, s.in("WHERE", 0), "WHERE"))
+	bound := b.condition(condition, s.in("WHERE", 0), "WHERE")
+	return filter(b.supply(s.reused, input, bound), bound)
 }
 
 // eachLaterExpr visits the expressions that are evaluated after grouping.
@@ -126,13 +138,13 @@ func (blk *block) eachLaterExpr(list *selectList, conditions []*plan.Expr, visit
 
 func (b *Binder) selectItems(items []ast.SelectItem, s *scope) []field {
 	var fields []field
-	for _, item := range items {
+	for i, item := range items {
 		if star, ok := item.Expr.(*ast.Star); ok {
 			fields = append(fields, s.star(star)...)
 		} else if all, ok := item.Expr.(*ast.Field); ok && all.Name == "" {
 			fields = append(fields, b.selectedFields(all, s)...)
 		} else {
-			fields = append(fields, field{name: item.Name(), expr: b.expr(item.Expr, s), written: item.Expr})
+			fields = append(fields, field{name: item.Name(), expr: b.itemValue(i, item, s), written: item.Expr})
 		}
 		if len(fields) > maxOutputs {
 			panic(errorAt(item.Expr, sqlerr.TooManyColumns, "a select list can have at most %d columns", maxOutputs))

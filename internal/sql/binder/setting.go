@@ -63,7 +63,7 @@ func (b *Binder) setConfig(args []plan.Expr, at ast.Node) plan.Expr {
 // plainItems returns the items of a query that computes each once for each row, and says whether there is just one row.
 func plainItems(q *ast.Query) map[ast.Node]bool {
 	s, ok := q.Body.(*ast.Select)
-	if !ok || s.GroupBy != nil || s.Having != nil || s.Qualify != nil || q.Limit != nil || q.Offset != nil {
+	if !ok || s.GroupBy != nil || s.Having != nil || s.Qualify != nil || s.Sample != nil || q.Limit != nil || q.Offset != nil {
 		return nil
 	}
 	items := map[ast.Node]bool{}

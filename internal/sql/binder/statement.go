@@ -23,6 +23,9 @@ func (b *Binder) Statement(statement ast.Statement) (*plan.Query, *plan.Modify, 
 	switch st := statement.(type) {
 	case *ast.Query:
 		q, err := b.Query(st)
+		if err == nil {
+			asSpelled(q, st)
+		}
 		return q, nil, err
 	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge:
 		m, err := b.Modify(st)

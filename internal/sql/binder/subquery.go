@@ -46,6 +46,9 @@ func (b *Binder) quantified(e *ast.Quantified, s *scope) plan.Expr {
 	if e.Query != nil {
 		return b.once(e, s, func() plan.Expr { return negateIf(all, b.anyRow(e.Left, op, fails, e.Query, s, e)) })
 	}
+	if e.List != nil {
+		return negateIf(all, b.amongList(b.expr(e.Left, s), op, fails, b.exprs(e.List, s), e))
+	}
 	return negateIf(all, b.anyElement(b.expr(e.Left, s), op, fails, b.expr(e.Array, s), e))
 }
 

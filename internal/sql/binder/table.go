@@ -149,7 +149,7 @@ func (b *Binder) relation(ref *ast.TableRef, source *schema.ViewSource) *schema.
 	if source != nil && !source.Outside {
 		relation, err = b.Catalog.RelationByID(source.Relation)
 	} else {
-		relation, err = b.Catalog.Relation(ref.Parts)
+		relation, err = b.spelledRelation(ref.Name)
 	}
 	check(err, ref)
 	if relation == nil {

@@ -25,14 +25,13 @@ func (b *Binder) windowCall(e *ast.Call, kind function.Kind, s *scope) plan.Expr
 	}
 	inner := s.in("a window function", s.allows&aggregates)
 	m := b.measure(e, inner)
-	m.Over = b.over(resolveWindow(e.Over, s.block.definitions), inner)
-	for _, known := range s.block.windows {
-		if sameMeasure(known, m) {
-			return known.Column
-		}
+	w := b.withDefaultFrame(resolveWindow(e.Over, s.block.definitions), functionName(e), kind)
+	m.Over = b.over(w, inner)
+	b.resetWhen(w.Reset, m.Over, inner)
+	if b.Dialect.Teradata() {
+		dropIdleOrder(m, functionName(e))
 	}
-	s.block.windows = append(s.block.windows, m)
-	return m.Column
+	return s.block.addWindow(m)
 }
 
 // resolveWindow returns w with whatever it inherits from a named window.
@@ -52,7 +51,7 @@ func resolveWindow(w *ast.Window, definitions []ast.NamedWindow) ast.Window {
 		panic(errorAt(w, sqlerr.WindowingError, "a window built on %q cannot replace its partitions, order or frame", w.Base))
 	}
 	if w.OrderBy != nil {
-		base.OrderBy = w.OrderBy
+		base.OrderBy, base.Reset = w.OrderBy, w.Reset
 	}
 	base.Frame = w.Frame
 	return base

@@ -57,13 +57,17 @@ func (c *common) define(def ast.CommonTable, q *plan.Query) {
 // recursive binds a table of WITH RECURSIVE, which need not read itself.
 func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 	q := def.Query
+	if q.Enclosure != nil {
+		defer b.speak(q.Enclosure.Dialect)()
+	}
 	union, ok := q.Body.(*ast.SetOp)
 	if !ok || union.Op != "union" {
 		c.define(def, b.finish(b.query(q, s)))
 		return
 	}
 	inner, _ := b.with(q.With, s)
-	first := b.finish(b.body(union.Left, inner))
+	seed := b.body(union.Left, inner)
+	first := b.finish(seed)
 	ts := first.Types()
 	for i, t := range ts {
 		ts[i] = roomToGrow(t)
@@ -76,6 +80,7 @@ func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 		c.define(def, &plan.Query{Branch: plan.Branch{Input: node, Columns: node.Columns}, Names: first.Names})
 		again = b.body(union.Right, inner)
 		checkSameWidth(union, len(ts), again, union.Right)
+		b.likeFirstRow([][]plan.Expr{seed.outputs, again.outputs}, union)
 		settled = !widenScales(ts, again.outputs)
 	}
 	switch {

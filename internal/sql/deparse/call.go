@@ -63,6 +63,7 @@ func (w *writer) window(over *ast.Window) string {
 	if over.Bare {
 		return Ident(over.Base)
 	}
+	w.unprintable = w.unprintable || over.Reset != nil
 	text := when(over.Base != "", " "+Ident(over.Base)) +
 		when(len(over.PartitionBy) > 0, " PARTITION BY ") + list(over.PartitionBy, w.text) + w.ordering(" ", over.OrderBy)
 	if f := over.Frame; f != nil {

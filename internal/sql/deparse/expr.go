@@ -361,6 +361,8 @@ func (w *writer) quantified(e *ast.Quantified) term {
 	head := left.within(castLevel) + " " + e.Op + [...]string{ast.Any: " ANY ", ast.All: " ALL "}[e.Quantifier]
 	if e.Query != nil {
 		return w.predicate(head + w.subquery(e.Query).text)
+	} else if e.List != nil {
+		return w.predicate(head + "(" + list(e.List, w.text) + ")")
 	}
 	return w.predicate(head + "(" + w.text(e.Array) + ")")
 }

@@ -58,7 +58,7 @@ func (w *writer) query(q *ast.Query, names []string) (text string, result source
 	} else if q.Limit != nil {
 		text += w.line(1) + "LIMIT " + w.text(q.Limit)
 	}
-	w.unprintable = w.unprintable || q.Locks != nil || q.Temporal != nil
+	w.unprintable = w.unprintable || q.Locks != nil || q.Percent || q.Temporal != nil
 	result.open = open
 	for _, c := range columns {
 		result.fields = append(result.fields, field{name: c.printed, printed: c.printed, of: c.of})
@@ -165,7 +165,7 @@ func (w *writer) selection(s *ast.Select, names []string) (text string, columns 
 	clause(1, "QUALIFY", s.Qualify)
 	w.unprintable = w.unprintable || s.Normalize != nil || s.Expand != nil
 	// QUALIFY may use an output's name, which must then stay.
-	w.unprintable = w.unprintable || s.Qualify != nil && slices.ContainsFunc(columns, func(c output) bool { return c.name != c.printed })
+	w.unprintable = w.unprintable || s.Sample != nil || s.Qualify != nil && slices.ContainsFunc(columns, func(c output) bool { return c.name != c.printed })
 	return text, columns, open
 }
 

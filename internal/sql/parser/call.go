@@ -13,9 +13,15 @@ func call(pos ast.Pos, name string, args ...ast.Expr) *ast.Call {
 // call parses the arguments and clauses after a function's name.
 func (p *parser) call(name ast.Name) *ast.Call {
 	c := &ast.Call{Pos: name.Pos, Name: name}
+	if usual := aggregateSpellings[name.Last()]; usual != "" && p.dialect.Teradata() && len(name.Parts) == 1 {
+		c.Name.Parts = []string{usual}
+	}
 	p.expect("(")
 	if c.Star = p.accept("*"); !c.Star && !p.at(")") {
-		c.Distinct = p.acceptOne("distinct", "all") == "distinct"
+		c.Distinct = p.acceptOne("distinct", "unique") != ""
+		if !c.Distinct {
+			p.accept("all")
+		}
 		p.arguments(c)
 		p.nullTreatment(c)
 		c.OrderBy = p.orderBy()
@@ -38,7 +44,9 @@ func (p *parser) call(name ast.Name) *ast.Call {
 	p.nullTreatment(c)
 	if p.accept("over") {
 		if p.at("(") {
-			c.Over = p.window()
+			c.Over = p.openWindow()
+			p.rankTies(c)
+			p.expect(")")
 		} else {
 			base := p.ident()
 			c.Over = &ast.Window{Pos: base.Pos, Base: base.Name, Bare: true}
@@ -72,6 +80,7 @@ func (p *parser) argument(c *ast.Call) (last bool) {
 		p.invalid(p.tok.pos, "an argument without a name cannot follow a named one")
 	}
 	c.Args = append(c.Args, p.expr())
+	p.nullTreatment(c)
 	return false
 }
 

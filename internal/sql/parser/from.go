@@ -11,7 +11,7 @@ func (p *parser) fromList() []ast.TableExpr {
 
 func (p *parser) tableExpr() ast.TableExpr {
 	outer := p.beginTree()
-	table := p.tablePrimary()
+	table := p.reshaped(p.tablePrimary())
 	for p.atJoin() {
 		table = p.join(table)
 		p.growTree()
@@ -40,7 +40,7 @@ func (p *parser) join(left ast.TableExpr) ast.TableExpr {
 		}
 	}
 	if p.expect("join"); cross || j.Natural {
-		j.Right = p.tablePrimary()
+		j.Right = p.reshaped(p.tablePrimary())
 		return j
 	}
 	// In "a JOIN b JOIN c ON x ON y", the joins before the condition belong to the right side.

@@ -46,8 +46,11 @@ func (p *parser) optionalIdents() []ast.Ident {
 }
 
 func (p *parser) name() ast.Name {
+	start := p.tok.start
 	first := p.ident()
-	return p.nameFrom(first.Pos, first.Name)
+	name := p.nameFrom(first.Pos, first.Name)
+	p.keepSpelling(&name, start)
+	return name
 }
 
 // nameFrom parses the rest of a dotted name, and stops before a final ".*".

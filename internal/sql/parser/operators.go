@@ -213,6 +213,9 @@ func (p *parser) isTest(left ast.Expr) ast.Expr {
 	if p.at("until_changed") || p.at("until_closed") {
 		return negatedIf(not, call(pos, "is_"+p.take(), left))
 	}
+	if p.accept("in") {
+		return p.membership(pos, left, not)
+	}
 	p.refuseAny(unsupportedTests)
 	if test := p.expectOne("null", "true", "false", "unknown", "distinct"); test != "distinct" {
 		return &ast.Is{Pos: pos, Operand: left, Test: test, Not: not}
@@ -233,8 +236,7 @@ func (p *parser) patternTest(left ast.Expr) ast.Expr {
 	word := p.take()
 	switch word {
 	case "in":
-		query, list := p.queryOrList()
-		return &ast.In{Pos: pos, Operand: left, List: list, Query: query, Not: not}
+		return p.membership(pos, left, not)
 	case "between":
 		e := &ast.Between{Pos: pos, Operand: left, Not: not}
 		e.Symmetric = p.acceptOne("symmetric", "asymmetric") == "symmetric"
@@ -262,21 +264,4 @@ func (p *parser) patternTest(left ast.Expr) ast.Expr {
 		pattern = call(pos, "like_escape", pattern, p.rightOperand(patternLevel))
 	}
 	return &ast.Operator{Pos: pos, Op: op, Left: left, Right: pattern}
-}
-
-func (p *parser) atQuantifier() bool { return p.at("any") || p.at("some") || p.at("all") }
-
-func (p *parser) quantified(pos ast.Pos, op string, left ast.Expr) ast.Expr {
-	e := &ast.Quantified{Pos: pos, Op: op, Left: left}
-	word := p.take()
-	if word == "all" {
-		e.Quantifier = ast.All
-	}
-	var list []ast.Expr
-	if e.Query, list = p.queryOrList(); len(list) > 1 {
-		p.invalid(ast.Pos(list[1].Position()), "%s takes a subquery or one array, such as ARRAY[1, 2]", strings.ToUpper(word))
-	} else if e.Query == nil {
-		e.Array = list[0]
-	}
-	return e
 }

@@ -58,6 +58,7 @@ type parser struct {
 
 	intoAllowed bool             // The next SELECT is the statement's first, and may have INTO.
 	into        *ast.CreateTable // What that INTO said.
+	block       blockState
 	macro       macroScope
 	whereTexts  map[*ast.Select]string // Collected for a join index.
 }

@@ -267,7 +267,8 @@ func (p *parser) onePartition() *ast.PartitionRef {
 }
 
 func (p *parser) atRangeChange() bool {
-	return p.atPair("drop", "range") || p.atPair("add", "range")
+	word, suffix, found := strings.Cut(p.ahead.key, "#") // In Teradata, RANGE#L2 is one word.
+	return (p.at("drop") || p.at("add")) && word == "range" && (!found || levelNumber(suffix) > 0)
 }
 
 // rangeChanges parses the DROP RANGE and ADD RANGE clauses of MODIFY. A comma moves on to the next level.
@@ -275,7 +276,9 @@ func (p *parser) rangeChanges(action *ast.AlterPartitions) ast.AlterAction {
 	for level := 1; p.atRangeChange(); {
 		change := ast.RangeChange{Pos: p.tok.pos, Drop: p.at("drop")}
 		p.next()
-		if p.next(); p.at("#") {
+		if _, suffix, found := strings.Cut(p.take(), "#"); found {
+			level = levelNumber(suffix)
+		} else if p.at("#") {
 			level = p.levelSuffix()
 		}
 		change.Level = level

@@ -140,7 +140,9 @@ func (p *parser) namedExpr() ast.Expr {
 	if !p.tok.isName() && (p.tok.class == reserved || p.ahead.key != "(") {
 		p.expectedName("an expression")
 	}
-	if p.atPartitionCall() {
+	if p.atOrderedCall() {
+		return p.orderedCall()
+	} else if p.atPartitionCall() {
 		return p.partitionCall()
 	} else if ref := p.payloadPath(); ref != nil {
 		return ref

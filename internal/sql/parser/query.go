@@ -24,6 +24,7 @@ func (p *parser) query() *ast.Query {
 	} else if p.atTemporal() || p.atPair("as", "of") {
 		return p.temporalQuery()
 	}
+	p.viewLocks()
 	outer := p.beginTree()
 	pos := p.tok.pos
 	q := p.queryAfter(pos, p.with())
@@ -83,7 +84,7 @@ func (p *parser) with() *ast.With {
 	intoAllowed := p.intoAllowed
 	p.intoAllowed = false
 	with := &ast.With{Recursive: p.ahead.isName() && p.accept("recursive")}
-	with.Tables = commaList(p, p.commonTable)
+	with.Tables = p.commonTables(with)
 	p.intoAllowed = intoAllowed
 	return with
 }
@@ -98,7 +99,7 @@ func (p *parser) commonTable() ast.CommonTable {
 	}
 	p.expect("(")
 	outer, pos := p.beginTree(), p.tok.pos
-	if p.atTemporal() {
+	if p.atTemporal() || p.atEnclosure() {
 		table.Query = p.query()
 	} else if with := p.with(); p.atChange() {
 		table.Change = p.change(with)
@@ -120,7 +121,7 @@ func (p *parser) setOperations(first ast.QueryBody) ast.QueryBody {
 	left := p.intersections(first)
 	for p.atSetOperator() && !p.at("intersect") {
 		op := p.setOperator(left)
-		op.Right = bare(p.intersections(p.simpleQuery()))
+		op.Right = bare(p.intersections(p.laterOperand()))
 		left = op
 	}
 	return left
@@ -129,7 +130,7 @@ func (p *parser) setOperations(first ast.QueryBody) ast.QueryBody {
 func (p *parser) intersections(left ast.QueryBody) ast.QueryBody {
 	for p.at("intersect") {
 		op := p.setOperator(left)
-		op.Right = bare(p.simpleQuery())
+		op.Right = bare(p.laterOperand())
 		left = op
 	}
 	return left
@@ -155,7 +156,7 @@ func bare(body ast.QueryBody) ast.QueryBody {
 func (p *parser) simpleQuery() ast.QueryBody {
 	switch p.tok.key {
 	case "select":
-		return p.selectBlock()
+		return p.selection(true)
 	case "values":
 		p.intoAllowed = false
 		return &ast.Values{Pos: p.next(), Rows: commaList(p, p.sparseRow)}
@@ -190,7 +191,7 @@ func (p *parser) selectBlock() *ast.Select {
 	} else {
 		s.Distinct = distinct
 	}
-	if distinct || p.tok.isName() || !p.atSelectListEnd() {
+	if p.top(); distinct || p.tok.isName() || !p.atSelectListEnd() {
 		s.Items = commaList(p, p.selectItem)
 	}
 	if p.at("into") {
@@ -247,7 +248,7 @@ func (p *parser) selectItem() ast.SelectItem {
 	item := ast.SelectItem{Expr: p.expr()}
 	item.Alias = ast.NamedBy(item.Expr)
 	if p.accept("as") || p.tok.isLabel() && !p.tok.needsAs && !p.atUnreservedClause() {
-		item.Alias = p.label()
+		item.Alias, item.Spelled = p.spelledLabel()
 	}
 	return item
 }

@@ -2,6 +2,7 @@ package parser
 
 import (
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -67,6 +68,31 @@ func (p *parser) spelling() string {
 		return truncate(strings.ReplaceAll(written[1:len(written)-1], `""`, `"`), maxNameBytes)
 	}
 	return p.tok.text
+}
+
+// spelledLabel parses a label, and also returns its spelling if that differs.
+func (p *parser) spelledLabel() (label, spelled string) {
+	spelled = p.spelling()
+	if label = p.label(); label == spelled {
+		return label, ""
+	}
+	return label, spelled
+}
+
+// keepSpelling notes the letter case of the quoted parts of a name, which starts at a byte and has just been parsed.
+func (p *parser) keepSpelling(name *ast.Name, start int) {
+	if !p.dialect.Teradata() || !strings.Contains(p.textFrom(start), `"`) {
+		return
+	}
+	l := lexer{text: p.textFrom(start)}
+	for t := (token{kind: wordToken}); t.kind != endToken; {
+		if l.scan(&t); t.isLabel() {
+			name.Spelled = append(name.Spelled, t.text)
+		}
+	}
+	if len(name.Spelled) != len(name.Parts) || slices.Equal(name.Spelled, name.Parts) {
+		name.Spelled = nil
+	}
 }
 
 // spellOutVerb puts the full words in place of a short form that starts a statement, which every dialect allows.

@@ -14,6 +14,13 @@ func (p *parser) namedWindow() ast.NamedWindow {
 func (p *parser) atFrame() bool { return p.at("rows") || p.at("range") || p.at("groups") }
 
 func (p *parser) window() *ast.Window {
+	w := p.openWindow()
+	p.expect(")")
+	return w
+}
+
+// openWindow parses a window up to its closing parenthesis.
+func (p *parser) openWindow() *ast.Window {
 	w := &ast.Window{Pos: p.tok.pos}
 	p.expect("(")
 	if p.tok.isName() && !p.at("partition") && !p.atFrame() && !p.atPair("reset", "when") {
@@ -24,12 +31,15 @@ func (p *parser) window() *ast.Window {
 		w.PartitionBy = commaList(p, p.expr)
 	}
 	if w.OrderBy = p.orderBy(); p.atPair("reset", "when") {
-		p.refuse("RESET WHEN")
+		if w.OrderBy == nil {
+			p.invalid(p.tok.pos, "RESET WHEN needs ORDER BY")
+		}
+		p.next()
+		w.Reset = p.condition("when")
 	}
 	if p.atFrame() {
 		w.Frame = p.frame()
 	}
-	p.expect(")")
 	return w
 }
 

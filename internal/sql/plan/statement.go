@@ -106,6 +106,8 @@ type Modify struct {
 	Repeats bool
 	// DropsDuplicates says that an insert leaves out each row that only [schema.RowRules.RowDigests] would refuse.
 	DropsDuplicates bool
+	// MatchesOnce makes that an error in an update, which otherwise takes the first.
+	MatchesOnce bool
 	// Followed and Follows say that a later, or an earlier, part of the statement changes rows too.
 	// Foreign keys wait until the last has done so.
 	Followed, Follows bool
