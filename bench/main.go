@@ -1,7 +1,7 @@
 // Bench measures Tarn through the wire, beside DuckDB and PostgreSQL.
 //
 //	go run ./bench tpch   [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7] [--cold=false]
-//	                      [--storage bfs] [--postgres URL] [--timeout 1m]
+//	                      [--storage bfs] [--postgres URL] [--timeout 1m] [--dialect TD]
 //	go run ./bench tpcds  [the flags of the first line]
 //	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
 //	go run ./bench scale  [--sf 10] [--nodes 1,2,4,8] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--plain] [--keep]
@@ -9,7 +9,7 @@
 //	go run ./bench lake   [--sf 1] [--latency 30ms] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--peers .peers] [--keep]
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
-//	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000]
+//	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000] [--dialect TD]
 //	go run ./bench kafka  [--rate 200000] [--seconds 10] [--parts json,csv,keyed,changes] [--crash]
 //	go run ./bench mixed  [--postgres URL] [--pgbench PATH] [--alone] [--rate 2000] [--seconds 10] [--rounds 1]
 //	                      [--parts control,heavy4,heavy32,load,keyedload,export,release,saturate,shares,dashboard]
@@ -19,7 +19,7 @@
 // Tactical, mixed, catalog, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
 // in the one at --postgres, or else start their own from conda-forge.
 //
-// It builds the server from this checkout and runs it on a new data folder. The
+// It builds the server from this checkout, unless --tarn names one, and runs it on a new data folder. The
 // binary and generated data stay in .bench for the next run. Results go to standard
 // output and progress to standard error. The exit status is 1 if an answer is wrong.
 package main
@@ -49,6 +49,8 @@ type options struct {
 	postgres string
 	rows     int64
 	storage  string
+	dialect  string
+	binary   string
 	timeout  time.Duration
 }
 
@@ -67,12 +69,13 @@ func commands() *cobra.Command {
 	root := &cobra.Command{Use: "bench", Short: "Measure Tarn", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringVar(&o.memory, "memory", "", "the server's memory budget (default: the server's own)")
+	root.PersistentFlags().StringVar(&o.binary, "tarn", "", "the server to measure (default: one built from this checkout)")
 	add := func(name, short string, run func(context.Context, *server, options) error) *cobra.Command {
 		c := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
 			if o.runs < 1 || o.scale <= 0 || o.rows < 1 {
 				return errors.New("--runs, --sf and --rows must be positive")
 			}
-			s, err := newServer(c.Context(), o.memory)
+			s, err := newServer(c.Context(), o.binary, o.memory)
 			if err != nil {
 				return err
 			}
@@ -88,6 +91,9 @@ func commands() *cobra.Command {
 	}
 	for _, suite := range []*tpc.Suite{tpc.TPCH, tpc.TPCDS} {
 		c := sized(add(suite.Name, "Time and check the queries of "+suite.Name+" beside DuckDB", func(ctx context.Context, s *server, o options) error {
+			if o.dialect != "" {
+				return runDialects(ctx, s, o, suite)
+			}
 			return runSuite(ctx, s, o, suite)
 		}))
 		c.Flags().StringVar(&o.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
@@ -95,6 +101,8 @@ func commands() *cobra.Command {
 		if suite == tpc.TPCH {
 			c.Flags().StringVar(&o.storage, "storage", "ofs", "where Tarn keeps the tables: ofs, or bfs with their primary keys")
 			c.Flags().StringVar(&o.postgres, "postgres", "", postgresUsage)
+			c.Flags().StringVar(&o.dialect, "dialect", "", dialectUsage)
+			c.MarkFlagsMutuallyExclusive("dialect", "storage")
 			c.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "how long PostgreSQL may take over a query")
 			c.PreRunE = func(*cobra.Command, []string) error {
 				if o.storage != "ofs" && o.storage != "bfs" || o.timeout < time.Millisecond {

@@ -40,7 +40,7 @@ func (t *target) cpu() time.Duration {
 	return treeCPU(t.pid, children())
 }
 
-// workload is one of pgbench's own scripts, as its arguments, or a script of ours, which is run prepared.
+// workload is one of pgbench's own scripts, as its arguments, or a script of ours, which is run prepared unless they say otherwise.
 type workload struct {
 	args   []string
 	script string
@@ -69,9 +69,10 @@ var pgbenchSummary = regexp.MustCompile(`(?s)actually processed: ([1-9]\d*).*fai
 
 func (p pgbench) measure(ctx context.Context, t *target, w workload, clients, seconds int) (result, error) {
 	args := []string{"-c", strconv.Itoa(clients), "-j", strconv.Itoa(min(clients, runtime.NumCPU())), "-T", strconv.Itoa(seconds)}
-	if args = append(args, w.args...); w.script != "" {
+	if w.script != "" {
 		args = append(args, "-n", "-M", "prepared", "-f", "-")
 	}
+	args = append(args, w.args...)
 	before := t.cpu()
 	output, err := p.run(ctx, t, w.script, args...)
 	if err != nil {

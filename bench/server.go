@@ -30,8 +30,8 @@ type server struct {
 	kept bool // Its data folder outlasts the run.
 }
 
-// newServer builds the server, and does not start it.
-func newServer(ctx context.Context, memory string) (*server, error) {
+// newServer builds the server unless it is given a binary, and does not start it.
+func newServer(ctx context.Context, binary, memory string) (*server, error) {
 	goMod, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
 	if err != nil {
 		return nil, fmt.Errorf("finding the module: %w", err)
@@ -41,8 +41,13 @@ func newServer(ctx context.Context, memory string) (*server, error) {
 	if memory != "" {
 		s.Flags = []string{"--memory", memory}
 	}
-	log.Print("building the server")
-	if err := process.Build(ctx, s.Executable); err != nil {
+	if binary != "" {
+		s.Executable, err = binary, os.MkdirAll(s.root, 0o777)
+	} else {
+		log.Print("building the server")
+		err = process.Build(ctx, s.Executable)
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.Data, err = os.MkdirTemp(s.root, "server")

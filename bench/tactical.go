@@ -19,6 +19,7 @@ import (
 // tactical measures keyed requests.
 type tactical struct {
 	postgresURL, pgbenchPath string
+	dialect                  string
 	scale, seconds, rounds   int
 	clients                  []int
 	parts                    []string
@@ -41,6 +42,7 @@ func (t *tactical) addFlags(c *cobra.Command) {
 	f := c.Flags()
 	f.StringVar(&t.postgresURL, "postgres", "", postgresUsage)
 	f.StringVar(&t.pgbenchPath, "pgbench", "", "the pgbench to run (default: conda-forge's)")
+	f.StringVar(&t.dialect, "dialect", "", dialectUsage)
 	f.IntVar(&t.scale, "scale", 10, "pgbench's scale factor, which also sizes the tables of the part ranges")
 	f.IntSliceVar(&t.clients, "clients", []int{1, 16, 256}, "numbers of clients; parts other than pgbench and inserts use the middle one")
 	f.IntVar(&t.seconds, "seconds", 10, "the length of each run")
@@ -68,6 +70,9 @@ func (t *tactical) run(ctx context.Context, s *server) (err error) {
 			return err
 		}
 		t.pgbench = pgbench(filepath.Join(bin, "pgbench"))
+	}
+	if t.dialect != "" {
+		return t.dialects(ctx, s)
 	}
 	p, err := openPostgres(ctx, s.root, t.postgresURL, slices.Max(t.clients))
 	if err != nil {
