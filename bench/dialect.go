@@ -58,7 +58,15 @@ func (s speaker) multiset(create string) string {
 
 // Query implements [engine].
 func (s speaker) Query(ctx context.Context, sql string) (tpc.Rows, error) {
-	return tpc.Ask(ctx, s.conn, sql)
+	rows, err := tpc.Ask(ctx, s.conn, sql)
+	for _, row := range rows {
+		for i := range row {
+			if s.teradata && row[i].Kind != tpc.Null {
+				row[i].Kind = tpc.Rounded
+			}
+		}
+	}
+	return rows, err
 }
 
 // runDialects times a suite in two dialects, whose runs of each query take turns. The data folder is kept for the next run.

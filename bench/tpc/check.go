@@ -158,7 +158,9 @@ func sameValue(got, want Value) bool {
 	size, _ := w.Float64()
 	difference, _ := g.Sub(g, w).Float64()
 	allowed := tolerance * max(1, math.Abs(size))
-	if places(got.Text) == 2 && places(want.Text) <= 2 {
+	if got.Kind == Rounded {
+		allowed += math.Pow10(-places(got.Text))
+	} else if places(got.Text) == 2 && places(want.Text) <= 2 {
 		allowed += 0.01 // round(x, 2) of an exact half, which as a float is a little more or less.
 	}
 	return math.Abs(difference) <= allowed

@@ -19,7 +19,7 @@ type Value struct {
 	Kind Kind
 }
 
-// Kind says how a [Value] compares. Only the reference's kinds matter, and NULL.
+// Kind says how a [Value] compares. Only the reference's kinds matter, and Null and Rounded.
 type Kind uint8
 
 // The kinds.
@@ -28,6 +28,7 @@ const (
 	Text
 	Exact
 	Float
+	Rounded // Of a dialect whose quotients keep few places. It may differ from a float by one in the last.
 )
 
 func (v Value) String() string {
