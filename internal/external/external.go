@@ -84,6 +84,8 @@ type Table struct {
 	// Columns have ids of the kind's choosing, from 1 and below 2,000,000,000. A stored table that leaves them nil has its own.
 	Columns []schema.Column
 	Hidden  int // Counts the last columns, which * leaves out.
+	// Declared picks those of Columns that keep their collation; see [schema.Opened]. It may be nil.
+	Declared func(schema.FieldID) bool
 	// Guard decides who may read and change it, unless it is stored. With no owner, it is the actor's.
 	Guard schema.Guard
 	// Needs is the relation, such as a data lake or a server, without which a view could not read it; or 0.
@@ -214,6 +216,7 @@ func (t *Table) relation(kind string, m *binder.Mention) *schema.Relation {
 		foreign.Needs = []schema.ID{t.Needs}
 	}
 	foreign.Opened = &schema.Opened{Source: t.Files, Where: t.Where, Private: t.Private, Hidden: t.Hidden, LeftOut: t.LeftOut, Writes: t.Writes}
+	foreign.Opened.Declared = func(id schema.FieldID) bool { return t.Columns == nil || t.Declared != nil && t.Declared(id) }
 	if t.Files == nil {
 		foreign.Opened.Source, foreign.Opened.Fed = t.Rows, true
 	}

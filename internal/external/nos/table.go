@@ -101,6 +101,7 @@ func (t *table) opened() *external.Table {
 		}
 	}
 	opened := &external.Table{Columns: columns, Hidden: len(columns) - t.shown, Where: t.where(), Files: t}
+	opened.Declared = func(id schema.FieldID) bool { return !t.Inferred || id == t.LocationField || id >= hiddenLocationField }
 	if t.Rejects.Limit != 0 {
 		t.tolerate(opened, func() (*reject.Log, error) { return t.Rejects.Open(t.Statement, t.Spools) })
 	}
@@ -309,6 +310,9 @@ func (t *table) match(scan *source.Scan, file *source.File, footer *parquetfile.
 		}
 		if places[i] = placeOf(footer.Fields, column.Name); places[i] < 0 {
 			continue
+		}
+		if column.Type.Uppercase {
+			return nil, sqlerr.Unsupported("UPPERCASE on column %q of Parquet objects", column.Name).WithHint("Use UPPER in the query.")
 		}
 		found := &footer.Fields[places[i]]
 		if _, constant := file.Constants[field]; t.Inferred && !constant && !holds(column.Type, typeOf(found)) {

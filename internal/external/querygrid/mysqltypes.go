@@ -192,7 +192,7 @@ func (d mysql) compare(s *statement, c *column, operator string, values []types.
 	if !c.Type.IsString() {
 		return comparison(c.quoted, operator, values, bind)
 	}
-	text, narrowed := "CONVERT("+c.quoted+" USING utf8mb4)", ""
+	text, narrowed := d.plainText(c), ""
 	if operator == "LIKE" {
 		return comparison(text+" COLLATE utf8mb4_bin", operator, values, bind)
 	}

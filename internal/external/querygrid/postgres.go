@@ -269,7 +269,7 @@ func (d postgres) compare(s *statement, c *column, operator string, values []typ
 			return ""
 		}
 		if ordered || c.loose {
-			subject += ` COLLATE pg_catalog."C"`
+			subject = d.plainText(c)
 		}
 	}
 	return comparison(subject, operator, values, func(v types.Value) (string, error) { return d.bind(s, c, v) })

@@ -20,8 +20,8 @@ var operators = map[schema.Comparison]string{
 
 // pushdown writes the remote query of one scan.
 //
-// A condition is sent whole and with exactly its meaning, or not at all. So NOT and OR are as
-// safe as AND, and a limit is right whenever no condition has stayed behind.
+// A condition is sent whole and with exactly its meaning, or else stays behind, with at most a
+// narrowing in its place. So NOT and OR are as safe as AND, and a limit is right whenever none has stayed.
 type pushdown struct {
 	statement
 	dialect dialect
@@ -32,12 +32,20 @@ type pushdown struct {
 func remoteQuery(d dialect, t *description, scan *source.Scan, columns []*column) *statement {
 	p := &pushdown{dialect: d, table: t, scan: scan}
 	var tests []string
-	for _, condition := range scan.Conditions {
+	send := func(write func(plan.Expr) string, condition plan.Expr) bool {
 		before := len(p.args)
-		if test := p.condition(condition); test != "" && len(p.args) <= maxArguments {
+		if test := write(condition); test != "" && len(p.args) <= maxArguments {
 			tests = append(tests, test)
-		} else {
-			p.args = p.args[:before]
+			return true
+		}
+		p.args = p.args[:before]
+		return false
+	}
+	whole := true
+	for _, condition := range scan.Conditions {
+		if !send(p.condition, condition) {
+			whole = false
+			send(p.narrowing, condition)
 		}
 	}
 	if p.sql = "SELECT 1 FROM " + t.name; len(columns) > 0 {
@@ -46,7 +54,7 @@ func remoteQuery(d dialect, t *description, scan *source.Scan, columns []*column
 	if tests != nil {
 		p.sql += " WHERE " + strings.Join(tests, " AND ")
 	}
-	if scan.Limit >= 0 && len(tests) == len(scan.Conditions) {
+	if scan.Limit >= 0 && whole {
 		p.sql += " LIMIT " + strconv.FormatInt(scan.Limit, 10)
 	}
 	return &p.statement

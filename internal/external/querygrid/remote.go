@@ -31,6 +31,8 @@ type dialect interface {
 	// compare returns SQL that is true, false and NULL for just the rows for which Tarn's own test is, or else "".
 	// The operator is =, which takes any number of values, <, <=, >, >= or LIKE.
 	compare(s *statement, c *column, operator string, values []types.Value) string
+	// plainText returns a string column under a collation that folds the letters of ASCII as English does.
+	plainText(c *column) string
 	// listings returns the queries of HELP: for the names of schemas, and for the names and kinds of the tables in one.
 	listings() (schemas, tables string)
 }

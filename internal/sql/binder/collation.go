@@ -165,3 +165,28 @@ func (b *Binder) amongStrings(all []plan.Expr, at ast.Node) plan.Expr {
 	}
 	return logic(plan.In, args...)
 }
+
+// collateFound gives the dialect's collation to the strings of a foreign relation for which nobody has declared one.
+func (b *Binder) collateFound(scan *plan.Scan) {
+	opened := scan.Table.Opened()
+	if opened == nil {
+		return
+	}
+	for i, c := range scan.Columns {
+		if !opened.Declared(scan.Fields[i]) {
+			c.Of = c.Of.Collated(b.DefaultCollation())
+		}
+	}
+}
+
+// dropCollations makes a query's strings bytewise, so that rows which are arranged by one keep its spelling.
+func (b *Binder) dropCollations(q *plan.Query, at ast.Node) {
+	if !slices.ContainsFunc(q.Types(), types.Type.IsCollated) {
+		return
+	}
+	values := make([]plan.Expr, len(q.Columns))
+	for i, c := range q.Columns {
+		values[i] = b.convert(c, c.Of.Collated(types.Bytewise), at)
+	}
+	q.Branch = b.project(q.Input, values)
+}

@@ -167,6 +167,9 @@ func (b *Binder) tableOperator(op *ast.TableOperator, parent *scope) (plan.Node,
 		if !standsAlone(m.Input.Input) {
 			panic(unsupported(op, "an ON clause that reads a table or a column of the query around it").hint("Put the WITH clause inside ON."))
 		}
+		if op.PartitionBy != nil || op.OrderBy != nil {
+			b.dropCollations(m.Input, op)
+		}
 		if op.OnTable != nil {
 			m.OnTable = b.relation(op.OnTable, b.recordedSource(op.OnTable))
 		}

@@ -164,6 +164,7 @@ func (b *Binder) scan(t *schema.Relation) *plan.Scan {
 	for _, c := range t.Columns {
 		scan.Fields = append(scan.Fields, c.ID)
 	}
+	b.collateFound(scan)
 	scan.Paths = b.paths(t, scan.Columns)
 	return scan
 }

@@ -33,7 +33,7 @@ func sequenceOptions(s *schema.Sequence) string {
 // Macro prints CREATE MACRO. Its statements are as they were written, since their names are resolved when they run.
 func (p Printer) Macro(r *schema.Relation) string {
 	params := list(r.Macro.Params, func(param schema.MacroParam) string {
-		return Ident(param.Name) + " " + Type(param.Type) + when(param.NotNull, " NOT NULL") + when(param.Default != "", " DEFAULT "+param.Default)
+		return Ident(param.Name) + " " + Type(param.Type) + CaseAttributes(param.Type) + when(param.NotNull, " NOT NULL") + when(param.Default != "", " DEFAULT "+param.Default)
 	})
 	return "CREATE MACRO " + p.Name(r) + when(params != "", " ("+params+")") + " AS (\n" + r.Macro.Body + "\n);"
 }

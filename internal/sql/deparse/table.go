@@ -60,7 +60,7 @@ func (s *tableScript) storage() string {
 var serialTypes = map[types.Kind]string{types.Int2: "smallserial", types.Int4: "serial", types.Int8: "bigserial"}
 
 func (s *tableScript) column(c schema.Column) string {
-	of, value := Type(c.Type), when(c.Default != "", " DEFAULT "+operand(s.Default(c)))
+	of, value := ColumnType(s.t, c), when(c.Default != "", " DEFAULT "+operand(s.Default(c)))
 	if c.Generated != nil {
 		value = " GENERATED ALWAYS AS (" + s.Expression(s.t, c.Generated) + ") STORED"
 	}

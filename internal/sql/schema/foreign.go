@@ -30,6 +30,8 @@ type Opened struct {
 	Private bool
 	// Hidden counts the last columns, which * leaves out.
 	Hidden int
+	// Declared reports whether a user gave a column its type. A string that was only found compares as its reader's do.
+	Declared func(FieldID) bool
 	// LeftOut is the share of its rows, from 0 to 1, that a table operator drops at random.
 	LeftOut float64
 	// Writes are the changes that it takes: some of Insert, Update and Delete.

@@ -94,6 +94,26 @@ func isFoldable(r rune) bool {
 	return r >= 0x80 && r <= 0x586 || r >= 0x1e00 && r <= 0x1fff || r >= 0xff21 && r <= 0xff5a
 }
 
+// Span bounds the bytes of all strings that have a key. None is less than low, and all are less than high.
+func (c Collation) Span(key string) (low, high string) {
+	const afterBlank = "!"
+	if c != CaseBlind {
+		return key, key + afterBlank
+	}
+	outermost := func(direction int) string {
+		return strings.Map(func(r rune) rune {
+			best := r
+			for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+				if capital(other) == r && cmp.Compare(other, best) == direction {
+					best = other
+				}
+			}
+			return best
+		}, key)
+	}
+	return outermost(-1), outermost(+1) + afterBlank
+}
+
 // Compare orders two strings as their keys are ordered.
 func (c Collation) Compare(a, b string) int {
 	if c != Bytewise {

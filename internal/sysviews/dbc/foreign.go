@@ -42,7 +42,7 @@ func foreignTableText(d *dictionary.Dictionary, name string, r *schema.Relation)
 	}
 	columns := make([]string, len(r.Columns))
 	for i, c := range r.Columns {
-		columns[i] = deparse.Ident(c.Name) + " " + deparse.Type(c.Type)
+		columns[i] = deparse.Ident(c.Name) + " " + deparse.ColumnType(r, c)
 	}
 	return text + " (\n  " + strings.Join(columns, ",\n  ") + "\n)\n" + r.Foreign.Clauses + ";"
 }

@@ -118,7 +118,7 @@ func describeField(c schema.Column) field {
 	case t.Array:
 		f.code = "A1"
 	case t.IsString():
-		f.length, f.charType, f.compare = orNull(t.Length*bytesPerCharacter), unicode, "C"
+		f.length, f.charType, f.compare = orNull(t.Length*bytesPerCharacter), unicode, caseFlag(t)
 	case t.Is(types.Numeric) && t.Form != types.Trimmed:
 		f.code, f.length, f.digits, f.places = "D", decimalBytes(t.Precision), t.Precision, t.Scale
 	case t.Is(types.Time), t.Is(types.Timestamp), t.Is(types.Timestamptz):
