@@ -84,7 +84,9 @@ func (l Level) lookup(name string, closure any, result func(number int) int) pla
 		if l.Cases != nil {
 			return site.Args[0].SQL
 		}
-		return function.Once(site.Args, func(args []string) string { return searchSQL(l.PartitionLevel, args[0], value) })
+		key := site.Args[0]
+		key.SQL = function.SortKey(key, site.Callbacks)
+		return function.Once([]function.Operand{key}, func(args []string) string { return searchSQL(l.PartitionLevel, args[0], value) })
 	}}
 	return call(f, func(_ *types.Env, args []types.Value) (types.Value, error) {
 		return nullIfZero(value(NumberOf(l.PartitionLevel, args[0]))), nil

@@ -168,7 +168,7 @@ func BoundType(t types.Type) (types.Type, error) {
 	case t.Is(types.Numeric):
 		return types.Decimal(types.MaxPrecision, int(t.Scale), types.Declared), nil
 	case t.IsString(), t.IsFloat(), t.Is(types.Date), t.Is(types.Time), t.Is(types.Timestamp), t.Is(types.Timestamptz):
-		return types.Of(t.Kind), nil
+		return types.Of(t.Kind).Collated(t.Collation), nil
 	}
 	return t, sqlerr.Unsupported("a range of type %s", t.Name()).WithHint("Ranges take numbers, strings, dates and times.")
 }

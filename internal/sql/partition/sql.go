@@ -9,7 +9,7 @@ import (
 )
 
 // searchSQL is the binary search of [NumberOf], unrolled for the engine. It returns what value
-// makes of the number, or NULL for 0. The engine is slow to plan a long search, so a run of ranges
+// makes of the number, or NULL for 0, given the sort key of the operand. The engine is slow to plan a long search, so a run of ranges
 // of one width is one piece, and is told apart by division.
 func searchSQL(l *schema.PartitionLevel, operand string, value func(number int) int) string {
 	constant := func(number int) string { return types.Literal(numberType, nullIfZero(value(number))) }
@@ -17,6 +17,9 @@ func searchSQL(l *schema.PartitionLevel, operand string, value func(number int) 
 	var tests, results []string
 	piece := func(result, operator string, end types.Value) {
 		if results = append(results, result); !end.IsNull() {
+			if l.Type.IsCollated() {
+				end = types.NewString(l.Type.Collation.Key(end.Str()))
+			}
 			tests = append(tests, operand+operator+types.Literal(l.Type, end))
 		}
 	}

@@ -24,12 +24,13 @@ var collationNames = []string{Bytewise: "C", PadSpace: "pad_space", CaseBlind: "
 // String is the collation's name after COLLATE.
 func (c Collation) String() string { return collationNames[c] }
 
-// CollationNamed finds a collation by any of its names.
+// CollationNamed finds a collation by any of its names, in either case.
 func CollationNamed(name string) (c Collation, ok bool) {
-	if slices.Contains([]string{"POSIX", "default", "ucs_basic", "C.utf8", "pg_c_utf8"}, name) {
+	matches := func(known string) bool { return strings.EqualFold(known, name) }
+	if slices.ContainsFunc([]string{"POSIX", "default", "ucs_basic", "C.utf8", "pg_c_utf8"}, matches) {
 		return Bytewise, true
 	}
-	place := slices.Index(collationNames, name)
+	place := slices.IndexFunc(collationNames, matches)
 	return Collation(max(place, 0)), place >= 0
 }
 
