@@ -73,7 +73,7 @@ run_packages() {
 	for package in "${packages[@]}"; do
 		mapfile -t files < <(sources ":(glob)$package/*_test.go" | tagged)
 		tests=$(functions_named Test "${files[@]}" | paste -s -d '|' -)
-		go test -tags interop -count 1 -run "^($tests)\$" "./$package" "$@" || status=1
+		go test -tags "interop,$lean" -count 1 -run "^($tests)\$" "./$package" "$@" || status=1
 	done
 	return $status
 }

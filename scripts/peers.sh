@@ -2,6 +2,8 @@
 # Functions that the other scripts share. They run at the root of the repository.
 
 peers=$PWD/.peers
+# This build tag leaves out what only Google Cloud Storage's gRPC client needs. Tarn uses the JSON one.
+lean=disable_grpc_modules
 
 # install_peer FOLDER PACKAGE... makes sure that FOLDER holds these conda-forge packages.
 install_peer() {
@@ -86,7 +88,7 @@ install_node() {
 build_server() {
 	if [[ -z ${TARN_TEST_BINARY:-} ]]; then
 		export TARN_TEST_BINARY=$peers/tarn
-		go build -ldflags=-s -o "$TARN_TEST_BINARY" ./cmd/tarn
+		go build -tags $lean -ldflags=-s -o "$TARN_TEST_BINARY" ./cmd/tarn
 	fi
 }
 
@@ -108,5 +110,5 @@ install_stores() {
 		PATH=$peers/node/bin:$PATH npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$peers/azurite" azurite@3.35.0
 	fi
 	# As a tool of this module, it reuses what the server's build has compiled.
-	GOBIN=$peers/fake-gcs go install github.com/fsouza/fake-gcs-server
+	GOBIN=$peers/fake-gcs go install -tags $lean github.com/fsouza/fake-gcs-server
 }
