@@ -206,7 +206,7 @@ func (s *Session) Deallocate(name string) { delete(s.prepared, name) }
 func (s *Session) Argument(t types.Type, data []byte, binary bool) (a Argument, err error) {
 	a.Of = t
 	switch {
-	case data == nil:
+	case data == nil, len(data) == 0 && s.settings.Dialect() == dialect.Oracle:
 	case t.Is(types.Numeric):
 		text := string(data)
 		if binary {

@@ -97,6 +97,7 @@ func (c *Change) close() {
 	c.returned, c.changed = nil, nil
 	if c.conflict != nil {
 		c.conflict.reset()
+		c.conflict.written = nil
 	}
 	if !c.postponed {
 		c.end()

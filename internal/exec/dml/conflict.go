@@ -29,15 +29,16 @@ type conflict struct {
 	waiting []types.Value
 	bytes   int
 	fetched map[int64][]types.Value
+	written map[int64][]types.Value
 }
 
 func newConflict(c *Change) (*conflict, error) {
 	p, t := c.plan.Conflict, c.table
-	k := &conflict{Change: c, arbiters: pick(nil, t.indexes, p.Arbiters), updates: p.Set != nil, strength: ast.ForNoKeyUpdate}
+	k := &conflict{Change: c, arbiters: pick(nil, t.indexes, p.Arbiters), updates: p.Set != nil || p.Replaces, strength: ast.ForNoKeyUpdate}
 	if !k.updates {
 		return k, nil
 	}
-	if t.isKey(c.plan.Assigned) {
+	if t.isKey(c.plan.Assigned) || p.Replaces {
 		k.strength = ast.ForUpdate
 	}
 	if t.primary != nil {
@@ -78,8 +79,8 @@ func (k *conflict) flush() error {
 	defer k.reset()
 	var ids []types.Value
 	var keys []ofs.Wanted
-	for _, key := range k.arbiters[0].Keys { // Every arbiter of DO UPDATE has the same.
-		if key.Expression == nil && !k.arbiters[0].NullsNotDistinct {
+	for _, key := range k.arbiters[0].Keys {
+		if key.Expression == nil && len(k.arbiters) == 1 && !k.arbiters[0].NullsNotDistinct {
 			keys = append(keys, ofs.Wanted{Field: key.Column})
 		}
 	}
@@ -125,6 +126,8 @@ func (k *conflict) fetchObjects(ids []types.Value, keys []ofs.Wanted) error {
 func (k *conflict) fetch(id types.Value) (row []types.Value, err error) {
 	if k.rows != nil {
 		row, _, err = k.rows.Fetch(k.run.Txn.Latest(), id)
+	} else if row = k.written[id.Int()]; row != nil {
+		return row, nil
 	} else if row = k.fetched[id.Int()]; row == nil { // An earlier update has changed which row is in the way.
 		err = k.fetchObjects([]types.Value{id}, nil)
 		row = k.fetched[id.Int()]
@@ -138,7 +141,47 @@ func (k *conflict) fetch(id types.Value) (row []types.Value, err error) {
 	return row[:k.idAt], nil
 }
 
+// replace deletes each row that is in a proposed row's way, and then inserts it.
+func (k *conflict) replace(source []types.Value) error {
+	for {
+		id, err := k.find(source)
+		if err != nil {
+			return err
+		}
+		if id.IsNull() {
+			break
+		}
+		old, err := k.fetch(id)
+		if err == nil {
+			err = k.table.lockAndRemove(id, old)
+		}
+		if err != nil || k.table.stale { // The statement is then to run again.
+			return err
+		}
+	}
+	id, err := k.table.insert(source[:k.idAt])
+	if err != nil {
+		return err
+	}
+	k.remember(id, source[:k.idAt])
+	return k.report(source[k.returnedAt:])
+}
+
+// remember keeps a row that was written to a column table, since no scan sees it until the statement ends.
+func (k *conflict) remember(id types.Value, row []types.Value) {
+	if k.rows != nil {
+		return
+	}
+	if k.written == nil {
+		k.written = map[int64][]types.Value{}
+	}
+	k.written[id.Int()] = slices.Clone(row)
+}
+
 func (k *conflict) resolve(source []types.Value) error {
+	if k.plan.Conflict.Replaces {
+		return k.replace(source)
+	}
 	id, err := k.find(source)
 	switch row := source[:k.idAt]; {
 	case err != nil || !id.IsNull() && !k.updates:
@@ -162,7 +205,7 @@ func (k *conflict) update(id types.Value, source []types.Value) error {
 	switch again, err := k.hasChanged(id); {
 	case err != nil:
 		return err
-	case again:
+	case again && (!k.plan.Conflict.Revisits || k.rows == nil): // A column table takes one update of a row from a statement.
 		return sqlerr.New(sqlerr.CardinalityViolation, "ON CONFLICT DO UPDATE would change a row twice").
 			WithHint("Make sure that no two of the proposed rows have the same key.")
 	}

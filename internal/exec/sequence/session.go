@@ -23,10 +23,11 @@ type Session struct {
 	store *Store
 	host  Host
 
-	mu    sync.Mutex
-	uses  map[schema.ID]*use
-	last  *use // That of the last call of Next.
-	named struct {
+	mu       sync.Mutex
+	uses     map[schema.ID]*use
+	last     *use // That of the last call of Next.
+	identity drawn
+	named    struct {
 		name, function string
 		id             uint64
 		in             statement
@@ -57,7 +58,7 @@ func (s *Store) Connect(host Host) *Session { return &Session{store: s, host: ho
 func (s *Session) Discard() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.uses, s.last = nil, nil
+	s.uses, s.last, s.identity = nil, nil, drawn{}
 }
 
 func (s *Session) statement() statement {
@@ -164,6 +165,7 @@ func (s *Session) Next(id uint64) (n int64, err error) {
 		}
 		if n, err = u.counter.next(u.relation); err == nil {
 			u.current, u.hasCurrent, s.last = n, true, u
+			s.noteIdentity(u, n)
 		}
 		return err
 	})

@@ -189,9 +189,10 @@ func (*Join) tableExpr()          {}
 // OneTable returns the block and the table of a query that is a plain selection from one relation. Otherwise it names what is in the way.
 func (q *Query) OneTable() (_ *Select, _ *TableRef, obstacle string) {
 	s, ok := q.Body.(*Select)
-	switch {
-	case !ok:
+	if !ok {
 		return nil, nil, "a set operation or VALUES"
+	}
+	switch _, countsRows := s.Where.(*Selection); {
 	case q.With != nil:
 		return nil, nil, "WITH"
 	case q.Limit != nil || q.Offset != nil:
@@ -204,6 +205,8 @@ func (q *Query) OneTable() (_ *Select, _ *TableRef, obstacle string) {
 		return nil, nil, "GROUP BY, HAVING or QUALIFY"
 	case s.Sample != nil:
 		return nil, nil, "SAMPLE"
+	case countsRows:
+		return nil, nil, "ROWNUM"
 	case len(s.From) == 1:
 		if ref, ok := s.From[0].(*TableRef); ok && ref.Sample != nil {
 			return nil, nil, "TABLESAMPLE"

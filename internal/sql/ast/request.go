@@ -8,6 +8,8 @@ type OnConflict struct {
 	Constraint Ident
 	Set        []Assignment
 	Where      Expr
+	// AnyKey is set for ON DUPLICATE KEY UPDATE, and for REPLACE, which has no Set.
+	AnyKey bool
 }
 
 // LockStrength is how much a lock on a row keeps others from doing.

@@ -96,6 +96,7 @@ type Binder struct {
 	hasHidden  bool       // Some table has columns that * leaves out.
 	single     []ast.Node // The calls that are sure to be made once, and have not been yet.
 	procedure  *ast.Call  // That of CALL.
+	joined     joinedTarget
 }
 
 // maxColumns bounds the columns of all a statement's operators together, which
@@ -170,7 +171,7 @@ func (b *Binder) newColumn(name string, t types.Type) *plan.Column {
 func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
 	defer catch(&err)
 	b.startQuery(q)
-	result := b.finish(b.query(q, nil))
+	result := b.finish(b.truthsAsNumbers(b.query(q, nil)))
 	b.complete(result)
 	return result, nil
 }

@@ -123,7 +123,7 @@ func (b *Binder) assignable(e plan.Expr, to types.Type, what string, at ast.Node
 
 // condition binds an expression that must be boolean.
 func (b *Binder) condition(e ast.Expr, s *scope, what string) plan.Expr {
-	bound := b.typed(b.expr(e, s), boolType)
+	bound := b.typed(b.truth(b.expr(e, s), e), boolType)
 	if bound.Type() != boolType {
 		panic(errorAt(e, sqlerr.DatatypeMismatch, "the argument of %s must be boolean, not %s", what, bound.Type().Name()))
 	}

@@ -14,18 +14,20 @@ import (
 // onConflict binds an insert that has ON CONFLICT.
 func (b *Binder) onConflict(c change, st *ast.Insert, parent *scope) *plan.Modify {
 	on := st.OnConflict
-	if on.Set == nil {
+	if on.Set == nil && on.AnyKey {
+		return b.replacing(c, st, parent)
+	} else if on.Set == nil {
 		c.sentry.read = on.Keys != nil || on.Constraint.Name != ""
 		m := b.modify(c, st.Returning, parent)
 		m.Conflict = &plan.Conflict{Arbiters: b.arbiters(c, m.Target, on)}
 		return m
 	}
-	if on.Keys == nil && on.Constraint.Name == "" {
+	if on.Keys == nil && on.Constraint.Name == "" && !on.AnyKey {
 		panic(errorAt(on, sqlerr.SyntaxError, "ON CONFLICT DO UPDATE must name a key or a constraint").hint("For example, ON CONFLICT (id)."))
 	}
 	b.generate(&c)
 	t, proposed := c.table, b.project(c.input, c.row)
-	k := &plan.Conflict{Proposed: proposed.Columns, Existing: b.rowOf(t), Stored: b.rowOf(t)}
+	k := &plan.Conflict{Proposed: proposed.Columns, Existing: b.rowOf(t), Stored: b.rowOf(t), Revisits: on.AnyKey}
 	visible := aliased(c.ref.Last(), c.ref.Alias, c.targetFields(k.Existing)).beside(single("excluded", c.targetFields(k.Proposed)), on)
 	s := &scope{names: visible, parent: parent, clause: "ON CONFLICT DO UPDATE"}
 	row := b.assignments(&c, asExprs(k.Existing), on.Set, s)
@@ -159,7 +161,7 @@ func (b *Binder) arbiters(c change, target plan.Target, on *ast.OnConflict) (pla
 	if target.Paths != nil {
 		for i, x := range target.Paths.Indexes {
 			if x.Unique && matches(x) {
-				if places = append(places, i); on.Keys != nil || on.Constraint.Name != "" {
+				if places = append(places, i); on.Keys != nil || on.Constraint.Name != "" || on.AnyKey {
 					c.need(plan.PlacesRead(target.Row, x.Exprs...), schema.Select, on)
 				}
 			}

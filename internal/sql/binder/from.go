@@ -31,7 +31,12 @@ func (b *Binder) from(items []ast.TableExpr, node plan.Node, visible names, pare
 // tableExpr binds one entry of FROM. Only a lateral one sees the entries before it, which are in lateral.
 func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Node, names) {
 	switch item := item.(type) {
+	case *ast.ShapedFrom:
+		return b.source(item, parent)
 	case *ast.TableRef:
+		if item == b.joined.ref {
+			return b.joined.node, b.joined.visible
+		}
 		node, fields := b.tableRef(item, parent)
 		visible := aliased(item.Last(), item.Alias, fields).partitioned(b.unguarded(node))
 		if scan, ok := node.(*plan.Scan); ok && scan.Table.System {

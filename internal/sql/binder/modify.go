@@ -132,6 +132,7 @@ func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err
 	if slices.ContainsFunc(t.Columns, isGenerated) {
 		load.Generated = b.generated(t, load.Target.Row, nil)
 	}
+	b.loadEmptyAsNull(load)
 	// COPY cannot run again once it has asked for its input, so it holds now every definition that it will need.
 	for _, r := range load.Target.Parents {
 		check(b.Catalog.Writable(r.ParentTable), ref)
@@ -336,7 +337,7 @@ func (b *Binder) overridden(value plan.Expr, c schema.Column, overriding string,
 		panic(errorAt(at, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so INSERT cannot give it a value", c.Name).
 			hint("Leave it out, or write OVERRIDING SYSTEM VALUE."))
 	}
-	return value
+	return b.autoIncremented(value, c, at)
 }
 
 func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
@@ -400,7 +401,9 @@ func (b *Binder) scanTarget(c *change) names {
 // matching finds the rows that UPDATE or DELETE is for.
 func (b *Binder) matching(c change, from []ast.TableExpr, where ast.Expr, set []ast.Assignment, parent *scope) (change, *scope) {
 	visible := b.scanTarget(&c)
-	if c.repeats = from != nil; c.repeats {
+	if joined := ast.JoinedIn(from); joined != nil {
+		visible = b.joinTarget(&c, visible, joined, parent)
+	} else if c.repeats = from != nil; c.repeats {
 		var others plan.Node
 		others, c.others = b.from(from, nil, names{}, parent)
 		c.input, visible = &plan.Join{Left: c.input, Right: others}, visible.beside(c.others, from[0])
@@ -446,9 +449,9 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 				}
 				row[at] = b.withElement(row[at], t.Columns[at], a, s)
 			case selected != nil:
-				row[at] = b.stored(selected[i], t.Columns[at], a.Value)
+				row[at] = b.afterEarlier(b.stored(selected[i], t.Columns[at], a.Value), old, row, name)
 			default:
-				row[at] = b.columnValue(value, t.Columns[at], s)
+				row[at] = b.afterEarlier(b.columnValue(value, t.Columns[at], s), old, row, name)
 			}
 		}
 	}

@@ -112,6 +112,9 @@ func (b *Binder) where(input plan.Node, condition ast.Expr, s *scope) plan.Node 
 	if condition == nil {
 		return input
 	}
+	if counted, ok := condition.(*ast.Selection); ok {
+		return b.countedRows(input, counted, s)
+	}
 	bound := b.condition(condition, s.in("WHERE", 0), "WHERE")
 	return filter(b.supply(s.reused, input, bound), bound)
 }

@@ -70,7 +70,7 @@ func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 	first := b.finish(seed)
 	ts := first.Types()
 	for i, t := range ts {
-		ts[i] = roomToGrow(t)
+		ts[i] = roomToGrow(b.roomForNumbers(t))
 	}
 	var node *plan.SetOp
 	var again relation

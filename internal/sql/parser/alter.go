@@ -58,7 +58,7 @@ func (p *parser) alter() ast.Statement {
 		s.Actions = []ast.AlterAction{&ast.RenameColumn{Column: column, To: p.ident()}}
 	default:
 		p.accept(",") // Teradata puts one before a table's options.
-		s.Actions = commaList(p, p.tableAction)
+		s.Actions = p.tableActions(s.Name)
 	}
 	return s
 }

@@ -66,7 +66,7 @@ func (p *parser) columnDef(all *constraints) ast.ColumnDef {
 // columnAttributes parses what follows a column's type, and reports whether that says NULL.
 func (p *parser) columnAttributes(column *ast.ColumnDef, all *constraints) (nullable bool) {
 	for {
-		if p.columnAttribute(column, all) || p.periodColumn(column.Name, all) {
+		if p.vendorColumnAttribute(column, all) || p.columnAttribute(column, all) || p.periodColumn(column.Name, all) {
 			continue
 		}
 		switch name, validTime := p.constraintName(), p.constraintTime(); p.tok.key {
@@ -136,7 +136,7 @@ func (p *parser) keyConstraint(name ast.Ident, columns []ast.Ident) ast.KeyDef {
 		p.next()
 		key.Options = parenList(p, p.option)
 	}
-	if p.atPair("using", "index") && columns != nil {
+	if p.atPair("using", "index") && columns != nil && !p.isOracle() {
 		if p.expect("using", "index"); !p.at("tablespace") {
 			p.expected("TABLESPACE")
 		}
@@ -228,6 +228,7 @@ func (p *parser) attributes() (a attributes) {
 			notDeferrable = true
 		case p.acceptPhrase("initially", "immediate"):
 			immediate = true
+		case p.constraintState(&a):
 		case p.accept("enforced"):
 			enforced = true
 		case notDeferrable && a.deferrable != 0, immediate && a.deferred != 0, enforced && a.notEnforced != 0:

@@ -183,6 +183,7 @@ func (p *parser) createView(s *ast.CreateView, recursive bool) ast.Statement {
 	if s.Query.Enclosure != nil && s.Columns == nil && p.accept("as") { // A dump has no other place for the names.
 		s.Columns = parenList(p, p.ident)
 	}
+	p.readOnlyView(s)
 	if pos := p.tok.pos; p.accept("with") {
 		s.Options = append(s.Options, ast.Option{Pos: pos, Name: "check_option", Value: cmp.Or(p.acceptOne("local", "cascaded"), "cascaded")})
 		p.expect("check", "option")
@@ -280,7 +281,7 @@ func (p *parser) drop() ast.Statement {
 
 // tablespace parses the clause, if it is next. It takes the name of PostgreSQL's default, which tools write out.
 func (p *parser) tablespace() {
-	if pos := p.tok.pos; p.accept("tablespace") && p.ident().Name != "pg_default" {
+	if pos := p.tok.pos; p.accept("tablespace") && p.ident().Name != "pg_default" && !p.isOracle() {
 		p.refuseAt(pos, "a TABLESPACE other than pg_default")
 	}
 }

@@ -23,6 +23,9 @@ func (p *parser) dataStatement() ast.Statement {
 
 // change parses INSERT, UPDATE, DELETE or MERGE.
 func (p *parser) change(with *ast.With) ast.Statement {
+	if s := p.vendorChange(with); s != nil {
+		return s
+	}
 	switch p.tok.key {
 	case "insert":
 		return p.insert(with)
@@ -134,7 +137,7 @@ func (p *parser) insertColumns() (columns []ast.Ident) {
 }
 
 func (p *parser) targetColumn() ast.Ident {
-	column := p.ident()
+	column := p.assignedColumn()
 	if p.at("[") {
 		p.refuse("assigning to an element in a list of columns")
 	}
@@ -216,7 +219,7 @@ func (p *parser) assignment() ast.Assignment {
 }
 
 func (p *parser) singleAssignment() ast.Assignment {
-	a := ast.Assignment{Columns: []ast.Ident{p.ident()}}
+	a := ast.Assignment{Columns: []ast.Ident{p.assignedColumn()}}
 	for p.dialect.Teradata() && p.accept(".") { // Only the target's columns can be set, so a qualifier adds nothing.
 		a.Columns[0] = p.ident()
 	}
@@ -268,8 +271,8 @@ func (p *parser) merge(with *ast.With) ast.Statement {
 		if exhausted[when.Match] {
 			p.invalid(when.Pos, "this WHEN clause is never reached, because an earlier one for the same rows has no condition")
 		}
-		exhausted[when.Match] = when.Condition == nil
-		s.Whens = append(s.Whens, when)
+		s.Whens = append(s.Whens, p.mergeFilters(s.Table, when)...)
+		exhausted[when.Match] = s.Whens[len(s.Whens)-1].Condition == nil
 	}
 	p.errorLogging()
 	s.Returning = p.returning()
@@ -306,7 +309,9 @@ func (p *parser) mergeInsert(when *ast.MergeWhen) {
 	if p.acceptPhrase("default", "values") {
 		return
 	}
-	if p.at("(") {
+	if p.isOracle() {
+		when.Columns = p.insertColumns()
+	} else if p.at("(") {
 		if when.Values = p.sparseRow(); !p.at("values") && !p.at("overriding") {
 			when.Columns, when.Values = p.assignedValues(when.Values)
 			return

@@ -25,12 +25,15 @@ func (p *parser) atJoin() bool {
 	case "join", "inner", "left", "right", "full", "cross", "natural":
 		return true
 	}
-	return false
+	return p.isMySQL() && p.at("straight_join")
 }
 
 var outerJoins = map[string]ast.JoinKind{"left": ast.LeftJoin, "right": ast.RightJoin, "full": ast.FullJoin}
 
 func (p *parser) join(left ast.TableExpr) ast.TableExpr {
+	if j := p.looseJoin(left); j != nil {
+		return j
+	}
 	j := &ast.Join{Pos: p.tok.pos, Left: left}
 	cross := p.accept("cross")
 	if !cross {
@@ -58,6 +61,9 @@ func (p *parser) join(left ast.TableExpr) ast.TableExpr {
 }
 
 func (p *parser) tablePrimary() ast.TableExpr {
+	if dual := p.vendorTable(); dual != nil {
+		return dual
+	}
 	lateral := p.accept("lateral")
 	if p.at("(") {
 		return p.parenTable(lateral)
@@ -97,6 +103,7 @@ func (p *parser) tablePrimary() ast.TableExpr {
 		table.AsOf = p.optionalAsOf()
 	}
 	p.tableTimes(table)
+	p.indexHints()
 	if p.at("tablesample") {
 		table.Sample = p.sample()
 	}

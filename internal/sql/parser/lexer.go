@@ -80,6 +80,7 @@ func (l *lexer) scan(t *token) {
 		l.unterminated(t, "comment")
 	case l.offset == len(l.text):
 	case l.dialect.Teradata() && l.scanTeradata(t):
+	case l.isVendor() && l.scanVendor(t):
 	case isNameStart(c):
 		if following != '\'' && following != '&' || !l.scanPrefixedQuote(t) {
 			l.scanWord(t)
@@ -112,6 +113,9 @@ func (l *lexer) scan(t *token) {
 
 // skipBlanks passes spaces and comments. It stops at a comment that never closes, and returns false.
 func (l *lexer) skipBlanks() bool {
+	if l.isVendor() {
+		return l.skipVendorBlanks()
+	}
 	for {
 		switch c := l.byteAt(l.offset); {
 		case isSpace(c):

@@ -136,6 +136,9 @@ func (p *parser) typeName() ast.TypeName {
 
 // scalarType parses a type, up to any interval fields or array bounds.
 func (p *parser) scalarType() ast.TypeName {
+	if t := p.vendorType(); t.Name != "" {
+		return t
+	}
 	if p.atPair("period", "(") {
 		return p.periodType()
 	}

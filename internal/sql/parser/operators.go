@@ -51,6 +51,9 @@ func (p *parser) infixes(left ast.Expr, level precedence) ast.Expr {
 
 // infixLevel returns the precedence of the current token after an operand.
 func (p *parser) infixLevel() precedence {
+	if level := p.vendorLevel(); level != notInfix {
+		return level
+	}
 	if level := p.periodLevel(); level != notInfix {
 		return level
 	}
@@ -108,7 +111,7 @@ func (p *parser) prefixed() ast.Expr {
 		operandLevel = notLevel
 	case p.at("+"), p.at("-"):
 		operandLevel = signLevel
-	case p.infixLevel() == otherLevel:
+	case p.infixLevel() == otherLevel && !p.isMySQL():
 		operandLevel = additiveLevel
 	default:
 		return p.primary()
@@ -149,6 +152,9 @@ func (p *parser) operator() string {
 }
 
 func (p *parser) infix(left ast.Expr, level precedence) ast.Expr {
+	if p.vendorLevel() != notInfix {
+		return p.vendorInfix(left, level)
+	}
 	if p.periodLevel() != notInfix {
 		return p.periodInfix(left, level)
 	}
@@ -185,7 +191,7 @@ func (p *parser) infix(left ast.Expr, level precedence) ast.Expr {
 // rightOperand parses what follows an infix operator, and rejects chains such as a < b < c.
 func (p *parser) rightOperand(level precedence) ast.Expr {
 	right := p.exprFrom(level + 1)
-	if level <= patternLevel && p.infixLevel() == level {
+	if level <= patternLevel && p.infixLevel() == level && !p.isMySQL() {
 		p.fail(p.tok.pos, p.unexpected().WithHint("Comparisons do not chain. Join them with AND, or add parentheses."))
 	}
 	return right

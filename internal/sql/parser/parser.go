@@ -61,6 +61,9 @@ type parser struct {
 	block       blockState
 	macro       macroScope
 	whereTexts  map[*ast.Select]string // Collected for a join index.
+
+	assignedTables []ast.Ident // The qualifiers of the columns that were lately given values.
+	inDuplicateKey bool
 }
 
 // failure unwinds the parser's recursion, as a panic that run recovers.

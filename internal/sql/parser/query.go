@@ -67,6 +67,7 @@ func (p *parser) queryFrom(first ast.QueryBody) *ast.Query {
 	p.rowLocks(q)
 	p.limits(q)
 	p.rowLocks(q)
+	p.finishQuery(q.Body, q)
 	return q
 }
 
@@ -85,6 +86,7 @@ func (p *parser) with() *ast.With {
 	p.intoAllowed = false
 	with := &ast.With{Recursive: p.ahead.isName() && p.accept("recursive")}
 	with.Tables = p.commonTables(with)
+	with.Recursive = with.Recursive || p.mayRecur(with)
 	p.intoAllowed = intoAllowed
 	return with
 }
@@ -185,7 +187,7 @@ func (p *parser) selectBlock() *ast.Select {
 	defer func(joins int) { p.openJoins = joins }(p.openJoins)
 	p.intoAllowed, p.openJoins = false, 0
 	s := &ast.Select{Pos: p.next(), Normalize: p.normalize()}
-	distinct := p.acceptOne("distinct", "all") == "distinct"
+	distinct := p.selectModifiers() || p.acceptOne("distinct", "all") == "distinct"
 	if distinct && p.accept("on") {
 		s.DistinctOn = p.exprList()
 	} else {
@@ -206,10 +208,12 @@ func (p *parser) selectBlock() *ast.Select {
 			p.whereTexts[s] = where.Text
 		}
 	}
+	p.hierarchy(s)
 	if p.accept("group") {
 		p.expect("by")
 		s.GroupByDistinct = p.acceptOne("distinct", "all") == "distinct"
 		s.GroupBy = commaList(p, p.groupItem)
+		p.withRollup(s)
 	}
 	s.Having = p.condition("having")
 	s.Qualify = p.condition("qualify")
@@ -247,7 +251,9 @@ func (p *parser) selectItem() ast.SelectItem {
 	}
 	item := ast.SelectItem{Expr: p.expr()}
 	item.Alias = ast.NamedBy(item.Expr)
-	if p.accept("as") || p.tok.isLabel() && !p.tok.needsAs && !p.atUnreservedClause() {
+	if alias, quoted := p.quotedAlias(); quoted {
+		item.Alias = alias
+	} else if p.accept("as") || p.tok.isLabel() && !p.tok.needsAs && !p.atUnreservedClause() {
 		item.Alias, item.Spelled = p.spelledLabel()
 	}
 	return item
@@ -335,7 +341,7 @@ func (p *parser) orderItem() ast.OrderItem {
 	} else {
 		item.Descending = p.acceptOne("asc", "desc") == "desc"
 	}
-	item.NullsFirst = p.nullsFirst(item.Descending != p.dialect.Teradata())
+	item.NullsFirst = p.nullsFirst(item.Descending != (p.dialect.Teradata() || p.isMySQL()))
 	return item
 }
 
@@ -354,7 +360,9 @@ func (p *parser) limits(q *ast.Query) {
 			if p.next(); !p.accept("all") {
 				q.Limit = p.expr()
 			}
-			if p.at(",") {
+			if p.isMySQL() && q.Limit != nil && p.accept(",") {
+				q.Offset, q.Limit = q.Limit, p.expr()
+			} else if p.at(",") {
 				p.fail(p.tok.pos, p.unexpected().WithHint("Write LIMIT count OFFSET start."))
 			}
 		case "offset":
@@ -378,6 +386,7 @@ func (p *parser) fetchFirst(q *ast.Query) {
 		q.Limit = p.expr()
 	}
 	q.Limit = cmp.Or[ast.Expr](q.Limit, one(pos))
+	q.Percent = p.isOracle() && p.accept("percent")
 	p.expectOne("row", "rows")
 	if q.WithTies = p.expectOne("only", "with") == "with"; q.WithTies {
 		if p.expect("ties"); q.OrderBy == nil {

@@ -34,7 +34,7 @@ func Redact(text string) string {
 	if start == nil {
 		return text
 	}
-	if _, err := Parse(text); err != nil {
+	if _, err := Parse(text); err != nil || !quotesAlike(text) {
 		if text[start[0]] == ':' {
 			start[1] = start[0] + len("://")
 		}

@@ -67,7 +67,7 @@ func (p *parser) alterIdentity(column ast.Ident) ast.AlterAction {
 var sequenceWords = wordSet("as start restart increment minvalue maxvalue cache cycle no nominvalue nomaxvalue nocycle owned")
 
 func (p *parser) sequenceOptions() (o ast.SequenceOptions) {
-	for sequenceWords[p.tok.key] || p.atPair("sequence", "name") {
+	for p.skipSequenceWords(); sequenceWords[p.tok.key] || p.atPair("sequence", "name"); p.skipSequenceWords() {
 		if p.acceptPhrase("sequence", "name") {
 			o.Name = new(p.name())
 		} else {

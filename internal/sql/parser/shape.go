@@ -52,6 +52,9 @@ func Shape(d dialect.Dialect, dst []byte, literals []Lifted, sql string) (shape 
 		return dst, literals, false
 	}
 	l := lexer{dialect: d, text: sql}
+	if l.isVendor() {
+		return l.shapeByTokens(dst, literals)
+	}
 	first, copied := len(literals), 0
 	for i := 0; i < len(sql); {
 		c := sql[i]

@@ -37,6 +37,9 @@ func (p *parser) statement() ast.Statement {
 	if s := p.temporalStatement(); s != nil {
 		return s
 	}
+	if s := p.vendorStatement(); s != nil {
+		return s
+	}
 	if s := p.serverStatement(); s != nil {
 		return s
 	}

@@ -21,7 +21,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 	var copied *ast.LikeTable
 	var all constraints
 	for !p.atStatementEnd() {
-		if p.accept(","); p.physicalOption() || p.datalakeClause(s) {
+		if p.accept(","); p.vendorTableClause(s) || p.physicalOption() || p.datalakeClause(s) {
 			continue
 		}
 		switch p.tok.key {
@@ -99,7 +99,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 		s.Options = append(s.Options, ast.Option{Pos: s.Pos, Name: "orientation", Value: "column"})
 	}
 	switch defined := s.Columns != nil || s.Like != nil || len(all.checks)+len(all.keys)+len(all.foreignKeys) > 0; {
-	case s.Query == nil && (!hasElements || s.QueryColumns != nil):
+	case s.Query == nil && (!hasElements && s.Like == nil || s.QueryColumns != nil):
 		p.expected("a list of columns with their types, or AS and a query")
 	case s.Query != nil && defined:
 		p.invalid(s.Query.Pos, "a table made from a query takes only the names of its columns, not their definitions")
@@ -153,6 +153,7 @@ func (p *parser) tableElements(s *ast.CreateTable, all *constraints) {
 			s.OrderBy = parenList(p, p.sortKey)
 		case p.atPair("period", "for"):
 			all.periods = append(all.periods, p.periodFor())
+		case p.mysqlKey(s.Name, all):
 		case p.atTableConstraint():
 			p.tableConstraint(all)
 		default:

@@ -147,6 +147,8 @@ func PlacesRead(row []*Column, exprs ...Expr) (places []int) {
 // Conflict says what an insert does with a row whose key is taken.
 type Conflict struct {
 	Arbiters []int // The places in Target.Paths.Indexes of the indexes whose keys count.
+	// Replaces says that the rows in the way are deleted, and Revisits that DO UPDATE may meet a row again.
+	Replaces, Revisits bool
 
 	// The rest is for DO UPDATE. Its expressions read Existing, Given and Proposed, which is the start of Source.
 	Proposed, Given, Existing []*Column

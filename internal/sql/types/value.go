@@ -93,6 +93,10 @@ type Sequences interface {
 	// Current returns the connection's last number from one sequence, and Last from any.
 	Current(id uint64) (int64, error)
 	Last() (int64, error)
+	// Pass makes sure that a sequence's next number is past n.
+	Pass(id uint64, n int64) error
+	// FirstIdentity returns the first number that an identity column took in the last earlier statement in which one did, or 0.
+	FirstIdentity() int64
 }
 
 // NewBool returns a boolean.
