@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function/phrase"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -62,6 +63,8 @@ func (r *run) setAttributes(column *schema.Column, stated ast.Attributes) error 
 	}
 	if stated.Format != nil {
 		column.Format = *stated.Format
+		_, err := phrase.Compile(column.Format, column.Type)
+		return err
 	}
 	return nil
 }

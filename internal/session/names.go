@@ -130,7 +130,7 @@ func (n names) Caller() (binder.Caller, error) {
 	caller := n.callerIn(n.tx)
 	return binder.Caller{
 		Role: caller.Role, User: caller.Name, SessionUser: n.rightsOf(n.tx, n.settings.SessionUserID()).Name,
-		Database: n.scope.Database.Name, RowSecurity: n.settings.RowSecurity(),
+		Database: n.scope.Database.Name, RowSecurity: n.settings.RowSecurity(), FieldMode: n.settings.FieldMode(),
 	}, nil
 }
 

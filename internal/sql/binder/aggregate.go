@@ -106,7 +106,7 @@ type groupBy struct {
 func (b *Binder) groupBy(sel *ast.Select, outputs []field, s *scope) *groupBy {
 	g := &groupBy{sets: [][]int{nil}}
 	key := func(e ast.Expr) int {
-		bound := b.groupKey(e, outputs, s)
+		bound := b.unlabelled(b.groupKey(e, outputs, s))
 		at := slices.IndexFunc(g.keys, func(k plan.Expr) bool { return plan.Equal(k, bound) })
 		if at < 0 {
 			at, g.keys = len(g.keys), append(g.keys, bound)

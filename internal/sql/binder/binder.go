@@ -52,6 +52,7 @@ type Caller struct {
 	Role                        schema.ID
 	User, SessionUser, Database string
 	RowSecurity                 bool // Policies may hide rows; otherwise it is an error if they would.
+	FieldMode                   bool // Results are laid out by their formats and titles.
 }
 
 // Identity is the facts about a connection that no cached plan may hold.
@@ -86,6 +87,7 @@ type Binder struct {
 	policed      []schema.ID // The tables whose policies are being bound.
 
 	collations map[plan.Expr]types.Collation // The expressions that were written with COLLATE.
+	labels     map[plan.Expr]label           // Those that were given a FORMAT or a TITLE.
 	examples   []*plan.Const                 // The value that each of Reuse.Slots has now.
 	lastID     int
 	view       *viewContext // Set while a view's text is bound.

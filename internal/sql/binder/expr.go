@@ -15,6 +15,9 @@ import (
 func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	switch e := e.(type) {
 	case *ast.Literal:
+		if e.Kind == ast.NumberLiteral && b.Dialect.Teradata() {
+			return b.teradataNumber(e)
+		}
 		return b.liftedLiteral(e)
 	case *ast.Enclosed:
 		return b.enclosed(e, s)

@@ -194,6 +194,9 @@ func (b *Binder) setOp(op *ast.SetOp, s *scope) relation {
 	}
 	b.likeFirstRow(rows, op)
 	node := b.newSetOp(op, parts[0].names, b.unifyColumns(rows, strings.ToUpper(op.Op), op))
+	for i, first := range parts[0].outputs {
+		node.Columns[i].Format, node.Columns[i].Title = b.formatOf(first), b.titleOf(first)
+	}
 	for _, part := range parts {
 		node.Branches = append(node.Branches, b.settle(part))
 	}

@@ -32,6 +32,7 @@ type Slot struct {
 	wanted types.Type // What a string literal was asked to be.
 	// exact says that the number's precision decides some result's scale. Otherwise any narrower one will do.
 	exact bool
+	plain bool // It takes no number with an exponent, and a date only as YYYY-MM-DD.
 }
 
 // FromLiteral returns the parameter's value, unless the literal is bad or needs another plan.
@@ -39,6 +40,8 @@ func (s *Slot) FromLiteral(text string, number bool, env *types.Env) (v types.Va
 	var t types.Type
 	var err error
 	switch {
+	case s.plain && (number && isScientific(text) || s.Type.Is(types.Date) && !isoDate.MatchString(text)):
+		return v, false
 	case number:
 		v, t, err = numberLiteral(text)
 	case s.Type.Is(types.Unknown):

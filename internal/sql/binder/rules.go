@@ -149,6 +149,9 @@ func (b *Binder) ruledOperands(name string, args []plan.Expr, at ast.Node) []pla
 			rule(b, args, at)
 		}
 	}
+	if b.Dialect.Teradata() {
+		b.fitArguments(name, args, at)
+	}
 	return args
 }
 

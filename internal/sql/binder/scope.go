@@ -262,7 +262,7 @@ func markOrigins(fields []field, r *schema.Relation, columns []schema.Column) {
 		}
 		if place >= 0 {
 			setOrigin(f.expr, plan.Origin{Relation: r.ID, Number: place + 1})
-			setFormat(f.expr, r.Columns[place].Format)
+			declareLabels(f.expr, &r.Columns[place])
 		}
 	}
 }

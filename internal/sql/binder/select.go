@@ -50,6 +50,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	list := &selectList{fields: b.selectItems(sel.Items, s.in("the select list", aggregates|windows|series))}
 	list.visible = len(list.fields)
 	ungrouped := slices.Clone(list.fields)
+	b.dropLabels(list.fields)
 	groups := b.groupBy(sel, list.fields, s.in("GROUP BY", series))
 	var having, qualify plan.Expr
 	if sel.Having != nil {
@@ -85,7 +86,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	node, outputs := b.compute(b.supplyFields(s.reused, node, list.fields), list)
 	for i, f := range ungrouped {
 		setOrigin(outputs[i], originOf(f.expr))
-		setFormat(outputs[i], formatOf(f.expr))
+		b.passLabels(outputs[i], f)
 	}
 	keys := keysAt(orderBy, order, outputs)
 	switch {

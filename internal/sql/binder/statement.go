@@ -24,6 +24,9 @@ func (b *Binder) Statement(statement ast.Statement) (*plan.Query, *plan.Modify, 
 	case *ast.Query:
 		q, err := b.Query(st)
 		if err == nil {
+			err = b.inFieldMode(q)
+		}
+		if err == nil {
 			asSpelled(q, st)
 		}
 		return q, nil, err

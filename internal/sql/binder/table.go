@@ -39,7 +39,7 @@ func (b *Binder) View(text string) (_ []schema.Column, _ []schema.ViewSource, er
 func ColumnsOf(q *plan.Query) []schema.Column {
 	columns := make([]schema.Column, len(q.Columns))
 	for i, c := range q.Columns {
-		columns[i] = schema.Column{Name: q.Names[i], Type: c.Of}
+		columns[i] = schema.Column{Name: q.Names[i], Type: c.Of, Format: c.Format}
 	}
 	return columns
 }
@@ -55,6 +55,9 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 		refuseAsOf(ref)
 		refuseSample(ref)
 		return b.readCommon(c, ref)
+	}
+	if b.isCalendar(ref) {
+		return b.calendar(ref)
 	}
 	source := b.recordedSource(ref)
 	relation := b.relation(ref, source)

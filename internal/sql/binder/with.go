@@ -172,7 +172,7 @@ func (b *Binder) commonScan(c *common) *plan.CommonScan {
 	node := &plan.CommonScan{Table: c.table, Sources: slices.Clone(c.table.Body.Columns)}
 	for i, source := range node.Sources {
 		node.Columns = append(node.Columns, b.newColumn(c.names[i], source.Of))
-		node.Columns[i].Origin, node.Columns[i].Format = source.Origin, source.Format
+		node.Columns[i].Origin, node.Columns[i].Format, node.Columns[i].Title = source.Origin, source.Format, source.Title
 	}
 	return node
 }

@@ -21,15 +21,16 @@ type Column struct {
 	Name string // For people only.
 	Of   types.Type
 
-	Origin Origin // Only the binder reads it.
-	Format string // Likewise: the FORMAT phrase by which it converts to a string.
+	Origin Origin  // Only the binder reads it.
+	Format string  // Likewise: the FORMAT phrase by which it converts to a string.
+	Title  *string // Likewise: its heading in a report, if one is stated.
 }
 
 // Const is a constant.
 type Const struct {
 	Of       types.Type
 	Value    types.Value
-	Position int // Of an untyped literal, to blame if it does not parse.
+	Position int // Of an untyped literal, to blame if it does not parse; or of a number that is known to be a literal.
 }
 
 // Param is a value that is given when the plan runs: Args[Number-1] of the run. The
