@@ -44,6 +44,7 @@ type TypeName struct {
 	// Collation is a name as after COLLATE, which CASESPECIFIC and its like also set. It is empty for the dialect's default.
 	Collation string
 	Uppercase bool
+	Floating  bool // NUMBER: a numeric that drops trailing zeros, and whose quotients keep their places.
 }
 
 // Expr is a value expression.

@@ -105,6 +105,9 @@ func (b *Binder) orderOutputs(r relation, orderBy []ast.OrderItem, parent *scope
 		places[i] = b.sortPlace(item.Expr, list, s)
 	}
 	node, outputs := b.compute(rows.Input, list)
+	for i, f := range fields {
+		b.passLabels(outputs[i], f)
+	}
 	return relation{node, r.names, outputs[:list.visible]}, keysAt(orderBy, places, outputs)
 }
 

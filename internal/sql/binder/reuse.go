@@ -32,7 +32,7 @@ type Slot struct {
 	wanted types.Type // What a string literal was asked to be.
 	// exact says that the number's precision decides some result's scale. Otherwise any narrower one will do.
 	exact bool
-	plain bool // It takes no number with an exponent, and a date only as YYYY-MM-DD.
+	plain bool // It takes no number with an exponent, and no time but what isPlainTime allows.
 }
 
 // FromLiteral returns the parameter's value, unless the literal is bad or needs another plan.
@@ -40,7 +40,7 @@ func (s *Slot) FromLiteral(text string, number bool, env *types.Env) (v types.Va
 	var t types.Type
 	var err error
 	switch {
-	case s.plain && (number && isScientific(text) || s.Type.Is(types.Date) && !isoDate.MatchString(text)):
+	case s.plain && (number && isScientific(text) || !isPlainTime(text, s.Type)):
 		return v, false
 	case number:
 		v, t, err = numberLiteral(text)

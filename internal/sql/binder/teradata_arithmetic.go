@@ -44,7 +44,7 @@ func init() {
 	teradata.onSyntax("min max", (*Binder).teradataExtreme)
 	teradata.onSyntax("count row_number rank dense_rank", func(b *Binder, e *ast.Call, s *scope) plan.Expr {
 		count := b.standardCall(e, s)
-		b.setLabel(count, label{counts: true})
+		b.setLabel(count, label{stated: intType})
 		return count
 	})
 }

@@ -21,8 +21,8 @@ type label struct {
 	title  *string
 	// value is set if the expression is a cast that does nothing, and only gives the label an address of its own.
 	value plan.Expr
-	// counts marks a bigint that Teradata has as an integer.
-	counts bool
+	// stated, if set, is the narrower type that Teradata gives the value, and by which it is laid out.
+	stated types.Type
 }
 
 func (b *Binder) setLabel(e plan.Expr, l label) {
@@ -56,41 +56,28 @@ func (b *Binder) unlabelled(e plan.Expr) plan.Expr {
 
 // withAttributes gives the result of a cast a format, and any title that the cast states.
 func (b *Binder) withAttributes(value plan.Expr, format string, e *ast.Cast) plan.Expr {
-	title := cmp.Or(e.Title, b.titleOf(value))
-	retypes := e.Type.Name != "" && (b.isIntegerLiteral(value) || b.labels[value].counts)
-	if format == b.formatOf(value) && title == b.titleOf(value) && !retypes {
+	l := label{format: format, title: cmp.Or(e.Title, b.titleOf(value))}
+	isNarrower := b.isIntegerLiteral(value) || b.labels[value].stated != types.Type{}
+	retypes := isNarrower && e.Type.Name != "" && e.Pos != e.Type.Pos
+	if l.format == b.formatOf(value) && l.title == b.titleOf(value) && !retypes {
 		return value
 	}
-	counts := b.labels[value].counts && !retypes
+	if isNarrower && !retypes {
+		l.stated = b.statedType(value)
+	}
 	if value = b.typed(b.unlabelled(value), textType); format != "" {
 		_, err := phrase.Compile(format, value.Type())
 		check(err, e)
 	}
-	l := label{format: format, title: title, counts: counts}
-	switch shared := value.(type) {
-	case *plan.Const:
-		own := *shared
-		if value = &own; retypes {
-			own.Position = 0
-		}
-	default:
-		relabel, err := function.Cast(value.Type(), value.Type(), function.Implicit)
+	if constant, ok := value.(*plan.Const); ok {
+		value = &plan.Const{Of: constant.Of, Value: constant.Value}
+	} else {
+		relabel, err := function.Cast(value.Type(), value.Type(), function.Assignment)
 		check(err, e)
-		relabel.Result = value.Type()
 		l.value, value = value, &plan.Call{Call: relabel, Args: []plan.Expr{value}}
-		if !retypes {
-			b.pin(onlyParam(l.value)) // A literal's size is part of its layout.
-		}
 	}
 	b.setLabel(value, l)
 	return value
-}
-
-func onlyParam(e plan.Expr) plan.Expr {
-	if _, ok := e.(*plan.Param); ok {
-		return e
-	}
-	return &plan.Const{}
 }
 
 // dropLabels leaves in fields only their values.
@@ -110,8 +97,8 @@ func (b *Binder) passLabels(output plan.Expr, item field) {
 	if ref, plain := item.written.(*ast.ColumnRef); plain && ref.Last() != item.name {
 		column.Title = nil
 	}
-	if b.labels[item.expr].counts {
-		b.setLabel(column, label{counts: true})
+	if stated := b.labels[item.expr].stated; stated == intType {
+		b.setLabel(column, label{stated: stated})
 	}
 }
 
@@ -141,8 +128,9 @@ func (b *Binder) isIntegerLiteral(e plan.Expr) bool {
 
 // statedType is e's type as Teradata has it: a literal is the smallest integer that holds it.
 func (b *Binder) statedType(e plan.Expr) types.Type {
-	if b.labels[e].counts {
-		return intType
+	if stated := b.labels[e].stated; stated != (types.Type{}) {
+		b.pin(e)
+		return stated
 	}
 	if !b.isIntegerLiteral(e) {
 		return e.Type()
@@ -157,12 +145,16 @@ func (b *Binder) statedType(e plan.Expr) types.Type {
 	return intType
 }
 
-// readByColumn converts a string that is to be stored in a column that has a format.
+// readByColumn converts a string by the format of the column that is to hold it. Every column rounds a number.
 func (b *Binder) readByColumn(e plan.Expr, c schema.Column, at ast.Node) plan.Expr {
-	if c.Format == "" || !b.Dialect.Teradata() || !hasLayout(c.Type) || !isUntyped(e) && !isCharacters(e.Type()) {
-		return e
+	switch {
+	case !b.Dialect.Teradata():
+	case (c.Format != "" || c.Type.RefusesRounding()) && hasLayout(c.Type) && (isUntyped(e) || isCharacters(e.Type())):
+		return b.textAs(e, c.Type, c.Format, at)
+	case c.Type.RefusesRounding() && isNumber(e.Type()):
+		return b.convert(e, c.Type, at)
 	}
-	return b.textAs(e, c.Type, c.Format, at)
+	return e
 }
 
 // inFieldMode lays a statement's result out for a report, if the caller asks for that.

@@ -1,7 +1,6 @@
 package binder
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -55,6 +54,9 @@ func (b *Binder) castByFormat(e *ast.Cast, format string, s *scope) (plan.Expr, 
 		return intervalLiteral(written, to), format
 	}
 	operand := b.expr(e.Operand, s)
+	if isLiteral := e.Pos == e.Type.Pos; isLiteral && to.SecondDigits == 0 && phrase.IsTime(to) && !to.Is(types.Date) {
+		return b.timeLiteral(operand, to, e), format
+	}
 	switch from := operand.Type(); {
 	case isCharacters(to) && hasLayout(from):
 		layout := b.formatOf(operand)
@@ -70,10 +72,25 @@ func (b *Binder) castByFormat(e *ast.Cast, format string, s *scope) (plan.Expr, 
 	return b.cast(b.unlabelled(operand), to, function.Explicit, e), format
 }
 
+// timeLiteral has the places that it is written with, and a zone if it states one.
+func (b *Binder) timeLiteral(literal plan.Expr, t types.Type, at ast.Node) plan.Expr {
+	written, _ := b.writtenString(literal)
+	if t.Is(types.Timestamp) && function.StatesOffset(written) {
+		b.pin(literal)
+		t.Kind = types.Timestamptz
+	}
+	value := b.convert(literal, t, at)
+	_, fraction, _ := strings.Cut(written, ".")
+	t.SecondDigits = uint8(min(leadingDigits(fraction), t.SecondPlaces())) + 1
+	b.setLabel(value, label{stated: t})
+	return value
+}
+
+func leadingDigits(text string) int { return len(text) - len(strings.TrimLeft(text, "0123456789")) }
+
 // intervalLiteral gives the first field as many digits as it is written with.
 func intervalLiteral(written *ast.Literal, t types.Type) plan.Expr {
-	digits := strings.TrimLeft(written.Text, " +-")
-	t.Precision = max(t.Precision, uint8(min(len(digits)-len(strings.TrimLeft(digits, "0123456789")), types.MaxLeadingDigits)))
+	t.Precision = max(t.Precision, uint8(min(leadingDigits(strings.TrimLeft(written.Text, " +-")), types.MaxLeadingDigits)))
 	value, err := types.ParseText(t, written.Text, nil)
 	check(err, written)
 	return &plan.Const{Of: t, Value: value}
@@ -123,7 +140,13 @@ func (b *Binder) textAs(e plan.Expr, to types.Type, format string, at ast.Node) 
 	return b.readAs(e, to, format, function.OrDefault, at)
 }
 
-var isoDate = regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)
+// isPlainTime is false for a date or a timestamp that PostgreSQL might read otherwise than Teradata.
+func isPlainTime(text string, t types.Type) bool {
+	if t.Is(types.Date) {
+		return len(text) == len("YYYY-MM-DD") && text[4] == '-' && text[7] == '-'
+	}
+	return !t.Is(types.Timestamp) || !function.StatesOffset(text)
+}
 
 // plainLiteral types a literal or a parameter that PostgreSQL would read alike, so that it stays a key for an index. It returns nil for any other value.
 func (b *Binder) plainLiteral(e plan.Expr, to types.Type, format string) plan.Expr {
@@ -136,7 +159,7 @@ func (b *Binder) plainLiteral(e plan.Expr, to types.Type, format string) plan.Ex
 		return nil
 	case !isString:
 		return b.typed(e, to)
-	case hasFields(to), to.Is(types.Date) && !isoDate.MatchString(written):
+	case hasFields(to), !isPlainTime(written, to):
 		return nil
 	case format != "" && (!isNumber(to) || strings.ContainsAny(format, "Vv")) && !strings.EqualFold(format, phrase.Default(to)):
 		return nil
@@ -185,7 +208,7 @@ func (b *Binder) laidOut(e plan.Expr, at ast.Node) plan.Expr {
 
 func (b *Binder) laidOutBy(e plan.Expr, format string, trims bool, at ast.Node) plan.Expr {
 	value := b.unlabelled(e)
-	if !trims || strings.Contains(format, "(") {
+	if !trims || format != "" || !isNumber(e.Type()) {
 		value = b.standardCast(value, b.statedType(e), function.Assignment, at)
 	}
 	_, err := phrase.Compile(format, value.Type())

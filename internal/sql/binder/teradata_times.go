@@ -49,7 +49,7 @@ func (b *Binder) timeArithmetic(op string, args []plan.Expr, at ast.Node) plan.E
 		return b.convert(b.apply(op, at, left, right), roomiest(x), at)
 	case phrase.IsTime(x) && y.Is(types.Interval):
 		return b.shifted(op, left, right, at)
-	case op == "-" && (x.Is(types.Date) && (isDated(y) || isoDate.MatchString(written)) || isDated(x) && y.Is(types.Date)):
+	case op == "-" && (x.Is(types.Date) && (isDated(y) || isPlainTime(written, x)) || isDated(x) && y.Is(types.Date)):
 		return b.apply(op, at, b.convert(left, dateType, at), b.convert(right, dateType, at))
 	case op == "-" && y.Is(types.Date) && isUntyped(left):
 		return b.apply(op, at, b.convert(left, dateType, at), right)

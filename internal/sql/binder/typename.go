@@ -28,6 +28,9 @@ func resolveType(name ast.TypeName) types.Type {
 	}
 	t, err := types.Named(name.Name, name.Modifiers)
 	check(err, name)
+	if name.Floating {
+		t.Form = types.Trimmed
+	}
 	if name.LeadingDigits > 0 {
 		t = t.WithFields(types.FieldNamed(name.FromField), types.FieldNamed(name.ToField), name.LeadingDigits)
 	}

@@ -31,9 +31,10 @@ const (
 )
 
 func init() {
-	for name := range strings.FieldsSeq("int2 int4 int8 numeric float8 date time timestamp timestamptz interval text bytea") {
+	for name := range strings.FieldsSeq("int2 int4 int8 numeric float8 date time timestamp timestamptz interval text bytea " +
+		"period_date period_time period_timestamp period_timestamptz") {
 		e := extend(Formatted+"(%s, text, bool) text", name).emits(formattedSQL).prepares(formatted)
-		if name == "timestamptz" {
+		if strings.HasSuffix(name, "timestamptz") {
 			e.stable()
 		}
 	}
@@ -119,8 +120,8 @@ func readFormattedSQL(site *Site) string {
 		}
 	case *phrase.Time:
 		switch {
-		case isDefault && to.Is(types.Date):
-			template = fromStringTemplate(to)
+		case isDefault && to.Is(types.Date), isDefault && to.Is(types.Timestamp) && to.SecondPlaces() == 6 && site.Args[1].Constant.Str() == "":
+			template = fromStringTemplate(unmodified(to))
 		case p.Pattern() != "" && !to.Is(types.Timestamptz):
 			template = strptimeTemplate(p)
 		}
@@ -137,7 +138,7 @@ func readFormatted(call *Call) Body {
 	compile, compileDefault := phrasesFor(to), phrasesFor(to)
 	read := func(env *types.Env, text, format string, compile func(string) (phrase.Phrase, error)) (types.Value, error) {
 		if format == "" && !phrase.IsNumber(to) && !to.Is(types.Date) {
-			return types.ParseText(to, text, env)
+			return readPlainly(env, text, to)
 		}
 		compiled, err := compile(format)
 		switch p := compiled.(type) {
@@ -161,6 +162,26 @@ func readFormatted(call *Call) Body {
 		}
 		return v, err
 	}
+}
+
+// StatesOffset reports whether the text of a timestamp ends in an offset such as +02:00.
+func StatesOffset(text string) bool {
+	text = strings.TrimRight(text, " ")
+	at := len(text) - len("+00:00")
+	return at > len("YYYY-MM-DD") && (text[at] == '+' || text[at] == '-') && text[at+3] == ':'
+}
+
+// readPlainly is [types.ParseText], but a timestamp that states an offset is moved to the connection's zone.
+func readPlainly(env *types.Env, text string, to types.Type) (types.Value, error) {
+	if !to.Is(types.Timestamp) || !StatesOffset(text) {
+		return types.ParseText(to, text, env)
+	}
+	zoned := types.Of(types.Timestamptz)
+	instant, err := types.ParseText(zoned, text, env)
+	if err != nil {
+		return instant, err
+	}
+	return converter(zoned, to, false)(env, instant)
 }
 
 func readNumber(p *phrase.Number, text string, to types.Type) (types.Value, error) {

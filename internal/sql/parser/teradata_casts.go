@@ -130,9 +130,12 @@ func (p *parser) teradataValue() ast.Expr {
 		return e
 	case word == "interval" && (p.ahead.key == "-" || p.ahead.key == "+") && p.third().kind == stringToken:
 		p.next()
-		sign := p.take()
+		sign := p.tok.key
+		p.next()
 		return &ast.Operator{Pos: pos, Op: "*", Left: p.typedLiteral(ast.TypeName{Pos: pos, Name: word}),
 			Right: &ast.Literal{Pos: pos, Kind: ast.NumberLiteral, Text: map[string]string{"-": "-1", "+": "1"}[sign]}}
+	case (word == "char" || word == "character") && p.ahead.key == "(" && p.third().kind != numberToken:
+		return p.call(ast.Name{Pos: p.next(), Parts: []string{"characters"}})
 	case word == "translate" && p.ahead.key == "(", word == "translate_chk" && p.ahead.key == "(":
 		return p.translateCall()
 	}

@@ -27,7 +27,7 @@ func (p *parser) teradataType() (t ast.TypeName, ok bool) {
 		}
 	case word == "number":
 		p.next()
-		t.Name, t.Modifiers = "numeric", p.numberModifiers()
+		t.Name, t.Modifiers, t.Floating = "numeric", p.numberModifiers(), true
 	case p.acceptPhrase("long", "varchar"):
 		t.Name, t.Modifiers = "varchar", []int{64000}
 	case p.acceptPhrase("long", "vargraphic"):

@@ -43,6 +43,10 @@ func Compile(text string, t types.Type) (Phrase, error) {
 		compiled, problem = compileNumber(text, t)
 	case IsTime(t):
 		compiled, problem = compileTime(text, t)
+	case t.IsPeriod():
+		var bounds period
+		bounds.Time, problem = compileTime(text, t.Bound())
+		compiled = bounds
 	case t.IsString(), t.Is(types.Bytea):
 		compiled, problem = compileText(text, t)
 	case t.Is(types.Interval) && t.Fields != 0 && text == Default(t):
@@ -84,6 +88,8 @@ func Default(t types.Type) string {
 		return date + "B" + clock
 	case t.Is(types.Timestamptz):
 		return date + "B" + clock + "Z"
+	case t.IsPeriod():
+		return Default(t.Bound())
 	case t.IsString() && t.Length > 0:
 		return fmt.Sprintf("X(%d)", t.Length)
 	case t.Is(types.Interval) && t.Fields != 0:
@@ -152,6 +158,18 @@ func (f fixedText) Append(dst []byte, v types.Value, _ *time.Location) ([]byte, 
 		text = fmt.Sprintf("%X", text)
 	}
 	return fmt.Appendf(dst, "%-*.*s", f.width, f.width, text), nil
+}
+
+// period lays out both bounds by one phrase.
+type period struct{ *Time }
+
+func (p period) Append(dst []byte, v types.Value, zone *time.Location) ([]byte, error) {
+	begin, end := v.Period()
+	dst, err := p.Time.Append(append(dst, "('"...), types.NewInt(begin), zone)
+	if err == nil {
+		dst, err = p.Time.Append(append(dst, "', '"...), types.NewInt(end), zone)
+	}
+	return append(dst, "')"...), err
 }
 
 // interval lays out the fields of its type. It is the only phrase that an interval has.
