@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -71,7 +72,7 @@ func (a *alteration) flush() error {
 	if reflect.DeepEqual(a.draft, a.stored) {
 		return nil
 	}
-	if err := a.checkPerSession(a.draft); err != nil {
+	if err := cmp.Or(a.checkPerSession(a.draft), checkPeriods(a.draft, a.stored)); err != nil {
 		return err
 	}
 	next := editable(a.draft)

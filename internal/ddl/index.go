@@ -42,7 +42,7 @@ func findIndex(table *schema.Relation, name string) *schema.Index {
 }
 
 func primaryKey(table *schema.Relation) *schema.Index {
-	return firstIndex(table, func(index *schema.Index) bool { return index.Kind == schema.PrimaryKey })
+	return firstIndex(table, func(index *schema.Index) bool { return index.StatedKind() == schema.PrimaryKey })
 }
 
 // keyFields returns the columns of an index's keys, with 0 for an expression.
@@ -158,6 +158,10 @@ func (r *run) defineKey(table *schema.Relation, def *ast.KeyDef, inSchema bool) 
 	if def.UsingIndex.Name != "" {
 		return sqlerr.Unsupported("USING INDEX in CREATE TABLE").At(def.Position())
 	}
+	def, err := withoutOverlaps(table, def)
+	if err != nil {
+		return err
+	}
 	index, err := r.bindIndex(table, def)
 	if err != nil {
 		return err
@@ -171,7 +175,7 @@ func (r *run) defineKey(table *schema.Relation, def *ast.KeyDef, inSchema bool) 
 	} else if !def.NotEnforced {
 		taken, err = r.indexNameTaken(table, index.Name, inSchema)
 	}
-	switch {
+	switch err = cmp.Or(err, overTime(table, &index, def)); {
 	case err != nil:
 		return err
 	case taken:

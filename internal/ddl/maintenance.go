@@ -48,6 +48,9 @@ func (r *run) truncate(s *ast.Truncate) error {
 		if table.Materialized != nil {
 			return sqlerr.New(sqlerr.WrongObjectType, "%q is not a table", table.Name)
 		}
+		if err := keepHistory(table); err != nil {
+			return err
+		}
 		if s.RestartIdentity && slices.ContainsFunc(table.Columns, func(c schema.Column) bool { return c.Owns != nil }) {
 			if err := r.needOwner(table); err != nil {
 				return err

@@ -129,7 +129,7 @@ func choosePrimary(table *schema.Relation, current string) int {
 	d, best := table.Distribution, -1
 	for i := range table.Indexes {
 		index := &table.Indexes[i]
-		if !isConstraint(index) && index.Kind != schema.UniquePrimaryIndex {
+		if !isConstraint(index) && index.Kind != schema.UniquePrimaryIndex || index.Over != nil {
 			continue
 		}
 		fields := keyFields(index)

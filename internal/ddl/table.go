@@ -94,6 +94,9 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 	if err != nil {
 		return err
 	}
+	if err := r.definePeriods(table, source, s); err != nil {
+		return err
+	}
 	if err := defineLayout(table, s); err != nil {
 		return err
 	}
@@ -125,11 +128,11 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 	if !table.StorageStated && !keepsHistory && wantsBFS(table) {
 		placeIn(table, true)
 	}
-	table.NoDuplicates = table.NoDuplicates || refusesDuplicates(s, source)
+	table.NoDuplicates = table.NoDuplicates || refusesDuplicates(s, source) && !table.IsTemporal()
 	arrange(table)
 	arrangeDigests(table, nil)
 	listSelf(table)
-	if err := r.checkPerSession(table); err != nil {
+	if err := cmp.Or(r.checkPerSession(table), at(s.Name, checkPeriods(table, nil))); err != nil {
 		return err
 	}
 	return r.furnish(table)
@@ -229,7 +232,7 @@ func distinctKeys(defs []ast.KeyDef) (kept []ast.KeyDef) {
 	for _, def := range defs {
 		i := slices.IndexFunc(kept, func(k ast.KeyDef) bool {
 			return schema.IndexKind(def.Kind) == schema.UniqueConstraint && k.Kind != "" && len(k.Include)+len(def.Include) == 0 &&
-				k.NullsNotDistinct == def.NullsNotDistinct && k.NotEnforced == def.NotEnforced &&
+				k.NullsNotDistinct == def.NullsNotDistinct && k.NotEnforced == def.NotEnforced && k.ValidTime == def.ValidTime && k.WithoutOverlaps == def.WithoutOverlaps &&
 				slices.EqualFunc(k.Keys, def.Keys, func(a, b ast.IndexKey) bool { return a.Column.Name == b.Column.Name })
 		})
 		if i < 0 {

@@ -35,8 +35,8 @@ func (s *Session) planScopeFor(searchPath []string, acting schema.ID) string {
 	if s.ranDDL {
 		temporary = s.scope.TempSchema
 	}
-	return fmt.Sprintf("%d %d %d %d %d %t %t %q %s %s", s.scope.Database.ID, s.user.ID, s.settings.SessionUserID(), s.settings.RoleID(), acting,
-		s.settings.RowSecurity(), s.settings.FieldMode(), searchPath, temporary, s.settings.Zone())
+	return fmt.Sprintf("%d %d %d %d %d %t %t %q %s %s %q", s.scope.Database.ID, s.user.ID, s.settings.SessionUserID(), s.settings.RoleID(), acting,
+		s.settings.RowSecurity(), s.settings.FieldMode(), searchPath, temporary, s.settings.Zone(), s.settings.TemporalQualifier())
 }
 
 func (r *run) cacheCall(st statement) *plancache.Call {

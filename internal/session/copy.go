@@ -19,11 +19,18 @@ func (r *run) copiedQuery(st *ast.Copy) *ast.Query {
 	if st.Query != nil {
 		return st.Query
 	}
-	sel := &ast.Select{From: []ast.TableExpr{st.Table}}
+	ref := *st.Table
+	sel := &ast.Select{From: []ast.TableExpr{&ref}}
 	columns := st.Columns
 	// COPY FROM takes no generated column, so none is sent. If the table is not found, the query says why.
-	isGenerated := func(c schema.Column) bool { return c.Generated != nil }
-	if t, _ := (names{r}).Relation(st.Table.Parts); columns == nil && t != nil && slices.ContainsFunc(t.Columns, isGenerated) {
+	t, _ := names{r}.Relation(st.Table.Parts)
+	isGenerated := func(c schema.Column) bool { return c.Generated != nil || t.Records(c.Name) }
+	if t != nil && t.IsTemporal() { // Closed rows go only with their transaction time, or a load would open them.
+		if ref.Temporal = ast.AllTimes(); !slices.ContainsFunc(columns, func(c ast.Ident) bool { return t.Records(c.Name) }) {
+			ref.Temporal[ast.TransactionTime].Form = ast.Current
+		}
+	}
+	if columns == nil && t != nil && slices.ContainsFunc(t.Columns, isGenerated) {
 		for _, c := range slices.DeleteFunc(slices.Clone(t.Columns), isGenerated) {
 			columns = append(columns, ast.Ident{Pos: st.Table.Pos, Name: c.Name})
 		}

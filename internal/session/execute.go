@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
+	"time"
 
+	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
@@ -195,7 +197,9 @@ func (s *Session) attempt(ctx context.Context, args []Argument, body func(*run) 
 		result, err := body(r)
 		if err != nil && t.Isolation() == txn.ReadCommitted && stalls < maxStalls && !r.once {
 			if errors.Is(err, txn.ErrConflict) {
-				t.RollbackTo(start)
+				if t.RollbackTo(start); errors.Is(err, dml.ErrOvertaken) {
+					t.started = time.Now()
+				}
 				err = context.Cause(ctx)
 			} else {
 				err = t.GiveWay(ctx, start, err)

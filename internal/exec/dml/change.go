@@ -9,6 +9,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // bulkRows is the most rows that a statement changes in an OFS table, or finds parents for, under a lock on each.
@@ -25,6 +26,7 @@ type Change struct {
 
 	conflict *conflict
 	upsert   *upsert
+	history  *history
 
 	pending       queue
 	gather, apply func(row []types.Value) error // Made once, so that a run allocates no closure.
@@ -55,7 +57,7 @@ func (e *Executor) compile(m *plan.Modify, source []types.Type) (_ *Change, err 
 	if c.table.patient = m.Action != plan.Insert; m.DropsDuplicates && m.Target.Table.RowDigests != nil {
 		c.table.dropsBy = c.table.indexes[len(c.table.indexes)-1]
 	}
-	switch {
+	switch c.history = newHistory(c); {
 	case m.Conflict != nil && len(m.Conflict.Arbiters) > 0:
 		c.conflict, err = newConflict(c)
 	case m.Upsert != nil:
@@ -95,6 +97,9 @@ func (c *Change) open(run *rowexec.Run, returned func(row []types.Value) error) 
 func (c *Change) close() {
 	c.pending.discard()
 	c.returned, c.changed = nil, nil
+	if c.history != nil {
+		c.history.unchanged = nil
+	}
 	if c.conflict != nil {
 		c.conflict.reset()
 		c.conflict.written = nil
@@ -148,6 +153,10 @@ func (c *Change) applyRow(row []types.Value) (err error) {
 		if err = c.insert(row[:c.idAt]); errors.Is(err, errDropped) {
 			return nil
 		}
+	case c.history != nil:
+		if first, err := c.history.take(action, row); !first || err != nil {
+			return err
+		}
 	default:
 		var again bool
 		if again, err = c.repeats(row[c.idAt]); again || err != nil {
@@ -171,7 +180,9 @@ func (c *Change) report(returned []types.Value) error {
 func (c *Change) insert(row []types.Value) error {
 	err := c.table.rules.test(row)
 	if err == nil && c.upsert != nil {
-		err = c.upsert.admit(row)
+		if err = c.upsert.admit(row); c.plan.FromNow && errors.Is(err, txn.ErrConflict) {
+			return ErrOvertaken
+		}
 	}
 	if err == nil {
 		_, err = c.table.insert(row)
@@ -196,16 +207,20 @@ func (c *Change) repeats(id types.Value) (again bool, err error) {
 	if !c.plan.Repeats {
 		return false, nil
 	}
-	if again, err = c.hasChanged(id); again && c.plan.Action == plan.Merge {
-		return true, sqlerr.New(sqlerr.CardinalityViolation, "MERGE would change a row twice").Because(sqlerr.ManySourceRows).
-			WithHint("Make sure that at most one source row matches each row of the target.")
-	}
-	if again && c.plan.MatchesOnce {
-		return true, sqlerr.New(sqlerr.CardinalityViolation, "UPDATE would change a row twice").
-			WithHint("Make sure that at most one row of the other tables matches each row of the target.")
+	if again, err = c.hasChanged(id); again && (c.plan.Action == plan.Merge || c.plan.MatchesOnce) {
+		return true, c.errChangedTwice()
 	}
 	c.noteChanged(id)
 	return again, err
+}
+
+func (c *Change) errChangedTwice() error {
+	if c.plan.Action == plan.Merge {
+		return sqlerr.New(sqlerr.CardinalityViolation, "MERGE would change a row twice").Because(sqlerr.ManySourceRows).
+			WithHint("Make sure that at most one source row matches each row of the target.")
+	}
+	return sqlerr.New(sqlerr.CardinalityViolation, "UPDATE would change a row twice").
+		WithHint("Make sure that at most one row of the other tables matches each row of the target.")
 }
 
 // hasChanged reports whether the statement has written a row. For OFS it knows those given to noteChanged.

@@ -71,6 +71,9 @@ func (e *Executor) alone(run *rowexec.Run, target plan.Target, rows *dispatch.Ro
 	if err := work(t); err != nil {
 		return err
 	}
+	if err := t.testTemporalKeys(); err != nil {
+		return err
+	}
 	return run.Txn.Err()
 }
 

@@ -38,6 +38,7 @@ type index struct {
 	reads     []int // The places of the columns that decide a row's key, and whether it has one.
 	included  []int
 	ids       *finder
+	temporal  *temporalKey
 	digest    *digester // Set if that of the row is the key.
 
 	// These are the plan for the row at hand.
@@ -60,7 +61,7 @@ func newIndex(t *table, bound *plan.Index) (*index, error) {
 		inputs: in, evals: evals[:n], condition: evals[n], reads: plan.PlacesRead(t.target.Row, exprs...),
 		included: t.def.PlacesOf(bound.Include), keys: make([]types.Value, n), oldKeys: make([]types.Value, n),
 	}
-	if bound.Kind == schema.WholeRows {
+	if x.temporal = newTemporalKey(x); bound.Kind == schema.WholeRows {
 		x.digest, x.keys, x.oldKeys = &digester{columns: t.def.Columns}, x.keys[:1], x.oldKeys[:1]
 	}
 	return x, nil
@@ -122,7 +123,11 @@ func (x *index) remove(id types.Value, row []types.Value) error {
 		if has, err := x.evaluate(row, x.oldKeys); err != nil || !has {
 			return err
 		}
-		if x.exclusive(x.oldKeys) && !t.alone {
+		if x.temporal != nil {
+			if err := x.temporal.note(x.oldKeys); err != nil {
+				return err
+			}
+		} else if x.exclusive(x.oldKeys) && !t.alone {
 			if err := t.locks.Key(x.tree.Key(x.oldKeys, id), ast.ForNoKeyUpdate); err != nil {
 				return err
 			}
@@ -134,6 +139,9 @@ func (x *index) remove(id types.Value, row []types.Value) error {
 
 // claim locks the key of the planned entry if it must be unique, and reports whether it is free.
 func (x *index) claim(id types.Value) (free bool, err error) {
+	if x.temporal != nil && x.step != keep && x.wanted {
+		return true, x.temporal.note(x.keys)
+	}
 	if x.step != replace || !x.wanted || !x.exclusive(x.keys) {
 		return true, nil
 	}

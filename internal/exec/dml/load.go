@@ -27,6 +27,9 @@ func (e *Executor) Load(run *rowexec.Run, load *plan.Load, nodes ofs.Cluster, su
 		return 0, err
 	}
 	return c.takeBatches(run, nodes, nil, func(in *intake) error {
+		if err := c.admitHistory(load); err != nil {
+			return err
+		}
 		return supply(func(supplied arrow.RecordBatch, line func(int) int64) error {
 			rows, err := fill.complete(supplied)
 			if err == nil && load.Generated != nil {

@@ -92,7 +92,9 @@ func (t *table) end() {
 
 func (t *table) forgetEnds() {
 	for _, x := range t.indexes {
-		x.last = nil
+		if x.last = nil; x.temporal != nil {
+			x.temporal.forget()
+		}
 	}
 }
 
@@ -333,6 +335,9 @@ func (t *table) flush() error {
 		if err := t.displaced.drain(t.run.Ctx, t.addAllEntries); err != nil {
 			return err
 		}
+	}
+	if err := t.testTemporalKeys(); err != nil {
+		return err
 	}
 	if t.primary != nil {
 		t.Trees.Count(t.run.Txn, t.primary.Tree, t.grown)

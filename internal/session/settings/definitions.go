@@ -71,6 +71,7 @@ var definitions = map[string]definition{
 	"dialect":               setting(dialect.Postgres.String(), dialectName, "The SQL in which later requests are written."),
 	"field_mode":            setting("off", boolean, "Whether a query in Teradata's dialect applies its columns' FORMAT and TITLE phrases."),
 	"row_security":          setting("on", boolean, "Whether policies filter rows. When off, a statement that they would filter fails."),
+	parser.TemporalSetting:  setting("", temporalQualifier, "The temporal qualifier of statements that have none."),
 	"search_path":           {initial: `"$user", public`, form: path, quote: parser.QuoteIdent, about: "The schemas in which a bare name is sought."},
 	"timezone":              setting("UTC", zone, "The zone in which timestamps are read and printed.").spelledAs("TimeZone"),
 

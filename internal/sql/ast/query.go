@@ -141,6 +141,7 @@ type (
 		Sample    *Sample // Only in FROM.
 		// Temporal is the table's own qualifier in FROM, and the statement's for the table that it changes.
 		Temporal *Temporal
+		Only     bool // Only in FROM.
 	}
 	// Sample is TABLESAMPLE.
 	Sample struct {

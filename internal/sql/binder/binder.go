@@ -82,6 +82,7 @@ type Binder struct {
 	Veiled bool
 
 	authority
+	temporal
 	callerRights *schema.Rights
 	sentries     map[*plan.Scan]*sentry
 	policed      []schema.ID // The tables whose policies are being bound.

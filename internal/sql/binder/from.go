@@ -38,7 +38,9 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 			return b.joined.node, b.joined.visible
 		}
 		node, fields := b.tableRef(item, parent)
-		visible := aliased(item.Last(), item.Alias, fields).partitioned(b.unguarded(node))
+		stored := b.unguarded(node)
+		node, fields = b.timedTable(node, fields, item, parent)
+		visible := aliased(item.Last(), item.Alias, fields).partitioned(stored)
 		if scan, ok := node.(*plan.Scan); ok && scan.Table.System {
 			visible.tables[0].system = scan.Table.ID
 		}
@@ -48,6 +50,7 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 			parent = lateral
 		}
 		node, fields := b.derivedTable(item.Query, parent)
+		node, fields = b.timedResult(node, fields, nil, parent)
 		return node, aliased("", item.Alias, fields)
 	case *ast.TableFunction:
 		node, fields := b.tableFunction(item, &scope{parent: lateral, clause: "a function in FROM"})

@@ -46,8 +46,10 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 		if parent == nil {
 			b.outermost = with
 		}
+		done := b.qualify(ref.Temporal)
 		s, wrap := b.with(with, parent)
 		m := body(s)
+		done()
 		if m.Overwrites() {
 			b.claimRows(m.Target.Table, ref)
 		}
@@ -65,6 +67,8 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 			c := b.insert(b.writable(plan.Insert, st.Table), st, s)
 			if st.OnConflict != nil && c.table.Foreign != nil {
 				panic(unsupported(st.OnConflict, "ON CONFLICT on a foreign table"))
+			} else if st.OnConflict != nil && c.table.IsTemporal() {
+				panic(unsupported(st.OnConflict, "ON CONFLICT on a temporal table").hint("Use MERGE."))
 			} else if st.OnConflict != nil {
 				c.refuseViews("ON CONFLICT", st.OnConflict)
 				return b.onConflict(c, st, s)
@@ -96,7 +100,7 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 // Fill binds the insertion of a query's rows into a table that the caller holds.
 func (b *Binder) Fill(t *schema.Relation, q *ast.Query) (_ *plan.Modify, err error) {
 	defer catch(&err)
-	b.outermost, b.parts = q.With, nil
+	b.outermost, b.parts, b.copying = q.With, nil, true
 	m := b.modify(b.insert(ownChange(plan.Insert, t), &ast.Insert{Table: refTo(t), Source: q, Overriding: "system value"}, nil), nil, nil)
 	b.complete(m.Source)
 	return m, nil
@@ -119,13 +123,14 @@ func (b *Binder) Load(ref *ast.TableRef, columns []ast.Ident) (_ *plan.Load, err
 	if c.table.Foreign != nil {
 		panic(unsupported(ref, "COPY FROM into a foreign table").hint("Use INSERT."))
 	}
-	t, supplied := c.table, b.copiedPlaces(c.table, columns)
+	t := c.table
+	supplied, defaults := b.timedLoad(c, b.copiedPlaces(t, columns), columns != nil)
 	if c.need(supplied, schema.Insert, ref); c.sentry.filtered {
 		panic(unsupported(ref, "COPY FROM into a table whose policies apply").hint("Use INSERT."))
 	}
-	load := &plan.Load{Target: b.linkedTarget(t, effect{inserts: true}), Supplied: supplied, Defaults: make([]plan.Expr, len(t.Columns))}
+	load := &plan.Load{Target: b.linkedTarget(t, effect{inserts: true}), Supplied: supplied, Defaults: defaults}
 	for i, c := range t.Columns {
-		if !slices.Contains(load.Supplied, i) {
+		if !slices.Contains(load.Supplied, i) && defaults[i] == nil {
 			load.Defaults[i] = b.defaultOf(c)
 		}
 	}
@@ -187,17 +192,20 @@ func (b *Binder) writable(action plan.Action, ref *ast.TableRef) change {
 
 func (b *Binder) modify(c change, returning []ast.SelectItem, parent *scope) *plan.Modify {
 	b.generate(&c)
-	merges := c.action == plan.Merge
+	merges := c.action == plan.Merge || c.action == plan.Update && c.table.IsTemporal()
 	m := &plan.Modify{
 		Action: c.action, Assigned: c.assigned, Supplied: c.supplied, Repeats: c.repeats, DropsDuplicates: c.drops,
 		Target: b.linkedTarget(c.table, effect{inserts: c.action == plan.Insert || merges, deletes: c.action == plan.Delete || merges, assigned: c.assigned}),
 	}
+	portion := b.timedChange(&c, m)
 	row := b.project(c.input, slices.Concat(c.row, c.keys))
 	outputs := asExprs(row.Columns)
 	if c.action == plan.Delete {
 		outputs = outputs[len(c.row):]
 	}
-	if c.action != plan.Insert {
+	if m.Portioned || m.Versioned {
+		m.Old, outputs = b.places(c.table, nil), slices.Concat(outputs, c.old, portion)
+	} else if c.action != plan.Insert {
 		for _, place := range watchedPlaces(m.Target, c.action == plan.Delete) {
 			if c.action == plan.Delete || slices.Contains(c.assigned, place) {
 				m.Old, outputs = append(m.Old, place), append(outputs, c.old[place])
@@ -287,7 +295,7 @@ func (b *Binder) placeOf(t *schema.Relation, name ast.Ident) int {
 
 // insertedPlaces returns the places that an INSERT's n values go to.
 func (b *Binder) insertedPlaces(t *schema.Relation, columns []ast.Ident, n int, at ast.Node) []int {
-	result := b.places(t, columns)
+	result := b.timedPlaces(t, b.places(t, columns), len(columns) > 0, n, at)
 	if n > len(result) || n < len(columns) {
 		panic(errorAt(at, sqlerr.SyntaxError, "INSERT has %d values for %d columns", n, len(result)))
 	}
@@ -300,6 +308,7 @@ func (b *Binder) withDefaults(t *schema.Relation, given []int, values []plan.Exp
 	for i, at := range given {
 		row[at] = values[i]
 	}
+	b.timedDefaults(t, row)
 	for i, c := range t.Columns {
 		if row[i] == nil {
 			row[i] = b.defaultOf(c)
@@ -359,8 +368,8 @@ func (b *Binder) insert(c change, st *ast.Insert, parent *scope) change {
 		}
 		c.input, values = node, asExprs(node.Columns)
 	} else if st.Source != nil {
-		source := b.query(st.Source, parent)
-		given = c.inTable(b.insertedPlaces(c.named(), st.Columns, len(source.outputs), st.Source), schema.Insert, st.Table)
+		source, columns := b.timedSource(t, b.query(st.Source, parent), st.Columns, st.Source)
+		given = c.inTable(b.insertedPlaces(c.named(), columns, len(source.outputs), st.Source), schema.Insert, st.Table)
 		c.need(given, schema.Insert, st.Table)
 		for i, e := range source.outputs {
 			column := t.Columns[given[i]]
@@ -388,14 +397,16 @@ func (b *Binder) scanTarget(c *change) names {
 	scan := b.scan(c.table)
 	c.input, c.row, c.old = scan, asExprs(scan.Columns), asExprs(scan.Columns)
 	c.keys = []plan.Expr{b.rowID(scan)}
-	visible := aliased(c.ref.Last(), c.ref.Alias, b.asSeen(c, c.targetFields(scan.Columns)))
 	if c.sentry != nil {
 		c.input = b.guard(c.sentry, scan)
+	}
+	visible := aliased(c.ref.Last(), c.ref.Alias, b.timedTarget(c, b.asSeen(c, c.targetFields(scan.Columns))))
+	if c.sentry != nil {
 		if b.narrowToViews(c); c.views != nil || !c.sentry.rights.Has(c.table.Guard, schema.Select) {
 			return visible
 		}
 	}
-	return visible.partitioned(b.unguarded(c.input))
+	return visible.partitioned(scan)
 }
 
 // matching finds the rows that UPDATE or DELETE is for.

@@ -18,6 +18,7 @@ func (b *Binder) query(q *ast.Query, parent *scope) relation {
 		defer b.speak(q.Enclosure.Dialect)()
 	}
 	lastOuter, orderBy := b.lastID, spreadRows(q.OrderBy)
+	done := b.qualify(q.Temporal)
 	s, wrap := b.with(q.With, parent)
 	var r relation
 	var keys []plan.SortKey
@@ -26,6 +27,8 @@ func (b *Binder) query(q *ast.Query, parent *scope) relation {
 	} else if r = b.body(q.Body, s); q.OrderBy != nil {
 		r, keys = b.orderOutputs(r, orderBy, s)
 	}
+	r = b.withStatedTime(r, q.Temporal)
+	done()
 	var limit plan.Expr
 	if q.Percent {
 		r.node = b.firstPercent(r.node, keys, q, s)
@@ -107,6 +110,9 @@ func (b *Binder) orderOutputs(r relation, orderBy []ast.OrderItem, parent *scope
 	node, outputs := b.compute(rows.Input, list)
 	for i, f := range fields {
 		b.passLabels(outputs[i], f)
+	}
+	if b.isSequenced(r) {
+		b.noteTimeline(outputs[:list.visible])
 	}
 	return relation{node, r.names, outputs[:list.visible]}, keysAt(orderBy, places, outputs)
 }
@@ -200,6 +206,7 @@ func (b *Binder) setOp(op *ast.SetOp, s *scope) relation {
 	for i, first := range parts[0].outputs {
 		node.Columns[i].Format, node.Columns[i].Title = b.formatOf(first), b.titleOf(first)
 	}
+	b.uniteSequenced(op, parts, node.Columns)
 	for _, part := range parts {
 		node.Branches = append(node.Branches, b.settle(part))
 	}

@@ -20,6 +20,7 @@ type block struct {
 	groupings   []groupingUse
 	windows     []*plan.Measure
 	series      []plan.Series
+	expanded    *plan.Column // The pieces of EXPAND ON.
 	subqueries  []writtenSubquery
 	mentions    map[plan.Expr]ast.Node // Where each input column is first used outside an aggregate.
 }
@@ -38,16 +39,19 @@ type selectList struct {
 
 // selectQuery binds a SELECT with its ORDER BY, and returns the keys that are left to sort by.
 func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *scope) (relation, []plan.SortKey) {
+	earlierTimes := len(b.validTimes)
 	node, visible := b.selectedFrom(sel, orderBy, parent)
+	node, validTime := b.sharedValidTime(node, earlierTimes, sel)
 	blk := &block{definitions: sel.Windows, mentions: map[plan.Expr]ast.Node{}}
 	checkWindowNames(sel.Windows)
-	s := &scope{names: visible, parent: parent, block: blk}
+	s := &scope{names: b.withHidden(visible, validTime), parent: parent, block: blk}
 	sample := b.startSample(sel, s)
 	b.reuseItems(sel, s, "the select list", aggregates|windows|series)
 	s.reused.alsoIn(orderBy)
 	node = b.where(node, sel.Where, s)
+	b.expand(sel.Expand, s)
 
-	list := &selectList{fields: b.selectItems(sel.Items, s.in("the select list", aggregates|windows|series))}
+	list := &selectList{fields: withValidTime(b.selectItems(sel.Items, s.in("the select list", aggregates|windows|series)), validTime)}
 	list.visible = len(list.fields)
 	ungrouped := slices.Clone(list.fields)
 	b.dropLabels(list.fields)
@@ -65,10 +69,12 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	}
 	stratum := b.bindStrata(sample, s.in("SAMPLE", aggregates|windows))
 	order, distinctOn := b.sortPlaces(sel, orderBy, list, s.in("ORDER BY", aggregates|windows|series))
+	blk.refuseEarlyPieces(sel, groups.keys, having, qualify)
 
 	if sel.GroupBy != nil || having != nil || len(blk.aggregates)+len(blk.groupings) > 0 {
 		var regroup func(*plan.Expr)
 		node = b.supplyGroups(s.reused, node, groups.keys, blk.aggregates)
+		node = b.byStretch(node, validTime, groups, blk, list, &having, &qualify, sel)
 		node, regroup = b.aggregate(unnest(node, blk.takeSeries(groups.keys)), groups, blk)
 		blk.eachLaterExpr(list, []*plan.Expr{&having, &qualify, stratum}, b.regrouping(s.reused, groups.keys, regroup))
 		node = filter(b.supply(s.reused, node, having), having)
@@ -84,6 +90,8 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	node = unnest(node, blk.series)
 
 	node, outputs := b.compute(b.supplyFields(s.reused, node, list.fields), list)
+	node, outputs = b.normalize(sel.Normalize, node, list, outputs)
+	b.endSequenced(sel, blk, validTime, outputs[:list.visible])
 	for i, f := range ungrouped {
 		setOrigin(outputs[i], originOf(f.expr))
 		b.passLabels(outputs[i], f)

@@ -14,7 +14,7 @@ func (b *Binder) subquery(q *ast.Query, s *scope) relation {
 	if s.noSubqueries {
 		panic(unsupported(q, "a subquery in %s", s.clause))
 	}
-	return b.query(q, s)
+	return b.refuseSequenced(b.query(q, s), "subquery", q)
 }
 
 func (b *Binder) valueSubquery(kind plan.SubqueryKind, q *ast.Query, s *scope) plan.Expr {

@@ -21,6 +21,8 @@ type viewContext struct {
 	// rehearsal says that it is bound only because a definition that reads it is being made.
 	rehearsal bool
 	moments   map[int]string // By position, for [Binder.FixMoments].
+
+	qualifiers *qualifiers
 }
 
 // rehearsing reports whether the plan is only for the types and the names of a new definition.

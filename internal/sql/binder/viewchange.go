@@ -43,6 +43,9 @@ func (b *Binder) throughView(action plan.Action, view *schema.Relation, ref *ast
 		l.block, l.from, obstacle = q.OneTable()
 		refuse(obstacle)
 		l.under = b.relation(l.from, b.recordedSource(l.from))
+		if l.under.Periods != nil {
+			panic(unsupported(ref, "a change through a view of a table with periods"))
+		}
 		row, blk := b.rowOf(l.under), &block{definitions: l.block.Windows, mentions: map[plan.Expr]ast.Node{}}
 		s := b.scopeIn(l, tableFields(l.under, row))
 		s.block, s.allows = blk, aggregates|windows|series

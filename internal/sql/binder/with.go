@@ -89,6 +89,8 @@ func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 		return
 	case c.table.Readers > 1:
 		panic(errorAt(union.Right, sqlerr.InvalidRecursion, "recursive table %q can read itself only once", def.Name.Name))
+	case q.Temporal != nil:
+		panic(unsupported(q, "a temporal qualifier inside a recursive query").hint("Put it before WITH."))
 	case q.With != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil:
 		panic(unsupported(q, "WITH, ORDER BY, LIMIT or OFFSET in a recursive query"))
 	}
@@ -102,6 +104,8 @@ func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 		start[i], again.outputs[i] = b.convert(start[i], t, union), b.convert(again.outputs[i], t, union)
 	}
 	node.Branches = []plan.Branch{b.project(first.Input, start), b.settle(again)}
+	b.refuseSequenced(seed, "recursive query", q)
+	b.refuseSequenced(again, "recursive query", q)
 	c.table.Recursive = true
 }
 

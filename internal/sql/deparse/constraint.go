@@ -50,7 +50,7 @@ func Constraints(t *schema.Relation) (all []Constraint) {
 		}
 	}
 	for _, index := range t.AllIndexes() {
-		if kind, isKey := keyKinds[index.Kind]; isKey {
+		if kind, isKey := keyKinds[index.StatedKind()]; isKey {
 			all = append(all, Constraint{
 				Label: schema.Label{OID: index.OID.Twin(), Comment: index.Comment}, Name: index.Name, Kind: kind, Columns: index.Columns(), Index: index,
 			})
@@ -94,10 +94,10 @@ func (p Printer) Constraint(t *schema.Relation, c Constraint) string {
 		}
 		text = p.foreignKey(t, parent, c.Foreign)
 	}
-	if c.Index != nil {
+	if c.Index != nil && c.Index.Over == nil {
 		text += included(t, c.Index)
 	}
-	return text + when(c.NotEnforced, " NOT ENFORCED") + when(c.NotValid, " NOT VALID")
+	return keyTime(t, c.Index) + text + when(c.NotEnforced, " NOT ENFORCED") + when(c.NotValid, " NOT VALID")
 }
 
 func (p Printer) foreignKey(t, parent *schema.Relation, key *schema.ForeignKey) string {
@@ -123,7 +123,7 @@ func Keys(index *schema.Index) []schema.IndexKey {
 // Index prints the CREATE INDEX statement of an index that goes by name.
 func (p Printer) Index(t *schema.Relation, index *schema.Index, name string) string {
 	keys := list(Keys(index), func(key schema.IndexKey) string { return p.Key(t, key) + direction(key.Descending, key.NullsFirst) })
-	text := "CREATE " + when(index.Unique, "UNIQUE ") + "INDEX " + Ident(name) + " ON " + p.Name(t) + " USING btree (" + keys + ")" +
+	text := "CREATE " + when(index.Unique || index.Over != nil, "UNIQUE ") + "INDEX " + Ident(name) + " ON " + p.Name(t) + " USING btree (" + keys + ")" +
 		included(t, index) + when(index.NullsNotDistinct, " NULLS NOT DISTINCT")
 	if index.Where != nil {
 		text += " WHERE " + p.Expression(t, index.Where)

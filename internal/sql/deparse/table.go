@@ -29,8 +29,8 @@ func (p Printer) Table(t *schema.Relation) string {
 	for _, c := range t.Columns {
 		elements = append(elements, s.column(c))
 	}
-	clauses := slices.Concat(s.distribution(), s.partitions(), s.indexes(), s.options())
-	elements = append(elements, s.constraints()...)
+	clauses := slices.Concat(s.distribution(), s.partitions(), s.indexes(), s.options(), versioning(t))
+	elements = slices.Concat(elements, namedPeriods(t), s.constraints())
 	create := "CREATE MULTISET " + when(t.Temporary, "VOLATILE ") + "TABLE " + s.newName(t) + s.storage() +
 		" (\n  " + strings.Join(elements, ",\n  ") + "\n)"
 	create = strings.Join(append([]string{create}, clauses...), "\n")
@@ -80,7 +80,7 @@ func (s *tableScript) column(c schema.Column) string {
 		}
 	}
 	named := when(c.NotNullName != "" && c.NotNullName != schema.JoinName(s.t.Name, c.Name, "not_null"), " CONSTRAINT "+Ident(c.NotNullName))
-	return Ident(c.Name) + " " + of + when(c.NotNull, named+" NOT NULL") + value
+	return Ident(c.Name) + " " + of + when(c.NotNull, named+" NOT NULL") + value + periodRole(s.t, c)
 }
 
 func (s *tableScript) isSerial(c schema.Column, owned *schema.Relation) bool {

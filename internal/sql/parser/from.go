@@ -91,13 +91,13 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	if !p.tok.isName() && !p.at("only") {
 		p.expectedName("a table")
 	}
-	name := p.tableName()
+	only, name := p.at("only"), p.tableName()
 	if p.at("(") && len(name.Parts) == 1 && tableOperators[name.Last()] {
 		return p.tableOperator(name)
 	} else if p.at("(") || lateral {
 		return p.tableFunction(p.call(name))
 	}
-	table := &ast.TableRef{Name: name, Server: p.server(), Partition: p.onePartition(), AsOf: p.optionalAsOf()}
+	table := &ast.TableRef{Name: name, Only: only, Server: p.server(), Partition: p.onePartition(), AsOf: p.optionalAsOf()}
 	p.tableTimes(table)
 	if table.Alias = p.alias(); table.AsOf == nil {
 		table.AsOf = p.optionalAsOf()

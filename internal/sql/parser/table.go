@@ -86,7 +86,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 		}
 	}
 	s.Checks, s.Keys, s.ForeignKeys = all.checks, append(all.keys, s.Keys...), all.foreignKeys
-	s.Periods = p.tablePeriods(s.Pos, &all, versioned)
+	s.Periods = append(p.tablePeriods(s.Pos, &all, versioned), p.periodsOption(s)...)
 	for _, stated := range all.notNull {
 		name := stated.Column
 		i := slices.IndexFunc(s.Columns, func(c ast.ColumnDef) bool { return c.Name.Name == name.Name })

@@ -3,6 +3,7 @@ package parser
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
+	"slices"
 )
 
 // TemporalSetting holds the qualifier of SET SESSION, as text that [ParseTemporal] reads.
@@ -28,6 +29,8 @@ func (p *parser) atTemporal() bool {
 	switch p.ahead.key {
 	case "select", "sel", "period":
 		return true
+	case "and":
+		return isDimension(p.third().key) || isDimension(p.peek(2).key)
 	}
 	return p.ahead.key == "as" && p.third().key == "of"
 }
@@ -299,8 +302,25 @@ func (p *parser) keyColumns(key *ast.KeyDef) []ast.Ident {
 	return columns
 }
 
-// ParsePeriods parses a table's periods, each as its definition has it but without a column's type.
-func ParsePeriods(text string) ([]ast.PeriodDef, error) {
+// PeriodsOption is the option of CREATE TABLE in which a dump keeps a table's periods.
+const PeriodsOption = "periods"
+
+// periodsOption takes that option from a statement, and parses it.
+func (p *parser) periodsOption(s *ast.CreateTable) []ast.PeriodDef {
+	at := slices.IndexFunc(s.Options, func(o ast.Option) bool { return o.Name == PeriodsOption })
+	if at < 0 {
+		return nil
+	}
+	periods, err := parsePeriods(s.Options[at].Value)
+	if err != nil {
+		p.invalid(s.Options[at].Pos, "the option must list periods, such as 'validity AS VALIDTIME'")
+	}
+	s.Options = slices.Delete(s.Options, at, at+1)
+	return periods
+}
+
+// parsePeriods parses a table's periods, each as its definition has it but without a column's type.
+func parsePeriods(text string) ([]ast.PeriodDef, error) {
 	return run(dialect.Postgres, text, func(p *parser) []ast.PeriodDef {
 		return commaList(p, func() ast.PeriodDef {
 			if p.atPair("period", "for") {

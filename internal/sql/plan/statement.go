@@ -207,7 +207,6 @@ type Conversion struct {
 // Load adds rows that a client supplies.
 type Load struct {
 	Target    Target
-	Versioned bool   // See [Modify].
 	Supplied  []int  // The places in the table of the client's columns.
 	Defaults  []Expr // By place in the table; nil where the client supplies the column.
 	Generated []Expr // The same, over Target.Row, for the columns that are then computed; nil if none is.

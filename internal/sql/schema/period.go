@@ -59,3 +59,17 @@ func (r *Relation) PeriodName(p *Period) string {
 	}
 	return r.Columns[r.IndexOfField(p.Columns[0])].Name
 }
+
+// Records reports whether a column holds r's transaction time, or a bound of it.
+func (r *Relation) Records(column string) bool {
+	p := r.Time(TransactionTime)
+	return p != nil && slices.Contains(r.PlacesOf(p.Columns), r.IndexOf(column))
+}
+
+// StatedKind returns the kind that the index was asked for as. A temporal primary key is kept as a unique one.
+func (x *Index) StatedKind() IndexKind {
+	if x.Over != nil && x.Over.Primary {
+		return PrimaryKey
+	}
+	return x.Kind
+}

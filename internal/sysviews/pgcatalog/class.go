@@ -2,6 +2,7 @@ package pgcatalog
 
 import (
 	"github.com/tarn-db/tarn/internal/sql/deparse"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -140,6 +141,9 @@ func classRows(d *dict, r *schema.Relation, emit func(row)) {
 func isLinked(t *schema.Relation) bool { return len(t.ForeignKeys)+len(t.ReferencedBy) > 0 }
 
 func optionsOf(r *schema.Relation) (options []string) {
+	if r.Periods != nil {
+		return []string{parser.PeriodsOption + "=" + deparse.Periods(r)}
+	}
 	if r.View == nil || r.System {
 		return nil
 	}

@@ -67,7 +67,9 @@ func constraintRows(d *dict, t *schema.Relation, emit func(row)) {
 			check = &schema.Condition{Expression: *c.Check, Sources: c.Sources}
 		}
 		if c.Index != nil {
-			index = c.Index.OID
+			if index = c.Index.OID; c.Index.Over != nil {
+				c.Kind = "x" // Clients spell a plain key themselves, but ask for the text of an exclusion.
+			}
 		}
 		if key := c.Foreign; key != nil {
 			parent := d.Relation(key.Parent)
