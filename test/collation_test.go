@@ -45,6 +45,7 @@ var collatedQueries = []string{
 	"select id from t where {$w} >= all (select {$w} from t where id < 2) order by 1",
 	"select id from t where ({w}, (|p|)) in (select {c}, (|p|) from t) order by 1",
 	"select id, upper(rtrim(max({$w}) over (order by id rows 2 preceding))), upper(rtrim(least({w}, {$w}))) from t order by 1",
+	"select id from t where {lower($w)} $op {$s} or {upper(one)} in ({$s}, {$s}) order by 1",
 	"select id from t where {w} = any (array[{one}, {c::text}, {$s}]) order by 1",
 	`with recursive r (x) as (select {w::text} from t where id < 3 union select {t.one::text} from r join t on {t.w} = {r.x})
 		select upper(rtrim(x)) from r order by 1`,
@@ -126,7 +127,7 @@ func TestCollationsAgreeWithTheirRewriting(t *testing.T) {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			t.Parallel()
 			conn := connect(t, newDatabase(t, server.URL("tarn")))
-			run(t, conn, fmt.Sprintf(layout, "id int not null, w varchar(9) not cs, c char(5) not cs, p varchar(9) cs, one varchar(9) not cs"))
+			run(t, conn, fmt.Sprintf(layout, "id int not null, w varchar(9) not cs, c char(5) not cs, p varchar(9) collate pad_space, one varchar(9) not cs"))
 			if i == len(collatedLayouts) {
 				run(t, conn, "set session compute group pair; set compute_split = always")
 			}

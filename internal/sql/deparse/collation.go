@@ -18,5 +18,8 @@ func CaseAttributes(t types.Type) string {
 // if another is collated, since the text is then likely to be run where that is not the default.
 func ColumnType(r *schema.Relation, c schema.Column) string {
 	exception := c.Type.Collatable() && !c.Type.IsCollated() && slices.ContainsFunc(r.Types(), types.Type.IsCollated)
-	return Type(c.Type) + CaseAttributes(c.Type) + when(exception, " COLLATE "+Ident(types.Bytewise.String()))
+	if exception || c.Type.Collation == types.PadSpace { // In PostgreSQL's dialect CASESPECIFIC leaves a column bytewise.
+		return Type(c.Type) + when(c.Type.Uppercase, " UPPERCASE") + " COLLATE " + Ident(c.Type.Collation.String())
+	}
+	return Type(c.Type) + CaseAttributes(c.Type)
 }

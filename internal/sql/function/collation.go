@@ -140,25 +140,25 @@ func respelled(operands []Operand) []string {
 	return keys
 }
 
-// blindLikeSQL matches a constant pattern whatever the case. If the subject must be folded,
-// only those values are that match the pattern's other characters.
-func blindLikeSQL(subject Operand, pattern string, callbacks *Callbacks) string {
+// blindLike returns a subject and a pattern that match by their bytes where the given ones do whatever the case. If
+// the subject must be folded, only those values are that match the pattern's other characters. The test stays a
+// plain LIKE, since the engine takes any other to pass few rows, and orders its joins by that.
+func blindLike(subject Operand, pattern string, callbacks *Callbacks) (string, string) {
 	const leastToFilter = 3
 	loose, sure := subject.Spelling.Respell(pattern, '%')
 	if sure {
-		return likeSQL(subject.SQL, loose)
+		return subject.SQL, loose
 	}
-	exact := func(o Operand) string { return likeSQL(foldedSQL(o, callbacks), types.CaseBlind.FoldCase(pattern)) }
-	if strings.ContainsAny(pattern, `\_`) || len(loose)-strings.Count(loose, "%") < leastToFilter {
-		return exact(subject)
+	if pattern = types.CaseBlind.FoldCase(pattern); strings.ContainsAny(pattern, `\_`) || len(loose)-strings.Count(loose, "%") < leastToFilter {
+		return foldedSQL(subject, callbacks), pattern
 	}
 	for strings.Contains(loose, "%%") {
 		loose = strings.ReplaceAll(loose, "%%", "%")
 	}
 	return Once([]Operand{subject}, func(sql []string) string {
 		subject.SQL, subject.Volatile = sql[0], false
-		return "CASE WHEN " + likeSQL(sql[0], loose) + " THEN " + exact(subject) + " WHEN " + sql[0] + " IS NOT NULL THEN false END"
-	})
+		return "(CASE WHEN " + likeSQL(sql[0], loose) + " THEN " + foldedSQL(subject, callbacks) + " WHEN " + sql[0] + " IS NOT NULL THEN '' END)"
+	}), pattern
 }
 
 // likeSQL omits ESCAPE if it can: the engine finds prefixes and substrings only in a pattern that has none.

@@ -49,7 +49,8 @@ func defineLike(symbol string, negated, ignoreCase bool) {
 			return site.callback()
 		}
 		if site.Call.Args[0].Collation == types.CaseBlind && !ignoreCase {
-			return "(" + when(negated, "NOT ") + blindLikeSQL(site.Args[0], pattern.Str(), site.Callbacks) + ")"
+			subject, folded := blindLike(site.Args[0], pattern.Str(), site.Callbacks)
+			return likeSQL(subject+when(negated, " NOT"), folded)
 		}
 		subject := site.Args[0].SQL
 		if ignoreCase {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // groupKeys returns what the engine must group by for values to be equal as their types say.
@@ -16,6 +17,41 @@ func (g *generator) groupKeys(values []function.Operand) []string {
 		sql[i] = function.GroupKey(v, &g.callbacks)
 	}
 	return sql
+}
+
+// compared returns operands of which only the keys will be read, without the work that changes no key.
+func (g *generator) compared(exprs []plan.Expr) []function.Operand {
+	values := make([]function.Operand, len(exprs))
+	for i, e := range exprs {
+		if !e.Type().IsCollated() || plan.Contains(e, plan.IsSubquery) {
+			values[i] = g.expr(e)
+			continue
+		}
+		bare := unpadded(e)
+		if call, ok := bare.(*plan.Call); ok && e.Type().Collation == types.CaseBlind && changesCase(call) && g.expr(call.Args[0]).Spelling.ASCII() {
+			bare = call.Args[0]
+		}
+		values[i] = g.expr(bare)
+		values[i].Type = e.Type()
+	}
+	return values
+}
+
+func changesCase(call *plan.Call) bool { return call.Func.Name == "upper" || call.Func.Name == "lower" }
+
+// unpadded returns a string that differs from e at most in trailing blanks, and has no char padded on the way.
+func unpadded(e plan.Expr) plan.Expr {
+	call, ok := e.(*plan.Call)
+	if !ok || len(call.Args) == 0 || !call.Result.Collatable() || !call.Args[0].Type().Collatable() || call.CanFail() {
+		return e
+	}
+	switch name := call.Func.Name; {
+	case name == function.Padded:
+		return call.Args[0]
+	case name == function.CastName, changesCase(call), (name == "substring" || name == "substr") && call.Args[1].Type().IsInteger():
+		return &plan.Call{Call: call.Call, Args: append([]plan.Expr{unpadded(call.Args[0])}, call.Args[1:]...)}
+	}
+	return e
 }
 
 // recursiveUnion writes the body of a recursive table. The engine's UNION compares bytes,

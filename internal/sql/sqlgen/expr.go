@@ -45,7 +45,11 @@ func (g *generator) exprs(exprs []plan.Expr) []function.Operand {
 }
 
 func (g *generator) site(call *function.Call, args []plan.Expr) *function.Site {
-	return &function.Site{Call: call, Args: g.exprs(args), Env: g.env, Callbacks: &g.callbacks}
+	operands := g.exprs
+	if plan.Mirrored(call.Func.Name) != "" {
+		operands = g.compared
+	}
+	return &function.Site{Call: call, Args: operands(args), Env: g.env, Callbacks: &g.callbacks}
 }
 
 var connectives = map[plan.Op]string{plan.And: " AND ", plan.Or: " OR "}
@@ -94,6 +98,9 @@ func (g *generator) form(e *plan.Form) function.Operand {
 		return g.let(e)
 	case plan.AnyElement:
 		return g.anyElement(e)
+	case plan.In:
+		keys := function.EqualityKeys(g.compared(e.Args), &g.callbacks)
+		return function.Operand{SQL: "(" + keys[0] + " IN (" + list(keys[1:]) + "))"}
 	}
 	args := g.exprs(e.Args)
 	sql := sqlOf(args)
@@ -111,9 +118,6 @@ func (g *generator) form(e *plan.Form) function.Operand {
 		}
 		o = oneOf(args)
 		o.SQL = coalesce(e.Args, args)
-	case plan.In:
-		keys := function.EqualityKeys(args, &g.callbacks)
-		o.SQL = "(" + keys[0] + " IN (" + list(keys[1:]) + "))"
 	case plan.Array:
 		o.SQL = cast("["+list(sql)+"]", e.Of)
 	}
