@@ -169,6 +169,9 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 		return s.fetch(ctx, st)
 	case *ast.Close:
 		return s.closeStatement(st)
+	case *ast.Echo:
+		s.notify("NOTICE", sqlerr.New(sqlerr.SuccessfulCompletion, "%s", st.Text))
+		return done("ECHO"), nil
 	case *ast.Unlisten:
 		return done("UNLISTEN"), nil
 	case *ast.Deallocate:

@@ -14,7 +14,7 @@ import (
 // locking takes the table locks of LOCKING or LOCK TABLE, and then runs its statement at a snapshot
 // that follows them. A reader needs no lock, so ACCESS takes none and never waits.
 func (s *Session) locking(ctx context.Context, st *ast.Locking, args []Argument) (_ *Result, err error) {
-	if st.Statement == nil && !s.inBlock() && s.macro == nil {
+	if st.Statement == nil && !s.inBlock() && s.macro == nil && !s.dialect.Teradata() {
 		return nil, sqlerr.New(sqlerr.NoActiveTransaction, "LOCK TABLE needs a transaction that BEGIN opened")
 	}
 	if slices.ContainsFunc(st.Locks, func(l ast.TableLock) bool { return l.NoWait }) {

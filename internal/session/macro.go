@@ -270,6 +270,7 @@ func (r *run) checkMacro(st *ast.CreateMacro) (err error) {
 		switch tree := tree.(type) {
 		case *ast.Query, *ast.Insert, *ast.Update, *ast.Delete, *ast.Merge, *ast.Locking, *ast.Abort:
 			_, err = r.describe(tree, r.macroBinder(m))
+		case *ast.Echo:
 		case *ast.Exec:
 			_, _, err = r.bindExec(tree, r.macroBinder(m))
 		case *ast.Execute:

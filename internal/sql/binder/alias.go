@@ -82,7 +82,7 @@ func (b *Binder) joinScope(visible names, parent *scope) *scope {
 // aliasValue returns what ref means as an alias, or nil if a column of its own query or a nearer one has that name.
 func (b *Binder) aliasValue(ref *ast.ColumnRef, s *scope) plan.Expr {
 	name := ref.Last()
-	for level := s; level != nil && len(ref.Parts) == 1; level = level.parent {
+	for level := s; level != nil && len(ref.Parts) == 1 && ref.Variable == nil; level = level.parent {
 		if slices.ContainsFunc(level.fields, func(f field) bool { return f.name == name }) {
 			return nil
 		}

@@ -53,6 +53,9 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 		node, fields = b.timedResult(node, fields, nil, parent)
 		return node, aliased("", item.Alias, fields)
 	case *ast.TableFunction:
+		if rows := b.splitRows(item); rows != nil {
+			return b.tableExpr(rows, parent, lateral)
+		}
 		node, fields := b.tableFunction(item, &scope{parent: lateral, clause: "a function in FROM"})
 		visible := aliased(item.Call.Name.Last(), item.Alias, fields)
 		visible.tables[0].scalar = len(fields) == 1 && item.Types == nil

@@ -53,7 +53,7 @@ func (b *Binder) impliedTables(visible names, parent *scope, clauses ...any) (ta
 	ast.Inspect(clauses, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.ColumnRef:
-			if n.Keys == nil {
+			if n.Keys == nil && n.Variable == nil {
 				note(n.Pos, n.Parts[:len(n.Parts)-1])
 			}
 		case *ast.Star:

@@ -201,7 +201,9 @@ func (b *Binder) setOp(op *ast.SetOp, s *scope) relation {
 		parts, rows = append(parts, part), append(rows, part.outputs)
 		checkSameWidth(op, len(rows[0]), part, operand)
 	}
-	b.likeFirstRow(rows, op)
+	if s == nil || op != s.steps {
+		b.likeFirstRow(rows, op)
+	}
 	node := b.newSetOp(op, parts[0].names, b.unifyColumns(rows, strings.ToUpper(op.Op), op))
 	for i, first := range parts[0].outputs {
 		node.Columns[i].Format, node.Columns[i].Title = b.formatOf(first), b.titleOf(first)

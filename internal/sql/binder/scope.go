@@ -74,6 +74,7 @@ type scope struct {
 	commons []*common
 	aliases []field // Results of the select list, for names that no column has.
 	reused  *reusedItems
+	steps   *ast.SetOp  // The recursive branches of a common table, which take their types from its seed.
 	joining *ast.Select // Set for the parent of a FROM clause, whose conditions may use this SELECT's aliases.
 
 	block  *block // The SELECT that collects aggregates and the like; nil outside one.

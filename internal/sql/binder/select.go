@@ -71,7 +71,10 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	order, distinctOn := b.sortPlaces(sel, orderBy, list, s.in("ORDER BY", aggregates|windows|series))
 	blk.refuseEarlyPieces(sel, groups.keys, having, qualify)
 
-	if sel.GroupBy != nil || having != nil || len(blk.aggregates)+len(blk.groupings) > 0 {
+	grouped := sel.GroupBy != nil || len(blk.aggregates)+len(blk.groupings) > 0
+	if having != nil && !grouped && b.Dialect.Teradata() { // With nothing to group, it is one more WHERE.
+		node = filter(b.supply(s.reused, node, having), having)
+	} else if grouped || having != nil {
 		var regroup func(*plan.Expr)
 		node = b.supplyGroups(s.reused, node, groups.keys, blk.aggregates)
 		node = b.byStretch(node, validTime, groups, blk, list, &having, &qualify, sel)

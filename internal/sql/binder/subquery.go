@@ -49,7 +49,11 @@ func (b *Binder) quantified(e *ast.Quantified, s *scope) plan.Expr {
 	if e.List != nil {
 		return negateIf(all, b.amongList(b.expr(e.Left, s), op, fails, b.exprs(e.List, s), e))
 	}
-	return negateIf(all, b.anyElement(b.expr(e.Left, s), op, fails, b.expr(e.Array, s), e))
+	left, right := b.expr(e.Left, s), b.expr(e.Array, s)
+	if b.Dialect.Teradata() && !isUntyped(right) && !right.Type().Array { // A list of one.
+		return negateIf(all, b.amongList(left, op, fails, []plan.Expr{right}, e))
+	}
+	return negateIf(all, b.anyElement(left, op, fails, right, e))
 }
 
 // anyRow is whether op holds (or, with fails, does not hold) between left and some row of q.

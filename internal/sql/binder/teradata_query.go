@@ -107,6 +107,34 @@ func (b *Binder) likeFirstRow(rows [][]plan.Expr, at ast.Node) {
 	}
 }
 
+// seedsAndSteps puts on the right of a UNION ALL each branch that reads the recursive table, as Teradata allows several.
+func (b *Binder) seedsAndSteps(union *ast.SetOp, table string) (_ *ast.SetOp, steps int) {
+	if !b.Dialect.Teradata() || !union.All {
+		return union, 1
+	}
+	var sides [2]ast.QueryBody // By how often a branch reads the table.
+	for _, branch := range operands(union) {
+		reads := 0
+		ast.Inspect(branch, func(n ast.Node) bool {
+			if ref, ok := n.(*ast.TableRef); ok && len(ref.Parts) == 1 && ref.Last() == table {
+				reads++
+			}
+			return true
+		})
+		if reads > 1 {
+			return union, 1
+		}
+		if steps += reads; sides[reads] != nil {
+			branch = &ast.SetOp{Pos: union.Pos, Op: union.Op, All: true, Left: sides[reads], Right: branch}
+		}
+		sides[reads] = branch
+	}
+	if sides[0] == nil || sides[1] == nil {
+		return union, 1
+	}
+	return &ast.SetOp{Pos: union.Pos, Op: union.Op, All: true, Left: sides[0], Right: sides[1]}, steps
+}
+
 // leadingType is the type of e, in which a string literal has its own length.
 func (b *Binder) leadingType(e plan.Expr) types.Type {
 	if !isUntyped(e) {

@@ -66,6 +66,10 @@ func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 		return
 	}
 	inner, _ := b.with(q.With, s)
+	union, steps := b.seedsAndSteps(union, def.Name.Name)
+	if steps > 1 {
+		inner = &scope{parent: inner, steps: union.Right.(*ast.SetOp)}
+	}
 	seed := b.body(union.Left, inner)
 	first := b.finish(seed)
 	ts := first.Types()
@@ -87,7 +91,7 @@ func (b *Binder) recursive(c *common, def ast.CommonTable, s *scope) {
 	case c.table.Readers == 0:
 		c.define(def, b.finish(b.query(q, s)))
 		return
-	case c.table.Readers > 1:
+	case c.table.Readers > steps:
 		panic(errorAt(union.Right, sqlerr.InvalidRecursion, "recursive table %q can read itself only once", def.Name.Name))
 	case q.Temporal != nil:
 		panic(unsupported(q, "a temporal qualifier inside a recursive query").hint("Put it before WITH."))

@@ -19,6 +19,7 @@ func init() {
 	definePerl("regexp_count", "int4", search.count, nil, start, flags)
 	definePerl("regexp_instr", "int4", search.position, nil, start, first, "endoption int4 = 0", flags, subexpr)
 	definePerl("regexp_substr", "text", search.substring, regexpExtractSQL, start, first, flags, subexpr)
+	definePerl("regexp_split_to_array", "text[]", search.split, nil, flags)
 	definePerl("regexp_replace", "text", search.replace, regexpReplaceSQL, "replacement text", start, "n int4 = 0", flags)
 }
 

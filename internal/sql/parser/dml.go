@@ -62,6 +62,7 @@ func (p *parser) insert(with *ast.With) ast.Statement {
 		s.Table.Alias.Name = p.ident().Name
 	}
 	p.insertSource(s)
+	p.placement()
 	p.errorLogging()
 	s.OnConflict, s.Returning = p.onConflict(), p.returning()
 	return s
@@ -180,7 +181,8 @@ func (p *parser) update(with *ast.With) ast.Statement {
 	if s.Set = p.assignments(); s.From == nil && p.accept("from") {
 		s.From = p.fromList()
 	}
-	if s.Where = conjoin(s.Where, p.changeCondition()); !p.accept("else") {
+	s.Where = conjoin(s.Where, p.changeCondition())
+	if p.checkTargetJoined(s.Table, s.From, s.Set, s.Where); !p.accept("else") {
 		s.Returning = p.returning()
 		return s
 	}
@@ -249,6 +251,7 @@ func (p *parser) delete(with *ast.With) ast.Statement {
 		s.Using = p.fromList()
 	}
 	s.Where, s.Returning = conjoin(s.Where, p.changeCondition()), p.returning()
+	p.checkTargetJoined(s.Table, s.Using, s.Where)
 	return s
 }
 

@@ -161,6 +161,11 @@ func (p *parser) foreignColumn() ast.ColumnDef {
 		case p.at("collate"):
 			p.columnCollation(&column.Type)
 		case p.caseAttribute(&column.Type), p.accept("null"):
+		case p.attribute(&column.Attributes): // Values are read in ISO's forms, whatever their FORMAT.
+			if f := column.Attributes.Format; f != nil && (column.Type.Name == "date" || strings.HasPrefix(column.Type.Name, "timestamp")) &&
+				!startsWith(*f, "yy") {
+				p.refuseAt(column.Name.Pos, "a FORMAT that does not start with the year, on a column of a foreign table,")
+			}
 		case p.at("not"), p.at("default"), p.at("check"), p.at("primary"), p.at("unique"), p.at("references"), p.at("generated"), p.at("constraint"):
 			p.refuse("a constraint or a default on a column of a foreign table")
 		default:

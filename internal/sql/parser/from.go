@@ -70,6 +70,8 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	}
 	if p.atPair("foreign", "table") {
 		return p.passThrough()
+	} else if p.atPair("table", "(") && p.dialect.Teradata() {
+		return p.wrappedFunction()
 	}
 	if p.acceptPhrase("rows", "from") {
 		calls := parenList(p, p.rowsFromCall)
@@ -79,7 +81,7 @@ func (p *parser) tablePrimary() ast.TableExpr {
 		}
 		return table
 	}
-	if p.tok.class != anyName {
+	if p.tok.class != anyName && (p.ahead.key != "(" || p.third().key != "on") {
 		if c := p.specialCall(); c != nil {
 			return p.tableFunction(c)
 		}
@@ -94,6 +96,8 @@ func (p *parser) tablePrimary() ast.TableExpr {
 	only, name := p.at("only"), p.tableName()
 	if p.at("(") && len(name.Parts) == 1 && tableOperators[name.Last()] {
 		return p.tableOperator(name)
+	} else if p.atPair("(", "on") {
+		return p.otherOperator(name)
 	} else if p.at("(") || lateral {
 		return p.tableFunction(p.call(name))
 	}

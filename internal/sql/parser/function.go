@@ -61,7 +61,7 @@ func (p *parser) createFunction(pos ast.Pos, orReplace, procedure bool) ast.Stat
 	var language ast.Ident
 	for written := false; !written; {
 		switch pos := p.tok.pos; {
-		case p.functionOption(&s.Options):
+		case p.functionTrait(&s.Options), p.functionOption(&s.Options):
 			continue
 		case p.accept("language"):
 			language = ast.Ident{Pos: pos, Name: strings.ToLower(p.optionValue())}

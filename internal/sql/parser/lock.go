@@ -52,17 +52,25 @@ func (p *parser) locking() ast.Statement {
 	case p.atStatementEnd():
 	case p.at("exec"), p.at("execute"):
 		s.Statement = p.execute()
+	case p.dialect.Teradata() && !p.macro.open && lockedDefinitions[p.tok.key]:
+		p.needOnlyReading(s.Locks, "a definition")
+		return p.statement()
 	default:
 		s.Statement = p.dataStatement()
 	}
 	return s
 }
 
-// viewLocks accepts LOCKING FOR ACCESS before a view's query. No read waits, so it changes nothing.
-func (p *parser) viewLocks() {
-	for _, lock := range p.tableLocks() {
+var lockedDefinitions = wordSet("create ct replace drop alter collect")
+
+// viewLocks parses any LOCKING before a view's query.
+func (p *parser) viewLocks() { p.needOnlyReading(p.tableLocks(), "a view") }
+
+// needOnlyReading accepts locks FOR ACCESS. No read waits, so they change nothing.
+func (p *parser) needOnlyReading(locks []ast.TableLock, holder string) {
+	for _, lock := range locks {
 		if lock.Mode != "access" {
-			p.refuseAt(lock.Pos, "a view with a lock other than ACCESS")
+			p.refuseAt(lock.Pos, holder+" with a lock other than ACCESS")
 		}
 	}
 }

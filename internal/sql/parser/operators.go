@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // precedence is how tightly an operator binds, in PostgreSQL's order.
@@ -87,7 +88,7 @@ func (p *parser) infixLevel() precedence {
 	case "^":
 		return powerLevel
 	case "at":
-		return levelIf(p.ahead.key == "time" || p.ahead.key == "local", zoneLevel)
+		return levelIf(p.ahead.key == "time" || p.ahead.key == "local" || p.atZoneShift(), zoneLevel)
 	case "collate":
 		return collateLevel
 	case "::":
@@ -167,6 +168,10 @@ func (p *parser) infix(left ast.Expr, level precedence) ast.Expr {
 	case patternLevel:
 		return p.patternTest(left)
 	case zoneLevel:
+		if p.atZoneShift() { // Teradata's result keeps both its instant and its zone, which no type here can.
+			p.fail(pos, sqlerr.Unsupported("AT with a time zone").
+				WithHint("For the time on a zone's clocks, write timezone('Europe/Paris', CAST(x AS TIMESTAMP WITH TIME ZONE))."))
+		}
 		if p.acceptPhrase("at", "local") {
 			return call(pos, "timezone", call(pos, "current_setting", stringLiteral(pos, "timezone")), left)
 		}

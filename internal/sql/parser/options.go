@@ -124,7 +124,10 @@ func (p *parser) explain() ast.Statement {
 	}
 	switch p.tok.key {
 	case "locking", "lock":
-		s.Statement = p.locking()
+		locking, ok := p.locking().(*ast.Locking)
+		if s.Statement = locking; !ok {
+			p.refuseAt(s.Pos, "EXPLAIN of a definition after LOCKING")
+		}
 	case "exec", "execute":
 		s.Statement = p.execute()
 	case "create":

@@ -135,15 +135,33 @@ func (p *parser) partitionByGroups(s *ast.Select) {
 
 // rankTies parses RANK's WITH TIES at the end of its window, and changes c to the call that has that meaning.
 func (p *parser) rankTies(c *ast.Call) {
-	if pos := p.tok.pos; c.Name.Last() == "rank" && p.acceptPhrase("with", "ties") {
+	if c.Name.Last() == "rank" && p.acceptPhrase("with", "ties") {
 		switch p.expectOne("low", "high", "avg", "dense") {
 		case "dense":
 			c.Name.Parts = []string{"dense_rank"}
 		case "high":
-			c.Name.Parts, c.Star = []string{"count"}, true
-			c.Over.Frame = &ast.Frame{Pos: pos, Unit: "range", End: ast.FrameBound{Kind: ast.CurrentRow}}
+			countThroughPeers(c)
 		case "avg":
-			p.refuseAt(pos, "RANK WITH TIES AVG")
+			c.Name.Parts = []string{averageRank}
 		}
 	}
+}
+
+// averageRank marks a call that only [averagingTies] can spell out, as it takes two.
+const averageRank = "rank with ties avg"
+
+// averagingTies returns c, or for RANK WITH TIES AVG the mean of the lowest and the highest rank of a row's peers.
+func averagingTies(c *ast.Call) ast.Expr {
+	if c.Name.Last() != averageRank || c.Over == nil {
+		return c
+	}
+	high, peers := *c, *c.Over
+	c.Name.Parts, high.Over = []string{"rank"}, &peers
+	countThroughPeers(&high)
+	return operation("/", operation("+", castTo(c, "float8"), &high), number(c.Pos, 2))
+}
+
+func countThroughPeers(c *ast.Call) {
+	c.Name.Parts, c.Star = []string{"count"}, true
+	c.Over.Frame = &ast.Frame{Pos: c.Pos, Unit: "range", End: ast.FrameBound{Kind: ast.CurrentRow}}
 }

@@ -51,6 +51,9 @@ func (p *parser) primary() ast.Expr {
 		if e := p.periodPrimary(); e != nil {
 			return e
 		}
+		if e := p.constructed(); e != nil {
+			return e
+		}
 		if e := p.teradataValue(); e != nil {
 			return e
 		}
@@ -154,7 +157,7 @@ func (p *parser) namedExpr() ast.Expr {
 	name := p.nameFrom(pos, p.take())
 	switch {
 	case p.at("(") && !p.atPostfixCast(true):
-		return p.call(name)
+		return averagingTies(p.call(name))
 	case p.tok.kind == stringToken:
 		return p.typedLiteral(ast.TypeName{Pos: pos, Name: builtin(name)})
 	case p.acceptPhrase(".", "*"):

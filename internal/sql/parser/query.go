@@ -255,6 +255,7 @@ func (p *parser) selectItem() ast.SelectItem {
 		item.Alias = alias
 	} else if p.accept("as") || p.tok.isLabel() && !p.tok.needsAs && !p.atUnreservedClause() {
 		item.Alias, item.Spelled = p.spelledLabel()
+		item.Expr = p.afterAlias(item.Expr)
 	}
 	return item
 }

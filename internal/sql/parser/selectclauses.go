@@ -189,6 +189,8 @@ func (p *parser) atTeradataClause() bool {
 		return p.atSetOperator()
 	case "set": // After the FROM of an UPDATE.
 		return p.dialect.Teradata()
+	case "hash", "local":
+		return p.dialect.Teradata() && (p.atPair("hash", "by") || p.atPair("local", "order"))
 	case "logging":
 		return p.atErrorLogging()
 	case "sample":

@@ -112,6 +112,41 @@ func (p *parser) targetAmong(named *ast.TableRef, from []ast.TableExpr, where as
 	}
 }
 
+// checkTargetJoined rejects UPDATE t FROM t a where nothing is said of t itself. It would change every row.
+func (p *parser) checkTargetJoined(target *ast.TableRef, from []ast.TableExpr, clauses ...any) {
+	if !p.dialect.Teradata() || target.Alias.Name != "" || from == nil {
+		return
+	}
+	alias, mentioned := "", false
+	ast.Inspect(from, func(n ast.Node) bool {
+		if t, ok := n.(*ast.TableRef); ok && slices.Equal(t.Parts, target.Parts) {
+			alias = t.Alias.Name
+		}
+		_, isJoin := n.(*ast.Join)
+		return isJoin
+	})
+	ast.Inspect(clauses, func(n ast.Node) bool {
+		if ref, ok := n.(*ast.ColumnRef); ok && len(ref.Parts) > 1 && ref.Parts[len(ref.Parts)-2] == target.Last() {
+			mentioned = true
+		}
+		return !mentioned
+	})
+	if alias != "" && !mentioned {
+		p.invalid(target.Pos, "FROM calls this table %q, so name it by that alias here too", alias)
+	}
+}
+
+// placement passes HASH BY and LOCAL ORDER BY after an INSERT's query. They choose only where rows are stored.
+func (p *parser) placement() {
+	if p.dialect.Teradata() && p.acceptPhrase("hash", "by") {
+		commaList(p, p.expr)
+	}
+	if p.dialect.Teradata() && p.accept("local") {
+		p.expect("order", "by")
+		commaList(p, p.orderItem)
+	}
+}
+
 // exposes reports whether a table of that name or alias is in t.
 func exposes(t ast.TableExpr, name []string) bool {
 	switch t := t.(type) {

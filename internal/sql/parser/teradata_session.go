@@ -8,7 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-var unsupportedTeradataStatements = map[string]string{"give": "GIVE", "echo": "ECHO", "dump": "DUMP", "initiate": "INITIATE", "logon": "LOGON"}
+var unsupportedTeradataStatements = map[string]string{"give": "GIVE", "dump": "DUMP", "initiate": "INITIATE", "logon": "LOGON"}
 
 // teradataStatement parses those about databases and the session. It returns nil at any other.
 func (p *parser) teradataStatement() ast.Statement {
@@ -21,6 +21,8 @@ func (p *parser) teradataStatement() ast.Statement {
 		return p.diagnostic()
 	case !p.dialect.Teradata():
 		return nil
+	case p.at("echo"):
+		return p.echo()
 	case p.acceptPhrase("delete", "database"), p.acceptPhrase("delete", "user"):
 		s := &ast.EmptySchema{Pos: pos, Name: p.objectName(ast.SchemaObject)}
 		p.accept("all")
