@@ -6,6 +6,7 @@
 //	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
 //	go run ./bench scale  [--sf 10] [--nodes 1,2,4,8] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--plain] [--keep]
 //	go run ./bench nos    [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7]
+//	go run ./bench files  [--files 2000] [--rows 500] [--runs 5] [--formats parquet,csv]
 //	go run ./bench lake   [--sf 1] [--latency 30ms] [--queries 1,5-7] [--runs 3] [--memory 4GB] [--peers .peers] [--keep]
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
@@ -118,6 +119,10 @@ func commands() *cobra.Command {
 		Flags().StringVar(&o.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
 	add("stream", "Fetch one very large result", runStream).
 		Flags().Int64Var(&o.rows, "rows", 50_000_000, "the rows of the result")
+	var f filesBench
+	f.addFlags(add("files", "Time and check a scan of many small files, beside DuckDB", func(ctx context.Context, s *server, _ options) error {
+		return f.run(ctx, s)
+	}))
 	var l lake
 	l.addFlags(add("lake", "Time TPC-H on S3 beside local storage", func(ctx context.Context, s *server, _ options) error {
 		return l.run(ctx, s)

@@ -36,13 +36,50 @@ func runNOS(ctx context.Context, s *server, o options) error {
 		}
 	}
 	log.Print("timing first runs")
-	ts.each(func(t *trial) (err error) {
-		if t.cold[onTarn], err = median(o.runs, func() (time.Duration, error) { return t.firstOnTarn(ctx, s, data) }); err == nil {
-			t.cold[onParquet], err = median(o.runs, func() (time.Duration, error) { return t.firstOnDuckDB(ctx, data) })
-		}
-		return err
+	ts.each(func(t *trial) error {
+		return t.timeFirst(ctx, s, filepath.Join(data.Folder(), "*.parquet"), data.OpenParquet, o.runs)
 	})
 	log.Print("timing repeated runs")
+	other, err := data.OpenParquet(ctx)
+	if err != nil {
+		return err
+	}
+	defer other.Close()
+	if err := ts.timeRepeated(ctx, s, other, o.runs); err != nil {
+		return err
+	}
+	fmt.Printf("TPC-H at scale factor %g through READ_NOS on %d cores, in milliseconds. Each is the median of %d runs.\n\n", o.scale, runtime.NumCPU(), o.runs)
+	return ts.reportNOS()
+}
+
+// timeFirst gives the files that match a pattern a new version for each run, so that nothing which the server has learned of them serves.
+func (t *trial) timeFirst(ctx context.Context, s *server, pattern string, open func(context.Context) (*tpc.DuckDB, error), runs int) (err error) {
+	t.cold[onTarn], err = median(runs, func() (time.Duration, error) {
+		files, err := filepath.Glob(pattern)
+		for _, file := range files {
+			err = errors.Join(err, os.Chtimes(file, time.Time{}, time.Now()))
+		}
+		if err != nil {
+			return 0, err
+		}
+		return t.run(ctx, s)
+	})
+	if err != nil {
+		return err
+	}
+	t.cold[onParquet], err = median(runs, func() (time.Duration, error) {
+		other, err := open(ctx)
+		if err != nil {
+			return 0, err
+		}
+		defer other.Close()
+		return t.run(ctx, other)
+	})
+	return err
+}
+
+// timeRepeated also checks all of Tarn's answers so far.
+func (ts trials) timeRepeated(ctx context.Context, s *server, other *tpc.DuckDB, runs int) error {
 	for range 2 {
 		ts.each(func(t *trial) error {
 			_, err := t.run(ctx, s)
@@ -52,40 +89,13 @@ func runNOS(ctx context.Context, s *server, o options) error {
 	if err := s.awaitSegments(ctx); err != nil {
 		return err
 	}
-	other, err := data.OpenParquet(ctx)
-	if err != nil {
-		return err
-	}
-	defer other.Close()
 	ts.each(func(t *trial) (err error) {
-		if t.hot[onTarn], err = t.runHot(ctx, s, o.runs); err == nil {
-			t.hot[onParquet], err = t.runHot(ctx, other, o.runs)
+		if t.hot[onTarn], err = t.runHot(ctx, s, runs); err == nil {
+			t.hot[onParquet], err = t.runHot(ctx, other, runs)
 		}
 		return errors.Join(err, other.Check(ctx, t.SQL, t.answers...))
 	})
-	fmt.Printf("TPC-H at scale factor %g through READ_NOS on %d cores, in milliseconds. Each is the median of %d runs.\n\n", o.scale, runtime.NumCPU(), o.runs)
-	return ts.reportNOS()
-}
-
-// firstOnTarn gives each file a new version, so that nothing which the server has learned of it serves.
-func (t *trial) firstOnTarn(ctx context.Context, s *server, data *tpc.Data) (time.Duration, error) {
-	files, err := filepath.Glob(filepath.Join(data.Folder(), "*.parquet"))
-	for _, file := range files {
-		err = errors.Join(err, os.Chtimes(file, time.Time{}, time.Now()))
-	}
-	if err != nil {
-		return 0, err
-	}
-	return t.run(ctx, s)
-}
-
-func (t *trial) firstOnDuckDB(ctx context.Context, data *tpc.Data) (time.Duration, error) {
-	other, err := data.OpenParquet(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer other.Close()
-	return t.run(ctx, other)
+	return nil
 }
 
 func (ts trials) reportNOS() error {
