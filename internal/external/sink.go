@@ -2,8 +2,6 @@ package external
 
 import (
 	"context"
-	"errors"
-	"io"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -37,18 +35,7 @@ type Change struct {
 
 // Each hands the rows to visit, a batch at a time.
 func (c *Change) Each(ctx context.Context, visit func(arrow.RecordBatch) error) error {
-	for reader := c.Rows.Read(); ; {
-		b, err := reader.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(b)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return c.Rows.Each(ctx, visit)
 }
 
 // Modify applies the rows of m.Source to a relation that the statement has opened, and counts them.

@@ -1,10 +1,7 @@
 package fabric
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -33,17 +30,8 @@ func (t *task) divide(ctx context.Context, rows *spool.Spool) error {
 		emit := func(slot int, b arrow.RecordBatch) error {
 			return parts.Add(slot, int(b.NumRows()), batch.Vectors(result, b))
 		}
-		for reader := rows.Read(); ; {
-			b, err := reader.Next(ctx)
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			if err = cmp.Or(err, context.Cause(ctx)); err == nil {
-				err = divider.Add(b, emit)
-			}
-			if err != nil {
-				return err
-			}
+		if err := rows.Each(ctx, func(b arrow.RecordBatch) error { return divider.Add(b, emit) }); err != nil {
+			return err
 		}
 		if err := divider.Flush(emit); err != nil || len(t.Divide.Keys) == 0 {
 			return err

@@ -3,8 +3,6 @@ package dispatch
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"math"
 	"slices"
 
@@ -148,17 +146,7 @@ func (f *found) narrow(ctx context.Context, scan *source.Scan, emit func(arrow.R
 	for _, field := range scan.Fields {
 		places = append(places, slices.Index(f.fields, field))
 	}
-	for reader := f.rows.Spool.Read(); ; {
-		b, err := reader.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err == nil {
-			err = emit(batch.Select(b, places))
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return f.rows.Spool.Each(ctx, func(b arrow.RecordBatch) error { return emit(batch.Select(b, places)) })
 }
 
 // splitForeign is [Job.resolve] for the files of a foreign relation.

@@ -31,6 +31,22 @@ func (s *Spool) Read() *Reader { return &Reader{spool: s} }
 // spool's only reader from then on.
 func (s *Spool) Consume() *Reader { return &Reader{spool: s, consuming: true} }
 
+// Each hands every batch to visit, waiting for the writer if need be.
+func (s *Spool) Each(ctx context.Context, visit func(arrow.RecordBatch) error) error {
+	for reader := s.Read(); ; {
+		b, err := reader.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // Next returns the next batch, which has rows, waiting for the writer if need be.
 // After the last one it returns the writer's error, or else [io.EOF].
 func (r *Reader) Next(ctx context.Context) (arrow.RecordBatch, error) {

@@ -115,8 +115,28 @@ func (s *Spool) Close() {
 	for _, e := range s.entries {
 		s.free(e)
 	}
-	s.entries, s.closed = nil, true
+	if s.tail != nil { // It may be a file that was never written over.
+		s.removeIfEmpty(s.tail)
+	}
+	s.entries, s.tail, s.closed = nil, nil, true
 	s.wake()
+}
+
+// Reopen closes the spool, which nobody may be reading, and returns an empty one that writes over its last file.
+// That is several times as fast as making a file, while the system still has the pages in memory.
+func (s *Spool) Reopen() *Spool {
+	next := s.store.New(s.types)
+	s.mu.Lock()
+	if next.tail = s.tail; next.tail != nil {
+		next.tail.frames++ // So that it outlasts its rows.
+	}
+	s.mu.Unlock()
+	s.Close()
+	if g := next.tail; g != nil {
+		s.store.diskUsed.Add(-g.size)
+		g.size, g.frames = 0, 0
+	}
+	return next
 }
 
 func (s *Spool) free(e entry) {

@@ -191,3 +191,16 @@ func TestRecycledFilesAreUsedAgainWithinTheirLimit(t *testing.T) {
 	_, disk := store.Usage()
 	require.Zero(t, disk)
 }
+
+func TestAReopenedSpoolHasOnlyItsOwnRows(t *testing.T) {
+	s := newStore(t, 0, 1<<20).New(bigint)
+	for _, batches := range []int{5, 2, 0, 9} {
+		require.NoError(t, fill(s, batches))
+		s.Finish(nil)
+		n, err := countUp(t.Context(), s.Read())
+		require.ErrorIs(t, err, io.EOF)
+		require.EqualValues(t, batches*batchRows, n)
+		s = s.Reopen()
+	}
+	s.Close()
+}

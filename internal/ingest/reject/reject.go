@@ -7,9 +7,7 @@ package reject
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -175,20 +173,7 @@ func (l *Log) write(ctx context.Context) error {
 		return err
 	}
 	l.held.Finish(nil)
-	return Write(l.session, l.Table, func(emit func(arrow.RecordBatch) error) error {
-		for reader := l.held.Read(); ; {
-			b, err := reader.Next(ctx)
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			if err == nil {
-				err = emit(b)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	})
+	return Write(l.session, l.Table, func(emit func(arrow.RecordBatch) error) error { return l.held.Each(ctx, emit) })
 }
 
 // Close frees the log.

@@ -15,6 +15,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/ofs/divide"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
+	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
 // partitionedChunks is how much larger a partitioned table's chunks are, since each makes an object in every partition.
@@ -38,6 +39,8 @@ type loader struct {
 	writing *errgroup.Group
 	// encoding has a token for each chunk whose files are not yet made. To store them takes little but waiting, so the next begins.
 	encoding chan struct{}
+	// emptied are the spools of chunks that have been written, for later ones.
+	emptied chan *spool.Spool
 
 	divider *divide.Divider // Nil until a row with a partition comes.
 	types   []types.Type    // Of a chunk.
@@ -54,16 +57,19 @@ type chunk struct {
 // newLoader returns a loader of batches that have the table's columns, and then the row id if withIDs.
 func (k *task) newLoader(ctx context.Context, withIDs bool) *loader {
 	l := &loader{task: k, withIDs: withIDs, chunkBytes: k.store.policy.ChunkBytes, types: typesOf(k.columns(withIDs)), filling: make([]*chunk, k.slots)}
+	encoders := k.slots
 	switch {
 	case len(k.layout.Table.OrderBy) > 0:
 		l.chunkBytes = math.MaxInt64
 	case len(k.layout.Keys) > 0:
 		l.chunkBytes *= int64(max(1, partitionedChunks/k.slots))
+	case k.slots == 1: // A worker keeps few cores busy with a chunk whose order it must keep.
+		encoders = min(2, governor.Cores)
 	}
 	ctx, l.cancel = context.WithCancel(ctx)
 	l.writing, l.ctx = errgroup.WithContext(ctx)
-	l.writing.SetLimit(2 * k.slots)
-	l.encoding = make(chan struct{}, k.slots)
+	l.writing.SetLimit(encoders + k.slots)
+	l.encoding, l.emptied = make(chan struct{}, encoders), make(chan *spool.Spool, 2*k.slots)
 	return l
 }
 
@@ -89,7 +95,12 @@ func (l *loader) add(rows arrow.RecordBatch) (err error) {
 func (l *loader) fill(slot int, rows arrow.RecordBatch) error {
 	c := l.filling[slot]
 	if c == nil {
-		c = &chunk{l.task.store.spools.New(l.types), map[int64][]types.Value{}}
+		c = &chunk{partitions: map[int64][]types.Value{}}
+		select {
+		case c.Spool = <-l.emptied:
+		default:
+			c.Spool = l.task.store.spools.New(l.types)
+		}
 		l.filling[slot] = c
 	}
 	if l.divider != nil {
@@ -116,7 +127,7 @@ func (l *loader) fill(slot int, rows arrow.RecordBatch) error {
 	return nil
 }
 
-// flush waits until fewer chunks are being encoded than there are slots, and starts on a slot's.
+// flush waits until another chunk may be encoded, and starts on a slot's.
 func (l *loader) flush(slot int) {
 	k, c, stored := l.task, l.filling[slot], new([]*meta.File)
 	l.filling[slot], l.stored = nil, append(l.stored, stored)
@@ -134,7 +145,7 @@ func (l *loader) flush(slot int) {
 			return err
 		}
 		tried := false
-		return k.at(l.ctx, slot, func(site Site) (err error) {
+		err := k.at(l.ctx, slot, func(site Site) (err error) {
 			if tried {
 				if at, err = k.reserve(c.Rows()); err != nil {
 					return err
@@ -144,7 +155,28 @@ func (l *loader) flush(slot int) {
 			*stored, err = k.writeObjects(l.ctx, announcingSite{site, encoded}, s, names, l.withIDs, in, at)
 			return err
 		})
+		if err == nil {
+			l.reuse(c.Reopen())
+		}
+		return err
 	})
+}
+
+func (l *loader) reuse(empty *spool.Spool) {
+	select {
+	case l.emptied <- empty:
+	default:
+		empty.Close()
+	}
+}
+
+// wait returns once no chunk is being written.
+func (l *loader) wait() error {
+	err := l.writing.Wait()
+	for len(l.emptied) > 0 {
+		(<-l.emptied).Close()
+	}
+	return err
 }
 
 // announcingSite says when its files are made.
@@ -180,7 +212,7 @@ func (l *loader) finish() (objects []*meta.File, err error) {
 			l.flush(slot)
 		}
 	}
-	err = l.writing.Wait()
+	err = l.wait()
 	for _, stored := range l.stored {
 		objects = append(objects, *stored...)
 	}
@@ -190,7 +222,7 @@ func (l *loader) finish() (objects []*meta.File, err error) {
 // abort stops the loader and waits until it writes nothing more. It does no harm after finish.
 func (l *loader) abort() {
 	l.cancel()
-	_ = l.writing.Wait() // Its failure no longer matters.
+	_ = l.wait() // Its failure no longer matters.
 	for slot, c := range l.filling {
 		if c != nil {
 			c.Close()
