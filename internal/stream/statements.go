@@ -13,15 +13,23 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-const maxParameters = 60_000
+// maxValues are given to one statement.
+const maxValues = 60_000
 
 // template is a statement about the table t, given a list of rows s whose columns are c0, c1 and so on.
 type template func(source string) string
 
 // exec runs a statement for some rows, whose values it binds.
 func (a *applier) exec(ctx context.Context, statement template, columns []schema.Column, rows [][]types.Value) error {
-	for some := range slices.Chunk(rows, maxParameters/len(columns)) {
-		sql, args := bound(statement, columns, some)
+	bind, names := asArrays, make([]string, len(columns))
+	for i, c := range columns {
+		if names[i] = "c" + strconv.Itoa(i); c.Type.Array || c.Type.Kind > types.JSONB || !a.table.InBFS() {
+			bind = asValues
+		}
+	}
+	for some := range slices.Chunk(rows, maxValues/len(columns)) {
+		source, args := bind(columns, some)
+		sql := statement(source + " AS s (" + strings.Join(names, ", ") + ")")
 		if err := a.session.Run(ctx, func(s Statement) error { return s.Exec(sql, args) }); err != nil {
 			return err
 		}
@@ -29,22 +37,32 @@ func (a *applier) exec(ctx context.Context, statement template, columns []schema
 	return nil
 }
 
-func bound(statement template, columns []schema.Column, rows [][]types.Value) (sql string, args []plan.Const) {
-	source := []byte("(VALUES ")
+// asArrays binds each column as one array, so the statement is as quick to parse and plan for many rows as for one.
+func asArrays(columns []schema.Column, rows [][]types.Value) (source string, args []plan.Const) {
+	parameters := make([]string, len(columns))
+	for i, c := range columns {
+		values := make([]types.Value, len(rows))
+		for at, row := range rows {
+			values[at] = row[i]
+		}
+		parameters[i], args = "$"+strconv.Itoa(i+1), append(args, plan.Const{Of: c.Type.ArrayOf(), Value: types.NewArray(values)})
+	}
+	return "unnest(" + strings.Join(parameters, ", ") + ")", args
+}
+
+// asValues binds each value, which suits a worker, and the types that no array can hold.
+func asValues(columns []schema.Column, rows [][]types.Value) (source string, args []plan.Const) {
+	list := []byte("(VALUES ")
 	args = make([]plan.Const, 0, len(rows)*len(columns))
 	for _, row := range rows {
-		source = append(source, '(')
+		list = append(list, '(')
 		for i, v := range row {
 			args = append(args, plan.Const{Of: columns[i].Type, Value: v})
-			source = append(strconv.AppendInt(append(source, '$'), int64(len(args)), 10), ',')
+			list = append(strconv.AppendInt(append(list, '$'), int64(len(args)), 10), ',')
 		}
-		source = append(source[:len(source)-1], "),"...)
+		list = append(list[:len(list)-1], "),"...)
 	}
-	names := make([]string, len(columns))
-	for i := range names {
-		names[i] = "c" + strconv.Itoa(i)
-	}
-	return statement(fmt.Sprintf("%s) AS s (%s)", source[:len(source)-1], strings.Join(names, ", "))), args
+	return string(list[:len(list)-1]) + ")", args
 }
 
 func (t *target) spelled() string {

@@ -153,3 +153,18 @@ func TestDebezium(t *testing.T) {
 	f.run("ALTER STREAM s USING TIME_UNIT('ms') DECIMALS('string') RESTART AT 'earliest'")
 	f.await("SELECT id, price, at FROM t WHERE id > 1 ORDER BY id", "3|NULL|2024-01-31 12:00:00", "4|1234.00|NULL")
 }
+
+// The changes of a table with an array reach it by another way than those of a table without.
+func TestChangesKeepEachType(t *testing.T) {
+	for _, list := range []string{"text", "int[]"} {
+		t.Run(list, func(t *testing.T) {
+			f := newFixture(t, 1)
+			f.run("CREATE TABLE t (id char(3) PRIMARY KEY, n numeric(30,2), at timestamp(0), span interval, doc jsonb, raw bytea, list " + list + ")")
+			f.send(0, `{"op_type": "I", "after": {"id": "a", "n": 1.5, "at": "2024-01-31 10:00:00", "span": "1 day", "doc": {"b":1}, "raw": "\\x00", "list": "{1,2}"}}`,
+				`{"op_type": "I", "after": {"id": "b", "n": null, "at": null, "span": null, "doc": null, "raw": null, "list": null}}`)
+			f.run("CREATE STREAM s FROM 'events'@k INTO t USING FORMAT('changes')")
+			f.settle(2)
+			f.gives("SELECT * FROM t ORDER BY id", `a  |1.50|2024-01-31 10:00:00|1 day|{"b": 1}|\x00|{1,2}`, "b  |NULL|NULL|NULL|NULL|NULL|NULL")
+		})
+	}
+}

@@ -53,6 +53,10 @@ func costOnWorker(q *plan.Query) float64 {
 		case *plan.Values:
 			// A worker has no advantage over rows that the statement lists, nor over a seek for each.
 			total += float64(len(n.Rows)) * (1 + 2*seekCost)
+		case *plan.Unnest:
+			if call := n.Series[0].Call; call.Func.Name == "unnest" && plan.IsOneRow(n.Input) { // They may be listed as arrays too.
+				total += lengthOf(call.Args[0]) * (float64(len(n.Series)) + 2*seekCost)
+			}
 		}
 	})
 	if ReadsOnlySystem(q.Input) {
