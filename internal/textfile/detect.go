@@ -108,7 +108,15 @@ type sample struct {
 	rows      []sampleRow
 	width     int // The commonest number of fields.
 	agreeing  int // How many rows have that number.
-	typed     int // The percentage of their values that are not just text.
+}
+
+// typed returns the percentage of the values that are not just text.
+func (s sample) typed() int {
+	typed, values := 0, 1
+	for _, r := range s.rows {
+		typed, values = typed+count(r.cells, isTyped), values+len(filled(r.cells))
+	}
+	return 100 * typed / values
 }
 
 func (d *detector) sample(delimiter string) sample {
@@ -119,7 +127,6 @@ func (d *detector) sample(delimiter string) sample {
 		head = head[:d.Start+l.Cutter().Cut(head[d.Start:])]
 	}
 	s, split, counts := sample{delimiter: delimiter}, l.newSplitter(head, d.Line), map[int]int{}
-	values := 1
 	split.Pos = d.Start
 	for tries := 0; split.Pos < len(head) && tries < sampleRows; tries++ {
 		r := sampleRow{afterBlank: split.passEmptyRows()}
@@ -137,10 +144,7 @@ func (d *detector) sample(delimiter string) sample {
 		if counts[len(cells)]++; cmp.Or(cmp.Compare(counts[len(cells)], s.agreeing), cmp.Compare(len(cells), s.width)) > 0 {
 			s.width, s.agreeing = len(cells), counts[len(cells)]
 		}
-		values += len(filled(cells))
-		s.typed += 100 * count(cells, isTyped)
 	}
-	s.typed /= values
 	return s
 }
 
@@ -176,13 +180,18 @@ func (d *detector) chooseDelimiter() (sample, error) {
 	}
 	var samples []sample
 	for _, delimiter := range usualDelimiters {
+		if !strings.Contains(d.head, delimiter) {
+			continue
+		}
 		if s := d.sample(delimiter); s.width > 1 || len(s.rows) > 0 && len(s.rows[0].cells) > 1 {
 			samples = append(samples, s)
 		}
 	}
 	better := func(a, b sample) int {
-		return cmp.Or(cmp.Compare(min(b.width, 2), min(a.width, 2)), cmp.Compare(b.agreeing, a.agreeing),
-			cmp.Compare(b.typed, a.typed), cmp.Compare(b.width, a.width))
+		if order := cmp.Or(cmp.Compare(min(b.width, 2), min(a.width, 2)), cmp.Compare(b.agreeing, a.agreeing)); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(b.typed(), a.typed()), cmp.Compare(b.width, a.width))
 	}
 	switch slices.SortStableFunc(samples, better); {
 	case len(samples) == 0:
@@ -242,8 +251,13 @@ func (d *detector) namesMatched(cells []string) int {
 // typedColumns returns the columns in which the rows have numbers, dates or the like, and seldom anything else.
 func typedColumns(rows []sampleRow, width int) (columns []int) {
 	for i := range width {
-		typed := count(rows, func(r sampleRow) bool { return i < len(r.cells) && isTyped(r.cells[i]) })
-		if all := count(rows, func(r sampleRow) bool { return i < len(r.cells) && !isMissing(r.cells[i]) }); 2*typed > all {
+		needed := count(rows, func(r sampleRow) bool { return i < len(r.cells) && !isMissing(r.cells[i]) })/2 + 1
+		for at := 0; needed > 0 && needed <= len(rows)-at; at++ {
+			if cells := rows[at].cells; i < len(cells) && isTyped(cells[i]) {
+				needed--
+			}
+		}
+		if needed == 0 {
 			columns = append(columns, i)
 		}
 	}

@@ -76,6 +76,9 @@ type profile struct {
 }
 
 func isTyped(text string) bool {
+	if _, _, plain := isPlainNumber(text); plain {
+		return true
+	}
 	var p profile
 	p.add(anyhow, text, 1, dateRules{shortYears: true})
 	n, ok := readNumber(cmp.Or(text, "?"), '.')
