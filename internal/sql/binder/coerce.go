@@ -215,6 +215,9 @@ func (b *Binder) fold(call *plan.Call) plan.Expr {
 // Their names, if any, are in argNames.
 func (b *Binder) resolve(name string, args []plan.Expr, argNames []string, at ast.Node) *plan.Call {
 	args = b.ruledOperands(name, args, at)
+	if function.Compares(name) {
+		args = b.namesAsText(args, at)
+	}
 	call, err := function.Resolve(name, describeArgs(args, argNames))
 	if err != nil || argNames != nil {
 		arranged, arrangeErr := arrange(name, args, argNames)

@@ -150,10 +150,25 @@ func (b *Binder) asLiteral(t types.Type) types.Type {
 	return t
 }
 
+// namesAsText lets a name, such as USER, meet other strings under a collation, which its own type cannot have.
+func (b *Binder) namesAsText(exprs []plan.Expr, at ast.Node) []plan.Expr {
+	isName := func(e plan.Expr) bool { return e.Type().Kind.Truncates() && !e.Type().Array }
+	if !slices.ContainsFunc(exprs, isName) || b.sharedCollation(exprs) == types.Bytewise {
+		return exprs
+	}
+	exprs = slices.Clone(exprs)
+	for i, e := range exprs {
+		if isName(e) {
+			exprs[i] = b.convert(e, textType, at)
+		}
+	}
+	return exprs
+}
+
 // amongStrings is value IN (list) where collations matter, and otherwise nil. The value keeps its type, and so its indexes.
 func (b *Binder) amongStrings(all []plan.Expr, at ast.Node) plan.Expr {
 	isOther := func(e plan.Expr) bool { return !isUntyped(e) && (!e.Type().Collatable() || e.Type().Array) }
-	if len(all) < 3 || !b.mayCollate(all) || slices.ContainsFunc(all, isOther) {
+	if all = b.namesAsText(all, at); len(all) < 3 || !b.mayCollate(all) || slices.ContainsFunc(all, isOther) {
 		return nil
 	}
 	c := b.sharedCollation(all)

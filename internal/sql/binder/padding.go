@@ -27,7 +27,7 @@ func (b *Binder) padded(e plan.Expr) plan.Expr {
 // paddedArguments returns the arguments of a call with the blanks that its function would see.
 func (b *Binder) paddedArguments(call *function.Call, args []plan.Expr) []plan.Expr {
 	trims := len(args) == 1 && (call.Func.Name == "btrim" || call.Func.Name == "rtrim")
-	if !b.Dialect.Teradata() || call.Compares() || trims {
+	if !b.Dialect.Teradata() || function.Compares(call.Func.Name) || trims {
 		return args
 	}
 	args = slices.Clone(args)

@@ -30,10 +30,10 @@ func (c *Call) Collate(shared types.Collation) {
 	c.Result = c.Result.Collated(shared)
 }
 
-// Compares reports whether the call only compares its arguments, or returns one of them for that.
-func (c *Call) Compares() bool {
-	_, ok := comparisons[c.Func.Name]
-	return ok || c.Func.Name == "nullif"
+// Compares reports whether a function only compares its arguments, or returns one of them for that.
+func Compares(name string) bool {
+	_, ok := comparisons[name]
+	return ok || name == "nullif"
 }
 
 // strictest returns the collation that tells most strings apart, among those of the arguments.
