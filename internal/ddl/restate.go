@@ -58,6 +58,7 @@ func (a *alteration) restateType(column schema.Column, def ast.ColumnDef) error 
 
 // setAttributes gives a column those that are stated.
 func (r *run) setAttributes(column *schema.Column, stated ast.Attributes) error {
+	column.Touched = column.Touched || stated.Touched
 	if stated.Title != nil {
 		column.Title = *stated.Title
 	}

@@ -14,6 +14,7 @@ const (
 // Attributes are the phrases that follow a type, or stand in its place. Each is nil if it is not stated.
 type Attributes struct {
 	Format, Title, Named *string
+	Touched              bool // ON UPDATE CURRENT_TIMESTAMP.
 }
 
 // NamedBy returns the name that a NAMED phrase gives an expression, or "".

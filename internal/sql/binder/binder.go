@@ -174,7 +174,7 @@ func (b *Binder) newColumn(name string, t types.Type) *plan.Column {
 func (b *Binder) Query(q *ast.Query) (_ *plan.Query, err error) {
 	defer catch(&err)
 	b.startQuery(q)
-	result := b.finish(b.truthsAsNumbers(b.query(q, nil)))
+	result := b.finish(b.asShown(b.query(q, nil)))
 	b.complete(result)
 	return result, nil
 }

@@ -96,15 +96,3 @@ func (c conversions) define(r *rules, table string) {
 		}))
 	}
 }
-
-// nullIfAny returns NULL if any of some values is, and otherwise what build makes of them.
-func (b *Binder) nullIfAny(values []plan.Expr, build func([]plan.Expr) plan.Expr) plan.Expr {
-	return b.letAll(values, func(named []plan.Expr) plan.Expr {
-		missing := make([]plan.Expr, len(named))
-		for i, value := range named {
-			missing[i] = logic(plan.IsNull, value)
-		}
-		result := build(named)
-		return choose([]plan.Expr{logic(plan.Or, missing...)}, []plan.Expr{&plan.Const{Of: result.Type()}}, result)
-	})
-}

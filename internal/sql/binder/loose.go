@@ -1,10 +1,8 @@
 package binder
 
 import (
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
@@ -23,11 +21,8 @@ var wholeSecondsType = types.Type{Kind: types.Timestamp, SecondDigits: 1}
 func init() {
 	for _, r := range []*rules{oracle, mysql} {
 		r.onCast(parseOnAssignment)
-		r.onCall("greatest least", taking(1, math.MaxInt, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
-			name := functionName(at.(*ast.Call))
-			b.unify(args, strings.ToUpper(name), at)
-			return b.nullIfAny(args, func(values []plan.Expr) plan.Expr { return b.apply(name, at, values...) })
-		}))
+		r.onCall("greatest", strictExtreme("greatest"))
+		r.onCall("least", strictExtreme("least"))
 	}
 }
 
@@ -36,6 +31,8 @@ func hasType(exprs []plan.Expr, test func(types.Type) bool) bool {
 }
 
 func isBool(t types.Type) bool { return t.Is(types.Bool) }
+
+func isInterval(t types.Type) bool { return t.Is(types.Interval) }
 
 // isText reports whether e is a string, or a literal that was written as one.
 func (b *Binder) isText(e plan.Expr) bool {
@@ -52,6 +49,9 @@ func (b *Binder) isWrittenInteger(e plan.Expr, bits int) bool {
 
 // parseOnAssignment lets a string be stored as the number, time or document that it spells.
 func parseOnAssignment(b *Binder, e plan.Expr, to types.Type, context function.Context, at ast.Node) plan.Expr {
+	if context != function.Implicit && to.IsInteger() && b.isText(e) && !b.isWrittenInteger(e, 64) {
+		return b.standardCast(b.standardCast(e, bareType, function.Explicit, at), to, context, at)
+	}
 	if context == function.Assignment && e.Type().IsString() && (isNumber(to) || isDated(to) || to.Is(types.Time) || to.Is(types.JSONB)) {
 		return b.standardCast(e, to, function.Explicit, at)
 	}

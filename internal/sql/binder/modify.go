@@ -466,6 +466,7 @@ func (b *Binder) assignments(c *change, old []plan.Expr, set []ast.Assignment, s
 			}
 		}
 	}
+	b.touch(c, old, row, assigned)
 	return row
 }
 

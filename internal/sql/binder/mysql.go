@@ -185,7 +185,7 @@ func mysqlCast(b *Binder, e plan.Expr, to types.Type, context function.Context, 
 		return b.standardCast(b.mysqlNumber(e, at), to, context, at)
 	case isNumber(t) && isBool(to):
 		return b.truth(e, at)
-	case to.Is(types.Numeric) && to.Form == types.Declared, to.IsFloat():
+	case to.Is(types.Numeric) && (to.Form == types.Declared || to.Scale > t.Scale), to.IsFloat():
 		if all := unrounded(e); all != e {
 			return b.standardCast(all, to, context, at)
 		}
@@ -210,14 +210,18 @@ func (b *Binder) truth(e plan.Expr, at ast.Node) plan.Expr {
 	return b.apply("<>", at, b.mysqlNumber(e, at), integer(0))
 }
 
-// truthsAsNumbers shows a query's conditions as 1 and 0, where the dialect does.
-func (b *Binder) truthsAsNumbers(r relation) relation {
-	if b.Dialect == dialect.MySQL && hasType(r.outputs, isBool) {
-		r.outputs = slices.Clone(r.outputs)
-		for i, e := range r.outputs {
-			if isBool(e.Type()) {
-				r.outputs[i] = b.mysqlNumber(e, nil)
-			}
+// asShown gives a query's conditions as 1 and 0, and its char(n) without their blanks, where the dialect does.
+func (b *Binder) asShown(r relation) relation {
+	if b.Dialect != dialect.MySQL {
+		return r
+	}
+	r.outputs = slices.Clone(r.outputs)
+	for i, e := range r.outputs {
+		if t := e.Type(); isBool(t) {
+			r.outputs[i] = b.mysqlNumber(e, nil)
+		} else if t.Is(types.Char) {
+			t.Kind = types.Varchar
+			r.outputs[i] = b.convert(e, t, nil)
 		}
 	}
 	return r

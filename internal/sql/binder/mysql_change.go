@@ -75,6 +75,46 @@ func (b *Binder) afterEarlier(value plan.Expr, old, row []plan.Expr, at ast.Node
 // maxChainedSize stops assignments that each read the two before from growing exponentially.
 const maxChainedSize = 10_000
 
+var statementMoment = formula("statement_timestamp()::timestamp")
+
+// touch completes, in place, a row that SET has made of old: each column with ON UPDATE takes the time if any other changes.
+func (b *Binder) touch(c *change, old, row []plan.Expr, assigned []bool) {
+	if c.sentry == nil {
+		return
+	}
+	var changes []plan.Expr
+	for place, column := range c.table.Columns {
+		if !column.Touched || assigned[place] {
+			continue
+		}
+		if changes == nil {
+			changes = b.differences(old, row)
+		}
+		now := statementMoment
+		if column.Type == wholeSecondsType {
+			now = statementClock
+		}
+		row[place] = choose([]plan.Expr{logic(plan.Or, changes...)}, []plan.Expr{b.convert(now(b, nil, nil), column.Type, nil)}, old[place])
+		if !slices.Contains(c.assigned, place) {
+			c.assigned = append(c.assigned, place)
+		}
+	}
+}
+
+var spelledOtherwise = formula(`a::text COLLATE "C" IS DISTINCT FROM b::text COLLATE "C"`)
+
+func (b *Binder) differences(old, row []plan.Expr) []plan.Expr {
+	found := []plan.Expr{boolean(false)}
+	for place, value := range row {
+		if plan.Contains(value, plan.IsVolatile) { // It cannot be computed twice.
+			return []plan.Expr{boolean(true)}
+		} else if value != old[place] {
+			found = append(found, spelledOtherwise(b, []plan.Expr{old[place], value}, nil))
+		}
+	}
+	return found
+}
+
 // joinedTarget is the table of an UPDATE or DELETE, while the joins that it stands in are bound.
 type joinedTarget struct {
 	ref     *ast.TableRef

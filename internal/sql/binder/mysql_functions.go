@@ -34,6 +34,8 @@ find_in_set(ss)              coalesce(array_position(string_to_array(b, ','), a)
 ascii(s)                     CASE WHEN a LIKE '' THEN 0 ELSE get_byte(convert_to(a, 'UTF8'), 0) END
 format(ni)                   to_char(round(a::numeric, greatest(b, 0 * b)), 'FM999,999,999,999,999,999,990' || CASE WHEN b > 0 THEN '.' || repeat('0', least(b, 16)) ELSE '' END)
 unhex(s)                     CASE WHEN a ~ '^[0-9A-Fa-f]*$' THEN decode(repeat('0', length(a) % 2) || a, 'hex') END
+sha2(si)                     encode(CASE b WHEN 224 THEN sha224(convert_to(a, 'UTF8')) WHEN 384 THEN sha384(convert_to(a, 'UTF8')) WHEN 512 THEN sha512(convert_to(a, 'UTF8')) ELSE CASE WHEN b IN (0, 256) THEN sha256(convert_to(a, 'UTF8')) END END, 'hex')
+bin(b)                       to_bin(a)
 uuid()                       gen_random_uuid()::text
 isnull(.)                    a IS NULL
 database, schema()           current_schema::text
@@ -89,6 +91,11 @@ func init() {
 			c.apply(b, "n", args, at)
 		}
 	})
+	for names, ofNoRows := range map[string]callRule{"bit_or bit_xor": formula("coalesce(a, 0)"), "bit_and": formula("coalesce(a, 18446744073709551615)")} {
+		mysql.onSyntax(names, func(b *Binder, e *ast.Call, s *scope) plan.Expr {
+			return ofNoRows(b, []plan.Expr{b.standardCall(e, s)}, e)
+		})
+	}
 	defineMySQLChoices()
 	defineMySQLStrings()
 	defineMySQLNumbers()

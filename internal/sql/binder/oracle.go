@@ -33,6 +33,9 @@ func init() {
 	oracle.onCall("+", oracleSum("+"))
 	oracle.onCall("-", oracleSum("-"))
 	oracle.onCall("*", func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
+		if hasType(args, func(t types.Type) bool { return t.Is(types.Int8) }) && !hasType(args, isInterval) {
+			args[0] = b.asExact(args[0], types.Trimmed, at)
+		}
 		return b.apply("*", at, b.oracleOperands(args, at)...)
 	})
 	oracle.onCall("/", taking(2, 2, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
@@ -182,4 +185,12 @@ func (b *Binder) loadEmptyAsNull(load *plan.Load) {
 			load.Generated[place] = plan.Replace(value, func(e plan.Expr) plan.Expr { return stored[e] })
 		}
 	}
+}
+
+// daysAsInterval takes a number for days, where it is Oracle's offset of a window that is ordered by a date.
+func (b *Binder) daysAsInterval(offset plan.Expr, over *plan.Over, at ast.Node) plan.Expr {
+	if b.Dialect != dialect.Oracle || len(over.OrderBy) != 1 || !isDated(over.OrderBy[0].Expr.Type()) || !isNumber(offset.Type()) {
+		return offset
+	}
+	return b.apply("numtodsinterval", at, offset, text("day"))
 }

@@ -40,7 +40,7 @@ func init() {
 	c := oracleConversions
 	c.define(oracle, oracleFormulas)
 	for letters, names := range map[string]string{
-		"s":   "length upper lower initcap reverse ascii btrim ltrim rtrim translate ~~ !~~",
+		"s":   "length upper lower initcap reverse ascii btrim ltrim rtrim translate like_escape ~~ !~~",
 		"sis": "lpad rpad", "ssi": "instr", "i": "chr", "d": "months_between", "ds": "next_day last_day", "ns": "numtodsinterval numtoyminterval",
 		"n": "abs sign ceil floor sqrt exp ln power", "sd": "extract",
 	} {

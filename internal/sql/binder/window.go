@@ -86,6 +86,7 @@ func (b *Binder) frameOffset(e ast.Expr, unit string, over *plan.Over, ofClock b
 	offset := b.expr(e, &scope{clause: "a frame offset", noSubqueries: true})
 	t := bigintType
 	if unit == "range" {
+		offset = b.daysAsInterval(offset, over, e)
 		t = b.rangeOffsetType(offset, over, e)
 	}
 	offset = b.assignable(offset, t, "a frame offset", e)

@@ -13,6 +13,8 @@ func init() {
 		vocabularies = append(vocabularies, entry)
 	}
 	vocabulary(`^(trunc|round)_time\(`, 2, "YYYY|Q|mm|IW|D|DD|HH|MI|WW|W|CC|IY|none")
+	vocabulary(`^format_moment\(`, 2, "%Y-%m-%d %T|%y %c %e %k %l %h %p %f|%W %a %M %b %j %w %%|%D %U %q|")
+	vocabulary(`^substring_index\(`, 3, "1|1|2|-1|0")
 	vocabulary(`^next_day\(`, 2, "sun|Friday|none")
 	vocabulary(`^numto`, 2, "year|month|day|second|none")
 	vocabulary(`^(integer_as_date|date_near_integer)\(`, 1, "1250609|991231|1240229|1250229|1250100|1251301|0|-8769|99999999999")

@@ -8,6 +8,9 @@ import (
 
 // rowLocks parses any FOR UPDATE clauses and their like.
 func (p *parser) rowLocks(q *ast.Query) {
+	if pos := p.tok.pos; p.isMySQL() && p.acceptPhrase("lock", "in", "share", "mode") {
+		q.Locks = append(q.Locks, ast.RowLock{Pos: pos, Strength: ast.ForShare})
+	}
 	for p.at("for") && !p.acceptPhrase("for", "read", "only") {
 		lock := ast.RowLock{Pos: p.tok.pos}
 		switch {

@@ -337,6 +337,7 @@ func isMySQLAggregate(e ast.Expr) bool {
 
 // finishMySQLBlock lets HAVING read the select list, and puts the totals of WITH ROLLUP after their rows.
 func finishMySQLBlock(s *ast.Select, q *ast.Query) {
+	q.OrderBy = withoutConstants(q.OrderBy, ast.NullLiteral)
 	if len(s.GroupBy) == 1 && s.GroupBy[0].Kind == ast.GroupRollup && q.OrderBy == nil && !s.Distinct {
 		for _, group := range s.GroupBy[0].Items {
 			for _, key := range group.Exprs {
@@ -349,7 +350,9 @@ func finishMySQLBlock(s *ast.Select, q *ast.Query) {
 	}
 	aliased := map[string]ast.Expr{}
 	for _, item := range s.Items {
-		if item.Alias != "" {
+		// A column of GROUP BY comes before an alias that is computed from it.
+		isOwnName := func(e ast.Expr) bool { return pseudo.Bare(e) == item.Alias }
+		if item.Alias != "" && (pseudo.Find(isOwnName, item.Expr) == nil || pseudo.Find(isOwnName, s.GroupBy) == nil) {
 			aliased[item.Alias] = item.Expr
 		}
 	}
@@ -364,4 +367,13 @@ func finishMySQLBlock(s *ast.Select, q *ast.Query) {
 	} else {
 		s.Having = &ast.Is{Pos: s.Pos, Operand: s.Having, Test: "true"} // Its position shows that the names have been replaced.
 	}
+}
+
+// mysqlRowCount parses the count of LIMIT a, b. It returns nil for the greatest, which is how MySQL says all the rest.
+func (p *parser) mysqlRowCount() ast.Expr {
+	if p.tok.kind == numberToken && p.tok.text == "18446744073709551615" {
+		p.next()
+		return nil
+	}
+	return p.expr()
 }

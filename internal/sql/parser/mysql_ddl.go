@@ -101,8 +101,13 @@ func (p *parser) mysqlColumnAttribute(column *ast.ColumnDef, all *constraints) b
 		collateString(&column.Type, "_bin")
 	case p.acceptPhrase("unique", "key"):
 		all.keys = append(all.keys, ast.KeyDef{Pos: pos, Kind: "unique", Unique: true, Keys: columnKeys([]ast.Ident{column.Name})})
-	case p.atPair("on", "update"):
-		p.refuse("ON UPDATE for a column")
+	case p.acceptPhrase("on", "update"):
+		if p.expectOne("current_timestamp", "now", "localtimestamp"); p.at("(") {
+			p.skipParentheses()
+		}
+		if column.Attributes.Touched = true; column.Type.Name != "timestamp" {
+			p.invalid(pos, "ON UPDATE is for a DATETIME or a TIMESTAMP")
+		}
 	case p.acceptPhrase("as", "("):
 		column.Generated = p.storedExpr(orLevel)
 		p.expect(")")
@@ -256,7 +261,9 @@ func (p *parser) mysqlActions(table ast.Name) []ast.AlterAction {
 	case p.acceptPhrase("drop", "foreign", "key"), p.acceptPhrase("drop", "check"):
 		return []ast.AlterAction{&ast.DropConstraint{Name: p.ident()}}
 	case p.atPair("drop", "index"), p.atPair("drop", "key"):
-		p.refuse("DROP INDEX within ALTER TABLE")
+		p.refuse("DROP INDEX among other changes")
+	case p.at("auto_increment"):
+		p.refuse("AUTO_INCREMENT in ALTER TABLE")
 	case p.at("change"), p.at("modify") && p.ahead.key != "primary":
 		return p.redefinedColumn()
 	}
@@ -279,8 +286,8 @@ func (p *parser) redefinedColumn() (actions []ast.AlterAction) {
 	}
 	var all constraints
 	c := p.columnDef(&all)
-	if p.refusePlace(); c.Generated != nil || all.keys != nil || all.foreignKeys != nil {
-		p.refuseAt(c.Name.Pos, "a key or a generated value in MODIFY or CHANGE")
+	if p.refusePlace(); c.Generated != nil || c.Attributes.Touched || all.keys != nil || all.foreignKeys != nil {
+		p.refuseAt(c.Name.Pos, "a key, ON UPDATE or a generated value in MODIFY or CHANGE")
 	}
 	if renames && old.Name != c.Name.Name {
 		actions = append(actions, &ast.RenameColumn{Column: old, To: c.Name})

@@ -40,11 +40,15 @@ func (p *parser) mysqlStatement() ast.Statement {
 		return s
 	case p.atPair("drop", "index") && p.peek(2).key == "on":
 		p.expect("drop", "index")
-		s := &ast.DropIndexOn{Pos: pos, Name: p.ident()}
+		name := p.ident()
 		p.expect("on")
-		s.Table = p.name()
-		s.Name.Name = indexName(s.Table, s.Name.Name)
-		return s
+		return droppedIndex(pos, p.name(), name)
+	case p.atPair("alter", "table") && p.peek(2).key == "drop" && (p.peek(3).key == "index" || p.peek(3).key == "key") && p.peek(5).key != ",":
+		p.expect("alter", "table")
+		table := p.name()
+		p.next()
+		p.next()
+		return droppedIndex(pos, table, p.ident())
 	case p.acceptPhrase("drop", "temporary", "table"):
 		s := &ast.Drop{Pos: pos, Kind: ast.TableObject, IfExists: p.ifExists()}
 		for _, name := range commaList(p, p.ident) {
@@ -63,6 +67,11 @@ func (p *parser) mysqlStatement() ast.Statement {
 		return s
 	}
 	return nil
+}
+
+func droppedIndex(pos ast.Pos, table ast.Name, name ast.Ident) ast.Statement {
+	name.Name = indexName(table, name.Name)
+	return &ast.DropIndexOn{Pos: pos, Table: table, Name: name}
 }
 
 func (p *parser) asksForDialect() bool {
@@ -112,7 +121,7 @@ func (p *parser) mysqlView() ast.Statement {
 
 // dumpVariables are those that a dump saves, sets and restores. None loosens a check here.
 var dumpVariables = wordSet(`character_set_client character_set_results character_set_connection collation_connection
-	unique_checks foreign_key_checks sql_notes note_verbosity sql_log_bin group_concat_max_len sql_safe_updates sql_mode time_zone`)
+	unique_checks foreign_key_checks sql_notes note_verbosity sql_log_bin group_concat_max_len sql_safe_updates sql_mode time_zone autocommit`)
 
 // harmlessModes are those of sql_mode that ask for what is done anyway, and NO_AUTO_VALUE_ON_ZERO, which the binder reads.
 var harmlessModes = wordSet(`no_auto_value_on_zero strict_trans_tables strict_all_tables only_full_group_by no_zero_in_date no_zero_date
@@ -175,6 +184,8 @@ func (p *parser) variableAssignment() *ast.Set {
 		if s.Name = "timezone"; !restores && value != "system" {
 			s.Values = eastOfUTC(value)
 		}
+	case name == "autocommit" && !restores && value != "1" && value != "on":
+		p.refuseAt(s.Pos, "turning autocommit off")
 	case name != "sql_mode":
 		return nil
 	case restores:

@@ -273,6 +273,8 @@ func (p *parser) patternTest(left ast.Expr) ast.Expr {
 		pattern = call(pos, "similar_to_escape", pattern)
 	case escaped:
 		pattern = call(pos, "like_escape", pattern, p.rightOperand(patternLevel))
+	case p.mayHoldBackslash(pattern):
+		pattern = call(pos, "like_escape", pattern, stringLiteral(pos, ""))
 	}
 	return &ast.Operator{Pos: pos, Op: op, Left: left, Right: pattern}
 }

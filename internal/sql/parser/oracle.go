@@ -112,10 +112,8 @@ func (p *parser) listAggregate() ast.Expr {
 		}
 	}
 	if p.expect(")"); p.acceptPhrase("within", "group", "(") {
-		c.OrderBy = slices.DeleteFunc(p.orderBy(), func(key ast.OrderItem) bool { _, constant := key.Expr.(*ast.Literal); return constant })
-		if p.expect(")"); len(c.OrderBy) == 0 {
-			c.OrderBy = nil
-		}
+		c.OrderBy = withoutConstants(p.orderBy(), ast.NullLiteral, ast.NumberLiteral, ast.StringLiteral)
+		p.expect(")")
 	}
 	if c.Over = p.partitionsOnly(); c.Over != nil && !c.Distinct {
 		c.Over, c.OrderBy = wholePartition(c.Over, c.OrderBy), nil
@@ -199,6 +197,13 @@ func (p *parser) oracleType() ast.TypeName {
 		p.next()
 		t.Name = oracleTypes[word]
 		p.typeModifiers()
+	case word == "interval" && (p.ahead.key == "day" || p.ahead.key == "year"):
+		t.Name = p.take()
+		p.next()
+		p.typeModifiers()
+		p.expect("to")
+		p.expectOne("second", "month")
+		p.typeModifiers()
 	case p.accept("date"):
 		t.Name, t.Modifiers = "timestamp", []int{0}
 	case word == "timestamp":
@@ -238,4 +243,10 @@ func (p *parser) oracleType() ast.TypeName {
 // mayRecur reports whether a WITH that does not say RECURSIVE can be. Oracle has no such word, but asks for a list of columns.
 func (p *parser) mayRecur(with *ast.With) bool {
 	return p.isOracle() && slices.ContainsFunc(with.Tables, func(t ast.CommonTable) bool { return t.Columns != nil })
+}
+
+// mayHoldBackslash reports whether a pattern needs telling that, in Oracle, nothing escapes unless ESCAPE says so.
+func (p *parser) mayHoldBackslash(pattern ast.Expr) bool {
+	constant, ok := pattern.(*ast.Literal)
+	return p.isOracle() && (!ok || strings.Contains(constant.Text, `\`))
 }

@@ -362,7 +362,7 @@ func (p *parser) limits(q *ast.Query) {
 				q.Limit = p.expr()
 			}
 			if p.isMySQL() && q.Limit != nil && p.accept(",") {
-				q.Offset, q.Limit = q.Limit, p.expr()
+				q.Offset, q.Limit = q.Limit, p.mysqlRowCount()
 			} else if p.at(",") {
 				p.fail(p.tok.pos, p.unexpected().WithHint("Write LIMIT count OFFSET start."))
 			}

@@ -58,7 +58,7 @@ func Redact(text string) string {
 		case t.kind == stringToken && missingQuote.MatchString(t.text):
 			return out.String() + between + mask
 		case secret && (t.key == "=" || t.key == "by"):
-		case secret && isValue && t.key != "null", t.kind == stringToken && quotedSecret.MatchString(t.text):
+		case secret && isValue && t.key != "null", (t.kind == stringToken || t.kind == quotedNameToken) && quotedSecret.MatchString(t.text):
 			written, secret = mask, t.key == "password" // That word may have been the role's name.
 		case t.kind == stringToken && (ofAuthorization && !slices.Contains(openOptions, option) || credentialOptions[option] && before.key != "authorization"):
 			written = mask

@@ -3,6 +3,7 @@ package parser
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
+	"slices"
 )
 
 // The common grammar offers each of these places to Oracle's and to MySQL's. One that has nothing of its own
@@ -191,4 +192,14 @@ func joinedText(c *ast.Call, separator ast.Expr) ast.Expr {
 		list.OrderBy = []ast.OrderItem{{Expr: value}}
 	}
 	return call(c.Pos, "array_to_string", list, separator)
+}
+
+// withoutConstants drops the keys that are literals of some kinds, and so sort nothing.
+func withoutConstants(keys []ast.OrderItem, kinds ...ast.LiteralKind) (kept []ast.OrderItem) {
+	for _, key := range keys {
+		if constant, ok := key.Expr.(*ast.Literal); !ok || !slices.Contains(kinds, constant.Kind) {
+			kept = append(kept, key)
+		}
+	}
+	return kept
 }

@@ -232,7 +232,8 @@ func (l *lexer) skipVendorBlanks() bool {
 }
 
 // shapeByTokens is [Shape] for the dialects whose quotes and comments differ. The lexer itself finds their
-// literals, so the two cannot disagree. Oracle's empty string stays in the shape, because it is NULL.
+// literals, so the two cannot disagree. Oracle's empty string stays in the shape, because it is NULL,
+// and so does one with a backslash: see [parser.mayHoldBackslash].
 func (l *lexer) shapeByTokens(dst []byte, literals []Lifted) (shape []byte, _ []Lifted, ok bool) {
 	copied := 0
 	for t := new(token); ; {
@@ -257,7 +258,7 @@ func (l *lexer) shapeByTokens(dst []byte, literals []Lifted) (shape []byte, _ []
 		if !ok || nameBytes[before] || strings.IndexByte(`'".!`, before) >= 0 {
 			return dst, literals, false
 		}
-		if lifted.Text != "" || !l.isOracle() {
+		if !l.isOracle() || lifted.Text != "" && !strings.Contains(lifted.Text, `\`) {
 			lifted.Position += t.pos.Position() - (t.start + 1)
 			dst, copied, literals = append(append(dst, l.text[copied:t.start]...), marker), t.end, append(literals, lifted)
 		}

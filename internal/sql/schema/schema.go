@@ -103,6 +103,8 @@ type Column struct {
 	// Format is the FORMAT phrase, by which values convert to and from strings.
 	Format string `json:"format,omitempty"`
 	Title  string `json:"title,omitempty"` // The heading in a report.
+	// Touched says that the column takes the time of any update that changes its row and does not assign it.
+	Touched bool `json:"touched,omitempty"`
 	// NotNullName and NotNullComment are those of the constraint. The catalog names one that has no name.
 	NotNullName    string `json:"notNullName,omitempty"`
 	NotNullComment string `json:"notNullComment,omitempty"`
