@@ -52,6 +52,10 @@ func (in *inspection) visit(node ast.Node) bool {
 		for _, column := range n.Columns {
 			in.typeName(column.Type)
 		}
+	case *ast.CreateForeignTable:
+		if slices.ContainsFunc(n.Columns, func(c ast.ColumnDef) bool { return c.NotNull }) {
+			in.note(n, Differs, "NOT NULL is not kept on a foreign table")
+		}
 	case *ast.TableRef:
 		if len(n.Parts) == 2 && n.Parts[0] == "dbc" && sysviews.Relation("dbc", n.Last()) == nil {
 			in.note(n, Missing, "the dictionary has no view dbc.%s", n.Last())

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -68,6 +69,9 @@ func (r *run) listForeignColumns(table *schema.Relation, s *ast.CreateForeignTab
 			return sqlerr.New(sqlerr.DuplicateColumn, "column %q is named more than once", c.Name.Name).At(c.Name.Position())
 		}
 		table.AddColumn(schema.Column{Name: c.Name.Name, Type: t})
+	}
+	if slices.ContainsFunc(s.Columns, func(c ast.ColumnDef) bool { return c.NotNull }) {
+		r.notify(sqlerr.New(sqlerr.Warning, "NOT NULL is not kept on foreign table %q, which gives any NULL that its objects hold", table.Name))
 	}
 	return nil
 }

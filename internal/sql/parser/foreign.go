@@ -161,6 +161,8 @@ func (p *parser) foreignColumn() ast.ColumnDef {
 		case p.at("collate"):
 			p.columnCollation(&column.Type)
 		case p.caseAttribute(&column.Type), p.accept("null"):
+		case p.dialect.Teradata() && p.acceptPhrase("not", "null"):
+			column.NotNull = true
 		case p.attribute(&column.Attributes): // Values are read in ISO's forms, whatever their FORMAT.
 			if f := column.Attributes.Format; f != nil && (column.Type.Name == "date" || strings.HasPrefix(column.Type.Name, "timestamp")) &&
 				!startsWith(*f, "yy") {
