@@ -15,9 +15,10 @@
 //	go run ./bench mixed  [--postgres URL] [--pgbench PATH] [--alone] [--rate 2000] [--seconds 10] [--rounds 1]
 //	                      [--parts control,heavy4,heavy32,load,keyedload,export,release,saturate,shares,dashboard]
 //	go run ./bench catalog [--postgres URL] [--psql PATH] [--tables 5000] [--runs 9] [--heavy 20]
+//	go run ./bench procedure [--postgres URL] [--turns 100000] [--runs 3]
 //	go run ./bench connections [--postgres URL] [--opens 500] [--idle 5000] [--rows 5000000] [--runs 3]
 //
-// Tactical, mixed, catalog, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
+// Tactical, mixed, catalog, procedure, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
 // in the one at --postgres, or else start their own from conda-forge.
 //
 // It builds the server from this checkout, unless --tarn names one, and runs it on a new data folder. The
@@ -146,6 +147,10 @@ func commands() *cobra.Command {
 	var c catalogBench
 	c.addFlags(add("catalog", "Time psql's views of a large catalog beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
 		return c.run(ctx, s)
+	}))
+	var r procedureBench
+	r.addFlags(add("procedure", "Time loops in stored procedures beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
+		return r.run(ctx, s)
 	}))
 	var m connections
 	m.addFlags(add("connections", "Time opening connections, keeping them and fetching rows, beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {

@@ -33,6 +33,9 @@ type Scope struct {
 	// TempSchema names this session's temporary schema, which is made on first use. It
 	// starts with "pg_", as no schema of a user's can, and no other session has the same.
 	TempSchema string
+	// WaryOfTemp says that the session does not own Rights. A bare name then finds a temporary
+	// relation last, and only if it is that role's own or a table without expressions.
+	WaryOfTemp bool
 }
 
 // Split checks a name of up to three parts, and returns its schema, if it has one, and its last part.
@@ -112,7 +115,10 @@ func (s *Scope) Find(name []string) (*schema.Relation, error) {
 	if schemaName != "" {
 		return s.findIn(schemaName, object)
 	}
-	found, err := s.findIn(s.TempSchema, object)
+	var found *schema.Relation
+	if !s.WaryOfTemp {
+		found, err = s.findIn(s.TempSchema, object)
+	}
 	if found == nil && err == nil && !slices.Contains(s.SearchPath, SystemSchema) {
 		found, err = s.findIn(SystemSchema, object)
 	}
@@ -121,7 +127,19 @@ func (s *Scope) Find(name []string) (*schema.Relation, error) {
 			err = nil
 		}
 	}
+	if found == nil && err == nil && s.WaryOfTemp {
+		if found, err = s.findIn(s.TempSchema, object); found != nil && found.Owner != s.Rights.Role && !isInert(found) {
+			return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "a routine with its owner's rights cannot use its caller's %s %q", found.Kind(), object).
+				WithDetail("It can use only a temporary table that has no defaults, checks, generated columns or policies.")
+		}
+	}
 	return found, err
+}
+
+// isInert reports whether a relation is a table that runs nothing of its owner's writing.
+func isInert(r *schema.Relation) bool {
+	return r.IsTable() && len(r.Checks) == 0 && len(r.Policies) == 0 &&
+		!slices.ContainsFunc(r.Columns, func(c schema.Column) bool { return c.Default != "" || c.Generated != nil })
 }
 
 func (s *Scope) findIn(schemaName, object string) (*schema.Relation, error) {

@@ -20,6 +20,11 @@ type RoutineSession interface {
 	ChecksFunctionBodies() bool
 	// BindFunction binds the body of a function that is in the catalog, and returns what its names mean.
 	BindFunction(*schema.Relation) ([]schema.ViewSource, error)
+	// CheckRoutine compiles an interpreted routine that is in the catalog.
+	CheckRoutine(*schema.Relation) error
+	// KeepDialect returns the body of one as it is to be stored, and Header what that says first if it is SPL.
+	KeepDialect(body string) string
+	Header(text string) (params []schema.FunctionParam, resultSets int, err error)
 	// CheckSources returns the functions that the text of a CHECK constraint calls.
 	CheckSources(text string, t *schema.Relation) ([]schema.ViewSource, error)
 	// FixMoments spells out the constants of stored text that depend on the time or the zone. The text
@@ -38,27 +43,21 @@ func badFunction(place ast.Node, format string, args ...any) *sqlerr.Error {
 }
 
 func functionExists(f *schema.Relation, place ast.Node) error {
-	return sqlerr.New(sqlerr.DuplicateFunction, "function %s already exists", f.Name).At(place.Position())
+	return sqlerr.New(sqlerr.DuplicateFunction, "%s %s already exists", f.Kind(), f.Name).At(place.Position())
 }
 
 // createFunction stores a function before it binds the body, so that a body which leads back to it is found out.
 func (r *run) createFunction(s *ast.CreateFunction) error {
-	if s.Language != "" {
-		return sqlerr.Unsupported("the language %s", s.Language).At(s.Position())
-	}
 	home, err := r.homeFor(s.Name, false)
 	if err != nil {
 		return err
 	}
 	f := &schema.Function{
 		Name: s.Name.Last(), ReturnsSet: s.ReturnsSet, ReturnsTable: s.ReturnsTable, Volatility: "volatile",
-		Body: schema.View{SQL: s.Body, Invoker: true}, Quoted: s.Quoted, Procedure: s.Procedure,
+		Body: schema.View{SQL: s.Body, Invoker: true}, Quoted: s.Quoted, Procedure: s.Procedure, Language: s.Language,
 	}
 	made := &schema.Relation{Schema: home.ID, Temporary: home.Temporary, Function: f}
-	if err := r.defineParams(made, s.Params); err != nil {
-		return err
-	}
-	if err := r.defineResult(made, s); err != nil {
+	if err := r.defineSignature(made, s); err != nil {
 		return err
 	}
 	if f.MakersPath, err = r.permanentPath(); err != nil {
@@ -79,6 +78,9 @@ func (r *run) createFunction(s *ast.CreateFunction) error {
 	r.warnIfBuiltIn(f)
 	if s.Quoted && !r.session.ChecksFunctionBodies() {
 		return nil
+	}
+	if f.Language != "" {
+		return at(s.BodyPos, r.session.CheckRoutine(made))
 	}
 	sources, err := r.session.BindFunction(made)
 	if err != nil || s.Quoted {
@@ -105,14 +107,14 @@ func (r *run) permanentPath() (names []string, err error) {
 }
 
 func (r *run) storeFunction(made *schema.Relation, s *ast.CreateFunction) error {
-	old, err := r.Catalog.Relation(r.tx, made.Schema, made.Name)
+	old, err := r.namesake(made)
 	switch {
 	case err != nil:
 		return err
 	case old == nil:
 		return r.create(made)
 	case !s.OrReplace || old.Function == nil:
-		return functionExists(made, s.Name)
+		return functionExists(old, s.Name)
 	}
 	if old.Function.Procedure != s.Procedure {
 		return wrongKind(s.Name, kindOf(made))
@@ -120,7 +122,7 @@ func (r *run) storeFunction(made *schema.Relation, s *ast.CreateFunction) error 
 	if err := r.succeed(old, made); err != nil {
 		return at(s.Name, err)
 	}
-	if change := breakingChange(old, made); change != "" {
+	if change := breakingChange(old, made); change != "" && old.Function.Language != ast.SPL {
 		return badFunction(s.Name, "replacing function %s cannot %s", old.Name, change).WithHint("Drop it first.")
 	}
 	return r.Catalog.UpdateRelation(r.ctx, r.tx, made)
@@ -130,6 +132,9 @@ func (r *run) storeFunction(made *schema.Relation, s *ast.CreateFunction) error 
 func breakingChange(old, made *schema.Relation) string {
 	was, now := old.Function, made.Function
 	sameColumn := func(a, b schema.Column) bool { return a.Type == b.Type && a.Name == b.Name }
+	if len(was.Params) != len(now.Params) {
+		return "change its parameters"
+	}
 	if was.Result != now.Result || was.RowOf != now.RowOf || was.ReturnsSet != now.ReturnsSet || !slices.EqualFunc(old.Columns, made.Columns, sameColumn) {
 		return "change what it returns"
 	}
@@ -191,11 +196,11 @@ func (r *run) defineParams(made *schema.Relation, defs []ast.FunctionParam) erro
 		switch {
 		case def.Name != "" && (def.In && slices.ContainsFunc(f.Params, sameName) || def.Out && made.IndexOf(def.Name) >= 0):
 			return badFunction(def, "parameter name %q is used more than once", def.Name)
-		case def.In && f.Variadic, def.Variadic && !t.Array:
+		case (def.In || f.Procedure) && f.Variadic, def.Variadic && !t.Array:
 			return badFunction(def, "a VARIADIC parameter must be an array, and the last input")
 		case def.Default != nil && !def.In:
 			return badFunction(def, "only an input can have a default")
-		case def.In && def.Default == nil && len(f.Params) > 0 && f.Params[len(f.Params)-1].Default != "":
+		case (def.In || f.Procedure) && def.Default == nil && len(f.Params) > 0 && f.Params[len(f.Params)-1].Default != "":
 			return badFunction(def, "an input after one with a default must have a default too")
 		case def.Out && len(made.Columns) >= MaxColumns:
 			return sqlerr.New(sqlerr.TooManyColumns, "a function can return at most %d columns", MaxColumns).At(def.Position())
@@ -203,10 +208,10 @@ func (r *run) defineParams(made *schema.Relation, defs []ast.FunctionParam) erro
 		if def.Out {
 			made.AddColumn(schema.Column{Name: def.Name, Type: t})
 		}
-		if !def.In {
+		if !def.In && !f.Procedure {
 			continue
 		}
-		p := schema.FunctionParam{Name: def.Name, Type: t, InOut: def.Out}
+		p := schema.FunctionParam{Name: def.Name, Type: t, InOut: def.In && def.Out, Out: !def.In}
 		if def.Default != nil {
 			if err := r.session.BindDefault(def.Default.Expr, t); err != nil {
 				return err

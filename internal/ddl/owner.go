@@ -79,6 +79,8 @@ func (r *run) create(relation *schema.Relation) error {
 	relation.Guard = access.NewGuard(d, relation.Schema, owner, access.KindOf(relation))
 	if relation.Temporary {
 		relation.Grants = nil
+	} else if f := relation.Function; f != nil && f.Language == ast.SPL { // It lends its owner's rights unless it says otherwise.
+		relation.Grants = slices.DeleteFunc(relation.Grants, func(g schema.Grant) bool { return g.Grantee == schema.Public })
 	}
 	if err := r.Catalog.LockRole(r.ctx, r.tx, owner, txn.Shared); err != nil {
 		return err

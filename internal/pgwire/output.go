@@ -145,6 +145,7 @@ func (o *output) sendError(severity string, e *sqlerr.Error) { o.send(report(sev
 // Notice implements session.Client.
 func (o *output) Notice(severity string, e *sqlerr.Error) {
 	o.send((*pgproto3.NoticeResponse)(report(severity, e)))
+	_ = o.flush() // It may tell of a long procedure's progress. A failure is kept for the next write.
 }
 
 // ParameterStatus implements session.Client.

@@ -18,6 +18,13 @@ type knownScope struct {
 
 // planScope spells all that decides what a statement's text means, but for the catalog.
 func (s *Session) planScope() string {
+	if s.routine != nil {
+		return s.routine.planScope(s.outerPlanScope())
+	}
+	return s.outerPlanScope()
+}
+
+func (s *Session) outerPlanScope() string {
 	if s.standIn != 0 {
 		return fmt.Sprint("refresh ", s.planScopeFor(s.settings.SearchPath(), s.standIn))
 	}

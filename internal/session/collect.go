@@ -1,6 +1,8 @@
 package session
 
 import (
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/spool"
@@ -49,12 +51,18 @@ func (c *collector) spill() error {
 	if c.spool == nil {
 		c.spool = c.spools.New(ts)
 	}
-	builder := batch.NewBuilder(ts)
-	for rest := c.result.values; len(rest) > 0; rest = rest[len(ts):] {
-		builder.AppendRow(rest[:len(ts)])
-	}
+	b := batchOf(ts, c.result.values)
 	c.result.values, c.bytes = c.result.values[:0], 0
-	return c.spool.Append(builder.Finish())
+	return c.spool.Append(b)
+}
+
+// batchOf takes rows that lie end to end.
+func batchOf(ts []types.Type, values []types.Value) arrow.RecordBatch {
+	builder := batch.NewBuilder(ts)
+	for ; len(values) > 0; values = values[len(ts):] {
+		builder.AppendRow(values[:len(ts)])
+	}
+	return builder.Finish()
 }
 
 func (c *collector) finishResult() error {

@@ -180,6 +180,10 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 		return s.executeStatement(ctx, st, args)
 	case *ast.Exec:
 		return s.execMacro(ctx, st, args)
+	case *ast.CallProcedure:
+		return s.callForClient(ctx, st, args)
+	case *ast.Do:
+		return s.do(ctx, st, args)
 	case *ast.Locking:
 		return s.locking(ctx, st, args)
 	}
@@ -193,7 +197,7 @@ func (s *Session) attempt(ctx context.Context, args []Argument, body func(*run) 
 	start := t.Savepoint()
 	for stalls := 0; ; stalls++ {
 		last := t.Timestamp()
-		if t.StartStatement(); t.Timestamp() != last {
+		if s.startStatement(); t.Timestamp() != last {
 			stalls = 0
 		}
 		r := s.newRun(ctx, args)

@@ -15,17 +15,25 @@ func (e needsInstance) Error() string {
 	return "the session has no instance of global temporary table " + e.table.Name
 }
 
-// route runs a statement, again after each instance that it proves to need.
-func (s *Session) route(ctx context.Context, st statement) (*Result, error) {
+func (s *Session) route(ctx context.Context, st statement) (result *Result, err error) {
+	err = s.withInstances(ctx, func() (err error) {
+		result, err = s.routeOnce(ctx, st)
+		return err
+	})
+	return result, err
+}
+
+// withInstances runs a statement, again after each instance that it proves to need.
+func (s *Session) withInstances(ctx context.Context, statement func() error) error {
 	for {
 		start, ended := s.transaction().Savepoint(), s.ended
-		result, err := s.routeOnce(ctx, st)
+		err := statement()
 		if err == nil {
-			return result, nil
+			return nil
 		}
 		need, stopped := errors.AsType[needsInstance](err)
 		if !stopped || s.ended != ended {
-			return nil, err
+			return err
 		}
 		s.current.RollbackTo(start)
 		s.ranDDL = true // Its plans are now its own.
@@ -33,7 +41,7 @@ func (s *Session) route(ctx context.Context, st statement) (*Result, error) {
 			return done(""), s.engine.ddl.Instantiate(ctx, definer{r}, need.table.ID)
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 }

@@ -121,7 +121,7 @@ func (s *Session) recordUntilClosed(result *Result, kind string) {
 // summary returns the command tag without its count, and the count unless it is that of rows to be sent.
 func (r *Result) summary() (kind string, count int64) {
 	switch {
-	case r.Following != nil:
+	case r.Following != nil && r.tag != "CALL":
 		return "EXEC", 0
 	case r.tag == "" && r.verb == "":
 		return "SELECT", 0

@@ -107,7 +107,7 @@ func (s *Session) asExec(tree ast.Statement) *ast.Exec {
 	case *ast.Exec:
 		return st
 	case *ast.Execute:
-		if s.prepared[st.Name] == nil || s.macro != nil {
+		if s.prepared[st.Name] == nil || s.macro != nil || s.routine != nil {
 			return execOf(st)
 		}
 	}

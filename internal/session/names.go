@@ -80,6 +80,9 @@ func (n names) Writable(t *schema.Relation) error {
 	if t.PerSession {
 		return needsInstance{t}
 	}
+	if err := n.routine.needWriter(); err != nil {
+		return err
+	}
 	if err := n.needWritable(); err != nil && !t.Temporary {
 		return err
 	}
@@ -128,9 +131,13 @@ func (n names) Rights(role schema.ID) (*schema.Rights, error) {
 
 func (n names) Caller() (binder.Caller, error) {
 	caller := n.callerIn(n.tx)
+	user := caller
+	if n.routine != nil && n.routine.showsRole {
+		user = n.rightsOf(n.tx, n.routine.role)
+	}
 	return binder.Caller{
-		Role: caller.Role, User: caller.Name, SessionUser: n.rightsOf(n.tx, n.settings.SessionUserID()).Name,
-		Database: n.scope.Database.Name, RowSecurity: n.settings.RowSecurity(), FieldMode: n.settings.FieldMode(),
+		Role: caller.Role, User: user.Name, SessionUser: n.rightsOf(n.tx, n.settings.SessionUserID()).Name,
+		Database: n.scope.Database.Name, RowSecurity: n.settings.RowSecurity(), FieldMode: n.settings.FieldMode() && n.routine == nil,
 	}, nil
 }
 

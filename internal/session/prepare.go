@@ -130,8 +130,7 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 	case *ast.Locking:
 		return r.describe(st.Statement, b)
 	case *ast.CallProcedure:
-		r.tx.StartStatement()
-		return nil, b.Call(st)
+		return r.describeCall(st, b)
 	case *ast.Abort:
 		if st.When != nil {
 			_, err := r.describe(st.When, b)

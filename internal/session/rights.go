@@ -95,6 +95,9 @@ func (s *Session) rightsIn(tx *txn.Txn) *schema.Rights {
 	if s.macro != nil {
 		return s.rightsOf(tx, s.macro.Owner)
 	}
+	if s.routine != nil && s.routine.role != 0 {
+		return s.rightsOf(tx, s.routine.role)
+	}
 	return s.callerIn(tx)
 }
 
@@ -130,6 +133,11 @@ func (s *Session) become(setting, name string) (settings.Identity, error) {
 func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
 	scope := s.scope
 	scope.Txn, scope.SearchPath, scope.Rights = tx, s.settings.SearchPath(), s.rightsIn(tx)
+	if f := s.routine; f != nil {
+		if scope.WaryOfTemp = f.lent; f.path != nil {
+			scope.SearchPath = f.path
+		}
+	}
 	if s.macro != nil {
 		scope.SearchPath = s.macro.Macro.SearchPath
 		// Otherwise a caller could put objects of their own in place of those that the owner meant.

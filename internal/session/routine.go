@@ -59,12 +59,12 @@ func (r runner) Statement(role schema.ID, body func(binder.Runner, *types.Env)) 
 		defer func(outer schema.ID) { r.standIn = outer }(r.standIn)
 		r.standIn = role
 	}
-	r.tx.StartStatement()
+	r.startStatement()
 	own := r.newRun(r.ctx, nil)
 	own.nested = true
 	body(runner{own}, own.env)
 	r.notices = append(r.notices, own.notices...)
-	r.tx.StartStatement()
+	r.startStatement()
 }
 
 func (r runner) Query(q *plan.Query, visit func([]types.Value) error) error {
@@ -90,6 +90,9 @@ func (r runner) Change(m *plan.Modify) error {
 }
 
 func (r runner) Define(st ast.Definition) error {
+	if err := r.routine.needWriter(); err != nil {
+		return err
+	}
 	_, err := r.define(st)
 	return err
 }

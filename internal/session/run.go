@@ -68,13 +68,6 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 			return nil, err
 		}
 		return r.modify(m)
-	case *ast.CallProcedure:
-		if err := r.admitCall(); err != nil {
-			return nil, err
-		}
-		b := r.binder()
-		b.Configure, b.Runner = r.Configure, runner{r}
-		return done("CALL"), b.Call(st)
 	case *ast.Abort:
 		return r.abort(st)
 	case *ast.Copy:

@@ -68,6 +68,7 @@ type Session struct {
 	storage    transaction
 	spareRun   *run
 	collector
+	routines
 	logging logging
 	ruling  ruling
 

@@ -21,6 +21,9 @@ func (s *Session) setStatement(st *ast.Set) (*Result, error) {
 	if st.Reset {
 		tag = "RESET"
 	}
+	if err := s.routine.mayChange(st.Name); err != nil {
+		return nil, err
+	}
 	if st.Local {
 		s.warnOutsideBlock("SET LOCAL")
 	}
@@ -57,7 +60,8 @@ func (s *Session) set(name string, values []string, local bool) error {
 
 // Configure does the work of set_config, whose value is not a list to be quoted, and returns the new value.
 func (s *Session) Configure(name, value types.Value, local bool) (now string, err error) {
-	switch {
+	switch err = s.routine.mayChange(name.Str()); {
+	case err != nil:
 	case name.IsNull():
 		err = sqlerr.New(sqlerr.NullValueNotAllowed, "set_config needs the name of a setting")
 	case value.IsNull():

@@ -109,7 +109,7 @@ func (s *Session) Transaction() uint64 { return s.ended }
 // BeginImplicitBlock says that the request under way has several statements.
 func (s *Session) BeginImplicitBlock() { s.inRequest = true }
 
-func (s *Session) inBlock() bool { return s.inRequest || s.Status() != 'I' }
+func (s *Session) inBlock() bool { return s.inRequest || s.routine != nil || s.Status() != 'I' }
 
 // Fail abandons the current transaction, or marks it failed if the client must end it.
 func (s *Session) Fail(cause *sqlerr.Error) {
@@ -313,9 +313,14 @@ func (s *Session) savepoint(name string) (*Result, error) {
 	if err := s.needBlock("SAVEPOINT"); err != nil {
 		return nil, err
 	}
+	s.addSavepoint(name)
+	return done("SAVEPOINT"), nil
+}
+
+func (s *Session) addSavepoint(name string) (at int) {
 	point := savepoint{name, s.current.Savepoint(), s.settings.Save(), &Span{outer: s.Span()}, s.backend.LockMark()}
 	s.current.savepoints = append(s.current.savepoints, point)
-	return done("SAVEPOINT"), nil
+	return len(s.current.savepoints) - 1
 }
 
 func (s *Session) findSavepoint(name, what string) (int, error) {
@@ -344,6 +349,11 @@ func (s *Session) rollbackTo(name string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.returnTo(at)
+	return done("ROLLBACK"), nil
+}
+
+func (s *Session) returnTo(at int) {
 	t := s.current
 	span := t.savepoints[at].span
 	span.undone, t.savepoints[at].span = true, &Span{outer: span.outer}
@@ -352,5 +362,4 @@ func (s *Session) rollbackTo(name string) (*Result, error) {
 	s.settings.Restore(t.savepoints[at].settings)
 	s.limitTransaction(s.settings.Timeouts().Transaction)
 	t.savepoints, t.failed = t.savepoints[:at+1], false
-	return done("ROLLBACK"), nil
 }

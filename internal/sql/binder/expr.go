@@ -24,7 +24,7 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	case *ast.Param:
 		return b.param(e)
 	case *ast.ColumnRef:
-		return b.column(e, s)
+		return b.columnOrVariable(e, s)
 	case *ast.RangeN, *ast.CaseN, *selection:
 		return b.partitionCall(e, s)
 	case *ast.Operator:

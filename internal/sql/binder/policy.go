@@ -153,7 +153,7 @@ func (b *Binder) Policy(text string, t *schema.Relation) (_ *schema.Condition, e
 	defer catch(&err)
 	c := &schema.Condition{Expression: schema.Expression{SQL: text}, Table: t.Name}
 	fields, named := b.watchedFields(t)
-	b.view = &viewContext{defining: true}
+	b.view, b.policed = &viewContext{defining: true}, []schema.ID{0} // Its own table may yet be read in it.
 	elsewhere(nil, func() { b.policyText(c, fields) })
 	c.Columns, c.Sources = named(), b.view.sources
 	return c, nil

@@ -27,6 +27,9 @@ type routineCall struct {
 }
 
 func (c *routineCall) parse() {
+	if c.Function.Language != "" {
+		return
+	}
 	var err error
 	c.statements, err = parser.ParseFunctionBody(c.Function.Body.SQL)
 	check(err, nil)
@@ -176,6 +179,8 @@ func (b *Binder) routineValue(c *routineCall, s *scope) plan.Expr {
 	switch {
 	case f.Result.Kind == types.Unknown:
 		panic(unsupported(c.at, "a row as a value").hint("Call %s in FROM.", f.Name))
+	case !f.ReturnsSet && f.Language != "" && !b.isSingle(c):
+		return b.interpretedValue(c, s)
 	case !f.ReturnsSet && c.isRun():
 		return b.performValue(c, s)
 	case !f.ReturnsSet:

@@ -121,10 +121,7 @@ func (b *Binder) enter(c *routineCall, s *scope) *frame {
 	f.names, b.Catalog = f.NamesFor(role), f
 	args := make([]plan.Expr, len(c.given))
 	for i, p := range c.Function.Params {
-		if args[i] = c.given[i]; args[i] == nil {
-			b.withSources(nil, c.at, func() { args[i] = b.expr(storedExpr(p.Default), &scope{clause: "DEFAULT", noSubqueries: true}) })
-		}
-		if args[i] = b.asDeclared(args[i], p.Type, c.at); !repeatable(args[i]) {
+		if args[i] = b.argumentOf(c, i); !repeatable(args[i]) {
 			name := b.newColumn(p.Name, args[i].Type())
 			f.vars, f.values, args[i] = append(f.vars, name), append(f.values, args[i]), name
 		}

@@ -48,8 +48,8 @@ func singleCalls(q *ast.Query) (places []ast.Node) {
 	return places
 }
 
-// Call binds CALL and, unless Describing, runs it.
-func (b *Binder) Call(st *ast.CallProcedure) (err error) {
+// Call binds CALL. Unless Describing it runs a procedure in SQL, and it returns the call of any other.
+func (b *Binder) Call(st *ast.CallProcedure) (_ *Invocation, err error) {
 	defer catch(&err)
 	s := &scope{clause: "CALL"}
 	candidates := b.functionsNamed(st.Call)
@@ -57,8 +57,12 @@ func (b *Binder) Call(st *ast.CallProcedure) (err error) {
 		panic(errorAt(st.Call, sqlerr.UndefinedFunction, "there is no procedure named %q", st.Call.Name.Last()).hint("Run a macro with EXEC."))
 	}
 	b.single, b.procedure = []ast.Node{st.Call}, st.Call
-	b.perform(b.chooseRoutine(st.Call, candidates, b.routineArgs(st.Call, s)), s)
-	return nil
+	c := b.chooseRoutine(st.Call, candidates, b.procedureArgs(st.Call, candidates, s))
+	if c.Function.Language != "" {
+		return b.procedureCall(c, st.Call, s), nil
+	}
+	b.perform(c, s)
+	return nil, nil
 }
 
 // isRun reports whether the function is run, and not inlined.
@@ -68,6 +72,9 @@ func (c *routineCall) isRun() bool {
 
 // perform runs a call and returns its rows, of which there are none if the statement is only described.
 func (b *Binder) perform(c *routineCall, s *scope) *plan.Values {
+	if c.Function.Language != "" {
+		return b.interpretedRows(c, s)
+	}
 	at := slices.Index(b.single, c.at)
 	if at < 0 || b.Runner == nil && !b.Describing {
 		panic(unsupported(c.at, "calling %s here", c.Name).

@@ -61,6 +61,9 @@ func (b *Binder) rowFields(e ast.Expr, s *scope) []field {
 			fields = append(fields, field{name: "f" + strconv.Itoa(len(fields)+1), expr: value})
 		}
 	}
+	for i, name := range e.(*ast.Row).Names {
+		fields[i].name = name
+	}
 	return fields
 }
 

@@ -57,7 +57,7 @@ func (p *parser) splitLast(name ast.Name, noun string) (table, last ast.Expr) {
 	return spelled(ast.Name{Pos: name.Pos, Parts: name.Parts[:n]}), stringLiteral(name.Pos, name.Last())
 }
 
-var unsupportedHelp = wordSet("authorization cast error foreign function hash method online procedure specific transform trigger type")
+var unsupportedHelp = wordSet("authorization cast error foreign function hash method online specific transform trigger type")
 
 func (p *parser) help(pos ast.Pos) ast.Statement {
 	switch {
@@ -76,7 +76,7 @@ func (p *parser) help(pos ast.Pos) ast.Statement {
 		p.next()
 		return ask(pos, "help statistics", spelled(p.statisticsSubject(pos).Tables[0]))
 	}
-	switch kind := p.expectOne("table", "view", "macro", "index", "column", "constraint", "database", "schema", "user", "session"); kind {
+	switch kind := p.expectOne("table", "view", "macro", "procedure", "index", "column", "constraint", "database", "schema", "user", "session"); kind {
 	case "column":
 		return p.helpColumn(pos)
 	case "constraint":
@@ -115,8 +115,8 @@ func (p *parser) helpColumn(pos ast.Pos) ast.Statement {
 }
 
 var (
-	shownKinds       = wordSet("table view macro authorization function sequence")
-	unsupportedShows = wordSet("storage trigger procedure type hash error foreign qualified query specific")
+	shownKinds       = wordSet("table view macro authorization function procedure sequence")
+	unsupportedShows = wordSet("storage trigger type hash error foreign qualified query specific")
 )
 
 // showDefinition returns nil, having consumed nothing, if the statement shows a setting.

@@ -22,6 +22,14 @@ func ParseRoutine(language, stored string) (*ast.Routine, error) {
 	})
 }
 
+// Keep is [Enclose] for a routine's body, which a dump gives with its enclosure.
+func Keep(d dialect.Dialect, body string) string {
+	if _, inner := Disclose(body); inner != body {
+		return body
+	}
+	return Enclose(d, body)
+}
+
 // Reparse returns a new tree for a fragment that has been parsed in that dialect, which the caller may change.
 func Reparse(d dialect.Dialect, f *ast.Fragment) ast.Statement {
 	return whole(&parser{lexer: lexer{dialect: d, text: f.Text, countedChars: f.Offset}}, (*parser).statement)

@@ -6,7 +6,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// Function is a function written in SQL. Its relation's name is its [Function.Signature], so that overloads
+// Function is a function or a procedure. Its relation's name is its [Function.Signature], so that overloads
 // and tables do not clash, and its relation's columns are its OUT parameters or those of RETURNS TABLE.
 type Function struct {
 	Name         string          `json:"name"`
@@ -21,6 +21,10 @@ type Function struct {
 	Strict       bool            `json:"strict,omitempty"`
 	Parallel     string          `json:"parallel,omitempty"` // "safe", "restricted", or empty for unsafe. It steers nothing.
 
+	// Language is that of a routine which is interpreted, or empty for SQL. The Body of one in SPL starts with its parameters.
+	Language   string `json:"language,omitempty"`
+	ResultSets int    `json:"resultSets,omitempty"` // The most that a procedure returns.
+
 	// Body is statements, or RETURN and an expression. It is Invoker unless the function is SECURITY DEFINER.
 	Body View `json:"body"`
 	// FormerName is the name by which Body qualifies its parameters, if the function has been renamed since.
@@ -34,19 +38,22 @@ type Function struct {
 	MakersPath []string `json:"makersPath,omitempty"`
 }
 
-// FunctionParam is an input of a function. Its name may be empty.
+// FunctionParam is what takes an argument of a call. Its name may be empty.
 type FunctionParam struct {
 	Name    string     `json:"name,omitempty"`
 	Type    types.Type `json:"type"`
 	Default string     `json:"default,omitempty"` // SQL text.
 	InOut   bool       `json:"inOut,omitempty"`   // It is one of the relation's columns too.
+	Out     bool       `json:"out,omitempty"`     // It is only that, but a procedure's, and so has a place in CALL.
 }
 
 // Signature spells the name and the types of the inputs, as in f(integer,text).
 func (f *Function) Signature() string {
-	names := make([]string, len(f.Params))
-	for i, p := range f.Params {
-		names[i] = p.Type.Name()
+	var names []string
+	for _, p := range f.Params {
+		if !p.Out {
+			names = append(names, p.Type.Name())
+		}
 	}
 	return f.Name + "(" + strings.Join(names, ",") + ")"
 }

@@ -17,7 +17,15 @@ const Other = 9999
 
 const labelStart, labelEnd = "[Error ", "] "
 
+// The causes that only procedures meet.
+const (
+	NoData          sqlerr.Cause = "no data"
+	SeveralRowsInto sqlerr.Cause = "several rows for variables"
+)
+
 var byCause = map[sqlerr.Cause]int{
+	NoData:                          7632,
+	SeveralRowsInto:                 7627,
 	sqlerr.DuplicatePrimaryIndexKey: 2801,
 	sqlerr.DuplicateRow:             2802,
 	sqlerr.ManySourceRows:           7547,
@@ -109,6 +117,17 @@ func Number(err error) int {
 		return byCode[sqlerr.SyntaxError]
 	}
 	return Other
+}
+
+// states holds the SQLSTATEs that procedures commonly test, where Teradata's is not ours.
+var states = map[int]sqlerr.Code{3523: "42000", 3802: "42000", 3803: "52010", 3807: "42000", 3824: "42000"}
+
+// State returns an error's SQLSTATE as a procedure knows it.
+func State(e *sqlerr.Error) sqlerr.Code {
+	if state, differs := states[Number(e)]; differs {
+		return state
+	}
+	return e.Code
 }
 
 // Labeled returns a copy whose message starts with its number.

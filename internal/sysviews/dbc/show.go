@@ -3,7 +3,9 @@ package dbc
 import (
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/deparse"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -98,21 +100,25 @@ func show(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 
 // showFunctions gives a row for each overload of a name.
 func showFunctions(d *dictionary.Dictionary, args []types.Value, emit emit) error {
-	var overloads []*schema.Relation
-	_, err := schema.FindSpelled(args[0].Str(), func(parts []string) (_ *schema.Relation, err error) {
+	overloads, err := findFunctions(d, args[0].Str())
+	for i := 0; err == nil && i < len(overloads); i++ {
+		err = show(d, overloads[i], emit)
+	}
+	return err
+}
+
+func findFunctions(d *dictionary.Dictionary, name string) (overloads []*schema.Relation, err error) {
+	_, err = schema.FindSpelled(name, func(parts []string) (_ *schema.Relation, err error) {
 		if overloads, err = d.Scope().Functions(parts); err != nil {
 			return nil, err
 		}
 		overloads = slices.DeleteFunc(slices.Clone(overloads), func(r *schema.Relation) bool { return d.Relation(r.ID) == nil })
 		if len(overloads) == 0 {
-			return nil, sqlerr.New(sqlerr.UndefinedFunction, "no function named %s has been created", args[0].Str())
+			return nil, sqlerr.New(sqlerr.UndefinedFunction, "no function named %s has been created", name)
 		}
 		return overloads[0], nil
 	})
-	for i := 0; err == nil && i < len(overloads); i++ {
-		err = show(d, overloads[i], emit)
-	}
-	return err
+	return overloads, err
 }
 
 // requestText returns the statements that would make r today, or "" if they would tell of what the role may not see.
@@ -148,6 +154,10 @@ func requestText(d *dictionary.Dictionary, r *schema.Relation) string {
 		return authorizationText(printer.Name(r), r.Authorization)
 	case r.Sequence != nil:
 		return printer.Sequence(r)
+	case r.Function != nil && r.Function.Language == ast.SPL:
+		if _, text := parser.Disclose(r.Function.Body.SQL); d.Rights().Owns(r.Guard) {
+			return "REPLACE PROCEDURE " + printer.Name(r) + " " + text + ";"
+		}
 	case r.Function != nil:
 		return pgcatalog.FunctionDefinition(d, r)
 	case r.View != nil, r.Materialized != nil:

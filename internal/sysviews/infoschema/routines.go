@@ -78,9 +78,13 @@ func routines(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	if f.Body.Invoker {
 		security = "INVOKER"
 	}
+	body, language := "SQL", "SQL"
+	if f.Language != "" {
+		body, language = "EXTERNAL", strings.ToUpper(f.Language)
+	}
 	emit(join(routineName(d, r), row{kind}, nulls(6), result, row{
-		"SQL", definition, nil, "SQL", "GENERAL", yesOrNo(f.Volatility == "immutable"), "MODIFIES", yesOrNo(f.Strict),
-		nil, "YES", 0, nil, nil, security, nil, nil, nil, "NO", nil, nil, nil, "NO",
+		body, definition, nil, language, "GENERAL", yesOrNo(f.Volatility == "immutable"), "MODIFIES", yesOrNo(f.Strict),
+		nil, "YES", f.ResultSets, nil, nil, security, nil, nil, nil, "NO", nil, nil, nil, "NO",
 	}, nulls(24)))
 	return nil
 }
@@ -89,7 +93,7 @@ func routines(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 func parameters(r *schema.Relation) []schema.FunctionParam {
 	all := slices.Clone(r.Function.Params)
 	for _, c := range r.Columns {
-		if !slices.ContainsFunc(r.Function.Params, func(p schema.FunctionParam) bool { return p.InOut && p.Name == c.Name }) {
+		if !r.Function.Procedure && !slices.ContainsFunc(r.Function.Params, func(p schema.FunctionParam) bool { return p.InOut && p.Name == c.Name }) {
 			all = append(all, schema.FunctionParam{Name: c.Name, Type: c.Type})
 		}
 	}
@@ -102,7 +106,7 @@ func parameterRows(d *dictionary.Dictionary, r *schema.Relation, emit emit) erro
 	}
 	for i, p := range parameters(r) {
 		mode := "IN"
-		if i >= len(r.Function.Params) {
+		if i >= len(r.Function.Params) || p.Out {
 			mode = "OUT"
 		} else if p.InOut {
 			mode = "INOUT"

@@ -147,6 +147,8 @@ func init() {
 		Rows: fixed(
 			row{internalLanguage, "internal", builder, false, false, 0, 0, 0, nil},
 			row{sqlLanguage, "sql", builder, false, true, 0, 0, 0, nil},
+			row{plpgsqlLanguage, "plpgsql", builder, true, true, 0, 0, 0, nil},
+			row{splLanguage, "spl", builder, true, true, 0, 0, 0, nil},
 		),
 	})
 }

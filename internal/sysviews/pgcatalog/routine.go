@@ -1,9 +1,11 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/deparse"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -11,7 +13,9 @@ import (
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
 
-const internalLanguage, sqlLanguage = 12, 14
+const internalLanguage, sqlLanguage, plpgsqlLanguage, splLanguage = 12, 14, 13600, 13601
+
+var languages = map[string]int{"": sqlLanguage, ast.PLpgSQL: plpgsqlLanguage, ast.SPL: splLanguage}
 
 // routine is a row of pg_proc: a built-in function, a user's function, or a macro as a procedure.
 type routine struct {
@@ -63,12 +67,15 @@ func routineOf(r *schema.Relation) *routine {
 	described.strict, described.returnsSet = f.Strict, f.ReturnsSet
 	described.result = choose(f.Result.Kind == types.Unknown, recordType, f.Result.OID())
 	for _, p := range f.Params {
-		input(p.Name, choose(p.InOut, "b", "i"), p.Type, p.Default)
+		input(p.Name, choose(p.InOut, "b", choose(p.Out, "o", "i")), p.Type, p.Default)
 	}
 	if f.Variadic {
 		described.params[len(f.Params)-1].mode = "v"
 	}
-	for _, c := range choose(f.RowOf == 0, r.Columns, nil) {
+	if f.Procedure && r.Columns != nil {
+		described.result = recordType
+	}
+	for _, c := range choose(f.RowOf == 0 && !f.Procedure, r.Columns, nil) {
 		if !slices.ContainsFunc(f.Params, func(p schema.FunctionParam) bool { return p.InOut && p.Name == c.Name }) {
 			described.params = append(described.params, parameter{name: c.Name, mode: choose(f.ReturnsTable, "t", "o"), of: c.Type.OID()})
 		}
@@ -165,7 +172,7 @@ func (r *routine) row(d *dict) row {
 		acl = relationACL(d, r.stored)
 	}
 	return row{
-		r.oid, r.name, r.schema, ownerOf(r.Guard), choose(r.stored == nil, internalLanguage, sqlLanguage), cost, choose(r.returnsSet, rows, 0), variadic, noReg,
+		r.oid, r.name, r.schema, ownerOf(r.Guard), choose(r.stored == nil, internalLanguage, languages[f.Language]), cost, choose(r.returnsSet, rows, 0), variadic, noReg,
 		r.kind, !f.Body.Invoker, false, r.strict, r.returnsSet, r.volatility, (f.Parallel + "u")[:1],
 		len(r.inputs()), len(defaults), r.result, r.inputTypes(), allTypes, modes, choose(strings.Join(names, "") == "", nil, names),
 		textOrNull(strings.Join(defaults, ", ")), nil, r.source(d), nil, printed(r.sqlBody), config, acl,
@@ -256,5 +263,5 @@ func (r *routine) definition(d *dict) string {
 	}
 	return "CREATE OR REPLACE " + choose(f.Procedure, "PROCEDURE ", "FUNCTION ") + name + "(" + r.arguments(true) + ")" +
 		choose(f.Procedure, "", "\n RETURNS "+r.returns(d)) +
-		"\n LANGUAGE " + choose(r.stored == nil, "internal", "sql") + "\n" + traits + body + "\n"
+		"\n LANGUAGE " + choose(r.stored == nil, "internal", cmp.Or(f.Language, "sql")) + "\n" + traits + body + "\n"
 }
