@@ -44,15 +44,16 @@ func KindOf(r *schema.Relation) string {
 type defaults struct {
 	owner, home schema.ID
 	kind        string
+	anyOwner    bool // They are for whoever makes something in the schema.
 }
 
 func (k defaults) covers(g catalog.DefaultGrant) bool {
-	return g.Grantor == k.owner && g.Schema == k.home && g.Kind == k.kind
+	return g.Grantor == k.owner && g.Schema == k.home && g.Kind == k.kind && g.AnyOwner == k.anyOwner
 }
 
 // builtIn is the one default that needs no statement: everyone may call a function.
 func (k defaults) builtIn() (schema.Grant, bool) {
-	return schema.Grant{Grantee: schema.Public, Grantor: k.owner, Privileges: schema.Execute}, k.kind == Functions && k.home == 0
+	return schema.Grant{Grantee: schema.Public, Grantor: k.owner, Privileges: schema.Execute}, k.kind == Functions && k.home == 0 && !k.anyOwner
 }
 
 func (k defaults) in(d *catalog.Database) (grants []schema.Grant) {
@@ -78,7 +79,7 @@ func (k defaults) set(d *catalog.Database, grants []schema.Grant) {
 	}
 	for _, g := range grants {
 		if !has || g != builtIn {
-			d.DefaultGrants = append(d.DefaultGrants, catalog.DefaultGrant{Grant: g, Schema: k.home, Kind: k.kind})
+			d.DefaultGrants = append(d.DefaultGrants, catalog.DefaultGrant{Grant: g, Schema: k.home, Kind: k.kind, AnyOwner: k.anyOwner})
 		}
 	}
 }
@@ -86,8 +87,12 @@ func (k defaults) set(d *catalog.Database, grants []schema.Grant) {
 // NewGuard returns the owner and the privileges that a new object starts with. A schema's home is 0.
 func NewGuard(d *catalog.Database, home, owner schema.ID, kind string) schema.Guard {
 	guard := schema.Guard{Owner: owner}
-	for _, grant := range append(defaults{owner, 0, kind}.in(d), defaults{owner, home, kind}.in(d)...) {
-		guard.Grants = given(guard.Grants, grant)
+	for _, k := range []defaults{{owner, 0, kind, false}, {owner, home, kind, false}, {schema.FirstUser, home, kind, true}} {
+		for _, grant := range k.in(d) {
+			if grant.Grantor = owner; grant.Grantee != owner {
+				guard.Grants = given(guard.Grants, grant)
+			}
+		}
 	}
 	return guard
 }
@@ -119,6 +124,10 @@ func (a *Statement) defaultPrivileges(s *ast.DefaultPrivileges) error {
 	if err != nil {
 		return err
 	}
+	return a.editDefaults(lists, grant, grantees, &s.Privileges)
+}
+
+func (a *Statement) editDefaults(lists []defaults, grant schema.Grant, grantees []schema.ID, s *ast.Privileges) error {
 	d, err := a.CurrentDatabase()
 	if err != nil {
 		return err
@@ -128,7 +137,7 @@ func (a *Statement) defaultPrivileges(s *ast.DefaultPrivileges) error {
 		grants := k.in(&changed)
 		for _, grant.Grantee = range grantees {
 			if grant.Grantor = k.owner; grant.Grantee != k.owner {
-				grants = edited(grants, grant, &s.Privileges)
+				grants = edited(grants, grant, s)
 			}
 		}
 		k.set(&changed, grants)
@@ -162,7 +171,7 @@ func (a *Statement) defaultsNamed(s *ast.DefaultPrivileges) (lists []defaults, _
 			return nil, err
 		}
 		for _, home := range homes {
-			lists = append(lists, defaults{owner.ID, home, s.Kind})
+			lists = append(lists, defaults{owner: owner.ID, home: home, kind: s.Kind})
 		}
 	}
 	return lists, nil

@@ -59,6 +59,8 @@ func (a *Statement) grant(s *ast.Grant) (err error) {
 		on = g.onDatabase
 	case s.Kind == ast.SchemaObject:
 		on = g.onSchema
+	case s.SchemasFirst:
+		on = g.inTeradata
 	}
 	for _, name := range s.Objects {
 		if err := on(name); err != nil {

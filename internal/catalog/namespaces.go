@@ -27,6 +27,8 @@ type DefaultGrant struct {
 	Kind   string    `json:"kind"`             // "tables", "sequences", "functions", "macros" or "schemas".
 	// Withheld says that the grant is one that is built in, and is not to be made.
 	Withheld bool `json:"withheld,omitempty"`
+	// AnyOwner says that it is for whoever makes something in the schema, and not only for its grantor.
+	AnyOwner bool `json:"anyOwner,omitempty"`
 }
 
 // Schema holds tables and views.

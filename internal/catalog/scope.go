@@ -112,6 +112,11 @@ func (s *Scope) Find(name []string) (*schema.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
+	if schemaName != "" && s.Rights != nil && schemaName == s.Rights.Name {
+		if found, err := s.findIn(s.TempSchema, object); found != nil && found.Volatile || err != nil {
+			return found, err
+		}
+	}
 	if schemaName != "" {
 		return s.findIn(schemaName, object)
 	}

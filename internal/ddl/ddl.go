@@ -149,7 +149,7 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 	case *ast.CreateSchema:
 		return "CREATE SCHEMA", r.createSchema(s)
 	case *ast.EmptySchema:
-		return "DELETE DATABASE", r.emptySchema(s)
+		return "EMPTY DATABASE", r.emptySchema(s)
 	case *ast.TuneSchema:
 		_, err := r.findPermanentSchema(s.Name, false)
 		return "MODIFY DATABASE", err
@@ -191,7 +191,7 @@ func (r *run) dispatch(statement ast.Definition) (tag string, err error) {
 	case *ast.Alter:
 		return "ALTER " + strings.ToUpper(string(s.Kind)), r.alter(s)
 	case ast.AccessControl:
-		return r.access().Run(s)
+		return r.controlAccess(s)
 	case ast.ComputeDefinition:
 		return r.compute().Run(s)
 	case *ast.DefineWorkload:

@@ -83,7 +83,11 @@ func (r *run) findAny(name ast.Name, noun string, ifExists bool) (*schema.Relati
 	if noun == string(ast.IndexObject) {
 		code = sqlerr.UndefinedObject
 	}
-	return nil, r.skipIf(ifExists, sqlerr.New(code, "%s %q does not exist", noun, dotted(name)).At(name.Position()))
+	missing := sqlerr.New(code, "%s %q does not exist", noun, dotted(name)).At(name.Position())
+	if noun == string(ast.MacroObject) {
+		missing.Cause = sqlerr.NoMacro
+	}
+	return nil, r.skipIf(ifExists, missing)
 }
 
 // lockTable finds a table that the role owns, and locks it exclusively.

@@ -179,7 +179,11 @@ func (r *run) createSchema(s *ast.CreateSchema) error {
 		// That of servers is made on first use, which may come before a dump names it.
 		return r.skipIf(s.IfNotExists || found.Name == schema.ServerSchema, schemaExists(s.Name))
 	}
-	return r.Catalog.CreateSchema(r.ctx, r.tx, &catalog.Schema{Database: r.scope.Database.ID, Name: s.Name.Name, Guard: access.NewGuard(d, 0, owner.ID, access.Schemas)})
+	guard := access.NewGuard(d, 0, owner.ID, access.Schemas)
+	if s.Open {
+		guard = access.Opened(guard)
+	}
+	return r.Catalog.CreateSchema(r.ctx, r.tx, &catalog.Schema{Database: r.scope.Database.ID, Name: s.Name.Name, Guard: guard})
 }
 
 // findPermanentSchema returns the schema that DROP or ALTER names, which the role must own, or nil if that may be missing and is.

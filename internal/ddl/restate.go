@@ -23,7 +23,7 @@ func (a *alteration) restate(action *ast.Restate) error {
 		return err
 	}
 	column := &a.draft.Columns[a.draft.IndexOf(def.Name.Name)]
-	err := at(def.Name, a.setAttributes(column, def.Attributes))
+	err := at(def.Name, setAttributes(column, def.Attributes))
 	if err == nil && (def.Default != nil || action.DropDefault) {
 		err = a.setDefault(column, def.Default)
 	}
@@ -43,7 +43,7 @@ func (a *alteration) restateType(column schema.Column, def ast.ColumnDef) error 
 		return nil
 	}
 	if name.Name == "" {
-		name.Pos, name.Name = def.Name.Pos, column.Type.Name()
+		name.Pos, name.Name = def.Name.Pos, column.Type.InternalName()
 		if column.Type.Length > 0 {
 			name.Modifiers = []int{int(column.Type.Length)}
 		}
@@ -57,15 +57,33 @@ func (a *alteration) restateType(column schema.Column, def ast.ColumnDef) error 
 }
 
 // setAttributes gives a column those that are stated.
-func (r *run) setAttributes(column *schema.Column, stated ast.Attributes) error {
+func setAttributes(column *schema.Column, stated ast.Attributes) error {
 	column.Touched = column.Touched || stated.Touched
 	if stated.Title != nil {
 		column.Title = *stated.Title
 	}
-	if stated.Format != nil {
-		column.Format = *stated.Format
-		_, err := phrase.Compile(column.Format, column.Type)
-		return err
+	if stated.Format == nil {
+		return nil
+	}
+	column.Format = *stated.Format
+	if t := column.Type; !phrase.IsNumber(t) && !phrase.IsTime(t) && !t.IsString() { // It is refused where it would be used.
+		return nil
+	}
+	_, err := phrase.Compile(column.Format, column.Type)
+	return err
+}
+
+// describeQueryColumns gives the first columns of a table made from a query what the statement says of them.
+func (r *run) describeQueryColumns(table *schema.Relation, defs []ast.ColumnDef) error {
+	for i, def := range defs {
+		column := &table.Columns[i]
+		column.NotNull, column.NotNullName = def.NotNull, def.NotNullName
+		if err := r.setDefault(column, def.Default); err != nil {
+			return err
+		}
+		if err := setAttributes(column, def.Attributes); err != nil {
+			return at(def.Name, err)
+		}
 	}
 	return nil
 }

@@ -25,3 +25,32 @@ func (r *run) emptySchema(s *ast.EmptySchema) error {
 	}
 	return r.dropRelations(all)
 }
+
+// controlAccess runs a statement about roles or privileges. In Teradata a user is a namespace too.
+func (r *run) controlAccess(statement ast.AccessControl) (tag string, err error) {
+	if s, ok := statement.(*ast.DropRole); ok && s.WithSchema {
+		for _, name := range s.Names {
+			if err := r.dropOwnSchema(name); err != nil {
+				return "", err
+			}
+		}
+	}
+	tag, err = r.access().Run(statement)
+	if s, ok := statement.(*ast.DefineRole); ok && s.WithSchema && err == nil {
+		err = r.createSchema(&ast.CreateSchema{Pos: s.Pos, Name: s.Name.Ident, Owner: &s.Name, Open: true})
+	}
+	return tag, err
+}
+
+// dropOwnSchema drops the schema that has a user's name and that the user owns, if there is one. It must be empty.
+func (r *run) dropOwnSchema(name ast.RoleName) error {
+	user, err := r.Catalog.Role(r.tx, name.Name)
+	if user == nil {
+		return err
+	}
+	home, err := r.scope.Schema(name.Name)
+	if home == nil || home.Owner != user.ID {
+		return err
+	}
+	return r.drop(&ast.Drop{Pos: name.Pos, Kind: ast.SchemaObject, Names: []ast.Name{{Pos: name.Pos, Parts: []string{name.Name}}}})
+}

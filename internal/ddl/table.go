@@ -19,6 +19,10 @@ const MaxColumns = 1600
 var errNoColumns = sqlerr.Unsupported("a table without columns")
 
 func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
+	if s.Volatile && len(s.Name.Parts) == 2 && s.Name.Parts[0] == r.scope.Rights.Name {
+		s = new(*s)
+		s.Name.Parts = s.Name.Parts[1:]
+	}
 	tag = "CREATE TABLE"
 	if s.Materialized {
 		tag = "CREATE MATERIALIZED VIEW"
@@ -38,7 +42,7 @@ func (r *run) createTable(s *ast.CreateTable) (tag string, err error) {
 		return tag, r.skipIf(s.IfNotExists, relationExists(old.Name, s.Name))
 	}
 	table := &schema.Relation{Schema: home.ID, Name: s.Name.Last(), Temporary: home.Temporary, EmptiedOnCommit: s.OnCommit == deleteRows}
-	table.PerSession, table.ImpliesPrimaryIndex = s.PerSession && !home.Temporary, s.ImpliesPrimaryIndex
+	table.PerSession, table.Volatile, table.ImpliesPrimaryIndex = s.PerSession && !home.Temporary, s.Volatile, s.ImpliesPrimaryIndex
 	if table.PerSession && s.Query != nil && !s.NoData {
 		return "", sqlerr.Unsupported("a global temporary table WITH DATA").WithHint("Make it WITH NO DATA, and insert the rows.").At(s.Name.Position())
 	}
@@ -183,6 +187,9 @@ func (r *run) defineColumns(table *schema.Relation, s *ast.CreateTable) (source 
 		if err := addQueryColumns(table, columns, s.QueryColumns, s.Name); err != nil {
 			return nil, err
 		}
+		if err := r.describeQueryColumns(table, s.QueryAttributes); err != nil {
+			return nil, err
+		}
 	}
 	for _, def := range s.Columns {
 		if err := r.defineColumn(table, def); err != nil {
@@ -309,7 +316,7 @@ func (r *run) defineColumn(table *schema.Relation, def ast.ColumnDef) (err error
 	if err := r.setDefault(&column, def.Default); err != nil {
 		return err
 	}
-	if err := r.setAttributes(&column, def.Attributes); err != nil {
+	if err := setAttributes(&column, def.Attributes); err != nil {
 		return at(def.Name, err)
 	}
 	return addColumn(table, column, def.Name)

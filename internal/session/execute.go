@@ -33,7 +33,7 @@ type statement struct {
 
 // Open reads the text of a request. The caller releases it before opening the next.
 func (s *Session) Open(sql string) (*Request, error) {
-	s.text = requestText{sql: sql, dialect: s.settings.Dialect()}
+	s.text = requestText{sql: sql, dialect: s.dialectOf(sql)}
 	err := s.engine.plans.Open(&s.request, s.planScope(), plancache.Text{SQL: sql, Dialect: s.text.dialect, Parse: parser.ParseIn})
 	if err != nil {
 		s.publish()

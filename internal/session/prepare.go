@@ -44,7 +44,7 @@ func (s *Session) Prepare(ctx context.Context, name, sql string, paramOIDs []uin
 		}
 	}()
 	defer s.survive(&err)
-	s.dialect = s.settings.Dialect()
+	s.dialect = s.dialectOf(sql)
 	s.text = requestText{sql: sql, dialect: s.dialect}
 	params, variant := make([]types.Type, len(paramOIDs)), append(make([]byte, 0, 64), '$')
 	for i, oid := range paramOIDs {

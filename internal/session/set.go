@@ -69,6 +69,9 @@ func (s *Session) Configure(name, value types.Value, local bool) (now string, er
 	default:
 		err = s.afterSet(s.settings.SetText(name.Str(), value.Str(), local))
 	}
+	if err == nil && !local {
+		err = s.followTool(name, value)
+	}
 	if err == nil {
 		_, now, err = s.settings.Get(name.Str())
 	}

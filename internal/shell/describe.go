@@ -119,7 +119,7 @@ func (s *Shell) describe(ctx context.Context, name string, _ source) error {
 	if name == "" || strings.ContainsAny(name, "*?") && !strings.Contains(name, `"`) {
 		return listRelations.run(ctx, s, name)
 	}
-	found, err := s.Query(ctx, `SELECT to_regclass($1)::oid`, name)
+	found, err := s.Query(ctx, `SELECT pg_catalog.to_regclass($1)::oid`, name)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (s *Shell) describe(ctx context.Context, name string, _ source) error {
 }
 
 func (s *Shell) printQuery(ctx context.Context, sql string, args ...string) error {
-	return s.request(ctx, sql, func(ctx context.Context, sql string) error {
+	return s.request(ctx, s.inPostgres(sql), func(ctx context.Context, sql string) error {
 		return s.printResult(ctx, s.conn.ExecParams(ctx, sql, textParams(args), nil, nil, nil))
 	})
 }

@@ -72,6 +72,7 @@ func (s *Shell) runScript(ctx context.Context, src *script) error {
 		case len(pending.text)+len(line) > maxStatementBytes:
 			return locate(errTooLong, src.name, pending.line)
 		default:
+			pending.dialect = s.dialect()
 			statements = pending.add(string(line), src.line)
 		}
 		for _, st := range statements {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 )
 
@@ -18,6 +19,8 @@ func (s statement) isCommand() bool { return strings.HasPrefix(s.text, `\`) }
 // assembler gathers lines into statements. It rereads earlier lines only when a statement
 // ends or a quote may close, so a long statement costs time in proportion to its length.
 type assembler struct {
+	dialect dialect.Dialect
+
 	text []byte // The unfinished statement.
 	line int    // Where it starts.
 	// No quote or comment is open at offset settled in text. One is at its end, if open is set.
@@ -33,7 +36,7 @@ func (a *assembler) add(line string, number int) (complete []statement) {
 		return []statement{command}
 	}
 	notBegun := a.isEmpty() || bytes.HasPrefix(a.text, []byte("/*"))
-	if a.text = append(a.text, line...); a.open && !strings.ContainsAny(line, `'"$/`) {
+	if a.text = append(a.text, line...); a.open && !strings.ContainsAny(line, "'\"$/`") {
 		return nil
 	}
 	if notBegun {
@@ -41,7 +44,7 @@ func (a *assembler) add(line string, number int) (complete []statement) {
 	} else if !a.scan() {
 		return nil
 	}
-	texts, rest := parser.Split(string(a.text))
+	texts, rest := parser.SplitIn(a.dialect, string(a.text))
 	for _, text := range texts {
 		complete = append(complete, statement{text, a.line})
 		a.line = number
@@ -57,7 +60,7 @@ func (a *assembler) add(line string, number int) (complete []statement) {
 // scan reads the text that is not settled, and reports whether a statement ends in it.
 func (a *assembler) scan() bool {
 	// The first x stands for the text before. The last ends a statement unless something is open.
-	texts, rest := parser.Split("x " + string(a.text[a.settled:]) + "\nx;")
+	texts, rest := parser.SplitIn(a.dialect, "x "+string(a.text[a.settled:])+"\nx;")
 	if a.open = rest != ""; a.open {
 		return len(texts) > 0
 	}
@@ -71,4 +74,18 @@ func (a *assembler) finish() []statement {
 		return nil
 	}
 	return []statement{{strings.TrimRight(string(a.text), " \t\r\n"), a.line}}
+}
+
+// dialect returns that in which the server will read the next statement.
+func (s *Shell) dialect() dialect.Dialect {
+	d, _ := dialect.Named(s.conn.ParameterStatus("dialect"))
+	return d
+}
+
+// inPostgres returns a query of the shell's own in a form that means the same in the session's dialect.
+func (s *Shell) inPostgres(query string) string {
+	if s.dialect() == dialect.Postgres {
+		return query
+	}
+	return parser.EncloseAlways(dialect.Postgres, query)
 }

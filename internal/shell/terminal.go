@@ -95,6 +95,7 @@ func (t *terminal) accept(ctx context.Context, line string) error {
 		}
 	}
 	t.history.addLine(line, t.pending.open)
+	t.pending.dialect = t.shell.dialect()
 	statements := t.pending.add(line+"\n", 1)
 	if t.pending.isEmpty() {
 		t.history.endEntry()

@@ -15,8 +15,10 @@ func psql(t *testing.T, a account, script string, args ...string) string {
 	return a.run(t, script, peerProgram(t, "postgres/bin/psql"), args...)
 }
 
-func TestPsqlDescribes(t *testing.T) {
-	inShop(t, "psql_describe", func(t *testing.T, a account) string { return psql(t, a, a.read(t, "psql/describe.sql")) })
+func TestPsqlDescribes(t *testing.T) { inShop(t, "psql_describe", describeWithPsql) }
+
+func describeWithPsql(t *testing.T, a account) string {
+	return psql(t, a, a.read(t, "psql/describe.sql"))
 }
 
 func TestPsqlMovesRows(t *testing.T) {
@@ -53,23 +55,23 @@ func TestPsycopg(t *testing.T) {
 	})
 }
 
-func TestSQLAlchemyAndPandas(t *testing.T) {
-	inShop(t, "sqlalchemy", func(t *testing.T, a account) string {
-		return a.run(t, "", peerProgram(t, "python-clients/bin/python"), testdata(t, "python/use_sqlalchemy.py"))
-	})
+func TestSQLAlchemyAndPandas(t *testing.T) { inShop(t, "sqlalchemy", useSQLAlchemy) }
+
+func useSQLAlchemy(t *testing.T, a account) string {
+	return a.run(t, "", peerProgram(t, "python-clients/bin/python"), testdata(t, "python/use_sqlalchemy.py"))
 }
 
-func TestPsqlODBC(t *testing.T) {
-	inShop(t, "psqlodbc", func(t *testing.T, a account) string {
-		return a.run(t, "", peerProgram(t, "odbc/bin/python"), testdata(t, "python/use_odbc.py"), peerProgram(t, "odbc/lib/psqlodbcw.so"))
-	})
+func TestPsqlODBC(t *testing.T) { inShop(t, "psqlodbc", useODBC) }
+
+func useODBC(t *testing.T, a account) string {
+	return a.run(t, "", peerProgram(t, "odbc/bin/python"), testdata(t, "python/use_odbc.py"), peerProgram(t, "odbc/lib/psqlodbcw.so"))
 }
 
-func TestPgJDBC(t *testing.T) {
-	inShop(t, "pgjdbc", func(t *testing.T, a account) string {
-		return a.run(t, "", peerProgram(t, "java/bin/java"), "-XX:TieredStopAtLevel=1",
-			"--class-path", peerProgram(t, "jdbc/usr/share/java/postgresql.jar"), testdata(t, "java/UseJdbc.java"))
-	})
+func TestPgJDBC(t *testing.T) { inShop(t, "pgjdbc", useJDBC) }
+
+func useJDBC(t *testing.T, a account) string {
+	return a.run(t, "", peerProgram(t, "java/bin/java"), "-XX:TieredStopAtLevel=1",
+		"--class-path", peerProgram(t, "jdbc/usr/share/java/postgresql.jar"), testdata(t, "java/UseJdbc.java"))
 }
 
 func TestNodePostgres(t *testing.T) {

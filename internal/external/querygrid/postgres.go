@@ -57,7 +57,13 @@ func (postgres) connect(ctx context.Context, to *link.Link, p purpose) (connecti
 	if p == writing {
 		begin = "BEGIN"
 	}
-	if err := c.exec(ctx, &statement{sql: begin}); err != nil {
+	if p != passing && conn.ParameterStatus("dialect") != "" { // It is a Tarn, whose database may have another.
+		err = c.exec(ctx, &statement{sql: "SET dialect = PG"})
+	}
+	if err == nil {
+		err = c.exec(ctx, &statement{sql: begin})
+	}
+	if err != nil {
 		c.close()
 		return nil, err
 	}

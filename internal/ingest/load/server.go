@@ -44,7 +44,9 @@ func connect(ctx context.Context, job *Job, note func(string, ...any)) (s *serve
 		return nil, err
 	}
 	// Rejects are counted by their warning.
-	_, err = s.exec(ctx, "SET client_min_messages = notice")
+	if _, err = s.exec(ctx, "SET client_min_messages = notice"); err == nil && s.conn.ParameterStatus("dialect") != "" {
+		_, err = s.exec(ctx, "SET dialect = PG")
+	}
 	return s, err
 }
 

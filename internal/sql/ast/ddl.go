@@ -107,6 +107,7 @@ type (
 		Name                Name
 		IfNotExists         bool
 		Temporary           bool
+		Volatile            bool // It is temporary by Teradata's rules.
 		PerSession          bool // The definition lasts, and each session has its own rows.
 		Duplicates          DuplicateRows
 		OnCommit            string // "", "preserve rows", "delete rows" or "drop".
@@ -114,6 +115,7 @@ type (
 		Checks              []CheckDef
 		Like                *LikeTable // With a Query, it gives the columns that the query fills.
 		Query               *Query
+		QueryAttributes     []ColumnDef // Those of the first of the query's columns, without types.
 		QueryColumns        []Ident
 		ViewText            string // The text of Query, for CREATE MATERIALIZED VIEW alone.
 		Materialized        bool

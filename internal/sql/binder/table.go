@@ -98,6 +98,9 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 		node, fields = b.guard(sentry, scan), tableFields(relation, scan.Columns)
 		b.admit(sentry, schema.Select)
 	}
+	if relation.System && b.Dialect.Teradata() {
+		node = b.blindToCase(node, fields)
+	}
 	markOrigins(fields, today.relation, relation.Columns)
 	if today.conceal(fields, relation.Columns) {
 		node = &plan.Project{Input: node, Columns: slices.Clone(node.Output()), Exprs: asExprs(node.Output())} // PARTITION, too, tells of a column.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -28,6 +29,8 @@ const (
 // Printer prints the definitions of one database.
 type Printer struct {
 	Style Style
+	// Reader is the dialect of whoever will run the text.
+	Reader dialect.Dialect
 	// Find returns a relation, or nil. One that it does not find keeps the name that it was written with.
 	Find func(schema.ID) *schema.Relation
 	// Qualifier returns the name of a relation's schema, or "" if the relation is to go by its bare name.
@@ -94,18 +97,21 @@ func (p Printer) Default(c schema.Column) string {
 // Query prints the query of a view, without a semicolon. Its outputs take the names of columns, as far as those go.
 func (p Printer) Query(v *schema.View, columns []schema.Column) (text string) {
 	q, err := parser.ParseQuery(v.SQL)
-	if err != nil || q.Enclosure != nil {
+	if err != nil {
 		return v.SQL
+	}
+	w := &writer{Printer: p, sources: v.Sources}
+	if q.Enclosure != nil {
+		return p.forReader(w.enclosedText(v.SQL, q))
 	}
 	names := make([]string, len(columns))
 	for i, c := range columns {
 		names[i] = c.Name
 	}
-	w := &writer{Printer: p, sources: v.Sources}
 	if text, _ = w.query(q, names); w.unprintable {
-		return v.SQL
+		text = v.SQL
 	}
-	return text
+	return p.forReader(text)
 }
 
 // Restyled prints in p's style an expression that was printed in [Full].
@@ -135,12 +141,17 @@ type writer struct {
 }
 
 func (w *writer) stored(text string, spell func(ast.Expr) term) term {
-	if e, err := parser.ParseExpr(text); err == nil {
+	e, err := parser.ParseExpr(text)
+	if _, isEnclosed := e.(*ast.Enclosed); isEnclosed {
+		return atom(w.forReader(w.enclosedText(text, e)), types.Type{})
+	}
+	if err == nil {
 		if printed := spell(e); !w.unprintable {
+			printed.text = w.forReader(printed.text)
 			return printed
 		}
 	}
-	return term{text: text}
+	return term{text: w.forReader(text)}
 }
 
 // recorded returns what the name at a place in the text was found to mean. Either result may be nil.

@@ -33,9 +33,10 @@ func sequenceOptions(s *schema.Sequence) string {
 // Macro prints CREATE MACRO. Its statements are as they were written, since their names are resolved when they run.
 func (p Printer) Macro(r *schema.Relation) string {
 	params := list(r.Macro.Params, func(param schema.MacroParam) string {
-		return Ident(param.Name) + " " + Type(param.Type) + CaseAttributes(param.Type) + when(param.NotNull, " NOT NULL") + when(param.Default != "", " DEFAULT "+param.Default)
+		of := choose(p.Reader.Teradata(), teradataType(param.Type), Type(param.Type)) + CaseAttributes(param.Type)
+		return Ident(param.Name) + " " + of + when(param.NotNull, " NOT NULL") + when(param.Default != "", " DEFAULT "+p.forReader(param.Default))
 	})
-	return "CREATE MACRO " + p.Name(r) + when(params != "", " ("+params+")") + " AS (\n" + r.Macro.Body + "\n);"
+	return "CREATE MACRO " + p.Name(r) + when(params != "", " ("+params+")") + " AS (\n" + p.forReader(r.Macro.Body) + "\n);"
 }
 
 // View prints CREATE VIEW or CREATE MATERIALIZED VIEW.

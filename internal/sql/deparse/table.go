@@ -31,7 +31,7 @@ func (p Printer) Table(t *schema.Relation) string {
 	}
 	clauses := slices.Concat(s.distribution(), s.partitions(), s.indexes(), s.options(), versioning(t))
 	elements = slices.Concat(elements, namedPeriods(t), s.constraints())
-	create := "CREATE MULTISET " + when(t.Temporary, "VOLATILE ") + "TABLE " + s.newName(t) + s.storage() +
+	create := "CREATE " + when(!t.NoDuplicates, "MULTI") + "SET " + when(t.Temporary, "VOLATILE ") + when(t.PerSession, "GLOBAL TEMPORARY ") + "TABLE " + s.newName(t) + s.storage() +
 		" (\n  " + strings.Join(elements, ",\n  ") + "\n)"
 	create = strings.Join(append([]string{create}, clauses...), "\n")
 	return strings.Join(slices.Concat(s.before, []string{create}, s.after), ";\n") + ";"
@@ -60,7 +60,7 @@ func (s *tableScript) storage() string {
 var serialTypes = map[types.Kind]string{types.Int2: "smallserial", types.Int4: "serial", types.Int8: "bigserial"}
 
 func (s *tableScript) column(c schema.Column) string {
-	of, value := ColumnType(s.t, c), when(c.Default != "", " DEFAULT "+operand(s.Default(c)))
+	of, value := s.columnType(s.t, c)+attributes(c), when(c.Default != "", " DEFAULT "+operand(s.Default(c)))
 	if c.Generated != nil {
 		value = " GENERATED ALWAYS AS (" + s.Expression(s.t, c.Generated) + ") STORED"
 	}
@@ -91,7 +91,7 @@ func (s *tableScript) isSerial(c schema.Column, owned *schema.Relation) bool {
 // operand puts an expression in parentheses, unless the words after it cannot be taken for a part of it.
 func operand(text string) string {
 	switch e, _ := parser.ParseExpr(text); e.(type) {
-	case *ast.Literal, *ast.ColumnRef, *ast.Cast, *ast.Array:
+	case *ast.Literal, *ast.ColumnRef, *ast.Cast, *ast.Array, *ast.Enclosed:
 		return text
 	case *ast.Call:
 		if !strings.Contains(text, " ") || strings.HasSuffix(text, ")") {
@@ -145,6 +145,8 @@ func (s *tableScript) distribution() []string {
 		return []string{"DISTRIBUTE BY REPLICATION"}
 	case d.Stated:
 		return []string{"NO PRIMARY INDEX"}
+	case s.t.ImpliesPrimaryIndex && s.t.InBFS() && !s.t.Primary.Unique && len(s.t.Primary.Hashed) > 0:
+		return []string{"PRIMARY INDEX (" + Columns(s.t, s.t.Primary.Columns()) + ")"}
 	}
 	return nil
 }
@@ -156,7 +158,7 @@ func (s *tableScript) indexes() (clauses []string) {
 		plain := !slices.ContainsFunc(index.Keys, func(k schema.IndexKey) bool { return k.Expression != nil || k.Descending || k.NullsFirst })
 		switch {
 		case index.Kind != schema.PlainIndex:
-		case plain && index.Where == nil && len(index.Include) == 0 && !index.NullsNotDistinct:
+		case plain && index.Where == nil && len(index.Include) == 0 && index.NullsNotDistinct == (index.Unique && s.Reader.Teradata()):
 			clauses = append(clauses, when(index.Unique, "UNIQUE ")+"INDEX "+Ident(index.Name)+" ("+Columns(s.t, index.Columns())+")")
 		default:
 			s.after = append(s.after, s.Index(s.t, index, index.Name))
@@ -229,7 +231,7 @@ func (s *tableScript) options() (clauses []string) {
 	if with != nil {
 		clauses = append(clauses, "WITH ("+strings.Join(with, ", ")+")")
 	}
-	if t.Temporary {
+	if t.Temporary || t.PerSession {
 		clauses = append(clauses, "ON COMMIT "+cmp.Or(when(t.EmptiedOnCommit, "DELETE"), "PRESERVE")+" ROWS")
 	}
 	return clauses

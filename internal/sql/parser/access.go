@@ -43,7 +43,12 @@ func (p *parser) grant() ast.Statement {
 	if p.atPair("manage", "workload") {
 		return p.grantManageWorkload(s)
 	}
-	if p.privileges(&s.Privileges); !p.at("on") && !s.GrantOption {
+	if s.SchemasFirst = p.dialect.Teradata(); s.SchemasFirst {
+		p.teradataPrivileges(&s.Privileges)
+	} else {
+		p.privileges(&s.Privileges)
+	}
+	if !p.at("on") && !s.GrantOption {
 		roles := &ast.GrantRole{Pos: pos, Revoke: revoke}
 		for _, name := range s.Privileges.Privileges {
 			if name.Columns != nil || name.Name == "ALL" {
@@ -66,16 +71,18 @@ func (p *parser) grantDirection(s *ast.Privileges, revoke bool) {
 
 // privileges parses a list that may yet prove to be of roles, so only ALL is in capitals.
 func (p *parser) privileges(s *ast.Privileges) {
-	s.Privileges = commaList(p, func() ast.Privilege {
-		name := ast.Ident{Pos: p.tok.pos}
-		if p.accept("all") {
-			p.accept("privileges")
-			name.Name = "ALL"
-		} else if name.Name = p.label(); p.tok.kind == wordToken && !p.at("on") && !p.at("to") && !p.at("from") {
-			p.refuseAt(name.Pos, "the privilege "+strings.ToUpper(name.Name+" "+p.tok.key))
-		}
-		return ast.Privilege{Ident: name, Columns: p.optionalIdents()}
-	})
+	s.Privileges = commaList(p, p.privilege)
+}
+
+func (p *parser) privilege() ast.Privilege {
+	name := ast.Ident{Pos: p.tok.pos}
+	if p.accept("all") {
+		p.accept("privileges")
+		name.Name = "ALL"
+	} else if name.Name = p.label(); p.tok.kind == wordToken && !p.at("on") && !p.at("to") && !p.at("from") {
+		p.refuseAt(name.Pos, "the privilege "+strings.ToUpper(name.Name+" "+p.tok.key))
+	}
+	return ast.Privilege{Ident: name, Columns: p.optionalIdents()}
 }
 
 func capitalize(privileges []ast.Privilege) {

@@ -195,6 +195,8 @@ func (p *parser) columnAction(column ast.Ident) ast.AlterAction {
 	case p.acceptPhrase("set", "statistics"), p.acceptPhrase("set", "storage"), p.acceptPhrase("set", "compression"):
 		p.optionValue()
 		return &ast.Tune{Column: column}
+	case p.atPair("set", "(") && columnOptions[p.third().key]:
+		return p.restatedOptions(column)
 	case p.acceptPhrase("drop", "default"):
 		return &ast.SetDefault{Column: column}
 	case p.acceptPhrase("set", "not", "null"):

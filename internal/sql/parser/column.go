@@ -13,6 +13,8 @@ func (p *parser) columnAttribute(column *ast.ColumnDef, all *constraints) bool {
 	case p.at("compress"), p.at("decompress"):
 		p.compressedValues()
 	case p.dialect == dialect.Postgres && (p.accept("casespecific") || p.accept("cs")): // As its columns are.
+	case p.dialect == dialect.Postgres && p.atPair("character", "set"):
+		p.refuse("CHARACTER SET")
 	case p.acceptPhrase("no", "compress"), p.caseAttribute(&column.Type), p.attribute(&column.Attributes), p.characterSet():
 	case p.atPair("with", "default"):
 		p.once(column.Default != nil, "DEFAULT")
@@ -53,6 +55,10 @@ func (p *parser) defaultValue(level precedence) *ast.StoredExpr {
 		}
 		level = max(level, otherLevel) // BETWEEN starts the column's check.
 	}
+	if level > orLevel { // The column's other attributes may follow.
+		p.defaultStart = p.tok.start
+		defer func() { p.defaultStart = 0 }()
+	}
 	value := p.storedExpr(level)
 	if literal, ok := value.Expr.(*ast.Literal); ok && p.dialect != dialect.Postgres {
 		switch literal.Kind {
@@ -63,6 +69,25 @@ func (p *parser) defaultValue(level precedence) *ast.StoredExpr {
 		}
 	}
 	return value
+}
+
+// endsDefault reports whether the COLLATE that is next belongs to the column whose default is being read.
+func (p *parser) endsDefault() bool {
+	if p.defaultStart == 0 {
+		return false
+	}
+	open := 0
+	l := lexer{dialect: p.dialect, text: p.textFrom(p.defaultStart)}
+	var t token
+	for l.scan(&t); t.kind != endToken; l.scan(&t) {
+		switch t.key {
+		case "(", "[", "case":
+			open++
+		case ")", "]", "end":
+			open--
+		}
+	}
+	return open == 0
 }
 
 // typeDefault parses WITH DEFAULT, which stands for the zero, the blank or the present of a type.
@@ -110,17 +135,57 @@ func (p *parser) rangeCheck(column ast.Ident) ast.CheckDef {
 
 var attributeWords = wordSet("not null default with format title compress no check constraint references unique primary between named")
 
+func (p *parser) atColumnAttribute() bool { return attributeWords[p.tok.key] || p.atCaseAttribute() }
+
+// queryColumn parses, if one is next, a column that takes its type from the query of CREATE TABLE AS.
+func (p *parser) queryColumn(s *ast.CreateTable, all *constraints) bool {
+	follows := p.ahead.key
+	if !p.dialect.Teradata() || !p.tok.isName() || !attributeWords[follows] && follows != "," && follows != ")" {
+		return false
+	}
+	column := ast.ColumnDef{Name: p.ident()}
+	p.columnAttributes(&column, all)
+	if column.Identity != nil || column.Generated != nil || column.Type.Collation != "" || column.Type.Uppercase {
+		p.refuseAt(column.Name.Pos, "GENERATED or a letter case in the columns of CREATE TABLE AS")
+	}
+	s.QueryColumns, s.QueryAttributes = append(s.QueryColumns, column.Name), append(s.QueryAttributes, column)
+	return true
+}
+
 // restatedColumn parses the column of Teradata's ADD, which changes one that exists, and then needs no type.
 func (p *parser) restatedColumn() ast.AlterAction {
 	var all constraints
 	add := &ast.AddColumn{Column: ast.ColumnDef{Name: p.ident()}}
-	if !attributeWords[p.tok.key] && !p.atCaseAttribute() {
+	if !p.atColumnAttribute() {
 		add.Column.Type = p.typeName()
 	}
 	action := &ast.Restate{Add: add, DropDefault: p.acceptPhrase("no", "default")}
 	action.Nullable = p.columnAttributes(&add.Column, &all)
 	add.Checks, add.Keys, add.ForeignKeys = all.checks, all.keys, all.foreignKeys
 	return action
+}
+
+var columnOptions = wordSet("format title uppercase byteint")
+
+// restatedOptions parses SET (name = value, ...), which is how a dump states a column's attributes.
+func (p *parser) restatedOptions(name ast.Ident) ast.AlterAction {
+	p.next()
+	column := ast.ColumnDef{Name: name, Type: ast.TypeName{Pos: name.Pos}}
+	for _, o := range parenList(p, p.option) {
+		switch on, _ := o.Bool(); {
+		case o.Name == "format":
+			column.Attributes.Format = &o.Value
+		case o.Name == "title":
+			column.Attributes.Title = &o.Value
+		case o.Name == "uppercase" && on:
+			column.Type.Uppercase = true
+		case o.Name == "byteint" && on:
+			column.Type.Name = o.Name
+		default:
+			p.refuseAt(o.Pos, "this option of a column")
+		}
+	}
+	return &ast.Restate{Add: &ast.AddColumn{Column: column}}
 }
 
 // teradataAction parses those of ALTER TABLE that PostgreSQL lacks or reads otherwise. It returns nil at any other.
@@ -147,6 +212,14 @@ func (p *parser) teradataAction() ast.AlterAction {
 		return action
 	case p.at("drop") && (p.ahead.key == "check" || p.ahead.key == "foreign" || p.ahead.key == "inconsistent"):
 		p.refuse("dropping a constraint by anything but its name")
+	case p.atPair("drop", "constraint") && p.peek(2).key == "check":
+		p.expect("drop", "constraint")
+		action := &ast.DropConstraint{Name: p.ident()}
+		p.next()
+		return action
+	case p.accept("revalidate"): // Every row is always in its partition.
+		p.acceptPhrase("primary", "index")
+		return &ast.Tune{}
 	case p.atPair("to", "current"):
 		p.refuse("ALTER TABLE ... TO CURRENT")
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 )
 
 func (p *parser) definition() ast.Statement {
@@ -178,7 +179,7 @@ func (p *parser) createView(s *ast.CreateView, recursive bool) ast.Statement {
 	start := p.tok.start
 	s.Query = p.query()
 	if s.Text = p.storedText(start); recursive {
-		s.Text = recursiveText(s)
+		s.Text = Enclose(p.dialect, recursiveText(s, p.dialect, p.textFrom(start)))
 	}
 	if s.Query.Enclosure != nil && s.Columns == nil && p.accept("as") { // A dump has no other place for the names.
 		s.Columns = parenList(p, p.ident)
@@ -192,12 +193,12 @@ func (p *parser) createView(s *ast.CreateView, recursive bool) ast.Statement {
 }
 
 // recursiveText spells a recursive view as the ordinary one that it stands for.
-func recursiveText(s *ast.CreateView) string {
+func recursiveText(s *ast.CreateView, d dialect.Dialect, query string) string {
 	columns := make([]string, len(s.Columns))
 	for i, c := range s.Columns {
-		columns[i] = QuoteIdent(c.Name)
+		columns[i] = QuoteIdentIn(d, c.Name)
 	}
-	return fmt.Sprintf("WITH RECURSIVE %s (%s) AS (%s) SELECT %[2]s FROM %[1]s", QuoteIdent(s.Name.Last()), strings.Join(columns, ", "), s.Text)
+	return fmt.Sprintf("WITH RECURSIVE %s (%s) AS (%s) SELECT %[2]s FROM %[1]s", QuoteIdentIn(d, s.Name.Last()), strings.Join(columns, ", "), query)
 }
 
 // createMaterializedView takes the clauses of CREATE TABLE AS, so that it too can choose its store and layout.

@@ -16,6 +16,11 @@ func Enclose(d dialect.Dialect, text string) string {
 	if d == dialect.Postgres {
 		return text
 	}
+	return EncloseAlways(d, text)
+}
+
+// EncloseAlways is [Enclose] for a place where bare text would not be read as PostgreSQL's.
+func EncloseAlways(d dialect.Dialect, text string) string {
 	tag := "$$"
 	for n := 0; strings.Index(text+tag, tag) < len(text); n++ {
 		tag = "$q" + strconv.Itoa(n) + "$"
@@ -53,16 +58,21 @@ func (p *parser) atEnclosure() bool {
 	return ok
 }
 
+// inside returns a lexer of the body of an enclosure.
+func (l *lexer) inside(d dialect.Dialect, body *token) lexer {
+	tagBytes := (body.end - body.start - len(body.text)) / 2
+	return lexer{
+		dialect: d, text: l.text[:body.end-tagBytes], offset: body.start + tagBytes,
+		countedBytes: body.start, countedChars: body.pos.Position() - 1,
+	}
+}
+
 // enclosed parses an enclosure in place, so that positions are those of the whole text.
 func enclosed[T any](p *parser, rule func(*parser) T) (T, ast.Enclosure) {
 	p.next()
 	d, _ := dialect.Named(p.take())
 	body, outer := p.tok, *p
-	tagBytes := (body.end - body.start - len(body.text)) / 2
-	p.lexer = lexer{
-		dialect: d, text: p.text[:body.end-tagBytes], offset: body.start + tagBytes,
-		countedBytes: body.start, countedChars: body.pos.Position() - 1,
-	}
+	p.lexer = p.inside(d, &body)
 	p.nest()
 	tree := whole(p, rule)
 	p.unnest()

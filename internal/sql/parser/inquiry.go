@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -32,7 +33,7 @@ func (p *parser) inquiry() ast.Statement {
 
 // ask returns SELECT * FROM function(args). Package sysviews/dbc defines a function for each
 // HELP and SHOW, so that the rest of the system sees an ordinary query.
-func ask(pos ast.Pos, function string, args ...ast.Expr) ast.Statement {
+func ask(pos ast.Pos, function string, args ...ast.Expr) *ast.Query {
 	call := &ast.Call{Pos: pos, Name: ast.Name{Pos: pos, Parts: []string{"pg_catalog", function}}, Args: args}
 	return &ast.Query{Pos: pos, Body: &ast.Select{
 		Pos: pos, Items: []ast.SelectItem{{Expr: &ast.Star{Pos: pos}}}, From: []ast.TableExpr{&ast.TableFunction{Pos: pos, Call: call}},
@@ -95,24 +96,41 @@ func (p *parser) help(pos ast.Pos) ast.Statement {
 	}
 }
 
-// helpColumn parses t.c, t.*, c FROM t or * FROM t.
+// helpColumn parses a list of t.c and t.*, or one of c and * with FROM t.
 func (p *parser) helpColumn(pos ast.Pos) ast.Statement {
-	var table ast.Expr
-	var column ast.Expr = stringLiteral(pos, "") // No column has this name, so it stands for all.
-	if p.acceptPhrase("*", "from") {
-		table = spelled(p.name())
-	} else if name := p.name(); p.acceptPhrase(".", "*") {
-		table = spelled(name)
-	} else if len(name.Parts) == 1 && p.accept("from") {
-		table, column = spelled(p.name()), stringLiteral(name.Pos, name.Last())
-	} else if !p.at(",") {
-		table, column = p.splitLast(name, "column")
+	names := commaList(p, func() ast.Name {
+		if at := p.tok.pos; p.accept("*") {
+			return ast.Name{Pos: at, Parts: []string{""}} // No column has this name, so it stands for all.
+		}
+		name := p.name()
+		if p.acceptPhrase(".", "*") {
+			name.Parts = append(name.Parts, "")
+		}
+		return name
+	})
+	var from ast.Name
+	if p.accept("from") {
+		from = p.name()
 	}
-	if p.at(",") {
-		p.refuse("HELP COLUMN of a list")
+	if len(names) > maxHelpColumns {
+		p.refuseAt(pos, "HELP COLUMN of so long a list")
 	}
-	return ask(pos, "help column", table, column)
+	var all ast.QueryBody
+	for _, name := range names {
+		if len(name.Parts) == 1 {
+			name.Parts = slices.Concat(from.Parts, name.Parts)
+		}
+		table, column := p.splitLast(name, "column")
+		if one := ask(pos, "help column", table, column).Body; all == nil {
+			all = one
+		} else {
+			all = &ast.SetOp{Pos: pos, Op: "union", All: true, Left: all, Right: one}
+		}
+	}
+	return &ast.Query{Pos: pos, Body: all}
 }
+
+const maxHelpColumns = 100
 
 var (
 	shownKinds       = wordSet("table view macro authorization function procedure sequence")
@@ -146,6 +164,9 @@ func (p *parser) showDefinition() ast.Statement {
 	name := p.name()
 	if kind == "function" && p.at("(") {
 		p.refuse("SHOW FUNCTION of one overload")
+	}
+	if p.dialect.Teradata() && (kind == "table" || kind == "view" || kind == "macro" || kind == "join index") {
+		kind += " in " + strings.ToLower(p.dialect.String())
 	}
 	return ask(pos, "show "+kind, spelled(name))
 }
@@ -181,12 +202,27 @@ func (p *parser) comment(pos ast.Pos) ast.Statement {
 		s.Name = p.name()
 	}
 	if p.atStatementEnd() {
-		p.refuseAt(pos, "COMMENT without a text, to read one,")
+		return p.readComment(s)
 	}
 	if p.acceptOne("is", "as") == "" || !p.accept("null") {
 		s.Text = p.stringConstant()
 	}
 	return s
+}
+
+// readComment is COMMENT without a text, which returns the one that is kept.
+func (p *parser) readComment(s *ast.Comment) ast.Statement {
+	object, part := spelled(s.Name), ast.Expr(stringLiteral(s.Pos, ""))
+	switch s.Kind {
+	case "", "table", "view", "macro", ast.JoinIndexObject:
+	case "column":
+		object, part = p.splitLast(s.Name, "column")
+	case "schema":
+		object, part = part, stringLiteral(s.Pos, s.Name.Last())
+	default:
+		p.refuseAt(s.Pos, "reading the comment on a "+string(s.Kind))
+	}
+	return ask(s.Pos, "help comment", object, part)
 }
 
 func (p *parser) commentedKind(pos ast.Pos) ast.ObjectKind {

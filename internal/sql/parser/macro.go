@@ -2,6 +2,7 @@ package parser
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
@@ -60,6 +61,11 @@ func (p *parser) macroParam() ast.MacroParam {
 		case p.acceptPhrase("not", "null"):
 			param.NotNull = true
 		case p.caseAttribute(&param.Type), p.characterSet():
+		case p.at("format") && p.ahead.kind == stringToken:
+			if p.next(); !strings.EqualFold(p.tok.text, "YYYY-MM-DD") {
+				p.refuse("a FORMAT of a macro's parameter, other than that of every date,")
+			}
+			p.next()
 		case p.at("default"):
 			p.once(param.Default != nil, "DEFAULT")
 			p.next()

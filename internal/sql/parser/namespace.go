@@ -28,7 +28,7 @@ func (p *parser) createDatabase(pos ast.Pos) ast.Statement {
 			p.ident()
 		}
 		p.spaceOptions()
-		return &ast.CreateSchema{Pos: pos, Name: s.Name, IfNotExists: s.IfNotExists}
+		return &ast.CreateSchema{Pos: pos, Name: s.Name, IfNotExists: s.IfNotExists, Open: true}
 	}
 	for p.accept("with"); p.tok.isLabel(); {
 		o := ast.Option{Pos: p.tok.pos, Name: "connection_limit"}

@@ -90,7 +90,7 @@ func (p *parser) infixLevel() precedence {
 	case "at":
 		return levelIf(p.ahead.key == "time" || p.ahead.key == "local" || p.atZoneShift(), zoneLevel)
 	case "collate":
-		return collateLevel
+		return levelIf(!p.endsDefault(), collateLevel)
 	case "::":
 		return castLevel
 	}

@@ -54,7 +54,8 @@ type parser struct {
 	nesting  int
 	height   int // Of the tallest tree finished in the current scope; see beginTree.
 
-	openJoins int // Those whose right side is being read.
+	defaultStart int // The byte at which the default of a column starts, while that is being read.
+	openJoins    int // Those whose right side is being read.
 
 	intoAllowed bool             // The next SELECT is the statement's first, and may have INTO.
 	into        *ast.CreateTable // What that INTO said.

@@ -21,6 +21,10 @@ func (p *parser) partitionBy(s *ast.CreateTable) (byColumn bool) {
 		rows.Levels, s.Partitioning = []ast.Expr{p.namedRanges()}, rows
 		return false
 	}
+	if p.atPartitionNumber(s) {
+		rows.Levels, s.Partitioning = []ast.Expr{p.partitionNumber()}, rows
+		return false
+	}
 	parenthesised := p.accept("(")
 	for more := true; more; more = p.accept(",") && (parenthesised || !p.atIndexClause()) {
 		switch {
@@ -41,6 +45,23 @@ func (p *parser) partitionBy(s *ast.CreateTable) (byColumn bool) {
 		p.refuseAt(rows.Pos, "PARTITION BY with both RANGE_N or CASE_N and other kinds of key")
 	}
 	return byColumn
+}
+
+// atPartitionNumber reports whether Teradata's oldest form is next: an integer that is itself the number of the partition.
+func (p *parser) atPartitionNumber(s *ast.CreateTable) bool {
+	first, second := &p.tok, &p.ahead
+	if p.at("(") {
+		first, second = &p.ahead, p.third()
+	}
+	isCall := second.key == "(" && (first.key == "range_n" || first.key == "case_n" || partitionTransforms[strings.TrimSuffix(first.key, "s")])
+	return p.dialect.Teradata() && s.Distribution != nil && s.Distribution.PrimaryIndex && s.Storage == "" && first.key != "column" && !isCall
+}
+
+// partitionNumber gives it as many partitions as a level can have.
+func (p *parser) partitionNumber() ast.Expr {
+	pos := p.tok.pos
+	number := func(text string) ast.Expr { return &ast.Literal{Pos: pos, Kind: ast.NumberLiteral, Text: text} }
+	return &ast.RangeN{Pos: pos, Operand: p.exprWithText(otherLevel), Ranges: []ast.RangeDef{{Pos: pos, Low: number("1"), High: number("16000"), Each: number("1")}}}
 }
 
 var partitionTransforms = wordSet("identity year month day hour bucket truncate")

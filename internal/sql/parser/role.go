@@ -27,7 +27,7 @@ func (p *parser) roleName() ast.RoleName {
 func (p *parser) roleStatement() ast.Statement {
 	pos, verb, noun := p.tok.pos, p.take(), p.take()
 	if verb == "drop" {
-		return &ast.DropRole{Pos: pos, Profile: noun == "profile", IfExists: p.ifExists(), Names: commaList(p, p.roleName)}
+		return &ast.DropRole{Pos: pos, Profile: noun == "profile", IfExists: p.ifExists(), Names: commaList(p, p.roleName), WithSchema: noun == "user" && p.dialect.Teradata()}
 	}
 	if p.at("all") {
 		p.refuseAt(pos, "ALTER ROLE ALL")
@@ -36,9 +36,12 @@ func (p *parser) roleStatement() ast.Statement {
 	switch {
 	case s.Create && noun == "user":
 		defer func() { s.Options = append([]ast.Option{{Pos: pos, Name: "user"}}, s.Options...) }()
-		if p.at("from") {
+		if p.at("from") && !p.dialect.Teradata() {
 			p.refuse("a user inside a database (FROM)")
+		} else if p.accept("from") { // Its parent would only give it space.
+			p.ident()
 		}
+		s.WithSchema = p.dialect.Teradata() && p.at("as")
 	case s.Create:
 	case noun == "group" && (p.at("add") || p.at("drop")):
 		members := &ast.GrantRole{Pos: pos, Revoke: p.take() == "drop", Roles: []ast.RoleName{s.Name}}
@@ -113,6 +116,8 @@ func (p *parser) roleOption(s *ast.DefineRole) {
 		for _, name := range commaList(p, p.ident) {
 			o.List = append(o.List, name.Name)
 		}
+	case p.dialect.Teradata() && p.spaceOption():
+		return
 	case p.acceptOne("perm", "permanent", "spool", "temporary") != "":
 		value()
 		p.accept("bytes")

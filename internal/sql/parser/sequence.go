@@ -73,6 +73,9 @@ func (p *parser) sequenceOptions() (o ast.SequenceOptions) {
 		} else {
 			p.sequenceOption(&o)
 		}
+		if p.dialect.Teradata() && sequenceWords[p.ahead.key] {
+			p.accept(",")
+		}
 	}
 	return o
 }

@@ -13,6 +13,8 @@ import (
 
 // This file has Teradata's spellings of words, operators and literals.
 
+var shortCreations = map[string]string{"ct": "table", "cv": "view", "cm": "macro"}
+
 var shortVerbs = map[string]string{"sel": "select", "ins": "insert", "upd": "update", "del": "delete"}
 
 // freeInTeradata lists the words that PostgreSQL reserves, and Teradata's users may have as names.
@@ -99,10 +101,10 @@ func (p *parser) keepSpelling(name *ast.Name, start int) {
 func (p *parser) spellOutVerb() {
 	if verb, ok := shortVerbs[p.tok.key]; ok {
 		p.tok.key = verb
-	} else if p.at("ct") {
+	} else if kind, ok := shortCreations[p.tok.key]; ok {
 		p.offset, p.countedBytes, p.countedChars = p.ahead.start, p.ahead.start, p.ahead.pos.Position()-1
 		p.ahead = p.tok
-		p.tok.key, p.tok.text, p.ahead.key, p.ahead.text = "create", "create", "table", "table"
+		p.tok.key, p.tok.text, p.ahead.key, p.ahead.text = "create", "create", kind, kind
 	}
 }
 

@@ -33,6 +33,9 @@ var unsupportedStatements = map[string]string{
 }
 
 func (p *parser) statement() ast.Statement {
+	if p.atEnclosure() {
+		return p.enclosedQuery()
+	}
 	p.spellOutVerb()
 	if s := p.temporalStatement(); s != nil {
 		return s

@@ -98,7 +98,7 @@ func (p *parser) createTable(s *ast.CreateTable) {
 	if s.ByColumn && s.Storage == "" && !slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "orientation" }) {
 		s.Options = append(s.Options, ast.Option{Pos: s.Pos, Name: "orientation", Value: "column"})
 	}
-	switch defined := s.Columns != nil || s.Like != nil || len(all.checks)+len(all.keys)+len(all.foreignKeys) > 0; {
+	switch defined := s.Columns != nil || s.Like != nil || s.QueryAttributes == nil && len(all.checks)+len(all.keys)+len(all.foreignKeys) > 0; {
 	case s.Query == nil && (!hasElements && s.Like == nil || s.QueryColumns != nil):
 		p.expected("a list of columns with their types, or AS and a query")
 	case s.Query != nil && defined:
@@ -135,7 +135,7 @@ func (p *parser) tableWith(s *ast.CreateTable) {
 }
 
 func (p *parser) tableElements(s *ast.CreateTable, all *constraints) {
-	if third := p.third().key; p.ahead.isName() && (third == "," || third == ")") {
+	if third := p.third().key; p.ahead.isName() && (third == "," || third == ")") && !p.dialect.Teradata() {
 		s.QueryColumns = parenList(p, p.ident)
 		return
 	}
@@ -156,6 +156,7 @@ func (p *parser) tableElements(s *ast.CreateTable, all *constraints) {
 		case p.mysqlKey(s.Name, all):
 		case p.atTableConstraint():
 			p.tableConstraint(all)
+		case p.queryColumn(s, all):
 		default:
 			s.Columns = append(s.Columns, p.columnDef(all))
 		}

@@ -3,6 +3,7 @@ package parser
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
+	"slices"
 )
 
 // modifiers are the words between CREATE and the kind of object.
@@ -21,7 +22,7 @@ func (p *parser) modifiers() (m modifiers) {
 			return m
 		case "global", "local":
 			p.expectOne("temp", "temporary")
-			m.global = word == "global" && (p.dialect.Teradata() || p.dialect == dialect.Oracle) // PostgreSQL ignores the word.
+			m.global = word == "global" && (p.dialect.Teradata() || p.dialect == dialect.Oracle || m.duplicates != ast.DuplicatesUnstated) // PostgreSQL ignores the word.
 			m.temporary = !m.global
 		case "temp", "temporary", "volatile":
 			m.temporary, m.volatile = true, word == "volatile"
@@ -39,9 +40,18 @@ func (p *parser) modifiedTable(pos ast.Pos, m modifiers) ast.Statement {
 	if p.createTable(s); (m.volatile || m.global) && s.OnCommit == "" {
 		s.OnCommit = "delete rows"
 	}
+	// This is how a dump says GLOBAL TEMPORARY.
+	if at := slices.IndexFunc(s.Options, func(o ast.Option) bool { return o.Name == "session_rows" }); at >= 0 {
+		if value := s.Options[at].Value; value != "delete" && value != "preserve" {
+			p.invalid(s.Options[at].Pos, "the option session_rows is delete or preserve")
+		}
+		s.PerSession, s.OnCommit = true, s.Options[at].Value+" rows"
+		s.Options = slices.Delete(s.Options, at, at+1)
+	}
 	if !p.dialect.Teradata() {
 		return s
 	}
+	s.Volatile = m.volatile
 	copies := s.Like != nil && s.Query != nil
 	unindexed := s.Distribution != nil && s.Distribution.Kind == "roundrobin" || s.Distribution == nil && s.ByColumn
 	switch s.ImpliesPrimaryIndex = s.Distribution == nil && !s.ByColumn && !(copies && s.Like.Distribution); {

@@ -10,6 +10,12 @@ import (
 
 var unsupportedTeradataStatements = map[string]string{"give": "GIVE", "dump": "DUMP", "initiate": "INITIATE", "logon": "LOGON"}
 
+// teradataZones are the commonest of its own names for time zones.
+var teradataZones = map[string]string{
+	"america eastern": "America/New_York", "america central": "America/Chicago", "america mountain": "America/Denver",
+	"america pacific": "America/Los_Angeles", "europe western": "Europe/Lisbon", "europe central": "Europe/Paris", "europe eastern": "Europe/Athens",
+}
+
 // teradataStatement parses those about databases and the session. It returns nil at any other.
 func (p *parser) teradataStatement() ast.Statement {
 	switch pos := p.tok.pos; {
@@ -29,6 +35,15 @@ func (p *parser) teradataStatement() ast.Statement {
 		return s
 	case p.acceptPhrase("drop", "temporary", "table"):
 		return &ast.DropSessionRows{Pos: pos, Name: p.name()}
+	case p.atPair("set", "role") && p.third().key == "all": // Every role that is granted is in force.
+		p.expect("set", "role", "all")
+		return &ast.Set{Pos: pos, Name: "role", Values: []string{"none"}}
+	case p.atPair("set", "time") && p.peek(2).key == "user":
+		p.expect("set", "time", "zone", "user")
+		return &ast.Set{Pos: pos, Name: "timezone"}
+	case p.atPair("set", "time") && teradataZones[strings.ToLower(p.peek(2).text)] != "":
+		p.expect("set", "time", "zone")
+		return &ast.Set{Pos: pos, Name: "timezone", Values: []string{teradataZones[strings.ToLower(p.take())]}}
 	case p.at("set") && p.ahead.key == "session" && sessionWords[p.third().key], p.at("ss"):
 		p.next()
 		p.accept("session")
@@ -43,20 +58,28 @@ func (p *parser) teradataStatement() ast.Statement {
 // spaceOptions parses AS PERM = n and its like. A schema neither reserves space nor limits it.
 func (p *parser) spaceOptions() {
 	for p.expect("as"); !p.atStatementEnd(); p.accept(",") {
-		switch {
-		case p.acceptOne("perm", "permanent", "spool", "temporary", "temp") != "":
-			p.accept("=")
-			p.spaceAmount()
-		case p.acceptPhrase("account", "="):
+		if p.acceptPhrase("account", "=") {
 			p.optionValue()
-		case p.physicalOption():
-			if p.acceptPhrase("override", "on", "error") || p.acceptPhrase("override", "not", "on", "error") {
-				continue
-			}
-		default:
+		} else if !p.spaceOption() {
 			p.expected("an option, such as PERM")
 		}
 	}
+}
+
+// spaceOption parses one that a database shares with a user, and reports whether there was one.
+func (p *parser) spaceOption() bool {
+	switch {
+	case p.acceptOne("perm", "permanent", "spool", "temporary", "temp") != "":
+		p.accept("=")
+		p.spaceAmount()
+	case p.physicalOption():
+		_ = p.acceptPhrase("override", "on", "error") || p.acceptPhrase("override", "not", "on", "error")
+	case p.acceptPhrase("default", "character", "set"): // Every string is Unicode.
+		p.label()
+	default:
+		return false
+	}
+	return true
 }
 
 // spaceAmount parses a number of bytes, which may be computed, and its skew.

@@ -18,6 +18,9 @@ type RowRules struct {
 	PerSession bool `json:"perSession,omitempty"`
 	InstanceOf ID   `json:"instanceOf,omitempty"`
 
+	// Volatile says that a temporary table is left out of DBC, and that its user's name may qualify it.
+	Volatile bool `json:"volatile,omitempty"`
+
 	// ImpliesPrimaryIndex says that, for want of a key or a stated one, the first column is the primary index.
 	ImpliesPrimaryIndex bool `json:"impliesPrimaryIndex,omitempty"`
 }

@@ -171,7 +171,7 @@ func lockedBy(d *dictionary.Dictionary, c txn.Claim) (lockTarget, error) {
 // tableOf returns the table that has an id itself or for one of its trees, or 0.
 func tableOf(d *dictionary.Dictionary, id schema.ID) schema.ID {
 	for _, r := range d.Relations() {
-		if r.ID == id || slices.ContainsFunc(r.AllIndexes(), func(x *schema.Index) bool { return x.Tree == id }) {
+		if r.ID == id || slices.ContainsFunc(r.Trees(), func(x *schema.Index) bool { return x.Tree == id }) {
 			return r.ID
 		}
 	}

@@ -8,6 +8,7 @@ package dbc
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
@@ -18,10 +19,21 @@ type (
 	emit = func(row)
 )
 
+// olderViews are those that scripts also know without the V, and the ids of those spellings.
+var olderViews = map[string]schema.ID{
+	"tablesv": 7102, "columnsv": 7104, "indicesv": 7106, "databasesv": 7108, "usersv": 7110,
+	"allrightsv": 7112, "rolemembersv": 7114, "dbcinfov": 7116, "tablesizev": 7118,
+}
+
 // add registers a view and its X spelling. If the view states an id, that spelling has the next.
 func add(t dictionary.Table) {
 	t.Schema = "dbc"
 	dictionary.AddTable(t)
+	if id := olderViews[t.Name]; id != 0 {
+		older := t
+		older.Name, older.ID = strings.TrimSuffix(t.Name, "v"), id
+		add(older)
+	}
 	if t.Name += "x"; t.ID != 0 {
 		t.ID++
 	}
@@ -40,13 +52,21 @@ func (v relationView) add() {
 	add(dictionary.Table{
 		Name: v.name, Columns: "databasename text, tablename text, " + v.columns, NameKeys: []string{"tablename"}, Live: v.live,
 		OfRelation: func(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
-			if r.System || !v.covers(r) {
+			if r.System || r.Volatile || r.InstanceOf != 0 || !v.covers(r) {
 				return nil
 			}
-			head := row{d.Schema(r.Schema).Name, r.Name}
+			head := row{d.Schema(r.Schema).Name, objectName(r)}
 			return v.rows(d, r, func(tail row) { emit(slices.Concat(head, tail)) })
 		},
 	})
+}
+
+// objectName leaves out the parameters of a routine.
+func objectName(r *schema.Relation) string {
+	if r.Function != nil {
+		return r.Function.Name
+	}
+	return r.Name
 }
 
 func flag(on bool) string {

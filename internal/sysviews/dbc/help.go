@@ -24,11 +24,14 @@ func init() {
 	addInquiry("help join index", "Column Name"+fieldColumns, "join index", helpJoinIndex)
 	addInquiry("help macro", "Parameter Name"+fieldColumns, "macro", helpFields)
 	addInquiry("help index", "Unique? text, Primary or Secondary? text, Column Names text, Index Id int4, Index Name text", tableOrView, helpIndex)
+	relationView{name: "statsv", covers: (*schema.Relation).IsTable, rows: statisticsRows, live: true, columns: "columnname text, rowcount int8, uniquevaluecount int8"}.add()
+	addInquiry("show statistics", shownColumns, "table", showStatistics)
 	addInquiry("help statistics", "Unique Values int8, Column Names text", "table", helpStatistics)
 	define := func(signature, columns string, rows func(*dictionary.Dictionary, []types.Value, emit) error) {
 		dictionary.AddSetFunction(signature, columns, rows, dictionary.Hidden)
 	}
 	define("help column(text, text)", "Column Name"+fieldColumns+", Indexed? text, Unique? text, Primary? text", helpColumn)
+	define("help comment(text, text)", "Comment text", helpComment)
 	define("help constraint(text, text)", "Name text, Type text, Constraint text, Comment text", helpConstraint)
 	define("help database(text)", "Table/View/Macro name text, Kind text, Comment text, Creator Name text", helpSchema)
 	define("help volatile table()", "Table Name text, Commit Option text", helpVolatile)
@@ -37,7 +40,7 @@ func init() {
 }
 
 func (f field) help() row {
-	return row{f.Name, f.code, orNull(f.Comment), flag(!f.NotNull), nil, nil, f.length, f.digits, f.places, f.value, f.charType, f.identity, deparse.Type(f.Type)}
+	return row{f.Name, f.code, orNull(f.Comment), flag(!f.NotNull), orNull(f.Format), orNull(f.Title), f.length, f.digits, f.places, f.value, f.charType, f.identity, deparse.Type(f.Type)}
 }
 
 func helpFields(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
@@ -68,18 +71,26 @@ func primaryOrSecondary(index numberedIndex) string {
 	return "S"
 }
 
+// fieldsNamed returns one column, or all if its name is empty.
+func fieldsNamed(d *dictionary.Dictionary, r *schema.Relation, name string) ([]field, error) {
+	fields := slices.DeleteFunc(fieldsOf(d, r), func(f field) bool { return name != "" && f.Name != name })
+	if name != "" && len(fields) == 0 {
+		return nil, sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name, r.Name)
+	}
+	return fields, nil
+}
+
 // helpColumn describes one column, or all if its name is empty.
 func helpColumn(d *dictionary.Dictionary, args []types.Value, emit emit) error {
 	r, err := find(d, args[0].Str(), tableOrView)
 	if err != nil {
 		return err
 	}
-	name, fields, indexes := args[1].Str(), fieldsOf(d, r), indexesOf(d, r)
-	if name != "" {
-		if fields = slices.DeleteFunc(fields, func(f field) bool { return f.Name != name }); len(fields) == 0 {
-			return sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name, r.Name)
-		}
+	fields, err := fieldsNamed(d, r, args[1].Str())
+	if err != nil {
+		return err
 	}
+	indexes := indexesOf(d, r)
 	for _, f := range fields {
 		var role any
 		var unique bool
@@ -100,25 +111,85 @@ func helpIndex(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	return nil
 }
 
+// showStatistics gives the statement that gathers them all, as any COLLECT STATISTICS does.
+func showStatistics(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
+	var columns []string
+	for _, f := range fieldsOf(d, t) {
+		columns = append(columns, "COLUMN ("+deparse.Ident(f.Name)+")")
+	}
+	emit(row{"COLLECT STATISTICS " + strings.Join(columns, ", ") + " ON " + pgcatalog.Printer(d, deparse.Plain).Name(t) + ";"})
+	return nil
+}
+
 // helpStatistics gives the planner's estimates: of the rows under the name *, and then of each column.
 func helpStatistics(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	if !readsAll(d, t) {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "the statistics of table %q tell of rows that this role may not read", t.Name)
 	}
-	var statistics *schema.Statistics
-	if tables, trees := d.Stores(); t.InBFS() {
-		statistics = trees.Statistics(t)
-	} else if snapshot, err := tables.Snapshot(d.Context(), d.Scope().Txn, t); err != nil {
+	statistics, err := statisticsOf(d, t)
+	if err != nil {
 		return err
-	} else {
-		defer snapshot.Close()
-		statistics = snapshot.Statistics()
 	}
 	emit(row{statistics.Rows, "*"})
 	for _, c := range t.Columns {
 		emit(row{orNull(statistics.Columns[c.ID].Distinct), c.Name})
 	}
 	return nil
+}
+
+// statisticsRows gives a row without a column for the whole table, and one for each column that has a figure.
+func statisticsRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
+	if !readsAll(d, t) {
+		return nil
+	}
+	statistics, err := statisticsOf(d, t)
+	if err != nil {
+		return err
+	}
+	emit(row{nil, statistics.Rows, nil})
+	for _, c := range t.Columns {
+		if distinct := statistics.Columns[c.ID].Distinct; distinct > 0 {
+			emit(row{c.Name, statistics.Rows, distinct})
+		}
+	}
+	return nil
+}
+
+func statisticsOf(d *dictionary.Dictionary, t *schema.Relation) (*schema.Statistics, error) {
+	tables, trees := d.Stores()
+	if t.InBFS() {
+		return trees.Statistics(t), nil
+	}
+	snapshot, err := tables.Snapshot(d.Context(), d.Scope().Txn, t)
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	return snapshot.Statistics(), nil
+}
+
+// helpComment takes the name of a relation and of its column. If the first is empty, the second is that of a schema.
+func helpComment(d *dictionary.Dictionary, args []types.Value, emit emit) error {
+	name := args[1].Str()
+	if args[0].Str() == "" {
+		home, err := findSchema(d, name)
+		if err == nil {
+			emit(row{orNull(home.Comment)})
+		}
+		return err
+	}
+	r, err := find(d, args[0].Str(), anyKind)
+	if err != nil {
+		return err
+	} else if name == "" {
+		emit(row{orNull(r.Comment)})
+		return nil
+	}
+	fields, err := fieldsNamed(d, r, name)
+	if err == nil {
+		emit(row{orNull(fields[0].Comment)})
+	}
+	return err
 }
 
 var constraintTypes = map[deparse.ConstraintKind]string{
@@ -146,15 +217,23 @@ func relationsWhere(d *dictionary.Dictionary, wanted func(*schema.Relation) bool
 	return found
 }
 
-func helpSchema(d *dictionary.Dictionary, args []types.Value, emit emit) error {
-	schemas := d.Schemas()
-	at := slices.IndexFunc(schemas, func(s *catalog.Schema) bool { return s.Name == args[0].Str() })
-	if at < 0 {
-		return sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", args[0].Str()).
-			WithHint("HELP DATABASE takes a schema, and dbc.DatabasesV lists them.")
+func findSchema(d *dictionary.Dictionary, name string) (*catalog.Schema, error) {
+	for _, home := range d.Schemas() {
+		if home.Name == name {
+			return home, nil
+		}
 	}
-	for _, r := range relationsWhere(d, func(r *schema.Relation) bool { return r.Schema == schemas[at].ID && tableKind(r) != "" }) {
-		emit(row{r.Name, tableKind(r), orNull(r.Comment), d.OwnerName(r.Guard)})
+	return nil, sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", name).
+		WithHint("HELP DATABASE takes a schema, and dbc.DatabasesV lists them.")
+}
+
+func helpSchema(d *dictionary.Dictionary, args []types.Value, emit emit) error {
+	home, err := findSchema(d, args[0].Str())
+	if err != nil {
+		return err
+	}
+	for _, r := range relationsWhere(d, func(r *schema.Relation) bool { return r.Schema == home.ID && tableKind(r) != "" }) {
+		emit(row{objectName(r), tableKind(r), orNull(r.Comment), d.OwnerName(r.Guard)})
 	}
 	return nil
 }
@@ -164,7 +243,7 @@ func helpVolatile(d *dictionary.Dictionary, _ []types.Value, emit emit) error {
 	if home == nil {
 		return err
 	}
-	for _, t := range relationsWhere(d, func(r *schema.Relation) bool { return r.Schema == home.ID && r.IsTable() }) {
+	for _, t := range relationsWhere(d, func(r *schema.Relation) bool { return r.Schema == home.ID && r.IsTable() && r.InstanceOf == 0 }) {
 		emit(row{t.Name, commitOption(t)})
 	}
 	return nil

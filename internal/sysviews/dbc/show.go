@@ -2,9 +2,11 @@ package dbc
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/deparse"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -18,6 +20,9 @@ const shownColumns = "Request Text text"
 func init() {
 	for _, kind := range []string{"table", "view", "macro", "join index", "sequence"} {
 		addInquiry("show "+kind, shownColumns, kind, show)
+		for _, reader := range []dialect.Dialect{dialect.TeradataBTET, dialect.TeradataANSI} {
+			addInquiry("show "+kind+" in "+strings.ToLower(reader.String()), shownColumns, kind, showIn(reader))
+		}
 	}
 	dictionary.AddSetFunction("show function(text)", shownColumns, showFunctions, dictionary.Hidden)
 }
@@ -33,7 +38,7 @@ func addInquiry(name, columns, kind string, rows func(*dictionary.Dictionary, *s
 	}, dictionary.Hidden)
 }
 
-const tableOrView = "table or view"
+const tableOrView, anyKind = "table or view", ""
 
 // find returns the relation that a name means, if the role sees it and it is of the kind that is wanted.
 func find(d *dictionary.Dictionary, name, kind string) (*schema.Relation, error) {
@@ -50,7 +55,7 @@ func find(d *dictionary.Dictionary, name, kind string) (*schema.Relation, error)
 	if err != nil {
 		return nil, err
 	}
-	if is := kindOf(d, r); is != kind && (kind != tableOrView || is != "table" && is != "view") {
+	if is := kindOf(d, r); is != kind && kind != anyKind && (kind != tableOrView || is != "table" && is != "view") {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%s %q is not a %s", is, r.Name, kind)
 	}
 	return r, nil
@@ -82,7 +87,29 @@ func singleTableJoinIndex(d *dictionary.Dictionary, r *schema.Relation) (*schema
 	return nil, nil
 }
 
-func show(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
+var show = showIn(dialect.Postgres)
+
+// showIn returns the SHOW whose text is to be run in a dialect.
+func showIn(reader dialect.Dialect) func(*dictionary.Dictionary, *schema.Relation, emit) error {
+	return func(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
+		return showFor(d, r, reader, emit)
+	}
+}
+
+// writtenIn returns the dialect of a view or a macro, if that is Teradata's.
+func writtenIn(r *schema.Relation) (d dialect.Dialect) {
+	if r.View != nil {
+		d, _ = parser.Disclose(r.View.SQL)
+	} else if r.Macro != nil {
+		d, _ = parser.Disclose(r.Macro.Body)
+	}
+	if !d.Teradata() {
+		return dialect.Postgres
+	}
+	return d
+}
+
+func showFor(d *dictionary.Dictionary, r *schema.Relation, reader dialect.Dialect, emit emit) error {
 	if r.System {
 		return sqlerr.Unsupported("SHOW of what is built in").WithHint("HELP VIEW lists its columns.")
 	}
@@ -90,7 +117,7 @@ func show(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 		emit(row{r.Foreign.Clauses})
 		return nil
 	}
-	text := requestText(d, r)
+	text := requestText(d, r, reader)
 	if text == "" {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "the definition of %s %q tells of more than this role may see", kindOf(d, r), r.Name)
 	}
@@ -122,9 +149,10 @@ func findFunctions(d *dictionary.Dictionary, name string) (overloads []*schema.R
 }
 
 // requestText returns the statements that would make r today, or "" if they would tell of what the role may not see.
-func requestText(d *dictionary.Dictionary, r *schema.Relation) string {
+func requestText(d *dictionary.Dictionary, r *schema.Relation, reader dialect.Dialect) string {
 	scope := d.Scope()
 	printer := deparse.Printer{
+		Reader: reader,
 		// Beyond what is checked below, it finds only the sequences of columns, which are a part of their table.
 		Find: func(id schema.ID) *schema.Relation {
 			if found := d.Relation(id); found != nil {

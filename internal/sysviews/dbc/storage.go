@@ -98,7 +98,7 @@ func sizeRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	}
 	var bytes, rows [keys.AMPs]int64
 	ctx := d.Context()
-	for _, index := range t.AllIndexes() {
+	for _, index := range t.Trees() {
 		err := d.Scope().Txn.Range(bfs.Under(tree.Stem(index.Tree)), func(key bfs.Key, value []byte) (bool, error) {
 			amp := key.AMP(keys.AMPs)
 			if bytes[amp] += int64(len(key) + len(value)); index == t.Primary {

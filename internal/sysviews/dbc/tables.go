@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/deparse"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/partition"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -14,9 +15,11 @@ import (
 
 func init() {
 	relationView{
-		name: "tablesv", covers: func(r *schema.Relation) bool { return tableKind(r) != "" && r.Function == nil }, rows: tableRow,
+		name: "tablesv", covers: func(r *schema.Relation) bool { return tableKind(r) != "" }, rows: tableRow,
 		columns: `tablekind text, storage text, creatorname text, requesttext text, commentstring text, checkopt text, protectiontype text,
-			partitioninglevels int4, commitopt text, createtimestamp timestamptz, lastaltertimestamp timestamptz`,
+			partitioninglevels int4, commitopt text, createtimestamp timestamptz, lastaltertimestamp timestamptz,
+			parentcount int4, childcount int4, queueflag text, journalflag text, version int4, lastaltername text, accesscount int8,
+			lastaccesstimestamp timestamptz`,
 	}.add()
 	relationView{
 		name: "columnsv", covers: func(r *schema.Relation) bool {
@@ -43,6 +46,8 @@ func tableKind(r *schema.Relation) string {
 		return "X"
 	case r.Server != nil:
 		return "K"
+	case r.Kind() == "procedure":
+		return "P"
 	case r.Function != nil:
 		return "F"
 	case r.JoinIndex != nil:
@@ -59,7 +64,7 @@ func tableKind(r *schema.Relation) string {
 
 func commitOption(r *schema.Relation) any {
 	switch {
-	case !r.Temporary || !r.IsTable():
+	case !r.Temporary && !r.PerSession || !r.IsTable():
 		return nil
 	case r.EmptiedOnCommit:
 		return "D"
@@ -78,14 +83,15 @@ func tableRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 		storage = "NOS"
 	}
 	if holdsRows(r) {
-		multiset, protection = "Y", "N"
+		multiset, protection = flag(!r.NoDuplicates), "N"
 	}
 	var levels int
 	if r.Partitioning != nil {
 		levels = len(r.Partitioning.Levels)
 	}
-	text := dictionary.Late(func(d *dictionary.Dictionary) (any, error) { return orNull(requestText(d, r)), nil })
-	emit(row{tableKind(r), storage, d.OwnerName(r.Guard), text, orNull(r.Comment), multiset, protection, levels, commitOption(r), r.Created, r.Altered})
+	text := dictionary.Late(func(d *dictionary.Dictionary) (any, error) { return orNull(requestText(d, r, writtenIn(r))), nil })
+	emit(row{tableKind(r), storage, d.OwnerName(r.Guard), text, orNull(r.Comment), multiset, protection, levels, commitOption(r), r.Created, r.Altered,
+		len(r.ForeignKeys), len(r.ReferencedBy), "N", "NN", nil, nil, nil, nil})
 	return nil
 }
 
@@ -117,6 +123,10 @@ func describeField(c schema.Column) field {
 	switch {
 	case t.Array:
 		f.code = "A1"
+	case t.OneByte:
+		f.code, f.length = "I1", 1
+	case t.Is(types.Interval) && t.Fields != 0:
+		f.code, f.digits = intervalCodes[t.Fields.First().String()+" "+t.Fields.Last().String()], t.Precision
 	case t.IsString():
 		f.length, f.charType, f.compare = orNull(t.Length*bytesPerCharacter), unicode, caseFlag(t)
 	case t.Is(types.Numeric) && t.Form != types.Trimmed:
@@ -125,6 +135,11 @@ func describeField(c schema.Column) field {
 		f.places = cmp.Or(t.SecondDigits, 7) - 1
 	}
 	return f
+}
+
+var intervalCodes = map[string]string{
+	"year year": "YR", "year month": "YM", "month month": "MO", "day day": "DY", "day hour": "DH", "day minute": "DM", "day second": "DS",
+	"hour hour": "HR", "hour minute": "HM", "hour second": "HS", "minute minute": "MI", "minute second": "MS", "second second": "SC",
 }
 
 // decimalBytes returns the size of the least integer that holds some digits.
@@ -144,7 +159,8 @@ func fieldsOf(d *dictionary.Dictionary, r *schema.Relation) (fields []field) {
 	for i, c := range columns {
 		if r.Macro != nil || d.Rights().SeesColumn(r, c.ID) {
 			f := describeField(c)
-			f.position, f.value = i+1, orNull(printer.Default(c))
+			_, value := parser.Disclose(printer.Default(c))
+			f.position, f.value = i+1, orNull(value)
 			fields = append(fields, f)
 		}
 	}
@@ -154,7 +170,7 @@ func fieldsOf(d *dictionary.Dictionary, r *schema.Relation) (fields []field) {
 func columnRows(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	for _, f := range fieldsOf(d, r) {
 		emit(row{
-			f.Name, f.position, f.code, f.length, flag(!f.NotNull), f.value, nil, nil,
+			f.Name, f.position, f.code, f.length, flag(!f.NotNull), f.value, orNull(f.Format), orNull(f.Title),
 			f.digits, f.places, f.charType, f.compare, f.identity, orNull(f.Comment), deparse.Type(f.Type),
 		})
 	}

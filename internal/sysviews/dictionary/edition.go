@@ -115,6 +115,9 @@ func mentionsOf(r *schema.Relation) []schema.ID {
 	if r.Sequence != nil && r.Sequence.Owner != 0 {
 		ids = append(ids, r.Sequence.Owner)
 	}
+	if r.View != nil { // Those that it follows by name too.
+		sources = slices.Clip(r.View.Sources)
+	}
 	for i := range r.Columns {
 		sources = append(sources, r.Columns[i].DefaultSources...)
 	}

@@ -3,6 +3,7 @@ package dictionary
 import (
 	"time"
 
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -22,6 +23,16 @@ func viewColumns(sql string) ([]schema.Column, error) {
 		columns[i].ID = schema.FieldID(i + 1)
 	}
 	return columns, err
+}
+
+// UsesUnknownNames reports whether a query of built-in relations names a column or a function that PostgreSQL's dialect lacks.
+func UsesUnknownNames(st ast.Statement) bool {
+	if _, isQuery := st.(*ast.Query); !isQuery {
+		return false
+	}
+	b := &binder.Binder{Catalog: builtInNames{}, Env: &types.Env{Zone: time.UTC}, Describing: true}
+	_, _, err := b.Statement(st)
+	return sqlerr.Is(err, sqlerr.UndefinedColumn) || sqlerr.Is(err, sqlerr.UndefinedFunction)
 }
 
 // builtInNames is a [binder.Catalog] that holds only what is built in.

@@ -145,7 +145,7 @@ func optionsOf(r *schema.Relation) (options []string) {
 		return []string{parser.PeriodsOption + "=" + deparse.Periods(r)}
 	}
 	if r.View == nil || r.System {
-		return nil
+		return tableOptions(r)
 	}
 	if r.View.Invoker {
 		options = append(options, "security_invoker=true")
@@ -176,7 +176,7 @@ func attributeRows(d *dict, r *schema.Relation, emit func(row)) {
 				c.oid(), column.Name, t.oid, t.length, i + 1, column.Type.Modifier(), choose(column.Type.Array, 1, 0),
 				t.byValue(), t.align, t.storage, "", column.NotNull, hasDefault(column), false,
 				identityLetters[column.Identity], choose(column.Generated != nil, "s", ""), false, true, 0, collationOf(column.Type),
-				nil, acl, nil, nil, nil,
+				nil, acl, choose(r.IsTable() && c.index == nil, columnOptions(column), nil), nil, nil,
 			})
 		}
 	}

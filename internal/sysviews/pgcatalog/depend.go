@@ -112,7 +112,7 @@ func (all dependencies) onColumns(from object, r *schema.Relation, fields []sche
 }
 
 func (all dependencies) onSources(from object, sources []schema.ViewSource) {
-	for _, s := range sources {
+	for _, s := range currentSources(all.dict, sources) {
 		if r := all.Relation(s.Relation); r != nil && !r.System && !s.Outside {
 			if all.onColumns(from, r, usedColumns(s), normal); s.ByKey {
 				all.onPrimaryKey(from, r)

@@ -78,7 +78,7 @@ func Definition(d *dictionary.Dictionary, r *schema.Relation, style deparse.Styl
 		!seesColumns(d, r, mapped(r.Columns, func(c schema.Column) schema.FieldID { return c.ID })...) {
 		return ""
 	}
-	return Printer(d, style).Query(queryOf(r), r.Columns) + ";"
+	return Printer(d, style).Query(queryOf(r), r.Columns) + namesAfter(r) + ";"
 }
 
 func definitionOf(r *schema.Relation) dictionary.Late {

@@ -153,7 +153,8 @@ func seesColumns(d *dict, r *schema.Relation, fields ...schema.FieldID) bool {
 
 // seesSources reports whether the role may be shown a text of r's that names some relations.
 func seesSources(d *dict, r *schema.Relation, sources []schema.ViewSource) bool {
-	return d.Rights().Owns(r.Guard) || !slices.ContainsFunc(sources, func(s schema.ViewSource) bool {
+	current := currentSources(d, sources)
+	return d.Rights().Owns(r.Guard) || len(current) == len(sources) && !slices.ContainsFunc(current, func(s schema.ViewSource) bool {
 		return !seesColumns(d, d.Relation(s.Relation), usedColumns(s)...)
 	})
 }
