@@ -122,6 +122,9 @@ func (p Printer) Restyled(text string) string {
 
 // Body prints that of a function which is not [schema.Function.Quoted].
 func (p Printer) Body(f *schema.Function) string {
+	if d, _ := parser.Disclose(f.Body.SQL); d != dialect.Postgres {
+		return (&writer{Printer: p, sources: f.Body.Sources}).enclosedBody(f.Body.SQL)
+	}
 	const keyword = "RETURN"
 	if text := f.Body.SQL; len(text) > len(keyword) && strings.EqualFold(text[:len(keyword)], keyword) {
 		w := &writer{Printer: p, sources: f.Body.Sources}

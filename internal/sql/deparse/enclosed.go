@@ -14,6 +14,22 @@ import (
 // enclosedText returns stored text, whose tree is given, with today's names.
 func (w *writer) enclosedText(stored string, tree ast.Node) string {
 	d, _ := parser.Disclose(stored)
+	return parser.ReplaceNames(stored, w.newNames(d, tree))
+}
+
+// enclosedBody does the same for that of a function, whose positions count from the inside of the enclosure.
+func (w *writer) enclosedBody(stored string) string {
+	d, body := parser.Disclose(stored)
+	statements, _ := parser.ParseFunctionBody(stored)
+	opening, names := (len(stored)-len(body)+strings.IndexByte(stored, '$'))/2, map[int]string{}
+	for position, name := range w.newNames(d, statements) {
+		names[opening+position] = name
+	}
+	return parser.ReplaceNames(stored, names)
+}
+
+// newNames returns, by position, the spellings that are to replace some names in a tree.
+func (w *writer) newNames(d dialect.Dialect, tree any) map[int]string {
 	names := map[int]string{}
 	ast.Inspect(tree, func(n ast.Node) bool {
 		switch n := n.(type) {
@@ -34,7 +50,7 @@ func (w *writer) enclosedText(stored string, tree ast.Node) string {
 	if w.scope != nil {
 		w.renameColumns(d, tree, names)
 	}
-	return parser.ReplaceNames(stored, names)
+	return names
 }
 
 // currentName returns the parts of the name that a mention now needs, or nil if it can stay as it is.
@@ -58,7 +74,7 @@ func (w *writer) currentName(at ast.Node, written ast.Name) (parts []string) {
 }
 
 // renameColumns covers those of the one table that an expression is over. A subquery's may be another's.
-func (w *writer) renameColumns(d dialect.Dialect, tree ast.Node, names map[int]string) {
+func (w *writer) renameColumns(d dialect.Dialect, tree any, names map[int]string) {
 	ast.Inspect(tree, func(n ast.Node) bool {
 		if column, ok := n.(*ast.ColumnRef); ok {
 			for _, f := range w.scope.fields {

@@ -71,7 +71,7 @@ func (p *parser) createFunction(pos ast.Pos, orReplace, procedure bool) ast.Stat
 				p.fail(pos, sqlerr.Unsupported("the language %s", QuoteIdent(language.Name)).WithHint("Write the function in SQL or PL/pgSQL."))
 			}
 			continue
-		case p.at("as"), p.at("return"), p.at("begin"):
+		case p.at("as"), p.at("return"), p.at("begin"), p.atEnclosure():
 			if s.BodyPos != 0 {
 				p.fail(pos, sqlerr.New(sqlerr.InvalidFunctionDefinition, "the function has two bodies"))
 			}
@@ -115,7 +115,12 @@ func (p *parser) functionBody(s *ast.CreateFunction) {
 		}
 		return
 	}
-	if s.BodyPos = p.tok.pos; p.at("return") {
+	if s.BodyPos = p.tok.pos; p.atEnclosure() {
+		statement, enclosure := enclosed(p, (*parser).functionStatement)
+		s.Body, s.Quoted = Enclose(enclosure.Dialect, enclosure.Text), ast.Changes(statement)
+		return
+	}
+	if p.at("return") {
 		start := p.tok.start
 		p.functionStatement()
 		s.Body = p.storedText(start)

@@ -151,6 +151,8 @@ func (p *parser) password(s *ast.DefineRole, pos ast.Pos) {
 	case s.Profile:
 		s.Options = append(s.Options, parenList(p, p.option)...)
 		return
+	case teradata && p.at("("):
+		p.refuse("a rule for one user's password, which only a profile can have,")
 	case p.accept("null"):
 		o.Bare = true
 	case teradata && p.tok.kind == wordToken: // It keeps its capitals.

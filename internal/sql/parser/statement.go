@@ -245,7 +245,7 @@ func (p *parser) zoneValue() []string {
 		return []string{p.optionValue()}
 	}
 	pos := p.tok.pos
-	text := p.stringConstant()
+	text := p.acceptOne("-", "+") + p.stringConstant()
 	var fields ast.TypeName
 	p.intervalFields(&fields)
 	hours, minutes, hasMinutes := strings.Cut(strings.TrimSpace(text), ":")

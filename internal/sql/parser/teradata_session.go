@@ -74,6 +74,10 @@ func (p *parser) spaceOption() bool {
 		p.spaceAmount()
 	case p.physicalOption():
 		_ = p.acceptPhrase("override", "on", "error") || p.acceptPhrase("override", "not", "on", "error")
+	case p.acceptPhrase("drop", "default", "journal", "table"):
+		if p.accept("=") {
+			p.name()
+		}
 	case p.acceptPhrase("default", "character", "set"): // Every string is Unicode.
 		p.label()
 	default:
