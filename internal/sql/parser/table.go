@@ -153,6 +153,8 @@ func (p *parser) tableElements(s *ast.CreateTable, all *constraints) {
 			s.OrderBy = parenList(p, p.sortKey)
 		case p.atPair("period", "for"):
 			all.periods = append(all.periods, p.periodFor())
+		case p.atPair("normalize", "on"), p.atPair("normalize", "all"):
+			p.refuse("NORMALIZE in a table's definition")
 		case p.mysqlKey(s.Name, all):
 		case p.atTableConstraint():
 			p.tableConstraint(all)
