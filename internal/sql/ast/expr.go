@@ -45,6 +45,8 @@ type TypeName struct {
 	Collation string
 	Uppercase bool
 	Floating  bool // NUMBER: a numeric that drops trailing zeros, and whose quotients keep their places.
+	// Bytes is the size of BYTE or VARBYTE, which only a cast applies. It is negative for BYTE, which also pads.
+	Bytes int
 }
 
 // Expr is a value expression.

@@ -16,16 +16,14 @@ func init() {
 		teradata.onCall(op, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr { return b.teradataArithmetic(op, args, at) })
 	}
 	teradata.onCall("mod", taking(2, 2, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr { return b.teradataArithmetic("%", args, at) }))
-	teradata.onOperands("^ power sqrt exp ln log", func(b *Binder, args []plan.Expr, at ast.Node) {
-		if len(args) == 2 && functionOf(at) == "log" {
-			return
-		}
+	teradata.onOperands("^ power sqrt exp ln log10", func(b *Binder, args []plan.Expr, at ast.Node) {
 		for i, arg := range args {
 			if t := arg.Type(); isDecimal(t) || isCharacters(t) {
 				args[i] = b.convert(arg, floatType, at)
 			}
 		}
 	})
+	teradata.onCall("log", taking(1, 1, calling("log10")))
 	for _, name := range []string{"round", "trunc", "ceil", "ceiling", "floor"} {
 		teradata.onCall(name, taking(1, 2, keepingType(name)))
 	}
@@ -49,13 +47,6 @@ func init() {
 	})
 }
 
-func functionOf(at ast.Node) string {
-	if call, ok := at.(*ast.Call); ok {
-		return functionName(call)
-	}
-	return ""
-}
-
 // isDecimal tells DECIMAL from NUMBER, whose point floats.
 func isDecimal(t types.Type) bool { return t.Is(types.Numeric) && t.Form != types.Trimmed }
 
@@ -75,9 +66,8 @@ func (b *Binder) teradataArithmetic(op string, args []plan.Expr, at ast.Node) pl
 	if result := b.timeArithmetic(op, args, at); result != nil {
 		return result
 	}
-	if slices.ContainsFunc(args, func(e plan.Expr) bool {
-		t := e.Type()
-		return !isUntyped(e) && !isNumber(t) && !isCharacters(t) && !t.Is(types.Date)
+	if hasType(args, func(t types.Type) bool {
+		return !t.Is(types.Unknown) && !isNumber(t) && !isCharacters(t) && !t.Is(types.Date)
 	}) {
 		return nil
 	}
@@ -176,13 +166,8 @@ func (b *Binder) teradataAverage(e *ast.Call, s *scope) plan.Expr {
 	if len(e.Args) != 1 {
 		return nil
 	}
-	as := func(name string) *ast.Call {
-		other := *e
-		other.Name.Parts = []string{name}
-		return &other
-	}
-	sum, argument := b.measured(as("sum"), s)
-	count := b.standardCall(as("count"), s)
+	sum, argument := b.measured(renamedCall(e, "sum"), s)
+	count := b.standardCall(renamedCall(e, "count"), s)
 	switch t := argument.Type(); {
 	case t.IsInteger() || isDecimal(t):
 		sum = b.convert(sum, floatType, e)

@@ -64,6 +64,9 @@ func (b *Binder) castByFormat(e *ast.Cast, format string, s *scope) (plan.Expr, 
 			layout, format = format, ""
 		}
 		operand = b.laidOutBy(operand, layout, e.Style != ast.PostfixCast && isNumber(from), e)
+	case e.Type.Bytes != 0:
+		size := integer(int64(max(e.Type.Bytes, -e.Type.Bytes)))
+		return b.apply(function.FitBytes, e, b.cast(operand, to, function.Explicit, e), size, boolean(e.Type.Bytes < 0)), format
 	case e.Style == ast.TryCast && !isCharacters(to):
 		return b.readAs(b.convert(operand, textType, e), to, format, function.OrNull, e), format
 	case format != "" && hasLayout(to) && (isUntyped(operand) || isCharacters(from)):

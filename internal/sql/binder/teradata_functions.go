@@ -62,9 +62,7 @@ var libraries = []string{"td_sysfnlib", "syslib", "sys_calendar"}
 // teradataSpelling binds a function that is named with its library, and x (DATE), which looks like a call.
 func (b *Binder) teradataSpelling(e *ast.Call, s *scope) plan.Expr {
 	if parts := e.Name.Parts; len(parts) == 2 && slices.Contains(libraries, parts[0]) && b.functionsNamed(e) == nil {
-		bare := *e
-		bare.Name.Parts = parts[1:]
-		return b.call(&bare, s)
+		return b.call(renamedCall(e, parts[1]), s)
 	}
 	if len(e.Args) != 1 {
 		return nil
@@ -84,17 +82,8 @@ func (b *Binder) teradataSpelling(e *ast.Call, s *scope) plan.Expr {
 // strictExtreme is GREATEST or LEAST that is NULL if any argument is.
 func strictExtreme(name string) callRule {
 	return taking(1, math.MaxInt, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
-		t := b.unify(args, strings.ToUpper(name), at)
-		var build func(values, missing []plan.Expr) plan.Expr
-		build = func(values, missing []plan.Expr) plan.Expr {
-			if len(values) == len(args) {
-				return choose([]plan.Expr{logic(plan.Or, missing...)}, []plan.Expr{&plan.Const{Of: t}}, b.convert(b.apply(name, at, values...), t, at))
-			}
-			return b.let(args[len(values)], func(value plan.Expr) plan.Expr {
-				return build(append(values, value), append(missing, logic(plan.IsNull, value)))
-			})
-		}
-		return build(nil, nil)
+		b.unify(args, strings.ToUpper(name), at)
+		return b.nullIfAny(args, func(values []plan.Expr) plan.Expr { return b.apply(name, at, values...) })
 	})
 }
 
@@ -148,6 +137,12 @@ func defineTeradataClock() {
 		}
 		return nil
 	}))
+	// AT TIME ZONE changes how an instant is shown. No value has a zone of its own, so it gives the time on that zone's clocks.
+	teradata.onOperands("timezone", func(b *Binder, args []plan.Expr, at ast.Node) {
+		if last := len(args) - 1; last >= 0 && isDated(args[last].Type()) {
+			args[last] = b.convert(args[last], types.Of(types.Timestamptz), at)
+		}
+	})
 	for unit := types.Year; unit <= types.Second; unit++ {
 		teradata.onCall(unit.String(), taking(1, 1, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
 			return b.extracted(unit.String(), args[0], at)

@@ -2,7 +2,6 @@ package binder
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/function"
@@ -20,7 +19,7 @@ func init() {
 	}
 	teradata.onCall("nullif", taking(2, 2, (*Binder).nullIfUnlike))
 	teradata.onOperands("||", func(b *Binder, args []plan.Expr, at ast.Node) {
-		if !slices.ContainsFunc(args, func(e plan.Expr) bool { return e.Type().Array }) {
+		if !hasType(args, func(t types.Type) bool { return t.Array }) {
 			for i, arg := range args {
 				args[i] = b.laidOut(arg, at)
 			}
@@ -99,31 +98,14 @@ func (b *Binder) teradataCommon(exprs []plan.Expr, what string, at ast.Node) {
 	if slices.Contains([]string{"UNION", "INTERSECT", "EXCEPT"}, what) {
 		return
 	}
-	isWords := func(e plan.Expr) bool {
-		written, isString := b.writtenString(e)
-		_, _, err := types.ParseNumber(written)
-		return isString && err != nil || isCharacters(e.Type())
-	}
-	hasDate := slices.ContainsFunc(exprs, func(e plan.Expr) bool { return e.Type().Is(types.Date) })
+	hasDate, hasText := hasType(exprs, func(t types.Type) bool { return t.Is(types.Date) }), slices.ContainsFunc(exprs, b.isText)
 	for i, e := range exprs {
 		switch {
 		case !isNumber(e.Type()):
 		case hasDate:
 			exprs[i] = b.convert(e, dateType, at)
-		case slices.ContainsFunc(exprs, isWords):
+		case hasText:
 			exprs[i] = b.laidOut(e, at)
-		default:
-			b.keepFractions(exprs)
-			return
-		}
-	}
-}
-
-// keepFractions types the literals among numbers that only a decimal can hold.
-func (b *Binder) keepFractions(exprs []plan.Expr) {
-	for i, e := range exprs {
-		if written, _ := b.writtenString(e); strings.Contains(written, ".") {
-			exprs[i] = b.typed(e, bareType)
 		}
 	}
 }

@@ -4,9 +4,13 @@ import (
 	"testing"
 
 	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 func init() {
+	for k := types.PeriodDate; k <= types.PeriodTimestamptz; k++ {
+		samples[k] = words("(2020-01-01, 2021-02-03)|(10:00:00, 11:00:00.5)")
+	}
 	vocabulary := func(signature string, argument int, texts string) {
 		entry := vocabularies[0]
 		entry.signature, entry.argument, entry.texts = signature, argument, words(texts)
@@ -19,6 +23,7 @@ func init() {
 	vocabulary(`^numto`, 2, "year|month|day|second|none")
 	vocabulary(`^(integer_as_date|date_near_integer)\(`, 1, "1250609|991231|1240229|1250229|1250100|1251301|0|-8769|99999999999")
 	vocabulary(`^strtok\(`, 2, ",|,| |é|, |")
+	vocabulary(`^fit_bytes`, 2, "0|1|5|-1|100000")
 	vocabulary(`^formatted\((int|numeric|float)`, 2, "|||99999|$$$,$$9.99|-Z(I).9(F)|none")
 	vocabulary(`^formatted\((date|time)`, 2, "|YYYYMMDD|DDBMMMBYYYY|EEEE,BYYDDD|HH:MI:SS.S(3)BT|YYYY-MM-DDBHH")
 	vocabulary(`^(read_|model_timestamp)`, 1, "2021-02-28|2021-02-30|20210228|28/02/2021|28-feb-2021|28-FEB-2021|2021-02-28 10:20:30| 2021/02/28 |")

@@ -22,6 +22,9 @@ const (
 	ToLatin = "to_latin"
 )
 
+// FitBytes names the entry that cuts bytes to a size and, if its third argument is true, pads them with zeros.
+const FitBytes = "fit_bytes"
+
 // maxCompared bounds the product of the lengths of two strings whose distance is measured.
 const maxCompared = 1 << 26
 
@@ -43,6 +46,15 @@ func init() {
 			return "", sqlerr.New(sqlerr.UntranslatableCharacter, "%s has a character that LATIN lacks", chrono.Quote(s))
 		}
 		return strings.Map(func(r rune) rune { return [...]rune{r, '\x1a'}[oneIf(!isLatin(r))] }, s), nil
+	}))
+	extend(FitBytes + "(bytea, int4, bool) bytea").does(try3(func(s string, size int, pads bool) (string, error) {
+		if s = s[:byteUnits.offset(s, size)]; !pads || len(s) >= size {
+			return s, nil
+		}
+		if size > maxBytes {
+			return "", sqlerr.New(sqlerr.ProgramLimitExceeded, "BYTE holds at most %d bytes", maxBytes)
+		}
+		return s + strings.Repeat("\x00", size-len(s)), nil
 	}))
 	extend("from_bytes(bytea, text) text").does(try2(fromBytes))
 	extend("to_bytes(text, text) bytea").does(try2(toBytes))
@@ -140,8 +152,8 @@ func soundex(s string) string {
 	return (string(out) + "0000")[:length]
 }
 
-// maxBaseDigits bounds the numbers that are converted between bases.
-const maxBaseDigits = 64000
+// maxBytes bounds a value that is padded, or converted between bases.
+const maxBytes = 64000
 
 // baseNamed returns 0 for ASCII.
 func baseNamed(encoding string, length int) (int, error) {
@@ -149,8 +161,8 @@ func baseNamed(encoding string, length int) (int, error) {
 	switch {
 	case !ok:
 		return 0, sqlerr.Unsupported("the encoding %s", chrono.Quote(encoding)).WithHint("The encodings are ascii, base2, base8, base10, base16 and base36.")
-	case length > maxBaseDigits:
-		return 0, sqlerr.New(sqlerr.ProgramLimitExceeded, "a value to encode or decode can be at most %d bytes long", maxBaseDigits)
+	case length > maxBytes:
+		return 0, sqlerr.New(sqlerr.ProgramLimitExceeded, "a value to encode or decode can be at most %d bytes long", maxBytes)
 	}
 	return base, nil
 }

@@ -48,6 +48,9 @@ func (p *parser) castTarget(e *ast.Cast) {
 		}
 		switch {
 		case p.attribute(&e.Attributes), p.caseAttribute(&e.Type), p.characterSet():
+		case e.Type.Name != "" && p.acceptPhrase("at", "local"): // Every conversion is in the connection's zone.
+		case e.Type.Name != "" && p.at("at"):
+			p.refuse("a cast with AT and a zone")
 		case e.Type.Name != "":
 			p.expected(`an attribute such as FORMAT, or ")"`)
 		default:

@@ -43,7 +43,12 @@ func (p *parser) teradataType() (t ast.TypeName, ok bool) {
 	case p.accept("clob"), p.acceptPhrase("character", "large", "object"), p.acceptPhrase("char", "large", "object"):
 		t.Name = "text"
 		p.objectSize()
-	case p.acceptOne("byte", "varbyte", "blob") != "", p.acceptPhrase("binary", "large", "object"):
+	case word == "byte", word == "varbyte":
+		p.next()
+		if t.Name, t.Bytes = "bytea", append(p.typeModifiers(), 1)[0]; word == "byte" {
+			t.Bytes = -t.Bytes
+		}
+	case p.accept("blob"), p.acceptPhrase("binary", "large", "object"):
 		t.Name = "bytea"
 		p.objectSize()
 	case p.accept("json"):
