@@ -137,12 +137,6 @@ func defineTeradataClock() {
 		}
 		return nil
 	}))
-	// AT TIME ZONE changes how an instant is shown. No value has a zone of its own, so it gives the time on that zone's clocks.
-	teradata.onOperands("timezone", func(b *Binder, args []plan.Expr, at ast.Node) {
-		if last := len(args) - 1; last >= 0 && isDated(args[last].Type()) {
-			args[last] = b.convert(args[last], types.Of(types.Timestamptz), at)
-		}
-	})
 	for unit := types.Year; unit <= types.Second; unit++ {
 		teradata.onCall(unit.String(), taking(1, 1, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
 			return b.extracted(unit.String(), args[0], at)
