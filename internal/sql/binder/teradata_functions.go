@@ -83,7 +83,14 @@ func (b *Binder) teradataSpelling(e *ast.Call, s *scope) plan.Expr {
 func strictExtreme(name string) callRule {
 	return taking(1, math.MaxInt, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
 		b.unify(args, strings.ToUpper(name), at)
-		return b.nullIfAny(args, func(values []plan.Expr) plan.Expr { return b.apply(name, at, values...) })
+		return b.letAll(args, func(values []plan.Expr) plan.Expr {
+			missing := make([]plan.Expr, len(values))
+			for i, value := range values {
+				missing[i] = logic(plan.IsNull, value)
+			}
+			extreme := b.apply(name, at, values...)
+			return choose([]plan.Expr{logic(plan.Or, missing...)}, []plan.Expr{&plan.Const{Of: extreme.Type()}}, extreme)
+		})
 	})
 }
 
