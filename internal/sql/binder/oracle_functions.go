@@ -60,6 +60,9 @@ func init() {
 		}
 		return b.apply(functionName(at.(*ast.Call)), at, append([]plan.Expr{b.asExact(args[0], types.Trimmed, at)}, args[1:]...)...)
 	}))
+	oracle.onCall("power", taking(2, 2, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
+		return b.asExact(b.apply("power", at, b.asExact(args[0], types.Trimmed, at), args[1]), types.Trimmed, at)
+	}))
 	c.defineRegexps(oracle, func(b *Binder, _ []plan.Expr, replacement, _ *plan.Expr, at ast.Node) {
 		if replacement != nil {
 			*replacement = b.orEmpty(*replacement, at)
