@@ -124,10 +124,14 @@ func (j *job) print(results *pgconn.MultiResultReader) (err error) {
 	var outcomes []pgconn.CommandTag
 	for results.NextResult() {
 		result := results.ResultReader()
-		if columns := result.FieldDescriptions(); columns != nil && err == nil {
+		columns := result.FieldDescriptions()
+		if columns != nil && err == nil {
 			err = j.printRows(result, columns)
 		}
 		if tag, failure := result.Close(); failure == nil {
+			if tag.Select() && columns == nil { // The protocol's tag for CREATE TABLE AS.
+				tag = pgconn.NewCommandTag(fmt.Sprint("CREATE TABLE ", tag.RowsAffected()))
+			}
 			outcomes = append(outcomes, tag)
 		}
 	}
@@ -188,7 +192,7 @@ func completion(tag pgconn.CommandTag, count int64) string {
 	form, counts := completions[verb]
 	switch {
 	case !counts:
-		return tag.String() + " completed."
+		return strings.TrimRight(tag.String(), " 0123456789") + " completed."
 	case count == 0:
 		return fmt.Sprintf(form, "No rows")
 	case count == 1:
