@@ -36,6 +36,11 @@ var (
 	ownersOnly = []string{"CREATE ", "DROP ", "ALTER ", "INDEX", "STATISTICS", "SHOW", "DUMP", "RESTORE", "CHECKPOINT", "TRIGGER"}
 )
 
+// OnlyOwnersHave reports whether a privilege of Teradata's is one that cannot be granted.
+func OnlyOwnersHave(privilege string) bool {
+	return teradataPrivileges[privilege] == nil && slices.ContainsFunc(ownersOnly, func(start string) bool { return strings.HasPrefix(privilege, start) })
+}
+
 // inTeradata runs a statement whose objects may be schemas.
 func (g *granting) inTeradata(name ast.Name) error {
 	var home *catalog.Schema
@@ -47,8 +52,8 @@ func (g *granting) inTeradata(name ast.Name) error {
 	}
 	for _, privilege := range g.Privileges.Privileges {
 		meanings := teradataPrivileges[privilege.Name]
-		switch isOwners := slices.ContainsFunc(ownersOnly, func(start string) bool { return strings.HasPrefix(privilege.Name, start) }); {
-		case meanings == nil && isOwners:
+		switch {
+		case OnlyOwnersHave(privilege.Name):
 			code := choose(g.Revoke, sqlerr.WarningPrivilegeNotRevoked, sqlerr.WarningPrivilegeNotGranted)
 			g.Notify(sqlerr.New(code, "only an object's owner has the privilege %s", privilege.Name).WithHint("Let a role own the object, and grant that role."))
 		case home == nil:

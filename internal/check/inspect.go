@@ -8,17 +8,11 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sysviews"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
-
-// differentFunctions say how each one's results differ.
-var differentFunctions = map[string]string{
-	"hashrow":    "HASHROW gives Tarn's own values, not Teradata's",
-	"hashbucket": "HASHBUCKET gives Tarn's own buckets",
-	"hashamp":    "HASHAMP gives Tarn's own AMPs",
-}
 
 // inspection finds the constructs of one statement that has parsed.
 type inspection struct {
@@ -38,9 +32,13 @@ func (in *inspection) note(at ast.Node, verdict Verdict, format string, args ...
 }
 
 func (in *inspection) visit(node ast.Node) bool {
+	if how := difference(node); how != "" && in.dialect.Teradata() {
+		in.note(node, Differs, "%s", how)
+	}
 	switch n := node.(type) {
 	case *ast.CreateFunction:
 		in.defined[n.Name.Last()] = true
+		in.body(n)
 	case *ast.CallProcedure: // The procedure is the user's own, and may be in no file.
 		ast.Inspect(n.Call.Args, in.visit)
 		return false
@@ -52,22 +50,34 @@ func (in *inspection) visit(node ast.Node) bool {
 		for _, column := range n.Columns {
 			in.typeName(column.Type)
 		}
-	case *ast.CreateForeignTable:
-		if slices.ContainsFunc(n.Columns, func(c ast.ColumnDef) bool { return c.NotNull }) {
-			in.note(n, Differs, "NOT NULL is not kept on a foreign table")
-		}
 	case *ast.TableRef:
 		if len(n.Parts) == 2 && n.Parts[0] == "dbc" && sysviews.Relation("dbc", n.Last()) == nil {
 			in.note(n, Missing, "the dictionary has no view dbc.%s", n.Last())
 		}
-	case *ast.Explain:
-		in.note(n, Differs, "EXPLAIN describes Tarn's own plan")
-	case *ast.Option:
-		if slices.Contains([]string{"perm", "permanent", "spool", "temporary"}, n.Name) && in.dialect.Teradata() {
-			in.note(n, Differs, "%s sets no limit", strings.ToUpper(n.Name))
-		}
 	}
 	return true
+}
+
+// body inspects that of a routine, which the tree holds as text.
+func (in *inspection) body(f *ast.CreateFunction) {
+	_, text := parser.Disclose(f.Body)
+	inner := inspection{Checker: in.Checker, text: text, line: lineAt(in.text, in.line, int(f.BodyPos))}
+	if before, _, found := strings.Cut(in.text, text); found {
+		inner.line = in.line + strings.Count(before, "\n")
+	}
+	var tree any
+	var err error
+	if stored := parser.Keep(in.dialect, f.Body); f.Language == "" {
+		tree, err = parser.ParseFunctionBody(stored)
+	} else {
+		tree, err = parser.ParseRoutine(f.Language, stored)
+	}
+	if err != nil {
+		inner.findings = append(inner.findings, fault(err, text, inner.line))
+	} else {
+		ast.Inspect(tree, inner.visit)
+	}
+	in.findings = append(in.findings, inner.findings...)
 }
 
 func (in *inspection) binder() *binder.Binder {
@@ -77,11 +87,7 @@ func (in *inspection) binder() *binder.Binder {
 }
 
 func (in *inspection) call(e *ast.Call) {
-	name := e.Name.Last()
-	if difference := differentFunctions[name]; difference != "" {
-		in.note(e, Differs, "%s", difference)
-	}
-	if !in.binder().Knows(e) {
+	if name := e.Name.Last(); !in.binder().Knows(e) {
 		in.note(e, Missing, "function %s is neither built in nor defined in these files", name).function = name
 	}
 }
