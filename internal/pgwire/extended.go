@@ -83,7 +83,7 @@ func (c *connection) appendArguments(args []session.Argument, prepared *session.
 		return nil, err
 	}
 	for i, data := range m.Parameters {
-		arg, err := c.session.Argument(prepared.Params[i], data, f.of(i) == pgproto3.BinaryFormat)
+		arg, err := c.session.Argument(prepared, i, data, f.of(i) == pgproto3.BinaryFormat)
 		if err != nil {
 			placed := *sqlerr.From(err)
 			placed.Where = fmt.Sprintf("parameter $%d", i+1)

@@ -19,10 +19,28 @@ const informationSchema = "information_schema"
 // dialectOf returns that in which to read a client's text.
 func (s *Session) dialectOf(sql string) dialect.Dialect {
 	spoken := s.settings.Dialect()
-	if spoken != dialect.Postgres && mayNameCatalog(sql) && isCatalogQuery(sql) {
+	if spoken != dialect.Postgres && mayNameCatalog(sql) && isCatalogQuery(sql) || spoken == dialect.MySQL && quotesOwnName(sql) {
 		return dialect.Postgres
 	}
 	return spoken
+}
+
+var housekeepingVerbs = []string{"savepoint", "release", "rollback", "deallocate"}
+
+// quotesOwnName reports whether a text only tends a driver's savepoints or statements, whose double quotes MySQL would take for a string's.
+func quotesOwnName(sql string) bool {
+	verb, rest, _ := strings.Cut(sql, " ")
+	if !slices.ContainsFunc(housekeepingVerbs, func(v string) bool { return strings.EqualFold(v, verb) }) || !strings.Contains(rest, `"`) {
+		return false
+	}
+	statements, err := parser.Parse(sql)
+	return err == nil && !slices.ContainsFunc(statements, func(st ast.Statement) bool {
+		switch st.(type) {
+		case *ast.Savepoint, *ast.Release, *ast.Rollback, *ast.Deallocate:
+			return false
+		}
+		return true
+	})
 }
 
 // mayNameCatalog spares other texts a second parse.

@@ -202,10 +202,11 @@ func (s *Session) Usable(p *Prepared) error {
 func (s *Session) Deallocate(name string) { delete(s.prepared, name) }
 
 // Argument reads a parameter's value as the client sent it; nil is NULL. A number keeps its own digits.
-func (s *Session) Argument(t types.Type, data []byte, binary bool) (a Argument, err error) {
+func (s *Session) Argument(p *Prepared, param int, data []byte, binary bool) (a Argument, err error) {
+	t := p.Params[param]
 	a.Of = t
 	switch {
-	case data == nil, len(data) == 0 && s.settings.Dialect() == dialect.Oracle:
+	case data == nil, len(data) == 0 && p.request.Dialect() == dialect.Oracle:
 	case t.Is(types.Numeric):
 		text := string(data)
 		if binary {

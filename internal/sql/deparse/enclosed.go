@@ -102,7 +102,24 @@ func (p Printer) forReader(stored string) string {
 	case d != dialect.Postgres || meansTheSameEverywhere(stored):
 		return stored
 	}
+	e, _ := parser.ParseExpr(stored)
+	if text, ok := typedString(e); ok {
+		return String(text)
+	}
 	return parser.EncloseAlways(dialect.Postgres, stored)
+}
+
+// typedString returns the constant in 'x'::text and its like, which is how a dump leaves a default.
+func typedString(e ast.Expr) (text string, ok bool) {
+	cast, ok := e.(*ast.Cast)
+	if !ok || cast.Type.Modifiers != nil || !slices.Contains([]string{"text", "varchar", "bpchar"}, cast.Type.Name) {
+		return "", false
+	}
+	literal, ok := cast.Operand.(*ast.Literal)
+	if !ok || literal.Kind != ast.StringLiteral {
+		return "", false
+	}
+	return literal.Text, true
 }
 
 func meansTheSameEverywhere(text string) bool {
