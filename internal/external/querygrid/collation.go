@@ -18,13 +18,13 @@ func (p *pushdown) narrowing(condition plan.Expr) string {
 	if c.refused || c.opaque {
 		return ""
 	}
-	key := "RTRIM(" + p.dialect.plainText(c) + ")"
+	key := "RTRIM(" + p.product.plainText(c) + ")"
 	if test.Collation == types.CaseBlind {
 		key = "UPPER(" + key + ")"
 	}
 	unpadded := *c
 	unpadded.Type = types.Of(types.Text)
-	return comparison(key, "=", test.Values, func(v types.Value) (string, error) { return p.dialect.bind(&p.statement, &unpadded, v) })
+	return comparison(key, "=", test.Values, func(v types.Value) (string, error) { return p.product.bind(&p.statement, &unpadded, v) })
 }
 
 func (postgres) plainText(c *column) string { return c.quoted + ` COLLATE pg_catalog."C"` }

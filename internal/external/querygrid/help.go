@@ -26,7 +26,7 @@ func helpServer(r *external.Request) (*external.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	schemas, _ := s.dialect.listings()
+	schemas, _ := s.product.listings()
 	return s.admitted(&relation{server: s, description: textColumns("Database Name"), fixed: &statement{sql: schemas}}), nil
 }
 
@@ -35,7 +35,7 @@ func helpDatabase(r *external.Request) (*external.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, tables := s.dialect.listings()
+	_, tables := s.product.listings()
 	return s.admitted(&relation{server: s, description: textColumns("Table Name", "Kind"), fixed: &statement{tables, []any{args[0]}}}), nil
 }
 

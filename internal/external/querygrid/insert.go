@@ -87,7 +87,7 @@ func (r *relation) insert(ctx context.Context, conn connection, change *external
 
 // valuesInserter inserts by statements of many rows.
 type valuesInserter struct {
-	dialect dialect
+	product product
 	conn    connection
 	columns []*column
 	start   string
@@ -97,14 +97,14 @@ type valuesInserter struct {
 	bytes   int
 }
 
-func newValuesInserter(d dialect, conn connection, t *description, columns []*column) *valuesInserter {
-	return &valuesInserter{dialect: d, conn: conn, columns: columns, start: "INSERT INTO " + t.name + " (" + listOf(columns) + ") VALUES "}
+func newValuesInserter(d product, conn connection, t *description, columns []*column) *valuesInserter {
+	return &valuesInserter{product: d, conn: conn, columns: columns, start: "INSERT INTO " + t.name + " (" + listOf(columns) + ") VALUES "}
 }
 
 func (v *valuesInserter) add(row []types.Value) (full bool, err error) {
 	markers := make([]string, len(row))
 	for i, value := range row {
-		if markers[i], err = v.dialect.bind(&v.pending, v.columns[i], value); err != nil {
+		if markers[i], err = v.product.bind(&v.pending, v.columns[i], value); err != nil {
 			return false, err
 		}
 	}

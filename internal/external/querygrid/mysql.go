@@ -15,7 +15,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// mysql is the dialect of MySQL and MariaDB. Every query is prepared, since only the binary protocol gives all of a FLOAT's digits.
+// mysql speaks to MySQL and MariaDB. Every query is prepared, since only the binary protocol gives all of a FLOAT's digits.
 type mysql struct{}
 
 type mysqlConnection struct {

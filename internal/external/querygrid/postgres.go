@@ -30,7 +30,7 @@ const neutralSettings = `host=remote port=1 user=remote password=remote dbname=r
 	sslmode=disable sslnegotiation=postgres sslrootcert='' sslcert='' sslkey='' sslcertmode=disable
 	channel_binding=prefer require_auth='' min_protocol_version=3.0 max_protocol_version=3.0`
 
-// postgres is the dialect of PostgreSQL and of Tarn. Rows come in the binary format, and arguments go as text.
+// postgres speaks to PostgreSQL and to Tarn. Rows come in the binary format, and arguments go as text.
 type postgres struct{}
 
 type postgresConnection struct{ *pgconn.PgConn }

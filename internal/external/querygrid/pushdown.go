@@ -24,13 +24,13 @@ var operators = map[schema.Comparison]string{
 // narrowing in its place. So NOT and OR are as safe as AND, and a limit is right whenever none has stayed.
 type pushdown struct {
 	statement
-	dialect dialect
+	product product
 	table   *description
 	scan    *source.Scan
 }
 
-func remoteQuery(d dialect, t *description, scan *source.Scan, columns []*column) *statement {
-	p := &pushdown{dialect: d, table: t, scan: scan}
+func remoteQuery(d product, t *description, scan *source.Scan, columns []*column) *statement {
+	p := &pushdown{product: d, table: t, scan: scan}
 	var tests []string
 	send := func(write func(plan.Expr) string, condition plan.Expr) bool {
 		before := len(p.args)
@@ -140,7 +140,7 @@ func (p *pushdown) test(e plan.Expr, operator string) string {
 	case operator == "":
 		operator = operators[predicate.Comparison]
 	}
-	return p.dialect.compare(&p.statement, c, operator, predicate.Values)
+	return p.product.compare(&p.statement, c, operator, predicate.Values)
 }
 
 // withoutTextCast looks through the cast of a varchar to text, which changes no value.
@@ -167,7 +167,7 @@ func comparison(subject, operator string, values []types.Value, bind func(types.
 	return subject + " " + operator + " " + markers[0]
 }
 
-func quoteAll(d dialect, name []string) string {
+func quoteAll(d product, name []string) string {
 	parts := make([]string, len(name))
 	for i, part := range name {
 		parts[i] = d.quote(part)

@@ -19,7 +19,7 @@ import (
 
 const commitTimeout = time.Minute
 
-var dialects = map[string]dialect{schema.PostgreSQL: postgres{}, schema.Tarn: postgres{}, schema.MySQL: mysql{}}
+var products = map[string]product{schema.PostgreSQL: postgres{}, schema.Tarn: postgres{}, schema.MySQL: mysql{}}
 
 // Kind opens t@server, FOREIGN TABLE (sql)@server and HELP FOREIGN.
 func Kind() external.Kind {
@@ -33,7 +33,7 @@ type server struct {
 	request    *external.Request
 	definition *schema.Relation
 	link       *link.Link
-	dialect    dialect
+	product    product
 }
 
 func openServer(r *external.Request, name string, wanted schema.Privileges) (*server, error) {
@@ -43,11 +43,11 @@ func openServer(r *external.Request, name string, wanted schema.Privileges) (*se
 	if err != nil {
 		return nil, err
 	}
-	s := &server{request: r, definition: definition, dialect: dialects[definition.Server.Kind]}
+	s := &server{request: r, definition: definition, product: products[definition.Server.Kind]}
 	if s.link, err = (link.Opener{Gate: r.Gate, Authorizations: r.Authorizations}).Open(&scope, definition, wanted); err != nil {
 		return nil, err
 	}
-	if s.dialect == nil {
+	if s.product == nil {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "foreign server %q has topics, not tables", name).WithHint("Read one with CREATE STREAM.")
 	}
 	return s, nil
@@ -55,7 +55,7 @@ func openServer(r *external.Request, name string, wanted schema.Privileges) (*se
 
 // with runs some work in a remote transaction.
 func (s *server) with(ctx context.Context, p purpose, work func(connection) error) error {
-	conn, err := s.dialect.connect(ctx, s.link, p)
+	conn, err := s.product.connect(ctx, s.link, p)
 	if err == nil {
 		defer conn.close()
 		err = work(conn)

@@ -21,8 +21,8 @@ const (
 // utc is the zone of every remote session, and so of every value that is spelled for one.
 var utc = &types.Env{Zone: time.UTC}
 
-// dialect is what differs between kinds of database.
-type dialect interface {
+// product is what differs between kinds of database.
+type product interface {
 	// connect opens a transaction, which is read-only unless it is for writing.
 	connect(ctx context.Context, to *link.Link, purpose purpose) (connection, error)
 	quote(name string) string
@@ -84,7 +84,7 @@ type column struct {
 	opaque bool
 	// loose says that different strings may be equal there, and narrow that its encoding is not all of UTF-8.
 	loose, narrow bool
-	// form tells the dialect how the column's values travel, and whether it has changed since it was described.
+	// form tells the product how the column's values travel, and whether it has changed since it was described.
 	form any
 }
 

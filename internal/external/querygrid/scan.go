@@ -59,7 +59,7 @@ func (r *relation) Estimate(ctx context.Context, scan *source.Scan) (rows int64,
 	}
 	s := r.fixed
 	if s == nil {
-		s = remoteQuery(r.dialect, r.description, scan, columns)
+		s = remoteQuery(r.product, r.description, scan, columns)
 	}
 	notes = []string{"by the remote SQL " + strings.Join(strings.FieldsFunc(s.sql, func(r rune) bool { return r == '\n' }), " ")}
 	var args []string
@@ -94,9 +94,9 @@ func (r *relation) Read(ctx context.Context, scan *source.Scan, emit func(arrow.
 			limit = scan.Limit
 		}
 	case len(wanted) == 0:
-		s, sent = remoteQuery(r.dialect, r.description, scan, nil), []*column{nil}
+		s, sent = remoteQuery(r.product, r.description, scan, nil), []*column{nil}
 	default:
-		s = remoteQuery(r.dialect, r.description, scan, wanted)
+		s = remoteQuery(r.product, r.description, scan, wanted)
 	}
 	arriving := slices.DeleteFunc(slices.Clone(sent), func(c *column) bool { return c == nil })
 	order := make([]int, len(wanted))
