@@ -48,7 +48,8 @@ func (p *parser) definition() ast.Statement {
 		return s
 	case "rename":
 		pos := p.next()
-		s := &ast.Alter{Pos: pos, Kind: ast.ObjectKind(p.expectOne("table", "view", "macro")), Name: p.name()}
+		s := &ast.Alter{Pos: pos, Kind: ast.ObjectKind(p.expectOne("table", "view", "macro", "procedure"))}
+		s.Name = p.objectName(s.Kind)
 		p.expectOne("to", "as")
 		to := p.name()
 		moves := len(to.Parts) > 1 && !slices.Equal(to.Parts[:len(to.Parts)-1], s.Name.Parts[:len(s.Name.Parts)-1])
