@@ -55,6 +55,8 @@ type routineFrame struct {
 	idleIn     [2]uint64
 	expression plancache.Call
 	keyed      plancache.Call
+	// admitted are the keyed plans that the rules of workloads have passed lately, and need not see at each turn of a loop.
+	admitted [8]*plancache.Plan
 	// These spare each conversion and each keyed read an allocation.
 	converted   [1]plan.Const
 	spareResult Result

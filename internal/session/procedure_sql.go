@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/procedure"
@@ -146,6 +147,7 @@ func (f *routineFrame) step(request *Request, i int, args []plan.Const) (out pro
 		return out, err
 	}
 	f.pace.Rest()
+	clear(f.admitted[:])
 	err = f.alone(func() error {
 		return f.withInstances(f.ctx, func() error {
 			result, err := f.routeTree(f.ctx, tree, args)
@@ -174,9 +176,13 @@ func (f *routineFrame) runKeyed(request *Request, i int, args []plan.Const, out 
 		if p == nil {
 			return nil, nil
 		}
-		r.mention(p.Objects...)
-		if err := r.admit(p.Demand); err != nil {
-			return nil, err
+		if !slices.Contains(f.admitted[:], p) {
+			r.mention(p.Objects...)
+			if err := r.admit(p.Demand); err != nil {
+				return nil, err
+			}
+			copy(f.admitted[1:], f.admitted[:])
+			f.admitted[0] = p
 		}
 		emit := discardRow
 		if p.Columns != nil {

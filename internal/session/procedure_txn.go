@@ -141,7 +141,7 @@ func (f *routineFrame) Pause() error {
 	if f.ctx.Err() != nil {
 		return context.Cause(f.ctx)
 	}
-	if f.amid { // Its statement takes the turns.
+	if clear(f.admitted[:]); f.amid { // Its statement takes the turns.
 		return nil
 	}
 	if err := f.beforeStep(); err != nil {
