@@ -32,8 +32,8 @@ func (azure) Open(ctx context.Context, c remote.Config, client *http.Client) (*b
 			WithHint("Write /az/ACCOUNT.blob.core.windows.net/CONTAINER/, or add ?account=NAME.")
 	}
 	objects, err := containerOf(c, &container.ClientOptions{ClientOptions: azcore.ClientOptions{
-		Transport: client,
-		Retry:     policy.RetryOptions{MaxRetries: remote.RequestTries - 1, RetryDelay: remote.RequestPause / 4, MaxRetryDelay: remote.RequestPause},
+		Transport: client, PerCallPolicies: []policy.Policy{azureKeys{}},
+		Retry: policy.RetryOptions{MaxRetries: remote.RequestTries - 1, RetryDelay: remote.RequestPause / 4, MaxRetryDelay: remote.RequestPause},
 	}})
 	if err != nil {
 		return nil, err

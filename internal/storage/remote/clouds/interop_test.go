@@ -42,7 +42,7 @@ func TestEachStore(t *testing.T) {
 				name string
 				test func(*testing.T)
 			}{
-				{"objects", f.objects}, {"versions", f.versions}, {"creation", f.creation}, {"pages", f.pages},
+				{"objects", f.objects}, {"names", f.names}, {"versions", f.versions}, {"creation", f.creation}, {"pages", f.pages},
 				{"faults", f.faults}, {"stalls", f.stalls}, {"outage", f.outage}, {"credentials", f.credentials},
 			} {
 				t.Run(part.name, part.test)
@@ -101,7 +101,9 @@ func (f fixture) objects(t *testing.T) {
 		require.NoError(t, err)
 		later = append(later, o.Key)
 	}
-	require.Subset(t, later, []string{"o/d=1/", keys[3]})
+	if require.Subset(t, later, []string{"o/d=1/", keys[3]}); f.Scheme != "az" {
+		require.Len(t, later, 2, "the store skips the first key")
+	}
 	for o, err := range f.List(t.Context(), "o/", true) {
 		require.NoError(t, err)
 		require.NotEmpty(t, o.ETag)
@@ -116,6 +118,38 @@ func (f fixture) objects(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	_, err = f.ReadAll(t.Context(), "o/empty", 10)
 	require.ErrorIs(t, err, fs.ErrNotExist)
+}
+
+// names checks that an object has at the store the very key by which other programs know it.
+func (f fixture) names(t *testing.T) {
+	folders := []string{`n/at=10%3A00 "#?/`}
+	if f.Scheme == "s3" {
+		folders = append(folders, "n/note=etc.../")
+	}
+	for _, folder := range folders {
+		f.Take()
+		requireContent(t, f.Bucket, f.put(t, folder+"x", []byte("content")), []byte("content"))
+		require.Equal(t, []string{folder + "x"}, f.keys(t, folder, true))
+		require.NoError(t, f.Delete(t.Context(), folder+"x"))
+		requests, _ := f.Take()
+		for _, r := range requests {
+			require.NotContains(t, r.Path+r.Query, "__0x")
+		}
+		require.True(t, strings.HasSuffix(requests[len(requests)-1].Path, folder+"x"), requests)
+	}
+	if f.Scheme == "az" {
+		key, err := container.NewSharedKeyCredential(f.User, f.Password)
+		require.NoError(t, err)
+		other, err := container.NewClientWithSharedKeyCredential(f.Endpoint+"/"+stores.Bucket, key, nil)
+		require.NoError(t, err)
+		for stored, known := range map[string]string{"n/a%20b": "n/a%20b", "n/earlier__0x25__20": "n/earlier%20"} {
+			_, err = other.NewBlockBlobClient(stored).UploadBuffer(t.Context(), []byte("content"), nil)
+			require.NoError(t, err)
+			data, err := f.ReadAll(t.Context(), known, 10)
+			require.NoError(t, err)
+			require.Equal(t, "content", string(data))
+		}
+	}
 }
 
 func (f fixture) versions(t *testing.T) {

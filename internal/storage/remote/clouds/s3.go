@@ -27,6 +27,7 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
 
+	"github.com/aws/smithy-go/middleware"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/remote"
 )
@@ -44,6 +45,7 @@ type amazon struct{}
 func (amazon) Open(ctx context.Context, c remote.Config, client *http.Client) (*blob.Bucket, error) {
 	options := s3.Options{
 		HTTPClient: client, Region: c.Region, Credentials: aws.AnonymousCredentials{},
+		APIOptions: []func(*middleware.Stack) error{amazonKeys},
 		Retryer: retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = remote.RequestTries, remote.RequestPause, ratelimit.None
 		}),
