@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/shell"
-	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/textfile"
@@ -83,13 +82,10 @@ func (f *file) format() string {
 }
 
 func (r *run) planTable(columns []schema.Column) {
-	r.table = &table{inferred: true}
-	definitions := make([]string, len(columns))
-	for i, c := range columns {
-		definitions[i] = "\n  " + parser.QuoteIdent(c.Name) + " " + c.Type.String()
+	r.table = &table{inferred: true, create: r.server.creation(columns)}
+	for _, c := range columns {
 		r.table.columns = append(r.table.columns, column{name: c.Name, optional: true})
 	}
-	r.table.create = "CREATE TABLE " + r.server.table + " (" + strings.Join(definitions, ",") + "\n)"
 }
 
 // match decides which field fills which column.
@@ -113,7 +109,7 @@ func (r *run) match(f *file) error {
 	case r.table.create != "":
 	case positional:
 		if len(layout.Fields) < len(columns) {
-			columns = slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return c.numbered })
+			columns = slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return c.automatic })
 		}
 		if matched = layout.ByPosition(len(columns)); len(layout.Fields) < len(columns) || len(extra) > len(columns) && !r.IgnoreExtra {
 			return sqlerr.New(sqlerr.BadCopyFileFormat, "the file has %s, and the table %s", counted(int64(len(extra)), "field"), counted(int64(len(columns)), "column")).
@@ -132,7 +128,7 @@ func (r *run) match(f *file) error {
 		if matched[i] != "" {
 			f.columns, f.fields = append(f.columns, c.name), append(f.fields, matched[i])
 			extra = slices.DeleteFunc(extra, func(name string) bool { return name == matched[i] })
-		} else if !c.numbered {
+		} else if !c.automatic {
 			missing = append(missing, c.name)
 		}
 	}

@@ -12,7 +12,10 @@ import (
 
 	"github.com/tarn-db/tarn/internal/ingest/reject"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -23,9 +26,10 @@ const begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
 // server is the connection, and the statements that a load sends.
 type server struct {
 	conn              *pgconn.PgConn
-	table, errorTable string // Quoted.
-	rejected          int64  // By the latest COPY.
-	inDoubt           bool   // A commit got no answer.
+	spoken            dialect.Dialect // The user's. The connection is put in PostgreSQL's, in which our statements are written.
+	table, errorTable string          // Quoted.
+	rejected          int64           // By the latest COPY.
+	inDoubt           bool            // A commit got no answer.
 }
 
 func connect(ctx context.Context, job *Job, note func(string, ...any)) (s *server, err error) {
@@ -43,11 +47,50 @@ func connect(ctx context.Context, job *Job, note func(string, ...any)) (s *serve
 	if err != nil {
 		return nil, err
 	}
+	if s.spoken, _ = dialect.Named(s.conn.ParameterStatus("dialect")); s.spoken != dialect.Postgres {
+		if _, err := s.exec(ctx, speak(dialect.Postgres)); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(s.fold(ctx, &s.table), s.fold(ctx, &s.errorTable)); err != nil {
+		return nil, err
+	}
 	// Rejects are counted by their warning.
 	if _, err = s.exec(ctx, "SET client_min_messages = notice"); err == nil && s.conn.ParameterStatus("dialect") != "" {
 		_, err = s.exec(ctx, "SET dialect = PG")
 	}
 	return s, err
+}
+
+// fold takes the capitals from a table's name, as Teradata's dialect does even within quotes, unless some table has them.
+func (s *server) fold(ctx context.Context, name *string) error {
+	folded := strings.ToLower(*name)
+	if !s.spoken.Teradata() || folded == *name {
+		return nil
+	}
+	absent, err := s.exec(ctx, "SELECT 1 WHERE pg_catalog.to_regclass("+literal(*name)+") IS NULL")
+	if len(absent) > 0 {
+		*name = folded
+	}
+	return err
+}
+
+func speak(d dialect.Dialect) string { return "SET dialect = " + literal(d.String()) }
+
+// creation returns the statement that makes the table, whose text compares as the user's dialect has it.
+func (s *server) creation(columns []schema.Column) string {
+	collation := (&binder.Binder{Dialect: s.spoken}).DefaultCollation()
+	definitions := make([]string, len(columns))
+	for i, c := range columns {
+		if definitions[i] = "\n  " + parser.QuoteIdent(c.Name) + " " + c.Type.String(); c.Type.Collated(collation).IsCollated() {
+			definitions[i] += " COLLATE " + collation.String()
+		}
+	}
+	kind := "TABLE"
+	if s.spoken.Teradata() { // For a user who runs what a dry run prints.
+		kind = "MULTISET TABLE"
+	}
+	return "CREATE " + kind + " " + s.table + " (" + strings.Join(definitions, ",") + "\n)"
 }
 
 func (s *server) close() {
@@ -131,12 +174,20 @@ func (s *server) copy(ctx context.Context, columns []string, part string, limit 
 	} else if limit > 0 {
 		statement += fmt.Sprintf(" REJECT LIMIT %d", limit)
 	}
-	s.rejected = 0
+	emptyIsNull := s.spoken == dialect.Oracle // Its own COPY sees to that.
+	if s.rejected = 0; emptyIsNull {
+		if _, err := s.exec(ctx, speak(s.spoken)); err != nil {
+			return 0, 0, err
+		}
+	}
 	tag, err := s.conn.CopyFrom(ctx, data, statement)
 	if err != nil {
 		return 0, 0, s.lost(err)
 	}
-	return tag.RowsAffected(), s.rejected, nil
+	if emptyIsNull {
+		_, err = s.exec(ctx, speak(dialect.Postgres))
+	}
+	return tag.RowsAffected(), s.rejected, err
 }
 
 // table is what the rows are for.
@@ -147,10 +198,10 @@ type table struct {
 }
 
 type column struct {
-	name     string
-	isJSON   bool
-	optional bool // It may be left out.
-	numbered bool // It is an identity column.
+	name      string
+	isJSON    bool
+	optional  bool // It may be left out.
+	automatic bool // It is an identity column, or holds a time of a temporal table.
 }
 
 // describe returns the table, or nil if there is none.
@@ -161,11 +212,24 @@ func (s *server) describe(ctx context.Context) (*table, error) {
 	if len(rows) == 0 {
 		return nil, err
 	}
+	periods, err := s.periods(ctx)
 	t := &table{}
 	for _, row := range rows {
-		t.columns = append(t.columns, column{string(row[0]), string(row[1]) == "t", string(row[2]) == "t", string(row[3]) == "t"})
+		name := string(row[0])
+		timed := strings.Contains(periods, " "+parser.QuoteIdent(name)+" ")
+		t.columns = append(t.columns, column{name, string(row[1]) == "t", string(row[2]) == "t" || timed, string(row[3]) == "t" || timed})
 	}
-	return t, nil
+	return t, err
+}
+
+// periods returns the words that declare the times of a temporal table, each between spaces.
+func (s *server) periods(ctx context.Context) (string, error) {
+	rows, err := s.exec(ctx, "SELECT translate(o, '=(),', '    ') || ' ' FROM pg_catalog.pg_class, unnest(reloptions) o WHERE o LIKE 'periods=%' AND oid = pg_catalog.to_regclass("+
+		literal(s.table)+")")
+	if len(rows) == 0 {
+		return "", err
+	}
+	return string(rows[0][0]), nil
 }
 
 // isEmpty reports whether the table is known to have no rows.

@@ -28,7 +28,9 @@ func Types() []types.Type {
 // Row returns the row of an error table that logs a reject.
 func Row(node int32, began time.Time, file string, r copyio.Reject) []types.Value {
 	detail := strings.TrimPrefix(r.Cause.Message, fmt.Sprintf("line %d", r.Line))
-	detail = strings.TrimSpace(strings.TrimLeft(detail, ",:") + " " + r.Cause.Detail)
+	if detail = strings.TrimSpace(strings.TrimLeft(detail, ",:")); r.Cause.Detail != "" {
+		detail += ". " + r.Cause.Detail
+	}
 	return []types.Value{
 		types.NewInt(int64(node)), types.NewInt(began.UnixMicro()), storable(file), types.NewInt(r.Line), storable(r.Raw), storable(detail),
 	}
@@ -96,7 +98,7 @@ func loader(s Session, name []string) (*Loader, error) {
 	l, err := s.Loader(name, columnNames)
 	fits := !sqlerr.Is(err, sqlerr.UndefinedColumn)
 	for i, t := range Types() {
-		fits = fits && (err != nil || l.Columns[i].Type == t)
+		fits = fits && (err != nil || l.Columns[i].Type.Collated(types.Bytewise) == t)
 	}
 	if !fits {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not an error table", name[len(name)-1]).
