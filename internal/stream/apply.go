@@ -89,7 +89,7 @@ func (m *Manager) targetOf(ctx context.Context, tx *txn.Txn, s *schema.Stream) (
 }
 
 func writable(t *schema.Relation) []schema.Column {
-	return slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return c.Generated != nil })
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return c.Generated != nil || t.Records(c.Name) })
 }
 
 func (a *applier) prepare(ctx context.Context, s Statement) (err error) {

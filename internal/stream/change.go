@@ -168,7 +168,7 @@ func (a *applier) change(ctx context.Context, messages []*kafka.Message) ([]faul
 		switch {
 		case c.op == event.Skip:
 			continue
-		case c.op == event.Put && a.moves(c):
+		case c.op == event.Put && a.moves(c, true):
 			if err = a.write(ctx, sums); err == nil {
 				err = a.move(ctx, c)
 			}
@@ -190,9 +190,14 @@ func (a *applier) change(ctx context.Context, messages []*kafka.Message) ([]faul
 	return faults, a.write(ctx, sums)
 }
 
-func (t *target) moves(c *change) bool {
+// moves reports whether a change gives its row another key or, if spelling counts, spells its key in another way.
+func (t *target) moves(c *change, spellingCounts bool) bool {
 	for i, place := range t.key {
-		if types.Compare(t.columns[place].Type, c.key[i], c.row[place]) != 0 {
+		typ := t.columns[place].Type
+		if spellingCounts {
+			typ = typ.Collated(types.Bytewise)
+		}
+		if types.Compare(typ, c.key[i], c.row[place]) != 0 {
 			return true
 		}
 	}
@@ -240,8 +245,15 @@ func (a *applier) write(ctx context.Context, sums []*change) error {
 }
 
 // move gives a stored row its new key, so that it keeps its other values and its children. The rest of the change is then an ordinary one.
+// If a row has that key already, as when a connector sends its events again, that one stays instead.
 func (a *applier) move(ctx context.Context, c *change) error {
-	old, key := c.key, pick(a.columns, a.key)
-	c.key = pick(c.row, a.key)
-	return a.exec(ctx, a.mover(), slices.Concat[[]schema.Column](key, key), [][]types.Value{slices.Concat(old, c.key)})
+	key, moved := pick(a.columns, a.key), pick(c.row, a.key)
+	columns, pair := slices.Concat[[]schema.Column](key, key), [][]types.Value{slices.Concat(c.key, moved)}
+	if a.moves(c, false) {
+		if err := a.exec(ctx, a.yielder(), columns, pair); err != nil {
+			return err
+		}
+	}
+	c.key = moved
+	return a.exec(ctx, a.mover(), columns, pair)
 }

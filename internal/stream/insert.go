@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,7 +19,10 @@ import (
 	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
-const messagesPerStep = 128
+const (
+	messagesPerStep = 128
+	byteOrderMark   = "\ufeff" // The stream writers of .NET start with one.
+)
 
 // converter turns messages into batches of some columns.
 type converter struct {
@@ -77,7 +81,9 @@ var (
 )
 
 // textOf is a view of a message's value, which nobody changes.
-func textOf(m *kafka.Message) string { return unsafe.String(unsafe.SliceData(m.Value), len(m.Value)) }
+func textOf(m *kafka.Message) string {
+	return strings.TrimPrefix(unsafe.String(unsafe.SliceData(m.Value), len(m.Value)), byteOrderMark)
+}
 
 // eachMessage visits, at a pace, those of a run that are data.
 func eachMessage(ctx context.Context, messages []*kafka.Message, visit func(at int, text string) error) error {
@@ -98,7 +104,10 @@ func eachMessage(ctx context.Context, messages []*kafka.Message, visit func(at i
 	return nil
 }
 
-func hasDefault(c schema.Column) bool { return c.Default != "" || c.Identity != "" }
+func (t *target) hasDefault(c schema.Column) bool {
+	valid := t.table.Time(schema.ValidTime)
+	return c.Default != "" || c.Identity != "" || valid != nil && slices.Contains(valid.Columns, c.ID)
+}
 
 // insert adds a row for each message. Objects that leave out different columns with defaults are loaded apart.
 func (a *applier) insert(ctx context.Context, messages []*kafka.Message) ([]fault, error) {
@@ -110,7 +119,7 @@ func (a *applier) insert(ctx context.Context, messages []*kafka.Message) ([]faul
 	var shapes []shape
 	var shapeAt []int // For each message, unless all are alike.
 	numbers := map[shape]int{}
-	if isJSON && slices.ContainsFunc(a.columns, hasDefault) {
+	if isJSON && slices.ContainsFunc(a.columns, a.hasDefault) {
 		shapeAt = make([]int, len(messages))
 	} else {
 		shapes = []shape{shape(slices.Repeat([]byte{1}, len(scratch)))}
@@ -126,7 +135,7 @@ func (a *applier) insert(ctx context.Context, messages []*kafka.Message) ([]faul
 		case shapeAt != nil:
 			c.shapeOf(text, scratch)
 			for i := range a.columns {
-				if !hasDefault(a.columns[i]) {
+				if !a.hasDefault(a.columns[i]) {
 					scratch[i] = 1
 				}
 			}

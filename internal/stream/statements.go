@@ -87,9 +87,17 @@ func (t *target) deletion() template {
 	}
 }
 
+func (t *target) inNewKey(place int) int { return len(t.key) + t.inKey(place) }
+
+// yielder takes an old key and then a new one, and deletes the row with the old if the new is taken.
+func (t *target) yielder() template {
+	taken := " AND EXISTS (SELECT 1 FROM " + t.spelled() + " WHERE " + t.equations("t.", t.key, t.inNewKey, " AND ") + ")"
+	return func(source string) string { return t.deletion()(source) + taken }
+}
+
 // mover takes an old key and then a new one.
 func (t *target) mover() template {
-	set := t.equations("", t.key, func(place int) int { return len(t.key) + t.inKey(place) }, ", ")
+	set := t.equations("", t.key, t.inNewKey, ", ")
 	return func(source string) string {
 		return "UPDATE " + t.spelled() + " SET " + set + " FROM " + source + " WHERE " + t.equations("t.", t.key, t.inKey, " AND ")
 	}
