@@ -40,7 +40,7 @@ func testMySQLProtocol(t *testing.T, root *sql.DB, address string) {
 			(2, 0, 18446744073709551614, 0, 12345678901234567890.0000000002, 0.1, -0.5, 0, 0, 'AB  ', 'Apple ', 'e', 'a', '', 1999,
 				'9999-12-31', '2024-03-10', '1970-01-01 05:00:01', '10:00:00.5');
 		INSERT INTO t (id, name) VALUES (3, 'äpple'), (4, '😀 it''s \\ "x"'), (5, 'apple '), (6, NULL);
-		CREATE TABLE again LIKE t; CREATE VIEW v AS SELECT id FROM t;
+		CREATE TABLE Again LIKE t; CREATE VIEW v AS SELECT id FROM t;
 		CREATE TABLE odd (id int, day date, place point, j json); INSERT INTO odd VALUES (1, '0000-00-00', NULL, '[1]');
 		CREATE TABLE ` + "`a``b`" + ` (id int AUTO_INCREMENT PRIMARY KEY, n tinyint, note varchar(9) DEFAULT 'unset')`)
 	require.NoError(t, err)

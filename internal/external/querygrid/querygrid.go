@@ -71,6 +71,11 @@ func (s *server) describeTable(name []string) (d *description, err error) {
 		d, err = conn.describeTable(s.request.Ctx, name)
 		return err
 	})
+	if err != nil {
+		if other := s.respell(name, err); other != nil {
+			return s.describeTable(other)
+		}
+	}
 	return d, err
 }
 

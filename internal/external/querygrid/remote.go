@@ -35,6 +35,8 @@ type product interface {
 	plainText(c *column) string
 	// listings returns the queries of HELP: for the names of schemas, and for the names and kinds of the tables in one.
 	listings() (schemas, tables string)
+	// namesakes returns a query for the schemas and names of the tables that have a name in lower case. The schema may be empty.
+	namesakes(schema, table string) *statement
 }
 
 // purpose is what a connection is for.
