@@ -173,6 +173,7 @@ func refuseClauses(st *ast.CreateTable) error {
 		{"a temporary table", st.Temporary || st.OnCommit != ""}, {"a materialized view", st.Materialized}, {"LIKE", st.Like != nil && st.Query == nil},
 		{"a constraint or an index", len(st.Checks)+len(st.Keys)+len(st.ForeignKeys) > 0}, {"STORAGE or WITH", st.Storage != "" || st.Options != nil},
 		{"a distribution of rows", st.Distribution != nil && st.Distribution.Kind != "roundrobin"}, {"RANGE_N, CASE_N or RANGE", st.Partitioning != nil},
+		{"a temporal table", len(st.Periods) > 0},
 	} {
 		if clause.stated {
 			return sqlerr.Unsupported("%s in a datalake", clause.name).At(st.Position())
@@ -184,6 +185,11 @@ func refuseClauses(st *ast.CreateTable) error {
 func (c *change) column(def ast.ColumnDef) (schema.Column, error) {
 	if def.Default != nil || def.Identity != nil || def.Generated != nil {
 		return schema.Column{}, sqlerr.Unsupported("a default or a generated column in a datalake").At(def.Name.Position())
+	}
+	if def.Type.Uppercase {
+		return schema.Column{}, sqlerr.Unsupported("UPPERCASE in a datalake").At(def.Name.Position())
+	} else if def.Type.Collation != "" {
+		c.Statement.Notice(sqlerr.New(sqlerr.Warning, "a datalake keeps no collation, so column %q has that of each reader's dialect", def.Name.Name))
 	}
 	t, err := c.Statement.Type(def.Type)
 	return schema.Column{Name: def.Name.Name, Type: t, NotNull: def.NotNull}, err
@@ -209,6 +215,9 @@ func columnExists(name string) error {
 func (c *change) definition(st *ast.CreateTable, filler external.Filler) (_ *lake.Definition, err error) {
 	if err := refuseClauses(st); err != nil {
 		return nil, err
+	}
+	if st.Duplicates == ast.DuplicatesRefused { // It may only be the default of Teradata mode.
+		c.Statement.Notice(sqlerr.New(sqlerr.Warning, "a table in a datalake is MULTISET, and so may hold duplicate rows"))
 	}
 	d := &lake.Definition{Properties: propertiesOf(st.Properties)}
 	if st.Query != nil {
