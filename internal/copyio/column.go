@@ -213,7 +213,8 @@ func (c *Column) appendMoment(text string) bool {
 	switch {
 	case c.shortcut != timestampShortcut && (!c.Exact || len(text) == date):
 		n, err = chrono.ParseDate(text, c.setting)
-	case c.shortcut == timestampShortcut && (!c.Exact || len(text) == timestamp && text[timestamp-3] == ':' && c.typ.Kind == types.Timestamp):
+	case c.shortcut == timestampShortcut && (!c.Exact || len(text) == timestamp && text[timestamp-3] == ':' &&
+		(text[date] == ' ' || text[date] == 'T') && c.typ.Kind == types.Timestamp):
 		n, err = chrono.ParseTimestamp(text, c.typ.Kind == types.Timestamptz, c.setting)
 	default:
 		return false
