@@ -151,9 +151,7 @@ const untilEnd int64 = math.MaxInt64
 
 func (w *words) repeat() action {
 	times := untilEnd
-	if w.atNumber() {
-		times = w.number()
-	} else if w.has("RECS") {
+	if w.has("RECS") || w.atNumber() {
 		times = w.number()
 	} else {
 		w.has("*")

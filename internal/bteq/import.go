@@ -93,7 +93,7 @@ func (j *job) submitRecords(ctx context.Context, fields []parser.UsingField, req
 	}
 	var batch []record.Record
 	for size := 0; ; times-- {
-		next, err := record.Record{}, error(io.EOF)
+		next, err := record.Record{}, io.EOF
 		if times > 0 {
 			next, err = j.imported.Next()
 		}

@@ -151,7 +151,8 @@ func (c *compiler) typeOf(s *ast.DeclareVariable) declaration {
 	table, missing := c.table(name)
 	if missing == nil && !s.Type.Array && !c.isSPL() {
 		return declaration{record: true, shape: shapeOf(table)}
-	} else if s.RowOf && missing != nil {
+	}
+	if s.RowOf && missing != nil {
 		err = missing
 	} else if err == nil {
 		err = sqlerr.Unsupported("an array of rows")

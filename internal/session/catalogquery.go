@@ -78,10 +78,10 @@ func isCatalogQuery(sql string) bool {
 		case *ast.Call:
 			own = own || len(n.Name.Parts) == 2 && n.Name.Parts[0] == catalog.SystemSchema
 		case *ast.TableRef:
-			switch home := n.Name.Parts[max(len(n.Name.Parts)-2, 0)]; {
-			case len(n.Name.Parts) == 1 && dictionary.BuiltIn(catalog.SystemSchema, home) == nil:
+			switch home := n.Parts[max(len(n.Parts)-2, 0)]; {
+			case len(n.Parts) == 1 && dictionary.BuiltIn(catalog.SystemSchema, home) == nil:
 				bare = append(bare, home)
-			case len(n.Name.Parts) == 1, home == catalog.SystemSchema:
+			case len(n.Parts) == 1, home == catalog.SystemSchema:
 				own = true
 			case home == informationSchema:
 				standard = true

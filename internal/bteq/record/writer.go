@@ -43,7 +43,8 @@ func indicatorBytes(mode Mode, fields int) int {
 
 // Row writes a row, in which nil is NULL.
 func (w *Writer) Row(cells [][]byte) (err error) {
-	record := append(w.buffer[:0], make([]byte, 2+w.indicators)...)
+	w.buffer = append(w.buffer[:0], make([]byte, 2+w.indicators)...)
+	record := w.buffer
 	for i, cell := range cells {
 		if cell == nil && w.indicators > 0 {
 			record[2+i/8] |= 0x80 >> (i % 8)
@@ -62,8 +63,9 @@ func (w *Writer) Row(cells [][]byte) (err error) {
 		return fmt.Errorf("a row of %d bytes is longer than a record's %d", len(record)-2, math.MaxUint16)
 	}
 	binary.LittleEndian.PutUint16(record, uint16(len(record)-2))
-	w.buffer = append(record, '\n')
-	_, err = w.out.Write(w.buffer)
+	record = append(record, '\n')
+	w.buffer = record
+	_, err = w.out.Write(record)
 	return err
 }
 

@@ -29,7 +29,7 @@ func (s *Session) Pass(id uint64, n int64) error {
 		if u.readOnly != nil || def.Increment < 0 || n > def.Max || n < c.now.value || n == c.now.value && c.now.called {
 			return u.readOnly
 		}
-		if skipped := uint64(n - c.now.value); c.now.called && c.step == 1 && def.Increment == 1 && skipped <= uint64(c.ahead) {
+		if skipped := uint64(n - c.now.value); c.now.called && c.step == 1 && def.Increment == 1 && skipped <= c.ahead {
 			c.ahead -= skipped
 		} else if err := c.reserve(def, n); err != nil {
 			return err

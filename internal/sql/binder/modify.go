@@ -65,15 +65,16 @@ func (b *Binder) change(statement ast.Statement, parent *scope) *plan.Modify {
 	case *ast.Insert:
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {
 			c := b.insert(b.writable(plan.Insert, st.Table), st, s)
-			if st.OnConflict != nil && c.table.Foreign != nil {
+			switch {
+			case st.OnConflict == nil:
+				return b.modify(c, st.Returning, s)
+			case c.table.Foreign != nil:
 				panic(unsupported(st.OnConflict, "ON CONFLICT on a foreign table"))
-			} else if st.OnConflict != nil && c.table.IsTemporal() {
+			case c.table.IsTemporal():
 				panic(unsupported(st.OnConflict, "ON CONFLICT on a temporal table").hint("Use MERGE."))
-			} else if st.OnConflict != nil {
-				c.refuseViews("ON CONFLICT", st.OnConflict)
-				return b.onConflict(c, st, s)
 			}
-			return b.modify(c, st.Returning, s)
+			c.refuseViews("ON CONFLICT", st.OnConflict)
+			return b.onConflict(c, st, s)
 		})
 	case *ast.Update:
 		return bind(st.With, st.Table, func(s *scope) *plan.Modify {

@@ -141,7 +141,7 @@ func parseMoment(text, format string) (types.Value, error) {
 		case 'm', 'c':
 			m.month = smallNumber(r.digits(2))
 		case 'M', 'b':
-			m.month = r.name(chrono.MonthNames[:]) + 1
+			m.month = r.name(chrono.MonthNames) + 1
 		case 'd', 'e':
 			m.day = smallNumber(r.digits(2))
 		case 'D':

@@ -37,7 +37,7 @@ func (p *parser) unexpected() *sqlerr.Error {
 	if p.tok.kind == endToken {
 		return sqlerr.New(sqlerr.SyntaxError, "syntax error at end of input")
 	}
-	return sqlerr.New(sqlerr.SyntaxError, `syntax error at or near "%s"`, excerpt(p.lexer.text[p.tok.start:p.tok.end]))
+	return sqlerr.New(sqlerr.SyntaxError, `syntax error at or near "%s"`, excerpt(p.text[p.tok.start:p.tok.end]))
 }
 
 // refuse reports a feature, which starts at the current token, as unsupported.

@@ -197,7 +197,7 @@ func (p *parser) payloadPath() ast.Expr {
 	}
 	before := 0
 	if p.tok.text != ast.PayloadColumn {
-		if before = 1; !startsWith(p.lexer.text[p.ahead.end:], ast.PayloadColumn+".") {
+		if before = 1; !startsWith(p.text[p.ahead.end:], ast.PayloadColumn+".") {
 			return nil
 		}
 	}
@@ -208,7 +208,7 @@ func (p *parser) payloadPath() ast.Expr {
 	for {
 		written := p.tok.text
 		if p.tok.kind == wordToken {
-			written = p.lexer.text[p.tok.start:p.tok.end]
+			written = p.text[p.tok.start:p.tok.end]
 		}
 		if ref.Parts = append(ref.Parts, p.label()); len(ref.Parts) > before+1 {
 			ref.Keys = append(ref.Keys, written)

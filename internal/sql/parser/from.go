@@ -94,11 +94,12 @@ func (p *parser) tablePrimary() ast.TableExpr {
 		p.expectedName("a table")
 	}
 	only, name := p.at("only"), p.tableName()
-	if p.at("(") && len(name.Parts) == 1 && tableOperators[name.Last()] {
+	switch {
+	case p.at("(") && len(name.Parts) == 1 && tableOperators[name.Last()]:
 		return p.tableOperator(name)
-	} else if p.atPair("(", "on") {
+	case p.atPair("(", "on"):
 		return p.otherOperator(name)
-	} else if p.at("(") || lateral {
+	case p.at("(") || lateral:
 		return p.tableFunction(p.call(name))
 	}
 	table := &ast.TableRef{Name: name, Only: only, Server: p.server(), Partition: p.onePartition(), AsOf: p.optionalAsOf()}

@@ -88,7 +88,7 @@ func run[T any](d dialect.Dialect, sql string, rule func(*parser) T) (result T, 
 
 // whole applies a rule to all that is left of the lexer's text.
 func whole[T any](p *parser, rule func(*parser) T) T {
-	p.lexer.scan(&p.ahead)
+	p.scan(&p.ahead)
 	p.next()
 	tree := rule(p)
 	if p.tok.kind != endToken {
@@ -132,7 +132,7 @@ func (p *parser) next() ast.Pos {
 	if p.tok.err != nil {
 		p.fail(p.tok.pos, p.tok.err)
 	}
-	p.lexer.scan(&p.ahead)
+	p.scan(&p.ahead)
 	return pos
 }
 
@@ -203,7 +203,7 @@ func (p *parser) expectOne(keys ...string) string {
 }
 
 // textFrom returns the text from a byte to the end of the last consumed token.
-func (p *parser) textFrom(start int) string { return p.lexer.text[start:p.consumed] }
+func (p *parser) textFrom(start int) string { return p.text[start:p.consumed] }
 
 // storedText is textFrom for a definition that outlives the statement.
 func (p *parser) storedText(start int) string {

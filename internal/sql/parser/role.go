@@ -156,7 +156,7 @@ func (p *parser) password(s *ast.DefineRole, pos ast.Pos) {
 	case p.accept("null"):
 		o.Bare = true
 	case teradata && p.tok.kind == wordToken: // It keeps its capitals.
-		o.Value = p.lexer.text[p.tok.start:p.tok.end]
+		o.Value = p.text[p.tok.start:p.tok.end]
 		p.next()
 	case teradata && p.tok.kind == quotedNameToken:
 		o.Value = p.take()

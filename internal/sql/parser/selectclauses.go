@@ -18,7 +18,8 @@ func (p *parser) selection(ownsOrder bool) ast.QueryBody {
 	outer := p.block
 	p.block = blockState{}
 	s := p.selectBlock()
-	for p.sampleClause(s) || p.dialect.Teradata() && p.laterClause(s, ownsOrder) {
+	for more := true; more; {
+		more = p.sampleClause(s) || p.dialect.Teradata() && p.laterClause(s, ownsOrder)
 	}
 	p.partitionByGroups(s)
 	q := p.block.query

@@ -54,7 +54,7 @@ func (p *parser) modifiedTable(pos ast.Pos, m modifiers) ast.Statement {
 	s.Volatile = m.volatile
 	copies := s.Like != nil && s.Query != nil
 	unindexed := s.Distribution != nil && s.Distribution.Kind == "roundrobin" || s.Distribution == nil && s.ByColumn
-	switch s.ImpliesPrimaryIndex = s.Distribution == nil && !s.ByColumn && !(copies && s.Like.Distribution); {
+	switch s.ImpliesPrimaryIndex = s.Distribution == nil && !s.ByColumn && (!copies || !s.Like.Distribution); {
 	case s.Duplicates != ast.DuplicatesUnstated:
 	case unindexed:
 		s.Duplicates = ast.DuplicatesAllowed

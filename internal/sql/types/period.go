@@ -51,7 +51,7 @@ func (t Type) Granule() int64 {
 	if t.Kind == PeriodDate || t.SecondDigits == 0 {
 		return 1
 	}
-	return int64(powersOfTen[7-t.SecondDigits])
+	return powersOfTen[7-t.SecondDigits]
 }
 
 // Floor returns the latest bound of a period's precision that is not after n.

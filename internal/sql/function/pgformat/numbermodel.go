@@ -2,7 +2,6 @@ package pgformat
 
 import (
 	"bytes"
-	"fmt"
 	"math/big"
 	"regexp"
 	"strings"
@@ -14,7 +13,7 @@ import (
 // NumberModel is a compiled format model for numbers.
 type NumberModel struct {
 	fill, blankZero bool
-	sign            string // S before the digits; or, after them, one of "S ", MI and PR; or empty.
+	sign            string // Where it stands beside the digits: S, 0S, 0MI or 0PR; or empty.
 	currency        string
 	suffix          string // A currency after the digits.
 	whole           string // Of 9, 0 and commas.
@@ -58,14 +57,14 @@ func CompileNumberModel(model string) (*NumberModel, error) {
 		m.currency, m.suffix = "$", ""
 	}
 	if parts[10] != "" {
-		m.sign = fmt.Sprintf("%-2s", parts[10])
+		m.sign = "0" + parts[10]
 	}
 	return m, nil
 }
 
 // modelSigns gives what stands before and after a positive number, and then a negative one.
 var modelSigns = map[string][2][2]string{
-	"": {{" ", ""}, {"-", ""}}, "S": {{"+", ""}, {"-", ""}}, "S ": {{"", "+"}, {"", "-"}}, "MI": {{"", " "}, {"", "-"}}, "PR": {{" ", " "}, {"<", ">"}},
+	"": {{" ", ""}, {"-", ""}}, "S": {{"+", ""}, {"-", ""}}, "0S": {{"", "+"}, {"", "-"}}, "0MI": {{"", " "}, {"", "-"}}, "0PR": {{" ", " "}, {"<", ">"}},
 }
 
 // Append prints a number that is given as digits with an optional minus sign and point. One that does not fit is all #.

@@ -178,7 +178,8 @@ func (n *Number) Append(dst []byte, v types.Value, _ *time.Location) ([]byte, er
 	if n.cells == nil {
 		return appendShortest(dst, negative, whole, fraction), nil
 	}
-	digits, pointAt := append(whole, fraction...), len(whole)
+	digits, pointAt := whole, len(whole)
+	digits = append(digits, fraction...)
 	if n.exponent != nil {
 		return n.appendScientific(dst, negative, digits, pointAt), nil
 	}

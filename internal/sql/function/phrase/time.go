@@ -111,7 +111,7 @@ func elementAt(text string, t types.Type) (_ element, length int) {
 		printed = " "
 	case printed == "D" || printed == "d":
 		printed = "."
-	case !strings.Contains(" /-,.:'_hms", printed):
+	case !strings.ContainsAny(printed, " /-,.:'_hms"):
 		return element{}, 0
 	}
 	return element{text: printed, strftime: printed, pattern: regexp.QuoteMeta(printed)}, 1

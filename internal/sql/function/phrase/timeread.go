@@ -86,7 +86,7 @@ func (f *Time) combine(v *[fieldCount]int64) (date, clock int64, valid bool) {
 func (r *reader) read(e element) (ok bool) {
 	switch e.field {
 	case separator:
-		if ok = r.rest != "" && (r.rest[:1] == e.text || strings.Contains(" /-,.:'_", r.rest[:1]) || e.text == " " && r.rest[0] == 'T'); ok {
+		if ok = r.rest != "" && (r.rest[:1] == e.text || strings.ContainsAny(r.rest[:1], " /-,.:'_") || e.text == " " && r.rest[0] == 'T'); ok {
 			r.rest = r.rest[1:]
 		}
 	case monthName:
