@@ -33,6 +33,17 @@ func TestCallReturnsOutputsAndThenResultSets(t *testing.T) {
 	require.Equal(t, "1\nfirst\nsecond\n", printed)
 }
 
+func TestPreparedCallReturnsItsResultSet(t *testing.T) {
+	conn := connect(t, newDatabase(t, shared.URL("tarn"), "DBCOMPATIBILITY 'TD'"))
+	run(t, conn, `CREATE PROCEDURE p (IN n INTEGER) DYNAMIC RESULT SETS 1 BEGIN
+		DECLARE c CURSOR WITH RETURN ONLY FOR SELECT :n + 1; IF n > 0 THEN OPEN c; END IF; END`)
+	for n, want := range map[string]string{"0": "", "1": "2\n"} {
+		result := conn.PgConn().ExecParams(t.Context(), "CALL p($1)", [][]byte{[]byte(n)}, nil, nil, nil).Read()
+		require.NoError(t, result.Err)
+		require.Equal(t, want, printRows(result))
+	}
+}
+
 // A procedure in Teradata mode must not keep an earlier statement's change from others while it waits.
 func TestProcedureCommitsBeforeItWaits(t *testing.T) {
 	database := newDatabase(t, shared.URL("tarn"), "DBCOMPATIBILITY 'TD'")

@@ -112,8 +112,8 @@ func (s *Scope) Find(name []string) (*schema.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if schemaName != "" && s.Rights != nil && schemaName == s.Rights.Name {
-		if found, err := s.findIn(s.TempSchema, object); found != nil && found.Volatile || err != nil {
+	if schemaName != "" && s.Rights != nil && schemaName == s.Rights.Name { // A caller's table must not stand in for one of a routine's owner.
+		if found, err := s.findIn(s.TempSchema, object); found != nil && found.Volatile && found.Owner == s.Rights.Role || err != nil {
 			return found, err
 		}
 	}

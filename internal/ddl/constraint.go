@@ -69,6 +69,14 @@ func (r *run) defineCheck(table *schema.Relation, def ast.CheckDef) error {
 	} else if hasConstraint(table, name) {
 		return constraintExists(table, name, place)
 	}
+	if def.ValidTime != ast.Unqualified {
+		if def.Condition, err = checkOverTime(table, def); err == nil {
+			columns, err = r.session.BindCheck(def.Condition.Expr, table)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	text := r.session.FixMoments(def.Condition.Text, table, types.Type{})
 	check := schema.Check{Name: name, Expression: schema.Expression{SQL: text, Columns: columns}, NotValid: def.NotValid}
 	check.Sources, err = r.session.CheckSources(check.SQL, table)

@@ -20,6 +20,9 @@ func (r *run) defineForeignKey(table *schema.Relation, def *ast.ForeignKeyDef) (
 	if len(table.ForeignKeys) >= MaxForeignKeys {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a table can have at most %d foreign keys", MaxForeignKeys).At(def.Position())
 	}
+	if err := foreignKeyOverTime(table, def); err != nil {
+		return err
+	}
 	parent, err := r.lockTableUsing(def.Parent, schema.References)
 	switch {
 	case err != nil:

@@ -132,7 +132,7 @@ func (r *run) defineTable(table *schema.Relation, s *ast.CreateTable) (err error
 	if !table.StorageStated && !keepsHistory && wantsBFS(table) {
 		placeIn(table, true)
 	}
-	table.NoDuplicates = table.NoDuplicates || refusesDuplicates(s, source) && !table.IsTemporal()
+	table.NoDuplicates = table.NoDuplicates || refusesDuplicates(s, source)
 	arrange(table)
 	arrangeDigests(table, nil)
 	listSelf(table)
@@ -199,13 +199,24 @@ func (r *run) defineColumns(table *schema.Relation, s *ast.CreateTable) (source 
 	if len(table.Columns) == 0 {
 		return nil, errNoColumns.At(s.Name.Position())
 	}
-	err = r.defineGenerated(table, s.Columns)
-	for i := 0; err == nil && i < len(s.Checks); i++ {
-		def := s.Checks[i]
-		def.NotValid = false // The table has no rows.
-		err = r.defineCheck(table, def)
+	if err := r.defineGenerated(table, s.Columns); err != nil {
+		return nil, err
 	}
-	return source, err
+	return source, r.defineChecks(table, s, false)
+}
+
+// defineChecks gives a new table the checks that have a temporal qualifier, or the others.
+func (r *run) defineChecks(table *schema.Relation, s *ast.CreateTable, qualified bool) error {
+	for _, def := range s.Checks {
+		if qualified != (def.ValidTime != ast.Unqualified) {
+			continue
+		}
+		def.NotValid = false // The table has no rows.
+		if err := r.defineCheck(table, def); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // defineKeys gives a new table its indexes, keys and distribution.

@@ -34,7 +34,7 @@ func (r *run) definePeriods(table, source *schema.Relation, s *ast.CreateTable) 
 	if table.IsTemporal() && !table.StorageStated {
 		placeIn(table, true)
 	}
-	return nil
+	return r.defineChecks(table, s, true)
 }
 
 func (r *run) definePeriod(table *schema.Relation, def ast.PeriodDef) (err error) {
@@ -126,7 +126,7 @@ func overTime(table *schema.Relation, index *schema.Index, def *ast.KeyDef) erro
 	valid := table.Time(schema.ValidTime)
 	switch {
 	case def.ValidTime != ast.Unqualified && valid == nil:
-		return sqlerr.New(sqlerr.InvalidTableDefinition, "table %q has no valid time for the key to heed", table.Name).At(def.Position())
+		return noValidTime(table, def)
 	case def.ValidTime != ast.Unqualified && def.NotEnforced:
 		return sqlerr.Unsupported("a temporal key that is NOT ENFORCED").At(def.Position())
 	case !table.IsTemporal() || !index.Unique || def.NotEnforced:
@@ -152,6 +152,44 @@ func overTime(table *schema.Relation, index *schema.Index, def *ast.KeyDef) erro
 	return nil
 }
 
+func noValidTime(table *schema.Relation, constraint ast.Node) error {
+	return sqlerr.New(sqlerr.InvalidTableDefinition, "table %q has no valid time for the constraint to heed", table.Name).At(constraint.Position())
+}
+
+// checkOverTime restates a CURRENT VALIDTIME check as one that also passes the rows whose valid time is past.
+func checkOverTime(table *schema.Relation, def ast.CheckDef) (_ ast.StoredExpr, err error) {
+	valid := table.Time(schema.ValidTime)
+	if valid == nil {
+		return def.Condition, noValidTime(table, def.Condition.Expr)
+	} else if def.ValidTime != ast.Current {
+		return def.Condition, nil
+	}
+	end, now := parser.QuoteIdent(columnName(table, valid.Columns[len(valid.Columns)-1])), "CURRENT_TIMESTAMP"
+	if valid.Name == "" {
+		end = "END(" + end + ")"
+	}
+	if valid.Type.Is(types.PeriodDate) {
+		now = "CURRENT_DATE"
+	}
+	spoken, text := parser.Disclose(def.Condition.Text)
+	restated := ast.StoredExpr{Text: parser.Enclose(spoken, "("+text+") OR "+end+" <= "+now)}
+	restated.Expr, err = parser.ParseExpr(restated.Text)
+	return restated, err
+}
+
+// foreignKeyOverTime refuses a qualifier that would ask for a test. Teradata makes none for a temporal foreign key.
+func foreignKeyOverTime(table *schema.Relation, def *ast.ForeignKeyDef) error {
+	switch {
+	case def.NotEnforced || def.ValidTime == ast.Unqualified:
+		return nil
+	case table.Time(schema.ValidTime) == nil:
+		return noValidTime(table, def)
+	case def.ValidTime == ast.Current:
+		return sqlerr.Unsupported("an enforced CURRENT VALIDTIME foreign key").WithHint("Write REFERENCES WITH NO CHECK OPTION.").At(def.Position())
+	}
+	return nil // The parent has no times, so each row is tested as it would be without the qualifier.
+}
+
 // checkPeriods refuses a definition that a table's periods rule out. The old one is nil for a new table.
 func checkPeriods(table, old *schema.Relation) error {
 	for _, p := range table.Periods {
@@ -173,7 +211,7 @@ func checkPeriods(table, old *schema.Relation) error {
 	case !table.InBFS():
 		return sqlerr.Unsupported("a temporal table in OFS")
 	case table.NoDuplicates:
-		return sqlerr.Unsupported("a temporal table that refuses duplicate rows")
+		return sqlerr.Unsupported("a temporal table that refuses duplicate rows").WithHint("Make it MULTISET, and give it a key.")
 	case firstIndex(table, func(index *schema.Index) bool { return index.Unique }) != nil:
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "a temporal table cannot have a unique primary index").
 			WithHint("Use PRIMARY INDEX, and a PRIMARY KEY or UNIQUE constraint.")

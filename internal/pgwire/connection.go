@@ -40,10 +40,11 @@ type connection struct {
 	interrupter
 	idle *time.Timer // Set while a limit on idleness applies.
 
-	portals  map[string]*portal // Those with names.
-	unnamed  portal
-	skipping bool  // An extended request has failed, and messages are dropped until its Sync.
-	broken   error // Input can no longer be read.
+	portals     map[string]*portal // Those with names.
+	unnamed     portal
+	undescribed *portal // Describe has asked for its columns, which only the Execute that follows can tell.
+	skipping    bool    // An extended request has failed, and messages are dropped until its Sync.
+	broken      error   // Input can no longer be read.
 }
 
 // ServeConn serves one connection until it or ctx ends, and closes it.
@@ -173,6 +174,9 @@ func violation(format string, args ...any) error {
 func (c *connection) handle(ctx context.Context, message pgproto3.FrontendMessage) error {
 	if _, sync := message.(*pgproto3.Sync); c.skipping && !sync {
 		return nil
+	}
+	if c.undescribed != nil {
+		c.settleDescribe(message)
 	}
 	var err error
 	endsRequest := false

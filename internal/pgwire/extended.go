@@ -113,7 +113,11 @@ func (c *connection) describe(m *pgproto3.Describe) error {
 	switch m.ObjectType {
 	case 'P':
 		p, err := c.portal(m.Name)
-		if err == nil {
+		if err == nil && p.prepared.Deferred && p.result == nil {
+			c.undescribed = p
+		} else if err == nil && p.prepared.Deferred {
+			c.describeRows(p.result.Columns, p.formats)
+		} else if err == nil {
 			c.describeRows(p.prepared.Columns, p.formats)
 		} else if columns, binary := c.session.Cursor(m.Name); columns != nil {
 			c.describeRows(columns, formatsOf(binary))
@@ -136,7 +140,17 @@ func (c *connection) describe(m *pgproto3.Describe) error {
 	return violation("Describe is for a statement or a portal, not %q", m.ObjectType)
 }
 
+// settleDescribe answers a Describe that is waiting, unless the next message runs its portal.
+func (c *connection) settleDescribe(next pgproto3.FrontendMessage) {
+	if m, ok := next.(*pgproto3.Execute); !ok || c.findPortal(m.Portal) != c.undescribed {
+		c.undescribed = nil
+		c.describeRows(nil, nil)
+	}
+}
+
 func (c *connection) execute(m *pgproto3.Execute) error {
+	describes := c.undescribed != nil
+	c.undescribed = nil
 	p, err := c.portal(m.Portal)
 	if err != nil {
 		if c.isCursor(m.Portal) {
@@ -152,6 +166,10 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 		c.session.LogRefusal(p.prepared.Text, err)
 		return err
 	}
+	if p.prepared.Deferred && p.result == nil && !describes {
+		return sqlerr.Unsupported("a call that returns a result set without a Describe of its portal just before").
+			WithHint("Have the driver prepare it anew each time, or use the simple query protocol.")
+	}
 	op := p.operation
 	if op == nil {
 		op = c.operation()
@@ -165,7 +183,9 @@ func (c *connection) execute(m *pgproto3.Execute) error {
 			c.closePortal(m.Portal)
 			return err
 		}
-		p.result = result
+		if p.result = result; describes {
+			c.describeRows(result.Columns, p.formats)
+		}
 	} else if p.result.Columns == nil {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q has already run", m.Portal)
 	}

@@ -15,11 +15,13 @@ type cursorQuery struct {
 	*ast.DeclareCursor
 	params []*declaration
 	run    source
+	keyed  bool // A WHERE CURRENT OF names it.
 }
 
 // cursor is a position among rows that are numbered from 1. It starts at 0, and may be one past the last.
 type cursor struct {
 	rows     Rows // Nil while it is closed.
+	looping  Rows // Those of a FOR loop over it, which the loop closes.
 	position int64
 	order    int // Among the openings of its activation.
 
@@ -52,7 +54,13 @@ func (c *compiler) cursorQuery(s *ast.DeclareCursor) *cursorQuery {
 		}
 		q.params = append(q.params, declared[0])
 	}
-	q.run = c.source(&s.Source)
+	plain, keyed := c.source(&s.Source), c.fragment(s.Source.Static)
+	q.run = func(a *activation, using []*fragment) (Outcome, error) {
+		if q.keyed {
+			return keyed.keyedQuery(a)
+		}
+		return plain(a, using)
+	}
 	return q
 }
 

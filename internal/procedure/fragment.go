@@ -28,6 +28,7 @@ type linked struct {
 	reads   []read
 	records []recordUse
 	key     strings.Builder // All that decides the tree's meaning.
+	variant string          // How WHERE CURRENT OF has amended it.
 
 	expression, statement Prepared
 }

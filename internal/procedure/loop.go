@@ -110,7 +110,12 @@ func (c *compiler) rangeLoop(s *ast.Loop) step {
 }
 
 func (c *compiler) rowLoop(s *ast.Loop) step {
-	query := c.query(s.Rows)
+	from := s.Rows
+	if s.Cursor.Name != "" {
+		c.declareCursor(s.Cursor, c.cursorQuery(&ast.DeclareCursor{Ident: s.Cursor, Source: *from}))
+		from = &ast.Source{Cursor: s.Cursor.Name}
+	}
+	query, named := c.query(from), c.names.find(cursorKind, from.Cursor)
 	if s.Declares {
 		c.variable(s.Targets[0].Last(), anyType).record = true
 	}
@@ -122,7 +127,13 @@ func (c *compiler) rowLoop(s *ast.Loop) step {
 		}
 		defer rows.Close()
 		a.succeeded(rows.Len())
+		if named != nil {
+			defer func() { a.open[named.slot].looping = nil }()
+		}
 		next := func(n int64) error {
+			if named != nil && a.open[named.slot].rows == nil {
+				a.open[named.slot] = cursor{looping: rows, position: n + 1}
+			}
 			current, err := rowAt(rows, n)
 			if err != nil {
 				return err

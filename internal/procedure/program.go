@@ -28,6 +28,7 @@ type Catalog interface {
 
 // Host is the session, as one call of a routine uses it.
 type Host interface {
+	Catalog
 	Env() *types.Env
 	Notice(severity string, e *sqlerr.Error)
 

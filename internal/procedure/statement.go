@@ -18,6 +18,9 @@ type source func(a *activation, using []*fragment) (Outcome, error)
 func (c *compiler) source(s *ast.Source) source {
 	if s.Static != nil {
 		static := c.fragment(s.Static)
+		if static.CurrentOf.Name != "" {
+			return c.positioned(static)
+		}
 		return func(a *activation, _ []*fragment) (Outcome, error) { return static.run(a) }
 	}
 	dynamic := c.fragment(s.Dynamic)

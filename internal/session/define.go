@@ -42,6 +42,7 @@ func (r *run) define(st ast.Definition) (*Result, error) {
 	}
 	if err == nil {
 		r.noteDefinition(st)
+		r.warnOfQualifier(st)
 	}
 	return done(tag), err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
-	"time"
 
 	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/session/plancache"
@@ -204,10 +203,11 @@ func (s *Session) attempt(ctx context.Context, args []Argument, body func(*run) 
 		result, err := body(r)
 		if err != nil && t.Isolation() == txn.ReadCommitted && stalls < maxStalls && !r.once {
 			if errors.Is(err, txn.ErrConflict) {
-				if t.RollbackTo(start); errors.Is(err, dml.ErrOvertaken) {
-					t.started = time.Now()
+				overtaken := errors.Is(err, dml.ErrOvertaken)
+				t.RollbackTo(start)
+				if err = context.Cause(ctx); err == nil && overtaken {
+					err = t.catchUp()
 				}
-				err = context.Cause(ctx)
 			} else {
 				err = t.GiveWay(ctx, start, err)
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/ddl"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -86,10 +87,14 @@ func (n names) Writable(t *schema.Relation) error {
 	if err := n.needWritable(); err != nil && !t.Temporary {
 		return err
 	}
+	n.current.mayStamp(t)
 	return n.engine.catalog.LockRelation(n.ctx, n.tx, t.ID, txn.Shared)
 }
 
 func (n names) Setting(name string) (string, error) {
+	if name == parser.TemporalSetting && n.ignoresQualifier() {
+		return "", nil
+	}
 	_, value, err := n.settings.Get(name)
 	return value, err
 }

@@ -115,7 +115,7 @@ func (r *run) description(tree ast.Statement, params []types.Type) (*plancache.D
 		}
 		columns, err = r.describe(tree, b)
 	}
-	return &plancache.Description{Params: b.Params, Columns: columns}, err
+	return &plancache.Description{Params: b.Params, Columns: columns, Deferred: r.returnsSet}, err
 }
 
 func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
@@ -231,7 +231,7 @@ func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, args []Argum
 		return nil, err
 	}
 	result.keepOne()
-	if result.Following != nil || !slices.EqualFunc(result.Columns, p.Columns, func(a, b Column) bool { return a.Type.OID() == b.Type.OID() }) {
+	if result.Following != nil || !p.Deferred && !slices.EqualFunc(result.Columns, p.Columns, func(a, b Column) bool { return a.Type.OID() == b.Type.OID() }) {
 		// Drivers know this sentence, and prepare the statement again when they see it.
 		err := sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
 		result.record.progress(err)

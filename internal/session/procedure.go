@@ -116,8 +116,8 @@ func (s *Session) enterRoutine(ctx context.Context, call binder.Invocation, kind
 // planScope adds what the routine changes to the session's.
 func (f *routineFrame) planScope(outer string) string {
 	if f.known.outer != outer {
-		if f.known.outer, f.known.scope = outer, outer+" in a routine"; f.role != 0 || f.path != nil {
-			f.known.scope += fmt.Sprintf(" %d %t %t %t %q", f.role, f.lent, f.showsRole, f.path == nil, f.path)
+		if f.known.outer, f.known.scope = outer, outer+" in a routine"; f.role != 0 || f.path != nil || f.spl {
+			f.known.scope += fmt.Sprintf(" %d %t %t %t %t %q", f.role, f.spl, f.lent, f.showsRole, f.path == nil, f.path)
 		}
 	}
 	return f.known.scope
@@ -295,9 +295,10 @@ func (r *run) describeCall(st *ast.CallProcedure, b *binder.Binder) ([]Column, e
 	if call == nil || err != nil {
 		return nil, err
 	}
-	if call.Routine.Function.ResultSets > 0 {
-		return nil, sqlerr.Unsupported("preparing a call of a procedure that returns result sets").WithHint("Send CALL through the simple query protocol.")
+	if sets := call.Routine.Function.ResultSets; sets > 1 || sets == 1 && len(call.Routine.Columns) > 0 {
+		return nil, sqlerr.Unsupported("preparing a call of a procedure that can return more than one result").WithHint("Send CALL through the simple query protocol.")
 	}
+	r.returnsSet = call.Routine.Function.ResultSets == 1
 	return outputColumns(call), nil
 }
 
@@ -339,7 +340,8 @@ func (f *routineFrame) mayChange(name string) error {
 	case f == nil || strings.Contains(name, "."):
 	case f.lent:
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "a routine with its owner's rights can change only a setting whose name has a dot")
-	case name == "search_path" && f.path != nil, f.role != 0 && (name == "role" || name == "session_authorization"):
+	case name == "search_path" && f.path != nil, name == parser.TemporalSetting && f.ignoresQualifier(),
+		f.role != 0 && (name == "role" || name == "session_authorization"):
 		return sqlerr.Unsupported("setting %s in a routine that has its own", name)
 	}
 	return nil

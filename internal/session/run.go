@@ -28,8 +28,9 @@ type run struct {
 	notices []*sqlerr.Error // Held back, since the attempt may be repeated.
 	once    bool            // It has begun an exchange with the client, so it cannot be repeated.
 
-	opened *external.Statement // Nil until it mentions something outside.
-	nested bool                // It is a statement of a function or a procedure.
+	opened     *external.Statement // Nil until it mentions something outside.
+	nested     bool                // It is a statement of a function or a procedure.
+	returnsSet bool                // It has described a call that gives one result set.
 
 	ownEnv     types.Env
 	dictionary types.Dictionary

@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -25,6 +26,7 @@ type transaction struct {
 	savepoints []savepoint
 	results    map[*Result]struct{} // Those still open, which read the transaction's snapshots.
 	modeState
+	temporalTrees []schema.ID // Of the temporal tables that it may have changed.
 }
 
 type savepoint struct {

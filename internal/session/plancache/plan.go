@@ -37,8 +37,9 @@ func (c *Call) Release() {
 
 // Description is what a client was told of a prepared statement.
 type Description struct {
-	Params  []types.Type
-	Columns []Column // Nil if it returns no rows.
+	Params   []types.Type
+	Columns  []Column // Nil if it returns no rows.
+	Deferred bool     // Its columns are not known until it has run.
 }
 
 // Column is a column of a result.

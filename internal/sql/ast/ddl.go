@@ -34,6 +34,7 @@ type CheckDef struct {
 	Name      string
 	Condition StoredExpr
 	NotValid  bool
+	ValidTime TimeForm
 }
 
 // Distribution is PRIMARY INDEX (Columns) or DISTRIBUTE BY. NO PRIMARY INDEX is "roundrobin".

@@ -40,7 +40,7 @@ func walk(v reflect.Value, enter func(reflect.Value) bool) {
 		for i := range v.NumField() {
 			walk(v.Field(i), enter)
 		}
-	case reflect.Slice:
+	case reflect.Slice, reflect.Array:
 		for i := range v.Len() {
 			walk(v.Index(i), enter)
 		}

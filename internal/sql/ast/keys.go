@@ -38,6 +38,7 @@ type ForeignKeyDef struct {
 	Deferrable         bool
 	Deferred           bool // INITIALLY DEFERRED.
 	NotEnforced        bool // Also REFERENCES WITH NO CHECK OPTION.
+	ValidTime          TimeForm
 	NotValid           bool
 }
 

@@ -51,6 +51,7 @@ type Fragment struct {
 	Text      string
 	Offset    int   // How many of the routine's characters are before Text.
 	Marked    []Pos // The names that had a colon before them.
+	CurrentOf Ident // The cursor of a WHERE CURRENT OF, which Text lacks.
 }
 
 // Target is a variable or a field that is assigned, or an element of one.
@@ -163,6 +164,7 @@ type (
 		While, Until *Fragment
 		Range        *Range
 		Rows         *Source
+		Cursor       Ident // A name that the loop gives to its query, if any.
 		Array        *Fragment
 		Targets      []Target
 		Declares     bool // The one target is a new variable.

@@ -76,7 +76,7 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 		refuseSample(ref)
 	}
 	var asOf uint64
-	if ref.AsOf != nil {
+	if ref.AsOf != nil && !relation.IsTemporal() {
 		if !relation.IsTable() {
 			refuseAsOf(ref)
 		}

@@ -1,6 +1,7 @@
 package binder
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -45,10 +46,8 @@ func (b *Binder) inForce() **qualifiers {
 	}
 	if b.qualifiers == nil {
 		b.qualifiers = &qualifiers{}
-		if setting, err := b.Catalog.Setting(parser.TemporalSetting); err == nil && setting != "" {
+		if written := b.sessionTimes(); written != nil {
 			elsewhere(nil, func() {
-				written, err := parser.ParseTemporal(setting)
-				check(err, nil)
 				for d, q := range written {
 					b.qualifiers[d] = b.qualifier(q, nil)
 					b.qualifiers[d].Pos = 0
@@ -57,6 +56,26 @@ func (b *Binder) inForce() **qualifiers {
 		}
 	}
 	return &b.qualifiers
+}
+
+// sessionTimes returns the qualifiers of SET SESSION, or nil.
+func (b *Binder) sessionTimes() *ast.Temporal {
+	setting, err := b.Catalog.Setting(parser.TemporalSetting)
+	if err != nil || setting == "" {
+		return nil
+	}
+	written, _ := parser.ParseTemporal(setting) // It was parsed when it was set.
+	return written
+}
+
+// refuseSessionsTime fails if text that is being stored would read a table otherwise than the session now does.
+func (b *Binder) refuseSessionsTime(q qualifier, d ast.Dimension, t *schema.Relation, at ast.Node) {
+	if q.Form != ast.Unqualified || b.view == nil || !b.view.defining {
+		return
+	}
+	if session := b.sessionTimes(); session != nil && session[d].Form != ast.Unqualified && session[d].Form != q.formOver(t.Time(dimensions[d])) {
+		panic(unsupported(at, "a definition that relies on the session's temporal qualifier").hint("Write the qualifier in its query."))
+	}
 }
 
 func (b *Binder) qualifier(written ast.TimeQualifier, parent *scope) qualifier {
@@ -231,10 +250,31 @@ func (b *Binder) timedTable(node plan.Node, fields []field, ref *ast.TableRef, p
 		if own == nil && ref.Only {
 			own = ast.AllTimes()
 		}
+		if ref.AsOf != nil && scan.Table.IsTemporal() {
+			own = bothAsOf(scan.Table, ref)
+		}
 		refuseLacking(scan.Table, own)
-		return b.timedRows(node, fields, scan.Table, asExprs(scan.Columns), func(d ast.Dimension) qualifier { return b.qualifierFor(d, own, parent) })
+		return b.timedRows(node, fields, scan.Table, asExprs(scan.Columns), func(d ast.Dimension) qualifier {
+			q := b.qualifierFor(d, own, parent)
+			b.refuseSessionsTime(q, d, scan.Table, ref)
+			return q
+		})
 	}
 	return b.timedResult(node, fields, own, parent)
+}
+
+// bothAsOf restates a bare AS OF after a table as a qualifier for each time that the table has.
+func bothAsOf(t *schema.Relation, ref *ast.TableRef) *ast.Temporal {
+	if ref.Temporal != nil {
+		panic(errorAt(ref.AsOf, sqlerr.SyntaxError, "the table has both AS OF and a temporal qualifier"))
+	}
+	var both ast.Temporal
+	for d, kept := range dimensions {
+		if t.Time(kept) != nil {
+			both[d] = ast.TimeQualifier{Pos: ref.AsOf.Pos, Form: ast.AtInstant, At: cmp.Or(ref.AsOf.Timestamp, ref.AsOf.Version)}
+		}
+	}
+	return &both
 }
 
 // storedRows returns the scan behind what [Binder.tableRef] gives for a table, or nil for anything else.

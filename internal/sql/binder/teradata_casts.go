@@ -58,12 +58,16 @@ func (b *Binder) castByFormat(e *ast.Cast, format string, s *scope) (plan.Expr, 
 		return b.timeLiteral(operand, to, e), format
 	}
 	switch from := operand.Type(); {
-	case isCharacters(to) && hasLayout(from):
+	case isCharacters(to) && (hasLayout(from) || from.IsPeriod()):
 		layout := b.formatOf(operand)
 		if format != "" && !strings.HasPrefix(strings.ToUpper(format), "X") {
 			layout, format = format, ""
 		}
-		operand = b.laidOutBy(operand, layout, e.Style != ast.PostfixCast && isNumber(from), e)
+		if !from.IsPeriod() {
+			operand = b.laidOutBy(operand, layout, e.Style != ast.PostfixCast && isNumber(from), e)
+		} else if layout != "" {
+			operand = b.laidOutPeriod(operand, layout, e)
+		}
 	case e.Type.Bytes != 0:
 		size := integer(int64(max(e.Type.Bytes, -e.Type.Bytes)))
 		return b.apply(function.FitBytes, e, b.cast(operand, to, function.Explicit, e), size, boolean(e.Type.Bytes < 0)), format

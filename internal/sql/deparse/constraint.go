@@ -123,7 +123,7 @@ func Keys(index *schema.Index) []schema.IndexKey {
 // Index prints the CREATE INDEX statement of an index that goes by name.
 func (p Printer) Index(t *schema.Relation, index *schema.Index, name string) string {
 	keys := list(Keys(index), func(key schema.IndexKey) string { return p.Key(t, key) + direction(key.Descending, key.NullsFirst) })
-	text := "CREATE " + when(index.Unique || index.Over != nil, "UNIQUE ") + "INDEX " + Ident(name) + " ON " + p.Name(t) + " USING btree (" + keys + ")" +
+	text := "CREATE " + when(index.StatedUnique(), "UNIQUE ") + "INDEX " + Ident(name) + " ON " + p.Name(t) + " USING btree (" + keys + ")" +
 		included(t, index) + when(index.NullsNotDistinct, " NULLS NOT DISTINCT")
 	if index.Where != nil {
 		text += " WHERE " + p.Expression(t, index.Where)

@@ -137,9 +137,7 @@ func (p *parser) addAction() ast.AlterAction {
 			return p.restatedColumn()
 		}
 		action := &ast.AddColumn{IfNotExists: p.ifNotExists(), Column: p.columnDef(&all)}
-		if all.periods != nil || all.rowBounds != [2]ast.Ident{} {
-			p.refuseAt(action.Column.Name.Pos, "adding a temporal column")
-		}
+		p.refuseAddedTime(action.Column.Name, &all)
 		action.Checks, action.Keys, action.ForeignKeys = all.checks, all.keys, all.foreignKeys
 		return action
 	}

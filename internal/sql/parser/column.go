@@ -161,6 +161,7 @@ func (p *parser) restatedColumn() ast.AlterAction {
 	}
 	action := &ast.Restate{Add: add, DropDefault: p.acceptPhrase("no", "default")}
 	action.Nullable = p.columnAttributes(&add.Column, &all)
+	p.refuseAddedTime(add.Column.Name, &all)
 	add.Checks, add.Keys, add.ForeignKeys = all.checks, all.keys, all.foreignKeys
 	return action
 }

@@ -43,7 +43,7 @@ func (p *parser) tableConstraint(all *constraints) {
 		all.keys = append(all.keys, p.temporalKey(name, nil, validTime))
 	case "foreign":
 		p.expect("foreign", "key")
-		all.foreignKeys = append(all.foreignKeys, p.references(name, parenList(p, p.keyColumn)))
+		all.foreignKeys = append(all.foreignKeys, p.references(name, parenList(p, p.keyColumn), validTime))
 	case "not":
 		p.expect("not", "null")
 		all.notNull = append(all.notNull, &ast.SetNotNull{Column: p.ident(), NotNull: true, Name: name.Name})
@@ -52,7 +52,7 @@ func (p *parser) tableConstraint(all *constraints) {
 		p.refuseAttribute(max(a.deferrable, a.notValid, a.notEnforced), "a NOT NULL constraint that is DEFERRABLE, NOT VALID or NOT ENFORCED")
 	default:
 		p.refuseAny(unsupportedConstraints)
-		all.checks = append(all.checks, p.check(name.Name))
+		all.checks = append(all.checks, p.check(name.Name, validTime))
 	}
 }
 
@@ -86,11 +86,11 @@ func (p *parser) columnAttributes(column *ast.ColumnDef, all *constraints) (null
 				column.Identity = p.identity()
 			}
 		case "check":
-			all.checks = append(all.checks, p.check(name.Name))
+			all.checks = append(all.checks, p.check(name.Name, validTime))
 		case "primary", "unique":
 			all.keys = append(all.keys, p.temporalKey(name, []ast.Ident{column.Name}, validTime))
 		case "references":
-			all.foreignKeys = append(all.foreignKeys, p.references(name, []ast.Ident{column.Name}))
+			all.foreignKeys = append(all.foreignKeys, p.references(name, []ast.Ident{column.Name}, validTime))
 		case "collate":
 			p.columnCollation(&column.Type)
 		default:
@@ -105,9 +105,9 @@ func (p *parser) columnAttributes(column *ast.ColumnDef, all *constraints) (null
 	}
 }
 
-func (p *parser) check(name string) ast.CheckDef {
+func (p *parser) check(name string, validTime ast.TimeForm) ast.CheckDef {
 	p.expect("check", "(")
-	check := ast.CheckDef{Name: name, Condition: *p.storedExpr(orLevel)}
+	check := ast.CheckDef{Name: name, Condition: *p.storedExpr(orLevel), ValidTime: validTime}
 	p.expect(")")
 	p.acceptPhrase("no", "inherit")
 	a := p.attributes()
@@ -163,8 +163,8 @@ func (p *parser) nullsNotDistinct() bool {
 	return !p.acceptPhrase("nulls", "distinct") && p.acceptPhrase("nulls", "not", "distinct")
 }
 
-func (p *parser) references(name ast.Ident, columns []ast.Ident) ast.ForeignKeyDef {
-	key := ast.ForeignKeyDef{Pos: name.Pos, Name: name.Name, Columns: columns}
+func (p *parser) references(name ast.Ident, columns []ast.Ident, validTime ast.TimeForm) ast.ForeignKeyDef {
+	key := ast.ForeignKeyDef{Pos: name.Pos, Name: name.Name, Columns: columns, ValidTime: validTime}
 	if p.expect("references"); p.accept("with") {
 		key.NotEnforced = p.accept("no")
 		p.expect("check", "option")

@@ -109,10 +109,12 @@ func (p *routineParser) endLabel(label string) {
 
 // piece is the text of a [ast.Fragment] as it is gathered. Each character keeps its position.
 type piece struct {
-	pos    ast.Pos
-	text   []byte
-	copied int // The byte of the routine's text up to which it goes.
-	marked []ast.Pos
+	pos     ast.Pos
+	text    []byte
+	copied  int // The byte of the routine's text up to which it goes.
+	marked  []ast.Pos
+	changes bool // It is an UPDATE or a DELETE by itself, and so may have WHERE CURRENT OF.
+	cursor  ast.Ident
 }
 
 func (p *routineParser) newPiece() *piece { return &piece{pos: p.tok.pos, copied: p.tok.start} }
@@ -150,6 +152,12 @@ func (p *routineParser) gather(c *piece, ends ...string) {
 			depth, brackets = depth+1, brackets+1
 		case key == "]":
 			depth, brackets = depth-1, brackets-1
+		case key == "where" && depth == 0 && c.changes && p.ahead.key == "current" && p.third().key == "of":
+			p.blank(c, func() {
+				p.expect("where", "current", "of")
+				c.cursor = p.ident()
+			})
+			continue
 		case key == ":" && brackets == 0 && p.ahead.isLabel() && p.Language == ast.SPL:
 			c.marked = append(c.marked, p.ahead.pos)
 			p.blank(c, func() { p.next() })
@@ -171,7 +179,7 @@ func (p *routineParser) finish(c *piece, before, after string) *ast.Fragment {
 	if strings.TrimSpace(string(c.text)) == "" {
 		p.expected("an expression or a statement")
 	}
-	f := &ast.Fragment{Pos: c.pos, Text: before + string(c.text) + after, Offset: int(c.pos) - 1 - len(before), Marked: c.marked}
+	f := &ast.Fragment{Pos: c.pos, Text: before + string(c.text) + after, Offset: int(c.pos) - 1 - len(before), Marked: c.marked, CurrentOf: c.cursor}
 	own := &parser{lexer: lexer{dialect: p.dialect, text: f.Text, countedChars: f.Offset}, nesting: p.nesting, tokens: p.tokens}
 	f.Statement = whole(own, (*parser).statement)
 	return f
@@ -212,7 +220,7 @@ var intoFollows = wordSet("insert ins merge ignore")
 // sqlStep parses a statement of SQL, with the INTO that it may have anywhere outside parentheses.
 func (p *routineParser) sqlStep() *ast.Run {
 	s, c := &ast.Run{Pos: p.tok.pos}, p.newPiece()
-	if !takesInto[p.tok.key] {
+	if c.changes = p.atAny([]string{"update", "upd", "delete", "del"}); !c.changes && !takesInto[p.tok.key] {
 		s.Static = p.sql()
 		return s
 	}

@@ -270,7 +270,7 @@ func (p *routineParser) intoAndUsing(s *ast.Run) {
 func (p *routineParser) splFor(s *ast.Loop) ast.Step {
 	s.Targets, s.Declares = []ast.Target{p.target()}, true
 	if p.expect("as"); p.ahead.key == "cursor" {
-		p.ident()
+		s.Cursor = p.ident()
 		p.expect("cursor", "for")
 	}
 	s.Rows = &ast.Source{Static: p.cursorQuery("do")}
@@ -278,7 +278,7 @@ func (p *routineParser) splFor(s *ast.Loop) ast.Step {
 	return p.loopBody(s, "for")
 }
 
-// cursorQuery parses a query, and the FOR READ ONLY that every cursor is.
+// cursorQuery parses a query, and any FOR READ ONLY.
 func (p *routineParser) cursorQuery(ends ...string) *ast.Fragment {
 	c := p.newPiece()
 	for p.gather(c, append(ends, "for")...); p.at("for"); p.gather(c, append(ends, "for")...) {

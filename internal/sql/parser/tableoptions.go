@@ -56,7 +56,8 @@ func (p *parser) modifiedTable(pos ast.Pos, m modifiers) ast.Statement {
 	unindexed := s.Distribution != nil && s.Distribution.Kind == "roundrobin" || s.Distribution == nil && s.ByColumn
 	switch s.ImpliesPrimaryIndex = s.Distribution == nil && !s.ByColumn && (!copies || !s.Like.Distribution); {
 	case s.Duplicates != ast.DuplicatesUnstated:
-	case unindexed:
+	case unindexed, slices.ContainsFunc(s.Periods, func(def ast.PeriodDef) bool { return def.Dimension != nil }),
+		slices.ContainsFunc(s.Keys, func(key ast.KeyDef) bool { return key.WithoutOverlaps }):
 		s.Duplicates = ast.DuplicatesAllowed
 	case p.dialect == dialect.TeradataBTET && !copies:
 		s.Duplicates = ast.DuplicatesRefused

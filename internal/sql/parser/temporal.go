@@ -77,8 +77,11 @@ func (p *parser) instant() ast.Expr { return p.exprFrom(otherLevel) }
 
 // atApplicability reports whether a period stands between a qualifier and its statement.
 func (p *parser) atApplicability() bool {
-	return p.at("period") || p.at("cast") || p.at(":") || p.tok.kind == paramToken || p.atPair("(", "period")
+	return p.at("period") || p.at("cast") || p.at(":") || p.tok.kind == paramToken || p.atPair("(", "period") ||
+		p.tok.isName() && !qualifiable[p.tok.key] && qualifiable[p.ahead.key] // A routine's variable.
 }
+
+var qualifiable = wordSet("select sel insert ins update upd delete del merge with locking lock")
 
 // temporalStatement parses a statement that starts with a qualifier, or that sets the session's. Otherwise it returns nil.
 func (p *parser) temporalStatement() ast.Statement {
@@ -236,6 +239,12 @@ func (p *parser) periodColumn(column ast.Ident, all *constraints) bool {
 		return false
 	}
 	return true
+}
+
+func (p *parser) refuseAddedTime(column ast.Ident, all *constraints) {
+	if all.periods != nil || all.rowBounds != [2]ast.Ident{} {
+		p.refuseAt(column.Pos, "adding a temporal column")
+	}
 }
 
 // periodFor parses PERIOD FOR among a table's columns.

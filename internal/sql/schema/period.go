@@ -73,3 +73,6 @@ func (x *Index) StatedKind() IndexKind {
 	}
 	return x.Kind
 }
+
+// StatedUnique reports whether the index was asked for as unique, in time or outright.
+func (x *Index) StatedUnique() bool { return x.Unique || x.Over != nil }

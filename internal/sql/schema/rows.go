@@ -39,13 +39,26 @@ func (r *Relation) Trees() []*Index {
 }
 
 // KeyedApart reports whether some unique index tells every row from every other.
-func (r *Relation) KeyedApart() bool {
+func (r *Relation) KeyedApart() bool { return slices.ContainsFunc(r.AllIndexes(), r.keysApart) }
+
+// Identifying returns the places of some columns in which no two rows are alike, or nil.
+func (r *Relation) Identifying() (places []int) {
+	for _, x := range r.AllIndexes() {
+		if r.keysApart(x) && !slices.ContainsFunc(x.Keys, func(k IndexKey) bool { return !k.Partition && k.Expression != nil }) {
+			return r.PlacesOf(x.Columns())
+		}
+	}
+	for i := 0; r.NoDuplicates && i < len(r.Columns); i++ {
+		places = append(places, i)
+	}
+	return places
+}
+
+func (r *Relation) keysApart(x *Index) bool {
 	mayBeNull := func(k IndexKey) bool {
 		return !k.Partition && (k.Expression != nil || !r.Columns[r.IndexOfField(k.Column)].NotNull)
 	}
-	return slices.ContainsFunc(r.AllIndexes(), func(x *Index) bool {
-		return x.Unique && x.Where == nil && (x.NullsNotDistinct || !slices.ContainsFunc(x.Keys, mayBeNull))
-	})
+	return x.Unique && x.Where == nil && (x.NullsNotDistinct || !slices.ContainsFunc(x.Keys, mayBeNull))
 }
 
 // maxImpliedKeyLength keeps an index that nobody asked for from refusing a value as too long.

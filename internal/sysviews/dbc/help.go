@@ -96,7 +96,7 @@ func helpColumn(d *dictionary.Dictionary, args []types.Value, emit emit) error {
 		var unique bool
 		for _, index := range indexes {
 			if slices.Contains(index.Columns(), f.ID) {
-				role, unique = cmp.Or[any](role, primaryOrSecondary(index)), unique || index.IsKey() && len(index.names) == 1
+				role, unique = cmp.Or[any](role, primaryOrSecondary(index)), unique || (index.IsKey() || index.Over != nil) && len(index.names) == 1
 			}
 		}
 		emit(append(f.help(), flag(role != nil), flag(unique), role))
@@ -106,7 +106,7 @@ func helpColumn(d *dictionary.Dictionary, args []types.Value, emit emit) error {
 
 func helpIndex(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	for _, index := range indexesOf(d, t) {
-		emit(row{flag(index.Unique), primaryOrSecondary(index), strings.Join(index.names, ","), index.number, orNull(index.Name)})
+		emit(row{flag(index.StatedUnique()), primaryOrSecondary(index), strings.Join(index.names, ","), index.number, orNull(index.Name)})
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func indexesOf(d *dictionary.Dictionary, t *schema.Relation) (all []numberedInde
 
 func indexType(t *schema.Relation, index *schema.Index, number int) string {
 	switch {
-	case index.Kind == schema.PrimaryKey:
+	case index.StatedKind() == schema.PrimaryKey:
 		return "K"
 	case index.Kind == schema.UniqueConstraint:
 		return "U"
@@ -83,7 +83,7 @@ func indexType(t *schema.Relation, index *schema.Index, number int) string {
 func indexRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	for _, index := range indexesOf(d, t) {
 		for i, name := range index.names {
-			emit(row{index.number, index.kind, flag(index.Unique), orNull(index.Name), name, i + 1})
+			emit(row{index.number, index.kind, flag(index.StatedUnique()), orNull(index.Name), name, i + 1})
 		}
 	}
 	return nil

@@ -108,6 +108,7 @@ var typeCodes = map[types.Kind]string{
 	types.Int2: "I2", types.Int4: "I", types.Int8: "I8", types.Float4: "F", types.Float8: "F", types.Numeric: "N",
 	types.Char: "CF", types.Varchar: "CV", types.Text: "CV", types.Name: "CV", types.Bytea: "BV", types.JSON: "JN", types.JSONB: "JN",
 	types.Date: "DA", types.Time: "AT", types.Timestamp: "TS", types.Timestamptz: "SZ",
+	types.PeriodDate: "PD", types.PeriodTime: "PT", types.PeriodTimestamp: "PS", types.PeriodTimestamptz: "PM",
 }
 
 var identityCodes = map[string]any{"always": "GA", "by default": "GD"}
