@@ -118,6 +118,8 @@ func (a *alteration) applyToTable(action ast.AlterAction) error {
 	switch action := action.(type) {
 	case *ast.AddColumn:
 		return a.addColumn(action)
+	case *ast.Redeclare:
+		return a.redeclare(action.Column)
 	case *ast.Restate:
 		return a.restate(action)
 	case *ast.DropColumn:

@@ -65,7 +65,7 @@ func (r *run) defineCheck(table *schema.Relation, def ast.CheckDef) error {
 	}
 	name := def.Name
 	if name == "" {
-		name = chooseCheckName(table, columns)
+		name = chooseCheckName(table, columns, def.OfType)
 	} else if hasConstraint(table, name) {
 		return constraintExists(table, name, place)
 	}
@@ -85,7 +85,7 @@ func (r *run) defineCheck(table *schema.Relation, def ast.CheckDef) error {
 }
 
 // chooseCheckName gives table_column_check if the constraint uses one column, else table_check.
-func chooseCheckName(table *schema.Relation, columns map[string]schema.FieldID) string {
+func chooseCheckName(table *schema.Relation, columns map[string]schema.FieldID, ofType bool) string {
 	var column []string
 	if len(columns) == 1 {
 		column = slices.Collect(maps.Keys(columns))
@@ -94,7 +94,11 @@ func chooseCheckName(table *schema.Relation, columns map[string]schema.FieldID) 
 	for _, check := range table.Checks {
 		checks[check.Name] = true
 	}
-	return chooseName(table, column, "check", func(name string) bool { return checks[name] || hasConstraint(table, name) })
+	label := "check"
+	if ofType {
+		label = typeCheckLabel
+	}
+	return chooseName(table, column, label, func(name string) bool { return checks[name] || hasConstraint(table, name) })
 }
 
 func (a *alteration) setNotNull(action *ast.SetNotNull) error {

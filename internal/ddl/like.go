@@ -25,7 +25,7 @@ func (r *run) copyColumns(table *schema.Relation, like *ast.LikeTable) (*schema.
 	}
 	for _, c := range source.Columns {
 		column := schema.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull, NotNullName: c.NotNullName, Format: c.Format, Title: c.Title}
-		if like.Defaults {
+		if column.Declared, column.Choices = c.Declared, c.Choices; like.Defaults {
 			column.Default, column.DefaultSources, column.Touched = c.Default, c.DefaultSources, c.Touched
 		}
 		if like.Comments {

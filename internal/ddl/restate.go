@@ -59,6 +59,9 @@ func (a *alteration) restateType(column schema.Column, def ast.ColumnDef) error 
 // setAttributes gives a column those that are stated.
 func setAttributes(column *schema.Column, stated ast.Attributes) error {
 	column.Touched = column.Touched || stated.Touched
+	if stated.Declared != nil {
+		column.Declared, column.Choices = stated.Declared.Text, stated.Declared.Choices
+	}
 	if stated.Title != nil {
 		column.Title = *stated.Title
 	}

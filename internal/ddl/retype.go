@@ -41,6 +41,7 @@ func (a *alteration) retype(action *ast.SetColumnType) error {
 	if names := policiesOn(a.draft, func(id schema.FieldID) bool { return id == old }); names != nil {
 		return sqlerr.Unsupported("changing the type of a column that a policy uses").WithDetail("%s", lines(names, "%s uses it")).At(action.Column.Position())
 	}
+	a.forgetDeclaredType(&a.draft.Columns[i])
 	if err := a.setColumnType(action); err != nil {
 		return err
 	}

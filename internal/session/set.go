@@ -1,11 +1,13 @@
 package session
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -26,6 +28,9 @@ func (s *Session) setStatement(st *ast.Set) (*Result, error) {
 	}
 	if st.Local {
 		s.warnOutsideBlock("SET LOCAL")
+	}
+	if st.Name == parser.ForeignKeyChecksSetting && slices.Contains(st.Values, "off") {
+		s.notify("WARNING", sqlerr.New(sqlerr.FeatureNotSupported, "foreign keys are checked even so").WithHint("Make and fill parents before their children."))
 	}
 	if st.Reset && st.Name == "all" {
 		s.settings.ResetAll()

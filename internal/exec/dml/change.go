@@ -103,6 +103,9 @@ func (c *Change) close() {
 	if c.conflict != nil {
 		c.conflict.reset()
 		c.conflict.written = nil
+		if c.table.revisions != nil {
+			*c.table.revisions = revisions{}
+		}
 	}
 	if !c.postponed {
 		c.end()

@@ -43,6 +43,8 @@ func newConflict(c *Change) (*conflict, error) {
 	}
 	if t.primary != nil {
 		k.rows = t.primary.tree.Reader(allFields(t.def))
+	} else if p.Revisits {
+		t.revisions = &revisions{}
 	}
 	exprs := append(slices.Concat(p.Set, p.Returning), p.Where)
 	evals, proposed, err := c.compileOver(slices.Concat(p.Proposed, p.Given), exprs...)
@@ -126,6 +128,8 @@ func (k *conflict) fetchObjects(ids []types.Value, keys []ofs.Wanted) error {
 func (k *conflict) fetch(id types.Value) (row []types.Value, err error) {
 	if k.rows != nil {
 		row, _, err = k.rows.Fetch(k.run.Txn.Latest(), id)
+	} else if row = k.table.revisions.row(id.Int()); row != nil {
+		return row, nil
 	} else if row = k.written[id.Int()]; row != nil {
 		return row, nil
 	} else if row = k.fetched[id.Int()]; row == nil { // An earlier update has changed which row is in the way.
@@ -205,7 +209,9 @@ func (k *conflict) update(id types.Value, source []types.Value) error {
 	switch again, err := k.hasChanged(id); {
 	case err != nil:
 		return err
-	case again && (!k.plan.Conflict.Revisits || k.rows == nil): // A column table takes one update of a row from a statement.
+	case again && k.plan.Conflict.Revisits && k.rows == nil && k.table.revisions.row(id.Int()) == nil:
+		return sqlerr.Unsupported("changing a row of a column table twice, in a statement that writes so much,").WithHint("Insert fewer rows at a time.")
+	case again && !k.plan.Conflict.Revisits:
 		return sqlerr.New(sqlerr.CardinalityViolation, "ON CONFLICT DO UPDATE would change a row twice").
 			WithHint("Make sure that no two of the proposed rows have the same key.")
 	}

@@ -34,11 +34,12 @@ type table struct {
 	patient   bool
 	displaced queue
 
-	keeper  *joinindex.Keeper
-	writer  *ofs.Writer
-	writing bool
-	alone   bool // Nobody else can be writing to the table.
-	grown   int64
+	keeper    *joinindex.Keeper
+	writer    *ofs.Writer
+	revisions *revisions // Set if the statement may change a row of an OFS table twice.
+	writing   bool
+	alone     bool // Nobody else can be writing to the table.
+	grown     int64
 }
 
 func (t *table) compile() (err error) {
@@ -183,7 +184,7 @@ func (t *table) insertObject(row []types.Value) (types.Value, error) {
 	if err != nil {
 		return types.Null, err
 	}
-	return types.NewInt(id), w.InsertRow(id, row)
+	return types.NewInt(id), t.writeObject(w, revision{id, row, true})
 }
 
 // update replaces a locked row, and returns its new id.
@@ -208,7 +209,7 @@ func (t *table) update(id types.Value, old, row []types.Value) (newID types.Valu
 	} else if t.primary == nil {
 		var w *ofs.Writer
 		if w, err = t.objects(); err == nil {
-			err = w.UpdateRow(id.Int(), row)
+			err = t.writeObject(w, revision{id.Int(), row, false})
 		}
 	}
 	if err == nil {
@@ -327,6 +328,11 @@ func (t *table) flush() error {
 	}
 	if t.writing {
 		t.writing = false
+		if t.revisions != nil {
+			if err := t.revisions.release(t.writer); err != nil {
+				return err
+			}
+		}
 		if err := t.writer.Finish(t.run.Ctx); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ const (
 type Attributes struct {
 	Format, Title, Named *string
 	Touched              bool // ON UPDATE CURRENT_TIMESTAMP.
+	Declared             *DeclaredType
 }
 
 // NamedBy returns the name that a NAMED phrase gives an expression, or "".
@@ -27,4 +28,16 @@ func NamedBy(e Expr) string {
 		return *cast.Named
 	}
 	return NamedBy(cast.Operand)
+}
+
+// DeclaredType is a column's type as it was written, where a wider one holds its values.
+type DeclaredType struct {
+	Text    string
+	Choices []string // Those of an ENUM.
+}
+
+// Redeclare is MySQL's MODIFY, after which a column has just what is stated.
+type Redeclare struct {
+	action
+	Column ColumnDef
 }

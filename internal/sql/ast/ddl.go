@@ -35,6 +35,7 @@ type CheckDef struct {
 	Condition StoredExpr
 	NotValid  bool
 	ValidTime TimeForm
+	OfType    bool // It keeps a column within its [DeclaredType].
 }
 
 // Distribution is PRIMARY INDEX (Columns) or DISTRIBUTE BY. NO PRIMARY INDEX is "roundrobin".

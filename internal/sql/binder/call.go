@@ -212,7 +212,10 @@ func (b *Binder) roundedClock(name string, places plan.Expr, at ast.Node) plan.E
 func (b *Binder) measure(e *ast.Call, s *scope) *plan.Measure {
 	m := &plan.Measure{Distinct: e.Distinct, IgnoreNulls: e.IgnoreNulls}
 	name, args := b.arguments(e, s)
-	m.OrderBy = append(b.sortKeys(spreadRows(e.OrderBy), s), b.sortKeys(e.WithinGroup, s)...)
+	if m.OrderBy = b.sortKeys(spreadRows(e.OrderBy), s); !e.Distinct {
+		m.OrderBy = b.byChoices(m.OrderBy)
+	}
+	m.OrderBy = append(m.OrderBy, b.sortKeys(e.WithinGroup, s)...)
 	if e.WithinGroup != nil {
 		for _, key := range m.OrderBy {
 			args = append(args, key.Expr)

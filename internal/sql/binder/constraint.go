@@ -124,7 +124,7 @@ func (b *Binder) defaultOf(c schema.Column) (value plan.Expr) {
 
 // stored casts a value for a column.
 func (b *Binder) stored(e plan.Expr, c schema.Column, at ast.Node) plan.Expr {
-	if e = b.readByColumn(e, c, at); e.Type() == c.Type {
+	if e = b.mysqlStored(b.readByColumn(e, c, at), c, at); e.Type() == c.Type {
 		return e
 	}
 	what := fmt.Sprintf("column %q", c.Name)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -17,6 +18,8 @@ func (b *Binder) expr(e ast.Expr, s *scope) plan.Expr {
 	case *ast.Literal:
 		if e.Kind == ast.NumberLiteral && b.Dialect.Teradata() {
 			return b.teradataNumber(e)
+		} else if e.Kind == ast.NumberLiteral && b.Dialect == dialect.MySQL && isScientific(e.Text) {
+			return b.convert(literal(e), floatType, e)
 		}
 		return b.liftedLiteral(e)
 	case *ast.Enclosed:

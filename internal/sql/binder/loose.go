@@ -15,6 +15,9 @@ import (
 
 const comparisonNames = "= <> < <= > >= nullif"
 
+// comparedDate is the letter of the conversion for a value that is compared with a date.
+const comparedDate = 'D'
+
 // wholeSecondsType is Oracle's DATE and MySQL's DATETIME.
 var wholeSecondsType = types.Type{Kind: types.Timestamp, SecondDigits: 1}
 
@@ -64,7 +67,7 @@ func (c conversions) meet(b *Binder, values []plan.Expr, at ast.Node) {
 	dated := hasType(values, isDated)
 	switch {
 	case dated:
-		convert = c['d']
+		convert = c[comparedDate]
 	case hasType(values, isNumber):
 		convert = c['n']
 	default:

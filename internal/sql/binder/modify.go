@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -341,7 +342,7 @@ func (b *Binder) overridden(value plan.Expr, c schema.Column, overriding string,
 		panic(errorAt(at, sqlerr.GeneratedAlways, "column %q is generated, so INSERT cannot give it a value", c.Name).hint("Leave it out."))
 	case c.Identity != "" && overriding == "user value", c.Identity == "always" && overriding == "" && b.Dialect.Teradata():
 		return b.defaultOf(c)
-	case c.Identity == "by default" && overriding == "" && b.Dialect.Teradata():
+	case c.Identity == "by default" && overriding == "" && (b.Dialect.Teradata() || b.Dialect == dialect.Oracle):
 		return &plan.Form{Op: plan.Coalesce, Args: []plan.Expr{value, b.defaultOf(c)}, Of: c.Type}
 	case c.Identity == "always" && overriding == "":
 		panic(errorAt(at, sqlerr.GeneratedAlways, "column %q is GENERATED ALWAYS, so INSERT cannot give it a value", c.Name).

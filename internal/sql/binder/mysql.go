@@ -21,7 +21,7 @@ var mysqlConversions = conversions{
 		}
 		return b.convert(e, intType, at)
 	},
-	'b': (*Binder).mysqlBits,
+	'b': (*Binder).mysqlBits, comparedDate: (*Binder).mysqlComparedDate,
 }
 
 // quotientPlaces is how many places a division adds to those of its dividend.
@@ -65,6 +65,8 @@ func init() {
 		case !slices.Contains([]string{"CASE", "COALESCE", "IF", "IFNULL", "NVL", "UNION", "INTERSECT", "EXCEPT"}, what):
 		case slices.ContainsFunc(exprs, b.isText):
 			mysqlConversions.apply(b, "s", exprs, at)
+		case hasType(exprs, isDated) && hasType(exprs, isNumber):
+			mysqlConversions.apply(b, "s", exprs, at)
 		case hasType(exprs, isBool) && hasType(exprs, isNumber):
 			mysqlConversions.apply(b, "n", exprs, at)
 		}
@@ -77,6 +79,7 @@ var (
 	leadingNumber = formula(`coalesce(substring(a::text, '^\s*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)'), left('0' || a, 1))`)
 	dateDigits    = formula("to_char(a::timestamp, 'YYYYMMDD')::int8")
 	momentDigits  = formula("to_char(a, 'YYYYMMDDHH24MISS')::int8")
+	timeDigits    = formula("to_char(a::interval, 'HH24MISS')::int8")
 	signedBits    = formula("(CASE WHEN a > 9223372036854775807 THEN a - 18446744073709551616 ELSE a END)::int8")
 )
 
@@ -84,6 +87,9 @@ func (b *Binder) mysqlText(e plan.Expr, at ast.Node) plan.Expr {
 	switch t := e.Type(); {
 	case isBool(t):
 		return b.mysqlText(b.mysqlNumber(e, at), at)
+	case t.Is(types.Char):
+		t.Kind = types.Varchar
+		return b.convert(e, t, at)
 	case isNumber(t), isDated(t), t.Is(types.Time), t.Is(types.Interval), t.Is(types.JSONB), t.Is(types.UUID):
 		return b.standardCast(e, textType, function.Explicit, at)
 	}
@@ -95,6 +101,10 @@ func (b *Binder) mysqlNumber(e plan.Expr, at ast.Node) plan.Expr {
 	switch t := e.Type(); {
 	case isBool(t):
 		return b.standardCast(e, intType, function.Explicit, at)
+	case choicesOf(e) != nil:
+		return b.placeOfChoice(e)
+	case t.Is(types.Time):
+		return timeDigits(b, []plan.Expr{e}, at)
 	case b.isWrittenInteger(e, 64):
 		return b.typed(e, bigintType)
 	case b.isText(e), t.Is(types.JSONB):
@@ -156,7 +166,7 @@ func unrounded(e plan.Expr) plan.Expr {
 
 func mysqlArithmetic(op string) callRule {
 	return func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
-		if hasType(args, func(t types.Type) bool { return t.Is(types.Interval) || t.Is(types.Time) || t.Array }) {
+		if hasType(args, func(t types.Type) bool { return t.Is(types.Interval) || t.Array }) {
 			return b.mysqlDateSum(op, args, at)
 		}
 		places := 0
@@ -220,8 +230,7 @@ func (b *Binder) asShown(r relation) relation {
 		if t := e.Type(); isBool(t) {
 			r.outputs[i] = b.mysqlNumber(e, nil)
 		} else if t.Is(types.Char) {
-			t.Kind = types.Varchar
-			r.outputs[i] = b.convert(e, t, nil)
+			r.outputs[i] = b.mysqlText(e, nil)
 		}
 	}
 	return r

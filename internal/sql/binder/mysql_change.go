@@ -4,6 +4,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -129,4 +130,14 @@ func (b *Binder) joinTarget(c *change, own names, joined *ast.Joined, parent *sc
 	c.input = filter(c.input, logic(plan.Not, logic(plan.IsNull, c.keys[0]))) // An outer join may have made the row up.
 	c.repeats = true
 	return visible
+}
+
+// refuseUnwantedAction keeps a foreign key from changing its children where MySQL would leave them alone.
+func (b *Binder) refuseUnwantedAction(key *schema.ForeignKey) {
+	if b.Dialect != dialect.MySQL {
+		return
+	}
+	if checks, err := b.Catalog.Setting(parser.ForeignKeyChecksSetting); err == nil && checks == "off" {
+		panic(unsupported(ast.Pos(0), "a change on which foreign key %q would act, while FOREIGN_KEY_CHECKS is 0,", key.Name).hint("Set it to 1, or drop the key."))
+	}
 }

@@ -52,7 +52,14 @@ unix_timestamp(d)            floor(date_part('epoch', a::timestamptz))::int8
 from_unixtime(n)             CASE WHEN a >= 0 THEN to_timestamp(a::float8)::timestamp END
 from_unixtime(ns)            CASE WHEN a >= 0 THEN format_moment(to_timestamp(a::float8)::timestamp, b) END
 date_format(ds)              format_moment(a::timestamp, b)
-time_format(ts)              format_moment(date '1970-01-01' + a::time, b)
+period_add(ii)               to_char(make_date(a / 100 + CASE WHEN a < 7000 THEN 2000 WHEN a < 10000 THEN 1900 ELSE 0 END, a % 100, 1) + make_interval(0, b), 'YYYYMM')::int4
+to_seconds(d)                floor(date_part('epoch', a::timestamp))::int8 + 62167219200
+day_hour(d)                  to_char(a::timestamp, 'DDHH24')::int4
+day_minute(d)                to_char(a::timestamp, 'DDHH24MI')::int4
+day_second(d)                to_char(a::timestamp, 'DDHH24MISS')::int4
+hour_minute(t)               to_char(a::interval, 'HH24MI')::int4
+hour_second(t)               to_char(a::interval, 'HH24MISS')::int4
+minute_second(t)             to_char(a::interval, 'MISS')::int4
 timestampdiff:year(dd)       date_part('year', age(b::timestamp, a::timestamp))::int8
 timestampdiff:quarter(dd)    (date_part('year', age(b::timestamp, a::timestamp)) * 12 + date_part('month', age(b::timestamp, a::timestamp)))::int8 / 3
 timestampdiff:month(dd)      (date_part('year', age(b::timestamp, a::timestamp)) * 12 + date_part('month', age(b::timestamp, a::timestamp)))::int8
@@ -68,7 +75,12 @@ var (
 	microsBetween = formula("(extract(epoch FROM b::timestamp - a::timestamp) * 1000000)::int8")
 	spanBetween   = formula("date_part('epoch', a - b) * interval '1 second'")
 	timeOfText    = formula(`CASE WHEN a ~ '^-?[0-9]{1,3}:[0-5]?[0-9](:[0-5]?[0-9](\.[0-9]+)?)?$' THEN a::interval ELSE read_moment(a)::time::interval END`)
-	inOtherZone   = formula("(a::timestamp AT TIME ZONE translate(b, CASE WHEN b ~ '^[-+]' THEN '+-' ELSE '' END, '-+')) AT TIME ZONE translate(c, CASE WHEN c ~ '^[-+]' THEN '+-' ELSE '' END, '-+')")
+	secondsOfTime = formula("date_part('epoch', a::interval)")
+	// The hours of a time can pass 23.
+	formattedSeconds = formula(`CASE WHEN a < 0 THEN '-' ELSE '' END || format_moment(timestamp '1970-01-01' + abs(a) * interval '1 second',
+		replace(replace(replace(b, '%T', '%H:%i:%s'), '%H', to_char(floor(abs(a) / 3600), 'FM9999900')), '%k', floor(abs(a) / 3600)::int8::text))`)
+	beforeAllDates = formula("date '-infinity'")
+	inOtherZone    = formula("(a::timestamp AT TIME ZONE translate(b, CASE WHEN b ~ '^[-+]' THEN '+-' ELSE '' END, '-+')) AT TIME ZONE translate(c, CASE WHEN c ~ '^[-+]' THEN '+-' ELSE '' END, '-+')")
 )
 
 func init() {
@@ -114,6 +126,10 @@ func init() {
 	mysql.onCall("timediff", taking(2, 2, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
 		return spanBetween(b, []plan.Expr{b.dateOrTime(args[0], at), b.dateOrTime(args[1], at)}, at)
 	}))
+	mysql.onCall("time_format", taking(2, 2, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
+		c.apply(b, "ts", args, at)
+		return formattedSeconds(b, []plan.Expr{secondsOfTime(b, args[:1], at), args[1]}, at)
+	}))
 	mysql.onCall("convert_tz", taking(3, 3, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
 		c.apply(b, "ds", args, at)
 		return inOtherZone(b, args, at)
@@ -136,6 +152,18 @@ func (b *Binder) mysqlDate(e plan.Expr, at ast.Node) plan.Expr {
 		return b.apply("read_moment", at, b.mysqlText(e, at))
 	}
 	return b.typed(e, timestampType)
+}
+
+// mysqlComparedDate is [Binder.mysqlDate] in a comparison, where the zero date is the earliest and a literal must be a date.
+func (b *Binder) mysqlComparedDate(e plan.Expr, at ast.Node) plan.Expr {
+	if written, isLiteral := b.writtenString(e); isLiteral {
+		if b.pin(e); strings.Trim(written, "0-:. ") == "" {
+			return b.constantOf(beforeAllDates(b, nil, at))
+		}
+		_, err := function.ReadMoment(written)
+		check(err, at)
+	}
+	return b.mysqlDate(e, at)
 }
 
 // mysqlTime gives a time of day, or an interval, since a TIME can pass 24 hours.
@@ -191,7 +219,9 @@ func (b *Binder) mysqlDateSum(op string, args []plan.Expr, at ast.Node) plan.Exp
 	if !span.Type().Is(types.Interval) {
 		return nil
 	}
-	date = b.mysqlDate(date, at)
+	if date = b.mysqlDate(date, at); date.Type().Is(types.Time) { // The sum can pass 24 hours.
+		date = b.convert(date, types.Of(types.Interval), at)
+	}
 	span, wholeDays := plainSpan(span)
 	sum := b.apply(op, at, date, span)
 	if wholeDays && date.Type().Is(types.Date) {

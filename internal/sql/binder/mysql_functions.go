@@ -36,6 +36,20 @@ format(ni)                   to_char(round(a::numeric, greatest(b, 0 * b)), 'FM9
 unhex(s)                     CASE WHEN a ~ '^[0-9A-Fa-f]*$' THEN decode(repeat('0', length(a) % 2) || a, 'hex') END
 sha2(si)                     encode(CASE b WHEN 224 THEN sha224(convert_to(a, 'UTF8')) WHEN 384 THEN sha384(convert_to(a, 'UTF8')) WHEN 512 THEN sha512(convert_to(a, 'UTF8')) ELSE CASE WHEN b IN (0, 256) THEN sha256(convert_to(a, 'UTF8')) END END, 'hex')
 bin(b)                       to_bin(a)
+oct(b)                       to_oct(a)
+bit_count(b)                 length(replace(to_bin(a), '0', ''))
+to_base64(s)                 encode(convert_to(a, 'UTF8'), 'base64')
+from_base64(s)               decode(a, 'base64')
+inet_aton(s)                 CASE WHEN a ~ '^((25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])$' THEN ((split_part(a, '.', 1)::int8 * 256 + split_part(a, '.', 2)::int8) * 256 + split_part(a, '.', 3)::int8) * 256 + split_part(a, '.', 4)::int8 END
+inet_ntoa(b)                 CASE WHEN a BETWEEN 0 AND 4294967295 THEN concat_ws('.', a >> 24, (a >> 16) & 255, (a >> 8) & 255, a & 255) END
+quote(s)                     coalesce(chr(39) || replace(replace(a, '\', '\\'), chr(39), '\' || chr(39)) || chr(39), 'NULL')
+acos(n)                      CASE WHEN a BETWEEN -1 AND 1 THEN acos(a::float8) END
+asin(n)                      CASE WHEN a BETWEEN -1 AND 1 THEN asin(a::float8) END
+connection_id()              pg_backend_pid()
+json_quote(s)                to_jsonb(a)::text
+json_valid(s)                pg_input_is_valid(a, 'jsonb')
+json_length(.)               CASE jsonb_typeof(a::jsonb) WHEN 'array' THEN jsonb_array_length(a::jsonb) WHEN 'object' THEN jsonb_array_length(jsonb_path_query_array(a::jsonb, '$.*')) ELSE CASE WHEN a IS NOT NULL THEN 1 END END
+json_contains(..)            a::jsonb @> b::jsonb OR jsonb_typeof(a::jsonb) = 'array' AND a::jsonb @> jsonb_build_array(b::jsonb)
 uuid()                       gen_random_uuid()::text
 isnull(.)                    a IS NULL
 database, schema()           current_schema::text
@@ -59,6 +73,7 @@ rand()                       random()
 
 var (
 	jsonText        = formula("a::jsonb #>> '{}'")
+	unquotedText    = formula(`CASE WHEN a LIKE '"%"' THEN a::jsonb #>> '{}' ELSE a END`)
 	jsonAtPath      = formula("jsonb_path_query_first(a::jsonb, 'strict ' || b, '{}', true)")
 	hexOfNumber     = formula("upper(to_hex(a))")
 	hexOfBytes      = formula("upper(encode(a, 'hex'))")
@@ -83,7 +98,10 @@ func init() {
 			*replacement = groupReferences(b, []plan.Expr{*replacement}, at)
 		}
 	})
-	for name, standard := range map[string]string{"std": "stddev_pop", "stddev": "stddev_pop", "variance": "var_pop", "json_object": "jsonb_build_object"} {
+	for name, standard := range map[string]string{
+		"std": "stddev_pop", "stddev": "stddev_pop", "variance": "var_pop",
+		"json_object": "jsonb_build_object", "json_array": "jsonb_build_array", "json_arrayagg": "jsonb_agg", "json_objectagg": "jsonb_object_agg",
+	} {
 		mysql.onSyntax(name, func(b *Binder, e *ast.Call, s *scope) plan.Expr { return b.standardCall(renamedCall(e, standard), s) })
 	}
 	mysql.onOperands("min max bit_and bit_or bit_xor", func(b *Binder, args []plan.Expr, at ast.Node) {
@@ -163,7 +181,12 @@ func defineMySQLStrings() {
 		}
 		return jsonAtPath(b, args, at)
 	}))
-	mysql.onCall("json_unquote", taking(1, 1, jsonText))
+	mysql.onCall("json_unquote", taking(1, 1, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
+		if b.isText(args[0]) {
+			return unquotedText(b, args, at)
+		}
+		return jsonText(b, args, at)
+	}))
 }
 
 func defineMySQLNumbers() {
@@ -183,7 +206,7 @@ func defineMySQLNumbers() {
 		}))
 	}
 	exact := func(b *Binder, e plan.Expr, at ast.Node) plan.Expr {
-		if b.isText(e) || e.Type().Is(types.JSONB) {
+		if e = b.placeOfChoice(e); b.isText(e) || e.Type().Is(types.JSONB) {
 			return b.standardCast(b.numberText(e, at), bareType, function.Explicit, at)
 		}
 		return b.mysqlNumber(e, at)

@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/function"
+	"github.com/tarn-db/tarn/internal/sql/parser/pseudo"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -16,7 +17,7 @@ import (
 
 // The letters are for a string, a number, a count and a date.
 var oracleConversions = conversions{
-	's': (*Binder).oracleText, 'n': (*Binder).oracleNumber, 'd': (*Binder).oracleDate,
+	's': (*Binder).oracleText, 'n': (*Binder).oracleNumber, 'd': (*Binder).oracleDate, comparedDate: (*Binder).oracleDate,
 	'i': func(b *Binder, e plan.Expr, at ast.Node) plan.Expr {
 		return b.wholeNumber(b.oracleNumber(e, at), at)
 	},
@@ -26,6 +27,11 @@ func init() {
 	oracle.onCall("(+)", func(_ *Binder, _ []plan.Expr, at ast.Node) plan.Expr {
 		panic(errorAt(at, sqlerr.SyntaxError, "(+) can stand only in the WHERE of a query"))
 	})
+	oracle.onCommon(func(b *Binder, exprs []plan.Expr, what string, at ast.Node) {
+		if (what == "GREATEST" || what == "LEAST") && b.isText(exprs[0]) && hasType(exprs, isNumber) { // The first value decides the type.
+			oracleConversions.apply(b, "s", exprs, at)
+		}
+	})
 	oracleConversions.compareLoosely(oracle)
 	oracle.onOperands("sum avg", func(b *Binder, args []plan.Expr, at ast.Node) {
 		oracleConversions.apply(b, "n", args, at)
@@ -33,6 +39,9 @@ func init() {
 	oracle.onCall("+", oracleSum("+"))
 	oracle.onCall("-", oracleSum("-"))
 	oracle.onCall("*", func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
+		if product := b.multipleOfDays(args, at); product != nil {
+			return product
+		}
 		if hasType(args, func(t types.Type) bool { return t.Is(types.Int8) }) && !hasType(args, isInterval) {
 			args[0] = b.asExact(args[0], types.Trimmed, at)
 		}
@@ -44,8 +53,8 @@ func init() {
 	}))
 	oracle.onCall("|| concat", taking(1, math.MaxInt, (*Binder).oracleConcatenation))
 	oracle.onCast(func(b *Binder, e plan.Expr, to types.Type, context function.Context, at ast.Node) plan.Expr {
-		if t := e.Type(); to.IsString() && t.Is(types.Numeric) && t.Scale > 0 {
-			return b.standardCast(b.oracleText(e, at), to, context, at)
+		if t := e.Type(); to.IsString() && isNumber(t) && (t.Scale > 0 || to.Length > 0 && context == function.Explicit) { // No digit may be cut.
+			return b.standardCast(b.oracleText(e, at), to, min(context, function.Assignment), at)
 		}
 		return nil
 	})
@@ -107,9 +116,38 @@ func (b *Binder) oracleOperands(args []plan.Expr, at ast.Node) []plan.Expr {
 }
 
 var (
-	daysBetween = formula("trim_scale(extract(epoch FROM a - b)::numeric / 86400)")
-	daysLater   = formula("(date_trunc('second', a::timestamp) + round(b::float8 * 86400) * interval '1 second')::timestamp(0)")
+	secondsBetween = formula("extract(epoch FROM a - b)::int8")
+	secondsOfDays  = formula("round(a::float8 * 86400)::int8")
+	daysOfSeconds  = formula("trim_scale(a::numeric / 86400)")
+	daysLater      = formula("(date_trunc('second', a::timestamp) + round(b::float8 * 86400) * interval '1 second')::timestamp(0)")
 )
+
+func (b *Binder) daysBetween(later, earlier plan.Expr, at ast.Node) plan.Expr {
+	days := daysOfSeconds(b, []plan.Expr{secondsBetween(b, []plan.Expr{later, earlier}, at)}, at)
+	b.setLabel(days, label{seconds: secondsOfDays(b, []plan.Expr{days}, at)}) // They are made of the days, which may be a key of GROUP BY.
+	return days
+}
+
+// multipleOfDays multiplies before it divides, so that (a - b) * 24 is a whole number of hours. It returns nil for other products.
+func (b *Binder) multipleOfDays(args []plan.Expr, at ast.Node) plan.Expr {
+	for i, arg := range args {
+		if seconds := b.labels[arg].seconds; seconds != nil && args[1-i].Type().Is(types.Int4) {
+			seconds = b.apply("*", at, seconds, args[1-i])
+			product := daysOfSeconds(b, []plan.Expr{seconds}, at)
+			b.setLabel(product, label{seconds: seconds})
+			return product
+		}
+	}
+	return nil
+}
+
+// outerLevel binds LEVEL in a subquery of a hierarchical query, or returns nil.
+func (b *Binder) outerLevel(ref *ast.ColumnRef, s *scope) plan.Expr {
+	if b.Dialect != dialect.Oracle || pseudo.Bare(ref) != "level" || !s.hasTable(pseudo.LevelTable) {
+		return nil
+	}
+	return s.column(&ast.ColumnRef{Name: ast.Name{Pos: ref.Pos, Parts: []string{pseudo.LevelTable, "level"}}})
+}
 
 // oracleSum counts in days where a date meets a number or another date.
 func oracleSum(op string) callRule {
@@ -132,7 +170,7 @@ func oracleSum(op string) callRule {
 		case isNumber(t):
 			return daysLater(b, []plan.Expr{date, other}, at)
 		case op == "-" && isOracleDate(date.Type()) && isOracleDate(t):
-			return daysBetween(b, []plan.Expr{b.oracleDate(date, at), b.oracleDate(other, at)}, at)
+			return b.daysBetween(b.oracleDate(date, at), b.oracleDate(other, at), at)
 		case t.Is(types.Interval) && !isOracleDate(date.Type()):
 			return b.likeTime(b.apply(op, at, date, other), date.Type(), at)
 		}

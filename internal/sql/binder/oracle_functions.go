@@ -11,8 +11,8 @@ import (
 )
 
 const oracleFormulas = `
-substr, substring(si)     substring_signed(a, CASE b WHEN 0 THEN 1 ELSE b END, 2147483647)
-substr, substring(sii)    substring_signed(a, CASE b WHEN 0 THEN 1 ELSE b END, c)
+substr(si)                substring_signed(a, CASE b WHEN 0 THEN 1 ELSE b END, 2147483647)
+substr(sii)               substring_signed(a, CASE b WHEN 0 THEN 1 ELSE b END, c)
 replace(ss)               replace(a, coalesce(b, ''), '')
 replace(sss)              replace(a, coalesce(b, ''), coalesce(c, ''))
 lengthb(s)                octet_length(a)
@@ -27,6 +27,11 @@ rawtohex(.)               upper(encode(a, 'hex'))
 hextoraw(s)               decode(a, 'hex')
 dbms_random.value()       random()::numeric
 dbms_random.value(nn)     a + (b - a) * random()::numeric
+from_tz(ds)               a::timestamp AT TIME ZONE translate(b, CASE WHEN b ~ '^[-+]' THEN '+-' ELSE '' END, '-+')
+timezone(s.)              (b::timestamptz AT TIME ZONE translate(a, CASE WHEN a ~ '^[-+]' THEN '+-' ELSE '' END, '-+'))::timestamp(6)
+to_dsinterval(s)          (CASE WHEN a LIKE '-%' THEN -1 ELSE 1 END) * ltrim(a, '-+')::interval
+to_yminterval(s)          a::interval
+to_clob, to_nchar(s)      a
 systimestamp()            statement_timestamp()
 localtimestamp()          statement_timestamp()::timestamp(6)
 sys_extract_utc(.)        (a::timestamptz AT TIME ZONE 'UTC')::timestamp(6)
@@ -52,8 +57,8 @@ func init() {
 		return b.apply("oadd_months", at, b.asDated(args[0], at), args[1])
 	}))
 	oracle.onCall("round trunc", taking(1, 2, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
-		if isDated(args[0].Type()) {
-			return nil
+		if isDated(args[0].Type()) { // Even that of a TIMESTAMP is a DATE.
+			return b.convert(b.firstCallRule(everywhere.calls[functionName(at.(*ast.Call))], args, at), wholeSecondsType, at)
 		}
 		if c.apply(b, "ni", args, at); args[0].Type().IsFloat() {
 			args[0] = b.convert(args[0], bareType, at)
@@ -71,6 +76,7 @@ func init() {
 	oracle.onSyntax("avg", func(b *Binder, e *ast.Call, s *scope) plan.Expr {
 		return b.asExact(b.standardCall(e, s), types.Trimmed, e)
 	})
+	oracle.onSyntax("grouping_id", func(b *Binder, e *ast.Call, s *scope) plan.Expr { return b.standardCall(renamedCall(e, "grouping"), s) })
 	oracle.onSyntax("stddev variance", spreadOfOneIsZero)
 	oracle.onSyntax(emptiable, func(b *Binder, e *ast.Call, s *scope) plan.Expr { return b.emptyAsNull(b.standardCall(e, s), e) })
 }

@@ -130,6 +130,9 @@ func (b *Binder) column(ref *ast.ColumnRef, s *scope) plan.Expr {
 	if e := b.foreignColumn(ref, s); e != nil {
 		return e
 	}
+	if e := b.outerLevel(ref, s); e != nil {
+		return e
+	}
 	if e := b.temporalWord(ref, s); e != nil {
 		return e
 	}

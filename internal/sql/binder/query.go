@@ -114,7 +114,7 @@ func (b *Binder) orderOutputs(r relation, orderBy []ast.OrderItem, parent *scope
 	if b.isSequenced(r) {
 		b.noteTimeline(outputs[:list.visible])
 	}
-	return relation{node, r.names, outputs[:list.visible]}, keysAt(orderBy, places, outputs)
+	return relation{node, r.names, outputs[:list.visible]}, b.byChoices(keysAt(orderBy, places, outputs))
 }
 
 func fieldsOf(names []string, columns []*plan.Column) []field {

@@ -55,6 +55,7 @@ func (l *linker) link(target *plan.Target, e effect) {
 			if updates := e.assigns(t.PlacesOf(key.ParentColumns)); updates || e.deletes {
 				r := l.reference(key, child, t)
 				if e.deletes && changesChild(key.OnDelete) || updates && changesChild(key.OnUpdate) {
+					l.refuseUnwantedAction(key)
 					l.bindActions(r)
 				}
 				target.Children = append(target.Children, r)

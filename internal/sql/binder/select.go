@@ -99,7 +99,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 		setOrigin(outputs[i], originOf(f.expr))
 		b.passLabels(outputs[i], f)
 	}
-	keys := keysAt(orderBy, order, outputs)
+	keys := b.byChoices(keysAt(orderBy, order, outputs))
 	switch {
 	case sel.DistinctOn != nil:
 		node = b.firstOfEach(node, pick(outputs, distinctOn), keys)
@@ -204,7 +204,7 @@ func (b *Binder) sortPlace(e ast.Expr, list *selectList, s *scope) int {
 		bound := b.expr(e, s)
 		at = slices.IndexFunc(list.fields, func(f field) bool { return plan.Equal(f.expr, bound) })
 		if at < 0 {
-			at, list.fields = len(list.fields), append(list.fields, field{name: nameOf(bound), expr: bound})
+			at, list.fields = len(list.fields), append(list.fields, field{name: nameOf(bound), expr: b.placeOfChoice(bound)})
 		}
 	}
 	list.fields[at].expr = b.sortable(list.fields[at].expr, e)

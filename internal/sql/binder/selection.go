@@ -23,7 +23,7 @@ func (b *Binder) countedRows(node plan.Node, sel *ast.Selection, s *scope) plan.
 	keys := orderOf(node)
 	if node = b.where(node, sel.Condition, s); sel.OrderBy != nil {
 		sorted := b.extend(node)
-		keys = b.sortKeys(sel.OrderBy, s.in("ORDER BY", 0))
+		keys = b.byChoices(b.sortKeys(sel.OrderBy, s.in("ORDER BY", 0)))
 		for i, key := range keys {
 			keys[i].Expr = sorted.column(key.Expr)
 		}

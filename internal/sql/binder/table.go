@@ -182,6 +182,7 @@ func (b *Binder) rowOf(t *schema.Relation) []*plan.Column {
 	row := make([]*plan.Column, len(t.Columns))
 	for i, c := range t.Columns {
 		row[i] = b.newColumn(c.Name, c.Type)
+		row[i].Choices = c.Choices
 	}
 	return row
 }

@@ -17,8 +17,9 @@ import (
 
 // label is what is known of an expression besides its value. A column carries its own format and title.
 type label struct {
-	format string
-	title  *string
+	seconds plan.Expr // Of a difference of dates, which counts days.
+	format  string
+	title   *string
 	// value is set if the expression is a cast that does nothing, and only gives the label an address of its own.
 	value plan.Expr
 	// stated, if set, is the narrower type that Teradata gives the value, and by which it is laid out.
@@ -93,7 +94,7 @@ func (b *Binder) passLabels(output plan.Expr, item field) {
 	if !ok {
 		return
 	}
-	column.Format, column.Title = b.formatOf(item.expr), b.titleOf(item.expr)
+	column.Format, column.Title, column.Choices = b.formatOf(item.expr), b.titleOf(item.expr), choicesOf(item.expr)
 	if ref, plain := item.written.(*ast.ColumnRef); plain && ref.Last() != item.name {
 		column.Title = nil
 	}

@@ -58,7 +58,7 @@ func resolveWindow(w *ast.Window, definitions []ast.NamedWindow) ast.Window {
 }
 
 func (b *Binder) over(w ast.Window, s *scope) *plan.Over {
-	over := &plan.Over{OrderBy: b.sortKeys(spreadRows(w.OrderBy), s)}
+	over := &plan.Over{OrderBy: b.byChoices(b.sortKeys(spreadRows(w.OrderBy), s))}
 	for _, e := range w.PartitionBy {
 		for _, key := range b.row(e, s) {
 			over.PartitionBy = append(over.PartitionBy, b.sortable(key, e))

@@ -181,6 +181,7 @@ func (b *Binder) commonScan(c *common) *plan.CommonScan {
 	for i, source := range node.Sources {
 		node.Columns = append(node.Columns, b.newColumn(c.names[i], source.Of))
 		node.Columns[i].Origin, node.Columns[i].Format, node.Columns[i].Title = source.Origin, source.Format, source.Title
+		node.Columns[i].Choices = source.Choices
 	}
 	return node
 }

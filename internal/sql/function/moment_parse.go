@@ -17,6 +17,8 @@ import (
 const (
 	// SpanOfFields names the entry that reads the numbers in a string as the last fields of a unit such as day_second.
 	SpanOfFields = "span_of_fields"
+	// NeedMoment names the entry that reads a timestamp, and fails on what is not one.
+	NeedMoment = "need_moment"
 	// WholeDays names the entry that returns its interval. It marks one that has no time of day.
 	WholeDays = "whole_days"
 )
@@ -31,20 +33,32 @@ func init() {
 	extend(WholeDays + "(interval) interval").safe().sql("$1").does(fn1(func(s types.Span) types.Span { return s }))
 	extend(SpanOfFields + "(text, text) interval").does(try2(spanOfFields))
 	extend("parse_moment(text, text) timestamp").does(try2(parseMoment))
-	extend("read_moment(text) timestamp").safe().does(fn1(func(text string) types.Value {
-		parts := delimitedTime.FindStringSubmatch(strings.TrimSpace(text))
-		if parts == nil {
-			parts = packedTime.FindStringSubmatch(strings.TrimSpace(text))
-		}
-		if parts == nil {
-			return types.Null
-		}
-		m := momentFields{year: wholeYear(parts[1]), micros: microsOf(parts[7])}
-		for i, field := range []*int{&m.month, &m.day, &m.hour, &m.minute, &m.second} {
-			*field = smallNumber(parts[i+2])
-		}
-		return m.value()
-	}))
+	extend("read_moment(text) timestamp").safe().does(fn1(readMoment))
+	extend(NeedMoment + "(text) timestamp").does(try1(ReadMoment))
+}
+
+// ReadMoment reads a date, with or without a time, whose year comes first.
+func ReadMoment(text string) (types.Value, error) {
+	moment := readMoment(text)
+	if moment.IsNull() {
+		return moment, sqlerr.New(sqlerr.InvalidDatetimeFormat, "%.40q is not a valid date", text).WithHint("Write the year first, and no time zone.")
+	}
+	return moment, nil
+}
+
+func readMoment(text string) types.Value {
+	parts := delimitedTime.FindStringSubmatch(strings.TrimSpace(text))
+	if parts == nil {
+		parts = packedTime.FindStringSubmatch(strings.TrimSpace(text))
+	}
+	if parts == nil {
+		return types.Null
+	}
+	m := momentFields{year: wholeYear(parts[1]), micros: microsOf(parts[7])}
+	for i, field := range []*int{&m.month, &m.day, &m.hour, &m.minute, &m.second} {
+		*field = smallNumber(parts[i+2])
+	}
+	return m.value()
 }
 
 type momentFields struct{ year, month, day, hour, minute, second, micros int }

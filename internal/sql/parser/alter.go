@@ -31,6 +31,10 @@ func (p *parser) alter() ast.Statement {
 	switch {
 	case p.acceptPhrase("rename", "to"):
 		s.Actions = []ast.AlterAction{&ast.Rename{To: p.ident()}}
+	case p.isMySQL() && p.at("rename") && (p.ahead.key == "as" || p.third().kind == endToken || p.third().key == ";"):
+		p.next()
+		p.accept("as")
+		s.Actions = []ast.AlterAction{&ast.Rename{To: p.ident()}}
 	case s.Kind != ast.TableObject && p.acceptPhrase("owner", "to"):
 		s.Actions = []ast.AlterAction{&ast.SetOwner{Owner: p.roleName()}}
 	case s.Kind == ast.DatabaseObject && (p.at("set") && p.ahead.key != "tablespace" || p.at("reset")):

@@ -166,7 +166,7 @@ func (p *parser) restatedColumn() ast.AlterAction {
 	return action
 }
 
-var columnOptions = wordSet("format title uppercase byteint")
+var columnOptions = wordSet("format title uppercase byteint touched declared")
 
 // restatedOptions parses SET (name = value, ...), which is how a dump states a column's attributes.
 func (p *parser) restatedOptions(name ast.Ident) ast.AlterAction {
@@ -178,6 +178,10 @@ func (p *parser) restatedOptions(name ast.Ident) ast.AlterAction {
 			column.Attributes.Format = &o.Value
 		case o.Name == "title":
 			column.Attributes.Title = &o.Value
+		case o.Name == "touched" && on:
+			column.Attributes.Touched = true
+		case o.Name == "declared":
+			column.Attributes.Declared = declaredType(o.Value)
 		case o.Name == "uppercase" && on:
 			column.Type.Uppercase = true
 		case o.Name == "byteint" && on:

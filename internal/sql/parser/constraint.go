@@ -58,7 +58,12 @@ func (p *parser) tableConstraint(all *constraints) {
 
 // columnDef parses a column, and adds its keys and CHECK constraints to all.
 func (p *parser) columnDef(all *constraints) ast.ColumnDef {
-	column := ast.ColumnDef{Name: p.ident(), Type: p.typeName()}
+	column := ast.ColumnDef{Name: p.ident()}
+	if p.isMySQL() {
+		p.mysqlColumnType(&column, all)
+	} else {
+		column.Type = p.typeName()
+	}
 	p.columnAttributes(&column, all)
 	return column
 }

@@ -23,7 +23,9 @@ func (p *parser) rowLocks(q *ast.Query) {
 		case !p.acceptPhrase("for", "key", "share"):
 			return
 		}
-		if p.accept("of") {
+		if p.isOracle() && p.accept("of") {
+			lock.Of = commaList(p, func() ast.Ident { return p.lockedTable(q) })
+		} else if p.accept("of") {
 			lock.Of = commaList(p, p.ident)
 		}
 		switch {

@@ -165,6 +165,8 @@ func (p *parser) mysqlCall() ast.Expr {
 	case "substr", "mid":
 		p.expect(word, "(")
 		p.substringArguments(c)
+	case "json_array", "json_arrayagg", "json_objectagg":
+		return p.call(ast.Name{Pos: p.next(), Parts: c.Name.Parts})
 	case "match":
 		p.refuse("MATCH ... AGAINST")
 	default:
@@ -221,6 +223,9 @@ func (p *parser) groupConcat() ast.Expr {
 	if p.accept("separator") {
 		separator.Pos = p.tok.pos
 		separator.Text = p.stringConstant()
+	}
+	if p.at("limit") {
+		p.refuse("LIMIT in GROUP_CONCAT")
 	}
 	p.expect(")")
 	return joinedText(c, separator)
@@ -327,12 +332,24 @@ func (p *parser) withRollup(s *ast.Select) {
 	}
 }
 
-var mysqlAggregates = wordSet(`any_value array_agg avg bit_and bit_or bit_xor count json_arrayagg max min std stddev stddev_pop
+var mysqlAggregates = wordSet(`any_value array_agg avg bit_and bit_or bit_xor count json_arrayagg json_objectagg max min std stddev stddev_pop
 	stddev_samp string_agg sum var_pop var_samp variance`)
 
 func isMySQLAggregate(e ast.Expr) bool {
 	c, ok := e.(*ast.Call)
 	return ok && c.Over == nil && mysqlAggregates[c.Name.Last()]
+}
+
+// groupedValue returns what a key of GROUP BY stands for, which may be the position or the alias of an item.
+func groupedValue(key ast.Expr, items []ast.SelectItem) ast.Expr {
+	number, _ := key.(*ast.Literal)
+	for place, item := range items {
+		isOwnName := func(e ast.Expr) bool { return pseudo.Bare(e) == item.Alias }
+		if number != nil && isOrdinal(number, place) || item.Alias != "" && isOwnName(key) && pseudo.Find(isOwnName, item.Expr) == nil {
+			return item.Expr
+		}
+	}
+	return key
 }
 
 // finishMySQLBlock lets HAVING read the select list, and puts the totals of WITH ROLLUP after their rows.
@@ -341,7 +358,8 @@ func finishMySQLBlock(s *ast.Select, q *ast.Query) {
 	if len(s.GroupBy) == 1 && s.GroupBy[0].Kind == ast.GroupRollup && q.OrderBy == nil && !s.Distinct {
 		for _, group := range s.GroupBy[0].Items {
 			for _, key := range group.Exprs {
-				q.OrderBy = append(q.OrderBy, ast.OrderItem{Expr: key})
+				isTotal := call(s.Pos, "grouping", groupedValue(key, s.Items))
+				q.OrderBy = append(q.OrderBy, ast.OrderItem{Expr: isTotal}, ast.OrderItem{Expr: key, NullsFirst: true})
 			}
 		}
 	}

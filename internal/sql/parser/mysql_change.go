@@ -47,10 +47,14 @@ func (p *parser) mysqlInsert(s *ast.Insert, replaces bool) ast.Statement {
 		ast.Replace(func(e ast.Expr) ast.Expr {
 			switch ref, _ := e.(*ast.ColumnRef); {
 			case ref == nil:
+			case placeInSource(ref, s) >= 0:
+				ref.Parts = []string{"excluded", s.Columns[placeInSource(ref, s)].Name}
 			case len(ref.Parts) == 1: // Otherwise it could be the new row's too.
 				ref.Parts = []string{s.Table.Last(), ref.Last()}
 			case ref.Parts[0] == alias.Name:
 				ref.Parts[0] = "excluded"
+			case ref.Parts[0] != "excluded" && ref.Parts[len(ref.Parts)-2] != s.Table.Last():
+				p.refuseAt(ref.Pos, "reading here a value that is not inserted into a listed column")
 			}
 			return nil
 		}, s.OnConflict.Set)
@@ -64,6 +68,43 @@ func (p *parser) mysqlInsert(s *ast.Insert, replaces bool) ast.Statement {
 	return s
 }
 
+// placeInSource returns the place, among the columns that an INSERT lists, of the value of its SELECT that a name means, or -1.
+func placeInSource(ref *ast.ColumnRef, s *ast.Insert) int {
+	bare := len(ref.Parts) == 1
+	if s.Source == nil || !bare && ref.Parts[0] == s.Table.Last() ||
+		bare && slices.ContainsFunc(s.Columns, func(c ast.Ident) bool { return c.Name == ref.Last() }) {
+		return -1
+	}
+	source, _ := s.Source.Body.(*ast.Select)
+	if source == nil || source.GroupBy != nil || len(source.From) == 0 {
+		return -1
+	}
+	items, means := source.Items, func(item ast.SelectItem) bool {
+		own, ok := item.Expr.(*ast.ColumnRef)
+		return ok && own.Last() == ref.Last() && (bare || slices.Equal(own.Parts, ref.Parts) || len(own.Parts) == 1 && ref.Parts[0] != "excluded")
+	}
+	if inner := starredSubquery(source); inner != nil {
+		items, means = inner.Items, func(item ast.SelectItem) bool { return item.Name() == ref.Last() && ref.Parts[0] != "excluded" }
+	}
+	if len(items) != len(s.Columns) {
+		return -1
+	}
+	return slices.IndexFunc(items, means)
+}
+
+// starredSubquery returns the inner block of SELECT * FROM (SELECT ...), or nil.
+func starredSubquery(s *ast.Select) *ast.Select {
+	derived, _ := s.From[0].(*ast.DerivedTable)
+	if derived == nil || len(s.From) != 1 || len(s.Items) != 1 || derived.Alias.Columns != nil {
+		return nil
+	}
+	if _, all := s.Items[0].Expr.(*ast.Star); !all {
+		return nil
+	}
+	inner, _ := derived.Query.Body.(*ast.Select)
+	return inner
+}
+
 // mysqlRows parses VALUES, SET or a query.
 func (p *parser) mysqlRows(s *ast.Insert) {
 	list := &ast.Values{Pos: p.tok.pos}
@@ -72,6 +113,9 @@ func (p *parser) mysqlRows(s *ast.Insert) {
 		return
 	case p.acceptOne("values", "value") != "":
 		if s.Columns == nil && p.acceptPhrase("(", ")") {
+			if p.at(",") {
+				p.refuse("a list of several empty rows")
+			}
 			return
 		}
 		list.Rows = commaList(p, func() []ast.Expr {

@@ -71,24 +71,9 @@ func (p *parser) mysqlType() ast.TypeName {
 	return t
 }
 
-// impliedCheck adds a constraint that stands for part of a column's type. The condition follows the column's name.
-func (p *parser) impliedCheck(column *ast.ColumnDef, all *constraints, condition string) {
-	text := Enclose(p.dialect, "`"+strings.ReplaceAll(column.Name.Name, "`", "``")+"` "+condition)
-	e, err := ParseExpr(text)
-	if err != nil {
-		p.invalid(column.Type.Pos, "the type of column %q is not valid", column.Name.Name)
-	}
-	all.checks = append(all.checks, ast.CheckDef{Condition: ast.StoredExpr{Expr: e, Text: text}})
-}
-
 func (p *parser) mysqlColumnAttribute(column *ast.ColumnDef, all *constraints) bool {
-	switch pos, start := p.tok.pos, p.tok.start; {
-	case p.at("(") && column.Type.Name == "varchar" && column.Type.Modifiers == nil:
-		parenList(p, p.stringConstant)
-		p.impliedCheck(column, all, "IN "+p.textFrom(start))
-	case p.accept("unsigned"):
-		p.impliedCheck(column, all, ">= 0")
-	case p.accept("signed"), p.accept("zerofill"), p.accept("visible"):
+	switch pos := p.tok.pos; {
+	case p.accept("visible"):
 	case p.accept("auto_increment"):
 		column.Identity = &ast.Identity{Pos: pos}
 	case p.accept("comment"):
@@ -262,6 +247,8 @@ func (p *parser) mysqlActions(table ast.Name) []ast.AlterAction {
 		return []ast.AlterAction{&ast.DropConstraint{Name: p.ident()}}
 	case p.atPair("drop", "index"), p.atPair("drop", "key"):
 		p.refuse("DROP INDEX among other changes")
+	case p.acceptPhrase("convert", "to"):
+		p.refuse("CONVERT TO CHARACTER SET")
 	case p.at("auto_increment"):
 		p.refuse("AUTO_INCREMENT in ALTER TABLE")
 	case p.at("change"), p.at("modify") && p.ahead.key != "primary":
@@ -286,17 +273,13 @@ func (p *parser) redefinedColumn() (actions []ast.AlterAction) {
 	}
 	var all constraints
 	c := p.columnDef(&all)
-	if p.refusePlace(); c.Generated != nil || c.Attributes.Touched || all.keys != nil || all.foreignKeys != nil {
-		p.refuseAt(c.Name.Pos, "a key, ON UPDATE or a generated value in MODIFY or CHANGE")
+	if p.refusePlace(); c.Generated != nil || all.keys != nil || all.foreignKeys != nil {
+		p.refuseAt(c.Name.Pos, "a key or a generated value in MODIFY or CHANGE")
 	}
 	if renames && old.Name != c.Name.Name {
 		actions = append(actions, &ast.RenameColumn{Column: old, To: c.Name})
 	}
-	actions = append(actions, &ast.SetDefault{Column: c.Name}, &ast.SetColumnType{Column: c.Name, Type: c.Type},
-		&ast.SetDefault{Column: c.Name, Default: c.Default}, &ast.SetNotNull{Column: c.Name, NotNull: c.NotNull || c.Identity != nil})
-	if c.Identity != nil {
-		actions = append(actions, &ast.SetIdentity{Column: c.Name, Identity: c.Identity})
-	}
+	actions = append(actions, &ast.Redeclare{Column: c})
 	for _, check := range all.checks {
 		actions = append(actions, &ast.AddCheck{Check: check})
 	}

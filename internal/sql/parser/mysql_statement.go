@@ -14,6 +14,10 @@ func (p *parser) mysqlStatement() ast.Statement {
 		return p.mysqlChange(nil)
 	case p.accept("use"):
 		return &ast.Set{Pos: pos, Name: "search_path", Values: []string{p.ident().Name}, Database: true}
+	case p.at("show"), p.at("describe"), p.at("desc"):
+		return p.mysqlInquiry()
+	case p.acceptPhrase("analyze", "table"):
+		return &ast.Analyze{Pos: pos, Tables: commaList(p, p.name)}
 	case p.at("set"):
 		return p.mysqlSet()
 	case p.acceptPhrase("unlock", "tables"):
@@ -123,6 +127,9 @@ func (p *parser) mysqlView() ast.Statement {
 var dumpVariables = wordSet(`character_set_client character_set_results character_set_connection collation_connection
 	unique_checks foreign_key_checks sql_notes note_verbosity sql_log_bin group_concat_max_len sql_safe_updates sql_mode time_zone autocommit`)
 
+// ForeignKeyChecksSetting is "off" while a session has asked that foreign keys be ignored.
+const ForeignKeyChecksSetting = "mysql.foreign_key_checks"
+
 // harmlessModes are those of sql_mode that ask for what is done anyway, and NO_AUTO_VALUE_ON_ZERO, which the binder reads.
 var harmlessModes = wordSet(`no_auto_value_on_zero strict_trans_tables strict_all_tables only_full_group_by no_zero_in_date no_zero_date
 	error_for_division_by_zero no_engine_substitution no_auto_create_user traditional`)
@@ -148,7 +155,7 @@ func (p *parser) mysqlSet() ast.Statement {
 		switch {
 		case s == nil:
 		case result != nil:
-			p.refuseAt(s.Pos, "setting both sql_mode and time_zone in one statement")
+			p.refuseAt(s.Pos, "setting more than one of sql_mode, time_zone and foreign_key_checks in one statement")
 		default:
 			result = s
 		}
@@ -179,13 +186,19 @@ func (p *parser) variableAssignment() *ast.Set {
 	p.expect("=")
 	restores := p.accept("@") || p.at("default") // What a dump saved is what the session began with.
 	value := strings.ToLower(p.optionValue())
-	switch {
+	switch isOff := value == "0" || value == "off" || value == "false"; {
 	case name == "time_zone":
 		if s.Name = "timezone"; !restores && value != "system" {
 			s.Values = eastOfUTC(value)
 		}
 	case name == "autocommit" && !restores && value != "1" && value != "on":
 		p.refuseAt(s.Pos, "turning autocommit off")
+	case name == "sql_safe_updates" && !restores && !isOff:
+		p.refuseAt(s.Pos, "turning sql_safe_updates on")
+	case name == "foreign_key_checks":
+		if s.Name, s.Values = ForeignKeyChecksSetting, []string{"on"}; isOff && !restores {
+			s.Values[0] = "off"
+		}
 	case name != "sql_mode":
 		return nil
 	case restores:

@@ -1,12 +1,16 @@
 package parser
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/parser/pseudo"
 )
+
+var zonedTime = regexp.MustCompile(`:\d\d(\.\d+)? *([-+]\d|[A-Za-z])`)
 
 func (p *parser) oraclePrimary() ast.Expr {
 	pos := p.tok.pos
@@ -15,6 +19,8 @@ func (p *parser) oraclePrimary() ast.Expr {
 		return &ast.Literal{Pos: p.next(), Kind: ast.NullLiteral}
 	case word == "date" && p.ahead.kind == stringToken:
 		return p.typedLiteral(p.oracleType())
+	case word == "timestamp" && p.ahead.kind == stringToken && zonedTime.MatchString(p.ahead.text):
+		return p.typedLiteral(ast.TypeName{Pos: p.next(), Name: "timestamptz"})
 	case (word == "sysdate" || word == "systimestamp") && p.ahead.key != "(":
 		return call(p.next(), word)
 	case (word == pseudo.Prior || word == pseudo.Root) && p.ahead.beginsExpr() && p.ahead.kind != operatorToken:
@@ -179,6 +185,60 @@ func (p *parser) finishOracleBlock(s *ast.Select, q *ast.Query) {
 	if err := pseudo.Select(s, q.OrderBy); err != nil {
 		panic(failure{err})
 	}
+	liftOuterAggregates(s, q)
+}
+
+var oracleAggregates = wordSet("avg count max median min stddev string_agg sum variance")
+
+func isOracleAggregate(e ast.Expr) bool {
+	c, ok := e.(*ast.Call)
+	return ok && c.Over == nil && oracleAggregates[c.Name.Last()]
+}
+
+// liftOuterAggregates makes two blocks of one that has an aggregate of aggregates, such as MAX(SUM(x)).
+func liftOuterAggregates(s *ast.Select, q *ast.Query) {
+	nests := func(e ast.Expr) bool {
+		return isOracleAggregate(e) && pseudo.Find(isOracleAggregate, e.(*ast.Call).Args) != nil
+	}
+	if s.GroupBy == nil || q.OrderBy != nil || pseudo.Find(nests, s.Items) == nil {
+		return
+	}
+	groups := *s
+	groups.Items, groups.Distinct = nil, false
+	*s = ast.Select{Pos: s.Pos, Items: s.Items, From: []ast.TableExpr{&ast.DerivedTable{Pos: s.Pos, Query: &ast.Query{Pos: s.Pos, Body: &groups}}}}
+	lower := func(e *ast.Expr) {
+		name := strconv.Itoa(len(groups.Items))
+		groups.Items = append(groups.Items, ast.SelectItem{Expr: *e, Alias: name})
+		*e = &ast.ColumnRef{Name: ast.Name{Pos: ast.Pos((*e).Position()), Parts: []string{name}}}
+	}
+	ast.Replace(func(e ast.Expr) ast.Expr {
+		if !isOracleAggregate(e) {
+			return nil
+		}
+		c := e.(*ast.Call)
+		if len(c.Args) > 0 {
+			lower(&c.Args[0])
+		}
+		for i := range c.OrderBy {
+			lower(&c.OrderBy[i].Expr)
+		}
+		return e
+	}, s.Items)
+}
+
+// lockedTable parses an entry of FOR UPDATE OF, which is a column, and returns its table.
+func (p *parser) lockedTable(q *ast.Query) ast.Ident {
+	name := p.name()
+	if len(name.Parts) > 1 {
+		return ast.Ident{Pos: name.Pos, Name: name.Parts[len(name.Parts)-2]}
+	}
+	if s, ok := q.Body.(*ast.Select); ok && len(s.From) == 1 {
+		if table, ok := s.From[0].(*ast.TableRef); ok {
+			return ast.Ident{Pos: name.Pos, Name: visibleName(table)}
+		}
+	}
+	p.refuseAt(name.Pos, "FOR UPDATE OF a column without its table, in a join,")
+	return ast.Ident{}
 }
 
 // oracleTypes maps the names that take no modifiers, or whose modifiers bound nothing here.

@@ -7,7 +7,12 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
 )
 
-var viewAdjectives = wordSet("force noforce no editionable noneditionable")
+var (
+	viewAdjectives    = wordSet("force noforce no editionable noneditionable")
+	objectAdjectives  = wordSet("public editionable noneditionable")
+	oracleOnlyObjects = wordSet("synonym package trigger")
+	transactionWords  = wordSet("work transaction isolation read deferrable not")
+)
 
 func (p *parser) oracleStatement() ast.Statement {
 	pos := p.tok.pos
@@ -19,6 +24,17 @@ func (p *parser) oracleStatement() ast.Statement {
 			p.next()
 		}
 		return p.createView(s, false)
+	case p.at("create") && oracleOnlyObjects[p.createsAfter(objectAdjectives)]:
+		p.refuse("CREATE " + strings.ToUpper(p.createsAfter(objectAdjectives)))
+	case p.at("rename") && p.third().key == "to":
+		s := &ast.Alter{Pos: p.next(), Kind: ast.TableObject, Name: p.name()}
+		p.expect("to")
+		s.Actions = []ast.AlterAction{&ast.Rename{To: p.ident()}}
+		return s
+	case p.acceptOne("describe", "desc") != "":
+		return ask(pos, "help table", spelled(p.name()))
+	case p.at("begin") && p.ahead.kind == wordToken && !transactionWords[p.ahead.key]:
+		p.refuse("a block of PL/SQL")
 	case p.acceptPhrase("create", "bitmap", "index"):
 		return p.beforeStorage(p.createIndex(pos, false))
 	case p.atPair("create", "index"), p.atPair("create", "unique"):
@@ -39,6 +55,10 @@ func (p *parser) oracleStatement() ast.Statement {
 			return &ast.Set{Pos: pos, Name: "search_path", Values: []string{p.ident().Name}, Database: true}
 		case "time_zone":
 			return &ast.Set{Pos: pos, Name: "timezone", Values: eastOfUTC(p.stringConstant())}
+		case "nls_date_format":
+			if format := p.stringConstant(); strings.EqualFold(format, "YYYY-MM-DD HH24:MI:SS") { // Dates print so anyway.
+				return noEffect(pos, "oracle.nls_date_format", format)
+			}
 		}
 		p.refuseAt(name.Pos, "the session parameter "+strings.ToUpper(name.Name))
 	case p.atPair("set", "define") && p.third().key == "off": // Exports start so. No & is ever replaced.

@@ -121,9 +121,13 @@ func (p *parser) commonTable() ast.CommonTable {
 
 func (p *parser) setOperations(first ast.QueryBody) ast.QueryBody {
 	left := p.intersections(first)
-	for p.atSetOperator() && !p.at("intersect") {
+	for p.atSetOperator() {
 		op := p.setOperator(left)
-		op.Right = bare(p.intersections(p.laterOperand()))
+		right := p.laterOperand()
+		if !p.isOracle() { // There INTERSECT binds no more tightly than the others.
+			right = p.intersections(right)
+		}
+		op.Right = bare(right)
 		left = op
 	}
 	return left
@@ -208,14 +212,18 @@ func (p *parser) selectBlock() *ast.Select {
 			p.whereTexts[s] = where.Text
 		}
 	}
-	p.hierarchy(s)
+	if p.hierarchy(s); p.isOracle() {
+		s.Having = p.condition("having")
+	}
 	if p.accept("group") {
 		p.expect("by")
 		s.GroupByDistinct = p.acceptOne("distinct", "all") == "distinct"
 		s.GroupBy = commaList(p, p.groupItem)
 		p.withRollup(s)
 	}
-	s.Having = p.condition("having")
+	if s.Having == nil {
+		s.Having = p.condition("having")
+	}
 	s.Qualify = p.condition("qualify")
 	if p.accept("window") {
 		s.Windows = commaList(p, p.namedWindow)

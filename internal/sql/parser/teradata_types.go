@@ -103,6 +103,9 @@ func (p *parser) characterSet() bool {
 
 // leadingDigits parses the precision after an interval's first field. SECOND has its places there too.
 func (p *parser) leadingDigits(t *ast.TypeName) {
+	if p.isOracle() && t.FromField != "" && t.FromField != "second" {
+		p.typeModifiers() // Any field has room for more.
+	}
 	if !p.dialect.Teradata() || t.FromField == "" {
 		return
 	}

@@ -233,11 +233,11 @@ func (l *lexer) skipVendorBlanks() bool {
 
 // shapeByTokens is [Shape] for the dialects whose quotes and comments differ. The lexer itself finds their
 // literals, so the two cannot disagree. Oracle's empty string stays in the shape, because it is NULL,
-// and so does one with a backslash: see [parser.mayHoldBackslash].
+// and so does one with a backslash: see [parser.mayHoldBackslash]. So does a timestamp with a zone, which has another type.
 func (l *lexer) shapeByTokens(dst []byte, literals []Lifted) (shape []byte, _ []Lifted, ok bool) {
 	copied := 0
 	for t := new(token); ; {
-		previous := t.kind
+		previous, zoned := t.kind, t.key == "timestamp"
 		if l.scan(t); t.err != nil || t.kind == stringToken && previous == stringToken { // MySQL makes one literal of them.
 			return dst, literals, false
 		} else if t.kind == endToken {
@@ -258,7 +258,7 @@ func (l *lexer) shapeByTokens(dst []byte, literals []Lifted) (shape []byte, _ []
 		if !ok || nameBytes[before] || strings.IndexByte(`'".!`, before) >= 0 {
 			return dst, literals, false
 		}
-		if !l.isOracle() || lifted.Text != "" && !strings.Contains(lifted.Text, `\`) {
+		if !l.isOracle() || lifted.Text != "" && !strings.Contains(lifted.Text, `\`) && (!zoned || !zonedTime.MatchString(lifted.Text)) {
 			lifted.Position += t.pos.Position() - (t.start + 1)
 			dst, copied, literals = append(append(dst, l.text[copied:t.start]...), marker), t.end, append(literals, lifted)
 		}

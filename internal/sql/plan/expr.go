@@ -21,9 +21,10 @@ type Column struct {
 	Name string // For people only.
 	Of   types.Type
 
-	Origin Origin  // Only the binder reads it.
-	Format string  // Likewise: the FORMAT phrase by which it converts to a string.
-	Title  *string // Likewise: its heading in a report, if one is stated.
+	Origin  Origin   // Only the binder reads it.
+	Format  string   // Likewise: the FORMAT phrase by which it converts to a string.
+	Title   *string  // Likewise: its heading in a report, if one is stated.
+	Choices []string // Likewise: the values that its type lists, in order.
 }
 
 // Const is a constant.

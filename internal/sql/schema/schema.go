@@ -105,6 +105,9 @@ type Column struct {
 	Title  string `json:"title,omitempty"` // The heading in a report.
 	// Touched says that the column takes the time of any update that changes its row and does not assign it.
 	Touched bool `json:"touched,omitempty"`
+	// Declared is the type as it was written, if Type is a wider one. Choices are the values that it lists, in order.
+	Declared string   `json:"declared,omitempty"`
+	Choices  []string `json:"choices,omitempty"`
 	// NotNullName and NotNullComment are those of the constraint. The catalog names one that has no name.
 	NotNullName    string `json:"notNullName,omitempty"`
 	NotNullComment string `json:"notNullComment,omitempty"`

@@ -32,6 +32,8 @@ func columnOptions(c schema.Column) (options []string) {
 	add(c.Title != "", "title="+deparse.String(c.Title))
 	add(c.Type.Uppercase, "uppercase=true")
 	add(c.Type.OneByte, "byteint=true")
+	add(c.Touched, "touched=true")
+	add(c.Declared != "", "declared="+deparse.String(c.Declared))
 	return options
 }
 
