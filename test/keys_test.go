@@ -146,6 +146,7 @@ func TestConcurrentUpsertsLoseNothing(t *testing.T) {
 		check(t, url, place("create table t (k int primary key, n int)"), onConflict)
 	})
 	check(t, newDatabase(t, shared.URL("tarn")), "create table t (k int, n int) primary index (k)", orElse)
+	check(t, newDatabase(t, shared.URL("tarn")), "create table t (k int, n int) with (orientation = column) primary index (k)", orElse)
 }
 
 func TestRacingWritersLeaveNoOrphans(t *testing.T) {

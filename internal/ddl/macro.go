@@ -2,7 +2,9 @@ package ddl
 
 import (
 	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/function/phrase"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // createMacro stores a macro whose statements the session has checked.
@@ -47,9 +49,14 @@ func (r *run) defineMacro(s *ast.CreateMacro) (*schema.Macro, error) {
 		return nil, err
 	}
 	for _, def := range s.Params {
-		p := schema.MacroParam{Name: def.Name.Name, NotNull: def.NotNull}
+		p := schema.MacroParam{Name: def.Name.Name, NotNull: def.NotNull, Format: def.Format}
 		if p.Type, err = r.session.Type(def.Type); err != nil {
 			return nil, err
+		}
+		if p.Format != "" {
+			if _, err := phrase.Compile(p.Format, p.Type); err != nil {
+				return nil, sqlerr.From(err).At(def.Name.Position())
+			}
 		}
 		if def.Default != nil {
 			if err := r.session.BindDefault(def.Default.Expr, p.Type); err != nil {

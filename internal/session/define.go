@@ -142,7 +142,9 @@ func (d definer) Describe(_ context.Context, st *ast.Query) ([]schema.Column, er
 	}
 	columns := binder.ColumnsOf(q)
 	for i, c := range columns {
-		columns[i].Type = roomyType(c.Type)
+		if columns[i].Type = roomyType(c.Type); d.dialect.Teradata() && c.Type.Is(types.Numeric) && c.Type.Form == types.Derived {
+			columns[i].Type = types.Decimal(types.MaxPrecision, int(c.Type.Scale), types.Declared) // Its places decide those of a quotient.
+		}
 	}
 	return columns, nil
 }

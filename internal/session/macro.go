@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/session/plancache"
@@ -90,12 +91,13 @@ func (f *macroFrame) count() error {
 }
 
 func macroText(m *schema.Macro) plancache.Text {
-	names, quoted := make([]string, len(m.Params)), make([]string, len(m.Params))
+	params, quoted := make([]ast.MacroParam, len(m.Params)), make([]string, len(m.Params))
 	for i, p := range m.Params {
-		names[i], quoted[i] = p.Name, parser.QuoteIdent(p.Name)
+		params[i] = ast.MacroParam{Name: ast.Ident{Name: p.Name}, Format: p.Format}
+		quoted[i] = parser.QuoteIdent(p.Name) + strconv.Quote(p.Format)
 	}
 	parse := func(d dialect.Dialect, body string) ([]ast.Statement, error) {
-		return parser.ParseMacro(d, body, names)
+		return parser.ParseMacro(d, body, params)
 	}
 	d, body := parser.Disclose(m.Body)
 	return plancache.Text{SQL: body, Dialect: d, Variant: ":" + strings.Join(quoted, ","), Parse: parse}

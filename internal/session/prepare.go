@@ -300,7 +300,7 @@ func (r *run) evaluate(exprs []plan.Expr) ([]Argument, error) {
 	args := make([]Argument, len(exprs))
 	for i, e := range exprs {
 		if constant, ok := e.(*plan.Const); ok {
-			args[i] = *constant
+			args[i] = Argument{Of: constant.Of, Value: constant.Value} // It is no longer a literal.
 			continue
 		}
 		eval, err := rowexec.NewFrame(r.env).Compile(e)

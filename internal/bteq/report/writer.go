@@ -27,6 +27,7 @@ type Writer struct {
 	out     io.Writer
 	layout  *Layout
 	columns []*column
+	ended   []byte          // A line with its end.
 	onCut   func(width int) // Nil once it has been called.
 
 	measuring bool
@@ -131,7 +132,14 @@ func (w *Writer) printLine(text func(*column) []byte) {
 }
 
 func (w *Writer) endLine() {
-	line, width := bytes.TrimRight(w.line, " "), w.layout.Width
+	for line := range bytes.SplitSeq(bytes.TrimRight(w.line, " "), []byte("\n")) { // A value may hold several, as that of SHOW TABLE does.
+		w.put(line)
+	}
+	w.line = w.line[:0]
+}
+
+func (w *Writer) put(line []byte) {
+	width := w.layout.Width
 	if width > 0 && len(line) > width && utf8.RuneCount(line) > width {
 		if w.onCut != nil && len(bytes.Trim(line, "- "+w.layout.Separator)) > 0 {
 			w.onCut(width)
@@ -140,9 +148,9 @@ func (w *Writer) endLine() {
 		line = []byte(string([]rune(string(line))[:width]))
 	}
 	if w.lines++; w.err == nil {
-		_, w.err = w.out.Write(append(line, '\n'))
+		w.ended = append(append(w.ended[:0], line...), '\n')
+		_, w.err = w.out.Write(w.ended)
 	}
-	w.line = w.line[:0]
 }
 
 func (w *Writer) startPage() {

@@ -56,6 +56,8 @@ func (e *Executor) compile(m *plan.Modify, source []types.Type) (_ *Change, err 
 	c.gather, c.apply = func(row []types.Value) error { return c.pending.add(row) }, c.applyRow
 	if c.table.patient = m.Action != plan.Insert; m.DropsDuplicates && m.Target.Table.RowDigests != nil {
 		c.table.dropsBy = c.table.indexes[len(c.table.indexes)-1]
+	} else if m.DropsDuplicates && m.Target.Table.NoDuplicates && c.table.primary != nil {
+		c.table.dropsEqualTo = c.table.primary.tree.Reader(allFields(m.Target.Table))
 	}
 	switch c.history = newHistory(c); {
 	case m.Conflict != nil && len(m.Conflict.Arbiters) > 0:

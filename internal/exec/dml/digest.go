@@ -48,6 +48,22 @@ func (t *table) claimRow() error {
 	return err
 }
 
+// dropOrRefuse returns [errDropped] for a row whose key in x is held by an equal row, and otherwise the error of a duplicate key.
+func (t *table) dropOrRefuse(x *index, row []types.Value) error {
+	id, err := x.holder()
+	if err != nil {
+		return err
+	}
+	holder, found, err := t.dropsEqualTo.Fetch(t.run.Txn.Latest(), id)
+	if err != nil {
+		return err
+	}
+	if d := (digester{columns: t.def.Columns}); found && d.of(holder) == d.of(row) {
+		return errDropped
+	}
+	return x.duplicate()
+}
+
 func (t *table) duplicateRow() error {
 	return t.breaking(t.def, "", sqlerr.New(sqlerr.UniqueViolation, "table %q already has that row", t.def.Name).Because(sqlerr.DuplicateRow).
 		WithHint("A SET table holds no duplicate rows, and a MULTISET table may."))

@@ -11,6 +11,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
+	"github.com/tarn-db/tarn/internal/storage/tree"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -23,10 +24,11 @@ type table struct {
 	rules  *constraints
 	locks  *rowlock.Table
 
-	indexes           []*index // The primary one is first.
-	primary           *index   // Nil in OFS.
-	dropsBy           *index   // The digests of rows, if a duplicate is to be left out.
-	keyPlaces         []int    // To change one of these columns is to change a key that others may share.
+	indexes           []*index     // The primary one is first.
+	primary           *index       // Nil in OFS.
+	dropsBy           *index       // The digests of rows, if a duplicate is to be left out.
+	dropsEqualTo      *tree.Reader // Stands in for that where unique keys do: it reads the row that holds one.
+	keyPlaces         []int        // To change one of these columns is to change a key that others may share.
 	parents, children []*link
 
 	// patient says that a taken key may yet be given up by another row of the statement.
@@ -252,6 +254,8 @@ func (t *table) addEntries(id types.Value, row []types.Value, patient bool) erro
 			return err
 		case !free && patient:
 			return t.displace(id, row)
+		case !free && t.dropsEqualTo != nil:
+			return t.dropOrRefuse(x, row)
 		case !free:
 			return x.duplicate()
 		}

@@ -57,6 +57,7 @@ type MacroParam struct {
 	Type    TypeName
 	NotNull bool
 	Default *StoredExpr
+	Format  string
 }
 
 type (

@@ -251,7 +251,7 @@ func (b *Binder) orElseInsert(update *plan.Modify, st *ast.Update, parent *scope
 		}
 		agree = append(agree, equalities[slices.Index(fixed, place)])
 	}
-	m.Upsert = &plan.Upsert{Index: at, Agrees: logic(plan.And, agree...)}
+	m.Upsert = &plan.Upsert{Index: at, Places: needed, Agrees: logic(plan.And, agree...)}
 	return m
 }
 
@@ -273,18 +273,29 @@ func fixedPlace(condition plan.Expr, row []*plan.Column) int {
 }
 
 // upsertIndex returns the primary index, or else a unique key, whose columns are all fixed, and their places.
+// The primary index of a column table has no tree, so its place is -1.
 func upsertIndex(target plan.Target, fixed []int, at ast.Node) (int, []int) {
+	t := target.Table
+	areFixed := func(places []int) bool {
+		return !slices.ContainsFunc(places, func(place int) bool { return !slices.Contains(fixed, place) })
+	}
 	if target.Paths != nil {
 		for i, x := range target.Paths.Indexes {
-			needed := plan.PlacesRead(target.Row, x.Exprs...)
-			if (x.Index == target.Table.Primary || x.IsKey()) && len(x.Columns()) > 0 &&
-				!slices.ContainsFunc(needed, func(place int) bool { return !slices.Contains(fixed, place) }) {
+			if needed := plan.PlacesRead(target.Row, x.Exprs...); (x.Index == t.Primary || x.IsKey()) && len(x.Columns()) > 0 && areFixed(needed) {
 				return i, needed
 			}
 		}
 	}
-	if target.Table.InOFS() && (target.Paths == nil || !slices.ContainsFunc(target.Paths.Indexes, (*plan.Index).IsKey)) {
-		panic(errorAt(at, sqlerr.FeatureNotSupported, "an upsert on column table %q, which has no unique key, is not supported", target.Table.Name).
+	primary := t.ImpliedPrimaryIndex()
+	if t.Distribution.PrimaryIndex {
+		primary = t.Distribution.Columns
+	}
+	switch needed := t.PlacesOf(primary); {
+	case !t.InOFS():
+	case len(needed) > 0 && areFixed(needed):
+		return -1, needed
+	case len(needed) == 0 && (target.Paths == nil || !slices.ContainsFunc(target.Paths.Indexes, func(x *plan.Index) bool { return x.IsKey() && len(x.Columns()) > 0 })):
+		panic(errorAt(at, sqlerr.FeatureNotSupported, "an upsert on column table %q, which has no unique key, is not supported", t.Name).
 			hint("Add a unique key, or use MERGE."))
 	}
 	panic(errorAt(at, sqlerr.InvalidColumnReference, "the WHERE of an upsert must fix the whole primary index of table %q", target.Table.Name).

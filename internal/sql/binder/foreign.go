@@ -244,7 +244,7 @@ func (b *Binder) foreignColumn(ref *ast.ColumnRef, s *scope) plan.Expr {
 		for _, t := range level.tables {
 			if len(qualifier) == 0 {
 				hidden = append(hidden, t.hidden...)
-			} else if t.name == qualifier[len(qualifier)-1] {
+			} else if t.answers(qualifier) {
 				shown, hidden, named = t.fields, t.hidden, true
 			}
 		}

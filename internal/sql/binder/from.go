@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -38,9 +39,12 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 			return b.joined.node, b.joined.visible
 		}
 		node, fields := b.tableRef(item, parent)
-		stored := b.unguarded(node)
+		stored, relation := b.unguarded(node), schema.ID(0)
+		if len(fields) > 0 {
+			relation = originOf(fields[0].expr).Relation
+		}
 		node, fields = b.timedTable(node, fields, item, parent)
-		visible := aliased(item.Last(), item.Alias, fields).partitioned(stored)
+		visible := b.housed(aliased(item.Last(), item.Alias, fields), item, relation).partitioned(stored)
 		if scan, ok := node.(*plan.Scan); ok && scan.Table.System {
 			visible.tables[0].system = scan.Table.ID
 		}

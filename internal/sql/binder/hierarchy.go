@@ -139,7 +139,7 @@ func (t *tree) read(level plan.Expr) treeRow {
 	}
 	s := &scope{names: names{fields: moved(t.visible.fields)}, parent: t.parent, clause: "CONNECT BY"}
 	for _, own := range t.visible.tables {
-		s.tables = append(s.tables, table{name: own.name, fields: moved(own.fields), hidden: moved(own.hidden), scalar: own.scalar})
+		s.tables = append(s.tables, table{name: own.name, home: own.home, fields: moved(own.fields), hidden: moved(own.hidden), scalar: own.scalar})
 	}
 	if level != nil {
 		s.tables = append(s.tables, table{name: pseudo.LevelTable, fields: []field{{name: "level", expr: level}, {name: "rownum", expr: level}}})

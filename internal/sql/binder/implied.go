@@ -1,10 +1,9 @@
 package binder
 
 import (
-	"slices"
-
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/plan"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
 // selectedFrom binds the tables that a SELECT reads.
@@ -17,16 +16,25 @@ func (b *Binder) selectedFrom(sel *ast.Select, orderBy []ast.OrderItem, parent *
 	if sel.From != nil {
 		node, visible = b.from(sel.From, nil, names{}, &scope{parent: parent, joining: sel})
 	}
-	return b.from(b.impliedTables(visible, parent, sel.Items, sel.Where, sel.GroupBy, sel.Having, sel.Qualify, orderBy), node, visible, parent)
+	return b.withImplied(b.impliedTables(visible, parent, sel.Items, sel.Where, sel.GroupBy, sel.Having, sel.Qualify, orderBy), node, visible, parent)
 }
 
 // joinImplied joins to the rows of a change the tables that its clauses imply, and returns the names that they can then use.
 func (b *Binder) joinImplied(c *change, visible names, parent *scope, clauses ...any) names {
 	if implied := b.impliedTables(visible, parent, clauses...); implied != nil {
-		c.input, visible = b.from(implied, c.input, visible, parent)
+		c.input, visible = b.withImplied(implied, c.input, visible, parent)
 		c.repeats = true
 	}
 	return visible
+}
+
+// withImplied is [Binder.from] for tables that give way to a listed one of their name.
+func (b *Binder) withImplied(implied []ast.TableExpr, node plan.Node, listed names, parent *scope) (plan.Node, names) {
+	node, visible := b.from(implied, node, listed, parent)
+	for i := len(listed.tables); i < len(visible.tables); i++ {
+		visible.tables[i].home.implied = true
+	}
+	return node, visible
 }
 
 // impliedTables returns the tables that qualify names in clauses, and that neither visible nor parent has.
@@ -36,18 +44,14 @@ func (b *Binder) impliedTables(visible names, parent *scope, clauses ...any) (ta
 		return nil
 	}
 	s := &scope{names: visible, parent: parent}
-	var seen []string
 	note := func(pos ast.Pos, qualifier []string) {
-		if len(qualifier) == 0 {
+		if len(qualifier) == 0 || s.isAnswered(qualifier) {
 			return
 		}
-		name := qualifier[len(qualifier)-1]
-		if s.hasTable(name) || slices.Contains(seen, name) {
-			return
-		}
-		seen = append(seen, name)
-		if ref := (&ast.TableRef{Name: ast.Name{Pos: pos, Parts: qualifier}}); b.isReadable(ref, s) {
+		ref := &ast.TableRef{Name: ast.Name{Pos: pos, Parts: qualifier}}
+		if relation, ok := b.readable(ref, s); ok {
 			tables = append(tables, ref)
+			s = &scope{names: b.housed(single(ref.Last(), nil), ref, relation), parent: s}
 		}
 	}
 	ast.Inspect(clauses, func(n ast.Node) bool {
@@ -67,14 +71,19 @@ func (b *Binder) impliedTables(visible names, parent *scope, clauses ...any) (ta
 	return tables
 }
 
-// isReadable reports whether ref names anything. If not, the column that it qualifies has the better error.
-func (b *Binder) isReadable(ref *ast.TableRef, s *scope) bool {
-	if s.common(ref.Name) != nil || b.recordedSource(ref) != nil {
-		return true
-	}
-	if b.view != nil && !b.view.defining {
-		return false
+// readable reports whether ref names anything, and which relation if it can tell. If not, the column that it qualifies has the better error.
+func (b *Binder) readable(ref *ast.TableRef, s *scope) (schema.ID, bool) {
+	switch source := b.recordedSource(ref); {
+	case s.common(ref.Name) != nil, source != nil && source.Outside:
+		return 0, true
+	case source != nil:
+		return b.relation(ref, source).ID, true
+	case b.inStoredView():
+		return 0, false
 	}
 	relation, err := b.Catalog.Relation(ref.Parts)
-	return err == nil && relation != nil
+	if err != nil || relation == nil {
+		return 0, false
+	}
+	return relation.ID, true
 }

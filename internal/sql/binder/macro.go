@@ -24,7 +24,7 @@ func (b *Binder) Exec(st *ast.Exec) (macro *schema.Relation, args []plan.Expr, e
 	b.need(macro, schema.Execute, st.Name)
 	for i, written := range arrangeMacroArgs(macro, st) {
 		p := macro.Macro.Params[i]
-		args = append(args, b.columnValue(written, schema.Column{Name: p.Name, Type: p.Type, Default: p.Default}, &scope{clause: "EXEC", noSubqueries: true}))
+		args = append(args, b.columnValue(written, schema.Column{Name: p.Name, Type: p.Type, Default: p.Default, Format: p.Format}, &scope{clause: "EXEC", noSubqueries: true}))
 		needGoBodies(args[i], "EXEC", st)
 	}
 	return macro, args, nil

@@ -403,6 +403,7 @@ func (b *Binder) scanTarget(c *change) names {
 		c.input = b.guard(c.sentry, scan)
 	}
 	visible := aliased(c.ref.Last(), c.ref.Alias, b.timedTarget(c, b.asSeen(c, c.targetFields(scan.Columns))))
+	visible = b.housed(visible, c.ref, c.named().ID)
 	if c.sentry != nil {
 		if b.narrowToViews(c); c.views != nil || !c.sentry.rights.Has(c.table.Guard, schema.Select) {
 			return visible

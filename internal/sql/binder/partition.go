@@ -148,7 +148,7 @@ func (b *Binder) column(ref *ast.ColumnRef, s *scope) plan.Expr {
 			visible = nil
 		}
 		for _, t := range level.tables {
-			if qualified && t.name != ref.Parts[len(ref.Parts)-2] {
+			if qualified && !t.answers(ref.Parts[:len(ref.Parts)-1]) {
 				continue
 			}
 			if qualified {

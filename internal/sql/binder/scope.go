@@ -36,6 +36,7 @@ func (f field) use() plan.Expr {
 // table is an entry of FROM as a qualifier can reach it.
 type table struct {
 	name   string
+	home   home
 	fields []field
 	hidden []field
 	scalar bool // It is a function of one column, for which its name also stands.
@@ -59,7 +60,7 @@ func single(name string, fields []field) names {
 // beside returns the names of both sides of a join.
 func (n names) beside(right names, at ast.Node) names {
 	for _, t := range right.tables {
-		if t.name != "" && slices.ContainsFunc(n.tables, func(left table) bool { return left.name == t.name }) {
+		if slices.ContainsFunc(n.tables, func(left table) bool { return left.clashes(&t) }) {
 			panic(errorAt(at, sqlerr.DuplicateAlias, "table name %q is used more than once", t.name).
 				hint("Give one of them an alias."))
 		}
@@ -121,12 +122,21 @@ func findField(fields []field, name string, at ast.Node) (field, bool) {
 
 // table finds the entry of FROM that a qualifier names.
 func (s *scope) table(qualifier []string, at ast.Node) (*scope, table) {
+	for level := s; level != nil; level = level.parent {
+		if level.anyQualifier && len(level.tables) > 0 {
+			return level, level.tables[0]
+		} else if t := level.answering(qualifier, at); t != nil {
+			return level, *t
+		}
+	}
 	name := qualifier[len(qualifier)-1]
 	var known []string
 	for level := s; level != nil; level = level.parent {
 		for _, t := range level.tables {
-			if t.name == name || level.anyQualifier {
+			if t.name == name && t.home.binder.inStoredView() { // Its schema has been renamed since.
 				return level, t
+			} else if t.name == name {
+				panic(errorAt(at, sqlerr.UndefinedTable, "no table named %q is in scope", strings.Join(qualifier, ".")))
 			}
 			known = append(known, t.name)
 		}

@@ -46,6 +46,7 @@ func init() {
 		}
 		return joined
 	}))
+	teradata.onSyntax("xmlagg", (*Binder).joinedByBlanks)
 	teradata.onCall("greatest", strictExtreme("greatest"))
 	teradata.onCall("least", strictExtreme("least"))
 	teradata.onCall("translate_using", characterSetRule(false))
@@ -54,6 +55,16 @@ func init() {
 	defineTeradataClock()
 	defineTeradataCalendar()
 	defineTeradataInquiries()
+}
+
+// joinedByBlanks binds XMLAGG of strings, which is how Teradata's users make a list.
+func (b *Binder) joinedByBlanks(e *ast.Call, s *scope) plan.Expr {
+	if len(e.Args) != 1 {
+		panic(errorAt(e, sqlerr.UndefinedFunction, "XMLAGG takes one argument"))
+	}
+	list := *e
+	list.Name.Parts, list.Args = []string{"string_agg"}, []ast.Expr{e.Args[0], &ast.Literal{Pos: e.Pos, Kind: ast.StringLiteral, Text: " "}}
+	return b.standardCall(&list, s)
 }
 
 // libraries are the databases in which Teradata keeps its functions.
@@ -130,8 +141,8 @@ func defineTeradataRegexps() {
 }
 
 func defineTeradataClock() {
-	teradata.onCall("date", taking(0, 0, calling("current_date")))
-	teradata.onCall("time current_time", taking(0, 1, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
+	teradata.onCall("date curdate", taking(0, 0, calling("current_date")))
+	teradata.onCall("time current_time curtime", taking(0, 1, func(b *Binder, args []plan.Expr, at ast.Node) plan.Expr {
 		return b.roundedClock("localtime", append(args, integer(0))[0], at)
 	}))
 	for name, meant := range map[string]string{"session": "pg_backend_pid", "database": "current_schema"} {

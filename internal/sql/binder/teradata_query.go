@@ -170,7 +170,7 @@ func (b *Binder) caseBlindColumn(ref *ast.ColumnRef, s *scope) plan.Expr {
 	for level := s; level != nil; level = level.parent {
 		fields := level.fields
 		if n := len(ref.Parts); n > 1 {
-			at := slices.IndexFunc(level.tables, func(t table) bool { return t.name == ref.Parts[n-2] })
+			at := slices.IndexFunc(level.tables, func(t table) bool { return t.answers(ref.Parts[:n-1]) })
 			if at < 0 {
 				continue
 			}

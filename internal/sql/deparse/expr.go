@@ -89,6 +89,7 @@ func (w *writer) expr(e ast.Expr) term {
 	case *ast.ColumnRef:
 		return w.column(e)
 	case *ast.Star:
+		w.noteQualifier(e.Qualifier)
 		return atom(w.scope.printedName(e.Qualifier)+"*", types.Type{})
 	case *ast.Operator:
 		return w.operator(e)

@@ -34,6 +34,7 @@ func sequenceOptions(s *schema.Sequence) string {
 func (p Printer) Macro(r *schema.Relation) string {
 	params := list(r.Macro.Params, func(param schema.MacroParam) string {
 		of := choose(p.Reader.Teradata(), teradataType(param.Type), Type(param.Type)) + CaseAttributes(param.Type)
+		of += attributes(schema.Column{Format: param.Format})
 		return Ident(param.Name) + " " + of + when(param.NotNull, " NOT NULL") + when(param.Default != "", " DEFAULT "+p.forReader(param.Default))
 	})
 	return "CREATE MACRO " + p.Name(r) + when(params != "", " ("+params+")") + " AS (\n" + p.forReader(r.Macro.Body) + "\n);"

@@ -122,7 +122,24 @@ func shortened(name string) string {
 	return name
 }
 
+// noteQualifier gives up on a text in which only its schema tells a table from another in sight.
+func (w *writer) noteQualifier(qualifier []string) {
+	if len(qualifier) < 2 {
+		return
+	}
+	namesakes := 0
+	for s := w.scope; s != nil; s = s.outer {
+		for _, from := range s.sources {
+			if from.name == qualifier[len(qualifier)-1] {
+				namesakes++
+			}
+		}
+	}
+	w.unprintable = w.unprintable || namesakes > 1
+}
+
 func (w *writer) column(e *ast.ColumnRef) term {
+	w.noteQualifier(e.Parts[:len(e.Parts)-1])
 	if text := w.foreignColumn(e); text != "" {
 		return atom(text, types.Of(types.Text))
 	}

@@ -53,11 +53,7 @@ func FuzzParse(f *testing.F) {
 			require.NoError(t, err)
 			require.Equal(t, show(reflect.ValueOf(statement)), show(reflect.ValueOf(again[0])))
 			if macro, ok := statement.(*ast.CreateMacro); ok {
-				var params []string
-				for _, param := range macro.Params {
-					params = append(params, param.Name.Name)
-				}
-				body, err := parser.ParseMacro(dialect.Postgres, macro.Body, params)
+				body, err := parser.ParseMacro(dialect.Postgres, macro.Body, macro.Params)
 				require.NoError(t, err)
 				require.Equal(t, show(reflect.ValueOf(macro.Statements)), show(reflect.ValueOf(body)))
 			}

@@ -289,6 +289,8 @@ func (l *lexer) scanRadixNumber(t *token) bool {
 func (l *lexer) checkNumberEnd(t *token) {
 	if c := l.byteAt(l.offset); !isNameStart(c) && !isDigit(c) {
 		return
+	} else if l.dialect.Teradata() && strings.IndexByte("kmg", c|0x20) >= 0 && l.byteAt(l.offset+1) == ')' { // As in CLOB(2M).
+		return
 	}
 	for isNamePart(l.byteAt(l.offset)) {
 		l.offset++

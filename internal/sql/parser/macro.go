@@ -13,14 +13,14 @@ import (
 const maxMacroParams = 2048
 
 // ParseMacro parses a macro's stored body, in which :name is the [ast.Param] of that name's place in params.
-func ParseMacro(d dialect.Dialect, body string, params []string) ([]ast.Statement, error) {
+func ParseMacro(d dialect.Dialect, body string, params []ast.MacroParam) ([]ast.Statement, error) {
 	return run(d, body, func(p *parser) []ast.Statement { return p.macroBody(params) })
 }
 
 // macroScope is what the parser knows inside a macro's body.
 type macroScope struct {
 	open    bool
-	params  []string
+	params  []ast.MacroParam
 	lastUse int // The byte at which the latest mention of a parameter ends.
 }
 
@@ -35,18 +35,16 @@ func (p *parser) createMacro(pos ast.Pos, replace bool) ast.Statement {
 	if len(s.Params) > maxMacroParams {
 		p.fail(s.Params[maxMacroParams].Name.Pos, sqlerr.New(sqlerr.ProgramLimitExceeded, "a macro has more than %d parameters", maxMacroParams))
 	}
-	var names []string
-	for _, param := range s.Params {
-		if slices.Contains(names, param.Name.Name) {
+	for i, param := range s.Params {
+		if placeOfParam(s.Params, param.Name.Name) < i {
 			p.fail(param.Name.Pos, sqlerr.New(sqlerr.InvalidObjectDefinition, "parameter %q is defined more than once", param.Name.Name))
 		}
-		names = append(names, param.Name.Name)
 	}
 	p.expect("as", "(")
 	if start := p.tok.start; p.atEnclosure() && p.peek(2).key == ")" {
-		s.Statements, s.Enclosure = enclosed(p, func(p *parser) []ast.Statement { return p.macroBody(names) })
+		s.Statements, s.Enclosure = enclosed(p, func(p *parser) []ast.Statement { return p.macroBody(s.Params) })
 	} else {
-		s.Statements = p.macroBody(names)
+		s.Statements = p.macroBody(s.Params)
 		s.Enclosure = ast.Enclosure{Dialect: p.dialect, Text: p.textFrom(start)}
 	}
 	s.Body = Enclose(s.Enclosure.Dialect, s.Enclosure.Text)
@@ -63,7 +61,7 @@ func (p *parser) macroParam() ast.MacroParam {
 		case p.caseAttribute(&param.Type), p.characterSet():
 		case p.at("format") && p.ahead.kind == stringToken:
 			if p.next(); !strings.EqualFold(p.tok.text, "YYYY-MM-DD") {
-				p.refuse("a FORMAT of a macro's parameter, other than that of every date,")
+				param.Format = p.tok.text
 			}
 			p.next()
 		case p.at("default"):
@@ -76,9 +74,9 @@ func (p *parser) macroParam() ast.MacroParam {
 	}
 }
 
-func (p *parser) macroBody(params []string) []ast.Statement {
+func (p *parser) macroBody(params []ast.MacroParam) []ast.Statement {
 	p.macro = macroScope{open: true, params: params}
-	all := p.statements()
+	all := withoutTransactions(p.statements())
 	if all == nil {
 		p.expected("a statement")
 	}
@@ -86,20 +84,46 @@ func (p *parser) macroBody(params []string) []ast.Statement {
 	return all
 }
 
+// withoutTransactions drops each BT and its ET, since a macro is all or nothing anyway.
+func withoutTransactions(body []ast.Statement) (kept []ast.Statement) {
+	depth := 0
+	for _, st := range body {
+		if begin, ok := st.(*ast.Begin); ok && begin.Nests {
+			depth++
+		} else if end, ok := st.(*ast.Commit); ok && end.Nests && depth > 0 {
+			depth--
+		} else {
+			kept = append(kept, st)
+		}
+	}
+	if depth > 0 {
+		return body
+	}
+	return kept
+}
+
+func placeOfParam(params []ast.MacroParam, name string) int {
+	return slices.IndexFunc(params, func(p ast.MacroParam) bool { return p.Name.Name == name })
+}
+
 // atMacroParam tells :name from the colon of a slice.
 func (p *parser) atMacroParam() bool {
-	return p.at(":") && p.ahead.isLabel() && slices.Contains(p.macro.params, p.ahead.text)
+	return p.at(":") && p.ahead.isLabel() && placeOfParam(p.macro.params, p.ahead.text) >= 0
 }
 
 func (p *parser) macroParamRef() ast.Expr {
 	pos := p.next()
 	name := p.label()
-	i := slices.Index(p.macro.params, name)
+	i := placeOfParam(p.macro.params, name)
 	if i < 0 {
 		p.fail(pos, sqlerr.New(sqlerr.UndefinedParameter, "the macro has no parameter %q", name))
 	}
 	p.macro.lastUse = p.consumed
-	return p.subscripts(&ast.Param{Pos: pos, Number: i + 1})
+	param := &ast.Param{Pos: pos, Number: i + 1}
+	if format := p.macro.params[i].Format; format != "" && p.dialect.Teradata() {
+		return &ast.Cast{Pos: pos, Operand: param, Style: ast.PostfixCast, Attributes: ast.Attributes{Format: &format}}
+	}
+	return p.subscripts(param)
 }
 
 // execute parses EXEC or EXECUTE. What only a macro's call can say makes the latter an [ast.Exec] too.

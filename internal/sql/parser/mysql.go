@@ -285,7 +285,7 @@ func (p *parser) selectModifiers() (distinct bool) {
 	if p.isMySQL() && p.at("sql_calc_found_rows") {
 		p.refuse("SQL_CALC_FOUND_ROWS")
 	}
-	return p.isOracle() && p.accept("unique") || p.isMySQL() && p.accept("distinctrow")
+	return (p.isOracle() || p.dialect.Teradata()) && p.accept("unique") || p.isMySQL() && p.accept("distinctrow")
 }
 
 // quotedAlias parses a string as the name of a select item.

@@ -274,7 +274,7 @@ func (p *parser) patternTest(left ast.Expr) ast.Expr {
 	case escaped:
 		pattern = call(pos, "like_escape", pattern, p.rightOperand(patternLevel))
 	case p.mayHoldBackslash(pattern):
-		pattern = call(pos, "like_escape", pattern, stringLiteral(pos, ""))
+		pattern = withoutEscapes(pos, pattern)
 	}
 	return &ast.Operator{Pos: pos, Op: op, Left: left, Right: pattern}
 }

@@ -304,9 +304,3 @@ func (p *parser) oracleType() ast.TypeName {
 func (p *parser) mayRecur(with *ast.With) bool {
 	return p.isOracle() && slices.ContainsFunc(with.Tables, func(t ast.CommonTable) bool { return t.Columns != nil })
 }
-
-// mayHoldBackslash reports whether a pattern needs telling that, in Oracle, nothing escapes unless ESCAPE says so.
-func (p *parser) mayHoldBackslash(pattern ast.Expr) bool {
-	constant, ok := pattern.(*ast.Literal)
-	return p.isOracle() && (!ok || strings.Contains(constant.Text, `\`))
-}

@@ -22,15 +22,8 @@ func (p *parser) quantified(pos ast.Pos, op string, left ast.Expr) ast.Expr {
 	if len(e.List) == 1 && (!p.dialect.Teradata() || !isPlainValue(e.List[0])) {
 		e.Array, e.List = e.List[0], nil
 	}
-	if strings.Contains(op, "~~") && p.at("escape") {
-		if e.List == nil {
-			p.refuse("ESCAPE with a subquery or an array of patterns")
-		}
-		p.next()
-		escape := p.exprFrom(otherLevel)
-		for i, pattern := range e.List {
-			e.List[i] = call(pos, "like_escape", pattern, escape)
-		}
+	if strings.Contains(op, "~~") {
+		p.quantifiedPatterns(e)
 	}
 	if all := e.Quantifier == ast.All; e.List != nil && (op == "=" && !all || op == "<>" && all) {
 		return &ast.In{Pos: pos, Operand: left, List: e.List, Not: all}

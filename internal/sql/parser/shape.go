@@ -74,7 +74,9 @@ func Shape(d dialect.Dialect, dst []byte, literals []Lifted, sql string) (shape 
 		switch {
 		case c == '\'':
 			marker = StringMarker
-			lifted, ok = l.liftString()
+			if lifted, ok = l.liftString(); d.Teradata() && strings.IndexByte(lifted.Text, '\\') >= 0 {
+				marker = 0 // See [parser.mayHoldBackslash].
+			}
 		case isDigit(c), c == '.' && isDigit(l.byteAt(i+1)):
 			lifted, marker, ok = l.liftNumber()
 		default:

@@ -154,13 +154,10 @@ func exposes(t ast.TableExpr, name []string) bool {
 		return t.Alias.Name == "" && (exposes(t.Right, name) || exposes(t.Left, name))
 	case *ast.TableRef:
 		parts := t.Parts
-		if t.Alias.Name != "" && len(name) > 1 {
-			return false
-		} else if t.Alias.Name != "" {
+		if t.Alias.Name != "" {
 			parts = []string{t.Alias.Name}
 		}
-		n := min(len(parts), len(name))
-		return slices.Equal(parts[len(parts)-n:], name[len(name)-n:])
+		return len(name) <= len(parts) && slices.Equal(parts[len(parts)-len(name):], name) // A shorter name may mean another schema's table.
 	}
 	return false
 }

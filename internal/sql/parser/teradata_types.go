@@ -2,7 +2,6 @@ package parser
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -84,7 +83,7 @@ func (p *parser) objectSize() {
 	if !p.accept("(") {
 		return
 	}
-	if _, err := strconv.ParseUint(strings.TrimRight(p.tok.text, "kmgKMG"), 10, 63); p.tok.kind != numberToken || err != nil {
+	if _, err := strconv.ParseUint(p.tok.text, 10, 63); p.tok.kind != numberToken || err != nil {
 		p.expected("a size")
 	}
 	p.next()

@@ -135,9 +135,9 @@ func errNoPartition(t *schema.Relation, l *schema.PartitionLevel, input types.Va
 	case l.Cases != nil:
 		return err.WithDetail("No condition of CASE_N is true for it, or an earlier one is unknown.")
 	case input.IsNull():
-		return err.WithDetail("Its %s is null.", l.Operand.SQL)
+		return err.WithDetail("The value that RANGE_N tests is null.")
 	}
-	return err.WithDetail("Its %s is %s, which is in no range.", l.Operand.SQL, l.Text(input))
+	return err.WithDetail("The value that RANGE_N tests is %s, which is in no range.", l.Text(input))
 }
 
 // ID implements [plan.Partitions].

@@ -104,7 +104,7 @@ type Modify struct {
 	Old []int
 	// Repeats says that Source may give one stored row several times.
 	Repeats bool
-	// DropsDuplicates says that an insert leaves out each row that only [schema.RowRules.RowDigests] would refuse.
+	// DropsDuplicates says that an insert leaves out each row that a table without duplicates already has.
 	DropsDuplicates bool
 	// MatchesOnce makes that an error in an update, which otherwise takes the first.
 	MatchesOnce bool
@@ -161,8 +161,9 @@ type Conflict struct {
 
 // Upsert ties an insert to the update that it follows.
 type Upsert struct {
-	Index  int  // The place in Target.Paths.Indexes of the index whose keys the update fixed.
-	Agrees Expr // Over Target.Row: whether a row has those keys.
+	Index  int   // The place in Target.Paths.Indexes of the index whose keys the update fixed, or -1 if they have none.
+	Places []int // Those of the keys' columns.
+	Agrees Expr  // Over Target.Row: whether a row has those keys.
 }
 
 // Target is a table, the conditions that its rows must meet, and all that changes with them.

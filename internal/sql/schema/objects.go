@@ -40,4 +40,5 @@ type MacroParam struct {
 	Type    types.Type `json:"type"`
 	NotNull bool       `json:"notNull,omitempty"`
 	Default string     `json:"default,omitempty"` // SQL text.
+	Format  string     `json:"format,omitempty"`
 }

@@ -84,6 +84,7 @@ const (
 	UndefinedObject               Code = "42704"
 	DuplicateObject               Code = "42710"
 	DuplicateAlias                Code = "42712"
+	AmbiguousAlias                Code = "42P09"
 	DuplicateFunction             Code = "42723"
 	AmbiguousFunction             Code = "42725"
 	GroupingError                 Code = "42803"
