@@ -57,10 +57,13 @@ func (g *granting) inTeradata(name ast.Name) error {
 			code := choose(g.Revoke, sqlerr.WarningPrivilegeNotRevoked, sqlerr.WarningPrivilegeNotGranted)
 			g.Notify(sqlerr.New(code, "only an object's owner has the privilege %s", privilege.Name).WithHint("Let a role own the object, and grant that role."))
 		case home == nil:
+			kind, name := g.Kind, name
 			if meanings != nil {
-				privilege.Name = meanings[0].name
+				if privilege.Name = meanings[0].name; kind == "" && meanings[0].kind == Functions {
+					kind, name.Signature = ast.RoutineObject, &ast.Signature{}
+				}
 			}
-			if err := g.narrowed(privilege, g.Kind).onRelation(name); err != nil {
+			if err := g.narrowed(privilege, kind).onRelation(name); err != nil {
 				return err
 			}
 		case meanings == nil || privilege.Columns != nil:

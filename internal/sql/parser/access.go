@@ -37,9 +37,6 @@ func (p *parser) grant() ast.Statement {
 	if p.grantDirection(&s.Privileges, revoke); p.atComputePrivilege() {
 		return p.grantCompute(s)
 	}
-	if p.atPair("execute", "procedure") {
-		return p.grantExecuteProcedure(s)
-	}
 	if p.atPair("manage", "workload") {
 		return p.grantManageWorkload(s)
 	}

@@ -431,14 +431,3 @@ func NumberMarkers(d dialect.Dialect, text string) string {
 	}
 	return numbered.String() + text[copied:]
 }
-
-// grantExecuteProcedure parses Teradata's name for the privilege, and what follows it.
-func (p *parser) grantExecuteProcedure(s *ast.Grant) ast.Statement {
-	s.Privileges.Privileges = []ast.Privilege{{Ident: ast.Ident{Pos: p.next(), Name: "EXECUTE"}}}
-	if p.expect("procedure", "on"); p.ahead.key != "to" && p.ahead.key != "from" {
-		p.accept("procedure")
-	}
-	s.Kind, s.Objects = ast.ProcedureObject, commaList(p, p.functionSignature)
-	p.grantees(&s.Privileges)
-	return s
-}
