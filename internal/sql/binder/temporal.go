@@ -201,7 +201,7 @@ func (b *Binder) applicability(q qualifier, t types.Type) plan.Expr {
 	if q.Form == ast.ForPortion {
 		return b.apply("period", q.Pos, b.instant(q.at, t, q), b.instant(q.until, t, q))
 	}
-	if q.at.Type().Kind == t.Kind {
+	if stated := q.at.Type(); stated.Kind == t.Kind && stated.Granule() <= t.Granule() {
 		return q.at
 	}
 	return b.standardCast(q.at, t, function.Explicit, q.Pos)

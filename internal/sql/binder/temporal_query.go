@@ -34,6 +34,7 @@ func (b *Binder) sharedValidTime(input plan.Node, since int, at ast.Node) (plan.
 	if slices.ContainsFunc(periods, func(p plan.Expr) bool { return p.Type().Kind != periods[0].Type().Kind }) {
 		b.unify(periods, "a sequenced join", at)
 	}
+	b.alignPeriods(periods, at)
 	shared := periods[0]
 	for _, period := range periods[1:] {
 		x := b.extend(input) // The function mentions each argument several times.

@@ -7,8 +7,9 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
-// The places that a literal is written with decide the granule.
 func init() {
+	teradata.onOperands(anyName, (*Binder).alignPeriods)
+	// The places that a literal is written with decide the granule.
 	teradata.onOperands("period period_until_changed next prior", func(b *Binder, args []plan.Expr, at ast.Node) {
 		for i, arg := range args {
 			if stated := b.labels[arg].stated; phrase.IsTime(stated) {
@@ -16,6 +17,17 @@ func init() {
 			}
 		}
 	})
+}
+
+// alignPeriods gives periods of one kind the finest of their precisions, so that they agree on the end of time.
+func (b *Binder) alignPeriods(args []plan.Expr, at ast.Node) {
+	for i := range args {
+		for j := 0; j < len(args) && args[i].Type().IsPeriod(); j++ {
+			if own, other := args[i].Type(), args[j].Type(); other.IsPeriod() && other.Kind == own.Kind && other.Granule() < own.Granule() {
+				args[i] = b.standardCast(args[i], other, function.Assignment, at)
+			}
+		}
+	}
 }
 
 // laidOutPeriod spells each bound by a format.

@@ -134,6 +134,8 @@ func unchanged(from, to types.Type) bool {
 		return from.Scale == to.Scale && from.Precision <= to.Precision
 	case to.OneByte, to.Fields != 0:
 		return from == to
+	case from.Kind == to.Kind && from.IsPeriod(): // Each precision has its own end of time.
+		return from.Granule() == to.Granule()
 	case from.Kind == to.Kind:
 		return to.SecondDigits == 0 || from.SecondDigits > 0 && from.SecondDigits <= to.SecondDigits
 	}
