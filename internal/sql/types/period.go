@@ -60,6 +60,17 @@ func (t Type) Floor(n int64) int64 {
 	return n - (n%granule+granule)%granule
 }
 
+// FirstBound is the earliest beginning that a period can have.
+func (t Type) FirstBound() int64 {
+	switch t.Kind {
+	case PeriodDate:
+		return firstDay
+	case PeriodTime:
+		return 0
+	}
+	return firstDay * chrono.Day
+}
+
 // LastBound is the latest end that a period can have.
 func (t Type) LastBound() int64 {
 	switch t.Kind {
@@ -73,11 +84,10 @@ func (t Type) LastBound() int64 {
 
 // NewPeriod returns a period of type t. It drops the places of a second that t lacks.
 func NewPeriod(t Type, begin, end int64) (Value, error) {
-	first := firstDay
-	if t.Kind != PeriodDate {
-		first *= chrono.Day
-	}
-	if min(begin, end) < first || max(begin, end) >= t.LastBound()+t.Granule() {
+	if min(begin, end) < t.FirstBound() || max(begin, end) >= t.LastBound()+t.Granule() {
+		if t.Kind == PeriodTime {
+			return Null, sqlerr.New(sqlerr.DatetimeFieldOverflow, "the bounds of a period of times must be in one day")
+		}
 		return Null, sqlerr.New(sqlerr.DatetimeFieldOverflow, "the bounds of a period must be in the years 1 to 9999")
 	}
 	if begin, end = t.Floor(begin), t.Floor(end); begin >= end {

@@ -86,6 +86,12 @@ func drawValue(r *rapid.T, t types.Type) types.Value {
 	case types.JSON, types.JSONB:
 		return parsed(rapid.SampledFrom([]string{`null`, `"it's \\ \""`, `{"a": [1.50, {}]}`}).Draw(r, "json"))
 	}
+	if t.IsPeriod() {
+		begin := integer(t.FirstBound(), t.LastBound()-1).Int()
+		v, err := types.NewPeriod(t, begin, integer(begin+1, t.LastBound()).Int())
+		require.NoError(r, err)
+		return v
+	}
 	if t.Kind.IsReg() {
 		return parsed(fmt.Sprint(rapid.Uint32().Draw(r, "oid")))
 	}
@@ -127,7 +133,7 @@ func FuzzParseText(f *testing.F) {
 	for _, seed := range []string{
 		"-1_2.50e-3", "0x1F", `{"a\"",NULL}`, `\x0a`, `a\001`, "31-Jan-2024 1:02:03.5 pm Europe/Paris", "J2451187.5",
 		"20240131T134506-0800", "2024-01-31 13:45:06.5+05:30", "@ 1-2 3.5 days -4:05 ago", "P1Y2.5MT3H", "P00010203T04:05",
-		"1 -2", "::1/64", "a=r*/b", "\xff\x00",
+		"1 -2", "(2025-03-01, UNTIL_CHANGED)", "08:00/17:30", "::1/64", "a=r*/b", "\xff\x00",
 	} {
 		f.Add(seed)
 	}
