@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -208,7 +209,12 @@ func TestUsersAndNewerRecords(t *testing.T) {
 
 	tx.Put(idKey(roleRows, ann.ID), []byte{recordVersion + 1, '{', '}'})
 	_, err := w.Role(tx, "ann")
-	require.ErrorContains(t, err, "format 3")
+	require.ErrorContains(t, err, "format 4")
+
+	older, err := json.Marshal(ann)
+	require.NoError(t, err)
+	tx.Put(idKey(roleRows, ann.ID), append([]byte{oldestVersion}, older...))
+	require.Equal(t, &ann, must(w.Role(tx, "ann")))
 }
 
 func TestScopeFindsNames(t *testing.T) {

@@ -40,8 +40,11 @@ var (
 )
 
 const (
-	recordVersion = 2
-	decodedRows   = 32768 // How many definitions are kept decoded.
+	// Format 3 adds collations, periods and SET tables, which a server that reads format 2 would overlook. A record
+	// of format 2 is read as it stands. No release wrote format 1, which has no owners.
+	recordVersion, oldestVersion = 3, 2
+
+	decodedRows = 32768 // How many definitions are kept decoded.
 )
 
 func family(n uint64) bfs.Key { return bfs.NewKey(bfs.CatalogSpace, n) }
@@ -62,9 +65,9 @@ func write(tx *txn.Txn, key bfs.Key, value any) error {
 var errMalformed = sqlerr.New(sqlerr.DataCorrupted, "the catalog holds a malformed record")
 
 func decode[T any](record []byte) (*T, error) {
-	if len(record) > 0 && record[0] != recordVersion { // No release wrote format 1, which has no owners.
+	if len(record) > 0 && (record[0] < oldestVersion || record[0] > recordVersion) {
 		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
-			"the catalog holds a record of format %d, and this server reads format %d", record[0], recordVersion)
+			"the catalog holds a record of format %d, and this server reads formats %d to %d", record[0], oldestVersion, recordVersion)
 	}
 	value := new(T)
 	if len(record) == 0 || json.Unmarshal(record[1:], value) != nil {

@@ -55,6 +55,9 @@ func CompileModel(model string, places int) (*TimeFormat, error) {
 				item.width = max(item.width, len(word))
 			}
 		}
+		if item.field == secondOfDay && !fill { // A template does not pad it.
+			item.width = item.digits
+		}
 		if item.ordinal = hasPrefixFold(rest, "TH"); item.ordinal {
 			item.ordinalCase, rest = item.letters, rest[2:]
 		}

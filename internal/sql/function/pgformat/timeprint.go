@@ -66,7 +66,7 @@ var powersOfTen = [...]int64{1, 10, 100, 1e3, 1e4, 1e5, 1e6}
 
 func (m *moment) appendNumber(dst []byte, item *timeItem) []byte {
 	n, digits := m.number(item.field), item.digits
-	if item.fill || item.field == secondOfDay {
+	if item.fill || item.field == secondOfDay && item.width == 0 {
 		digits = 0
 	}
 	switch item.field {
