@@ -33,7 +33,7 @@ func (b *Binder) alignPeriods(args []plan.Expr, at ast.Node) {
 // laidOutPeriod spells each bound by a format.
 func (b *Binder) laidOutPeriod(period plan.Expr, format string, at ast.Node) plan.Expr {
 	begin, end := b.periodBounds(b.unlabelled(period))
-	spelled := plan.Expr(text("('"))
+	spelled := text("('")
 	for _, part := range []plan.Expr{b.laidOutBy(begin, format, false, at), text("', '"), b.laidOutBy(end, format, false, at), text("')")} {
 		spelled = b.apply("||", at, spelled, part)
 	}
