@@ -42,6 +42,7 @@ var incomparable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`(mode|min|max|percentile_disc)\(.*::interval`,                 // Which of two equal values it returns is open.
 	`(min|max)\(.*::(boolean|uuid)`,                                // It has no such overload.
 	`.*::xid.*"-\d+"::integer`,                                     // It compares their bits.
+	`.*(::|\) )period\(|(prior|next|is_until_\w+)\(`,               // It has no periods.
 	`pg_column_size\(`,                                             // It measures its own storage.
 	`[<>]=?\(.*::(xid|aclitem)|(<>|is distinct from)\(.*::aclitem`, // It has no such operator.
 	`array_(length|lower|upper|n?dims)\("\{\}"`,                    // Its array from zero is empty with a dimension only if it was a vector.
