@@ -2,8 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"errors"
-	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -64,18 +62,7 @@ func (r *Rows) Next(ctx context.Context) (arrow.RecordBatch, error) {
 // Each hands every remaining batch to visit, and closes the rows.
 func (r *Rows) Each(ctx context.Context, visit func(arrow.RecordBatch) error) error {
 	defer r.Close()
-	for {
-		b, err := r.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(b)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return r.reader.Each(ctx, visit)
 }
 
 // Close stops the work and waits for it. It may be called again.

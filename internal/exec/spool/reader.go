@@ -33,8 +33,13 @@ func (s *Spool) Consume() *Reader { return &Reader{spool: s, consuming: true} }
 
 // Each hands every batch to visit, waiting for the writer if need be.
 func (s *Spool) Each(ctx context.Context, visit func(arrow.RecordBatch) error) error {
-	for reader := s.Read(); ; {
-		b, err := reader.Next(ctx)
+	return s.Read().Each(ctx, visit)
+}
+
+// Each hands every remaining batch to visit.
+func (r *Reader) Each(ctx context.Context, visit func(arrow.RecordBatch) error) error {
+	for {
+		b, err := r.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
