@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -145,22 +144,15 @@ func (ts trials) reportDialects(both []speaker, times map[*trial][2]time.Duratio
 	row := func(name string, own, postgres time.Duration) {
 		fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.2fx\t\n", name, own.Seconds()*1000, postgres.Seconds()*1000, float64(own)/float64(postgres))
 	}
-	var right trials
-	var failures []error
-	for _, t := range ts {
-		if t.err != nil {
-			failures = append(failures, fmt.Errorf("query %d: %w", t.Number, t.err))
-			continue
-		}
-		right = append(right, t)
+	right := ts.right()
+	for _, t := range right {
 		row(strconv.Itoa(t.Number), times[t][0], times[t][1])
 	}
 	if own, postgres := func(t *trial) time.Duration { return times[t][0] }, func(t *trial) time.Duration { return times[t][1] }; len(right) > 0 {
 		row("total", right.total(own), right.total(postgres))
 		row("geomean", right.geometricMean(own), right.geometricMean(postgres))
 	}
-	fmt.Fprintf(table, "\n%d of %d queries gave DuckDB's answer in every run.\n", len(right), len(ts))
-	return errors.Join(append(failures, table.Flush())...)
+	return ts.conclude(table)
 }
 
 // dialects compares keyed reads in two dialects, by a number and by a string under each one's default collation.

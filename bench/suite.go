@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -233,14 +234,8 @@ func (ts trials) report(cold bool) error {
 	}
 	fmt.Fprintln(table)
 
-	var right trials
-	var failures []error
-	for _, t := range ts {
-		if t.err != nil {
-			failures = append(failures, fmt.Errorf("query %d: %w", t.Number, t.err))
-			continue
-		}
-		right = append(right, t)
+	right := ts.right()
+	for _, t := range right {
 		row(strconv.Itoa(t.Number), t)
 	}
 	if len(right) > 0 {
@@ -251,7 +246,23 @@ func (ts trials) report(cold bool) error {
 		}
 		row("geomean", &mean)
 	}
-	fmt.Fprintf(table, "\n%d of %d queries gave DuckDB's answer in every run.\n", len(right), len(ts))
+	return ts.conclude(table)
+}
+
+// right returns the trials that have not failed.
+func (ts trials) right() trials {
+	return slices.DeleteFunc(slices.Clone(ts), func(t *trial) bool { return t.err != nil })
+}
+
+// conclude ends a report with the count of right answers, and returns the failures.
+func (ts trials) conclude(table *tabwriter.Writer) error {
+	var failures []error
+	for _, t := range ts {
+		if t.err != nil {
+			failures = append(failures, fmt.Errorf("query %d: %w", t.Number, t.err))
+		}
+	}
+	fmt.Fprintf(table, "\n%d of %d queries gave DuckDB's answer in every run.\n", len(ts)-len(failures), len(ts))
 	return errors.Join(append(failures, table.Flush())...)
 }
 
