@@ -33,6 +33,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 )
@@ -56,6 +57,11 @@ type Manager struct {
 	writeLimit int64
 	spillAt    int64
 	open       sync.RWMutex // Shared by all who write to the stores; only Close takes it alone.
+	swapping   [16]sync.Mutex
+
+	members   member.Cluster
+	observing sync.Mutex
+	observers []Observer
 }
 
 // NewManager takes charge of a system's stores, which must come in the same order at
@@ -65,7 +71,7 @@ func NewManager(first *bfs.Store, others ...*bfs.Store) (*Manager, error) {
 }
 
 func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
-	m := &Manager{stores: stores, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt}
+	m := &Manager{stores: stores, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt, members: member.NewAlone(member.Addresses{}, "")}
 	m.clock.wall = wall
 	for place, s := range stores {
 		if err := s.Claim(place, len(stores)); err != nil {
