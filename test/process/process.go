@@ -5,12 +5,14 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -19,6 +21,7 @@ import (
 const (
 	startTimeout = time.Minute
 	stopTimeout  = 30 * time.Second
+	anyPort      = "127.0.0.1:0"
 )
 
 // Build compiles the server of this checkout into the file at executable, an absolute path.
@@ -30,12 +33,15 @@ func Build(ctx context.Context, executable string) error {
 	return nil
 }
 
-// Server is tarn serve on one data folder. It can be started again after it stops, on new ports.
+// Server is tarn serve on one data folder. It can be started again after it stops.
 type Server struct {
 	Executable, Data string
 	Flags            []string
-	Password         string // Start makes one up if this is empty.
-	OwnPassword      bool   // The server is given no password, and generates one.
+	Password         string   // Start makes one up if this is empty.
+	OwnPassword      bool     // The server is given no password, and generates one.
+	Env              []string // Added to this process's environment.
+	// Listen and HTTPListen are the addresses to serve on. If empty, each start takes new ports.
+	Listen, HTTPListen string
 
 	Address, HTTPAddress string
 	cmd                  *exec.Cmd
@@ -45,12 +51,20 @@ type Server struct {
 
 // Start returns when the server accepts connections.
 func (s *Server) Start() error {
+	if err := s.Launch(); err != nil {
+		return err
+	}
+	return s.AwaitReady()
+}
+
+// Launch starts the process without waiting for it.
+func (s *Server) Launch() error {
 	if s.Password == "" && !s.OwnPassword {
 		s.Password = rand.Text()
 	}
-	args := append([]string{"serve", "--data", s.Data, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, s.Flags...)
+	args := append([]string{"serve", "--data", s.Data, "--listen", cmp.Or(s.Listen, anyPort), "--http", cmp.Or(s.HTTPListen, anyPort)}, s.Flags...)
 	cmd, log, exited := exec.Command(s.Executable, args...), &logBuffer{ready: make(chan []string, 1)}, make(chan struct{})
-	cmd.Env = append(os.Environ(), "TARN_ADMIN_PASSWORD="+s.Password)
+	cmd.Env = slices.Concat(os.Environ(), s.Env, []string{"TARN_ADMIN_PASSWORD=" + s.Password})
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, time.Second
 	if err := cmd.Start(); err != nil {
 		return err
@@ -60,11 +74,18 @@ func (s *Server) Start() error {
 		_ = cmd.Wait() // Stop reads the status.
 		close(exited)
 	}()
+	return nil
+}
+
+// AwaitReady follows [Server.Launch], and returns when the server accepts connections.
+func (s *Server) AwaitReady() error {
 	select {
-	case addresses := <-log.ready:
-		s.Address, s.HTTPAddress = addresses[1], addresses[2]
+	case addresses := <-s.log.ready:
+		if s.Address != addresses[1] || s.HTTPAddress != addresses[2] { // Clients may be reading fixed ones.
+			s.Address, s.HTTPAddress = addresses[1], addresses[2]
+		}
 		return nil
-	case <-exited:
+	case <-s.exited:
 	case <-time.After(startTimeout):
 		s.Kill()
 	}
@@ -91,6 +112,7 @@ func (s *Server) Stop() error {
 	if s.cmd == nil || s.cmd.Process.Signal(syscall.SIGTERM) != nil {
 		return nil
 	}
+	_ = s.Resume() // It may have ended already.
 	tooSlow := time.AfterFunc(stopTimeout, func() { _ = s.cmd.Process.Signal(syscall.SIGQUIT) })
 	defer tooSlow.Stop()
 	if <-s.exited; !s.cmd.ProcessState.Success() {
@@ -101,9 +123,27 @@ func (s *Server) Stop() error {
 
 // Kill ends the server as a crash would.
 func (s *Server) Kill() {
-	_ = s.cmd.Process.Kill() // It may have ended already.
-	<-s.exited
+	if s.Running() {
+		_ = s.cmd.Process.Kill() // It may have ended just now.
+		<-s.exited
+	}
 }
+
+// Running reports whether the process was started and has not ended.
+func (s *Server) Running() bool {
+	select {
+	case <-s.exited:
+		return false
+	default:
+		return s.cmd != nil
+	}
+}
+
+// Pause freezes the server, though not its workers, until [Server.Resume].
+func (s *Server) Pause() error { return s.cmd.Process.Signal(syscall.SIGSTOP) }
+
+// Resume lets a paused server go on.
+func (s *Server) Resume() error { return s.cmd.Process.Signal(syscall.SIGCONT) }
 
 var readyLine = regexp.MustCompile(`(?:msg=ready listen=|"msg":"ready","listen":")([^ "]+)(?: http=|","http":")([^ "]+)[ "]`)
 

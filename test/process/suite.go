@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,8 +60,10 @@ func (s *Server) Another(t testing.TB, flags ...string) *Server {
 	return other
 }
 
+var testFlags = []string{"--memory", "2GB"}
+
 func newTestServer(executable, data string, flags ...string) *Server {
-	return &Server{Executable: executable, Data: data, Flags: append([]string{"--memory", "2GB"}, flags...)}
+	return &Server{Executable: executable, Data: data, Flags: slices.Concat(testFlags, flags)}
 }
 
 // Peer returns the value of a variable by which scripts/interop.sh names an outside program or server.
