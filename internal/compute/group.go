@@ -40,6 +40,7 @@ type group struct {
 	reason     string   // For the serving profile's last change of scale.
 	failure    *failure // Nil unless its last cluster failed to start.
 	clusters   []*cluster
+	scalings   []Scaling
 	queue      list.List // Of *waiter.
 }
 
@@ -165,6 +166,7 @@ func (g *group) reconcile() time.Time {
 			c.stop()
 		}
 	}
+	g.noteScale(now)
 	return now
 }
 

@@ -38,6 +38,7 @@ type GroupStatus struct {
 	Profiles   []ProfileStatus
 	Clusters   []ClusterStatus
 	Usage      []MonthUsage // Oldest first; the last is this month's.
+	Scalings   []Scaling    // Oldest first.
 }
 
 // ProfileStatus is the state of a profile.
@@ -87,7 +88,7 @@ func (g *group) status() GroupStatus {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := g.reconcile()
-	s := GroupStatus{ID: g.definition.ID, Name: g.definition.Name, Queued: g.queue.Len(), OverBudget: g.overBudget}
+	s := GroupStatus{ID: g.definition.ID, Name: g.definition.Name, Queued: g.queue.Len(), OverBudget: g.overBudget, Scalings: g.scalings}
 	for _, p := range g.profiles {
 		state, reason := g.stateOf(p)
 		s.Profiles = append(s.Profiles, ProfileStatus{ID: p.ID, Name: p.Name, State: state, Reason: reason})
