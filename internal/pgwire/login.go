@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/tarn-db/tarn/internal/auth"
+	"github.com/tarn-db/tarn/internal/session"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -62,6 +63,9 @@ func (c *connection) start(m *pgproto3.StartupMessage) (err error) {
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || extensions != nil {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions})
 	}
+	if proved, ok := c.socket.(provedSocket); ok {
+		return c.connect(proved.login.To(database), m.Parameters)
+	}
 	attempt, err := c.server.engine.BeginLogin(user, database, c.origin)
 	if err != nil {
 		return sqlerr.From(err)
@@ -77,8 +81,12 @@ func (c *connection) start(m *pgproto3.StartupMessage) (err error) {
 		return err
 	}
 	c.send(&pgproto3.AuthenticationSASLFinal{Data: signature})
+	return c.connect(attempt, m.Parameters)
+}
+
+func (c *connection) connect(attempt *session.Login, settings map[string]string) (err error) {
 	c.send(&pgproto3.AuthenticationOk{})
-	if c.session, err = attempt.Connect(c.life, m.Parameters, c); err != nil {
+	if c.session, err = attempt.Connect(c.life, settings, c); err != nil {
 		return err
 	}
 	c.backend = c.session.Backend()

@@ -139,17 +139,12 @@ func (r *run) loadPart(ctx context.Context, f *file, feed *feed) error {
 	if err := r.move(ctx, f, ""); err != nil {
 		return err
 	}
-	part := copyin.Part{
-		Version: copyin.PartVersion, File: strings.ToValidUTF8(f.name, "?"), Line: feed.line, Rejected: r.spent, Inferred: r.table.inferred && !r.Cast,
-	}
-	part.Presumed = r.presuming
-	f.source.describe(&part, f.fields)
-	option, err := json.Marshal(part)
+	option, err := r.partOption(f, feed)
 	if err != nil {
 		return err
 	}
 	feed.partEnd = feed.offset + r.PartBytes
-	rows, rejected, err := s.copy(ctx, f.columns, string(option), r.RejectLimit, feed)
+	rows, rejected, err := s.copy(ctx, f.columns, option, r.RejectLimit, feed)
 	switch {
 	case err != nil && s.conn.IsClosed(): // The feed may still be being read.
 		return err
@@ -179,4 +174,15 @@ func (r *run) loadPart(ctx context.Context, f *file, feed *feed) error {
 	f.stored, f.position, r.table.create = next.String(), next, ""
 	r.rows, r.rejected, r.spent = r.rows+rows, r.rejected+rejected, r.spent+rejected
 	return nil
+}
+
+// partOption tells COPY how to read the next rows.
+func (r *run) partOption(f *file, feed *feed) (string, error) {
+	part := copyin.Part{
+		Version: copyin.PartVersion, File: strings.ToValidUTF8(f.name, "?"), Line: feed.line, Rejected: r.spent, Inferred: r.table.inferred && !r.Cast,
+	}
+	part.Presumed = r.presuming
+	f.source.describe(&part, f.fields)
+	option, err := json.Marshal(part)
+	return string(option), err
 }

@@ -27,6 +27,7 @@ type file struct {
 	path     string
 	key      string // Names its checkpoint.
 	copied   bool   // The path is that of a temporary copy.
+	lent     bool   // The copy is an [Upload]'s.
 	size     int64
 	modified time.Time
 
@@ -55,6 +56,9 @@ const runBytes = 1 << 20
 type records func(context.Context) (run string, last bool, err error)
 
 func (r *run) findFiles() error {
+	if r.Upload != nil {
+		r.files = append(r.files, r.Upload.lend())
+	}
 	for _, name := range r.Files {
 		f := &file{name: name}
 		r.files = append(r.files, f)
@@ -109,7 +113,7 @@ func (f *file) copyStream(stream io.Reader) error {
 }
 
 func (f *file) close() {
-	if f.copied {
+	if f.copied && !f.lent {
 		_ = os.Remove(f.path) // It is in the system's temporary folder.
 	}
 }

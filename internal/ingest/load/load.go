@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tarn-db/tarn/internal/ingest/reject"
 	"github.com/tarn-db/tarn/internal/shell"
@@ -25,9 +26,12 @@ import (
 // Job is one run.
 type Job struct {
 	Target shell.Target
-	Files  []string
-	Table  string // As SQL writes it, like ErrorTable.
-	Text   textfile.Options
+	// Connect, if it is set, takes the place of Target.
+	Connect func(context.Context, func(*pgconn.Notice)) (*pgconn.PgConn, error)
+	Files   []string
+	Upload  *Upload // Comes before the files.
+	Table   string  // As SQL writes it, like ErrorTable.
+	Text    textfile.Options
 
 	ErrorTable  string
 	RejectLimit int64
@@ -42,6 +46,8 @@ type Job struct {
 	Out      io.Writer // For the outcome.
 	Log      io.Writer // For notes and progress.
 	Terminal bool      // Log is one, so a line can be rewritten.
+
+	preview *Preview // Set by Foresee.
 }
 
 type run struct {
@@ -129,7 +135,10 @@ func (r *run) load(ctx context.Context) error {
 	if loaded, err := r.loadPresuming(ctx); loaded || err != nil {
 		return err
 	}
-	if err := r.prepare(ctx); err != nil || r.DryRun {
+	switch err := r.prepare(ctx); {
+	case err == nil && r.preview != nil:
+		return r.files[0].blame(r.foresee(ctx, r.files[0]))
+	case err != nil || r.DryRun:
 		return err
 	}
 	for _, f := range r.files {

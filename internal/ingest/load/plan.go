@@ -59,7 +59,7 @@ func (r *run) plan(ctx context.Context) error {
 				return f.blame(err)
 			}
 		}
-		if r.DryRun && f.source != nil {
+		if r.DryRun && r.preview == nil && f.source != nil {
 			r.note("%s (%s) would fill %s.", f.name, f.format(), strings.Join(f.columns, ", "))
 		}
 	}
@@ -84,7 +84,7 @@ func (f *file) format() string {
 func (r *run) planTable(columns []schema.Column) {
 	r.table = &table{inferred: true, create: r.server.creation(columns)}
 	for _, c := range columns {
-		r.table.columns = append(r.table.columns, column{name: c.Name, optional: true})
+		r.table.columns = append(r.table.columns, column{name: c.Name, sqlType: c.Type.String(), optional: true})
 	}
 }
 

@@ -40,7 +40,11 @@ func connect(ctx context.Context, job *Job, note func(string, ...any)) (s *serve
 	if err != nil {
 		return nil, err
 	}
-	s.conn, err = job.Target.Connect(ctx, func(n *pgconn.Notice) {
+	open := job.Target.Connect
+	if job.Connect != nil {
+		open = job.Connect
+	}
+	s.conn, err = open(ctx, func(n *pgconn.Notice) {
 		s.rejected += reject.Counted(n.Message)
 		note("%s", strings.TrimSpace(n.Message+". "+n.Detail))
 	})
@@ -199,6 +203,7 @@ type table struct {
 
 type column struct {
 	name      string
+	sqlType   string
 	isJSON    bool
 	optional  bool // It may be left out.
 	automatic bool // It is an identity column, or holds a time of a temporal table.
@@ -207,7 +212,7 @@ type column struct {
 // describe returns the table, or nil if there is none.
 func (s *server) describe(ctx context.Context) (*table, error) {
 	rows, err := s.exec(ctx, "SELECT attname, atttypid IN ("+fmt.Sprint(types.Of(types.JSON).OID(), ", ", types.Of(types.JSONB).OID())+
-		"), NOT attnotnull OR atthasdef OR attidentity <> '', attidentity <> '' FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass("+
+		"), NOT attnotnull OR atthasdef OR attidentity <> '', attidentity <> '', pg_catalog.format_type(atttypid, atttypmod) FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass("+
 		literal(s.table)+") AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum")
 	if len(rows) == 0 {
 		return nil, err
@@ -217,7 +222,7 @@ func (s *server) describe(ctx context.Context) (*table, error) {
 	for _, row := range rows {
 		name := string(row[0])
 		timed := strings.Contains(periods, " "+parser.QuoteIdent(name)+" ")
-		t.columns = append(t.columns, column{name, string(row[1]) == "t", string(row[2]) == "t" || timed, string(row[3]) == "t" || timed})
+		t.columns = append(t.columns, column{name, string(row[4]), string(row[1]) == "t", string(row[2]) == "t" || timed, string(row[3]) == "t" || timed})
 	}
 	return t, err
 }
