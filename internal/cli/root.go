@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tarn-db/tarn/internal/server"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -18,14 +19,15 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 // Main runs the command that the process's arguments name, and returns its exit status.
-func Main() int {
+// Each adjust may change the configuration that the flags of serve give.
+func Main(adjust ...func(*server.Config)) int {
 	root := &cobra.Command{
 		Use:           "tarn",
 		Short:         "A lakehouse warehouse that speaks the PostgreSQL protocol",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), nodeCommand(), sqlCommand(), bteqCommand(), checkCommand(), loadCommand(), gdsCommand(), demoCommand())
+	root.AddCommand(serveCommand(adjust), nodeCommand(), sqlCommand(), bteqCommand(), checkCommand(), loadCommand(), gdsCommand(), demoCommand())
 	err := root.ExecuteContext(context.Background())
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)

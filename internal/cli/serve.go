@@ -132,11 +132,14 @@ func untilSignal(parent context.Context) context.Context {
 	return ctx
 }
 
-func serveCommand() *cobra.Command {
+func serveCommand(adjust []func(*server.Config)) *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run the server", Args: cobra.NoArgs}
 	cfg, format := serverFlags(cmd), logFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, log := untilSignal(cmd.Context()), format.logger()
+		for _, change := range adjust {
+			change(cfg)
+		}
 		running, err := startServer(ctx, *cfg, log)
 		if err != nil {
 			return err

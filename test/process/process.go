@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -37,9 +38,10 @@ func Build(ctx context.Context, executable string) error {
 type Server struct {
 	Executable, Data string
 	Flags            []string
-	Password         string   // Start makes one up if this is empty.
-	OwnPassword      bool     // The server is given no password, and generates one.
-	Env              []string // Added to this process's environment.
+	Password         string    // Start makes one up if this is empty.
+	OwnPassword      bool      // The server is given no password, and generates one.
+	Env              []string  // Added to this process's environment.
+	Output           io.Writer // If set, it gets a copy of all that the server prints.
 	// Listen and HTTPListen are the addresses to serve on. If empty, each start takes new ports.
 	Listen, HTTPListen string
 
@@ -65,7 +67,8 @@ func (s *Server) Launch() error {
 	args := append([]string{"serve", "--data", s.Data, "--listen", cmp.Or(s.Listen, anyPort), "--http", cmp.Or(s.HTTPListen, anyPort)}, s.Flags...)
 	cmd, log, exited := exec.Command(s.Executable, args...), &logBuffer{ready: make(chan []string, 1)}, make(chan struct{})
 	cmd.Env = slices.Concat(os.Environ(), s.Env, []string{"TARN_ADMIN_PASSWORD=" + s.Password})
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, time.Second
+	output := io.MultiWriter(log, cmp.Or(s.Output, io.Discard))
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, time.Second
 	if err := cmd.Start(); err != nil {
 		return err
 	}
