@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
+	"github.com/tarn-db/tarn/internal/sql/operator"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sysviews"
@@ -44,6 +45,10 @@ func (in *inspection) visit(node ast.Node) bool {
 		return false
 	case *ast.Call:
 		in.call(n)
+	case *ast.AnalyticCall:
+		if err := operator.Check(n); err != nil {
+			in.note(n, Refused, "%s", sqlerr.From(err).Message)
+		}
 	case *ast.Cast:
 		in.typeName(n.Type)
 	case *ast.CreateTable:

@@ -112,6 +112,7 @@ type taskSpec struct {
 	Zone       string
 	Now        time.Time
 	Callbacks  []function.Callback
+	Operator   *step.Operator
 	Background bool
 
 	Exchange workproto.Exchange

@@ -249,7 +249,7 @@ func (s *sender) describe(ctx context.Context, t *Task, spec *taskSpec) (err err
 	}
 	st := t.Step
 	spec.SQL, spec.Result, spec.Ordered, spec.Callbacks, spec.Background = st.SQL, st.Result, st.Ordered, st.Callbacks, st.Background
-	spec.Zone, spec.Now = cmp.Or(st.Env.Zone, time.UTC).String(), st.Env.Now.UTC()
+	spec.Zone, spec.Now, spec.Operator = cmp.Or(st.Env.Zone, time.UTC).String(), st.Env.Now.UTC(), st.Operator
 	spec.Exchange = workproto.Exchange{Packed: true, Route: t.Route, Bounded: t.Bounded}
 	for _, scan := range st.Scans {
 		spec.Scans = append(spec.Scans, scanSpec{

@@ -75,7 +75,7 @@ func (t *task) step(inputs map[*inputSpec]*spool.Spool) (*step.Step, error) {
 	}
 	st := &step.Step{
 		SQL: t.SQL, Result: t.Result, Ordered: t.Ordered, Env: types.Env{Zone: zone, Now: t.Now},
-		Callbacks: t.Callbacks, Background: t.Background, Usage: &t.answer.Usage,
+		Callbacks: t.Callbacks, Operator: t.Operator, Background: t.Background, Usage: &t.answer.Usage,
 	}
 	for _, scan := range t.Scans {
 		st.Scans = append(st.Scans, step.Scan{

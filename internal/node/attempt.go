@@ -106,7 +106,7 @@ func (a *attempt) task(s *step.Step, query string) *pool.Task {
 	t := &pool.Task{
 		SQL: withScans(a.sources, query), Attach: map[string]string{}, Inputs: slices.Clone(s.Inputs),
 		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: a.callbacks(s.Callbacks), Background: a.background, Usage: s.Usage,
-		Urgent: s.Urgent, Reads: bytesRead(s),
+		Urgent: s.Urgent, Reads: bytesRead(s), Operator: s.Operator,
 	}
 	for id, file := range a.segments {
 		t.Attach[id] = a.node.engineName(file.Path)

@@ -194,6 +194,9 @@ func (n *Node) RunFrames(ctx context.Context, s *step.Step, out *pool.Frames) er
 // emitted it calls try again: once, with none of the entries that it used, if the
 // cache may be why it failed, and whenever background work had to make way.
 func (n *Node) withSources(ctx context.Context, s *step.Step, try func(*attempt) error) error {
+	if err := n.admitOperator(s.Operator); err != nil {
+		return err
+	}
 	useSegments, preemptions := true, 0
 	once := func() (again bool, err error) {
 		a := &attempt{node: n, background: s.Background && preemptions < maxPreemptions, joins: len(s.Scans)+len(s.Inputs) > 1}

@@ -51,6 +51,8 @@ func namesGiven(root ast.Node) (names []string) {
 			names = append(names, n.Last(), n.Alias.Name)
 		case *ast.DerivedTable:
 			names = append(names, n.Alias.Name)
+		case *ast.AnalyticCall:
+			names = append(names, n.Alias.Name)
 		case *ast.TableFunction:
 			names = append(names, n.Alias.Name)
 		case *ast.Join:

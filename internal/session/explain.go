@@ -85,7 +85,9 @@ func (x *explanation) bind(statement ast.Statement) (*plan.Query, *plan.Modify, 
 func (x *explanation) bindStatement(statement ast.Statement) (*plan.Query, *plan.Modify, error) {
 	b := x.binder()
 	q, m, err := b.Statement(statement)
-	x.steps.Discreet = b.Veiled
+	if x.steps.Discreet = b.Veiled; err == nil && b.Classified {
+		err = sqlerr.New(sqlerr.InsufficientPrivilege, "the plan may show values of a fit table that the role cannot read")
+	}
 	return q, m, err
 }
 

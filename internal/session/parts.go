@@ -111,7 +111,9 @@ func (w *work) runPart(p *plan.Part, job *dispatch.Job, out *spool.Spool) (err e
 			return job.Start(w.run.ctx), nil
 		}, keep)
 	}
-	out.Finish(err)
+	if out.Finish(err); err == nil && p.Out != nil {
+		return w.run.storeOut(p, out)
+	}
 	return err
 }
 

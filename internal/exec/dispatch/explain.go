@@ -31,6 +31,9 @@ func (j *Job) explain(ctx context.Context, w *explain.Writer, t *task) error {
 			return err
 		}
 	}
+	if t.spread == nil && plan.Operators(t.step.query.Input) != nil {
+		t.spread = j.planAlone(t.step.query)
+	}
 	if t.spread != nil {
 		return j.explainCluster(ctx, w, t.spread)
 	}

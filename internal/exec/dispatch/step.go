@@ -101,9 +101,13 @@ func (j *Job) feed(ctx context.Context, s *workerStep) (err error) {
 // write makes the step. It has inputs only if it has been fed.
 func (j *Job) write(ctx context.Context, s *workerStep) error {
 	q := s.query
+	if err := refuseBuried(q); err != nil {
+		return err
+	}
 	sql := sqlgen.Generate(q, j.env, step.ColumnName)
 	s.step = &step.Step{SQL: sql.Text, Result: q.Types(), Env: *j.env, Callbacks: sql.Callbacks, Ordered: keepsOrder(q.Input)}
-	s.step.Urgent = planner.ReadsOnlySystem(q.Input) && sql.Parts == nil
+	s.step.Urgent = planner.ReadsOnlySystem(q.Input) && sql.Parts == nil && plan.Operators(q.Input) == nil
+	s.step.Operator = operatorOf(q, sql.Dimensions)
 	s.digits, s.scans = sql.Digits, nil
 	barrier := planner.MayFailEarly(q.Input)
 	for _, generated := range sql.Scans {

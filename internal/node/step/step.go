@@ -27,6 +27,7 @@ type Step struct {
 	Ordered   bool         // The rows must arrive in the order that SQL gives them.
 	Env       types.Env
 	Callbacks []function.Callback
+	Operator  *Operator // If it is set, it comes between SQL and Result.
 	// Background marks maintenance, which runs at a low priority and makes way for queries.
 	// If it must do so after it has emitted rows, it fails with 53000.
 	Background bool

@@ -24,6 +24,7 @@ type engine struct {
 	attached  map[string]attachment
 	callbacks map[string]bool // Those registered, by name.
 	zone      zone
+	spill     string
 	tasks     int64
 	damaged   bool
 	trimmed   atomic.Bool // The memory limit is no longer as in settings.
@@ -50,7 +51,7 @@ var changeableSettings = []string{
 const streamingBuffer = 512 << 10
 
 func openEngine(start *workproto.Start) (*engine, error) {
-	e := &engine{settings: map[string]string{}, attached: map[string]attachment{}, callbacks: map[string]bool{}}
+	e := &engine{spill: start.Spill, settings: map[string]string{}, attached: map[string]attachment{}, callbacks: map[string]bool{}}
 	var config duckdb.Config
 	if duckdb.CreateConfig(&config) != duckdb.StateSuccess {
 		return nil, errors.New("the engine has no configuration")

@@ -8,19 +8,14 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/tarn-db/tarn/internal/node/workproto"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
 // query runs a task's statements, and streams the result of its SQL to an exchange.
 func (e *engine) query(spec *workproto.Task, to *exchange) error {
-	if err := e.exec(spec.Setup...); err != nil {
-		return err
-	}
 	var result duckdb.Result
 	defer duckdb.DestroyResult(&result)
-	if err := e.execute(spec.SQL, &result); err != nil {
-		return err
-	}
-	if err := checkResultTypes(&result, spec.Result); err != nil {
+	if err := e.begin(spec, spec.Result, &result); err != nil {
 		return err
 	}
 	out := newOutput(spec.Result, to)
@@ -41,6 +36,17 @@ func (e *engine) query(spec *workproto.Task, to *exchange) error {
 			return err
 		}
 	}
+}
+
+// begin runs a task's setup and starts its SQL, which must have columns of these types.
+func (e *engine) begin(spec *workproto.Task, ts []types.Type, result *duckdb.Result) error {
+	if err := e.exec(spec.Setup...); err != nil {
+		return err
+	}
+	if err := e.execute(spec.SQL, result); err != nil {
+		return err
+	}
+	return checkResultTypes(result, ts)
 }
 
 // The engine's search for common subexpressions takes time cubic in their depth, and

@@ -40,7 +40,12 @@ func (e *engine) run(ctx context.Context, t *task, spec *workproto.Task, send se
 	if err == nil && spec.SQL != "" {
 		err = e.setUp(t, spec)
 		if err == nil {
-			err = e.interruptibly(ctx, t, func() error { return e.query(spec, out) })
+			err = e.interruptibly(ctx, t, func() error {
+				if spec.Operator != nil {
+					return e.operate(ctx, t, spec, out)
+				}
+				return e.query(spec, out)
+			})
 		}
 		for _, sql := range spec.Cleanup {
 			if failure := e.exec(sql); failure != nil {

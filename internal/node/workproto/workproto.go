@@ -25,6 +25,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/exec/route"
 	"github.com/tarn-db/tarn/internal/exec/spool"
+	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/function"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -67,6 +68,7 @@ type Task struct {
 	Zone           string // For [types.LoadZone].
 	Now            time.Time
 	Callbacks      []function.Callback
+	Operator       *step.Operator
 	Exchange       Exchange
 }
 

@@ -47,6 +47,7 @@ type (
 		Where           Expr
 		GroupBy         []GroupItem
 		GroupByDistinct bool
+		GroupByTime     *TimeGrouping
 		Having          Expr
 		Windows         []NamedWindow
 		Qualify         Expr

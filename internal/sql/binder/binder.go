@@ -80,6 +80,8 @@ type Binder struct {
 	Reuse *Reuse
 	// Veiled is set by binding if the statement reads a table that its caller could not read whole.
 	Veiled bool
+	// Classified is set if, besides, the plan may hold values of such a table as constants.
+	Classified bool
 
 	authority
 	temporal

@@ -12,6 +12,7 @@ import (
 
 // Outside opens foreign relations. No cached plan may hold one, so a binder of such plans has no Outside.
 type Outside interface {
+	Reader
 	// Open returns a relation that is [schema.Opened], or nil if a name means nothing outside.
 	Open(*Mention) (*schema.Relation, error)
 }

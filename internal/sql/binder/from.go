@@ -68,6 +68,8 @@ func (b *Binder) tableExpr(item ast.TableExpr, parent, lateral *scope) (plan.Nod
 		return b.pivot(item, parent, lateral)
 	case *ast.Unpivot:
 		return b.unpivot(item, parent, lateral)
+	case *ast.AnalyticCall:
+		return b.analyticCall(item, parent)
 	case *ast.TableOperator:
 		return b.tableOperator(item, parent)
 	default:

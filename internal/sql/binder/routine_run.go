@@ -23,10 +23,15 @@ type Runner interface {
 	// Statement calls body for one statement, which sees the changes so far. What it asks of
 	// the session as it runs, such as the catalogs, is answered as to a role, or to [Acting].
 	Statement(role schema.ID, body func(Runner, *types.Env))
-	// Query calls visit for each row, in a slice that it reuses.
-	Query(q *plan.Query, visit func([]types.Value) error) error
+	Reader
 	Change(*plan.Modify) error
 	Define(ast.Definition) error
+}
+
+// Reader runs a query while a statement is bound.
+type Reader interface {
+	// Query calls visit for each row, in a slice that it reuses.
+	Query(q *plan.Query, visit func([]types.Value) error) error
 }
 
 // singleCalls returns the places at which a query is sure to make a call once: the items of a bare

@@ -14,6 +14,7 @@ type common struct {
 	table *plan.CommonTable
 	names []string   // Nil until the columns are known.
 	part  *plan.Part // Set if the table runs ahead of its readers.
+	stage *stage     // Set if a table operator made it.
 }
 
 // with returns the scope in which w's tables are visible, and a function that defines them above their reader.
@@ -165,6 +166,10 @@ func (s *scope) common(name ast.Name) *common {
 }
 
 func (b *Binder) readCommon(c *common, ref *ast.TableRef) (plan.Node, []field) {
+	if c.stage != nil {
+		node := c.stage.read(b)
+		return node, fieldsOf(c.names, node.Columns)
+	}
 	if c.part != nil {
 		return b.readPart(c, ref)
 	}

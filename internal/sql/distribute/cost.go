@@ -41,7 +41,7 @@ func (p *global) costAt(at place, work float64) float64 {
 func (p *global) costOfMove(r *relation, from *way, to place) float64 {
 	work := r.rows * (sendCost + wireCost*r.width)
 	cost := p.costAt(from.place, work) + p.costAt(to, work)
-	if p.Mode == ByCost {
+	if p.Mode == ByCost || p.Mode == Alone {
 		cost += stepCost
 	}
 	return cost

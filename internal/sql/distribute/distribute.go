@@ -31,6 +31,7 @@ const (
 	ByCost Mode = iota
 	Always      // However small its tables are.
 	Never
+	Alone // There is no cluster, and the primary runs every step.
 )
 
 // Site is where a step runs.
@@ -100,7 +101,7 @@ func Wanted(q *plan.Query) (wanted bool) {
 	plan.EachScan(q.Input, func(scan *plan.Scan) {
 		wanted, system = wanted || inSharedLake(scan), system || scan.Table.System
 	})
-	return wanted && !system && !plan.Uses(q.Input, func(e plan.Expr) bool {
+	return (wanted || needsAnalyticGroup(q.Input)) && !system && !plan.Uses(q.Input, func(e plan.Expr) bool {
 		call, ok := e.(*plan.Call)
 		return ok && call.Func.ReadsCatalog
 	})
@@ -129,6 +130,9 @@ func Plan(q *plan.Query, c Cluster) []*Step {
 	last.Query.Columns = q.Columns
 	p.trim()
 	for _, s := range p.steps {
+		if c.Mode == Alone {
+			s.Site = Primary
+		}
 		p.annotate(s)
 	}
 	return p.steps

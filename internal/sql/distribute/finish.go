@@ -18,7 +18,7 @@ func (p *global) trim() {
 		if s != last && readers[s] == nil {
 			continue
 		}
-		if s != last {
+		if _, fixed := s.Query.Input.(*plan.Operate); s != last && !fixed {
 			p.narrow(s, readers[s])
 		}
 		used := planner.Prune(s.Query)

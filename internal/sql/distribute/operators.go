@@ -28,6 +28,8 @@ func (p *global) operator(n plan.Node) *relation {
 		return p.shipped(n, float64(p.PartRows(n.Part)))
 	case *plan.CommonScan:
 		return p.commonScan(n)
+	case *plan.Operate:
+		return p.operate(n)
 	case *plan.Project, *plan.Filter, *plan.Unnest:
 		return p.eachRow(n)
 	case *plan.With:

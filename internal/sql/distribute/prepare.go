@@ -61,7 +61,7 @@ func (p *global) isPlain(q *plan.Query) bool {
 			fed += float64(p.PartRows(scan.Part))
 		}
 	})
-	return !private && fed < fewRows && (p.Nodes == 1 || p.Mode == ByCost && lake < fewRows)
+	return !private && plan.Operators(q.Input) == nil && fed < fewRows && (p.Nodes == 1 || p.Mode == ByCost && lake < fewRows)
 }
 
 func (p *global) estimate(root plan.Node) float64 { return planner.NewEstimator(root).Of(root).Rows }

@@ -34,7 +34,7 @@ func (c *Cluster) subject() string {
 }
 
 func (c *Cluster) destination(printer plan.Printer) string {
-	if c == nil || c.Step.Site == distribute.Primary && c.Readers == nil {
+	if c == nil || c.Step.Site == distribute.Primary && (c.Readers == nil || c.Group == "") {
 		return "built locally"
 	}
 	var fates []string

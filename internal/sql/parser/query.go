@@ -341,17 +341,18 @@ func (p *parser) orderBy() []ast.OrderItem {
 }
 
 func (p *parser) orderItem() ast.OrderItem {
-	item := ast.OrderItem{Expr: p.expr()}
-	if p.accept("using") {
-		if !p.at("<") && !p.at(">") {
-			p.refuse("ORDER BY with an operator other than < or >")
-		}
-		item.Descending = p.operator() == ">"
-	} else {
-		item.Descending = p.acceptOne("asc", "desc") == "desc"
+	key := p.expr()
+	if !p.accept("using") {
+		return p.directed(key, p.acceptOne("asc", "desc") == "desc")
+	} else if !p.at("<") && !p.at(">") {
+		p.refuse("ORDER BY with an operator other than < or >")
 	}
-	item.NullsFirst = p.nullsFirst(item.Descending != (p.dialect.Teradata() || p.isMySQL()))
-	return item
+	return p.directed(key, p.operator() == ">")
+}
+
+// directed parses where the NULLs of a key go.
+func (p *parser) directed(key ast.Expr, descending bool) ast.OrderItem {
+	return ast.OrderItem{Expr: key, Descending: descending, NullsFirst: p.nullsFirst(descending != (p.dialect.Teradata() || p.isMySQL()))}
 }
 
 func (p *parser) nullsFirst(byDefault bool) bool {

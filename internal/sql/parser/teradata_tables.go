@@ -42,7 +42,7 @@ func (p *parser) wrappedFunction() ast.TableExpr {
 // otherOperator parses name (ON input ...), which is none of tableOperators.
 func (p *parser) otherOperator(name ast.Name) ast.TableExpr {
 	if name.Last() != "td_unpivot" {
-		p.refuseAt(name.Pos, "the table operator "+strings.ToUpper(name.Last()))
+		return p.analyticCall(name)
 	}
 	var op ast.TableOperator
 	p.expect("(", "on")

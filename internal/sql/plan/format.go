@@ -102,6 +102,8 @@ func (p Printer) describe(n Node, above []Expr) string {
 			return n.Op + " all"
 		}
 		return n.Op
+	case *Operate:
+		return "run " + n.Function + clause(" per", join(n.PartitionBy, columnName)) + clause(" by", join(n.OrderBy, p.SortKey))
 	case *With:
 		return "with " + join(n.Tables, func(t *CommonTable) string { return t.Name })
 	case *CommonScan:

@@ -54,6 +54,8 @@ func Rebuild(n Node, inputs []Node, expr func(Expr) Expr) Node {
 		c := *n
 		c.Input = inputs[0]
 		return &c
+	case *Operate:
+		return n.over(inputs)
 	case *SetOp:
 		c := &SetOp{Op: n.Op, All: n.All, Columns: slices.Clone(n.Columns), Recurs: n.Recurs}
 		for i, b := range n.Branches {

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
@@ -33,7 +34,8 @@ type Part struct {
 	ID     int
 	Name   string
 	Query  *Query
-	Change *Modify // Applies the rows of Query, which is its Source; nil if the part only reads.
+	Change *Modify             // Applies the rows of Query, which is its Source; nil if the part only reads.
+	Out    *ast.AnalyticOutput // The table that is made of its rows; may be nil.
 	Read   bool
 	Digits []int // If set, what is proved of each column; see [function.Operand].
 }

@@ -21,6 +21,8 @@ func Inputs(n Node) []Node {
 		return []Node{n.Input}
 	case *Lock:
 		return []Node{n.Input}
+	case *Operate:
+		return n.inputs()
 	case *SetOp:
 		var inputs []Node
 		for _, b := range n.Branches {
@@ -54,6 +56,8 @@ func Exprs(n Node) []Expr {
 		for _, row := range n.Rows {
 			exprs = append(exprs, row.ID)
 		}
+	case *Operate:
+		return n.exprs()
 	case *Values:
 		return slices.Concat(n.Rows...)
 	case *Project:

@@ -40,8 +40,10 @@ func (p pusher) push(n plan.Node, conditions []plan.Expr) {
 		p.push(n.Input, onlyIf(n.Sets == nil && len(n.Keys) > 0, ofWholeGroups(rename(conditions, n.Keys, n.Keys))))
 	case *plan.Sort:
 		p.push(n.Input, onlyIf(n.Limit == nil && n.Offset == nil || plan.IsScreen(n), conditions))
-	case *plan.Window:
-		p.push(n.Input, nil)
+	case *plan.Window, *plan.Operate:
+		for _, input := range plan.Inputs(n) {
+			p.push(input, nil)
+		}
 	case *plan.Unnest, *plan.Lock:
 		p.push(plan.Inputs(n)[0], conditions)
 	case *plan.SetOp:

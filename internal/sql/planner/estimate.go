@@ -173,6 +173,8 @@ func (x *Estimator) Over(n plan.Node, inputs ...Estimate) Estimate {
 		return e
 	case *plan.Aggregate:
 		return x.Groups(n.Keys, inputs[0])
+	case *plan.Operate:
+		return Estimate{Rows: inputs[0].Rows}
 	case *plan.Unnest:
 		return inputs[0].times(seriesEstimate(n.Series[0].Call))
 	case *plan.Sort:

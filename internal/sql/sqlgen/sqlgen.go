@@ -24,7 +24,9 @@ type SQL struct {
 	Parts     []Part
 	Lists     []List
 	Callbacks []function.Callback
-	Digits    []int // What is proved of each column of the result; see [function.Operand].
+	// Dimensions name those of Parts that a table operator at the root has. Text is then its input.
+	Dimensions []string
+	Digits     []int // What is proved of each column of the result; see [function.Operand].
 }
 
 // Scan is a table that the query reads by Name.
@@ -49,8 +51,15 @@ type List struct {
 // Generate writes q. A scan's columns are called by fieldName.
 func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) string) SQL {
 	g := &generator{env: env, fieldName: fieldName, operands: map[*plan.Column]function.Operand{}, guards: map[*plan.Call]string{}}
-	src := g.node(q.Input)
-	text := src.query(g.exactly(q.Columns))
+	var src source
+	var dimensions []string
+	columns := q.Columns
+	if n, ok := q.Input.(*plan.Operate); ok {
+		src, columns, dimensions = g.operate(n)
+	} else {
+		src = g.node(q.Input)
+	}
+	text := src.query(g.exactly(columns))
 	if src.with != "" {
 		text = "SELECT * FROM (" + text + ")"
 	}
@@ -58,7 +67,7 @@ func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) stri
 	for _, o := range g.columns(q.Columns) {
 		digits = append(digits, o.Digits)
 	}
-	return SQL{Text: text, Digits: digits, Scans: g.scans, Feeds: g.feeds, Parts: g.parts, Lists: g.lists, Callbacks: g.callbacks.List}
+	return SQL{Text: text, Digits: digits, Scans: g.scans, Feeds: g.feeds, Parts: g.parts, Lists: g.lists, Callbacks: g.callbacks.List, Dimensions: dimensions}
 }
 
 type generator struct {
