@@ -14,7 +14,7 @@ import (
 type DroppedTable struct {
 	Relation *schema.Relation `json:"relation"`
 	Schema   Schema           `json:"schema"` // As it was at the time.
-	At       time.Time        `json:"at"`     // When the drop committed; until then, when it was made.
+	At       time.Time        `json:"at"`     // When the drop committed; until then, a little before it was made.
 	Sequence int64            `json:"sequence"`
 }
 
@@ -33,7 +33,7 @@ func (c *Catalog) keepDropped(tx *txn.Txn, table *schema.Relation) error {
 	} else if home == nil {
 		return errMalformed
 	}
-	d := &DroppedTable{Relation: table, Schema: *home, At: time.Now()}
+	d := &DroppedTable{Relation: table, Schema: *home, At: tx.Timestamp().Time()}
 	// The counter orders the drops of one name even within a transaction, whatever the wall clock does.
 	if d.Sequence, err = c.txns.Reserve(idCounter, 1); err != nil {
 		return err

@@ -130,7 +130,13 @@ func groupsOf(where []step.Condition) func(*metadata.FileMetaData, int) bool {
 
 func (n *Node) isRemote(key string) bool {
 	_, local := n.config.Objects.LocalPath("")
-	return !local && !strings.HasPrefix(key, objstore.Local)
+	return !local && !n.isKeptApart(key)
+}
+
+// isKeptApart reports whether an object is in the server's own folder, and not in the store.
+func (n *Node) isKeptApart(key string) bool {
+	_, hasFolder := n.config.Objects.LocalPath(objstore.Local)
+	return hasFolder && strings.HasPrefix(key, objstore.Local)
 }
 
 // link returns a generated name for an object of a local store.
@@ -140,7 +146,7 @@ func (n *Node) link(key string) (string, error) {
 		return "", sqlerr.New(sqlerr.DataCorrupted, "%q is not the key of an object", key)
 	}
 	if plainKey.MatchString(key) {
-		if strings.HasPrefix(key, objstore.Local) {
+		if n.isKeptApart(key) {
 			return n.engineName(filepath.Join(n.dirs.links, key)), nil
 		}
 		return n.engineName(filepath.Join(n.dirs.links, storeLink, key)), nil

@@ -60,10 +60,10 @@ func (n names) RelationByID(id schema.ID) (*schema.Relation, error) {
 func (n names) Past(t *schema.Relation, point *plan.Const) (_ *schema.Relation, _ uint64, err error) {
 	var at txn.Timestamp
 	if point.Of.IsInteger() {
-		at, err = n.engine.tables.VersionTime(n.tx, t, point.Value.Int())
+		at, err = n.engine.tables.VersionTime(n.ctx, n.tx, t, point.Value.Int())
 	} else {
 		at = txn.TimestampAt(time.UnixMicro(point.Value.Int()))
-		err = n.engine.tables.CheckTime(n.tx, t, at)
+		err = n.engine.tables.CheckTime(n.ctx, n.tx, t, at)
 	}
 	if err != nil {
 		return nil, 0, err

@@ -45,6 +45,10 @@ func (f *folder) read(key string) ([]byte, error) {
 
 func (f *folder) put(key string, content io.Reader) error {
 	target := filepath.Join(f.root, key)
+	// A root that has gone, as with its mount, must not be made again: the objects would be split between two.
+	if _, err := os.Stat(f.root); err != nil {
+		return err
+	}
 	f.makingDirs.Lock()
 	err := makeDir(filepath.Dir(target))
 	f.makingDirs.Unlock()

@@ -41,13 +41,27 @@ type Store struct {
 	uploaded func(ctx context.Context, key, localPath string)
 }
 
-// Local starts the keys of objects that stay on this machine, wherever the others are.
+// Local starts the keys of objects that a single server keeps on its own machine, wherever the others are.
 const Local = "local/"
 
 // KeepLocal gives the keys under [Local] a folder of their own. It must precede any other use of the store.
 func (s *Store) KeepLocal(dir string) (err error) {
 	s.local, err = openFolder(&url.URL{Path: dir})
 	return err
+}
+
+// ShareLocal is [Store.KeepLocal] for a member of a cluster, where those keys are in the store with all others.
+// It moves there any objects that the folder holds from the server's time alone.
+func (s *Store) ShareLocal(ctx context.Context, dir string) error {
+	var failure error
+	err := (&folder{root: dir}).list(ctx, "", func(e Entry) bool {
+		failure = s.Upload(ctx, Local+e.Key, filepath.Join(dir, e.Key))
+		return failure == nil
+	})
+	if err := errors.Join(failure, err); err != nil {
+		return err
+	}
+	return os.RemoveAll(dir)
 }
 
 // OnUpload has the store show each file that it has sent to a bucket. It must precede any upload.

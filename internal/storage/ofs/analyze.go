@@ -56,13 +56,15 @@ func (s *Store) analyze(ctx context.Context, tx *txn.Txn, t *schema.Relation, ba
 		}
 	}
 	tx.Put(analysisPart.of(t.ID), encodeRecord(found))
-	state := s.table(t.ID)
-	tx.AfterEnd(func(committed bool) {
-		state.mu.Lock()
-		defer state.mu.Unlock()
-		if committed {
-			state.changed = 0
-		}
-	})
+	tx.AfterEnd(s.table(t.ID).analyzed)
 	return nil
+}
+
+// analyzed starts the count of changes anew, if an analysis has committed.
+func (t *table) analyzed(committed bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if committed {
+		t.changed = 0
+	}
 }

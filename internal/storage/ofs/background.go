@@ -3,10 +3,13 @@ package ofs
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -68,11 +71,24 @@ func (s *Store) awaitMerge(ctx context.Context, state *table) error {
 		if !behind {
 			break
 		}
+		s.moved.Store(state.id, state) // A member that caught up from a copy has not heard of every merge.
 		if err := sleep(ctx, pause); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// lead does the maintenance of every table, which is the leader's duty. It starts from what is
+// stored, so it takes up whatever another member left. Should two overlap, their locks keep them apart.
+func (s *Store) lead(ctx context.Context) {
+	for _, state := range s.tables.Range {
+		state.(*table).tended.Store(false)
+	}
+	var duties sync.WaitGroup
+	duties.Go(func() { s.tendTables(ctx) })
+	s.collectGarbage(ctx)
+	duties.Wait()
 }
 
 // tendTables gives each active table its next chore, at every tick.
@@ -213,6 +229,8 @@ func sleep(ctx context.Context, d time.Duration) error {
 func (s *Store) examine(ctx context.Context, state *table) (t *schema.Relation, c condition, err error) {
 	tx := s.txns.Begin(txn.ReadCommitted)
 	defer tx.Rollback()
+	tx.At(txn.Timestamp(s.heard.Load())) // A commit is observed before it is visible.
+	tx.StartStatement()
 	t, err = s.catalog.RelationByID(tx, state.id)
 	state.tended.Store(t != nil)
 	if t == nil || err != nil {
@@ -225,6 +243,9 @@ func (s *Store) examine(ctx context.Context, state *table) (t *schema.Relation, 
 	v, err := s.view(ctx, tx, t.ID, nil)
 	if err != nil {
 		return nil, c, err
+	}
+	if state.movedElsewhere.Swap(false) && !t.Temporary {
+		s.warm(t, v.pointer.Sequence, v.tree)
 	}
 	analyzed, _, err := state.analyses.read(tx, analysisPart.of(t.ID))
 	c = condition{
@@ -247,8 +268,13 @@ func (s *Store) collectGarbage(ctx context.Context) {
 	// However many dropped tables there are, looking at them takes at most this share of the time.
 	const dutyCycle = 50
 	var tidied time.Time
+	var lives []uint64
 	for pause := s.policy.Tick; sleep(ctx, pause) == nil; {
 		start := time.Now()
+		if now := livesOf(s.txns.Members().Status()); !slices.Equal(now, lives) { // One that ended may have left orphans.
+			lives = now
+			s.listed.Store(false)
+		}
 		if start.Sub(tidied) >= s.policy.ExpiryInterval {
 			s.report(ctx, "garbage collection", 0, s.Tidy(ctx))
 			tidied, pause = time.Now(), s.policy.Tick
@@ -257,4 +283,13 @@ func (s *Store) collectGarbage(ctx context.Context) {
 		s.report(ctx, "the purge of dropped tables", 0, s.purgeDropped(ctx))
 		pause = min(max(s.policy.Tick, dutyCycle*time.Since(start)), s.policy.ExpiryInterval)
 	}
+}
+
+func livesOf(status member.Status) (lives []uint64) {
+	for _, m := range status.Members {
+		if m.Up {
+			lives = append(lives, uint64(m.ID), m.Life)
+		}
+	}
+	return lives
 }

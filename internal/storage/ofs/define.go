@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/ofs/delta"
@@ -25,7 +24,7 @@ func (s *Store) Create(ctx context.Context, tx *txn.Txn, t *schema.Relation) err
 	} else if returns {
 		return s.Alter(ctx, tx, t)
 	}
-	tx.Put(pointerPart.of(id), encodeRecord(pointer{Sequence: 1, Created: time.Now()}))
+	tx.Put(pointerPart.of(id), encodeRecord(pointer{Sequence: 1, Created: present(tx)}))
 	tx.AfterEnd(func(committed bool) {
 		if !committed {
 			s.tables.Delete(id)
@@ -90,7 +89,7 @@ func (s *Store) Truncate(ctx context.Context, tx *txn.Txn, t *schema.Relation) e
 // Restore makes a new version with the rows of an earlier time, and the definition t.
 // [Store.CheckTime] must have accepted the time, or [Store.VersionTime] given it.
 func (s *Store) Restore(ctx context.Context, tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error {
-	if err := s.travel(tx, t, at); err != nil {
+	if err := s.travel(ctx, tx, t, at); err != nil {
 		return err
 	}
 	return s.changeAlone(ctx, tx, t, restores, func(k *task, _ view) (*meta.Edit, error) {
@@ -125,7 +124,10 @@ func (s *Store) changeAlone(ctx context.Context, tx *txn.Txn, t *schema.Relation
 	if err != nil {
 		return err
 	}
-	k := s.newTask(layout)
+	k, err := s.newTask(ctx, tx, layout)
+	if err != nil {
+		return err
+	}
 	c := &change{layout: layout, effect: e, sequence: latest.pointer.Sequence, uploads: []*upload{k.upload}}
 	if c.edit, err = build(k, latest); err != nil {
 		k.upload.settle(nil)

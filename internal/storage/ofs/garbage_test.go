@@ -41,17 +41,17 @@ func TestVersionsAndTimes(t *testing.T) {
 
 	tx := f.begin(txn.ReadCommitted)
 	for i, want := range []balances{{}, keys(0, 2, 1), keys(0, 20, 2), keys(0, 5, 2).with(balances{0: 3})} {
-		f.expect(tx.At(must(f.VersionTime(tx, table, int64(i)))), table, want)
+		f.expect(tx.At(must(f.VersionTime(f.Context(), tx, table, int64(i)))), table, want)
 		at := txn.TimestampAt(must(f.Versions(tx, table))[i].Time)
-		require.NoError(t, f.CheckTime(tx, table, at))
+		require.NoError(t, f.CheckTime(f.Context(), tx, table, at))
 		f.expect(tx.At(at), table, want)
 	}
 	for _, version := range []int64{-1, 4} {
-		_, err := f.VersionTime(tx, table, version)
+		_, err := f.VersionTime(f.Context(), tx, table, version)
 		requireCode(t, sqlerr.InvalidParameterValue, err)
 	}
-	requireCode(t, sqlerr.InvalidParameterValue, f.CheckTime(tx, table, early))
-	requireCode(t, sqlerr.InvalidParameterValue, f.CheckTime(tx, table, txn.TimestampAt(time.Now().Add(time.Hour))))
+	requireCode(t, sqlerr.InvalidParameterValue, f.CheckTime(f.Context(), tx, table, early))
+	requireCode(t, sqlerr.InvalidParameterValue, f.CheckTime(f.Context(), tx, table, txn.TimestampAt(time.Now().Add(time.Hour))))
 }
 
 func TestExpiry(t *testing.T) {
@@ -60,11 +60,11 @@ func TestExpiry(t *testing.T) {
 	f.put(table, keys(0, 20, 1), keys(0, 20, 2), balances{0: 3})
 	want := keys(0, 20, 2).with(balances{0: 3})
 	var first txn.Timestamp
-	f.commit(func(tx *txn.Txn) { first = must(f.VersionTime(tx, table, 1)) })
+	f.commit(func(tx *txn.Txn) { first = must(f.VersionTime(f.Context(), tx, table, 1)) })
 
 	// A read that is under way outlasts the retention that it started with.
 	traveller := f.begin(txn.ReadCommitted)
-	require.NoError(t, f.CheckTime(traveller, table, first))
+	require.NoError(t, f.CheckTime(f.Context(), traveller, table, first))
 	table = f.alter(table, withoutRetention)
 	f.vacuum(table)
 	f.expect(traveller.At(first), table, keys(0, 20, 1))
@@ -83,10 +83,10 @@ func TestExpiry(t *testing.T) {
 	table = f.alter(table, func(t *schema.Relation) { t.Retention = time.Hour })
 	require.Equal(t, []int64{4}, f.versionNumbers(table))
 	tx := f.begin(txn.ReadCommitted)
-	requireCode(t, sqlerr.SnapshotTooOld, f.CheckTime(tx, table, first))
-	_, err := f.VersionTime(tx, table, 3)
+	requireCode(t, sqlerr.SnapshotTooOld, f.CheckTime(f.Context(), tx, table, first))
+	_, err := f.VersionTime(f.Context(), tx, table, 3)
 	requireCode(t, sqlerr.SnapshotTooOld, err)
-	f.expect(tx.At(must(f.VersionTime(tx, table, 4))), table, keys(0, 20, 4))
+	f.expect(tx.At(must(f.VersionTime(f.Context(), tx, table, 4))), table, keys(0, 20, 4))
 }
 
 func TestRestoredFilesOutliveTheirFirstVersion(t *testing.T) {
@@ -96,7 +96,7 @@ func TestRestoredFilesOutliveTheirFirstVersion(t *testing.T) {
 	table = f.alter(table, func(*schema.Relation) {})
 	reader := f.begin(txn.RepeatableRead) // It stops expiry between the delete and the restore.
 	f.commit(func(tx *txn.Txn) {
-		require.NoError(t, f.Restore(t.Context(), tx, table, must(f.VersionTime(tx, table, 1))))
+		require.NoError(t, f.Restore(t.Context(), tx, table, must(f.VersionTime(f.Context(), tx, table, 1))))
 	})
 	table = f.alter(table, withoutRetention)
 	require.NoError(t, f.expire(t.Context(), table.ID))
@@ -125,6 +125,7 @@ func TestOrphans(t *testing.T) {
 	require.ElementsMatch(t, underWay, f.stored(table))
 	f.expect(crashed, unborn, keys(0, 20, 2))
 
+	crashed.Unlock(txn.Savepoint{}) // As when its member is given up.
 	f.restart()
 	require.NoError(t, f.Tidy(t.Context()))
 	require.Empty(t, f.stored(unborn))

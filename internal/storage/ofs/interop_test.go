@@ -151,7 +151,7 @@ func TestPyIcebergFollowsATablesLife(t *testing.T) {
 	original.LastFieldID = table.LastFieldID
 	f.commit(func(tx *txn.Txn) {
 		require.NoError(t, f.catalog.UpdateRelation(t.Context(), tx, original))
-		require.NoError(t, f.Restore(t.Context(), tx, original, must(f.VersionTime(tx, table, 3))))
+		require.NoError(t, f.Restore(t.Context(), tx, original, must(f.VersionTime(f.Context(), tx, table, 3))))
 	})
 	f.expectSameRows(original)
 	f.put(original, keys(70, 75, gone))

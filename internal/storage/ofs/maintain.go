@@ -41,12 +41,9 @@ func (s *Store) maintain(ctx context.Context, id schema.ID, m manner, build func
 			return err
 		}
 	}
-	state := s.table(id)
-	if err := state.maintenance.Acquire(ctx, 1); err != nil {
-		return context.Cause(ctx)
+	if err := tx.Lock(ctx, maintenanceLock.of(id), txn.Exclusive); err != nil {
+		return err
 	}
-	defer state.maintenance.Release(1)
-
 	tx.StartStatement()
 	t, err := s.catalog.RelationByID(tx, id)
 	if t == nil || err != nil {
@@ -60,7 +57,10 @@ func (s *Store) maintain(ctx context.Context, id schema.ID, m manner, build func
 	if err != nil {
 		return err
 	}
-	k := s.newTask(layout)
+	k, err := s.newTask(ctx, tx, layout)
+	if err != nil {
+		return err
+	}
 	k.background = m.background
 	var published map[string]bool
 	tx.AfterEnd(func(committed bool) {
@@ -82,7 +82,7 @@ func (s *Store) maintain(ctx context.Context, id schema.ID, m manner, build func
 	if !tx.TryLock(rowsLock.of(id), txn.Shared) {
 		return errGaveWay
 	}
-	latest, err := state.pointer(tx.Latest())
+	latest, err := s.table(id).pointer(tx.Latest())
 	if err != nil {
 		return err
 	}

@@ -234,7 +234,7 @@ func (m *model) maintainOnce() {
 // pastVersion picks a version that the open transaction knows of, and reports whether it is retained.
 func (m *model) pastVersion() (balances, txn.Timestamp, bool) {
 	version := m.random.Int64N(must(m.Describe(m.Context(), m.open.Txn, m.t)).Version + 1)
-	at, err := m.VersionTime(m.open.Txn, m.t, version)
+	at, err := m.VersionTime(m.Context(), m.open.Txn, m.t, version)
 	if m.t.Retention == 0 && sqlerr.Is(err, sqlerr.SnapshotTooOld) {
 		return nil, 0, false
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/storage/ofs/bounds"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // source is the name of the scan or input that this package's steps read.
@@ -32,8 +33,12 @@ type task struct {
 	slots      int
 }
 
-func (s *Store) newTask(layout *meta.Layout) *task {
-	return &task{store: s, layout: layout, upload: s.newUpload(layout.Table), slots: 1}
+func (s *Store) newTask(ctx context.Context, tx *txn.Txn, layout *meta.Layout) (*task, error) {
+	u, err := s.newUpload(ctx, tx, layout.Table)
+	if err != nil {
+		return nil, err
+	}
+	return &task{store: s, layout: layout, upload: u, slots: 1}, nil
 }
 
 func newStep(result []types.Type, background bool) *step.Step {

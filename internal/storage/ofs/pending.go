@@ -61,10 +61,8 @@ func (c *change) apply(tree *meta.Tree, p pointer) *meta.Tree {
 	return last.after
 }
 
-type pendingKey struct {
-	txn   uint64
-	table schema.ID
-}
+// pendingKey finds a table's pending changes in a transaction's memo.
+type pendingKey schema.ID
 
 // pending is a transaction's changes to one table's objects, oldest first.
 type pending struct {
@@ -73,7 +71,7 @@ type pending struct {
 }
 
 func (s *Store) changes(tx *txn.Txn, id schema.ID) []*change {
-	if p, ok := s.pending.Load(pendingKey{tx.ID(), id}); ok {
+	if p, ok := tx.Memo().Load(pendingKey(id)); ok {
 		return p.(*pending).changes
 	}
 	return nil
@@ -82,13 +80,13 @@ func (s *Store) changes(tx *txn.Txn, id schema.ID) []*change {
 // addChange makes a change part of a transaction, which takes over its uploads.
 func (s *Store) addChange(tx *txn.Txn, c *change) {
 	id := c.layout.Table.ID
-	key := pendingKey{tx.ID(), id}
-	stored, existed := s.pending.LoadOrStore(key, &pending{})
+	key := pendingKey(id)
+	stored, existed := tx.Memo().LoadOrStore(key, &pending{})
 	p := stored.(*pending)
 	if !existed {
 		// The name makes all transactions take commit locks in the same order.
 		tx.BeforeCommit(fmt.Sprintf("ofs %020d", id), func(ctx context.Context) error { return s.publishChanges(ctx, tx, p) })
-		tx.AfterEnd(func(bool) { s.pending.Delete(key) })
+		tx.AfterEnd(func(bool) { tx.Memo().Delete(key) })
 	}
 	before := len(p.changes)
 	p.changes = append(p.changes, c)
@@ -161,7 +159,10 @@ func (s *Store) publish(ctx context.Context, tx *txn.Txn, next publication) (map
 
 	files := map[string]bool{}
 	if tree != previous && (p.Metadata != "" || tree.Summary().Objects > 0) || next.needsMetadata {
-		u := s.newUpload(t)
+		u, err := s.newUpload(ctx, tx, t)
+		if err != nil {
+			return nil, err
+		}
 		tx.AfterEnd(func(committed bool) {
 			if !committed {
 				u.settle(nil)

@@ -18,20 +18,14 @@ const purgePatience = 100 * time.Millisecond
 // purgeDropped removes the dropped tables that can be neither undropped nor read.
 func (s *Store) purgeDropped(ctx context.Context) error {
 	oldestActive := s.txns.OldestActive()
+	dropped, listed, err := s.coolDropped()
+	now := listed.Time() // By the clock of commits, since members' own may differ.
 	isOver := func(d *catalog.DroppedTable) bool {
 		// A row table's definition is kept as long as any other, so that UNDROP can say why it fails.
-		return d != nil && txn.TimestampAt(d.At) <= oldestActive && (d.Relation.Temporary || time.Since(d.At) >= d.Relation.Retention)
+		return d != nil && txn.TimestampAt(d.At) <= oldestActive && (d.Relation.Temporary || now.Sub(d.At) >= d.Relation.Retention)
 	}
-	var dropped []catalog.DroppedTable
-	err := s.read(func(tx *txn.Txn) (err error) {
-		dropped, err = s.catalog.Dropped(tx)
-		return err
-	})
 	failures := []error{err}
 	for _, d := range dropped {
-		if state, known := s.tables.Load(d.Relation.ID); known {
-			s.cool(state.(*table))
-		}
 		if isOver(&d) {
 			failures = append(failures, s.purge(ctx, d.Relation.ID, isOver))
 		}
@@ -50,6 +44,7 @@ func (s *Store) purge(ctx context.Context, id schema.ID, isOver func(*catalog.Dr
 		}
 		tx.Delete(pointerPart.of(id))
 		tx.Delete(analysisPart.of(id))
+		tx.Delete(floorPart.of(id))
 		tx.Put(purgedPrefix().Uint64(uint64(id)), binary.BigEndian.AppendUint64(nil, uint64(id)))
 		return s.catalog.Purge(ctx, tx, id)
 	})
@@ -73,8 +68,7 @@ func (s *Store) removePurged(ctx context.Context) error {
 		if err := s.sweep(ctx, id); err != nil {
 			return err
 		}
-		s.node.Forget(id)
-		s.tables.Delete(id)
+		s.forget(id)
 		if err := errors.Join(s.txns.TrimLog(logPart.of(id), oldestActive), s.txns.Collect(tablePrefix(id), oldestActive)); err != nil {
 			return err
 		}

@@ -211,7 +211,9 @@ func TestEachWriteFailsInTurn(t *testing.T) {
 			return inTxn(func(tx *txn.Txn) error { return f.Reorganize(t.Context(), tx, table) })
 		}, before},
 		"restore": {func(table *schema.Relation) error {
-			return inTxn(func(tx *txn.Txn) error { return f.Restore(t.Context(), tx, table, must(f.VersionTime(tx, table, 4))) })
+			return inTxn(func(tx *txn.Txn) error {
+				return f.Restore(t.Context(), tx, table, must(f.VersionTime(f.Context(), tx, table, 4)))
+			})
 		}, before},
 		"truncate": {func(table *schema.Relation) error {
 			return inTxn(func(tx *txn.Txn) error { return f.Truncate(t.Context(), tx, table) })

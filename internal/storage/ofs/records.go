@@ -23,17 +23,27 @@ const (
 	// These are only ever locked.
 	rowsLock
 	commitLock
+	// maintenanceLock is held by whoever merges, compacts, expires or sweeps. Its
+	// holder waits for no lock that a transaction keeps between statements.
+	maintenanceLock
+	uploadLock // Extended by an upload's id.
+	pinLock    // Extended by a pointer's sequence.
+
+	floorPart
 )
 
 func tablePrefix(id schema.ID) bfs.Key { return bfs.NewKey(bfs.TableSpace, uint64(id)) }
 
 func (p part) of(id schema.ID) bfs.Key { return tablePrefix(id).Uint64(uint64(p)) }
 
-// identityKey holds the random name of this data folder's part of the object store.
+// identityKey holds the random name of this system's part of the object store.
 func identityKey() bfs.Key { return tablePrefix(0).Text("identity") }
 
 // purgedPrefix starts the key of each table that the catalog has forgotten and whose remains are still stored.
 func purgedPrefix() bfs.Key { return tablePrefix(0).Text("purged") }
+
+// sweptKey is never set. A sweep deletes it, so that it has something to commit.
+func sweptKey() bfs.Key { return tablePrefix(0).Text("swept") }
 
 // pointer is the state of a table apart from its log.
 type pointer struct {
@@ -56,15 +66,20 @@ type analysis struct {
 	Distinct map[schema.FieldID]int64 `json:"distinct"`
 }
 
+// expiry is how much of a table's history has been given up.
+type expiry struct {
+	Floor txn.Timestamp `json:"floor"` // The commit of the oldest pointer that may be read.
+}
+
 // recordFormat is the first byte of a record, which JSON follows.
 const recordFormat = 1
 
-func encodeRecord[T pointer | analysis](record T) []byte {
-	data, _ := json.Marshal(record) // Both types are plain data.
+func encodeRecord[T pointer | analysis | expiry](record T) []byte {
+	data, _ := json.Marshal(record) // The types are plain data.
 	return append([]byte{recordFormat}, data...)
 }
 
-func decodeRecord[T pointer | analysis](data []byte) (record T, err error) {
+func decodeRecord[T pointer | analysis | expiry](data []byte) (record T, err error) {
 	if len(data) > 0 && data[0] > recordFormat {
 		return record, sqlerr.Unsupported("format %d of a table's records, which a newer version of Tarn wrote,", data[0])
 	}
@@ -107,4 +122,14 @@ func pointerHistory(r txn.Reader, id schema.ID, visit func(committed txn.Timesta
 		p, err := decodeRecord[pointer](data)
 		return err == nil && visit(committed, p), err
 	})
+}
+
+// floorOf returns the earliest time at which a table may be read. What only earlier reads need may be gone.
+func floorOf(r txn.Reader, id schema.ID) (txn.Timestamp, error) {
+	data, found, err := r.Get(floorPart.of(id))
+	if !found || err != nil {
+		return 0, err
+	}
+	e, err := decodeRecord[expiry](data)
+	return e.Floor, err
 }

@@ -76,7 +76,7 @@ type Config struct {
 	CacheSize int64
 }
 
-// Store holds the OFS tables of one data folder.
+// Store holds the OFS tables of one system: a server, or a cluster, whose members each have a Store.
 type Store struct {
 	txns    *txn.Manager
 	catalog *catalog.Catalog
@@ -86,17 +86,18 @@ type Store struct {
 	log     *slog.Logger
 	policy  Policy
 
-	// root starts the key of every file of this data folder. Another server may share the object store.
+	// root starts the key of every file of this system. Another may share the object store.
 	root   string
 	trees  *meta.Store
 	deltas *delta.Cache
 
 	tables  sync.Map    // From schema.ID to *table.
-	pending sync.Map    // From pendingKey to *pending.
-	uploads sync.Map    // The ids of the uploads whose fate is open.
 	unswept sync.Map    // The ids of the tables whose folders may hold orphans.
 	strays  sync.Map    // From schema.ID to the time until which a lost node may add to those.
-	listed  atomic.Bool // unswept has been given every folder that was there at the start.
+	listed  atomic.Bool // unswept has been given every folder since a member last started or was lost.
+
+	moved sync.Map      // From schema.ID to *table: those that other members' commits call for a look at.
+	heard atomic.Uint64 // The timestamp of the last such commit.
 
 	active     sync.Map    // From schema.ID to *table: those for which maintenance is or will be due.
 	analyzing  atomic.Bool // One table is analysed in the background at a time.
@@ -114,15 +115,7 @@ func Open(c Config) (*Store, error) {
 		trees: meta.NewStore(c.Objects, cacheSize/2), deltas: delta.NewCache(cacheSize / 2),
 		wake: make(chan struct{}, 1),
 	}
-	err := s.txns.Update(context.Background(), func(tx *txn.Txn) error {
-		id, found, err := tx.Get(identityKey())
-		if err == nil && !found {
-			id = []byte(uuid.NewString())
-			tx.Put(identityKey(), id)
-		}
-		s.root = string(id) + "/"
-		return err
-	})
+	err := s.txns.Update(context.Background(), s.identify)
 	if err == nil {
 		err = s.checkObjectStore(context.Background())
 	}
@@ -134,11 +127,31 @@ func Open(c Config) (*Store, error) {
 	if !strings.HasPrefix(s.objects.URL(""), "file:") {
 		s.preload(ctx)
 	}
-	if !s.policy.Manual {
-		s.background.Go(func() { s.tendTables(ctx) })
-		s.background.Go(func() { s.collectGarbage(ctx) })
+	if s.policy.Manual {
+		return s, nil
 	}
+	s.txns.Observe(s.observe)
+	s.background.Go(func() { s.follow(ctx) })
+	resign := s.txns.Members().WhileLeading(s.lead)
+	s.background.Go(func() {
+		<-ctx.Done()
+		resign()
+	})
 	return s, nil
+}
+
+// identify reads the system's prefix, which the first member to start chooses.
+func (s *Store) identify(tx *txn.Txn) error {
+	if err := tx.Lock(context.Background(), identityKey(), txn.Exclusive); err != nil {
+		return err
+	}
+	id, found, err := tx.Latest().Get(identityKey())
+	if err == nil && !found {
+		id = []byte(uuid.NewString())
+		tx.Put(identityKey(), id)
+	}
+	s.root = string(id) + "/"
+	return err
 }
 
 // checkObjectStore refuses a store that holds nothing of a data folder whose tables have files.
@@ -148,6 +161,9 @@ func (s *Store) checkObjectStore(ctx context.Context) error {
 		return err
 	}
 	if keys, err := s.metadataKeys(); err != nil || len(keys) == 0 {
+		return err
+	}
+	for _, err := range s.objects.List(ctx, s.root) { // Another member may just have written the first.
 		return err
 	}
 	return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "this data folder's tables are not in the object store at %s", s.objects.URL("")).
@@ -208,7 +224,7 @@ func (s *Store) folder(t *schema.Relation) string {
 	return fmt.Sprintf("%s%d/", s.root, t.ID)
 }
 
-// list yields this data folder's files under a prefix, in the object store and on the local disk.
+// list yields this system's files under a prefix, in the object store and on the local disk.
 func (s *Store) list(ctx context.Context, prefix string) iter.Seq2[objstore.Entry, error] {
 	return func(yield func(objstore.Entry, error) bool) {
 		for _, place := range []string{"", objstore.Local} {

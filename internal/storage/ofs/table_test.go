@@ -175,7 +175,7 @@ func TestRowsSurviveAlter(t *testing.T) {
 	original.LastFieldID, original.Distribution = table.LastFieldID, table.Distribution
 	f.commit(func(tx *txn.Txn) {
 		require.NoError(t, f.catalog.UpdateRelation(t.Context(), tx, original))
-		require.NoError(t, f.Restore(t.Context(), tx, original, must(f.VersionTime(tx, table, 2))))
+		require.NoError(t, f.Restore(t.Context(), tx, original, must(f.VersionTime(f.Context(), tx, table, 2))))
 	})
 	f.restart()
 	f.expectLatest(original, want)

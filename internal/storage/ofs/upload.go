@@ -12,8 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 )
 
 // upload is files that no committed pointer names yet. The removal of orphans
-// leaves them alone until the upload is settled.
+// leaves them alone for as long as the upload's transaction holds its lock.
 type upload struct {
 	meta.Upload
 	store *Store
@@ -37,10 +39,14 @@ type upload struct {
 	strayed atomic.Bool
 }
 
-func (s *Store) newUpload(t *schema.Relation) *upload {
+// newUpload starts an upload that only tx may commit.
+func (s *Store) newUpload(ctx context.Context, tx *txn.Txn, t *schema.Relation) (*upload, error) {
 	u := &upload{Upload: meta.Upload{Folder: s.folder(t), ID: uuid.New()}, store: s, table: t.ID}
-	s.uploads.Store(u.ID, nil)
-	return u
+	return u, tx.Lock(ctx, uploadKey(t.ID, u.ID), txn.Exclusive)
+}
+
+func uploadKey(table schema.ID, id uuid.UUID) bfs.Key {
+	return uploadLock.of(table).Text(string(id[:]))
 }
 
 func (u *upload) note(key string) {
@@ -78,7 +84,6 @@ func (u *upload) settle(committed map[string]bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
 	err := u.store.remove(ctx, unused)
-	u.store.uploads.Delete(u.ID)
 	if u.strayed.Load() {
 		u.store.strays.Store(u.table, time.Now().Add(strayTime))
 	}
@@ -88,7 +93,7 @@ func (u *upload) settle(committed map[string]bool) {
 	}
 }
 
-// remove deletes files. It refuses any that is not this data folder's.
+// remove deletes files. It refuses any that is not this system's.
 func (s *Store) remove(ctx context.Context, keys []string) error {
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)

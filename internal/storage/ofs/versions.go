@@ -1,11 +1,13 @@
 package ofs
 
 import (
+	"context"
 	"errors"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -24,6 +26,9 @@ type span struct {
 
 var errStop = errors.New("stop")
 
+// present returns the time by the clock that stamps commits, which may be another member's.
+func present(tx *txn.Txn) time.Time { return tx.At(txn.Uncommitted).Timestamp().Time() }
+
 // retainedSince returns the earliest time that a table's retention covers.
 func retainedSince(t *schema.Relation, now time.Time) txn.Timestamp {
 	since := now.Add(-retention(t))
@@ -40,9 +45,21 @@ func retention(t *schema.Relation) time.Duration {
 	return t.Retention
 }
 
+// aboveFloor runs a read of a table's history, and again if expiry overtook it.
+func aboveFloor(tx *txn.Txn, id schema.ID, read func(floor txn.Timestamp) error) error {
+	floor, err := floorOf(tx.Latest(), id)
+	for err == nil {
+		failure, last := read(floor), floor
+		if floor, err = floorOf(tx.Latest(), id); floor == last && err == nil {
+			return failure
+		}
+	}
+	return err
+}
+
 // spans visits a table's committed versions in order, from first or a little
-// before it, or from the oldest that is stored. The caller has pinned floor.
-func spans(r txn.Reader, t *schema.Relation, floor txn.Timestamp, first int64, visit func(span) (more bool)) error {
+// before it, or from the oldest that is stored.
+func spans(r *txn.Txn, t *schema.Relation, floor txn.Timestamp, first int64, visit func(span) (more bool)) error {
 	// The count starts from the newest pointer that has not merged first. The walk
 	// goes on to find from when on the table can be read, if that is not clear yet.
 	var start, oldest pointer
@@ -57,7 +74,7 @@ func spans(r txn.Reader, t *schema.Relation, floor txn.Timestamp, first int64, v
 	if err != nil || readable == 0 {
 		return err
 	}
-	since, whole := retainedSince(t, time.Now()), oldest.Sequence == 1
+	since, whole := retainedSince(t, present(r)), oldest.Sequence == 1
 	current := span{Version: Version{start.Version, start.MergedTo.Time()}, from: start.MergedTo}
 	if start.Version == 0 {
 		if current.Time = start.Created; whole {
@@ -89,15 +106,15 @@ func spans(r txn.Reader, t *schema.Relation, floor txn.Timestamp, first int64, v
 }
 
 // Versions returns the committed versions that time travel can reach, oldest first.
-func (s *Store) Versions(r txn.Reader, t *schema.Relation) ([]Version, error) {
-	floor, release := s.table(t.ID).pin(0)
-	defer release()
-	var versions []Version
-	err := spans(r, t, floor, 0, func(v span) bool {
-		if v.retained {
-			versions = append(versions, v.Version)
-		}
-		return true
+func (s *Store) Versions(tx *txn.Txn, t *schema.Relation) (versions []Version, err error) {
+	err = aboveFloor(tx, t.ID, func(floor txn.Timestamp) error {
+		versions = nil
+		return spans(tx, t, floor, 0, func(v span) bool {
+			if v.retained {
+				versions = append(versions, v.Version)
+			}
+			return true
+		})
 	})
 	return versions, err
 }
@@ -105,13 +122,14 @@ func (s *Store) Versions(r txn.Reader, t *schema.Relation) ([]Version, error) {
 // VersionTime returns a time at which the table had that version, and keeps it
 // readable until tx ends. The time needs no CheckTime, and may fail it: a version
 // is retained for as long after the next one as the table's retention.
-func (s *Store) VersionTime(tx *txn.Txn, t *schema.Relation, version int64) (txn.Timestamp, error) {
-	floor, release := s.table(t.ID).pin(0)
-	defer release()
-	found := span{Version: Version{Number: -1}}
-	err := spans(tx, t, floor, version, func(v span) bool {
-		found = v
-		return v.Number < version
+func (s *Store) VersionTime(ctx context.Context, tx *txn.Txn, t *schema.Relation, version int64) (txn.Timestamp, error) {
+	var found span
+	err := aboveFloor(tx, t.ID, func(floor txn.Timestamp) error {
+		found = span{Version: Version{Number: -1}}
+		return spans(tx, t, floor, version, func(v span) bool {
+			found = v
+			return v.Number < version
+		})
 	})
 	switch {
 	case err != nil:
@@ -122,13 +140,13 @@ func (s *Store) VersionTime(tx *txn.Txn, t *schema.Relation, version int64) (txn
 	case found.Number > version || !found.retained:
 		return 0, errPastRetention(t)
 	}
-	return found.from, s.travel(tx, t, found.from)
+	return found.from, s.travel(ctx, tx, t, found.from)
 }
 
 // CheckTime says whether the table can be read as of a time, and keeps that time readable until tx ends.
-func (s *Store) CheckTime(tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error {
-	now := time.Now()
-	if at > max(txn.TimestampAt(now), tx.Timestamp()) {
+func (s *Store) CheckTime(ctx context.Context, tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error {
+	now := present(tx)
+	if at > max(txn.TimestampAt(now), txn.TimestampAt(time.Now())) { // This member's clock gives SQL its now().
 		return sqlerr.New(sqlerr.InvalidParameterValue, "table %q cannot be read as of a time in the future", t.Name)
 	}
 	p, err := s.table(t.ID).pointer(tx)
@@ -140,22 +158,35 @@ func (s *Store) CheckTime(tx *txn.Txn, t *schema.Relation, at txn.Timestamp) err
 	case at < retainedSince(t, now):
 		return errPastRetention(t)
 	}
-	return s.travel(tx, t, at)
+	return s.travel(ctx, tx, t, at)
 }
 
 // travel keeps what a read at a time needs until tx ends, or says that it is gone.
-func (s *Store) travel(tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error {
-	pinned, release := s.table(t.ID).pin(at)
-	tx.AfterEnd(func(bool) { release() })
-	_, found, err := tx.At(at).Get(pointerPart.of(t.ID))
+func (s *Store) travel(ctx context.Context, tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error {
+	p, found, err := s.table(t.ID).pointers.read(tx.At(at), pointerPart.of(t.ID))
 	switch {
-	case pinned != at || sqlerr.Is(err, sqlerr.SnapshotTooOld):
+	case sqlerr.Is(err, sqlerr.SnapshotTooOld):
 		return errPastRetention(t)
-	case err == nil && !found:
+	case err != nil:
+		return err
+	case found:
+		if err := tx.Lock(ctx, pinKey(t.ID, p), txn.Shared); err != nil {
+			return err
+		}
+	}
+	switch floor, err := floorOf(tx.Latest(), t.ID); {
+	case err != nil:
+		return err
+	case at < floor:
+		return errPastRetention(t)
+	case !found:
 		return errNotYetCreated(t)
 	}
-	return err
+	return nil
 }
+
+// pinKey is shared by those who travel to a pointer's time, and taken alone by the expiry that gives it up.
+func pinKey(id schema.ID, p pointer) bfs.Key { return pinLock.of(id).Uint64(uint64(p.Sequence)) }
 
 func errPastRetention(t *schema.Relation) error {
 	return sqlerr.New(sqlerr.SnapshotTooOld, "that state of table %q is no longer retained", t.Name).

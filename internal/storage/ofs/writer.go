@@ -223,7 +223,9 @@ func (w *Writer) spill(s *stream) error {
 		if err != nil {
 			return err
 		}
-		w.task = w.store.newTask(layout)
+		if w.task, err = w.store.newTask(w.ctx, w.tx, layout); err != nil {
+			return err
+		}
 		if err := w.task.use(w.nodes); err != nil {
 			return err
 		}
@@ -430,7 +432,10 @@ func (w *Writer) changeObjects(ctx context.Context, withTouched bool) (*change, 
 	}
 	c.edit.Add = append(c.edit.Add, added...)
 	if seen.pointer.Sequence != latest.pointer.Sequence {
-		private := w.store.newTask(c.layout)
+		private, err := w.store.newTask(ctx, w.tx, c.layout)
+		if err != nil {
+			return nil, nil, err
+		}
 		if c.staleEdit, err = private.hide(ctx, seen.tree, w.touched); err != nil {
 			private.upload.settle(nil)
 			return nil, nil, err

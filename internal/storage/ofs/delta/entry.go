@@ -15,6 +15,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+	"unsafe"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -113,6 +114,17 @@ type Record struct {
 
 // KindOf returns the kind of an entry that an [Encoder] has built.
 func KindOf(data []byte) Kind { return Kind(data[1]) }
+
+// Count returns the number of operations in an entry, without copying it.
+func Count(data []byte) (records int64) {
+	d := decoder{rest: unsafe.String(unsafe.SliceData(data), len(data))}
+	d.byte()
+	d.byte()
+	for d.sized(); d.rest != ""; records++ {
+		d.record()
+	}
+	return records
+}
 
 // Parse copies an entry and checks its framing.
 func Parse(data []byte) (Entry, error) {
