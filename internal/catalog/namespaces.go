@@ -37,6 +37,8 @@ type Schema struct {
 	Database  schema.ID `json:"database"`
 	Name      string    `json:"name"`
 	Temporary bool      `json:"temporary,omitempty"` // It belongs to one session.
+	// Abandoned says that what it held was dropped while that session was cut off from the cluster.
+	Abandoned bool `json:"abandoned,omitempty"`
 	schema.Guard
 	Created time.Time `json:"created,omitzero"`
 	Comment string    `json:"comment,omitempty"`

@@ -157,5 +157,9 @@ func (s *Scope) findIn(schemaName, object string) (*schema.Relation, error) {
 	if home == nil {
 		return nil, err
 	}
+	if home.Abandoned { // Or the name of a temporary table might now find a permanent one.
+		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "this session's temporary tables were dropped while its server was cut off from the cluster").
+			WithHint("Run DISCARD TEMP, or connect again.")
+	}
 	return s.Catalog.Relation(s.Txn, home.ID, object)
 }

@@ -63,19 +63,31 @@ func (e *Executor) DropTemporary(ctx context.Context, scope *catalog.Scope) erro
 	return (&run{Executor: e, ctx: ctx, tx: scope.Txn}).discardSchemas([]*catalog.Schema{home})
 }
 
-// DropAllTemporary drops the temporary schemas that a crash left. No session may be open.
-func (e *Executor) DropAllTemporary(ctx context.Context, tx *txn.Txn) error {
+// DropLeftTemporary drops the temporary schemas whose sessions have ended without doing so. It
+// empties those whose sessions are cut off, and marks them, so that one which returns gets an error.
+func (e *Executor) DropLeftTemporary(ctx context.Context, tx *txn.Txn, judge func(name string) (ended, cutOff bool)) error {
 	databases, err := e.Catalog.Databases(tx)
 	if err != nil {
 		return err
 	}
-	var all []*catalog.Schema
+	var left, abandoned []*catalog.Schema
 	for _, d := range databases {
 		schemas, err := e.Catalog.Schemas(tx, d.ID)
 		if err != nil {
 			return err
 		}
-		all = append(all, slices.DeleteFunc(schemas, func(s *catalog.Schema) bool { return !s.Temporary })...)
+		for _, s := range slices.DeleteFunc(schemas, func(s *catalog.Schema) bool { return !s.Temporary }) {
+			switch ended, cutOff := judge(s.Name); {
+			case ended:
+				left = append(left, s)
+			case cutOff && !s.Abandoned:
+				left, abandoned = append(left, s), append(abandoned, s)
+			}
+		}
 	}
-	return (&run{Executor: e, ctx: ctx, tx: tx}).discardSchemas(all)
+	err = (&run{Executor: e, ctx: ctx, tx: tx}).discardSchemas(left)
+	for i := 0; err == nil && i < len(abandoned); i++ {
+		err = e.Catalog.CreateSchema(ctx, tx, &catalog.Schema{Database: abandoned[i].Database, Name: abandoned[i].Name, Temporary: true, Abandoned: true})
+	}
+	return err
 }

@@ -155,11 +155,12 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		Authorizations: e.authorizations, WorkloadsChanged: e.workloads.Changed,
 		DatabaseInUse: func(id schema.ID) bool { return e.clients.Count(id) > 0 },
 	}
-	if err := e.txns.Update(ctx, func(tx *txn.Txn) error { return e.ddl.DropAllTemporary(ctx, tx) }); err != nil {
+	if err := e.openTemporary(ctx); err != nil {
 		return err
 	}
 	e.warmDictionary()
-	return e.openStreams()
+	e.openStreams()
+	return nil
 }
 
 func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
@@ -177,7 +178,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 	if err := e.openGate(cfg); err != nil {
 		return err
 	}
-	if err := objects.KeepLocal(filepath.Join(cfg.DataDir, "local")); err != nil {
+	if err := e.placeLocalObjects(ctx, filepath.Join(cfg.DataDir, "local")); err != nil {
 		return err
 	}
 

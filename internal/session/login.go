@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -113,7 +112,7 @@ func (l *Login) AdmitSuperuser() error {
 func (l *Login) Connect(ctx context.Context, startup map[string]string, client Client) (*Session, error) {
 	e := l.engine
 	s := &Session{engine: e, client: client, prepared: map[string]*Prepared{}}
-	s.scope = catalog.Scope{Catalog: e.catalog, System: sysviews.Relation, TempSchema: fmt.Sprintf("pg_temp_%d", e.lastSession.Add(1))}
+	s.scope = catalog.Scope{Catalog: e.catalog, System: sysviews.Relation, TempSchema: e.newTempSchemaName()}
 	s.spools, s.collect, s.sequences = e.spools, s.add, e.sequences.Connect(sequenceHost{s})
 	var profile catalog.Defaults
 	err := e.txns.Update(ctx, func(tx *txn.Txn) (err error) {

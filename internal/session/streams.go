@@ -22,12 +22,9 @@ func (e *Engine) links() link.Opener {
 }
 
 // openStreams comes last, since streams use all the rest at once.
-func (e *Engine) openStreams() (err error) {
-	e.streams, err = stream.Open(stream.Config{Txns: e.txns, Catalog: e.catalog, Links: e.links(), Log: e.log, Connect: e.connectStream})
-	if err == nil {
-		e.closers = append(e.closers, e.streams.Close)
-	}
-	return err
+func (e *Engine) openStreams() {
+	e.streams = stream.Open(stream.Config{Txns: e.txns, Catalog: e.catalog, Links: e.links(), Log: e.log, Connect: e.connectStream})
+	e.closers = append(e.closers, e.streams.Close)
 }
 
 // ConfigureServer implements ddl.ServerSession.

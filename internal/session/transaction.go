@@ -233,6 +233,7 @@ func (s *Session) endTransaction() {
 	s.settings.EndTransaction()
 	s.setBand(&s.bands.Transaction, nil)
 	s.backend.EndTransaction()
+	s.sequences.Rest()
 	s.limitTransaction(0)
 	s.current, s.storage = nil, transaction{}
 	s.ended++

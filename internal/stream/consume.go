@@ -186,6 +186,12 @@ func (c *consumer) commit(ctx context.Context, messages []*kafka.Message) (err e
 		if err := c.Catalog.LockRelation(ctx, tx, c.id, txn.Shared); err != nil {
 			return err
 		}
+		if err := tx.Lock(ctx, progressKey(c.id), txn.Exclusive); err != nil {
+			return err
+		}
+		if err := tx.CheckUnchanged(progressKey(c.id)); err != nil {
+			return err
+		}
 		if err := c.verify(tx, c.job); err != nil {
 			return err
 		}

@@ -124,7 +124,7 @@ func (r *runner) forget(ctx context.Context) error {
 
 // collect drops the old versions of the stream's progress.
 func (r *runner) collect() {
-	if err := r.Txns.Collect(progressKey(r.id), txn.TimestampAt(time.Now())); err != nil {
+	if err := r.Txns.Collect(progressKey(r.id), txn.Uncommitted); err != nil {
 		r.Log.Warn("a stream's old positions could not be removed", "stream", r.id, "error", err)
 	}
 }

@@ -6,17 +6,21 @@
 // That transaction shares the stream's schema lock and checks that neither the definition nor the position has changed.
 // So once ALTER or DROP has committed, nothing more is applied under the old definition. Any failure ends the
 // connection to the brokers, and the stream starts again from its position after a pause.
+//
+// In a cluster, streams run on the leader. A batch also locks the position, so of two members that both think they lead, one applies it.
 package stream
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/external/link"
 	"github.com/tarn-db/tarn/internal/ingest/reject"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -59,37 +63,62 @@ type Config struct {
 // Manager runs a server's streams. It is safe for concurrent use.
 type Manager struct {
 	Config
-	life context.Context
-	stop context.CancelFunc
+	stop  func()
+	heard atomic.Uint64 // The timestamp of the last commit of another member's that concerns a stream.
 
 	mu      sync.Mutex
+	life    context.Context // Of the runners. Nil while this member does not lead.
 	runners map[schema.ID]*runner
 	running sync.WaitGroup
 }
 
-// Open starts every stream.
-func Open(cfg Config) (*Manager, error) {
-	m := &Manager{Config: cfg, runners: map[schema.ID]*runner{}}
-	m.life, m.stop = context.WithCancel(context.Background())
-	tx := m.latest()
-	defer tx.Rollback()
-	err := tx.Scan(progressStem, func(key bfs.Key, _ []byte) error {
-		m.wake(schema.ID(binary.BigEndian.Uint64(key[len(key)-8:])))
-		return nil
-	})
-	if err != nil {
-		m.Close()
-	}
-	return m, err
+// Open starts every stream, whenever this member leads.
+func Open(cfg Config) *Manager {
+	m := &Manager{Config: cfg}
+	m.Txns.Observe(m.observe)
+	statusCall.Handle(m.Txns.Members(), func(_ context.Context, _ member.ID, id schema.ID) (Status, error) { return m.statusOf(id), nil })
+	m.stop = m.Txns.Members().WhileLeading(m.lead)
+	return m
 }
 
 // Close rolls back the batches under way, and waits for them.
 func (m *Manager) Close() error {
-	m.mu.Lock()
 	m.stop()
+	return nil
+}
+
+func (m *Manager) lead(ctx context.Context) {
+	m.mu.Lock()
+	m.life, m.runners = ctx, map[schema.ID]*runner{}
+	m.mu.Unlock()
+	for err := m.wakeAll(); err != nil && ctx.Err() == nil; err = m.wakeAll() {
+		m.Log.Warn("the streams cannot be listed, which will be tried again", "error", err)
+		time.Sleep(idleTick)
+	}
+	<-ctx.Done()
+	m.mu.Lock()
+	m.life, m.runners = nil, nil
 	m.mu.Unlock()
 	m.running.Wait()
-	return nil
+}
+
+func (m *Manager) wakeAll() error {
+	tx := m.latest()
+	defer tx.Rollback()
+	return tx.Scan(progressStem, func(key bfs.Key, _ []byte) error {
+		m.wake(schema.ID(key.LastUint64()))
+		return nil
+	})
+}
+
+// observe hears of the definitions that other members commit, each of which stores the stream's progress.
+func (m *Manager) observe(ts txn.Timestamp, mutations []bfs.Mutation) {
+	for _, each := range mutations {
+		if each.Operation == bfs.Put && bytes.HasPrefix(each.Key, progressStem) {
+			m.heard.Store(uint64(ts))
+			m.wake(schema.ID(each.Key.LastUint64()))
+		}
+	}
 }
 
 // wake makes a stream look at its definition, and starts it if it is new.
@@ -98,15 +127,16 @@ func (m *Manager) wake(id schema.ID) {
 	defer m.mu.Unlock()
 	if r := m.runners[id]; r != nil {
 		r.interrupt()
-	} else if m.life.Err() == nil {
+	} else if life := m.life; life != nil {
 		r = &runner{Manager: m, id: id, woken: make(chan struct{}, 1), status: Status{State: Starting}}
 		m.runners[id] = r
-		m.running.Go(func() { r.live(m.life) })
+		m.running.Go(func() { r.live(life) })
 	}
 }
 
 func (m *Manager) latest() *txn.Txn {
 	tx := m.Txns.Begin(txn.ReadCommitted)
+	tx.At(txn.Timestamp(m.heard.Load())) // A commit is observed before it is visible.
 	tx.StartStatement()
 	return tx
 }
@@ -156,7 +186,7 @@ const (
 	Failed   = "FAILED"
 )
 
-// Status is what is known of a stream since the server started.
+// Status is what is known of a stream since the server started, or came to lead.
 type Status struct {
 	State     string
 	Ends      map[int]int64 // Of the partitions, as last heard.
@@ -164,8 +194,21 @@ type Status struct {
 	ErrorTime time.Time
 }
 
-// Status describes a stream.
+const statusCall member.Call[schema.ID, Status] = "stream status"
+
+// Status describes a stream, as the leader knows it.
 func (m *Manager) Status(id schema.ID) Status {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	status, err := statusCall.AskLeader(ctx, m.Txns.Members(), id)
+	if err != nil {
+		return Status{State: Starting, Error: sqlerr.From(err), ErrorTime: time.Now()}
+	}
+	return status
+}
+
+func (m *Manager) statusOf(id schema.ID) Status {
 	m.mu.Lock()
 	r := m.runners[id]
 	m.mu.Unlock()

@@ -25,16 +25,14 @@ func (s *Session) FirstIdentity() int64 {
 // Pass implements [types.Sequences]. Numbers that are already reserved cost no write.
 func (s *Session) Pass(id uint64, n int64) error {
 	return s.with(id, func(u *use) error {
-		c, def := u.counter, u.relation.Sequence
-		if u.readOnly != nil || def.Increment < 0 || n > def.Max || n < c.now.value || n == c.now.value && c.now.called {
+		switch u.taken++; {
+		case u.readOnly != nil || u.relation.Sequence.Increment < 0 || u.known && n <= u.reached:
 			return u.readOnly
+		case u.spare > 0 && u.relation.Sequence.Increment == 1 && n <= u.reached+u.spare:
+			u.reached, u.spare = n, u.spare-(n-u.reached)
+			return nil
 		}
-		if skipped := uint64(n - c.now.value); c.now.called && c.step == 1 && def.Increment == 1 && skipped <= c.ahead {
-			c.ahead -= skipped
-		} else if err := c.reserve(def, n); err != nil {
-			return err
-		}
-		c.now = position{n, true}
-		return nil
+		_, err := s.ask(u, request{Operation: pass, Value: n, More: s.appetite(u)})
+		return err
 	})
 }

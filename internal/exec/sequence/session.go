@@ -3,6 +3,7 @@ package sequence
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -27,6 +28,7 @@ type Session struct {
 	uses     map[schema.ID]*use
 	last     *use // That of the last call of Next.
 	identity drawn
+	stocked  atomic.Bool // Some use may have spare numbers.
 	named    struct {
 		name, function string
 		id             uint64
@@ -43,12 +45,18 @@ type statement struct {
 // use is what a connection knows of one sequence.
 type use struct {
 	relation *schema.Relation
-	counter  *counter
 	readOnly error
 	in       statement // The one that the above are good for.
 
 	current    int64
 	hasCurrent bool
+
+	// These spare the statement in hand from asking the leader for each number.
+	tenure uint64 // In which the leader last answered.
+	taken  int64  // The numbers that it has had or passed.
+	// The position is known to have reached this number, if known. The spare ones after it are the statement's own.
+	reached, spare int64
+	known          bool
 }
 
 // Connect returns the session of a new connection.
@@ -112,6 +120,9 @@ func (s *Session) use(id schema.ID) (*use, error) {
 	if u != nil && u.in == now {
 		return u, nil
 	}
+	if u != nil {
+		s.giveBack(u)
+	}
 	relation, err := s.store.catalog.RelationByID(s.host.Txn().Latest(), id)
 	if err != nil {
 		return nil, err
@@ -126,14 +137,14 @@ func (s *Session) use(id schema.ID) (*use, error) {
 		u = &use{}
 		s.uses[id] = u
 	}
-	u.relation, u.counter, u.readOnly, u.in = relation, s.store.counter(relation.Sequence.State), nil, now
+	u.relation, u.readOnly, u.in, u.tenure, u.taken, u.known = relation, nil, now, 0, 0, false
 	if !relation.Temporary {
 		u.readOnly = s.host.Writable()
 	}
 	return u, nil
 }
 
-// with calls work while it holds the session and a sequence's counter.
+// with calls work while it holds the session, and again if the sequence's position proves to be gone.
 func (s *Session) with(id uint64, work func(*use) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -142,46 +153,114 @@ func (s *Session) with(id uint64, work func(*use) error) error {
 		if err != nil {
 			return err
 		}
-		switch err := u.counter.lock(); {
-		case err == nil:
-			err = work(u)
-			u.counter.mu.Unlock()
+		if err := work(u); !errors.Is(err, errGone) {
 			return err
-		case !errors.Is(err, errGone):
-			return err
-		case u.relation.Sequence.State == missing:
+		}
+		if u.relation.Sequence.State == missing {
 			return sqlerr.New(sqlerr.DataCorrupted, "the position of sequence %q is missing", u.relation.Name).
 				WithHint("Give it one with ALTER SEQUENCE ... RESTART WITH.")
 		}
 		missing, u.in = u.relation.Sequence.State, statement{} // Another connection has restarted or dropped it.
+		s.host.Txn().At(txn.Uncommitted)                       // This member may not have heard yet.
 	}
+}
+
+// ask puts a request about a sequence to whoever keeps its position.
+func (s *Session) ask(u *use, q request) (a answer, err error) {
+	s.giveBack(u)
+	if q.Operation != look && u.readOnly != nil {
+		return a, u.readOnly
+	}
+	def := u.relation.Sequence
+	q.State, q.Rule = def.State, rule{def.Increment, def.Min, def.Max, def.Cycle}
+	if u.tenure != 0 && u.tenure == s.store.members.Tenure() { // It has made sure of that during this statement.
+		a, err = s.store.serve(&q)
+	} else {
+		a, err = s.store.ask(&q)
+	}
+	if u.tenure, u.reached, u.known, u.spare = a.Tenure, a.Value, a.Called, a.More; a.More > 0 {
+		s.stocked.Store(true)
+	}
+	if a.Gone {
+		err = errGone
+	}
+	return a, err
+}
+
+// A statement on a member that does not lead takes its first numbers one by one. Then it
+// takes runs of a share of what it has had, and gives back the rest of the last.
+const (
+	singleNumbers = 32
+	runShare      = 2
+	longestRun    = 8192
+)
+
+// appetite returns how many numbers to take beyond the one that is needed.
+func (s *Session) appetite(u *use) int64 {
+	if u.taken < singleNumbers || s.store.members.Tenure() != 0 {
+		return 0
+	}
+	return min(u.taken/runShare, longestRun)
 }
 
 // Next implements [types.Sequences].
 func (s *Session) Next(id uint64) (n int64, err error) {
-	err = s.with(id, func(u *use) (err error) {
-		if u.readOnly != nil {
-			return u.readOnly
+	err = s.with(id, func(u *use) error {
+		if u.spare > 0 {
+			u.reached, u.spare = u.reached+u.relation.Sequence.Increment, u.spare-1
+		} else if a, err := s.ask(u, request{Operation: next, More: s.appetite(u)}); err != nil {
+			return err
+		} else if a.Exhausted {
+			return errExhausted(u.relation)
 		}
-		if n, err = u.counter.next(u.relation); err == nil {
-			u.current, u.hasCurrent, s.last = n, true, u
-			s.noteIdentity(u, n)
-		}
-		return err
+		n = u.reached
+		u.current, u.hasCurrent, s.last = n, true, u
+		u.taken++
+		s.noteIdentity(u, n)
+		return nil
 	})
 	return n, err
+}
+
+func errExhausted(r *schema.Relation) error {
+	end, bound := "maximum", r.Sequence.Max
+	if r.Sequence.Increment < 0 {
+		end, bound = "minimum", r.Sequence.Min
+	}
+	return sqlerr.New(sqlerr.SequenceLimitExceeded, "sequence %q has reached its %s of %d", r.Name, end, bound).
+		WithHint("Widen or restart it with ALTER SEQUENCE.")
+}
+
+func (s *Session) giveBack(u *use) {
+	if u.spare == 0 {
+		return
+	}
+	def := u.relation.Sequence
+	q := request{Operation: giveBack, State: def.State, Rule: rule{Increment: def.Increment}, Value: u.reached, More: u.spare, Tenure: u.tenure}
+	u.spare = 0
+	_, _ = s.store.ask(&q) // A failure only skips them.
+}
+
+// Rest gives back the numbers that were taken ahead and not used. It is called after a transaction.
+func (s *Session) Rest() {
+	if !s.stocked.Load() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stocked.Store(false)
+	for _, u := range s.uses {
+		s.giveBack(u)
+	}
 }
 
 // Set implements [types.Sequences].
 func (s *Session) Set(id uint64, value int64, called bool) error {
 	return s.with(id, func(u *use) error {
-		if u.readOnly != nil {
-			return u.readOnly
-		}
-		if def := u.relation.Sequence; value < def.Min || value > def.Max {
+		if def := u.relation.Sequence; u.readOnly == nil && (value < def.Min || value > def.Max) {
 			return sqlerr.New(sqlerr.NumericValueOutOfRange, "%d is outside sequence %q, which runs from %d to %d", value, u.relation.Name, def.Min, def.Max)
 		}
-		err := u.counter.moveTo(position{value, called})
+		_, err := s.ask(u, request{Operation: set, Value: value, Called: called})
 		if err == nil && called {
 			u.current, u.hasCurrent = value, true
 		}
@@ -192,8 +271,9 @@ func (s *Session) Set(id uint64, value int64, called bool) error {
 // Position implements [types.Sequences].
 func (s *Session) Position(id uint64) (value int64, called bool, err error) {
 	err = s.with(id, func(u *use) error {
-		value, called = u.counter.now.value, u.counter.now.called
-		return nil
+		a, err := s.ask(u, request{Operation: look})
+		value, called = a.Value, a.Called
+		return err
 	})
 	return value, called, err
 }

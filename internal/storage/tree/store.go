@@ -9,7 +9,8 @@
 //
 // The package takes no locks and checks no constraints. Damaged bytes, or a newer
 // format, give XX001. Statistics are estimates that live outside transactions; a crash loses the last few
-// seconds of them, and they are counted again when next wanted. Background work that fails is
+// seconds of them, and they are counted again when next wanted. Each member of a cluster adds its own
+// counts to the stored ones, and the leader removes retired trees. Background work that fails is
 // logged and tried again.
 package tree
 
@@ -20,6 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -38,9 +40,17 @@ type Store struct {
 	txns *txn.Manager
 	log  *slog.Logger
 
+	members member.Cluster
+	running bfs.Key // Set while this member runs.
+
 	states  sync.Map // From schema.ID to *state.
 	crashed bool     // The last run ended without saving its statistics.
 	retired atomic.Bool
+
+	sharing  sync.Mutex    // Held while counts move between states and the stored rows.
+	heard    atomic.Uint64 // The timestamp of the last commit of another member's that concerns the store.
+	outdated sync.Map      // The ids of the trees whose stored rows those commits changed.
+	wake     chan struct{}
 
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -56,22 +66,26 @@ var (
 
 // Open loads the statistics and starts the background work.
 func Open(c Config) (*Store, error) {
-	s := &Store{txns: c.Txns, log: c.Log, stopped: make(chan struct{})}
+	s := &Store{txns: c.Txns, log: c.Log, members: c.Txns.Members(), running: runningKey, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	if self := s.members.Self(); self > 1 {
+		s.running = runningKey.Uint64(uint64(self))
+	}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
 	if c.Interval == 0 {
 		c.Interval = 2 * time.Second
 	}
+	s.txns.Observe(s.observe)
 	if err := s.txns.Update(context.Background(), s.load); err != nil {
 		return nil, err
 	}
-	s.retired.Store(true)
+	shareCall.Handle(s.members, func(ctx context.Context, _ member.ID, _ struct{}) (struct{}, error) { return struct{}{}, s.share(ctx) })
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	// A full disk must not keep the server from starting and serving reads.
 	s.report(ctx, "noting that the trees are open", s.txns.Update(ctx, func(tx *txn.Txn) error {
-		tx.Put(runningKey, []byte{formatVersion})
+		tx.Put(s.running, []byte{formatVersion})
 		return nil
 	}))
 	go s.work(ctx, c.Interval)
@@ -83,10 +97,10 @@ func (s *Store) Close() error {
 	s.stop()
 	<-s.stopped
 	ctx := context.Background()
-	err := s.save(ctx)
+	err := s.share(ctx)
 	if err == nil {
 		err = s.txns.Update(ctx, func(tx *txn.Txn) error {
-			tx.Delete(runningKey)
+			tx.Delete(s.running)
 			return nil
 		})
 	}
@@ -98,15 +112,22 @@ func (s *Store) work(ctx context.Context, interval time.Duration) {
 	defer close(s.stopped)
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for {
+	for tenure := uint64(0); ; {
 		select {
 		case <-ctx.Done():
 			return
+		case <-s.wake:
 		case <-ticker.C:
-			s.report(ctx, "removing retired trees", s.purge(ctx))
+			if now := s.members.Tenure(); now != tenure { // Whoever led before may have left some.
+				tenure = now
+				s.retired.Store(true)
+			}
+			if tenure != 0 {
+				s.report(ctx, "removing retired trees", s.purge(ctx))
+			}
 			s.report(ctx, "sampling a row table", s.surveyWanted(ctx))
-			s.report(ctx, "saving the statistics of row tables", s.save(ctx))
 		}
+		s.report(ctx, "saving the statistics of row tables", s.share(ctx))
 	}
 }
 
@@ -147,6 +168,7 @@ func (s *Store) purge(ctx context.Context) error {
 	}
 	waiting := false
 	err := s.txns.Update(ctx, func(tx *txn.Txn) error {
+		waiting = tx.Timestamp() < txn.Timestamp(s.heard.Load()) // A commit is observed before it is visible.
 		return tx.Scan(retiredKeys, func(key bfs.Key, _ []byte) error {
 			return tx.History(key, func(retiredAt txn.Timestamp, _ []byte) (bool, error) {
 				if s.txns.OldestActive() < retiredAt {

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -47,7 +48,10 @@ func (s *Store) survey(ctx context.Context, tx *txn.Txn, t *schema.Relation, cou
 	st := s.stateOf(t.Primary.Tree)
 	st.surveying.Lock()
 	defer st.surveying.Unlock()
-	counted, changed := st.rows.Load(), st.changed.Load()
+	s.shareWithAll(ctx) // Or what others have yet to add would be counted twice.
+	s.sharing.Lock()
+	counted, changed, before := st.rows.total(), st.changed.total(), st.survey.Load()
+	s.sharing.Unlock()
 	if tx.Wrote(Stem(t.Primary.Tree)) {
 		counted += st.pending.Load()
 	}
@@ -64,12 +68,17 @@ func (s *Store) survey(ctx context.Context, tx *txn.Txn, t *schema.Relation, cou
 	if err != nil {
 		return err
 	}
-	st.survey.Store(found)
-	st.rows.Add(found.Rows - counted) // What was committed meanwhile stays counted.
-	st.changed.Add(-changed)
+	s.sharing.Lock()
+	if reflect.DeepEqual(st.survey.Swap(found), before) { // Or another member's survey has made the correction.
+		st.rows.stored.Add(found.Rows - counted) // What was committed meanwhile stays counted.
+		st.changed.stored.Add(-changed)
+	}
 	st.doubted.Store(false)
 	st.wanted.Store(nil)
+	st.replaces.Store(true)
 	st.unsaved.Store(true)
+	s.sharing.Unlock()
+	s.shareWithAll(ctx)
 	return nil
 }
 
