@@ -118,3 +118,26 @@ func TestLocalKeysStayOutOfTheBucket(t *testing.T) {
 	require.NoError(t, s.Delete(t.Context(), key))
 	require.NoFileExists(t, filepath.Join(dir, "t/a"))
 }
+
+func TestLocalObjectsMoveToASharedStore(t *testing.T) {
+	location, dir, key := "file://"+t.TempDir(), t.TempDir(), objstore.Local+"t/a"
+	alone := open(t, location)
+	require.NoError(t, alone.KeepLocal(dir))
+	require.NoError(t, alone.Write(t.Context(), key, []byte("rows")))
+	for range 2 {
+		require.NoError(t, open(t, location).ShareLocal(t.Context(), dir))
+	}
+	data, err := open(t, location).Read(t.Context(), key)
+	require.NoError(t, err)
+	require.Equal(t, "rows", string(data))
+	require.NoDirExists(t, dir)
+}
+
+func TestAFolderThatHasGoneIsNotMadeAgain(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, "file://"+dir)
+	require.NoError(t, os.Remove(dir))
+	require.True(t, sqlerr.Is(s.Write(t.Context(), "t/a", nil), sqlerr.IOError))
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	require.NoError(t, s.Write(t.Context(), "t/a", nil))
+}

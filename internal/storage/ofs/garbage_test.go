@@ -162,3 +162,51 @@ func TestPurge(t *testing.T) {
 	})
 	f.expectLatest(kept, want)
 }
+
+// member returns a second store on the same transactions and objects, which shares nothing else with the first.
+func (f *fixture) member() *fixture {
+	other := *f
+	other.Store = must(Open(f.config))
+	f.Cleanup(func() { require.NoError(f, other.Close()) })
+	return &other
+}
+
+func TestASweepSparesAnotherMembersUpload(t *testing.T) {
+	f := newFixture(t)
+	other, table := f.member(), f.create(accounts("t"))
+	f.commit(func(tx *txn.Txn) {
+		require.NoError(t, f.write(tx, table, keys(0, 20, 1)))
+		require.NoError(t, other.Tidy(t.Context()))
+		f.files.atNextWrite(func() { require.NoError(t, other.sweep(t.Context(), table.ID)) }) // Amid the commit's metadata.
+	})
+	other.expectNoOrphans(table)
+	other.expectLatest(table, keys(0, 20, 1))
+}
+
+func TestExpirySparesAnotherMembersTraveller(t *testing.T) {
+	f := newFixture(t)
+	other, table := f.member(), f.create(accounts("t"))
+	f.put(table, keys(0, 20, 1), keys(0, 20, 2), keys(0, 20, 3))
+	var first txn.Timestamp
+	f.commit(func(tx *txn.Txn) { first = must(f.VersionTime(t.Context(), tx, table, 1)) })
+	traveller := f.begin(txn.ReadCommitted)
+	second := must(f.VersionTime(t.Context(), traveller, table, 2))
+	other.vacuum(other.alter(table, withoutRetention))
+	f.expect(traveller.At(second), table, keys(0, 20, 2))
+	requireCode(t, sqlerr.SnapshotTooOld, f.CheckTime(t.Context(), traveller, table, first))
+}
+
+func TestNothingIsRemovedByOneWhoCannotCommit(t *testing.T) {
+	f := newFixture(t)
+	table := f.create(accounts("t"))
+	f.put(table, keys(0, 20, 1), keys(0, 20, 2))
+	table = f.alter(table, withoutRetention)
+	inDoubt := f.begin(txn.ReadCommitted)
+	require.NoError(t, f.write(inDoubt, table, keys(20, 40, 1)))
+	inDoubt.Unlock(txn.Savepoint{})
+	before := f.stored(table)
+	require.NoError(t, f.txns.Close())
+	require.Error(t, f.expire(t.Context(), table.ID))
+	require.Error(t, f.sweep(t.Context(), table.ID))
+	require.ElementsMatch(t, before, f.stored(table))
+}
