@@ -28,6 +28,7 @@ func Main(adjust ...func(*server.Config)) int {
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(adjust), nodeCommand(), sqlCommand(), bteqCommand(), checkCommand(), loadCommand(), gdsCommand(), demoCommand())
+	root.AddCommand(backupCommand(), restoreCommand())
 	err := root.ExecuteContext(context.Background())
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)

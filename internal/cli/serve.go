@@ -61,6 +61,7 @@ func serverFlags(cmd *cobra.Command) *server.Config {
 	flags.BoolVar(&cfg.RequireTLS, "require-tls", false, "require TLS on loopback too; a port that listens beyond it always does")
 	flags.StringVar(&cfg.ObjectStore, "object-store", "", "the URL of the object store (default: a folder in the data folder)")
 	flags.StringArrayVar(&cfg.Outside.Allowed, "allow-location", nil, "a folder, a remote `prefix` or an endpoint that users may read and write; repeatable")
+	flags.Func("backup-location", "a `URL` at or under which superusers may keep backups; repeatable, and the first is the default", cfg.Outside.Backups.Add)
 	flags.StringVar(&cfg.AuthorizationKey, "authorization-key", "", "the `file` whose secret encrypts authorizations, generated if it is missing (default: one in the data folder)")
 	flags.Var(byteSize{&cfg.Memory}, "memory", "memory for the server and its workers together (default: 60% of the machine's or container's)")
 	flags.Var(byteSize{&cfg.CacheSize}, "cache-size", "disk space for the cache")

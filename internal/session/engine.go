@@ -42,6 +42,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 	"github.com/tarn-db/tarn/internal/txn"
 	"github.com/tarn-db/tarn/internal/workload"
+	"github.com/tarn-db/tarn/internal/backup"
 )
 
 // Config says where an engine keeps its data and what it may use.
@@ -89,6 +90,7 @@ type Engine struct {
 	gate           *reach.Gate
 	authorizations *authorization.Store
 	streams        *stream.Manager
+	backups        *backup.Manager
 
 	lastSession, lastPrepared atomic.Uint64
 }
@@ -156,6 +158,9 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		DatabaseInUse: func(id schema.ID) bool { return e.clients.Count(id) > 0 },
 	}
 	if err := e.openTemporary(ctx); err != nil {
+		return err
+	}
+	if err := e.openBackups(cfg); err != nil {
 		return err
 	}
 	e.warmDictionary()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/reach"
+	"github.com/tarn-db/tarn/internal/backup"
 )
 
 // Outside says what users may reach beyond the server.
@@ -15,10 +16,15 @@ type Outside struct {
 	Private []string // Files of the server's own that are not in its data folder.
 	// Key encrypts authorizations. Without one, they last only as long as the process.
 	Key []byte
+	// Backups are reached by BACKUP and RESTORE alone, even inside an allowed place.
+	Backups backup.Locations
 }
 
 func (e *Engine) openGate(cfg Config) (err error) {
 	own := []string{"file:///proc"} // It shows the server's environment.
+	for _, l := range cfg.Outside.Backups {
+		own = append(own, l.String())
+	}
 	for _, name := range append(slices.Clip(cfg.Outside.Private), cfg.DataDir) {
 		if name, err = filepath.Abs(name); err != nil {
 			return err

@@ -158,6 +158,8 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 		return r.prepared[st.(*ast.Execute).Name].Columns, nil
 	case *ast.CheckpointLoad:
 		return checkpointColumns, nil
+	case *ast.Backup:
+		return columnsOfBackup(st), nil
 	case *ast.Show:
 		columns, _, err := r.shown(st.Name)
 		return columns, err

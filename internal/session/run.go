@@ -78,6 +78,8 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 		return r.copyOut(st)
 	case *ast.CheckpointLoad:
 		return r.checkpointLoad(st)
+	case *ast.Backup:
+		return r.backup(st)
 	case *ast.Explain:
 		return r.explainRequest(st)
 	case *ast.Prepare:

@@ -43,6 +43,9 @@ func (p *parser) statement() ast.Statement {
 	if s := p.vendorStatement(); s != nil {
 		return s
 	}
+	if s := p.backupStatement(); s != nil {
+		return s
+	}
 	if s := p.serverStatement(); s != nil {
 		return s
 	}
