@@ -43,7 +43,7 @@ type Config struct {
 // Manager takes the backups of a system. It is safe for concurrent use.
 type Manager struct {
 	Config
-	stop    func()
+	stop func()
 }
 
 // Open returns a manager, which keeps to the schedule while its member leads.

@@ -30,6 +30,15 @@ func statementCommand(cmd *cobra.Command, arguments int, build func(args []strin
 	return cmd
 }
 
+func runStatement(ctx context.Context, target shell.Target, statement string) error {
+	sh, err := shell.Open(ctx, target, shell.Options{})
+	if err != nil {
+		return err
+	}
+	defer sh.Close()
+	return sh.Run(ctx, statement)
+}
+
 func takeServerURL(target *shell.Target, args []string) []string {
 	if len(args) > 0 && (strings.HasPrefix(args[0], "postgres://") || strings.HasPrefix(args[0], "postgresql://")) {
 		target.URL, args = args[0], args[1:]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/backup"
 	"github.com/tarn-db/tarn/internal/server"
+	"github.com/tarn-db/tarn/internal/sql/parser"
 )
 
 func restoreCommand() *cobra.Command {
@@ -47,6 +48,9 @@ func restoreCommand() *cobra.Command {
 		}
 		if *noKeys {
 			statement += " WITHOUT FOREIGN KEYS"
+		}
+		if parsed, err := parser.Parse(statement); err != nil || len(parsed) != 1 {
+			return errors.New("--table and --as each take a table's name, as it is written in SQL")
 		}
 		target := connection()
 		if len(takeServerURL(&target, args)) > 0 {

@@ -28,7 +28,7 @@ func (e *Engine) openBackups(cfg Config) (err error) {
 }
 
 var backupColumns = []Column{
-	textColumn("name"), textColumn("kind"), textColumn("location"), {Name: "snapshot", Type: types.Of(types.TimestampTZ)},
+	textColumn("name"), textColumn("kind"), textColumn("location"), {Name: "snapshot", Type: types.Of(types.Timestamptz)},
 	{Name: "total_bytes", Type: types.Of(types.Int8)}, {Name: "stored_bytes", Type: types.Of(types.Int8)},
 }
 

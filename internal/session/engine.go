@@ -17,6 +17,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/tarn-db/tarn/internal/backup"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/compute"
 	"github.com/tarn-db/tarn/internal/compute/provision"
@@ -42,7 +43,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 	"github.com/tarn-db/tarn/internal/txn"
 	"github.com/tarn-db/tarn/internal/workload"
-	"github.com/tarn-db/tarn/internal/backup"
 )
 
 // Config says where an engine keeps its data and what it may use.

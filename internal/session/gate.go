@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/backup"
 	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/reach"
-	"github.com/tarn-db/tarn/internal/backup"
 )
 
 // Outside says what users may reach beyond the server.
