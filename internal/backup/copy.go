@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"maps"
@@ -62,7 +60,7 @@ func (m *Manager) copyAll(ctx context.Context, tx *txn.Txn, a *archive.Archive, 
 	if err = cmp.Or(writer.Wait(), err); err != nil {
 		return false, err
 	}
-	return c.manifest.KeyCheck != nil, writer.Finish(ctx, &c.manifest, s)
+	return c.manifest.Authorization != nil, writer.Finish(ctx, &c.manifest, s)
 }
 
 func (c *copier) copySnapshot(ctx context.Context) error {
@@ -119,7 +117,9 @@ func (c *copier) takeSnapshot() (whole bool, err error) {
 			case r.Sequence != nil:
 				whole = whole && held[string(sequence.RecordKey(r.Sequence))]
 			case r.Authorization != nil:
-				c.manifest.KeyCheck = keyCheck(c.Key)
+				if _, err := c.Authorizations.Credentials(r); err == nil {
+					c.manifest.Authorization = r
+				}
 			default:
 				for _, index := range r.Trees() {
 					c.manifest.Trees[index.Tree] = nil
@@ -129,12 +129,6 @@ func (c *copier) takeSnapshot() (whole bool, err error) {
 		})
 	}
 	return whole, err
-}
-
-func keyCheck(key []byte) []byte {
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte("tarn backups"))
-	return mac.Sum(nil)
 }
 
 // copyTree reads a chunk at a time, so that no iterator is open while it waits for the store.

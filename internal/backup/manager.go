@@ -21,6 +21,7 @@ import (
 	"os"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
@@ -29,15 +30,15 @@ import (
 
 // Config is what a manager works with.
 type Config struct {
-	Txns      *txn.Manager
-	Catalog   *catalog.Catalog
-	Tables    *ofs.Store
-	Trees     *tree.Store
-	Objects   *objstore.Store
-	Locations Locations
-	Key       []byte // Of authorizations. Backups hold only a check of it.
-	Scratch   string // A folder, which is emptied.
-	Log       *slog.Logger
+	Txns           *txn.Manager
+	Catalog        *catalog.Catalog
+	Tables         *ofs.Store
+	Trees          *tree.Store
+	Objects        *objstore.Store
+	Locations      Locations
+	Authorizations *authorization.Store
+	Scratch        string // A folder, which is emptied.
+	Log            *slog.Logger
 }
 
 // Manager takes the backups of a system. It is safe for concurrent use.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/hmac"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarn-db/tarn/internal/backup/archive"
+	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -48,8 +48,8 @@ const (
 
 // Restore makes the data folder of a system from a backup, which it first verifies. It undoes its work if it fails.
 func Restore(ctx context.Context, a *archive.Archive, m *archive.Manifest, to Target) (err error) {
-	if to.Key != nil && m.KeyCheck != nil && !hmac.Equal(keyCheck(to.Key), m.KeyCheck) {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "the backup's authorizations were not encrypted with that key")
+	if err := checkKey(m, to.Key); err != nil {
+		return err
 	}
 	if to.DataDir, err = filepath.Abs(to.DataDir); err != nil {
 		return err
@@ -88,6 +88,20 @@ func Restore(ctx context.Context, a *archive.Archive, m *archive.Manifest, to Ta
 	}
 	if err != nil {
 		return errors.Join(err, archive.DeleteAll(context.WithoutCancel(ctx), objects, m.Root))
+	}
+	return nil
+}
+
+func checkKey(m *archive.Manifest, key []byte) error {
+	if key == nil || m.Authorization == nil {
+		return nil
+	}
+	store, err := authorization.NewStore(key)
+	if err != nil {
+		return err
+	}
+	if _, err := store.Credentials(m.Authorization); err != nil {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "the backup's authorizations were not encrypted with that key")
 	}
 	return nil
 }

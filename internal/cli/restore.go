@@ -78,7 +78,7 @@ func restoreAll(ctx context.Context, location, name, keyFile string, to backup.T
 	fmt.Printf("Restored backup %s, as of %s, into %s.\n", s.Name, s.Snapshot.Format(time.RFC3339), to.DataDir)
 	if to.Key != nil {
 		return server.KeepAuthorizationKey(to.DataDir, to.Key)
-	} else if m.KeyCheck != nil {
+	} else if m.Authorization != nil {
 		fmt.Fprintln(os.Stderr, "Its authorizations need their key: start the server with --authorization-key, or give them again with REPLACE AUTHORIZATION.")
 	}
 	return nil

@@ -19,7 +19,7 @@ import (
 func (e *Engine) openBackups(cfg Config) (err error) {
 	e.backups, err = backup.Open(backup.Config{
 		Txns: e.txns, Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Objects: e.objects,
-		Locations: cfg.Outside.Backups, Key: cfg.Outside.Key, Scratch: filepath.Join(cfg.DataDir, "backup-scratch"), Log: cfg.Log,
+		Locations: cfg.Outside.Backups, Authorizations: e.authorizations, Scratch: filepath.Join(cfg.DataDir, "backup-scratch"), Log: cfg.Log,
 	})
 	if err == nil {
 		e.closers = append(e.closers, e.backups.Close)

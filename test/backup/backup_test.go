@@ -199,7 +199,7 @@ BACKUP SCHEDULE OFF`)
 	s.run("CHECKPOINT LOAD 'file' INTO c AT 'line 5'")
 	s.run("BACKUP")
 	const facts = `SELECT count(*), sum(amount), md5(string_agg(word, '' ORDER BY id)) FROM c
-SELECT count(*) FROM c AS OF VERSION 1
+SELECT count(*) FROM c AS OF 1
 SELECT count(*) FROM c WHERE day = '2026-02-02'
 SELECT k, count(*) FROM r GROUP BY k ORDER BY k
 SELECT id FROM r WHERE v = 'v50'

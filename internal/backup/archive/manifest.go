@@ -19,8 +19,8 @@ type Manifest struct {
 	RowFormat int           `json:"rowFormat"` // See [bfs.Format].
 	// Root starts the keys of the files.
 	Root string `json:"root"`
-	// KeyCheck tells the key of the authorizations from any other, and is empty if there are none.
-	KeyCheck []byte `json:"keyCheck,omitempty"`
+	// Authorization is any one that the server could open, still sealed. It tells their key from any other.
+	Authorization *schema.Relation `json:"authorization,omitempty"`
 
 	// System holds the entries of BFS's dumps.
 	System []*Chunk `json:"system"`
