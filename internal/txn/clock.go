@@ -22,7 +22,7 @@ const maxClockWait = time.Second
 
 // clock hands out commit timestamps, and snapshots that lie before every unfinished commit.
 type clock struct {
-	wall    func() time.Time
+	wall    func() time.Time      // Nil on a member, whose timestamps come from the log.
 	visible atomic.Uint64         // The present snapshot. It is set under mu.
 	halted  atomic.Pointer[error] // Why no commit may start, once that is so. It is set under mu.
 
@@ -65,6 +65,9 @@ func (c *clock) show() {
 // catchUp brings snapshots as near to the wall clock as the commits under way allow. Snapshots do not
 // ask for the time themselves, so without commits they lag by up to the interval between two sweeps.
 func (c *clock) catchUp() Timestamp {
+	if c.wall == nil {
+		return c.snapshot()
+	}
 	now := bfs.FirstTimestamp(c.wall())
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -72,6 +75,9 @@ func (c *clock) catchUp() Timestamp {
 	c.show()
 	return c.snapshot()
 }
+
+// follow is all that moves a member's clock.
+func (c *clock) follow(ts Timestamp) { c.visible.Store(uint64(ts)) }
 
 // provisional returns a timestamp that is later than every commit so far, and that no commit will have.
 func (c *clock) provisional() Timestamp {

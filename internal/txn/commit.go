@@ -41,13 +41,16 @@ func (t *Txn) runBeforeCommit(ctx context.Context) error {
 }
 
 // Commit ends the transaction. On success its writes are durable, and visible to every
-// later snapshot. An error of 08007 leaves the outcome unknown until the next start; any
+// later snapshot. An error of 08007 leaves the outcome unknown; any
 // other means that it was rolled back. Only the hooks, and the writing of very many rows, heed ctx.
 func (t *Txn) Commit(ctx context.Context) error {
 	if t.ended {
 		return errEnded
 	}
 	defer t.Rollback()
+	if t.cutOff != nil {
+		return t.cutOff
+	}
 	if t.work != nil {
 		if err := t.finishWork(ctx); err != nil {
 			return err
@@ -67,6 +70,9 @@ func (t *Txn) finishWork(ctx context.Context) error {
 	}
 	if w.failure != nil || w.now() == (moment{}) {
 		return w.failure
+	}
+	if t.manager.cluster != nil {
+		return t.manager.whileOpen(func() error { return t.replicate(ctx) })
 	}
 	if err := t.persist(ctx); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,7 +24,7 @@ var lockers = sync.Pool{New: func() any { return new(locker) }}
 func (t *Txn) asLocker() *locker {
 	if t.locker == nil {
 		t.locker = lockers.Get().(*locker)
-		t.locker.id, t.locker.party = t.id, t.party
+		t.locker.id, t.locker.party, t.locker.forfeited = t.id, t.party, false
 	}
 	return t.locker
 }
@@ -33,6 +34,15 @@ func (t *Txn) asLocker() *locker {
 func (t *Txn) Lock(ctx context.Context, key bfs.Key, mode LockMode) error {
 	if t.ended {
 		return errEnded
+	}
+	if m := t.manager; m.cluster != nil {
+		began := time.Now()
+		_, err := m.lockThroughLeader(ctx, t.life, t.asLocker(), key, mode, true, t.lockTimeout)
+		if sqlerr.Is(err, sqlerr.DeadlockDetected) {
+			t.refused = &refusal{slices.Clone(key), mode, err}
+		}
+		t.waited += time.Since(began)
+		return err
 	}
 	w, err := t.manager.locks.request(t.asLocker(), key, mode)
 	if w == nil {
@@ -54,7 +64,11 @@ type refusal struct {
 
 // Unlock gives up the locks taken since s. No write that still stands may depend on them.
 func (t *Txn) Unlock(s Savepoint) {
-	if t.locker != nil && t.locker.mark() != s.locks {
+	switch {
+	case t.locker == nil || t.locker.mark() == s.locks:
+	case t.manager.cluster != nil:
+		t.manager.rewindThroughLeader(t.locker, s.locks)
+	default:
 		t.manager.locks.rewind(t.locker, s.locks)
 	}
 }
@@ -73,6 +87,11 @@ func (t *Txn) GiveWay(ctx context.Context, s Savepoint, cause error) error {
 
 // TryLock takes a lock if that needs no waiting.
 func (t *Txn) TryLock(key bfs.Key, mode LockMode) bool {
+	if m := t.manager; m.cluster != nil && !t.ended {
+		granted, err := m.lockThroughLeader(context.Background(), t.life, t.asLocker(), key, mode, false, 0)
+		t.cutOff = cmp.Or(t.cutOff, err) // A caller that goes on without the lock must not take it for another's.
+		return granted
+	}
 	return !t.ended && t.manager.locks.try(t.asLocker(), key, mode)
 }
 
@@ -97,7 +116,14 @@ func (t *Txn) releaseLocks(committed Timestamp) {
 	if t.locker == nil {
 		return
 	}
-	t.manager.locks.releaseAll(t.locker, committed, t.manager.OldestActive)
+	if m := t.manager; m.cluster == nil {
+		m.locks.releaseAll(t.locker, committed, m.OldestActive)
+	} else {
+		m.cluster.Lower(func() Lowering {
+			m.locks.releaseAll(t.locker, 0, nil)
+			return Lowering{Owner: t.owner(), All: true, Committed: committed}
+		})
+	}
 	if cap(t.locker.held) <= releaseBatch {
 		t.locker.party = nil
 		lockers.Put(t.locker)
@@ -119,13 +145,21 @@ func (t *Txn) CheckUnchanged(key bfs.Key) error {
 	if err := m.clock.err(); err != nil {
 		return err // The version may never become visible, so a retry could go on for ever.
 	}
+	t.conflicted = m.cluster != nil && t.isolation == ReadCommitted
 	return ErrConflict
 }
 
 // CheckSharers returns [ErrConflict] if a transaction that held the lock on key Shared committed writes after
 // the snapshot. It tells a holder that keeps such out that its snapshot shows all that was done under the lock.
 func (t *Txn) CheckSharers(key bfs.Key) error {
-	if _, last := t.manager.locks.inspect(t.locker, key); last > t.at {
+	_, last := t.manager.locks.inspect(t.locker, key)
+	if cluster := t.manager.cluster; cluster != nil {
+		grant, err := cluster.Lock(context.Background(), t.life, LockRequest{Holding: Holding{Key: key}}, nil)
+		if last = grant.SharerCommit; err != nil {
+			return err
+		}
+	}
+	if last > t.at {
 		return ErrConflict
 	}
 	return nil

@@ -88,11 +88,13 @@ type holder struct {
 
 // locker is a transaction or a party, as the lock table knows it. The table's mutex guards it.
 type locker struct {
-	id       uint64 // 0 for a party's own.
-	held     []*lock
-	upgrades []upgrade
-	party    *Party  // May be nil.
-	waiting  *waiter // Set on the actor.
+	id        uint64 // 0 for a party's own.
+	held      []*lock
+	upgrades  []upgrade
+	byKey     bool    // It releases its locks by their keys, and so keeps no list of them.
+	forfeited bool    // Its locks are only in the mirror.
+	party     *Party  // May be nil.
+	waiting   *waiter // Set on the actor.
 }
 
 // actor returns who waits when the locker does, and releases nothing meanwhile.
@@ -127,6 +129,7 @@ type waiter struct {
 	passes  bool    // It waits for holders only.
 	since   time.Time
 	granted chan struct{}
+	notify  func(error) // In place of granted, where no goroutine waits.
 }
 
 func (w *waiter) stop() {
@@ -230,7 +233,7 @@ func (l *lock) grant(owner *locker, mode LockMode, has modeSet) {
 		l.holders = append(l.holders, holder{owner, mode.set()})
 	}
 	switch {
-	case owner.party != nil && owner == &owner.party.locker: // A party releases its own locks by their keys.
+	case owner.byKey:
 	case has != 0:
 		owner.upgrades = append(owner.upgrades, upgrade{l, mode})
 	default:
@@ -259,8 +262,11 @@ func (l *lock) advance() {
 			return false
 		}
 		l.grant(w.owner, w.mode, w.has)
-		w.stop()
-		close(w.granted)
+		if w.stop(); w.notify != nil {
+			w.notify(nil)
+		} else {
+			close(w.granted)
+		}
 		return true
 	})
 }
@@ -285,18 +291,32 @@ func (t *lockTable) request(owner *locker, key bfs.Key, mode LockMode) (*waiter,
 	if l.try(owner, mode) {
 		return nil, nil
 	}
-	has := l.modesOf(owner)
-	w := &waiter{owner: owner, lock: l, mode: mode, has: has, passes: has != 0, since: time.Now(), granted: make(chan struct{})}
-	place := len(l.queue)
-	if has != 0 {
-		place = 0 // Those in the queue may well be waiting for this holder.
-	}
-	l.queue, owner.actor().waiting = slices.Insert(l.queue, place, w), w
-	if err := breakCycles(owner.actor()); err != nil {
-		w.giveUp()
+	w := l.newWaiter(owner, mode)
+	w.granted = make(chan struct{})
+	if err := w.enqueue(); err != nil {
 		return nil, err
 	}
 	return w, nil
+}
+
+func (l *lock) newWaiter(owner *locker, mode LockMode) *waiter {
+	has := l.modesOf(owner)
+	return &waiter{owner: owner, lock: l, mode: mode, has: has, passes: has != 0, since: time.Now()}
+}
+
+// enqueue fails if the wait would never end.
+func (w *waiter) enqueue() error {
+	l, actor := w.lock, w.owner.actor()
+	place := len(l.queue)
+	if w.has != 0 {
+		place = 0 // Those in the queue may well be waiting for this holder.
+	}
+	l.queue, actor.waiting = slices.Insert(l.queue, place, w), w
+	err := breakCycles(actor)
+	if err != nil {
+		w.giveUp()
+	}
+	return err
 }
 
 func (t *lockTable) await(ctx context.Context, w *waiter, timeout time.Duration) error {

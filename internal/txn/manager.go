@@ -31,6 +31,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/cluster/member"
@@ -60,6 +61,8 @@ type Manager struct {
 	swapping   [16]sync.Mutex
 
 	members   member.Cluster
+	cluster   Cluster // Nil on a single server.
+	arbiter   atomic.Pointer[Arbiter]
 	observing sync.Mutex
 	observers []Observer
 }
@@ -106,6 +109,9 @@ func (m *Manager) Begin(isolation Isolation) *Txn {
 	t := &Txn{manager: m, isolation: isolation}
 	t.id = m.clock.register(&t.registration)
 	t.view = view{t, t.registration.began, allWrites}
+	if m.cluster != nil {
+		t.life = m.cluster.Life()
+	}
 	return t
 }
 
@@ -145,16 +151,23 @@ func (m *Manager) whileOpen(write func() error) error {
 }
 
 // OldestActive returns a timestamp before which no open transaction began or reads, [Txn.At] aside.
-func (m *Manager) OldestActive() Timestamp { return m.clock.oldestActive() }
+func (m *Manager) OldestActive() Timestamp {
+	if m.cluster != nil {
+		return min(m.cluster.OldestActive(), m.clock.oldestActive())
+	}
+	return m.clock.oldestActive()
+}
 
 // Collect drops the versions under prefix that neither an open transaction nor a read at or after horizon needs.
 func (m *Manager) Collect(prefix bfs.Key, horizon Timestamp) error {
-	return m.whileOpen(func() error { return m.storeOf(prefix).Collect(prefix, min(horizon, m.OldestActive())) })
+	horizon = min(horizon, m.OldestActive())
+	return m.change(Collect, prefix, horizon, func() error { return m.storeOf(prefix).Collect(prefix, horizon) })
 }
 
 // TrimLog drops the entries of a log that were committed at or before upTo.
 func (m *Manager) TrimLog(key bfs.Key, upTo Timestamp) error {
-	return m.whileOpen(func() error { return m.storeOf(key).TrimLog(key, min(upTo, m.clock.snapshot())) })
+	upTo = min(upTo, m.clock.snapshot())
+	return m.change(TrimLog, key, upTo, func() error { return m.storeOf(key).TrimLog(key, upTo) })
 }
 
 // LimitWrites lowers the bound from [MaxBufferedWrites], and the memory that
@@ -165,7 +178,7 @@ func (m *Manager) LimitWrites(bytes int64) {
 
 // DropStem removes every version of a family that nobody reads or writes any more.
 func (m *Manager) DropStem(stem bfs.Key) error {
-	return m.whileOpen(func() (err error) {
+	return m.change(DropStem, stem, 0, func() (err error) {
 		for i := 0; err == nil && i < len(m.stores); i++ {
 			err = m.stores[i].Drop(stem)
 		}

@@ -1,7 +1,7 @@
 package txn
 
 import (
-	"bytes"
+	"context"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/cluster/member"
@@ -22,13 +22,15 @@ func (m *Manager) Observe(o Observer) {
 	m.observers = append(slices.Clip(m.observers), o)
 }
 
-// SwapRecord is SetRecord if the record is still old, and reports whether it was.
-func (m *Manager) SwapRecord(key bfs.Key, old, value []byte) (bool, error) {
-	swapping := &m.swapping[key.ID()%uint64(len(m.swapping))]
-	swapping.Lock()
-	defer swapping.Unlock()
-	if have, err := m.Record(key); err != nil || !bytes.Equal(have, old) {
-		return false, err
-	}
-	return true, m.SetRecord(key, value)
+// serveMembers answers for the leader's lock table and counters.
+func (m *Manager) serveMembers() {
+	reserveCall.Handle(m.cluster, func(_ context.Context, _ member.ID, r reservation) (int64, error) { return m.reserve(r.Key, r.N) })
+	claimsCall.Handle(m.cluster, func(context.Context, member.ID, struct{}) ([]Claim, error) { return m.arbiter.Load().claims(), nil })
+	waitCall.Handle(m.cluster, func(_ context.Context, from member.ID, id uint32) (none partyWait, _ error) {
+		a := m.arbiter.Load()
+		if p := a.party(from, id); p != nil {
+			return a.table.waitOf(p), nil
+		}
+		return none, nil
+	})
 }

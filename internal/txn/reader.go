@@ -41,8 +41,8 @@ func (v *view) Timestamp() Timestamp { return v.at }
 // own returns the writes that the view shows among the keys from low on, if there may be any.
 // It refuses to show a transaction's writes when some of them were dropped.
 func (v *view) own(low bfs.Key) (set *writeset.Set, end int, err error) {
-	if v.end == (moment{}) || v.txn.work == nil {
-		return nil, 0, nil
+	if err := v.txn.checkInTouch(); err != nil || v.end == (moment{}) || v.txn.work == nil {
+		return nil, 0, err
 	}
 	if set, end = v.txn.work.setOf(low.Space(), v.end); !set.Reaches(low, end) {
 		set = nil
@@ -85,7 +85,8 @@ func (v *view) each(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) erro
 	if r.Low.Space() != bfs.SpreadSpace {
 		stores = stores[r.Low.AMP(len(stores)):][:1]
 	}
-	if set == nil && len(stores) == 1 {
+	cluster := v.txn.manager.cluster
+	if set == nil && len(stores) == 1 && (cluster == nil || r.Low.Space() != bfs.SpreadSpace) {
 		return stores[0].Range(r, v.at, visit)
 	}
 	cursors := make([]writeset.Cursor, 0, len(stores)+4)
@@ -98,6 +99,9 @@ func (v *view) each(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) erro
 			return err
 		}
 		cursors = append(cursors, writeset.Committed(c))
+		if others := bfs.AllAMPs &^ c.AMPs(); others != 0 {
+			cursors = append(cursors, cluster.Rows(r, v.at, others))
+		}
 	}
 	return set.Visit(r, end, cursors, func(w *writeset.Write) (bool, error) {
 		if w.Operation == bfs.Delete {
@@ -159,7 +163,11 @@ func (t *Txn) Latest() Reader { return t.views.get(view{t, t.manager.clock.snaps
 // At reads what was committed by ts, or by now if ts is in the future. It waits
 // for commits under way that belong to that time.
 func (t *Txn) At(ts Timestamp) Reader {
-	if ts > t.manager.clock.snapshot() {
+	switch {
+	case ts <= t.manager.clock.snapshot():
+	case t.manager.cluster != nil:
+		ts = t.stabilize(ts)
+	default:
 		ts = t.manager.clock.stabilize(ts)
 	}
 	return t.views.get(view{t, ts, moment{}})

@@ -35,6 +35,11 @@ type Txn struct {
 	touched      touched
 	waited       time.Duration // For locks.
 
+	// These are for a member.
+	life       uint64
+	cutOff     error // Why it could not get a snapshot.
+	conflicted bool  // The statement has met [ErrConflict].
+
 	// A transaction that only reads needs none of these.
 	locker  *locker
 	work    *work
@@ -75,6 +80,9 @@ func (t *Txn) StartStatement() {
 }
 
 func (t *Txn) refresh() {
+	if t.manager.cluster != nil {
+		t.catchUp()
+	}
 	t.manager.clock.resume(&t.registration, Uncommitted)
 	t.at = t.manager.clock.snapshot()
 }
@@ -116,6 +124,7 @@ func (t *Txn) Idle() {
 	if t.isolation == ReadCommitted {
 		t.registration.reads.Store(uint64(Uncommitted))
 	}
+	t.conflicted = false
 }
 
 // Memo keeps, for the transaction's life, what readers have worked out from its writes.
@@ -135,7 +144,9 @@ func (t *Txn) StandAside(work func() error) error {
 	t.manager.clock.unregister(&t.registration)
 	defer func() {
 		t.manager.clock.register(&t.registration)
-		t.at = t.registration.began
+		if t.at = t.registration.began; t.manager.cluster != nil {
+			t.life = t.manager.cluster.Life()
+		}
 	}()
 	return work()
 }

@@ -112,8 +112,8 @@ func (t *Txn) Crowded() bool { return t.work != nil && t.work.kept.Size() > t.ma
 // Err returns why a write failed: 54000 for a limit, or 53100 if there was no room to spill. Later
 // writes are dropped, and reads and Commit fail likewise, until RollbackTo passes that write.
 func (t *Txn) Err() error {
-	if t.work == nil {
-		return nil
+	if t.work == nil || t.cutOff != nil {
+		return t.cutOff
 	}
 	return t.work.failure
 }

@@ -4,6 +4,7 @@ package member
 
 import (
 	"context"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"strconv"
 	"time"
 )
@@ -45,6 +46,9 @@ type Cluster interface {
 	// Remove takes a member out for good. It refuses one that has the only copy of something.
 	Remove(ctx context.Context, id ID) error
 }
+
+// ErrNotLeading may be returned by a handler of [Cluster.AskLeader], to have the request sent to the next leader.
+var ErrNotLeading = sqlerr.New(sqlerr.ConnectionFailure, "the member no longer leads the cluster")
 
 // Status describes a cluster.
 type Status struct {

@@ -51,11 +51,12 @@ func (s *Store) closeIdle() {
 // Recovered tells the store that all its intents are settled, so that a load that is still undecided
 // is aborted. From then on it sweeps in the background, as far as horizon allows at the time.
 func (s *Store) Recovered(horizon func() Timestamp) {
-	for _, l := range s.loads.list() {
-		if Timestamp(l.commit.Load()) == never {
-			l.Abort()
-		}
-	}
+	s.AbortLoads(func(Timestamp) bool { return false })
+	s.StartSweeping(horizon)
+}
+
+// StartSweeping is [Store.Recovered] for a member, whose loads may yet be decided.
+func (s *Store) StartSweeping(horizon func() Timestamp) {
 	s.every(tidyInterval, func(ctx context.Context) error { return s.Sweep(ctx, horizon()) })
 	var before uint64
 	flushed := time.Now()

@@ -128,7 +128,6 @@ func (s *Store) TrimLog(key Key, upTo Timestamp) error {
 
 // Drop removes every version of a family's rows.
 func (s *Store) Drop(stem Key) error {
-	const worthAFlush = 1 << 20 // Pebble deletes the family's files once it has flushed the deletion.
 	bounds := prefixBounds(rowClass, stem)
 	if err := s.CheckRoom(int64(len(bounds.LowerBound)+len(bounds.UpperBound)), true); err != nil {
 		return err
@@ -138,9 +137,14 @@ func (s *Store) Drop(stem Key) error {
 	if err := s.applyDurably(b); err != nil {
 		return err
 	}
+	s.dropped(stem)
+	return nil
+}
+
+func (s *Store) dropped(stem Key) {
+	const worthAFlush = 1 << 20 // Pebble deletes the family's files once it has flushed the deletion.
 	s.familyOf(stem).dropped(stem)
 	if size, err := s.Size(Under(stem)); err == nil && size >= worthAFlush {
 		_ = s.startFlush() // Otherwise it comes within a minute.
 	}
-	return nil
 }

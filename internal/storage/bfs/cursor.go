@@ -22,6 +22,7 @@ type Cursor struct {
 	at      Timestamp
 	loads   loadList
 	move    move
+	amps    AMPSet
 	skipped bool // The first row lay behind many dead entries.
 	err     error
 
@@ -46,8 +47,27 @@ func (s *Store) Cursor(r Range, at Timestamp) (*Cursor, error) {
 	if err := s.prepared.await(r.Low, at, func(key Key) bool { return key.Compare(r.High) < 0 }); err != nil {
 		return nil, err
 	}
-	return s.cursor(r, at)
+	for {
+		share := s.share.Load()
+		c, err := s.cursor(r, at)
+		if err != nil {
+			return nil, err
+		}
+		if s.share.Load() == share { // Otherwise rows may have been removed before the iterator was opened.
+			if r.Low.Space() == SpreadSpace {
+				c.amps = share.Served
+			}
+			return c, nil
+		}
+		_ = c.Close()
+	}
 }
+
+// AMPs returns those whose rows the cursor gives. The rest are on other members.
+func (c *Cursor) AMPs() AMPSet { return c.amps }
+
+// Confine leaves out the rows of all but some AMPs.
+func (c *Cursor) Confine(amps AMPSet) { c.amps &= amps }
 
 func (s *Store) cursor(asked Range, at Timestamp) (*Cursor, error) {
 	r := asked
@@ -56,6 +76,7 @@ func (s *Store) cursor(asked Range, at Timestamp) (*Cursor, error) {
 		return nil, err
 	}
 	c.asked, c.at, c.loads, c.move, c.skipped = asked, at, s.loads.list(), moveToStart, false
+	c.amps = AllAMPs
 	if c.err = s.checkKept(asked.Low, at); c.err != nil || r.Low.Compare(r.High) >= 0 {
 		c.move = moveNoMore
 		return c, nil
@@ -83,7 +104,9 @@ func (c *Cursor) nextLive() bool {
 	for c.step() {
 		switch c.tag {
 		case liveTag:
-			return true
+			if c.amps.Covers(c.key) {
+				return true
+			}
 		case collectedTag:
 			return c.stop(errCollected)
 		}
@@ -209,7 +232,7 @@ func (c *Cursor) take(ts Timestamp) bool {
 	return c.err == nil
 }
 
-// Range visits the rows of r as they were at a timestamp. The key and value are good only during the visit.
+// Range visits the rows of r that the store serves, as they were at a timestamp. The key and value are good only during the visit.
 func (s *Store) Range(r Range, at Timestamp, visit func(key Key, value []byte) (more bool, err error)) (err error) {
 	c, err := s.Cursor(r, at)
 	if err != nil {

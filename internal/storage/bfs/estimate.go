@@ -14,6 +14,11 @@ const (
 
 // Size estimates the bytes that a range takes on disk. It leaves out the latest writes, which are in memory.
 func (s *Store) Size(r Range) (int64, error) {
+	size, err := s.storedSize(r)
+	return s.scaled(r.Low, size), err
+}
+
+func (s *Store) storedSize(r Range) (int64, error) {
 	if r.Low.Compare(r.High) >= 0 {
 		return 0, nil
 	}

@@ -147,7 +147,7 @@ func (s *Store) Commit(id uint64, ts Timestamp) error {
 		return nil
 	}
 	b := s.db.NewBatch()
-	addMutations(b, ts, p.Mutations)
+	addMutations(b, ts, p.Mutations, AllAMPs)
 	_ = b.Delete(transactionKey(intentClass, id), nil)
 	err := s.applyAt(b, ts, p.Mutations)
 	s.prepared.settle(id, err)
@@ -190,11 +190,7 @@ func (s *Store) ForgetAll() error {
 func encodeIntents(in Intents) []byte {
 	b := binary.AppendUvarint(nil, in.Transaction)
 	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(in.Decider)), uint64(in.After))
-	for _, m := range in.Mutations {
-		b = binary.AppendUvarint(b, uint64(m.Operation))
-		b = appendField(appendField(b, m.Key), m.Value)
-	}
-	return b
+	return AppendMutations(b, in.Mutations...)
 }
 
 func decodeIntents(b []byte) (Intents, error) {

@@ -17,14 +17,17 @@ import (
 //	intents       'i' transaction(8) 00                         -> see encodeIntents
 //	decision      'd' transaction(8) 00                         -> timestamp(8), 0 for abort
 //	load          'p' provisional timestamp(8) 00               -> { len(low) low len(high) high }
-//	store's own   'm' name 00                                   -> number(8)
+//	its adoption  'a' provisional timestamp(8) 00               -> timestamp(8)
+//	store's own   'm' name 00                                   -> number(8), or a member's bytes
+//	cluster's log 'g' index(8) 00                               -> see package consensus
+//	its state     's' name 00                                   -> see package replica
 //
 // The last byte of a Pebble key is the length of its version suffix. Bloom
 // filters see a row's key without the suffix, and its versions sort newest first.
 // Each block of a table file records the range of its timestamps in SpreadSpace.
 //
-// Format 1 had neither that space nor loads, so such a store is of format 2 as it stands.
-const formatVersion = 2
+// Earlier formats only lack some of that, so such a store is of this one as it stands.
+const formatVersion = 3
 
 const (
 	rowClass      = 'r'
@@ -33,7 +36,10 @@ const (
 	intentClass   = 'i'
 	decisionClass = 'd'
 	loadClass     = 'p'
+	adoptionClass = 'a'
 	metaClass     = 'm'
+	journalClass  = 'g'
+	stateClass    = 's'
 
 	suffixLength  = 9
 	logTailLength = 13

@@ -27,8 +27,8 @@ const never = MaxTimestamp + 1
 //
 //  1. Add writes them to table files, under a provisional timestamp that no commit has.
 //  2. Ingest records the load as undecided, and hands the files to Pebble. Reads pass over their rows.
-//  3. The transaction commits as any other does, with Adoption among its mutations. That removes
-//     the record, and reads treat the provisional timestamp as the commit's from then on.
+//  3. The transaction commits as any other does, with Adoption among its mutations. That records
+//     its timestamp, and reads treat the provisional timestamp as the commit's from then on.
 //
 // Once no snapshot precedes the commit the two timestamps are as good as each other, and the
 // store forgets the load. The rows of a load that is aborted, or that recovery leaves undecided,
@@ -125,21 +125,16 @@ func (l *Load) Ingest() error {
 	if err := l.finishTable(); err != nil {
 		return err
 	}
-	var record []byte
 	for i := range l.spans {
-		span := &l.spans[i]
-		record = appendField(appendField(record, span.Low), span.High)
-		err := s.iterate(rowBounds(span.Range), func(it *pebble.Iterator) error {
-			span.garbage = span.garbage || it.First()
-			return nil
-		})
+		taken, err := s.holdsAny(l.spans[i].Range)
 		if err != nil {
 			return err
 		}
+		l.spans[i].garbage = l.spans[i].garbage || taken
 	}
 	s.loads.add(l)
 	b := s.db.NewBatch()
-	_ = b.Set(transactionKey(loadClass, uint64(l.ts)), record, nil)
+	_ = b.Set(transactionKey(loadClass, uint64(l.ts)), l.record(), nil)
 	if err := s.applyAt(b, l.ts, nil); err != nil {
 		return err
 	}
@@ -155,6 +150,21 @@ func (l *Load) Ingest() error {
 	return nil
 }
 
+func (l *Load) record() (record []byte) {
+	for _, span := range l.spans {
+		record = appendField(appendField(record, span.Low), span.High)
+	}
+	return record
+}
+
+func (s *Store) holdsAny(r Range) (found bool, err error) {
+	err = s.iterate(rowBounds(r), func(it *pebble.Iterator) error {
+		found = it.First()
+		return nil
+	})
+	return found, err
+}
+
 func (l *Load) resetFamilies() {
 	for _, span := range l.spans {
 		l.store.familyOf(span.Low).reset()
@@ -162,8 +172,11 @@ func (l *Load) resetFamilies() {
 }
 
 // Adoption returns the mutation that commits the load.
-func (l *Load) Adoption() Mutation {
-	return Mutation{Operation: Adopt, Key: binary.BigEndian.AppendUint64(nil, uint64(l.ts))}
+func (l *Load) Adoption() Mutation { return Adoption(l.ts) }
+
+// Adoption returns the mutation that commits the load of a provisional timestamp.
+func Adoption(provisional Timestamp) Mutation {
+	return Mutation{Operation: Adopt, Key: binary.BigEndian.AppendUint64(nil, uint64(provisional))}
 }
 
 // Reveal shows the rows to reads at or after ts. Adoption does that too, but a
@@ -241,8 +254,8 @@ func (set *loadSet) remove(l *Load) {
 	set.current.Store(&list)
 }
 
-// findUndecidedLoads lists the loads that a crash interrupted.
-func (s *Store) findUndecidedLoads() error {
+// findLoads lists the loads that the store had not yet forgotten.
+func (s *Store) findLoads() error {
 	return s.eachRecord(loadClass, func(id uint64, record []byte) error {
 		l, d := s.NewLoad(Timestamp(id)), decoder{rest: record}
 		for len(d.rest) > 0 {
@@ -252,7 +265,11 @@ func (s *Store) findUndecidedLoads() error {
 			}
 			l.spans = append(l.spans, loadSpan{span, true})
 		}
+		commit, adopted, err := s.number(transactionKey(adoptionClass, id))
+		if adopted {
+			l.commit.Store(commit)
+		}
 		s.loads.add(l)
-		return d.err
+		return cmp.Or(d.err, err)
 	})
 }

@@ -84,7 +84,7 @@ func (s *Store) versionAt(key Key, at Timestamp, w wish) (v version, err error) 
 		return v, err
 	}
 	if v, err = s.newest(key, w); err == nil && s.loads.list().committed(v.ts) > at {
-		v, err = s.seek(key, at, func(ts Timestamp) bool { return s.loads.list().committed(ts) <= at })
+		v, err = s.find(key, at, func(ts Timestamp) bool { return s.loads.list().committed(ts) <= at })
 	}
 	if err != nil {
 		return version{}, err
@@ -100,7 +100,7 @@ func (s *Store) newest(key Key, w wish) (v version, err error) {
 		return v, nil
 	}
 	token := s.cache.token()
-	v, err = s.seek(key, MaxTimestamp, func(Timestamp) bool { return true })
+	v, err = s.find(key, MaxTimestamp, func(Timestamp) bool { return true })
 	if err == nil && w&cacheRow != 0 {
 		slot.fill(key, v, token)
 	}

@@ -73,6 +73,7 @@ type Store struct {
 	deciding     [64]sync.Mutex        // By transaction, so that decisions share syncs.
 	failure      atomic.Pointer[error] // The first write that failed.
 
+	membership
 	cache     rowCache
 	families  [familySlots]family
 	loads     loadSet
@@ -109,6 +110,7 @@ func Open(dir string, o Options) (*Store, error) {
 	memory := max(o.Memory, minMemory)
 	options := pebbleOptions(o.Log, memory-memory/rowCacheShare*5/4) // The row cache's index takes a quarter more.
 	s := &Store{lock: lock, log: o.Log, disk: newDisk(o.FS, dir, int64(options.MemTableSize))}
+	s.share.Store(wholeShare)
 	s.garbage.room = int(memory / notesShare)
 	options.FS, options.Lock, options.EventListener.FlushEnd = patientFS{o.FS, s.disk}, lock, s.flushed
 	if err = s.disk.clearScratch(); err == nil {
@@ -218,9 +220,10 @@ func (s *Store) readState(dir string) error {
 	}
 	s.ceiling.Store(ceiling)
 	s.garbage.horizon.Store(ceiling)
+	s.garbage.refused.Store(ceiling)
 	// The clock starts at the ceiling, which the record may have passed.
 	s.garbage.swept, s.garbage.stored, s.garbage.unnoted = Timestamp(min(swept, ceiling)), Timestamp(min(swept, ceiling)), Timestamp(ceiling)
-	return cmp.Or(s.findIntents(), s.findUndecidedLoads())
+	return cmp.Or(s.findIntents(), s.findLoads())
 }
 
 // MaxStores is how many stores a system can have: one for each hash bucket.
@@ -260,12 +263,16 @@ func (s *Store) record(stored []byte) ([]byte, error) {
 
 func (s *Store) setRecord(stored, value []byte) error {
 	b := s.db.NewBatch()
+	addRecord(b, stored, value)
+	return s.applyDurably(b)
+}
+
+func addRecord(b *pebble.Batch, stored, value []byte) {
 	if value == nil {
 		_ = b.Delete(stored, nil) // Only an indexed batch can fail.
 	} else {
 		_ = b.Set(stored, value, nil)
 	}
-	return s.applyDurably(b)
 }
 
 func (s *Store) number(stored []byte) (n uint64, found bool, err error) {

@@ -35,7 +35,8 @@ type note struct {
 // writes. Commits leave notes in memory. Where notes are missing, after a restart or when they have
 // filled their room, the rows are found by the range of timestamps that Pebble keeps for each block.
 type garbage struct {
-	horizon atomic.Uint64 // Reads before this Timestamp are refused.
+	horizon atomic.Uint64 // The Timestamp up to which sweeping has begun.
+	refused atomic.Uint64 // Reads before this one fail. It is never the earlier.
 
 	mu         sync.Mutex
 	notes      []note
@@ -96,7 +97,7 @@ func (g *garbage) done(notes []note) {
 
 // checkKept fails if versions that a read needs may be gone. The read must have its iterator already.
 func (s *Store) checkKept(key Key, at Timestamp) error {
-	if uint64(at) < s.garbage.horizon.Load() && key.Space() == SpreadSpace {
+	if at < s.Refused() && key.Space() == SpreadSpace {
 		return errCollected
 	}
 	return nil
@@ -109,6 +110,7 @@ func (s *Store) Sweep(ctx context.Context, horizon Timestamp) error {
 	defer s.sweeping.Unlock()
 	g := &s.garbage
 	horizon = max(horizon, Timestamp(g.horizon.Load()))
+	s.Refuse(horizon)
 	g.horizon.Store(uint64(horizon))
 	w := sweeper{remover{ctx: ctx, store: s, batch: s.db.NewBatch()}, horizon, s.loads.list()}
 	defer w.pace.Rest()
@@ -180,7 +182,7 @@ func (w *sweeper) followNotes(notes []note) error {
 			stored = appendRowKey(stored[:0], key, w.horizon)
 			it.SeekPrefixGE(stored)
 			live, err := w.sweepRow(it, key)
-			if err == nil && live && w.removed > before+1 {
+			if err == nil && live && w.removed > before+1 && w.store.Share().Served.Covers(key) {
 				_, err = w.store.newest(key, cacheRow) // Once it is cached, its updates say what they replace.
 			}
 			if err != nil {
@@ -292,6 +294,11 @@ func (w *sweeper) settle(l *Load) (settled bool, err error) {
 			}
 		}
 	}
+	_ = w.batch.Delete(transactionKey(loadClass, uint64(l.ts)), nil)
+	_ = w.batch.Delete(transactionKey(adoptionClass, uint64(l.ts)), nil)
+	if err := w.flush(); err != nil {
+		return false, err
+	}
 	w.store.loads.remove(l)
 	return true, nil
 }
@@ -322,7 +329,7 @@ func (w *sweeper) reclaim(r Range, remove func(*pebble.IterOptions) error) error
 	if err := w.flush(); err != nil || removed < compactAfter {
 		return err
 	}
-	size, err := w.store.Size(r)
+	size, err := w.store.storedSize(r)
 	if err != nil || size > removed*bytesPerVersion || w.store.CheckRoom(0, true) != nil {
 		return err
 	}

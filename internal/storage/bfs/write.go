@@ -32,23 +32,43 @@ func (m Mutation) tag() byte {
 	return liveTag
 }
 
+// AppendMutations encodes each as: operation len(key) key len(value) value.
+func AppendMutations(dst []byte, mutations ...Mutation) []byte {
+	for _, m := range mutations {
+		dst = appendField(appendField(append(dst, byte(m.Operation)), m.Key), m.Value)
+	}
+	return dst
+}
+
+// DecodeMutations returns mutations that lie in data.
+func DecodeMutations(data []byte) (mutations []Mutation, err error) {
+	d := decoder{rest: data}
+	for len(d.rest) > 0 {
+		mutations = append(mutations, Mutation{Operation: Operation(d.number(uint64(Adopt))), Key: d.field(), Value: d.field()})
+	}
+	return mutations, d.err
+}
+
 // Apply commits mutations at ts, all or none, for a transaction that writes to no other store. It keeps none of them.
 func (s *Store) Apply(ts Timestamp, mutations []Mutation) error {
 	b := s.db.NewBatch()
-	addMutations(b, ts, mutations)
+	addMutations(b, ts, mutations, AllAMPs)
 	return s.applyAt(b, ts, mutations)
 }
 
-func addMutations(b *pebble.Batch, ts Timestamp, mutations []Mutation) {
+func addMutations(b *pebble.Batch, ts Timestamp, mutations []Mutation, kept AMPSet) {
 	stored := make([]byte, 0, 128)
 	for i, m := range mutations {
 		switch m.Operation {
 		case Adopt:
-			_ = b.Delete(plainKey(loadClass, m.Key), nil)
+			_ = b.Set(plainKey(adoptionClass, m.Key), encodeNumber(uint64(ts)), nil)
 			continue
 		case Append:
 			stored = appendLogKey(stored[:0], m.Key, ts, i)
 		default:
+			if !kept.Covers(m.Key) {
+				continue
+			}
 			stored = appendRowKey(stored[:0], m.Key, ts)
 		}
 		addTagged(b, stored, m.tag(), m.Value)
@@ -58,17 +78,20 @@ func addMutations(b *pebble.Batch, ts Timestamp, mutations []Mutation) {
 // applied brings what the store keeps in memory up to date with mutations that Pebble shows now.
 func (s *Store) applied(ts Timestamp, mutations []Mutation) {
 	s.unflushed.Add(int64(len(mutations)))
+	share := s.share.Load()
 	for _, m := range mutations {
 		switch m.Operation {
 		case Adopt:
 			if l := s.loads.list().find(Timestamp(m.Key.LastUint64())); l != nil {
-				l.Reveal(ts)
+				if l.Reveal(ts); share.Served != AllAMPs {
+					l.resetFamilies() // The rows that were cached from other members did not show it.
+				}
 			}
 		case Put, Delete:
 			s.familyOf(m.Key).wrote(m, ts)
 			previous, updates, known := s.cacheSlot(m.Key).replace(m.Key, version{ts, m.tag(), m.Value})
-			if m.Key.Space() == SpreadSpace {
-				s.garbage.note(m, ts, previous, updates, known && s.loads.list().committed(previous) < ts)
+			if m.Key.Space() == SpreadSpace && share.Kept.Covers(m.Key) {
+				s.garbage.note(m, ts, previous, updates, known && share.Served.Covers(m.Key) && s.loads.list().committed(previous) < ts)
 			}
 		}
 	}
@@ -99,11 +122,8 @@ func (s *Store) applyAt(b *pebble.Batch, ts Timestamp, mutations []Mutation) err
 	if err := s.applyDurablyWhile(b, func() { s.applied(ts, mutations) }); err != nil {
 		return err
 	}
-	for {
-		if old := s.ceiling.Load(); old >= ceiling || s.ceiling.CompareAndSwap(old, ceiling) {
-			return nil
-		}
-	}
+	raise(&s.ceiling, ceiling)
+	return nil
 }
 
 var greatestMerger = &pebble.Merger{
@@ -130,9 +150,12 @@ func (s *Store) Counter(key Key) (int64, error) {
 	return int64(n), err
 }
 
-// SetCounter sets a counter.
-func (s *Store) SetCounter(key Key, n int64) error {
-	return s.setNumber(plainKey(counterClass, key), uint64(n))
+// CounterRecord returns the record of a counter with a value.
+func CounterRecord(n int64) []byte {
+	if n == 0 {
+		return nil
+	}
+	return encodeNumber(uint64(n))
 }
 
 // Record returns the bytes last set under a key, or nil. A counter is a record that holds a number.
