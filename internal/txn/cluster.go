@@ -39,14 +39,14 @@ type ChangeKind uint8
 
 // The kinds. Where one needs only a key, that is the first mutation's.
 const (
-	Pass        ChangeKind = iota // Nothing but take a timestamp.
-	Commit                        // The mutations.
-	Stage                         // Adds the mutations to the load At, or to a new one if that is 0.
-	Discard                       // The load At.
-	SetRecord                     // To the first mutation's value, provided that it is the second's, if there is one.
-	DropStem                      // As the manager's method, like the rest.
-	Collect                       // Up to At.
-	TrimLog                       // Up to At.
+	Pass      ChangeKind = iota // Nothing but take a timestamp.
+	Commit                      // The mutations.
+	Stage                       // Adds the mutations to the load At, or to a new one if that is 0.
+	Discard                     // The load At.
+	SetRecord                   // To the first mutation's value, provided that it is the second's, if there is one.
+	DropStem                    // As the manager's method, like the rest.
+	Collect                     // Up to At.
+	TrimLog                     // Up to At.
 )
 
 // Change is something that every member does to its store.

@@ -124,7 +124,9 @@ func (t *tenure) tick() {
 	}
 }
 
-func (t *tenure) amend(change func(*layout.Layout) error) error { return t.amendThen(change, func() {}) }
+func (t *tenure) amend(change func(*layout.Layout) error) error {
+	return t.amendThen(change, func() {})
+}
 
 // amendThen puts a changed layout in the log and, once it is applied and before any other, calls then.
 func (t *tenure) amendThen(change func(*layout.Layout) error, then func()) error {

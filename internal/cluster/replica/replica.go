@@ -211,4 +211,3 @@ func (r *Replica) pause(ctx context.Context) error {
 		return context.Cause(r.ctx)
 	}
 }
-

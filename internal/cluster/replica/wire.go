@@ -76,7 +76,9 @@ func readCommand(f *peer.Fields) command {
 
 func appendOwner(dst []byte, o txn.Owner) []byte { return peer.Numbers(dst, o.Txn, uint64(o.Party)) }
 
-func readOwner(f *peer.Fields) txn.Owner { return txn.Owner{Txn: f.Number(), Party: uint32(f.Number())} }
+func readOwner(f *peer.Fields) txn.Owner {
+	return txn.Owner{Txn: f.Number(), Party: uint32(f.Number())}
+}
 
 func appendHoldings(dst []byte, holdings ...txn.Holding) []byte {
 	for _, h := range holdings {
