@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -14,6 +15,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/tarn-db/tarn/internal/cluster/consensus"
+	"github.com/tarn-db/tarn/internal/cluster/replica"
 	"github.com/tarn-db/tarn/internal/compute/provision"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/server"
@@ -136,19 +139,45 @@ func untilSignal(parent context.Context) context.Context {
 func serveCommand(adjust []func(*server.Config)) *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run the server", Args: cobra.NoArgs}
 	cfg, format := serverFlags(cmd), logFormatFlag(cmd)
+	peerFlags(cmd.Flags(), &cfg.Cluster)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, log := untilSignal(cmd.Context()), format.logger()
 		for _, change := range adjust {
 			change(cfg)
 		}
-		running, err := startServer(ctx, *cfg, log)
-		if err != nil {
+		if err := completePeers(&cfg.Cluster); err != nil {
 			return err
 		}
-		log.Info("ready", "listen", running.SQLAddress.String(), "http", running.HTTPAddress.String(), "data", cfg.DataDir)
-		<-ctx.Done()
-		log.Info("shutting down")
-		return running.Close()
+		for {
+			switch err := serve(ctx, *cfg, log); {
+			case errors.Is(err, consensus.ErrBehind):
+				log.Warn("starting again, to fetch what the cluster's log no longer has")
+			case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
+				return nil // It was still waiting for the other members.
+			default:
+				return err
+			}
+		}
 	}
 	return cmd
+}
+
+// serve runs a server until ctx ends, or its cluster has no more use for it as it is.
+func serve(ctx context.Context, cfg server.Config, log *slog.Logger) error {
+	running, err := startServer(ctx, cfg, log)
+	if err != nil {
+		return err
+	}
+	log.Info("ready", "listen", running.SQLAddress.String(), "http", running.HTTPAddress.String(), "data", cfg.DataDir)
+	select {
+	case <-ctx.Done():
+	case <-running.Life().Done():
+		err = context.Cause(running.Life())
+	}
+	if errors.Is(err, replica.ErrRemoved) {
+		log.Info("this member has been removed from its cluster")
+		err = nil
+	}
+	log.Info("shutting down")
+	return errors.Join(err, running.Close())
 }

@@ -75,6 +75,10 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		})
 	}
 
+	if err := engine.Announce(ctx, sql.Addr().String(), web.Addr().String()); err != nil {
+		return nil, errors.Join(err, sql.Close(), web.Close())
+	}
+
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Server{SQLAddress: sql.Addr(), HTTPAddress: web.Addr(), engine: engine, stop: stop}
 	wire := pgwire.NewServer(engine, pgwire.TLS{Certificate: certificate, Required: needsTLS(sql)}, cfg.Log)
@@ -82,6 +86,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	s.serving.Go(func() { serveHTTP(life, web, routes(engine, cfg.Compute.Credentials.Secret), cfg.Log) })
 	return s, nil
 }
+
+// Life ends if the server is a member of a cluster and cannot go on. The cause says why.
+func (s *Server) Life() context.Context { return s.engine.Life() }
 
 // Close ends every connection, rolling back its transaction, and releases the data folder.
 func (s *Server) Close() error {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/backup"
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/cluster/replica"
 	"github.com/tarn-db/tarn/internal/compute"
 	"github.com/tarn-db/tarn/internal/compute/provision"
 	"github.com/tarn-db/tarn/internal/ddl"
@@ -35,7 +36,6 @@ import (
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/session/plancache"
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
 	"github.com/tarn-db/tarn/internal/storage/tree"
@@ -57,6 +57,7 @@ type Config struct {
 	// Compute says where compute groups get their nodes. The engine fills in what it shares with them.
 	Compute provision.Config
 	Outside Outside
+	Cluster replica.Config // With no address to listen at, the server is alone.
 }
 
 // CoordinatorMemory is the part of the budget that is this process's own.
@@ -67,6 +68,7 @@ func (c Config) rowCacheMemory() int64 { return max(c.Memory-2<<30, 0) / 6 }
 
 // Engine is the stores and executors that all sessions share.
 type Engine struct {
+	life       context.Context
 	txns       *txn.Manager
 	catalog    *catalog.Catalog
 	tables     *ofs.Store
@@ -112,12 +114,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	// The row store comes first: its lock guards the folders that the others empty.
-	rows, err := bfs.Open(filepath.Join(cfg.DataDir, "bfs"), bfs.Options{FS: cfg.RowFiles, Memory: cfg.CoordinatorMemory()/16 + cfg.rowCacheMemory(), Log: cfg.Log})
-	if err != nil {
-		return err
-	}
-	e.closers = append(e.closers, rows.Close)
-	if e.txns, err = txn.NewManager(rows); err != nil {
+	if err := e.openRows(ctx, cfg); err != nil {
 		return err
 	}
 	e.closers = append(e.closers, e.txns.Close)

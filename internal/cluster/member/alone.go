@@ -12,6 +12,7 @@ import (
 // Alone is the cluster of a single server, which always leads it.
 type Alone struct {
 	Handlers
+	mu   sync.Mutex
 	self Info
 }
 
@@ -32,6 +33,8 @@ func (*Alone) Tenure() uint64 { return 1 }
 
 // Status implements [Cluster].
 func (a *Alone) Status() Status {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	s := Status{Leader: a.self.ID, Members: []Info{a.self}, AMPs: make([]AMP, keys.AMPs), Settled: true}
 	for i := range s.AMPs {
 		s.AMPs[i].Copies = []ID{a.self.ID}
@@ -61,6 +64,14 @@ func (*Alone) WhileLeading(work func(context.Context)) (stop func()) {
 		cancel()
 		running.Wait()
 	}
+}
+
+// Announce implements [Cluster].
+func (a *Alone) Announce(_ context.Context, at Addresses) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.self.Addresses = at
+	return nil
 }
 
 var errAlone = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the server is not a member of a cluster").

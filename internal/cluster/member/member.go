@@ -41,6 +41,8 @@ type Cluster interface {
 	// Tenure returns a number that rises with each change of leader, or 0 if this member does not lead.
 	Tenure() uint64
 
+	// Announce says where this member listens for clients.
+	Announce(ctx context.Context, at Addresses) error
 	// Drain starts or stops moving a member's copies, duties and connections to the others.
 	Drain(ctx context.Context, id ID, draining bool) error
 	// Remove takes a member out for good. It refuses one that has the only copy of something.

@@ -34,6 +34,7 @@ func (r *Replica) serveCalls() {
 	handleLeading(r, joinCall, (*tenure).admit)
 	handleLeading(r, attachCall, (*tenure).attach)
 	handleLeading(r, builtCall, (*tenure).built)
+	handleLeading(r, announceCall, (*tenure).announce)
 	handleLeading(r, drainCall, (*tenure).drain)
 	handleLeading(r, removeCall, (*tenure).remove)
 	handleLeading(r, leaveCall, (*tenure).leave)

@@ -78,7 +78,7 @@ func (r *Replica) saveIdentity(j *bfs.Journal, self identity) error {
 
 func (r *Replica) introduce() peer.Identity {
 	self := r.identity.Load()
-	return peer.Identity{Cluster: self.Cluster, ID: self.ID, Address: r.At.Peer}
+	return peer.Identity{Cluster: self.Cluster, ID: self.ID, Address: r.Advertise}
 }
 
 // greeting is what a server tells any that knows the secret.
@@ -99,7 +99,7 @@ var (
 
 func (r *Replica) hello(context.Context, member.ID, struct{}) (greeting, error) {
 	self := r.identity.Load()
-	g := greeting{Address: r.At.Peer, Token: self.Token, Peers: r.Peers, HasData: self.hasData, Cluster: self.Cluster}
+	g := greeting{Address: r.Advertise, Token: self.Token, Peers: r.Peers, HasData: self.hasData, Cluster: self.Cluster}
 	if r.serving.Load() {
 		g.Layout, g.Leader = r.layout(), r.node.Leadership().Leader
 	}
@@ -236,7 +236,7 @@ func (r *Replica) elect(self identity, others []greeting) (done bool, err error)
 }
 
 func (r *Replica) entry() layout.Member {
-	return layout.Member{Token: r.identity.Load().Token, Addresses: r.At, Release: r.Release, Since: r.Wall()}
+	return layout.Member{Token: r.identity.Load().Token, Addresses: member.Addresses{Peer: r.Advertise}, Release: r.Release, Since: r.Wall()}
 }
 
 // markOf names the object by which members know that they share a store.

@@ -147,7 +147,7 @@ func (t *tenure) attach(ctx context.Context, from member.ID, a attachment) (answ
 		if !m.Up() || m.Life != a.Life {
 			m.Life, m.Since, holdings = l.Version, t.Wall(), nil
 		}
-		m.Link, m.Addresses, m.Release, answer.Life = a.Link, a.At, a.Release, m.Life
+		m.Link, m.Peer, m.Release, answer.Life = a.Link, a.Address, a.Release, m.Life
 		return f.Err
 	}, func() {
 		t.change(from, func(s *standing) {

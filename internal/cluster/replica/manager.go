@@ -216,9 +216,25 @@ type drainage struct {
 }
 
 var (
-	drainCall  = member.Call[drainage, struct{}]("replica.drain")
-	removeCall = member.Call[member.ID, struct{}]("replica.remove")
+	drainCall    = member.Call[drainage, struct{}]("replica.drain")
+	announceCall = member.Call[member.Addresses, struct{}]("replica.announce")
+	removeCall   = member.Call[member.ID, struct{}]("replica.remove")
 )
+
+// Announce implements [member.Cluster].
+func (r *Replica) Announce(ctx context.Context, at member.Addresses) error {
+	_, err := announceCall.AskLeader(ctx, r, at)
+	return errors.Join(err, r.CatchUp())
+}
+
+func (t *tenure) announce(_ context.Context, from member.ID, at member.Addresses) (none struct{}, _ error) {
+	return none, t.amend(func(l *layout.Layout) error {
+		if m := l.Member(from); m != nil {
+			m.SQL, m.HTTP = at.SQL, at.HTTP
+		}
+		return nil
+	})
+}
 
 // Drain implements [member.Cluster].
 func (r *Replica) Drain(ctx context.Context, id member.ID, draining bool) error {

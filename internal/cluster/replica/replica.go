@@ -25,14 +25,13 @@ import (
 
 // Config says how a member finds the others.
 type Config struct {
-	Listen  string
-	At      member.Addresses
-	Peers   []string
-	Secret  []byte
-	Release string
+	Listen, Advertise string
+	Peers             []string
+	Secret            []byte
+	Release           string
 	// RebuildAfter is how long a member may be down before its copies are made elsewhere.
 	RebuildAfter time.Duration
-	Wall         func() time.Time
+	Wall         func() time.Time // The system's clock if nil.
 	OpenStore    func() (*bfs.Store, error)
 	Objects      *objstore.Store
 	Log          *slog.Logger
@@ -78,6 +77,9 @@ type status struct {
 
 // Open founds or joins the cluster if the folder has not yet, and returns once the member can run transactions.
 func Open(ctx context.Context, cfg Config) (_ *Replica, err error) {
+	if cfg.Wall == nil {
+		cfg.Wall = time.Now
+	}
 	r := &Replica{Config: cfg, started: time.Now()}
 	r.ctx, r.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { r.stop(context.Cause(ctx)) })()
