@@ -1,6 +1,7 @@
 package activity
 
 import (
+	"sync/atomic"
 	"context"
 	"slices"
 
@@ -51,11 +52,16 @@ type Advisory struct {
 type advisories struct {
 	counts  map[Advisory]int
 	journal []Advisory // Those of the transaction, in the order taken.
+	// life is that of the member when the oldest was asked for, or nil if none is held. Anyone may read it.
+	life atomic.Pointer[uint64]
 }
 
 // Lock takes an advisory lock. Unless it may wait, it reports false if another session is in the way.
 func (b *Backend) Lock(ctx context.Context, a Advisory, wait bool) (bool, error) {
-	held, key := &b.advisories, a.in(b.Database)
+	if err := b.CheckLocks(); err != nil {
+		return false, err
+	}
+	held, key, life := &b.advisories, a.in(b.Database), b.registry.life()
 	switch {
 	case len(held.counts) >= maxAdvisory && held.counts[a] == 0:
 		return false, sqlerr.New(sqlerr.OutOfMemory, "a session cannot hold more than %d advisory locks", maxAdvisory)
@@ -70,6 +76,7 @@ func (b *Backend) Lock(ctx context.Context, a Advisory, wait bool) (bool, error)
 	if held.counts == nil {
 		held.counts = map[Advisory]int{}
 	}
+	held.life.CompareAndSwap(nil, &life)
 	if held.counts[a]++; a.ForTransaction {
 		held.journal = append(held.journal, a)
 	}
@@ -112,7 +119,10 @@ func (b *Backend) UnlockSince(mark int) {
 func (b *Backend) release(a Advisory, times int) {
 	counts := b.advisories.counts
 	if counts[a] -= times; counts[a] == 0 {
-		delete(counts, a)
+		if delete(counts, a); len(counts) == 0 {
+			_ = b.CheckLocks() // To give up a lock that was lost must not hide the loss.
+			b.advisories.life.Store(nil)
+		}
 		b.lower(a.AdvisoryKey)
 	}
 }

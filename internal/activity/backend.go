@@ -1,7 +1,6 @@
 package activity
 
 import (
-	"context"
 	"net"
 	"net/netip"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // maxShownBytes bounds the text of a statement as others see it.
@@ -94,16 +94,21 @@ func (c Chosen) DefaultSchema(in *catalog.Catalog, r txn.Reader, database schema
 	return ""
 }
 
-// Backend is a session as others see it. Its exported fields do not change once it is admitted.
-type Backend struct {
-	PID                    uint32
-	Secret                 [4]byte // A cancel request must know it.
+// Identity is what does not change about a session.
+type Identity struct {
+	PID                    uint32 // No other session in the cluster has it.
 	User, Database         schema.ID
 	UserName, DatabaseName string
 	Account                string
 	Started                time.Time
-	Party                  *txn.Party
 	Origin
+}
+
+// Backend is a session as others on its member see it. Its exported fields do not change once it is admitted.
+type Backend struct {
+	Identity
+	Secret [4]byte // A cancel request must know it.
+	Party  *txn.Party
 	Signals
 
 	// Only a view's reader ever contends for the mutex.
@@ -114,7 +119,9 @@ type Backend struct {
 
 	advisories    advisories
 	transactionID atomic.Int64 // 0 until the transaction is asked for one.
+	warning       atomic.Pointer[sqlerr.Error]
 	left          chan struct{}
+	registry      *Registry
 }
 
 // Begin says that a statement has started.
@@ -210,12 +217,17 @@ func Shown(text string) string {
 	return parser.Redact(text)
 }
 
-// AwaitEnd returns once the session has released all that it held, or with the cause of ctx.
-func (b *Backend) AwaitEnd(ctx context.Context) error {
-	select {
-	case <-b.left:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+// WarnLater keeps a warning, unless it is nil, for the end of the request. Unlike the session's own ways, it is for any goroutine.
+func (b *Backend) WarnLater(warning *sqlerr.Error) {
+	if warning != nil {
+		b.warning.Store(warning)
 	}
+}
+
+// TakeWarning returns the last that was kept, or nil.
+func (b *Backend) TakeWarning() *sqlerr.Error {
+	if b.warning.Load() == nil {
+		return nil
+	}
+	return b.warning.Swap(nil)
 }

@@ -6,13 +6,13 @@ import (
 )
 
 // VisibleIn reports whether a scope's role may see the session's statement and client.
-func (b *Backend) VisibleIn(scope *catalog.Scope) bool {
+func (b *Identity) VisibleIn(scope *catalog.Scope) bool {
 	rights := scope.Rights
 	return rights.Superuser || rights.Inherits(b.User) || rights.Inherits(catalog.ReadAllStats)
 }
 
 // CheckSignal fails with 42501 unless a scope's role may cancel the session's statement or end it.
-func (b *Backend) CheckSignal(scope *catalog.Scope) error {
+func (b *Identity) CheckSignal(scope *catalog.Scope) error {
 	rights := scope.Rights
 	if rights.Superuser {
 		return nil

@@ -52,10 +52,19 @@ func derive(password string, factors scram.KeyFactors) (scram.StoredCredentials,
 	return client.GetStoredCredentialsWithError(factors)
 }
 
-var decoyKey = []byte(rand.Text())
+// Decoy returns a verifier that no password matches. Its salt is steady for a key and a user, so that a login looks the same whether or not the user exists.
+func Decoy(key []byte, user string) string {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(user))
+	return verifierOf(unmatched(base32.StdEncoding.EncodeToString(mac.Sum(nil))))
+}
 
-// credentials reads a verifier. For an unknown user, whose verifier is empty, it
-// makes up steady ones that no password matches, so that the exchange looks the same.
+func unmatched(salt string) scram.StoredCredentials {
+	key := []byte(rand.Text())
+	return scram.StoredCredentials{KeyFactors: scram.KeyFactors{Salt: salt[:saltBytes], Iters: iterations}, StoredKey: key, ServerKey: key}
+}
+
+// credentials reads a verifier. No password matches one that is damaged.
 func credentials(user, verifier string) scram.StoredCredentials {
 	fields := strings.FieldsFunc(verifier, func(r rune) bool { return r == '$' || r == ':' })
 	if len(fields) == 5 && fields[0] == Mechanism {
@@ -67,10 +76,7 @@ func credentials(user, verifier string) scram.StoredCredentials {
 			return scram.StoredCredentials{KeyFactors: scram.KeyFactors{Salt: string(salt), Iters: count}, StoredKey: stored, ServerKey: server}
 		}
 	}
-	mac := hmac.New(sha256.New, decoyKey)
-	mac.Write([]byte(user))
-	salt := base32.StdEncoding.EncodeToString(mac.Sum(nil))[:saltBytes]
-	return scram.StoredCredentials{KeyFactors: scram.KeyFactors{Salt: salt, Iters: iterations}, StoredKey: decoyKey, ServerKey: decoyKey}
+	return unmatched(rand.Text())
 }
 
 // CheckPassword is for protocols that send the password itself.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/audit"
-	"github.com/tarn-db/tarn/internal/auth"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/metrics"
 	"github.com/tarn-db/tarn/internal/querylog"
@@ -30,21 +29,38 @@ type clients struct {
 	*activity.Registry
 	audit    *audit.Log
 	queries  *querylog.Log
-	throttle *auth.Throttle
+	doorman *doorman
 }
 
-func openClients(txns *txn.Manager, cfg Config) (*clients, error) {
-	queries, err := querylog.Open(querylog.Config{Dir: filepath.Join(cfg.DataDir, "querylog"), Limits: querylog.DefaultLimits, Txns: txns, Log: cfg.Log})
+func (e *Engine) openClients(cfg Config) (err error) {
+	c := &clients{audit: audit.Open(e.txns, cfg.Log)}
+	e.clients = c
+	e.onClose(c.audit.Close)
+	c.queries, err = querylog.Open(querylog.Config{Dir: filepath.Join(cfg.DataDir, "querylog"), Limits: querylog.DefaultLimits, Txns: e.txns, Log: cfg.Log})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &clients{Registry: activity.NewRegistry(txns), audit: audit.Open(txns, cfg.Log), queries: queries, throttle: auth.NewThrottle()}, nil
+	e.onClose(c.queries.Close)
+	if c.Registry, err = activity.Open(e.txns, e.hasDatabase); err != nil {
+		return err
+	}
+	e.onClose(c.Registry.Close)
+	c.doorman, err = openDoorman(e.txns)
+	return err
 }
 
-func (c *clients) close() error {
-	c.audit.Close()
-	c.queries.Close()
-	return nil
+func (e *Engine) onClose(closePart func()) {
+	e.closers = append(e.closers, func() error {
+		closePart()
+		return nil
+	})
+}
+
+func (e *Engine) hasDatabase(id schema.ID) (bool, error) {
+	tx := e.latest()
+	defer tx.Rollback()
+	found, err := e.catalog.DatabaseByID(tx, id)
+	return found != nil, err
 }
 
 // Sessions returns all that are open.
@@ -106,6 +122,9 @@ func (s *Session) publishSettings() {
 }
 
 func (s *Session) reportSettings() {
+	if warning := s.backend.TakeWarning(); warning != nil {
+		s.Warn(warning)
+	}
 	s.publishSettings()
 	s.settings.Report(s.client.ParameterStatus)
 }
@@ -135,19 +154,22 @@ func (s *Session) auditChange(tx *txn.Txn, e audit.Event, ofAccess bool) error {
 // EndSessions implements ddl.Session.
 func (d definer) EndSessions(ctx context.Context, database schema.ID) error {
 	scope := d.Scope()
-	others := slices.DeleteFunc(d.engine.clients.All(), func(b *activity.Backend) bool { return b.Database != database || b == d.backend })
+	others, _ := d.Sessions().Everywhere(ctx) // The statement goes on to wait for a member that is silent.
+	others = slices.DeleteFunc(others, func(b activity.Seen) bool { return b.Database != database || b.PID == d.backend.PID })
 	for _, b := range others {
 		if err := b.CheckSignal(scope); err != nil {
 			return err
 		}
 	}
 	for _, b := range others {
-		b.End(activity.ErrTerminated)
+		if err := d.Sessions().Terminate(ctx, b.PID); err != nil {
+			return err
+		}
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, endingTime, sqlerr.New(sqlerr.ObjectInUse, "the database's sessions did not end in time"))
 	defer cancel()
 	for _, b := range others {
-		if err := b.AwaitEnd(ctx); err != nil {
+		if err := d.Sessions().AwaitEnd(ctx, b.PID); err != nil {
 			return err
 		}
 	}
@@ -185,7 +207,7 @@ func (s *Session) Rest() *time.Timer {
 
 // Metrics serves the engine's figures to whoever the caller has admitted.
 func (e *Engine) Metrics() http.Handler {
-	return metrics.Handler(metrics.Sources{Workloads: e.workloads, Sessions: e.clients.Registry, QueryLog: e.clients.queries, Node: e.node})
+	return metrics.Handler(metrics.Sources{Workloads: e.workloads, Sessions: e.clients.Registry, QueryLog: e.clients.queries, Node: e.node, Members: e.txns.Members()})
 }
 
 // Ready reports whether a user could now log in: the catalog can be read, and there is room for a session.

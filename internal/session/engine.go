@@ -123,10 +123,9 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	if err := e.catalog.Bootstrap(ctx); err != nil {
 		return err
 	}
-	if e.clients, err = openClients(e.txns, cfg); err != nil {
+	if err := e.openClients(cfg); err != nil {
 		return err
 	}
-	e.closers = append(e.closers, e.clients.close)
 	if err := e.openWorkloads(cfg); err != nil {
 		return err
 	}
@@ -152,7 +151,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	e.ddl = &ddl.Executor{
 		Catalog: e.catalog, Tables: e.tables, Trees: e.trees, Sequences: e.sequences, ComputeChanged: e.compute.Changed,
 		Authorizations: e.authorizations, WorkloadsChanged: e.workloads.Changed,
-		DatabaseInUse: func(id schema.ID) bool { return e.clients.Count(id) > 0 },
+		DatabaseInUse: e.clients.InUse,
 	}
 	if err := e.openTemporary(ctx); err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sysviews"
 	"github.com/tarn-db/tarn/internal/txn"
+	"github.com/tarn-db/tarn/internal/auth"
 )
 
 var errThrottled = sqlerr.New(sqlerr.InvalidAuthorization, "too many logins have failed, so this one was not tried").
@@ -36,20 +37,21 @@ func (e *Engine) BeginLogin(user, database string, origin activity.Origin) (*Log
 	return &Login{engine: e, user: user, database: database, origin: origin, role: role}, err
 }
 
-// Verifier returns what checks the password. It is empty if no password will do.
+// Verifier returns what checks the password. It is a decoy if no password will do.
 func (l *Login) Verifier() string {
-	if l.role == nil || !l.role.ValidUntil.IsZero() && time.Now().After(l.role.ValidUntil) {
-		return ""
+	if l.role == nil || !l.role.ValidUntil.IsZero() && time.Now().After(l.role.ValidUntil) || l.role.Verifier == "" {
+		return auth.Decoy(l.engine.clients.doorman.decoyKey, l.user)
 	}
 	return l.role.Verifier
 }
 
 // Judge takes the verdict on the password, and waits until the client may learn it. It returns nil if the user may log in.
 func (l *Login) Judge(ctx context.Context, proved bool) error {
-	wait, admitted := l.engine.clients.throttle.Turn(time.Now(), l.user, l.origin.Client.Addr(), proved)
-	var err error
+	turn, err := turnCall.AskLeader(ctx, l.engine.txns.Members(), attempt{l.user, l.origin.Client.Addr(), proved})
 	switch {
-	case !admitted:
+	case err != nil:
+		return l.Refuse(err)
+	case !turn.Admitted:
 		return l.Refuse(errThrottled)
 	case !proved:
 		err = l.wrongPassword()
@@ -58,9 +60,9 @@ func (l *Login) Judge(ctx context.Context, proved bool) error {
 	case !l.role.Login:
 		err = l.Refuse(sqlerr.New(sqlerr.InvalidAuthorization, "role %q may not log in", l.user))
 	}
-	if wait > 0 {
+	if turn.Wait > 0 {
 		select {
-		case <-time.After(wait):
+		case <-time.After(turn.Wait):
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -120,7 +122,7 @@ func (l *Login) Connect(ctx context.Context, startup map[string]string, client C
 		if profile, err = l.check(tx, s); err != nil {
 			return err
 		}
-		if err := l.admit(s, profile); err != nil {
+		if err := l.admit(ctx, s, profile); err != nil {
 			return err
 		}
 		// Once the lock is had, a DROP DATABASE has either committed or will see this connection.
@@ -174,18 +176,18 @@ func (l *Login) check(tx *txn.Txn, s *Session) (none catalog.Defaults, err error
 	return profile.Defaults, nil
 }
 
-func (l *Login) admit(s *Session, profile catalog.Defaults) error {
+func (l *Login) admit(ctx context.Context, s *Session, profile catalog.Defaults) error {
 	user, database := s.user, s.scope.Database
 	limits := activity.Limits{Server: settings.MaxConnections}
 	if !user.Superuser {
 		limits.Server -= settings.ReservedConnections
 		limits.User, limits.Database = cmp.Or(user.ConnectionLimit, profile.ConnectionLimit), database.ConnectionLimit
 	}
-	b := &activity.Backend{
+	b := &activity.Backend{Signals: s.client, Identity: activity.Identity{
 		User: user.ID, UserName: user.Name, Database: database.ID, DatabaseName: database.Name,
-		Account: cmp.Or(user.Account, profile.Account), Origin: l.origin, Signals: s.client,
-	}
-	if err := l.engine.clients.Admit(b, limits); err != nil {
+		Account: cmp.Or(user.Account, profile.Account), Origin: l.origin,
+	}}
+	if err := l.engine.clients.Admit(ctx, b, limits); err != nil {
 		return err
 	}
 	s.backend, s.processID = b, b.PID

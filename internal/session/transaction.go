@@ -204,6 +204,9 @@ func (s *Session) commit(ctx context.Context) error {
 		err = s.runCommitActions(ctx)
 	}
 	if err == nil {
+		err = s.backend.CheckLocks()
+	}
+	if err == nil {
 		err = s.current.Commit(ctx)
 	}
 	if err != nil {

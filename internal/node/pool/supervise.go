@@ -78,8 +78,11 @@ func (p *Pool) stopRunaway() {
 	var total, worst int64
 	var runaway *lease
 	for _, w := range p.idle {
-		if resident, ok := w.measure(); ok && w.isTidy() {
-			w.resident = resident
+		// It must be tidy before it is measured, or a size from before it shrank would have it retired.
+		if w.isTidy() {
+			if resident, ok := w.measure(); ok {
+				w.resident = resident
+			}
 		}
 		total += w.resident
 	}

@@ -67,11 +67,13 @@ func advisoryKey(args []types.Value) activity.AdvisoryKey {
 }
 
 func blockingPIDs(d *dictionary.Dictionary, args []types.Value) (types.Value, error) {
-	pids := []uint32{}
-	if b := host(d).Sessions().Find(uint32(args[0].Int())); b != nil {
-		pids = append(pids, b.Party.Blockers()...)
+	pids, err := host(d).Sessions().Blockers(d.Context(), uint32(args[0].Int()))
+	if sqlerr.Is(err, sqlerr.ConnectionFailure) { // A member that has just died must not fail a view that calls this.
+		host(d).Backend().WarnLater(sqlerr.New(sqlerr.Warning, "the member of session %d could not be reached", args[0].Int()))
+	} else if err != nil {
+		return types.Null, err
 	}
-	return dictionary.Value(types.Type{Kind: types.Int4, Array: true}, pids)
+	return dictionary.Value(types.Type{Kind: types.Int4, Array: true}, append([]uint32{}, pids...))
 }
 
 // The kinds of lock, under PostgreSQL's names.
@@ -118,12 +120,16 @@ func lockRows(d *dictionary.Dictionary, emit func(row)) error {
 		return kind == advisoryLock || kind == relationLock
 	})
 	slices.SortStableFunc(claims, func(a, b txn.Claim) int { return cmp.Or(cmp.Compare(a.Party, b.Party), a.Key.Compare(b.Key)) })
+	owners := map[uint32]*activity.Seen{}
+	for _, s := range sessions(d) {
+		owners[s.PID] = &s
+	}
 	for _, c := range claims {
 		target, err := lockedBy(d, c)
 		if err != nil {
 			return err
 		}
-		b := host(d).Sessions().Find(c.Party)
+		b := owners[c.Party]
 		if b != nil {
 			target.database = b.Database
 		}

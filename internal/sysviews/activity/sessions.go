@@ -6,6 +6,7 @@
 package activity
 
 import (
+	"context"
 	"iter"
 	"net/netip"
 	"strings"
@@ -44,15 +45,22 @@ func addTable(schemaName, name, columns string, rows rowsOf, keys ...string) {
 }
 
 // eachSession makes a table of one row for each session, or none if describe returns nil.
-func eachSession(describe func(d *dictionary.Dictionary, b *activity.Backend, visible bool) row) rowsOf {
+func eachSession(describe func(d *dictionary.Dictionary, b *activity.Seen, visible bool) row) rowsOf {
 	return func(d *dictionary.Dictionary, emit func(row)) error {
-		for _, b := range host(d).Sessions().All() {
-			if r := describe(d, b, b.VisibleIn(d.Scope())); r != nil {
+		for _, b := range sessions(d) {
+			if r := describe(d, &b, b.VisibleIn(d.Scope())); r != nil {
 				emit(r)
 			}
 		}
-		return nil
+		return context.Cause(d.Context())
 	}
+}
+
+// sessions returns those of every member, and warns of a member that does not answer.
+func sessions(d *dictionary.Dictionary) []activity.Seen {
+	all, absent := host(d).Sessions().Everywhere(d.Context())
+	host(d).Backend().WarnLater(absent.Warning("sessions"))
+	return all
 }
 
 func init() {
@@ -63,12 +71,12 @@ func init() {
 	addTable(catalog.SystemSchema, "pg_stat_ssl", `pid int4, ssl bool, version text, cipher text, bits int4,
 		client_dn text, client_serial numeric, issuer_dn text`, eachSession(encryptionRow), "pid")
 	addTable(catalog.SystemSchema, "pg_stat_gssapi", "pid int4, gss_authenticated bool, principal text, encrypted bool, credentials_delegated bool",
-		eachSession(func(_ *dictionary.Dictionary, b *activity.Backend, _ bool) row {
+		eachSession(func(_ *dictionary.Dictionary, b *activity.Seen, _ bool) row {
 			return row{b.PID, false, nil, false, false}
 		}), "pid")
 	addTable("dbc", "sessioninfov", `username name, accountname text, sessionno int4, defaultdatabase name, databasename name,
 		logondate date, logontime time, transaction_mode text, logonsource text, currentrole name, profilename name, queryband text,
-		computegroupname text`,
+		computegroupname text, membername text`,
 		eachSession(sessionInfoRow), "sessionno")
 	addTable("dbc", "auditv", `eventtime timestamptz, username name, rolename name, databasename name, client text,
 		kind text, objectname text, statement text, sqlstate text`, auditRows)
@@ -90,22 +98,22 @@ func address(end netip.AddrPort) types.Value {
 }
 
 // userName is the name that the user has now, or had at login if it has been dropped.
-func userName(d *dictionary.Dictionary, b *activity.Backend) string {
+func userName(d *dictionary.Dictionary, b *activity.Seen) string {
 	if user := d.Role(b.User); user != nil {
 		return user.Name
 	}
 	return b.UserName
 }
 
-func activityRow(d *dictionary.Dictionary, b *activity.Backend, visible bool) row {
-	r := row{b.Database, b.DatabaseName, b.PID, nil, b.User, userName(d, b), b.Chosen().Application}
+func activityRow(d *dictionary.Dictionary, b *activity.Seen, visible bool) row {
+	r := row{b.Database, b.DatabaseName, b.PID, nil, b.User, userName(d, b), b.Chosen.Application}
 	if !visible {
 		// Clients know this text.
 		return append(append(r, make(row, 13)...), "<insufficient privilege>", nil)
 	}
-	status := b.Status()
+	status := b.Status
 	var waitKind, wait any = "Client", "ClientRead"
-	if key := b.Party.Awaited(); key != nil {
+	if key := b.Awaited; key != nil {
 		waitKind, wait = "Lock", lockKind(key)
 	} else if status.DelayedBy != "" {
 		waitKind, wait = "Workload", status.DelayedBy
@@ -113,10 +121,10 @@ func activityRow(d *dictionary.Dictionary, b *activity.Backend, visible bool) ro
 		waitKind, wait = nil, nil
 	}
 	return append(r, address(b.Client), nil, orNull(b.Client.Port()), b.Started, status.TransactionStart, status.StatementStart, status.Changed,
-		waitKind, wait, status.State.String(), orNull(uint32(b.TransactionID())), nil, nil, status.Statement, "client backend")
+		waitKind, wait, status.State.String(), orNull(uint32(b.TransactionID)), nil, nil, status.Statement, "client backend")
 }
 
-func encryptionRow(_ *dictionary.Dictionary, b *activity.Backend, visible bool) row {
+func encryptionRow(_ *dictionary.Dictionary, b *activity.Seen, visible bool) row {
 	switch {
 	case !visible:
 		return nil
@@ -130,11 +138,11 @@ func encryptionRow(_ *dictionary.Dictionary, b *activity.Backend, visible bool) 
 	return row{b.PID, true, strings.Replace(b.Version, " ", "v", 1), b.Cipher, bits, nil, nil, nil}
 }
 
-func sessionInfoRow(d *dictionary.Dictionary, b *activity.Backend, visible bool) row {
+func sessionInfoRow(d *dictionary.Dictionary, b *activity.Seen, visible bool) row {
 	if !visible {
 		return nil
 	}
-	chosen, logon := b.Chosen(), b.Started.In(d.Env().Zone)
+	chosen, logon := b.Chosen, b.Started.In(d.Env().Zone)
 	var profile any
 	if user := d.Role(b.User); user != nil && user.Profile != 0 {
 		for _, p := range d.Profiles() {
@@ -148,7 +156,7 @@ func sessionInfoRow(d *dictionary.Dictionary, b *activity.Backend, visible bool)
 		userName(d, b), orNull(b.Account), b.PID, orNull(chosen.DefaultSchema(d.Scope().Catalog, d.Scope().Txn, b.Database)), b.DatabaseName,
 		logon.Format(time.DateOnly), logon.Format(time.TimeOnly), postgresMode,
 		strings.TrimSpace(b.ClientText() + " " + chosen.Application), chosen.Role, profile, orNull(chosen.Bands.Shown()),
-		computeGroup(d, b.User, chosen),
+		computeGroup(d, b.User, chosen), b.Member.String(),
 	}
 }
 

@@ -1,8 +1,8 @@
 package activity
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"net/netip"
 	"time"
 
@@ -48,8 +48,11 @@ func addEnd(prefix string, of func(activity.Origin) netip.AddrPort) {
 }
 
 // signaled returns nil if there is no such session.
-func signaled(d *dictionary.Dictionary, pid types.Value) (*activity.Backend, error) {
-	b := host(d).Sessions().Find(uint32(pid.Int()))
+func signaled(d *dictionary.Dictionary, pid types.Value) (*activity.Seen, error) {
+	b, err := host(d).Sessions().Find(d.Context(), uint32(pid.Int()))
+	if err != nil {
+		return nil, err
+	}
 	if b == nil {
 		host(d).Warn(sqlerr.New(sqlerr.Warning, "there is no session %d", pid.Int()))
 		return nil, nil
@@ -63,8 +66,8 @@ func signaled(d *dictionary.Dictionary, pid types.Value) (*activity.Backend, err
 func cancel(d *dictionary.Dictionary, args []types.Value) (types.Value, error) {
 	b, err := signaled(d, args[0])
 	if b != nil {
-		b.Interrupt(errCanceled)
-		err = context.Cause(d.Context()) // It may have been this statement.
+		err = host(d).Sessions().Interrupt(d.Context(), b.PID, errCanceled)
+		err = cmp.Or(context.Cause(d.Context()), err) // It may have been this statement.
 	}
 	return types.NewBool(b != nil), err
 }
@@ -83,9 +86,11 @@ func terminate(d *dictionary.Dictionary, args []types.Value) (types.Value, error
 	if b == nil {
 		return types.NewBool(false), err
 	}
-	b.End(activity.ErrTerminated)
+	if err := host(d).Sessions().Terminate(d.Context(), b.PID); err != nil {
+		return types.Null, err
+	}
 	ctx, stop := context.WithTimeout(d.Context(), wait)
 	defer stop()
-	late := wait > 0 && errors.Is(b.AwaitEnd(ctx), context.DeadlineExceeded)
+	late := wait > 0 && host(d).Sessions().AwaitEnd(ctx, b.PID) != nil
 	return types.NewBool(!late), context.Cause(d.Context())
 }
