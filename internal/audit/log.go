@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -35,16 +36,30 @@ type Log struct {
 
 	writing   sync.Mutex // Held from taking the pending events until they are committed.
 	untrimmed int
+	trimming  sync.Mutex
 
 	noted   chan struct{}
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
+const (
+	flushCall member.Call[member.None, member.None] = "audit.flush"
+	// trimCall goes to the leader, so that a loss is recorded once.
+	trimCall member.Call[member.None, member.None] = "audit.trim"
+)
+
 // Open starts the log's background work.
 func Open(txns *txn.Manager, log *slog.Logger) *Log {
 	ctx, stop := context.WithCancel(context.Background())
 	l := &Log{txns: txns, log: log, noted: make(chan struct{}, 1), stop: stop}
+	flushCall.Handle(txns.Members(), func(context.Context, member.ID, member.None) (none member.None, _ error) {
+		l.flush()
+		return none, nil
+	})
+	trimCall.Handle(txns.Members(), func(context.Context, member.ID, member.None) (member.None, error) {
+		return member.None{}, l.trim(time.Now().Add(-maxAge), maxEvents)
+	})
 	l.running.Go(func() { l.run(ctx) })
 	return l
 }
@@ -71,9 +86,12 @@ func (l *Log) Note(e Event) {
 	}
 }
 
-// Events returns those that pass a test, oldest first: all that have been noted or committed, and those of tx.
+// Events returns those that pass a test, oldest first: all that have been committed or that any member has noted, and those of tx.
 func (l *Log) Events(tx *txn.Txn, wanted func(*Event) bool) ([]Event, error) {
-	l.flush()
+	flushCall.Survey(context.Background(), l.txns.Members(), member.None{})
+	caughtUp := l.txns.Begin(txn.ReadCommitted)
+	defer caughtUp.Rollback()
+	caughtUp.StartStatement() // It waits for this member to show what the others have just written.
 	return read(tx.Latest(), wanted)
 }
 
@@ -85,6 +103,9 @@ func (l *Log) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-trimming.C:
+			if l.txns.Members().Tenure() == 0 {
+				continue
+			}
 		case <-l.noted:
 			select {
 			case <-ctx.Done():
@@ -94,7 +115,10 @@ func (l *Log) run(ctx context.Context) {
 				continue
 			}
 		}
-		if err := l.trim(time.Now().Add(-maxAge), maxEvents); err != nil {
+		l.writing.Lock()
+		l.untrimmed = 0
+		l.writing.Unlock()
+		if _, err := trimCall.AskLeader(ctx, l.txns.Members(), member.None{}); err != nil && ctx.Err() == nil {
 			l.log.Warn("cannot trim the audit log", "error", err)
 		}
 	}
@@ -136,9 +160,8 @@ func (l *Log) flush() int {
 
 // trim drops from each log the commits that are older than a time, or that a count of later events follow.
 func (l *Log) trim(before time.Time, keep int) error {
-	l.writing.Lock()
-	l.untrimmed = 0
-	l.writing.Unlock()
+	l.trimming.Lock()
+	defer l.trimming.Unlock()
 	tx := l.txns.Begin(txn.ReadCommitted)
 	defer tx.Rollback()
 	tx.StartStatement()

@@ -37,8 +37,12 @@ var ErrRefused = errors.New("the user is unknown or the password is wrong")
 // NewVerifier returns what to store for a password.
 func NewVerifier(password string) (string, error) {
 	c, err := derive(password, scram.KeyFactors{Salt: rand.Text()[:saltBytes], Iters: iterations})
+	return format(c), err
+}
+
+func format(c scram.StoredCredentials) string {
 	encode := base64.StdEncoding.EncodeToString
-	return fmt.Sprintf("%s$%d:%s$%s:%s", Mechanism, c.Iters, encode([]byte(c.Salt)), encode(c.StoredKey), encode(c.ServerKey)), err
+	return fmt.Sprintf("%s$%d:%s$%s:%s", Mechanism, c.Iters, encode([]byte(c.Salt)), encode(c.StoredKey), encode(c.ServerKey))
 }
 
 func derive(password string, factors scram.KeyFactors) (scram.StoredCredentials, error) {
@@ -56,7 +60,7 @@ func derive(password string, factors scram.KeyFactors) (scram.StoredCredentials,
 func Decoy(key []byte, user string) string {
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(user))
-	return verifierOf(unmatched(base32.StdEncoding.EncodeToString(mac.Sum(nil))))
+	return format(unmatched(base32.StdEncoding.EncodeToString(mac.Sum(nil))))
 }
 
 func unmatched(salt string) scram.StoredCredentials {
@@ -65,7 +69,7 @@ func unmatched(salt string) scram.StoredCredentials {
 }
 
 // credentials reads a verifier. No password matches one that is damaged.
-func credentials(user, verifier string) scram.StoredCredentials {
+func credentials(verifier string) scram.StoredCredentials {
 	fields := strings.FieldsFunc(verifier, func(r rune) bool { return r == '$' || r == ':' })
 	if len(fields) == 5 && fields[0] == Mechanism {
 		count, countErr := strconv.Atoi(fields[1])
@@ -80,8 +84,8 @@ func credentials(user, verifier string) scram.StoredCredentials {
 }
 
 // CheckPassword is for protocols that send the password itself.
-func CheckPassword(user, verifier, password string) error {
-	want := credentials(user, verifier)
+func CheckPassword(verifier, password string) error {
+	want := credentials(verifier)
 	if got, err := derive(password, want.KeyFactors); err != nil || !hmac.Equal(got.StoredKey, want.StoredKey) {
 		return ErrRefused
 	}
@@ -94,9 +98,9 @@ type Exchange struct {
 	bindable     bool
 }
 
-// NewExchange starts a login. The verifier is empty if the user is unknown, and the server's certificate nil without TLS.
-func NewExchange(user, verifier string, certificate *x509.Certificate) (*Exchange, error) {
-	server, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return credentials(user, verifier), nil })
+// NewExchange starts a login. The verifier is a [Decoy] if the user is unknown, and the server's certificate nil without TLS.
+func NewExchange(verifier string, certificate *x509.Certificate) (*Exchange, error) {
+	server, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return credentials(verifier), nil })
 	if err != nil {
 		return nil, err
 	}

@@ -16,12 +16,12 @@ func verifierOf(t *testing.T, password string) string {
 }
 
 // logIn plays the client. It returns the server's challenge, and its verdict on the proof.
-func logIn(t *testing.T, user, verifier, password string) (challenge string, err error) {
+func logIn(t *testing.T, verifier, password string) (challenge string, err error) {
 	t.Helper()
 	client, err := scram.SHA256.NewClientUnprepped("", password, "")
 	require.NoError(t, err)
 	conversation := client.NewConversation()
-	exchange, err := NewExchange(user, verifier, nil)
+	exchange, err := NewExchange(verifier, nil)
 	require.NoError(t, err)
 
 	first, err := conversation.Step("")
@@ -43,41 +43,41 @@ func TestOnlyTheRightPasswordIsAccepted(t *testing.T) {
 		verifier := verifierOf(t, password)
 		require.NotEqual(t, verifier, verifierOf(t, password), "each has its own salt")
 		for attempt, want := range map[string]error{password: nil, password + "x": ErrRefused, "": ErrRefused, verifier: ErrRefused} {
-			_, err := logIn(t, "ann", verifier, attempt)
+			_, err := logIn(t, verifier, attempt)
 			require.Equal(t, want, err, attempt)
-			require.Equal(t, want, CheckPassword("ann", verifier, attempt), attempt)
+			require.Equal(t, want, CheckPassword(verifier, attempt), attempt)
 		}
 	}
 }
 
 func TestPasswordsAreNormalised(t *testing.T) {
-	require.NoError(t, CheckPassword("ann", verifierOf(t, "cafe\u0301"), "caf\u00e9"))
+	require.NoError(t, CheckPassword(verifierOf(t, "cafe\u0301"), "caf\u00e9"))
 }
 
 func TestVerifierMadeByPostgreSQL(t *testing.T) {
 	const verifier = "SCRAM-SHA-256$4096:ff/gTD6sHotXVddXhghq8Q==$EE1FekQs2mbc5Pn1FqsfLCAVihAy/i9csf0OxrF/xJk=:NS8L/jRcCkKm86fX4Cq79niF0OY6rOrGu61sz52cdjo="
-	_, err := logIn(t, "ann", verifier, "mountain lake")
+	_, err := logIn(t, verifier, "mountain lake")
 	require.NoError(t, err)
 }
 
 func TestUnknownUsersLookLikeKnownOnes(t *testing.T) {
-	saltAndCount := func(user, verifier string) string {
-		challenge, err := logIn(t, user, verifier, "guess")
+	saltAndCount := func(verifier string) string {
+		challenge, err := logIn(t, verifier, "guess")
 		require.Equal(t, ErrRefused, err)
 		_, rest, _ := strings.Cut(challenge, ",")
 		return rest
 	}
-	unknown := saltAndCount("bob", "")
-	require.Equal(t, unknown, saltAndCount("bob", ""))
-	require.NotEqual(t, unknown, saltAndCount("cat", ""))
-	require.Len(t, unknown, len(saltAndCount("ann", verifierOf(t, "secret"))))
+	unknown := saltAndCount(Decoy([]byte("key"), "bob"))
+	require.Equal(t, unknown, saltAndCount(Decoy([]byte("key"), "bob")))
+	require.NotEqual(t, unknown, saltAndCount(Decoy([]byte("key"), "cat")))
+	require.Len(t, unknown, len(saltAndCount(verifierOf(t, "secret"))))
 }
 
 func TestDamagedVerifiersAdmitNobody(t *testing.T) {
 	good := verifierOf(t, "secret")
 	for _, verifier := range []string{"", "secret", good[:40], good + ":x", strings.Replace(good, "4096", "many", 1), strings.Replace(good, "256", "1", 1)} {
-		require.Equal(t, ErrRefused, CheckPassword("ann", verifier, "secret"), verifier)
-		require.Equal(t, ErrRefused, CheckPassword("ann", verifier, ""), verifier)
+		require.Equal(t, ErrRefused, CheckPassword(verifier, "secret"), verifier)
+		require.Equal(t, ErrRefused, CheckPassword(verifier, ""), verifier)
 	}
 }
 
@@ -89,7 +89,7 @@ func FuzzExchange(f *testing.F) {
 	f.Add("y,,n=,r=abc", "n,,n=,r=abc")
 	f.Add("", "")
 	f.Fuzz(func(t *testing.T, first, second string) {
-		exchange, err := NewExchange("ann", verifier, nil)
+		exchange, err := NewExchange(verifier, nil)
 		require.NoError(t, err)
 		if _, err = exchange.Step([]byte(first)); err == nil {
 			_, err = exchange.Step([]byte(second))

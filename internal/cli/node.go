@@ -45,7 +45,7 @@ func nodeCommand() *cobra.Command {
 	o := &nodeOptions{cacheSize: node.DefaultCacheSize}
 	flags := cmd.Flags()
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:0", "the address of the Flight port")
-	flags.StringVar(&o.join, "join", "", "join the pool at this `address`, the primary's --compute-pool")
+	flags.StringVar(&o.join, "join", "", "join the pool at this `address`, the primary's --compute-pool; for a cluster, those of all members, with commas between")
 	flags.StringVar(&o.advertise, "advertise", "", "the `address` at which the primary and other nodes reach this one (default: that of --listen)")
 	flags.StringVar(&o.dir, "dir", "tarn-node", "the folder for the cache and intermediate results")
 	flags.StringVar(&o.objectStore, "object-store", "", "the URL of the primary's object store (default: $"+provision.ObjectStoreVariable+", or what --join is told)")

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tarn-db/tarn/internal/compute/provision"
-	"github.com/tarn-db/tarn/internal/fabric"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
@@ -37,7 +36,7 @@ type cluster struct {
 	since       time.Time
 	reservation provision.Reservation
 	cramped     bool          // Clusters of its group were still draining when it took its room.
-	members     []*member     // By slot; nil where there is no live node.
+	members     []*recruit    // By slot; nil where there is no live node.
 	filled      chan struct{} // Closed, and replaced, when a slot gets a node.
 	trouble     error         // Why a lost node has not been replaced.
 	requests    int
@@ -47,9 +46,9 @@ type cluster struct {
 func newCluster(g *group, now time.Time) *cluster {
 	c := &cluster{
 		group: g, shape: g.serving.shape(), profileName: g.serving.Name, doubtful: g.failure != nil, gone: make(chan struct{}),
-		state: Deploying, since: now, members: make([]*member, g.serving.Nodes), filled: make(chan struct{}), warm: map[schema.ID]struct{}{},
+		state: Deploying, since: now, members: make([]*recruit, g.serving.Nodes), filled: make(chan struct{}), warm: map[schema.ID]struct{}{},
 	}
-	c.life, c.end = context.WithCancel(g.manager.life)
+	c.life, c.end = context.WithCancel(g.fleet.life)
 	c.takeNumber(func(other *cluster) bool { return other.state != Hibernating })
 	return c
 }
@@ -74,7 +73,7 @@ func (c *cluster) drain(now time.Time) {
 }
 
 func (c *cluster) stop() {
-	c.group.manager.stopping.Store(c, nil)
+	c.group.fleet.stopping.Store(c, nil)
 	c.end()
 }
 
@@ -92,7 +91,7 @@ func (c *cluster) run() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.clusters = slices.DeleteFunc(g.clusters, func(other *cluster) bool { return other == c })
-	g.manager.stopping.Delete(c)
+	g.fleet.stopping.Delete(c)
 	close(c.gone)
 	g.reconcile()
 }
@@ -110,7 +109,7 @@ func (c *cluster) reserve() provision.Reservation {
 		return nil
 	}
 
-	reservation, err := g.manager.config.Provisioner.Reserve(spec)
+	reservation, err := g.fleet.config.Provisioner.Reserve(spec)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if err != nil {
@@ -127,7 +126,7 @@ func (c *cluster) awaitHandover() {
 	g.mu.Lock()
 	leaving := g.inState(Hibernating)
 	g.mu.Unlock()
-	for other := range g.manager.stopping.Range {
+	for other := range g.fleet.stopping.Range {
 		leaving = append(leaving, other.(*cluster))
 	}
 	ctx, cancel := context.WithTimeout(c.life, handoverWait)
@@ -162,7 +161,7 @@ func (c *cluster) tend(slot int, reservation provision.Reservation) {
 }
 
 // serve puts a node in its slot until it is lost or the cluster stops.
-func (c *cluster) serve(slot int, m *member) {
+func (c *cluster) serve(slot int, m *recruit) {
 	g := c.group
 	g.meter.AddNodes(time.Now(), 1)
 	g.mu.Lock()
@@ -172,7 +171,7 @@ func (c *cluster) serve(slot int, m *member) {
 	if !slices.Contains(c.members, nil) {
 		if c.trouble = nil; c.state == Deploying {
 			c.state, c.since, g.failure = Active, time.Now(), nil
-			g.manager.config.Log.Info("a compute cluster has started", "group", g.definition.Name, "cluster", c.name(), "nodes", c.shape.nodes, "reason", g.reason)
+			g.fleet.config.Log.Info("a compute cluster has started", "group", g.definition.Name, "cluster", c.name(), "nodes", c.shape.nodes, "reason", g.reason)
 		}
 		g.reconcile()
 	}
@@ -182,7 +181,7 @@ func (c *cluster) serve(slot int, m *member) {
 	lost := c.life.Err() == nil
 	g.mu.Lock()
 	if c.members[slot] = nil; lost {
-		g.manager.config.Log.Warn("a compute node is lost", "group", g.definition.Name, "cluster", c.name(), "address", m.node.Address(), "error", err)
+		g.fleet.config.Log.Warn("a compute node is lost", "group", g.definition.Name, "cluster", c.name(), "address", m.node.Address(), "error", err)
 	}
 	g.mu.Unlock()
 	m.stop(lost)
@@ -203,25 +202,25 @@ func (c *cluster) cannotFill(err error) {
 	}
 }
 
-func (c *cluster) live() []*member {
-	return slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return m == nil })
+func (c *cluster) live() []*recruit {
+	return slices.DeleteFunc(slices.Clone(c.members), func(m *recruit) bool { return m == nil })
 }
 
-// nodes returns a node for each slot, or nil and a channel that says when to ask again. It takes the group's lock.
-func (c *cluster) nodes() ([]*fabric.Node, <-chan struct{}) {
+// addresses returns that of a node for each slot, or nil and a channel that says when to ask again. It takes the group's lock.
+func (c *cluster) addresses() ([]string, <-chan struct{}) {
 	c.group.mu.Lock()
 	defer c.group.mu.Unlock()
 	live, standIns := c.live(), 0
 	if len(live) == 0 {
 		return nil, c.filled
 	}
-	nodes := make([]*fabric.Node, len(c.members))
+	nodes := make([]string, len(c.members))
 	for slot, m := range c.members {
 		if m == nil {
 			m = live[standIns%len(live)]
 			standIns++
 		}
-		nodes[slot] = m.node
+		nodes[slot] = m.node.Address()
 	}
 	return nodes, nil
 }

@@ -64,7 +64,7 @@ func newFixture(t *testing.T, options ...func(*provision.Config)) *fixture {
 	}
 	provisioner, err := provision.Open(nodes)
 	require.NoError(t, err)
-	f.config = compute.Config{Records: txns, Provisioner: provisioner, Credentials: nodes.Credentials, Log: nodes.Log}
+	f.config = compute.Config{Members: txns.Members(), Records: txns, Provisioner: provisioner, Credentials: nodes.Credentials, Log: nodes.Log}
 	f.config.Groups = func() ([]*catalog.ComputeGroup, error) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -72,7 +72,7 @@ func newFixture(t *testing.T, options ...func(*provision.Config)) *fixture {
 	}
 	f.open()
 	t.Cleanup(func() {
-		for _, closePart := range []func() error{f.Close, provisioner.Close, txns.Close, rows.Close} {
+		for _, closePart := range []func() error{func() error { return f.Close() }, provisioner.Close, txns.Close, rows.Close} {
 			require.NoError(t, closePart())
 		}
 	})
@@ -106,7 +106,7 @@ func (f *fixture) acquire(group schema.ID, tables ...schema.ID) *compute.Lease {
 	f.t.Helper()
 	lease, err := f.Acquire(f.t.Context(), group, tables)
 	require.NoError(f.t, err)
-	require.NotNil(f.t, lease, "%+v", f.Status())
+	require.NotNil(f.t, lease, "%+v", f.status(group))
 	return lease
 }
 
@@ -129,7 +129,8 @@ func (f *fixture) requirePrimary(group schema.ID) {
 }
 
 func (f *fixture) status(group schema.ID) compute.GroupStatus {
-	all := f.Status()
+	all, err := f.Status(f.t.Context())
+	require.NoError(f.t, err)
 	return all[slices.IndexFunc(all, func(s compute.GroupStatus) bool { return s.ID == group })]
 }
 

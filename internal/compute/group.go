@@ -27,8 +27,8 @@ func longer(pause time.Duration) time.Duration { return min(max(2*pause, shortes
 
 // group is the running state of a compute group.
 type group struct {
-	manager *Manager
-	meter   *meter.Meter
+	fleet *fleet
+	meter *meter.Meter
 
 	mu         sync.Mutex
 	definition *catalog.ComputeGroup
@@ -84,9 +84,9 @@ type failure struct {
 	retry time.Time
 }
 
-func newGroup(m *Manager, id schema.ID) (*group, error) {
-	used, err := meter.Open(m.config.Records, id)
-	return &group{manager: m, meter: used}, err
+func newGroup(f *fleet, id schema.ID) (*group, error) {
+	used, err := meter.Open(f.config.Records, id)
+	return &group{fleet: f, meter: used}, err
 }
 
 func (g *group) define(definition *catalog.ComputeGroup) {
@@ -110,9 +110,9 @@ func (g *group) drop() {
 	g.reconcile()
 }
 
-// supervise lets time pass for the group and saves its use, until it or the manager is gone and its clusters have stopped.
+// supervise lets time pass for the group and saves its use, until it or the fleet is gone and its clusters have stopped.
 func (g *group) supervise() {
-	ticker, saved, closing := time.NewTicker(tick), time.Now(), g.manager.life.Done()
+	ticker, saved, closing := time.NewTicker(tick), time.Now(), g.fleet.life.Done()
 	defer ticker.Stop()
 	for {
 		select {
@@ -134,7 +134,7 @@ func (g *group) supervise() {
 			saved, err = now, g.meter.Save(now)
 		}
 		if err != nil {
-			g.manager.config.Log.Warn("the use of a compute group was not saved", "group", name, "error", err)
+			g.fleet.config.Log.Warn("the use of a compute group was not saved", "group", name, "error", err)
 		}
 		if finished {
 			return
@@ -178,7 +178,7 @@ func (g *group) chooseProfile(now time.Time) {
 		candidates[i] = policy.Profile{Nodes: p.Nodes, MaxClusters: p.MaxClusters, Open: p.isOpen(now), Suspended: p.Suspended}
 	}
 	var chosen *profile
-	if i := policy.Serving(candidates); i >= 0 && !g.overBudget && g.manager.life.Err() == nil {
+	if i := policy.Serving(candidates); i >= 0 && !g.overBudget && g.fleet.life.Err() == nil {
 		chosen = g.profiles[i]
 	}
 	if chosen.shape() != g.serving.shape() {
@@ -272,7 +272,7 @@ func (g *group) addCluster(now time.Time) {
 func (g *group) fail(c *cluster, err error) {
 	if c.state != Hibernating {
 		if g.failure == nil || g.failure.err.Error() != err.Error() {
-			g.manager.config.Log.Warn("a compute cluster cannot start", "group", g.definition.Name, "cluster", c.name(), "error", err)
+			g.fleet.config.Log.Warn("a compute cluster cannot start", "group", g.definition.Name, "cluster", c.name(), "error", err)
 		}
 		pause := shortestPause
 		if g.failure != nil && c.reservation != nil { // Asking for room costs nothing, unlike starting nodes.

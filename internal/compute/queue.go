@@ -20,18 +20,18 @@ const (
 type waiter struct {
 	tables  []schema.ID
 	arrived time.Time
-	answer  chan *Lease // Sent to once, as it leaves the queue. Nil sends the request to the primary.
+	answer  chan *place // Sent to once, as it leaves the queue. Nil sends the request to the primary.
 }
 
-func (g *group) acquire(ctx context.Context, tables []schema.ID) (*Lease, error) {
+func (g *group) acquire(ctx context.Context, tables []schema.ID) (*place, error) {
 	g.mu.Lock()
 	if g.queue.Len() >= MaxQueued {
 		defer g.mu.Unlock()
 		return nil, sqlerr.New(sqlerr.InsufficientResources, "compute group %q already has %d requests waiting", g.definition.Name, MaxQueued).
 			WithHint("Try again later, or raise MAX_COMPUTE_COUNT of its profile.")
 	}
-	w := &waiter{tables: tables, answer: make(chan *Lease, 1)}
-	place := g.queue.PushBack(w)
+	w := &waiter{tables: tables, answer: make(chan *place, 1)}
+	element := g.queue.PushBack(w)
 	w.arrived = g.reconcile()
 	g.mu.Unlock()
 
@@ -41,11 +41,11 @@ func (g *group) acquire(ctx context.Context, tables []schema.ID) (*Lease, error)
 	case <-ctx.Done():
 	}
 	g.mu.Lock()
-	g.queue.Remove(place) // This does nothing if it has been answered.
+	g.queue.Remove(element) // This does nothing if it has been answered.
 	g.mu.Unlock()
 	select {
 	case lease := <-w.answer:
-		lease.Release()
+		lease.release()
 	default:
 	}
 	return nil, context.Cause(ctx)
@@ -65,7 +65,7 @@ func (g *group) admit(now time.Time) {
 		}
 		c := active[i]
 		c.take(w.tables)
-		lease := &Lease{Group: g.definition.Name, Cluster: c.name(), Size: c.shape.nodes, cluster: c}
+		lease := &place{Terms: Terms{Group: g.definition.Name, Cluster: c.name(), Size: c.shape.nodes}, cluster: c}
 		if !w.arrived.IsZero() { // One that is admitted as it arrives has not waited.
 			lease.Delay = now.Sub(w.arrived)
 		}

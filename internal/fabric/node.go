@@ -42,12 +42,15 @@ type Node struct {
 	closed     bool
 }
 
+// NodeAt returns a handle that connects at its first call.
+func NodeAt(address string, c Credentials) *Node { return &Node{address: address, credentials: c} }
+
 // Dial connects to a node. The error is a [*LostError] if there is no answer, and otherwise says why one end refused the other.
 func Dial(address string, c Credentials) (*Node, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	n := &Node{address: address, credentials: c}
+	n := NodeAt(address, c)
 	if _, err := n.dial(); err != nil {
 		if refusal, ok := errors.AsType[*sqlerr.Error](err); ok {
 			return nil, refusal.WithDetail("The node is at %s.", address)

@@ -5,12 +5,14 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tarn-db/tarn/internal/activity"
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/workload"
@@ -23,6 +25,7 @@ type Sources struct {
 	Sessions  *activity.Registry
 	QueryLog  *querylog.Log
 	Node      *node.Node
+	Members   member.Cluster
 }
 
 // Handler serves the metrics to anyone: the caller checks the login.
@@ -59,7 +62,7 @@ func (s sink) counter(name, help string, value float64, labels ...string) {
 // Collect implements [prometheus.Collector].
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out := sink(metrics)
-	for _, w := range c.Workloads.Status() {
+	for _, w := range c.Workloads.OwnStatus() {
 		out.workload(w)
 	}
 	var states [activity.InFailedTransaction + 1]int
@@ -69,6 +72,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for state, n := range states {
 		out.gauge("sessions", "Open sessions.", float64(n), "state", activity.State(state).String())
 	}
+	out.cluster(c.Members)
 	load := c.Node.Load()
 	const steps = "Steps on the primary's workers."
 	out.gauge("worker_steps", steps, float64(load.Running), "state", "running")
@@ -79,6 +83,30 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for _, class := range querylog.Classes {
 		out.counter("query_log_dropped_total", "Entries that the query log could not write.", float64(c.QueryLog.Status(class).Dropped), "class", class.String())
 	}
+}
+
+func (s sink) cluster(c member.Cluster) {
+	status, up, building, short := c.Status(), 0, 0, 0
+	for _, m := range status.Members {
+		if m.Up {
+			up++
+		}
+	}
+	for _, amp := range status.AMPs {
+		building += len(amp.Building)
+		if slices.ContainsFunc(amp.Copies, func(id member.ID) bool { m, _ := status.Member(id); return !m.Up }) {
+			short++
+		}
+	}
+	oneIf := map[bool]float64{true: 1}
+	const members = "Members of the cluster, as this one knows them."
+	s.gauge("cluster_members", members, float64(up), "state", "up")
+	s.gauge("cluster_members", members, float64(len(status.Members)-up), "state", "down")
+	s.gauge("cluster_has_leader", "1 if this member knows of a leader.", oneIf[status.Leader != 0])
+	s.gauge("cluster_is_leader", "1 if this member leads.", oneIf[status.Leader == c.Self()])
+	s.gauge("cluster_settled", "1 if the Cluster Manager has nothing left to do.", oneIf[status.Settled])
+	s.gauge("cluster_degraded_amps", "AMPs with a copy on a member that is down.", float64(short))
+	s.gauge("cluster_building_copies", "Copies of AMPs that are being built.", float64(building))
 }
 
 func (s sink) workload(w workload.Status) {

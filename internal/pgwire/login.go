@@ -73,7 +73,7 @@ func (c *connection) start(m *pgproto3.StartupMessage) (err error) {
 	if c.server.tls.Required && c.secure == nil {
 		return attempt.Refuse(errPlaintext)
 	}
-	signature, err := c.authenticate(user, attempt.Verifier())
+	signature, err := c.authenticate(attempt.Verifier())
 	if err != nil && !errors.Is(err, auth.ErrRefused) {
 		return err
 	}
@@ -95,8 +95,8 @@ func (c *connection) connect(attempt *session.Login, settings map[string]string)
 }
 
 // authenticate returns the server's own proof, which tells the client that its password is right, or [auth.ErrRefused].
-func (c *connection) authenticate(user, verifier string) (signature []byte, _ error) {
-	exchange, err := auth.NewExchange(user, verifier, c.certificate)
+func (c *connection) authenticate(verifier string) (signature []byte, _ error) {
+	exchange, err := auth.NewExchange(verifier, c.certificate)
 	if err != nil {
 		return nil, sqlerr.From(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -63,7 +64,8 @@ type Entry struct {
 	Use                       Use
 
 	// These are known only when it is read.
-	ID        int64
+	ID        int64 // No entry of any member has the same.
+	Member    member.ID
 	Class     Class
 	Collected Micros
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -131,6 +132,12 @@ type scanner struct {
 	frame []byte
 }
 
+func newScanner(of member.ID, class Class, user schema.ID, visit func(*Entry) error) *scanner {
+	s := &scanner{user: user, visit: visit, in: bufio.NewReaderSize(nil, 4*fullRun)}
+	s.entry.Member, s.entry.Class = of, class
+	return s
+}
+
 // scan finds nothing in a file that has been trimmed meanwhile. At errDamaged it has visited all that precedes the damage.
 func (s *scanner) scan(f file) error {
 	in, err := os.Open(f.path)
@@ -140,8 +147,14 @@ func (s *scanner) scan(f file) error {
 		return fmt.Errorf("reading the query log: %w", err)
 	}
 	defer in.Close()
-	s.in.Reset(io.NewSectionReader(in, headerSize, f.size-headerSize))
-	for at := int64(headerSize); at < f.size; at += int64(len(s.frame)) {
+	return s.scanFrames(io.NewSectionReader(in, headerSize, f.size-headerSize), f.size)
+}
+
+// scanFrames reads what follows the header of a file of some size.
+func (s *scanner) scanFrames(in io.Reader, size int64) error {
+	s.in.Reset(in)
+	above := int64(s.entry.Member-1) << ownIDBits
+	for at := int64(headerSize); at < size; at += int64(len(s.frame)) {
 		if err := s.readFrame(); err != nil {
 			return err
 		}
@@ -150,7 +163,7 @@ func (s *scanner) scan(f file) error {
 			continue
 		}
 		s.open(string(s.frame[frameHeadSize:]))
-		for s.entry.ID, s.entry.Collected = field(1), field(2); s.next(); s.entry.ID++ {
+		for s.entry.ID, s.entry.Collected = above+field(1), field(2); s.next(); s.entry.ID++ {
 			if err := s.visit(&s.entry); err != nil {
 				return err
 			}

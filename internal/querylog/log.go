@@ -8,10 +8,10 @@
 // Unlike the audit log, this one is not in BFS. It is part of no transaction, and would there put megabytes
 // a second through the commit log and compactions, only to be deleted a minute later. The death of the process
 // loses its last second, and that of the machine whatever had not reached the disk. A damaged file is read up to the damage.
+// Each member keeps the entries of its own sessions, and a scan fetches the files of the others.
 package querylog
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"log/slog"
@@ -23,6 +23,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -53,11 +54,12 @@ type Config struct {
 
 // Log is safe for concurrent use.
 type Log struct {
-	txns *txn.Manager
-	log  *slog.Logger
+	txns    *txn.Manager
+	members member.Cluster
+	log     *slog.Logger
 
-	rules   atomic.Pointer[Rules]
-	loading sync.Mutex // Held from reading the rules until they are in force.
+	rules  atomic.Pointer[Rules]
+	mirror *member.Mirror
 
 	mu        sync.Mutex
 	recorders map[*Recorder]struct{}
@@ -76,9 +78,9 @@ type Log struct {
 }
 
 // Open finds what earlier servers have logged, and starts the background work.
-func Open(cfg Config) (*Log, error) {
-	l := &Log{txns: cfg.Txns, log: cfg.Log, recorders: map[*Recorder]struct{}{}, hurry: make(chan struct{}, 1)}
-	if err := errors.Join(os.MkdirAll(cfg.Dir, 0o700), l.loadRules()); err != nil {
+func Open(cfg Config) (_ *Log, err error) {
+	l := &Log{txns: cfg.Txns, members: cfg.Txns.Members(), log: cfg.Log, recorders: map[*Recorder]struct{}{}, hurry: make(chan struct{}, 1)}
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, err
 	}
 	// The clock has passed the ids of entries that a crash lost, and the files know the rest even if it has been set back.
@@ -93,6 +95,10 @@ func Open(cfg Config) (*Log, error) {
 			l.nextID = max(l.nextID, f.nextID)
 		}
 	}
+	if l.mirror, err = member.NewMirror(l.members, "query logging", cfg.Log, l.loadRules); err != nil {
+		return nil, err
+	}
+	l.serve()
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	l.running.Go(func() { l.run(ctx) })
@@ -101,6 +107,7 @@ func Open(cfg Config) (*Log, error) {
 
 // Close writes what has been recorded. A failure is logged: it has cost only entries.
 func (l *Log) Close() {
+	l.mirror.Close()
 	l.stop()
 	l.running.Wait()
 	l.report(l.Flush())
@@ -195,8 +202,7 @@ func (l *Log) write(now time.Time) (err error) {
 // Scan visits the entries of a class that a user made, or that [Everyone] did. An entry is good
 // only until visit returns, though its strings last. It holds one run at a time, and no lock.
 func (l *Log) Scan(class Class, user schema.ID, visit func(*Entry) error) error {
-	s := scanner{user: user, visit: visit, in: bufio.NewReaderSize(nil, 4*fullRun)}
-	s.entry.Class = class
+	s := newScanner(l.members.Self(), class, user, visit)
 	for _, f := range l.shelves[class].list() {
 		if err := s.scan(f); errors.Is(err, errDamaged) {
 			l.log.Warn("the end of a file of the query log is damaged, and was not read", "path", f.path)

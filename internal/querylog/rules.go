@@ -3,6 +3,7 @@ package querylog
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -63,22 +64,16 @@ func (l *Log) SetRule(ctx context.Context, tx *txn.Txn, rule Rule, users []schem
 	}
 	text, _ := json.Marshal(rules) // It has only numbers and booleans.
 	tx.Put(rulesKey, append([]byte{rulesVersion}, text...))
-	tx.AfterEnd(func(bool) {
-		if err := l.loadRules(); err != nil {
-			l.log.Warn("the query log keeps its old rules until the next start", "error", err)
-		}
-	})
+	tx.AfterEnd(func(bool) { l.mirror.Changed() })
 	return nil
 }
 
 func (l *Log) loadRules() error {
-	l.loading.Lock()
-	defer l.loading.Unlock()
 	tx := l.txns.Begin(txn.ReadCommitted)
 	defer tx.Rollback()
 	tx.StartStatement()
 	rules, err := readRules(tx)
-	if err == nil {
+	if err == nil && !reflect.DeepEqual(rules, l.Rules()) {
 		l.rules.Store(rules)
 	}
 	return err

@@ -27,7 +27,7 @@ func ensureAdmin(ctx context.Context, engine *session.Engine, cfg Config) error 
 	}
 	password := cfg.AdminPassword
 	if admin != nil {
-		if password != "" && auth.CheckPassword(Admin, admin.Verifier, password) != nil {
+		if password != "" && auth.CheckPassword(admin.Verifier, password) != nil {
 			cfg.Log.Warn("ignoring the password given, because only the first start sets one", "user", Admin)
 		}
 		return nil

@@ -2,16 +2,13 @@ package server
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/tarn-db/tarn/internal/fabric"
-	"github.com/tarn-db/tarn/internal/session"
 )
 
 // SecretFile is where a generated cluster secret is kept, followed by a newline.
@@ -41,18 +38,4 @@ func keptSecret(path string) ([]byte, error) {
 	}
 	generated := rand.Text()
 	return []byte(generated), writeSecret(path, generated+"\n")
-}
-
-const minAuthorizationKey = 16
-
-// outside adds the key of authorizations, and keeps the files of keys from users.
-func outside(cfg Config) (_ session.Outside, err error) {
-	o, path := cfg.Outside, cmp.Or(cfg.AuthorizationKey, filepath.Join(cfg.DataDir, "authorization-key"))
-	if o.Private = []string{path}; cfg.Key != "" {
-		o.Private = append(o.Private, cfg.Key)
-	}
-	if o.Key, err = keptSecret(path); err == nil && len(o.Key) < minAuthorizationKey {
-		err = fmt.Errorf("%s must hold at least %d bytes", path, minAuthorizationKey)
-	}
-	return o, err
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/compute"
@@ -101,4 +102,6 @@ func (d definer) ComputeGroupName() (string, error) {
 }
 
 // ComputeStatus implements dbc.ComputeHost.
-func (s *Session) ComputeStatus() []compute.GroupStatus { return s.engine.compute.Status() }
+func (s *Session) ComputeStatus(ctx context.Context) ([]compute.GroupStatus, error) {
+	return s.engine.compute.Status(ctx)
+}

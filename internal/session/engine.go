@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -176,7 +177,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 	}
 	e.closers = append(e.closers, objects.Close)
 	e.objects = objects
-	if err := e.openGate(cfg); err != nil {
+	if err := e.openGate(ctx, cfg); err != nil {
 		return err
 	}
 	if err := e.placeLocalObjects(ctx, filepath.Join(cfg.DataDir, "local")); err != nil {
@@ -212,13 +213,16 @@ func (e *Engine) openCompute(cfg Config, objects *objstore.Store) error {
 	nodes := cfg.Compute
 	nodes.Executable, nodes.Dir, nodes.Log = cfg.Executable, filepath.Join(cfg.DataDir, "compute"), cfg.Log
 	nodes.ObjectStore, nodes.Credentials.Objects = cfg.ObjectStore, objects
+	if self, _ := e.txns.Members().Status().Member(e.txns.Members().Self()); self.Peer != "" {
+		nodes.Host, _, _ = net.SplitHostPort(self.Peer) // It has been listened on.
+	}
 	provisioner, err := provision.Open(nodes)
 	if err != nil {
 		return err
 	}
 	e.closers = append(e.closers, provisioner.Close)
 	e.compute, err = compute.Open(compute.Config{
-		Records: e.txns, Provisioner: provisioner, Credentials: nodes.Credentials, Log: cfg.Log,
+		Members: e.txns.Members(), Records: e.txns, Provisioner: provisioner, Credentials: nodes.Credentials, Log: cfg.Log,
 		Groups: func() ([]*catalog.ComputeGroup, error) {
 			tx := e.latest()
 			defer tx.Rollback()

@@ -159,7 +159,7 @@ func (s *Session) routeTree(ctx context.Context, tree ast.Statement, args []Argu
 	case *ast.SetQueryBand:
 		return s.setQueryBand(st)
 	case *ast.FlushQueryLogging:
-		return s.flushQueryLog()
+		return s.flushQueryLog(ctx)
 	case *ast.Show:
 		return s.show(st)
 	case *ast.Declare:

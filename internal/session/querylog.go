@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/querylog/band"
@@ -48,11 +49,12 @@ func (s *Session) setBand(target *band.Band, pairs band.Band) {
 	}
 }
 
-func (s *Session) flushQueryLog() (*Result, error) {
-	if err := s.QueryLog().Flush(); err != nil {
-		s.engine.log.Warn("cannot write the query log", "error", err)
-		return nil, sqlerr.New(sqlerr.IOError, "the query log could not be written").WithDetail("The server's own log says why.")
+func (s *Session) flushQueryLog(ctx context.Context) (*Result, error) {
+	absent, err := s.QueryLog().FlushEverywhere(ctx)
+	if err != nil {
+		return nil, err
 	}
+	s.backend.WarnLater(absent.Warning("query log"))
 	return done("FLUSH QUERY LOGGING"), nil
 }
 

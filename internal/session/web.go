@@ -18,7 +18,7 @@ func (e *Engine) CheckPassword(ctx context.Context, user, password string, clien
 	if err != nil {
 		return nil, err
 	}
-	return attempt, attempt.Judge(ctx, auth.CheckPassword(user, attempt.Verifier(), password) == nil)
+	return attempt, attempt.Judge(ctx, auth.CheckPassword(attempt.Verifier(), password) == nil)
 }
 
 // IcebergCatalog serves the engine's column tables to others. The secret signs its tokens.

@@ -24,13 +24,11 @@ func (e *Engine) openWorkloads(cfg Config) (err error) {
 			defer tx.Rollback()
 			return e.catalog.WorkloadRules(tx)
 		},
-		Blockers: func(session uint32) []uint32 {
-			if b := e.clients.Find(session); b != nil {
-				return b.Party.Blockers()
-			}
-			return nil
-		},
+		Waits: e.clients.Waits, Members: e.txns.Members(),
 	})
+	if err == nil {
+		e.onClose(e.workloads.Close)
+	}
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/workload/demand"
 	"github.com/tarn-db/tarn/internal/workload/tier"
@@ -19,14 +20,16 @@ import (
 func open(t *testing.T, workloads ...catalog.Workload) *Manager {
 	m, err := Open(Config{
 		Rules:  func() (*catalog.WorkloadRules, error) { return &catalog.WorkloadRules{Workloads: workloads}, nil },
-		Memory: 1 << 30, Blockers: func(uint32) []uint32 { return nil }, Log: slog.New(slog.DiscardHandler),
+		Memory: 1 << 30, Waits: func() map[uint32][]uint32 { return map[uint32][]uint32{} },
+		Members: member.NewAlone(member.Addresses{}, ""), Log: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(t, err)
+	t.Cleanup(m.Close)
 	return m
 }
 
 func connect(m *Manager, id uint32) *Session {
-	s := m.Connect(&activity.Backend{PID: id})
+	s := m.Connect(&activity.Backend{Identity: activity.Identity{PID: id}})
 	s.SetSource(&Source{Identity: Identity{User: "ann"}})
 	return s
 }
@@ -100,7 +103,7 @@ func TestAThrottleHoldsUnderContention(t *testing.T) {
 					release := a.Hold()
 					sessions.Go(func() {
 						a.Charge("node", tier.Use{CPU: time.Millisecond})
-						m.Status()
+						m.OwnStatus()
 						<-slots
 						release()
 					})
@@ -111,7 +114,7 @@ func TestAThrottleHoldsUnderContention(t *testing.T) {
 		})
 	}
 	sessions.Wait()
-	require.Empty(t, m.Requests())
+	require.Empty(t, m.ownRequests())
 	require.Zero(t, m.small.used)
-	require.EqualValues(t, 2000, m.Status()[Low].Requests)
+	require.EqualValues(t, 2000, m.OwnStatus()[Low].Requests)
 }

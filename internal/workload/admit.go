@@ -71,7 +71,14 @@ func (a *Account) pass(ctx context.Context, l lane, w *Workload, size int64) err
 	}
 	m, now := a.session.manager, time.Now()
 	t := &ticket{session: a.session.backend.PID, workload: w.ID, size: size, turn: turnOf(now, w), lane: l}
-	switch m.enter(t, w) {
+	outcome, err := m.enter(ctx, t, w)
+	if outcome == queued {
+		err = a.await(ctx, t, w)
+	}
+	if err != nil || outcome == overLimit || outcome == queueFull {
+		m.leave(t)
+	}
+	switch outcome {
 	case overLimit:
 		a.session.reportRefusal(w, "concurrency")
 		return sqlerr.New(sqlerr.InsufficientResources, "the statement was rejected, since workload %q is at its limit of concurrent requests", w.Name).
@@ -80,11 +87,9 @@ func (a *Account) pass(ctx context.Context, l lane, w *Workload, size int64) err
 		a.session.reportRefusal(w, "queue")
 		return sqlerr.New(sqlerr.InsufficientResources, "the statement was rejected, since workload %q already has %d requests delayed", w.Name, w.Queue).
 			WithHint("Try again later. MAX_QUEUE sets the limit.")
-	case queued:
-		if err := a.await(ctx, t, w); err != nil {
-			m.leave(t)
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -108,18 +113,14 @@ func (a *Account) freeMemory() {
 	})
 }
 
-func (a *Account) await(ctx context.Context, t *ticket, w *Workload) (err error) {
+func (a *Account) await(ctx context.Context, t *ticket, w *Workload) error {
 	a.session.backend.Delay(t.lane.limitedBy())
 	defer a.session.backend.Delay("")
 	a.mu.Lock()
 	a.waiting, a.awaited = time.Now(), t.lane
 	a.enforce()
 	a.mu.Unlock()
-	select {
-	case <-t.admitted:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
+	err := a.session.manager.await(ctx, t)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	waited := time.Since(a.waiting)

@@ -36,6 +36,12 @@ type ticket struct {
 	lane     lane
 	gate     *gate
 	admitted chan struct{}
+	claim    *claim // On a member, a ticket for a throttle has this and no gate.
+}
+
+func (t *ticket) runs() bool {
+	_, runs := t.gate.running[t]
+	return runs
 }
 
 func newGate(capacity int64, shared bool) *gate {
@@ -89,7 +95,7 @@ func decrease(counts map[schema.ID]int, id schema.ID) {
 
 // leave removes a ticket, whether it runs or waits, and returns those that are admitted for it.
 func (g *gate) leave(t *ticket) (admitted []*ticket) {
-	if _, runs := g.running[t]; !runs {
+	if !t.runs() {
 		g.unqueue(t)
 		return g.advance()
 	}
@@ -115,6 +121,16 @@ func (g *gate) advance() (admitted []*ticket) {
 	return admitted
 }
 
+// holders returns the sessions that those in the queue wait for.
+func (g *gate) holders() (sessions []uint32) {
+	for holder := range g.running {
+		if !holder.detached {
+			sessions = append(sessions, holder.session)
+		}
+	}
+	return sessions
+}
+
 // breakCycles finds requests that hold a place while they wait, through locks or other gates, for one who is queued behind
 // them. Each lends its place to that one, so no more run at once than before. blockers returns whose locks a session waits for.
 func breakCycles(gates []*gate, blockers func(session uint32) []uint32) (admitted []*ticket) {
@@ -124,17 +140,11 @@ func breakCycles(gates []*gate, blockers func(session uint32) []uint32) (admitte
 			queued[t.session] = t
 		}
 	}
-	awaited := func(session uint32) (sessions []uint32) {
-		t := queued[session]
-		if t == nil {
-			return blockers(session)
+	awaited := func(session uint32) []uint32 {
+		if t := queued[session]; t != nil {
+			return t.gate.holders()
 		}
-		for holder := range t.gate.running {
-			if !holder.detached {
-				sessions = append(sessions, holder.session)
-			}
-		}
-		return sessions
+		return blockers(session)
 	}
 	for _, g := range gates {
 		for holder := range g.running {

@@ -1,10 +1,10 @@
 package workload
 
 import (
+	"context"
 	"log/slog"
-	"maps"
 	"math"
-	"slices"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
@@ -30,20 +31,26 @@ const (
 type Config struct {
 	Rules  func() (*catalog.WorkloadRules, error) // Reads what has been committed.
 	Memory int64                                  // That of the primary's workers.
-	// Blockers returns the sessions whose locks a session is waiting for.
-	Blockers func(session uint32) []uint32
-	Log      *slog.Logger
+	// Waits returns, for each of this member's sessions that waits for a lock, the sessions that are in its way.
+	Waits   func() map[uint32][]uint32
+	Members member.Cluster
+	Log     *slog.Logger
 }
 
-// Manager holds the rules in force, and admits the requests of all sessions, wherever they will run. It is safe for concurrent use.
+// Manager holds the rules in force, and admits the requests of a member's sessions, wherever they will run. It is safe for concurrent use.
+// The gates to the member's own workers are its own, and those of throttles are in the leader's [book].
 type Manager struct {
-	cfg     Config
-	rules   atomic.Pointer[Ruleset]
-	loading sync.Mutex // Held from reading the rules until they are in force.
-	events  *rate.Limiter
+	cfg    Config
+	rules  atomic.Pointer[Ruleset]
+	stored *catalog.WorkloadRules // What those were made from. It belongs to the mirror.
+	mirror *member.Mirror
+	office member.Office[book]
+	resign func()
+	events *rate.Limiter
 
 	mu           sync.Mutex
-	throttles    map[lane]*gate
+	claims       map[uint64]*claim
+	countedBy    uint64 // The latest tenure in which a leader has taken a census.
 	large, small *gate
 	checking     bool // A search for cycles is coming.
 	accounts     map[*Account]struct{}
@@ -57,30 +64,41 @@ type lane struct {
 }
 
 // Open reads the rules.
-func Open(cfg Config) (*Manager, error) {
+func Open(cfg Config) (_ *Manager, err error) {
 	m := &Manager{
-		cfg: cfg, events: rate.NewLimiter(eventsPerSecond, eventBurst), throttles: map[lane]*gate{},
+		cfg: cfg, events: rate.NewLimiter(eventsPerSecond, eventBurst), claims: map[uint64]*claim{},
 		large: newGate(cfg.Memory, true), small: newGate(maxSmall, true),
 		accounts: map[*Account]struct{}{}, sessions: map[*Session]struct{}{},
 	}
-	return m, m.load()
+	m.office.Cluster = cfg.Members
+	if m.mirror, err = member.NewMirror(cfg.Members, "workloads", cfg.Log, m.load); err != nil {
+		return nil, err
+	}
+	member.Duty(&m.office, claimCall, (*book).answer)
+	member.Duty(&m.office, leaveCall, (*book).leave)
+	censusCall.Handle(cfg.Members, m.answerCensus)
+	requestsCall.Handle(cfg.Members, func(context.Context, member.ID, member.None) ([]Request, error) { return m.ownRequests(), nil })
+	statusCall.Handle(cfg.Members, func(context.Context, member.ID, member.None) ([]Status, error) { return m.OwnStatus(), nil })
+	m.resign = cfg.Members.WhileLeading(m.keepBook)
+	return m, nil
+}
+
+// Close ends the manager's background work.
+func (m *Manager) Close() {
+	m.mirror.Close()
+	m.resign()
 }
 
 // Rules returns those in force.
 func (m *Manager) Rules() *Ruleset { return m.rules.Load() }
 
-// Changed follows a commit that changes the rules. Running requests keep their exceptions, and delayed ones meet the new limits.
-func (m *Manager) Changed() {
-	if err := m.load(); err != nil {
-		m.cfg.Log.Error("the old workload rules stay in force", "error", err)
-	}
-}
+// Changed follows a commit that changes the rules, and puts them in force on
+// every member. Running requests keep their exceptions, and delayed ones meet the new limits.
+func (m *Manager) Changed() { m.mirror.Changed() }
 
 func (m *Manager) load() error {
-	m.loading.Lock()
-	defer m.loading.Unlock()
 	stored, err := m.cfg.Rules()
-	if err != nil {
+	if err != nil || reflect.DeepEqual(stored, m.stored) {
 		return err
 	}
 	rules, err := Compile(stored)
@@ -95,15 +113,14 @@ func (m *Manager) load() error {
 			w.stats = &stats{}
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	m.stored = stored
 	m.rules.Store(rules)
-	for l, g := range m.throttles {
-		g.capacity = m.capacity(l)
-		if wake(g.advance()); len(g.running)+len(g.waiting) == 0 {
-			delete(m.throttles, l)
-		}
+	if b := m.office.State(); b != nil {
+		b.mu.Lock()
+		b.resize()
+		b.mu.Unlock()
 	}
+	m.declare()
 	return nil
 }
 
@@ -145,18 +162,6 @@ func (m *Manager) memoryClaim(estimate int64) (_ lane, size int64) {
 	return lane{}, min(estimate, m.cfg.Memory/mostMemoryPart)
 }
 
-func (m *Manager) gateOf(l lane) *gate {
-	switch {
-	case l.ofMemory() && l.short:
-		return m.small
-	case l.ofMemory():
-		return m.large
-	case m.throttles[l] == nil:
-		m.throttles[l] = newGate(m.capacity(l), false)
-	}
-	return m.throttles[l]
-}
-
 // entry is how a ticket fares at its gate.
 type entry uint8
 
@@ -167,50 +172,74 @@ const (
 	queueFull
 )
 
-// enter leaves a ticket at a gate, unless it is refused.
-func (m *Manager) enter(t *ticket, w *Workload) entry {
+// enter leaves a ticket at its gate. Whatever the outcome, the caller has it leave.
+func (m *Manager) enter(ctx context.Context, t *ticket, w *Workload) (entry, error) {
+	if !t.lane.ofMemory() {
+		return m.stake(ctx, t, w)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	g := m.gateOf(t.lane)
+	g := m.large
+	if t.admitted = make(chan struct{}); t.lane.short {
+		g = m.small
+	}
 	switch {
 	case g.enter(t):
-		return admitted
-	case w.Reject && !t.lane.ofMemory():
-		wake(g.leave(t))
-		return overLimit
+		return admitted, nil
 	case g.outside[w.ID] > w.Queue:
-		wake(g.leave(t))
-		return queueFull
-	}
-	if t.admitted = make(chan struct{}); !m.checking {
+		return queueFull, nil
+	case !m.checking:
 		m.checking = true
 		time.AfterFunc(cyclePace, m.checkCycles)
 	}
-	return queued
+	return queued, nil
+}
+
+// await returns when a queued ticket is admitted.
+func (m *Manager) await(ctx context.Context, t *ticket) error {
+	if t.claim != nil {
+		_, err := m.press(ctx, t.claim)
+		return err
+	}
+	select {
+	case <-t.admitted:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func (m *Manager) leave(tickets ...*ticket) {
+	var told []uint64
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	for _, t := range tickets {
-		wake(t.gate.leave(t))
+		if t.claim == nil {
+			wake(t.gate.leave(t))
+		} else if delete(m.claims, t.claim.ID); t.claim.told {
+			told = append(told, t.claim.ID)
+		}
 	}
+	m.mu.Unlock()
+	m.withdraw(told)
 }
 
 func (m *Manager) detach(tickets []*ticket) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, t := range tickets {
-		t.detached = true
+		if t.detached = true; t.claim != nil {
+			t.claim.Detached = true
+		}
 	}
 }
 
+// checkCycles leaves those that pass through a throttle to the leader.
 func (m *Manager) checkCycles() {
+	waits := m.cfg.Waits()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	gates := append(slices.Collect(maps.Values(m.throttles)), m.large, m.small)
-	wake(breakCycles(gates, m.cfg.Blockers))
-	if m.checking = slices.ContainsFunc(gates, func(g *gate) bool { return len(g.waiting) > 0 }); m.checking {
+	wake(breakCycles([]*gate{m.large, m.small}, func(session uint32) []uint32 { return waits[session] }))
+	if m.checking = len(m.large.waiting)+len(m.small.waiting) > 0; m.checking {
 		time.AfterFunc(cyclePace, m.checkCycles)
 	}
 }

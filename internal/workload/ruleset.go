@@ -7,7 +7,7 @@
 // A request may run many plans, as a macro does. Each is classified as it starts. The request stays under the throttles and
 // exceptions of every workload that has claimed any of them, so wrapping a query in something else frees it of none.
 //
-// A request that needs no slot and passes no threshold takes no lock and allocates nothing.
+// A request that needs no slot and passes no threshold takes no lock and allocates nothing. Only one that a throttle covers asks the leader.
 package workload
 
 import (

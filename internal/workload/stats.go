@@ -49,6 +49,15 @@ type Totals struct {
 	Delays, Rejected, Moved, Aborted, Logged int64
 }
 
+func (t *Totals) add(more Totals) {
+	for i, n := range more.Within {
+		t.Within[i] += n
+	}
+	t.Requests, t.IO, t.Delays = t.Requests+more.Requests, t.IO+more.IO, t.Delays+more.Delays
+	t.Took, t.CPU, t.Delay = t.Took+more.Took, t.CPU+more.CPU, t.Delay+more.Delay
+	t.Rejected, t.Moved, t.Aborted, t.Logged = t.Rejected+more.Rejected, t.Moved+more.Moved, t.Aborted+more.Aborted, t.Logged+more.Logged
+}
+
 func (s *stats) totals() Totals {
 	t := Totals{
 		Delays: s.delays.Load(), Delay: time.Duration(s.delay.Load()),

@@ -26,6 +26,7 @@ const (
 type Records interface {
 	Record(key bfs.Key) ([]byte, error)
 	SetRecord(key bfs.Key, value []byte) error
+	SwapRecord(key bfs.Key, old, value []byte) (bool, error)
 }
 
 // Month is what was used in a month.
@@ -53,19 +54,30 @@ type Meter struct {
 func Open(records Records, group schema.ID) (*Meter, error) {
 	m := &Meter{records: records, key: bfs.NewKey(bfs.SystemSpace, uint64(group)).Text("node-seconds")}
 	record, err := records.Record(m.key)
+	if err == nil {
+		err = m.absorb(record)
+	}
+	return m, err
+}
+
+// absorb raises each month's count to that of a record. So a leader that saves late, when another has taken over, neither undoes nor doubles any use.
+func (m *Meter) absorb(record []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	switch {
-	case err != nil || len(record) == 0:
-		return m, err
+	case len(record) == 0:
+		return nil
 	case record[0] > formatVersion:
-		return nil, sqlerr.Unsupported("a compute group's usage in format %d, which a newer server wrote,", record[0])
+		return sqlerr.Unsupported("a compute group's usage in format %d, which a newer server wrote,", record[0])
 	case len(record)%monthBytes != 1:
-		return nil, sqlerr.New(sqlerr.DataCorrupted, "the record of a compute group's usage has %d bytes", len(record))
+		return sqlerr.New(sqlerr.DataCorrupted, "the record of a compute group's usage has %d bytes", len(record))
 	}
 	for entry := range slices.Chunk(record[1:], monthBytes) {
 		start, used := binary.BigEndian.Uint64(entry), binary.BigEndian.Uint64(entry[8:])
-		m.months = append(m.months, Month{time.Unix(int64(start), 0).UTC(), int64(used)})
+		month := m.month(time.Unix(int64(start), 0))
+		month.NodeMicroseconds = max(month.NodeMicroseconds, int64(used))
 	}
-	return m, nil
+	return nil
 }
 
 // AddNodes says that some nodes have started now, or stopped if the number is negative.
@@ -120,11 +132,10 @@ func (m *Meter) month(t time.Time) *Month {
 
 // Save makes the count up to now durable. It writes nothing if nothing has been used since the last time.
 func (m *Meter) Save(now time.Time) error {
-	record := m.takeUnsaved(now)
-	if record == nil {
+	if !m.takeUnsaved(now) {
 		return nil
 	}
-	err := m.records.SetRecord(m.key, record)
+	err := m.store()
 	if err != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -133,13 +144,32 @@ func (m *Meter) Save(now time.Time) error {
 	return err
 }
 
-func (m *Meter) takeUnsaved(now time.Time) []byte {
+func (m *Meter) store() error {
+	for {
+		old, err := m.records.Record(m.key)
+		if err == nil {
+			err = m.absorb(old)
+		}
+		if err != nil {
+			return err
+		}
+		if swapped, err := m.records.SwapRecord(m.key, old, m.encode()); swapped || err != nil {
+			return err
+		}
+	}
+}
+
+func (m *Meter) takeUnsaved(now time.Time) (unsaved bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.count(now); !m.unsaved {
-		return nil
-	}
-	m.unsaved = false
+	m.count(now)
+	unsaved, m.unsaved = m.unsaved, false
+	return unsaved
+}
+
+func (m *Meter) encode() []byte {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	record := []byte{formatVersion}
 	for _, month := range m.months {
 		record = binary.BigEndian.AppendUint64(record, uint64(month.Start.Unix()))

@@ -59,6 +59,16 @@ func TestWhatWasSavedOutlastsTheMeter(t *testing.T) {
 	require.Equal(t, []meter.Month{{february, 0}}, open(t, records).Months(later))
 }
 
+func TestALateSaveNeitherUndoesNorDoubles(t *testing.T) {
+	records := newRecords(t)
+	deposed, successor := open(t, records), open(t, records)
+	deposed.AddNodes(january, 1)
+	successor.AddNodes(january, 1)
+	require.NoError(t, successor.Save(january.Add(9*time.Second)))
+	require.NoError(t, deposed.Save(january.Add(2*time.Second)))
+	require.Equal(t, 9.0, open(t, records).ThisMonth(january).NodeSeconds())
+}
+
 func TestUnknownRecordsAreRefused(t *testing.T) {
 	records := newRecords(t)
 	for code, record := range map[sqlerr.Code][]byte{sqlerr.FeatureNotSupported: {2}, sqlerr.DataCorrupted: {1, 0, 0}} {

@@ -1,8 +1,10 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"sync"
@@ -101,7 +103,7 @@ type brood struct {
 func (r *brood) Start(ctx context.Context, slot int) (*Node, error) {
 	c := r.children
 	args := []string{
-		"node", "--with-parent", "--listen", "127.0.0.1:0", "--dir", c.folders.path(r.spec.seat(slot)),
+		"node", "--with-parent", "--listen", net.JoinHostPort(cmp.Or(c.config.Host, "127.0.0.1"), "0"), "--dir", c.folders.path(r.spec.seat(slot)),
 		"--memory", strconv.FormatInt(r.memory, 10), "--cache-size", strconv.FormatInt(r.cacheSize, 10),
 	}
 	if r.spec.Analytic {

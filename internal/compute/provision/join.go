@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/fabric"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -23,7 +26,7 @@ var errUnreached = errors.New("the primary cannot reach this node (see --listen 
 
 // Joiner is a node's end of a [Pool]. While the primary cannot be reached its methods try again, until ctx ends, which is no error.
 type Joiner struct {
-	Pool        string // The address of the primary's pool.
+	Pool        string // The address of the primary's pool, or those of its members' pools with commas between.
 	Credentials fabric.Credentials
 	Log         *slog.Logger
 }
@@ -33,11 +36,28 @@ type refusal struct{ error }
 
 // ObjectStore asks the primary for the URL of its object store.
 func (j Joiner) ObjectStore(ctx context.Context) (url string, err error) {
-	err = j.persist(ctx, func(_ *line, g greeting) error {
-		url = g.ObjectStore
+	var first sync.Once
+	err = j.persistAtEach(ctx, func(_ string, _ *line, g greeting) error {
+		first.Do(func() { url = g.ObjectStore })
 		return nil
 	})
 	return url, err
+}
+
+// persistAtEach is persist at every pool at once, until it ends at one. So whichever member leads has the node.
+func (j Joiner) persistAtEach(ctx context.Context, use func(pool string, l *line, g greeting) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var all errgroup.Group
+	for pool := range strings.SplitSeq(j.Pool, ",") {
+		one := j
+		one.Pool = strings.TrimSpace(pool)
+		all.Go(func() error {
+			defer cancel()
+			return one.persist(ctx, func(l *line, g greeting) error { return use(one.Pool, l, g) })
+		})
+	}
+	return all.Wait()
 }
 
 // Stay keeps a node in the pool, joining again whenever the line is lost, until ctx ends or the primary
@@ -47,7 +67,8 @@ func (j Joiner) Stay(ctx context.Context, address string, analytic bool) error {
 	if err != nil {
 		return err
 	}
-	return j.persist(ctx, func(l *line, _ greeting) error {
+	return j.persistAtEach(ctx, func(pool string, l *line, _ greeting) error {
+		address := address
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			address = net.JoinHostPort(l.LocalAddr().(*net.TCPAddr).IP.String(), port)
 		}
@@ -64,7 +85,7 @@ func (j Joiner) Stay(ctx context.Context, address string, analytic bool) error {
 		case v.Refusal != "":
 			return fmt.Errorf("%w: %s", errUnreached, v.Refusal)
 		}
-		j.Log.Info("joined the pool", "pool", j.Pool, "address", address)
+		j.Log.Info("joined the pool", "pool", pool, "address", address)
 		return l.hold()
 	})
 }

@@ -61,8 +61,9 @@ type Config struct {
 	Pool              string
 	Executable        string // Serves as a node when given the argument "node".
 	Dir               string
-	Memory, CacheSize int64 // Bytes, for all children together.
-	Pin               bool  // Each child, with its workers, keeps to one core.
+	Host              string // Where they listen, which every member must reach; loopback if empty.
+	Memory, CacheSize int64  // Bytes, for all children together.
+	Pin               bool   // Each child, with its workers, keeps to one core.
 }
 
 // Open returns the provisioner that a configuration asks for.

@@ -1,6 +1,7 @@
 package dbc
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -13,7 +14,9 @@ import (
 )
 
 // ComputeHost is what the views of compute groups need of the session that runs a statement.
-type ComputeHost interface{ ComputeStatus() []compute.GroupStatus }
+type ComputeHost interface {
+	ComputeStatus(context.Context) ([]compute.GroupStatus, error)
+}
 
 func init() {
 	// Teradata also has the tables under some of its views.
@@ -81,7 +84,11 @@ func (g seenGroup) only(needs insight, cell any) any {
 func groupView(name string, rows func(*dictionary.Dictionary, seenGroup, emit) error, columns string) dictionary.Table {
 	return dictionary.Table{Name: name, Columns: "computegroupname text, " + columns, Live: true, Rows: func(d *dictionary.Dictionary, emit emit) error {
 		statuses := map[schema.ID]compute.GroupStatus{}
-		for _, status := range d.Host().(ComputeHost).ComputeStatus() {
+		all, err := d.Host().(ComputeHost).ComputeStatus(d.Context())
+		if err != nil {
+			return err
+		}
+		for _, status := range all {
 			statuses[status.ID] = status
 		}
 		for _, g := range d.ComputeGroups() {

@@ -1,12 +1,14 @@
 package dbc
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
@@ -14,7 +16,10 @@ import (
 )
 
 // WorkloadHost is what the views of workloads need of the session that runs a statement.
-type WorkloadHost interface{ Workloads() *workload.Manager }
+type WorkloadHost interface {
+	Workloads() *workload.Manager
+	Backend() *activity.Backend
+}
 
 const thresholdColumns = "cpuseconds float8, iomb float8, spoolmb float8, elapsedseconds float8, delayseconds float8, skewpercent float8"
 
@@ -31,7 +36,8 @@ func init() {
 	view("workloadstatusv", forOperators(workloadStatusRows), `wdid int8, wdname text, running int4, delayed int4, requests int8, cputime float8, iokb float8,
 		delays int8, delaytime float8, rejected int8, moved int8, aborted int8, logged int8`)
 	view("workloadrequestsv", requestRows, `sessionid int4, username text, requeststate text, delayedby text, wdid int8, wdname text, currentwdid int8,
-		currentwdname text, starttime timestamptz, runtime float8, delaytime float8, ampcputime float8, reqiokb float8, spoolusage int8, querytext text`)
+		currentwdname text, starttime timestamptz, runtime float8, delaytime float8, ampcputime float8, reqiokb float8, spoolusage int8, querytext text,
+		membername text`)
 }
 
 // operates reports whether the current role may see whom the rules are about, and everyone's requests.
@@ -169,11 +175,14 @@ func poolUserRows(d *dictionary.Dictionary, emit emit) error {
 func kilobytes(bytes int64) float64 { return float64(bytes) / 1024 }
 
 func workloadStatusRows(d *dictionary.Dictionary, emit emit) error {
-	for _, s := range d.Host().(WorkloadHost).Workloads().Status() {
-		emit(append(idAndName(s.Workload), s.Running, s.Delayed, s.Requests, s.CPU.Seconds(), kilobytes(s.IO),
-			s.Delays, s.Delay.Seconds(), s.Rejected, s.Moved, s.Aborted, s.Logged))
+	host := d.Host().(WorkloadHost)
+	statuses, absent := host.Workloads().Status(d.Context())
+	host.Backend().WarnLater(absent.Warning("requests"))
+	for _, s := range statuses {
+		emit(row{s.ID, s.Name, s.Running, s.Delayed, s.Requests, s.CPU.Seconds(), kilobytes(s.IO),
+			s.Delays, s.Delay.Seconds(), s.Rejected, s.Moved, s.Aborted, s.Logged})
 	}
-	return nil
+	return context.Cause(d.Context())
 }
 
 // requestRows shows a statement's text only to those who could read it in pg_stat_activity.
@@ -182,9 +191,12 @@ func requestRows(d *dictionary.Dictionary, emit emit) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range d.Host().(WorkloadHost).Workloads().Requests() {
+	host := d.Host().(WorkloadHost)
+	requests, absent := host.Workloads().Requests(d.Context())
+	host.Backend().WarnLater(absent.Warning("requests"))
+	for _, r := range requests {
 		state, used, text := "RUNNING", row{nil, nil, nil}, any(nil)
-		if actsAs(d, r.Backend.User) || d.Rights().Inherits(catalog.ReadAllStats) {
+		if actsAs(d, r.User) || d.Rights().Inherits(catalog.ReadAllStats) {
 			text = r.Text
 		} else if !seesAll {
 			continue
@@ -192,11 +204,11 @@ func requestRows(d *dictionary.Dictionary, emit emit) error {
 		if r.DelayedBy != "" {
 			state = "DELAYED"
 		}
-		if r.Measured {
-			used = row{r.CPU.Seconds(), kilobytes(r.IO), r.Spool}
+		if r.Use != nil {
+			used = row{r.Use.CPU.Seconds(), kilobytes(r.Use.IO), r.Use.Spool}
 		}
-		emit(slices.Concat(row{int64(r.Backend.PID), r.Backend.UserName, state, orNull(r.DelayedBy)}, idAndName(r.First), idAndName(r.Final),
-			row{r.Began, r.Elapsed.Seconds(), r.Delay.Seconds()}, used, row{text}))
+		emit(slices.Concat(row{int64(r.Session), r.UserName, state, orNull(r.DelayedBy), r.First.ID, r.First.Name, r.Present.ID, r.Present.Name},
+			row{r.Began, r.Elapsed.Seconds(), r.Delay.Seconds()}, used, row{text, r.Member.String()}))
 	}
-	return nil
+	return context.Cause(d.Context())
 }

@@ -6,7 +6,9 @@
 package dbql
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/activity"
@@ -89,17 +91,13 @@ func (t table) read(d *dictionary.Dictionary, request *types.SystemRead) error {
 		}
 		return request.Next()
 	}
-	for _, class := range querylog.Classes {
-		if request.Key >= 0 && request.Value.Str() != class.String() {
-			continue
-		}
-		err := host(d).QueryLog().Scan(class, user, func(e *querylog.Entry) error {
-			r.Entry = e
-			return t.each(r, emit)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return context.Cause(d.Context())
+	classes := slices.DeleteFunc(slices.Clone(querylog.Classes[:]), func(class querylog.Class) bool {
+		return request.Key >= 0 && request.Value.Str() != class.String()
+	})
+	absent, err := host(d).QueryLog().ScanEverywhere(d.Context(), classes, user, func(e *querylog.Entry) error {
+		r.Entry = e
+		return t.each(r, emit)
+	})
+	host(d).Backend().WarnLater(absent.Warning("query log"))
+	return cmp.Or(err, context.Cause(d.Context()))
 }

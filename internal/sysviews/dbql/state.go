@@ -42,8 +42,10 @@ func statusRows(d *dictionary.Dictionary, emit func(dictionary.Row)) error {
 	if !seesAll(d) {
 		return nil
 	}
+	statuses, absent := host(d).QueryLog().StatusEverywhere(d.Context())
+	host(d).Backend().WarnLater(absent.Warning("query log"))
 	for _, class := range querylog.Classes {
-		s, since := host(d).QueryLog().Status(class), time.Time{}
+		s, since := statuses[class], time.Time{}
 		if s.Since != 0 {
 			since = time.UnixMicro(s.Since)
 		}

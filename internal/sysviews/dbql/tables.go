@@ -58,7 +58,7 @@ func ofStep(definition string, value func(*querylog.Step) types.Value) column {
 // identified puts first the columns that all the tables have.
 func identified(columns ...column) []column {
 	return append([]column{
-		{"procid int4", func(*row) types.Value { return integer(1) }}, // A server has one coordinator.
+		{"procid int4", func(r *row) types.Value { return integer(int64(r.Member)) }},
 		{"collecttimestamp timestamptz", func(r *row) types.Value { return integer(r.Collected) }},
 		{"queryid int8", func(r *row) types.Value { return integer(r.ID) }},
 		{"logclass text", func(r *row) types.Value { return text(r.Class.String()) }},

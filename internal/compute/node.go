@@ -22,8 +22,8 @@ var (
 	errEnded     = errors.New("it has ended")
 )
 
-// member is a node in a slot.
-type member struct {
+// recruit is a node in a slot.
+type recruit struct {
 	provided *provision.Node
 	node     *fabric.Node
 	life     context.Context // Ends when it is lost, or its cluster stops.
@@ -35,14 +35,14 @@ type member struct {
 }
 
 // enlist returns a node that has answered.
-func (c *cluster) enlist(slot int, reservation provision.Reservation) (_ *member, err error) {
+func (c *cluster) enlist(slot int, reservation provision.Reservation) (_ *recruit, err error) {
 	ctx, cancel := context.WithTimeoutCause(c.life, startTimeout, errSlowStart)
 	defer cancel()
-	m := &member{}
+	m := &recruit{}
 	if m.provided, err = reservation.Start(ctx, slot); err != nil {
 		return nil, err
 	}
-	if m.node, err = fabric.Dial(m.provided.Address, c.group.manager.config.Credentials); err != nil {
+	if m.node, err = fabric.Dial(m.provided.Address, c.group.fleet.config.Credentials); err != nil {
 		m.provided.Stop(true)
 		return nil, err
 	}
@@ -54,18 +54,18 @@ func (c *cluster) enlist(slot int, reservation provision.Reservation) (_ *member
 	return m, nil
 }
 
-func (m *member) poll() (fabric.Status, error) {
+func (m *recruit) poll() (fabric.Status, error) {
 	ctx, cancel := context.WithTimeout(m.life, silence)
 	defer cancel()
 	return m.node.Status(ctx)
 }
 
 // watch keeps the node's status fresh and tells it of dead objects. It returns why the node serves no longer.
-func (m *member) watch(g *group) error {
+func (m *recruit) watch(g *group) error {
 	telling := make(chan struct{})
 	go func(warm bool) {
 		defer close(telling)
-		g.manager.notices.deliver(m.life, m.node, warm)
+		g.fleet.notices.deliver(m.life, m.node, warm)
 	}(m.status.CacheBytes > 0)
 	defer func() { <-telling }()
 
@@ -92,7 +92,7 @@ func (m *member) watch(g *group) error {
 	return context.Cause(m.life)
 }
 
-func (m *member) stop(lost bool) {
+func (m *recruit) stop(lost bool) {
 	m.dismiss(nil)
 	m.node.Close()
 	m.provided.Stop(lost)
