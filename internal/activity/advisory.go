@@ -1,9 +1,9 @@
 package activity
 
 import (
-	"sync/atomic"
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"

@@ -12,9 +12,9 @@ import (
 	"github.com/tarn-db/tarn/internal/querylog/band"
 	"github.com/tarn-db/tarn/internal/sql/parser"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // maxShownBytes bounds the text of a statement as others see it.
@@ -209,6 +209,17 @@ func (b *Backend) Status() Status {
 		s.TransactionStart = time.Time{}
 	}
 	return s
+}
+
+// awaited returns the lock that the session waits for, or nil. It spares the leader the question if there can be none.
+func (b *Backend) awaited() bfs.Key {
+	b.mu.Lock()
+	working := b.status.State == Active && b.status.DelayedBy == ""
+	b.mu.Unlock()
+	if !working {
+		return nil
+	}
+	return b.Party.Awaited()
 }
 
 // Shown returns a statement's text as a view or a log may show it: bounded, valid, and without passwords.

@@ -65,7 +65,7 @@ const (
 var errCanceled = sqlerr.New(sqlerr.QueryCanceled, "the statement was canceled at the client's request")
 
 func (r *Registry) seen(b *Backend) Seen {
-	return Seen{b.Identity, b.Status(), b.Chosen(), r.members.Self(), b.TransactionID(), b.Party.Awaited()}
+	return Seen{b.Identity, b.Status(), b.Chosen(), r.members.Self(), b.TransactionID(), b.awaited()}
 }
 
 // serveSession answers a call about one session, with the zero answer if that has gone.

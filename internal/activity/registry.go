@@ -139,7 +139,7 @@ func (r *Registry) All() []*Backend {
 func (r *Registry) Waits() map[uint32][]uint32 {
 	waits := map[uint32][]uint32{}
 	for _, b := range r.All() {
-		if b.Party.Awaited() != nil {
+		if b.awaited() != nil {
 			waits[b.PID] = b.Party.Blockers()
 		}
 	}

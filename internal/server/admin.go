@@ -21,10 +21,11 @@ const Admin = "admin"
 func PasswordFile(dataDir string) string { return filepath.Join(dataDir, "admin-password") }
 
 func ensureAdmin(ctx context.Context, engine *session.Engine, cfg Config) error {
-	admin, err := engine.FirstUser()
-	if err != nil {
-		return err
-	}
+	return engine.WithFirstUser(ctx, func(admin *catalog.Role) error { return completeAdmin(ctx, engine, cfg, admin) })
+}
+
+// completeAdmin makes the user if it is nil.
+func completeAdmin(ctx context.Context, engine *session.Engine, cfg Config, admin *catalog.Role) error {
 	password := cfg.AdminPassword
 	if admin != nil {
 		if password != "" && auth.CheckPassword(admin.Verifier, password) != nil {

@@ -27,8 +27,8 @@ const endingTime = 10 * time.Second
 // clients is what an engine knows of those who connect to it, or try to.
 type clients struct {
 	*activity.Registry
-	audit    *audit.Log
-	queries  *querylog.Log
+	audit   *audit.Log
+	queries *querylog.Log
 	doorman *doorman
 }
 

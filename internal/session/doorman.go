@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tarn-db/tarn/internal/auth"
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -46,4 +47,18 @@ func openDoorman(txns *txn.Manager) (*doorman, error) {
 			return &doorman{key}, nil // A server with a full disk must still start.
 		}
 	}
+}
+
+// WithFirstUser passes on the result of [Engine.FirstUser] while no other member does, so that only one of them makes that user.
+func (e *Engine) WithFirstUser(ctx context.Context, use func(*catalog.Role) error) error {
+	tx := e.txns.Begin(txn.ReadCommitted)
+	defer tx.Rollback()
+	if err := tx.Lock(ctx, bfs.NewKey(bfs.SystemSpace, 0).Text("first user"), txn.Exclusive); err != nil {
+		return err
+	}
+	first, err := e.FirstUser()
+	if err != nil {
+		return err
+	}
+	return use(first)
 }

@@ -9,13 +9,13 @@ import (
 
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/audit"
+	"github.com/tarn-db/tarn/internal/auth"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sysviews"
 	"github.com/tarn-db/tarn/internal/txn"
-	"github.com/tarn-db/tarn/internal/auth"
 )
 
 var errThrottled = sqlerr.New(sqlerr.InvalidAuthorization, "too many logins have failed, so this one was not tried").
