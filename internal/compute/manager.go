@@ -118,13 +118,15 @@ func (m *Manager) follow() error {
 func (m *Manager) lead(ctx context.Context) {
 	f, tenure := newFleet(ctx, m), m.config.Members.Tenure()
 	defer func() {
-		m.following.Lock() // No group is added from now on.
-		defer m.following.Unlock()
+		m.following.Lock() // No group is added after this.
+		m.followed = false
+		m.following.Unlock()
 		f.running.Wait()
 	}()
 	takeOffice := func() error {
 		m.following.Lock()
 		defer m.following.Unlock()
+		m.followed = false
 		definitions, err := m.config.Groups()
 		if err == nil {
 			err = f.follow(definitions)

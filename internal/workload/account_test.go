@@ -20,7 +20,7 @@ import (
 func open(t *testing.T, workloads ...catalog.Workload) *Manager {
 	m, err := Open(Config{
 		Rules:  func() (*catalog.WorkloadRules, error) { return &catalog.WorkloadRules{Workloads: workloads}, nil },
-		Memory: 1 << 30, Waits: func() map[uint32][]uint32 { return map[uint32][]uint32{} },
+		Memory: 1 << 30, Waits: func() map[uint32][]uint32 { return nil },
 		Members: member.NewAlone(member.Addresses{}, ""), Log: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(t, err)

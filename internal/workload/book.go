@@ -55,11 +55,12 @@ func (b *book) takeCensus(ctx context.Context) (complete bool) {
 	whole := slices.ContainsFunc(cluster.Status().Members, func(m member.Info) bool { return m.Up && !b.hasCounted(m) })
 	b.mu.Lock()
 	before := maps.Clone(b.places) // A claim that comes later may be missing from its member's answer.
+	queues := slices.ContainsFunc(slices.Collect(maps.Values(b.gates)), func(g *gate) bool { return len(g.waiting) > 0 })
 	b.mu.Unlock()
 	if len(before) == 0 && !whole {
 		return true
 	}
-	replies, absent := censusCall.Survey(ctx, cluster, census{b.tenure, whole})
+	replies, absent := censusCall.Survey(ctx, cluster, census{b.tenure, whole, queues})
 
 	b.mu.Lock()
 	defer b.mu.Unlock()

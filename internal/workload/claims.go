@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -49,6 +50,7 @@ type ruling struct {
 type census struct {
 	Tenure uint64
 	Whole  bool
+	Waits  bool // Some request is queued, so the leader looks for cycles.
 }
 
 type censusAnswer struct {
@@ -135,7 +137,9 @@ func (m *Manager) withdraw(ids []uint64) {
 }
 
 func (m *Manager) answerCensus(_ context.Context, _ member.ID, asked census) (answer censusAnswer, _ error) {
-	answer.Waits = m.cfg.Waits()
+	if answer.Waits = map[uint32][]uint32{}; asked.Waits {
+		maps.Copy(answer.Waits, m.cfg.Waits())
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.countedBy = max(m.countedBy, asked.Tenure)
