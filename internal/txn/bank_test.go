@@ -137,47 +137,45 @@ func (b *bank) step(ctx context.Context, random *rand.Rand, id string) error {
 
 func TestBankKeepsItsBooksThroughCrashes(t *testing.T) {
 	const rounds, clients, steps = 12, 6, 25
-	for _, stores := range []int{1, 3} {
-		files, mustSurvive := vfs.NewCrashableMem(), map[string]bool{}
-		for seed := range uint64(rounds) {
-			t.Run(fmt.Sprintf("stores=%d/seed=%d", stores, seed), func(t *testing.T) {
-				var disk hookedFS
-				running := files
-				b := &bank{Manager: start(t, disk.wrap(running), stores), promise: map[string]bool{}}
-				if seed%2 == 1 {
-					b.spillAt = 1 // Every commit is a load.
-				}
-				recovered, err := audit(b.Manager)
-				require.NoError(t, err)
-				for id := range mustSurvive {
-					require.True(t, slices.Contains(recovered, id), "transfer %s was lost", id)
-				}
-				b.promised(recovered...)
+	files, mustSurvive := vfs.NewCrashableMem(), map[string]bool{}
+	for seed := range uint64(rounds) {
+		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
+			var disk hookedFS
+			running := files
+			b := &bank{Manager: start(t, disk.wrap(running)), promise: map[string]bool{}}
+			if seed%2 == 1 {
+				b.spillAt = 1 // Every commit is a load.
+			}
+			recovered, err := audit(b.Manager)
+			require.NoError(t, err)
+			for id := range mustSurvive {
+				require.True(t, slices.Contains(recovered, id), "transfer %s was lost", id)
+			}
+			b.promised(recovered...)
 
-				// The power fails just before one of the first syncs. The clients carry on, unheeded.
-				countdown := 1 + rand.New(rand.NewPCG(seed, 0)).IntN(15*stores)
-				disk.onLogSync(func(string) error {
-					b.mu.Lock()
-					defer b.mu.Unlock()
-					if countdown--; countdown == 0 {
-						mustSurvive, b.promise = b.promise, map[string]bool{}
-						files = crash(running, int(seed%3)*50, seed)
-					}
-					return nil
-				})
-				var group errgroup.Group
-				for client := range uint64(clients) {
-					group.Go(func() (err error) {
-						random := rand.New(rand.NewPCG(seed, client))
-						for i := 0; err == nil && i < steps; i++ {
-							err = b.step(t.Context(), random, fmt.Sprint(seed, "-", client, "-", i))
-						}
-						return err
-					})
+			// The power fails just before one of the first syncs. The clients carry on, unheeded.
+			countdown := 1 + rand.New(rand.NewPCG(seed, 0)).IntN(15)
+			disk.onLogSync(func(string) error {
+				b.mu.Lock()
+				defer b.mu.Unlock()
+				if countdown--; countdown == 0 {
+					mustSurvive, b.promise = b.promise, map[string]bool{}
+					files = crash(running, int(seed%3)*50, seed)
 				}
-				require.NoError(t, group.Wait())
-				require.NotSame(t, running, files, "the crash never came")
+				return nil
 			})
-		}
+			var group errgroup.Group
+			for client := range uint64(clients) {
+				group.Go(func() (err error) {
+					random := rand.New(rand.NewPCG(seed, client))
+					for i := 0; err == nil && i < steps; i++ {
+						err = b.step(t.Context(), random, fmt.Sprint(seed, "-", client, "-", i))
+					}
+					return err
+				})
+			}
+			require.NoError(t, group.Wait())
+			require.NotSame(t, running, files, "the crash never came")
+		})
 	}
 }

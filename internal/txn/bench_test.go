@@ -113,7 +113,7 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 	point("seek", func() { ranged(bfs.Range{Low: key, High: end}, 1) })
-	point("uncached", func() { _, _, _ = m.stores[0].Probe(key, tx.at) })
+	point("uncached", func() { _, _, _ = m.store.Probe(key, tx.at) })
 	for row := range count {
 		_, _, _ = tx.Get(setRow(key, row))
 	}

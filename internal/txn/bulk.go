@@ -16,20 +16,14 @@ func (t *Txn) needsLoad() bool {
 	return t.work.spread.Spilled() || t.work.spread.Size() > t.manager.spillAt/loadShare
 }
 
-// persistWithLoads commits the rows in SpreadSpace as a [bfs.Load] on each store. Until they are
-// all in the stores the transaction has no commit timestamp, so nobody waits for it.
-func (t *Txn) persistWithLoads(ctx context.Context) (err error) {
+// persistWithLoad commits the rows in SpreadSpace as a [bfs.Load]. Until they are all
+// in the store the transaction has no commit timestamp, so nobody waits for it.
+func (t *Txn) persistWithLoad(ctx context.Context) (err error) {
 	m, w := t.manager, t.work
-	provisional := m.clock.provisional()
-	loads := make([]*bfs.Load, len(m.stores))
-	for place, s := range m.stores {
-		loads[place] = s.NewLoad(provisional)
-	}
+	load := m.store.NewLoad(m.clock.provisional())
 	defer func() {
 		if err != nil && !sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
-			for _, l := range loads {
-				l.Abort()
-			}
+			load.Abort()
 		}
 	}()
 	const checkEvery = 4096
@@ -38,7 +32,7 @@ func (t *Txn) persistWithLoads(ctx context.Context) (err error) {
 		if rows++; rows%checkEvery == 0 && ctx.Err() != nil {
 			return false, context.Cause(ctx)
 		}
-		return true, loads[row.Key.AMP(len(loads))].Add(row.Mutation)
+		return true, load.Add(row.Mutation)
 	})
 	if err != nil {
 		return err
@@ -47,15 +41,11 @@ func (t *Txn) persistWithLoads(ctx context.Context) (err error) {
 	if err := t.checkRoom(w.kept.Size()); err != nil {
 		return err
 	}
-	byPlace := m.byPlace(w.mutations)
-	for place, l := range loads {
-		if l.Empty() {
-			continue
-		}
-		if err := m.whileOpen(l.Ingest); err != nil {
+	if !load.Empty() {
+		if err := m.whileOpen(load.Ingest); err != nil {
 			return err
 		}
-		byPlace[place] = append(byPlace[place], l.Adoption())
+		w.mutations = append(w.mutations, load.Adoption())
 	}
-	return t.commitShares(m.shares(byPlace), loads)
+	return t.commit()
 }

@@ -57,69 +57,64 @@ func requireNoLeftovers(t *testing.T, m *Manager, files vfs.FS) {
 	for row := range loadRows {
 		require.Equal(t, 1, versionsOf(t, m, rowKey(1, row)))
 	}
-	for place := range m.stores {
-		scratch, _ := files.List(fmt.Sprint("store", place, "/scratch"))
-		require.Empty(t, scratch)
-	}
+	scratch, _ := files.List("store/scratch")
+	require.Empty(t, scratch)
 }
 
 // The power fails before each sync of the commit in turn, with none, half or all of what was not synced kept.
 func TestALoadIsWholeOrAbsentWheneverThePowerFails(t *testing.T) {
-	for _, stores := range []int{1, 2} {
-		var disk hookedFS
-		files := vfs.NewCrashableMem()
-		m := start(t, disk.wrap(files), stores)
-		require.NoError(t, stageLoad(m, "old").Commit(t.Context()))
-		m.spillAt = maxSpillAt
-		require.NoError(t, set(m, "old", rowKey(1, 7))) // The load overlaps the memtable.
-		tx := stageLoad(m, "new")
-		var mu sync.Mutex
-		var crashes []*vfs.MemFS
-		disk.set(func(op errorfs.Op) error {
-			if isSync(op) {
-				mu.Lock()
-				defer mu.Unlock()
-				crashes = append(crashes, crash(files, len(crashes)%3*50, 1))
-			}
-			return nil
-		})
-		require.NoError(t, tx.Commit(t.Context()))
-		disk.Store(nil)
-		mu.Lock()
-		all := append(slices.Clone(crashes), crash(files, 0, 1))
-		mu.Unlock()
-
-		outcome, hidden := "", false
-		for i, crashed := range all {
-			t.Run(fmt.Sprintf("stores=%d/crash=%d", stores, i), func(t *testing.T) {
-				m := start(t, crashed, stores)
-				outcome = loadedNow(t, m)
-				hidden = hidden || outcome == "old" && versionsOf(t, m, rowKey(1, 0)) > 1
-				requireNoLeftovers(t, m, crashed)
-				require.Equal(t, outcome, loadedNow(t, m))
-				require.Equal(t, outcome, loadedNow(t, start(t, crash(crashed, 50, uint64(i)), stores)))
-			})
+	var disk hookedFS
+	files := vfs.NewCrashableMem()
+	m := start(t, disk.wrap(files))
+	require.NoError(t, stageLoad(m, "old").Commit(t.Context()))
+	m.spillAt = maxSpillAt
+	require.NoError(t, set(m, "old", rowKey(1, 7))) // The load overlaps the memtable.
+	tx := stageLoad(m, "new")
+	var mu sync.Mutex
+	var crashes []*vfs.MemFS
+	disk.set(func(op errorfs.Op) error {
+		if isSync(op) {
+			mu.Lock()
+			defer mu.Unlock()
+			crashes = append(crashes, crash(files, len(crashes)%3*50, 1))
 		}
-		require.Equal(t, "new", outcome, "the commit had returned")
-		require.True(t, hidden, "no crash came between the ingestion and the commit")
+		return nil
+	})
+	require.NoError(t, tx.Commit(t.Context()))
+	disk.Store(nil)
+	mu.Lock()
+	all := append(slices.Clone(crashes), crash(files, 0, 1))
+	mu.Unlock()
+
+	outcome, hidden := "", false
+	for i, crashed := range all {
+		t.Run(fmt.Sprintf("crash=%d", i), func(t *testing.T) {
+			m := start(t, crashed)
+			outcome = loadedNow(t, m)
+			hidden = hidden || outcome == "old" && versionsOf(t, m, rowKey(1, 0)) > 1
+			requireNoLeftovers(t, m, crashed)
+			require.Equal(t, outcome, loadedNow(t, m))
+			require.Equal(t, outcome, loadedNow(t, start(t, crash(crashed, 50, uint64(i)))))
+		})
 	}
+	require.Equal(t, "new", outcome, "the commit had returned")
+	require.True(t, hidden, "no crash came between the ingestion and the commit")
 }
 
 func TestNobodyWaitsForALoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var disk hookedFS
-		m := start(t, disk.wrap(vfs.NewMem()), 2)
+		m := start(t, disk.wrap(vfs.NewMem()))
 		require.NoError(t, stageLoad(m, "old").Commit(t.Context()))
 		tx, gate, result := stageLoad(m, "new"), make(chan struct{}), make(chan error)
-		disk.set(func(op errorfs.Op) error { // The first store has the rows by the time that the second takes them.
-			if op.Kind == errorfs.OpLink && strings.HasPrefix(op.Path, "store1") {
+		disk.set(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpLink {
 				<-gate
 			}
 			return nil
 		})
 		go func() { result <- tx.Commit(t.Context()) }()
 		synctest.Wait()
-		require.Equal(t, 2, versionsOf(t, m, rowKey(1, 0)))
 		require.NoError(t, set(m, "meanwhile", x.Uint64(1), y))
 		during := m.Begin(RepeatableRead)
 		require.Equal(t, "old", loaded(t, during))
@@ -133,18 +128,19 @@ func TestNobodyWaitsForALoad(t *testing.T) {
 	})
 }
 
-func TestALoadThatFailsOnOneStoreLeavesNothingOnAnother(t *testing.T) {
+func TestALoadThatFailsLeavesNothing(t *testing.T) {
 	var disk hookedFS
 	files := vfs.NewMem()
-	m := start(t, disk.wrap(files), 2)
+	m := start(t, disk.wrap(files))
 	require.NoError(t, stageLoad(m, "old").Commit(t.Context()))
+	lost := stageLoad(m, "lost")
 	disk.set(func(op errorfs.Op) error {
-		if op.Kind == errorfs.OpOpen && strings.HasPrefix(op.Path, "store1/scratch") {
+		if op.Kind == errorfs.OpOpen && strings.HasPrefix(op.Path, "store/scratch") {
 			return errorfs.ErrInjected
 		}
 		return nil
 	})
-	require.ErrorContains(t, stageLoad(m, "lost").Commit(t.Context()), "injected")
+	require.ErrorContains(t, lost.Commit(t.Context()), "injected")
 	require.Equal(t, "old", loadedNow(t, m))
 	require.NoError(t, set(m, "old", rowKey(1, 0)))
 	requireNoLeftovers(t, m, files)
@@ -155,7 +151,7 @@ func TestALoadThatFailsOnOneStoreLeavesNothingOnAnother(t *testing.T) {
 }
 
 func TestALoadCanBeCanceled(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	m.spillAt = 100_000
 	tx := m.Begin(ReadCommitted)
 	for row := range 10_000 {
@@ -168,7 +164,7 @@ func TestALoadCanBeCanceled(t *testing.T) {
 }
 
 func TestARangeDoesNotMeetTheWritesOfItsVisits(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	tx, visits := stageLoad(m, "v"), 0
 	require.NoError(t, tx.Range(bfs.Under(treeStem(1)), func(_ bfs.Key, value []byte) (bool, error) {
 		for row := range loadRows { // Enough to spill, and to merge runs if that were allowed.

@@ -73,7 +73,7 @@ type Follower struct{ m *Manager }
 
 // NewMember returns the manager of a member's store, which the log alone may write to.
 func NewMember(store *bfs.Store, cluster Cluster) (*Manager, Follower) {
-	m := &Manager{stores: []*bfs.Store{store}, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt, members: cluster, cluster: cluster}
+	m := &Manager{store: store, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt, members: cluster, cluster: cluster}
 	m.clock.follow(store.Ceiling())
 	m.changes.start(store.Ceiling())
 	m.serveMembers()
@@ -86,7 +86,7 @@ func (f Follower) Applied(ts Timestamp, mutations []bfs.Mutation, foreign bool) 
 	var observed []bfs.Mutation
 	for _, mutation := range mutations {
 		if mutation.Operation == bfs.Adopt {
-			for _, stem := range m.stores[0].Adopted(mutation) {
+			for _, stem := range m.store.Adopted(mutation) {
 				m.changes.note(stem.Space(), stem.ID(), ts)
 			}
 			continue
@@ -184,7 +184,7 @@ func (t *Txn) stage(ctx context.Context) (load Timestamp, err error) {
 	var arena bfs.Arena
 	size, deletes := 0, true
 	send := func() error {
-		if err := t.manager.stores[0].CheckRoom(int64(size), deletes); err != nil {
+		if err := t.manager.store.CheckRoom(int64(size), deletes); err != nil {
 			return err
 		}
 		outcome, err := t.manager.cluster.Submit(Change{Kind: Stage, Life: t.life, At: load, Mutations: rows})

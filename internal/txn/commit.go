@@ -83,43 +83,29 @@ func (t *Txn) finishWork(ctx context.Context) error {
 
 func (t *Txn) persist(ctx context.Context) error {
 	if t.needsLoad() {
-		return t.persistWithLoads(ctx)
+		return t.persistWithLoad(ctx)
 	}
-	m, w := t.manager, t.work
+	w := t.work
 	w.mutations = w.spread.AppendMutations(w.kept.AppendMutations(w.mutations))
 	if err := t.checkRoom(w.kept.Size() + w.spread.Size()); err != nil {
 		return err
 	}
-	if len(m.stores) == 1 {
-		return t.commitOn(m.stores[0], w.mutations)
-	}
-	return t.commitShares(m.shares(m.byPlace(w.mutations)), nil)
+	return t.commit()
 }
 
-// checkRoom refuses the commit if a disk is too full for it. One that adds no rows to
+// checkRoom refuses the commit if the disk is too full for it. One that adds no rows to
 // SpreadSpace, but deletes some or changes the catalog, may be the way to make room.
 func (t *Txn) checkRoom(bytes int64) error {
 	w := t.work
 	frees := !w.spread.Puts() && (w.spread.Len() > 0 || t.WroteSpace(bfs.CatalogSpace) ||
 		!slices.ContainsFunc(w.mutations, func(m bfs.Mutation) bool { return m.Operation != bfs.Delete }))
-	for _, store := range t.manager.stores {
-		if err := store.CheckRoom(bytes, frees); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.manager.store.CheckRoom(bytes, frees)
 }
 
-func (t *Txn) commitShares(shares []share, loads []*bfs.Load) error {
-	if len(shares) == 1 {
-		return t.commitOn(shares[0].store, shares[0].mutations)
-	}
-	return t.commitAcross(shares, loads)
-}
-
-func (t *Txn) commitOn(store *bfs.Store, mutations []bfs.Mutation) error {
-	return t.manager.whileOpen(func() error {
-		return t.atCommitTimestamp(func(ts Timestamp) error { return store.Apply(ts, mutations) })
+func (t *Txn) commit() error {
+	m := t.manager
+	return m.whileOpen(func() error {
+		return t.atCommitTimestamp(func(ts Timestamp) error { return m.store.Apply(ts, t.work.mutations) })
 	})
 }
 

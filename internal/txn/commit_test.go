@@ -22,19 +22,15 @@ import (
 
 var x, y = scriptKey("x"), scriptKey("y")
 
-func openStores(t testing.TB, files vfs.FS, count int) (stores []*bfs.Store) {
-	for i := range count {
-		s, err := bfs.Open(fmt.Sprint("store", i), bfs.Options{FS: files, Memory: 1, Log: slog.New(slog.DiscardHandler)})
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = s.Close() }) // It fails if the test made the disk fail.
-		stores = append(stores, s)
-	}
-	return stores
+func openStore(t testing.TB, files vfs.FS) *bfs.Store {
+	s, err := bfs.Open("store", bfs.Options{FS: files, Memory: 1, Log: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = s.Close() }) // It fails if the test made the disk fail.
+	return s
 }
 
-func start(t testing.TB, files vfs.FS, stores int) *Manager {
-	m, err := newManager(time.Now, openStores(t, files, stores)...)
-	require.NoError(t, err)
+func start(t testing.TB, files vfs.FS) *Manager {
+	m := newManager(time.Now, openStore(t, files))
 	t.Cleanup(func() { require.NoError(t, m.Close()) })
 	return m
 }
@@ -56,7 +52,7 @@ func valueOf(t testing.TB, r Reader, key bfs.Key) string {
 }
 
 func lastWrite(t *testing.T, m *Manager, key bfs.Key) Timestamp {
-	ts, err := m.storeOf(key).LastWrite(key)
+	ts, err := m.store.LastWrite(key)
 	require.NoError(t, err)
 	return ts
 }
@@ -93,7 +89,7 @@ func (h *hookedFS) wrap(files vfs.FS) vfs.FS {
 func TestCommitsShareASyncAndAreInvisibleBeforeIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var disk hookedFS
-		m := start(t, disk.wrap(vfs.NewMem()), 1)
+		m := start(t, disk.wrap(vfs.NewMem()))
 		gate, syncs := make(chan struct{}), atomic.Int32{}
 		disk.onLogSync(func(string) error { syncs.Add(1); <-gate; return nil })
 		results := make(chan error, 20)
@@ -118,74 +114,27 @@ func TestCommitsShareASyncAndAreInvisibleBeforeIt(t *testing.T) {
 	})
 }
 
-func TestACommitWaitsForThoseWithEarlierTimestamps(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var disk hookedFS
-		m := start(t, disk.wrap(vfs.NewMem()), 3)
-		require.NotSame(t, m.storeOf(x), m.storeOf(y))
-		gate, results := make(chan struct{}), make(chan error, 2)
-		disk.onLogSync(func(path string) error {
-			if strings.HasPrefix(path, fmt.Sprint("store", x.AMP(3))) {
-				<-gate
-			}
-			return nil
-		})
-		for _, key := range []bfs.Key{x, y} {
-			go func() { results <- set(m, "v", key) }()
-			synctest.Wait()
-		}
-		require.Empty(t, results, "no snapshot could see the second without the first")
-		close(gate)
-		require.NoError(t, <-results)
-		require.Equal(t, "v", valueOf(t, m.Begin(ReadCommitted), y))
-		require.NoError(t, <-results)
-	})
-}
-
-// Each sync of a commit fails in turn, with the data lost or kept. The answer must tell the truth about recovery.
-func TestACommitIsWholeOrAbsentWhicheverSyncFails(t *testing.T) {
-	for stores, syncs := range map[int]int32{1: 1, 3: 5} {
-		for failing := range syncs {
-			var disk hookedFS
-			files := vfs.NewCrashableMem()
-			m := start(t, disk.wrap(files), stores)
-			require.NoError(t, set(m, "old", x, y))
-			var seen atomic.Int32
-			disk.onLogSync(func(string) error {
-				if seen.Add(1) == failing+1 {
-					return errorfs.ErrInjected
-				}
-				return nil
-			})
-			tx, told := m.Begin(ReadCommitted), false
-			tx.Put(x, []byte("new"))
-			tx.Put(y, []byte("new"))
-			tx.AfterEnd(func(bool) { told = true })
-			err := tx.Commit(t.Context())
-			unknown := sqlerr.Is(err, sqlerr.TransactionResolutionUnknown)
-			require.Equal(t, !unknown, told)
-			require.Equal(t, failing == syncs/2, unknown, "only the deciding write leaves doubt")
-			require.True(t, sqlerr.Is(set(m, "later", x), sqlerr.IOError))
-
-			want := map[bool]string{true: "new", false: "old"}[err == nil]
-			for _, key := range []bfs.Key{x, y} {
-				if value, _, err := m.Begin(ReadCommitted).Get(key); !sqlerr.Is(err, sqlerr.IOError) {
-					require.Equal(t, want, string(value))
-				}
-			}
-			for _, kept := range []int{0, 100} {
-				after := start(t, crash(files, kept, 1), stores).Begin(ReadCommitted)
-				require.Equal(t, valueOf(t, after, x), valueOf(t, after, y))
-				if !unknown {
-					require.Equal(t, want, valueOf(t, after, x))
-				}
-			}
-		}
+func TestACommitWhoseSyncFailsIsInDoubtAndWholeOrAbsent(t *testing.T) {
+	var disk hookedFS
+	files := vfs.NewCrashableMem()
+	m := start(t, disk.wrap(files))
+	require.NoError(t, set(m, "old", x, y))
+	disk.onLogSync(func(string) error { return errorfs.ErrInjected })
+	tx := m.Begin(ReadCommitted)
+	tx.Put(x, []byte("new"))
+	tx.Put(y, []byte("new"))
+	tx.AfterEnd(func(bool) { t.Error("a hook was told an outcome that nobody knows") })
+	require.True(t, sqlerr.Is(tx.Commit(t.Context()), sqlerr.TransactionResolutionUnknown))
+	require.True(t, sqlerr.Is(set(m, "later", x), sqlerr.IOError))
+	require.Equal(t, "old", valueOf(t, m.Begin(ReadCommitted), x))
+	for _, kept := range []int{0, 100} {
+		after := start(t, crash(files, kept, 1)).Begin(ReadCommitted)
+		require.Equal(t, valueOf(t, after, x), valueOf(t, after, y))
 	}
 }
 
 func TestTimestampsFollowTheWallClock(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	observer := m.Begin(RepeatableRead)
 	for i := range 300 {
 		before := time.Now().Truncate(time.Microsecond)
@@ -200,15 +149,14 @@ func TestTimestampsFollowTheWallClock(t *testing.T) {
 
 func TestTimestampsAndCountersRiseAcrossACrashThatSetsTheClockBack(t *testing.T) {
 	files := vfs.NewCrashableMem()
-	m := start(t, files, 1)
+	m := start(t, files)
 	require.NoError(t, set(m, "before", x))
 	for _, want := range []int64{1, 10_001} {
 		first, err := m.Reserve(x, 10_000)
 		require.NoError(t, err)
 		require.Equal(t, want, first)
 	}
-	restarted, err := newManager(func() time.Time { return time.Now().Add(-time.Hour) }, openStores(t, crash(files, 0, 1), 1)...)
-	require.NoError(t, err)
+	restarted := newManager(func() time.Time { return time.Now().Add(-time.Hour) }, openStore(t, crash(files, 0, 1)))
 	require.Equal(t, "before", valueOf(t, restarted.Begin(ReadCommitted), x))
 	require.NoError(t, set(restarted, "after", x))
 	require.Greater(t, lastWrite(t, restarted, x), lastWrite(t, m, x))
@@ -217,18 +165,8 @@ func TestTimestampsAndCountersRiseAcrossACrashThatSetsTheClockBack(t *testing.T)
 	require.Greater(t, first, int64(20_000))
 }
 
-func TestStoresCannotChangePlaces(t *testing.T) {
-	stores := openStores(t, vfs.NewMem(), 2)
-	_, err := NewManager(stores[0], stores[1])
-	require.NoError(t, err)
-	_, err = NewManager(stores[1], stores[0])
-	require.ErrorContains(t, err, "store 1 of 2 was made as store 2 of 2")
-	_, err = NewManager(stores[0])
-	require.ErrorContains(t, err, "store 1 of 1 was made as store 1 of 2")
-}
-
 func TestCollectionSparesOpenTransactions(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	require.NoError(t, set(m, "first", x))
 	reader := m.Begin(RepeatableRead)
 	require.NoError(t, set(m, "second", x))
@@ -242,7 +180,7 @@ func TestCollectionSparesOpenTransactions(t *testing.T) {
 }
 
 func TestStandingAsideFreesTheHorizon(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	tx := m.Begin(RepeatableRead)
 	require.NoError(t, tx.StandAside(func() error {
 		require.NoError(t, set(m, "v", x))
@@ -257,7 +195,7 @@ func TestStandingAsideFreesTheHorizon(t *testing.T) {
 }
 
 func TestBufferedWritesAreBounded(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	m.LimitWrites(1000)
 	tx := m.Begin(ReadCommitted)
 	tx.Put(x, []byte("small"))
@@ -273,7 +211,7 @@ func TestBufferedWritesAreBounded(t *testing.T) {
 }
 
 func TestUpdateLosesNoIncrementAndCloseStopsIt(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	var group sync.WaitGroup
 	results := make([]error, 50)
 	for i := range results {

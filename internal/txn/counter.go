@@ -42,7 +42,7 @@ func (m *Manager) reserve(key bfs.Key, n int64) (first int64, err error) {
 	if !found {
 		entry, _ = m.counters.LoadOrStore(string(key), &counter{})
 	}
-	c, store := entry.(*counter), m.storeOf(key)
+	c, store := entry.(*counter), m.store
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for {
@@ -77,7 +77,7 @@ func (m *Manager) Record(key bfs.Key) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return m.storeOf(key).Record(key)
+	return m.store.Record(key)
 }
 
 // SetRecord durably sets a record, or removes it if value is nil.
@@ -92,7 +92,7 @@ func (m *Manager) SwapRecord(key bfs.Key, old, value []byte) (bool, error) {
 }
 
 func (m *Manager) setRecord(key bfs.Key, value []byte, expected ...bfs.Mutation) (set bool, err error) {
-	store := m.storeOf(key)
+	store := m.store
 	if err := store.CheckRoom(int64(len(value)), value == nil); err != nil {
 		return false, err
 	}

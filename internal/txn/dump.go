@@ -4,22 +4,12 @@ import "github.com/tarn-db/tarn/internal/storage/bfs"
 
 // DumpHistory is [bfs.Store.DumpHistory] at the statement's snapshot.
 func (t *Txn) DumpHistory(visit func(stored, value []byte) error) error {
-	for _, s := range t.manager.stores {
-		if err := s.DumpHistory(t.Timestamp(), visit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.manager.store.DumpHistory(t.Timestamp(), visit)
 }
 
 // DumpRecords is [bfs.Store.DumpRecords]. It shows no less than was set before the last snapshot was taken.
 func (m *Manager) DumpRecords(visit func(stored, value []byte) error) error {
-	for _, s := range m.stores {
-		if err := s.DumpRecords(visit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return m.store.DumpRecords(visit)
 }
 
 // Overtake moves a counter past every number that it has given in another system.

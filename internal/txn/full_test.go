@@ -74,11 +74,12 @@ func onSmallDisk(t *testing.T, test func(t *testing.T, m *Manager, disk *smallDi
 		files := vfs.NewCrashableMem()
 		disk := &smallDisk{FS: files}
 		disk.free.Store(plenty)
-		m := start(t, disk, 1)
+		m := start(t, disk)
 		t.Cleanup(func() { disk.free.Store(plenty) })
 		require.NoError(t, stageLoad(m, "before").Commit(t.Context()))
 		m.spillAt = maxSpillAt
 		time.Sleep(time.Minute) // For the ballast.
+		synctest.Wait()         // Upkeep woke at the same instant.
 		test(t, m, disk)
 		require.Equal(t, "before", loadedNow(t, m))
 
@@ -86,9 +87,9 @@ func onSmallDisk(t *testing.T, test func(t *testing.T, m *Manager, disk *smallDi
 		require.NoError(t, stageLoad(m, "after").Commit(t.Context()))
 		time.Sleep(time.Minute)
 		requireNoLeftovers(t, m, files)
-		_, err := files.Stat("store0/ballast")
+		_, err := files.Stat("store/ballast")
 		require.NoError(t, err)
-		require.Equal(t, "after", loadedNow(t, start(t, crash(files, 0, 1), 1)))
+		require.Equal(t, "after", loadedNow(t, start(t, crash(files, 0, 1))))
 	})
 }
 

@@ -138,7 +138,7 @@ func (t *Txn) CheckUnchanged(key bfs.Key) error {
 	if changed := m.changes.of(key.Space(), key.ID()); changed != nil && Timestamp(changed.Load()) <= t.at {
 		return nil
 	}
-	last, err := m.storeOf(key).LastWrite(key)
+	last, err := m.store.LastWrite(key)
 	if err != nil || last <= t.at {
 		return err
 	}

@@ -5,8 +5,8 @@
 // finds each deadlock as it forms and fails the transaction that would close it.
 //
 // A commit takes a timestamp, writes one batch, and shares a sync with the commits
-// around it; it shuts nobody out meanwhile. One that spans stores takes two phases
-// (twophase.go). One with many rows puts them in the stores, out of sight, before it takes
+// around it; it shuts nobody out meanwhile. On a cluster's member the log does
+// that instead (cluster.go). One with many rows puts them in the store, out of sight, before it takes
 // its timestamp (bulk.go). Three rules make commits safe:
 //
 //   - A snapshot lies before every commit that is not yet durable, and every later
@@ -19,7 +19,7 @@
 // no later than the wall clock when it returns. If that clock is set back by more than
 // a second, timestamps still rise, and run ahead of it until it catches up.
 //
-// The stores remove old versions of [bfs.SpreadSpace] by themselves, up to the oldest
+// The store removes old versions of [bfs.SpreadSpace] by itself, up to the oldest
 // snapshot that an open transaction may still read.
 //
 // A commit that finds the disk full fails with 53100 and is rolled back.
@@ -50,14 +50,14 @@ const maxSpillAt = 32 << 20
 
 // Manager starts and orders transactions. It is safe for concurrent use.
 type Manager struct {
-	stores     []*bfs.Store
+	store      *bfs.Store
 	clock      clock
 	locks      lockTable
 	changes    changes
 	counters   sync.Map // From key to *counter.
 	writeLimit int64
 	spillAt    int64
-	open       sync.RWMutex // Shared by all who write to the stores; only Close takes it alone.
+	open       sync.RWMutex // Shared by all who write to the store; only Close takes it alone.
 	swapping   [16]sync.Mutex
 
 	members   member.Cluster
@@ -67,42 +67,26 @@ type Manager struct {
 	observers []Observer
 }
 
-// NewManager takes charge of a system's stores, which must come in the same order at
-// each start, and finishes or undoes the commits that a crash interrupted.
-func NewManager(first *bfs.Store, others ...*bfs.Store) (*Manager, error) {
-	return newManager(time.Now, append([]*bfs.Store{first}, others...)...)
-}
+// NewManager takes charge of a single server's store, and undoes the loads that a crash interrupted.
+func NewManager(store *bfs.Store) (*Manager, error) { return newManager(time.Now, store), nil }
 
-func newManager(wall func() time.Time, stores ...*bfs.Store) (*Manager, error) {
-	m := &Manager{stores: stores, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt, members: member.NewAlone(member.Addresses{}, "")}
-	m.clock.wall = wall
-	for place, s := range stores {
-		if err := s.Claim(place, len(stores)); err != nil {
-			return nil, err
-		}
-		m.clock.last = max(m.clock.last, s.Ceiling())
-	}
-	if err := m.recoverIntents(); err != nil {
-		return nil, err
-	}
+func newManager(wall func() time.Time, store *bfs.Store) *Manager {
+	m := &Manager{store: store, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt, members: member.NewAlone(member.Addresses{}, "")}
+	m.clock.wall, m.clock.last = wall, store.Ceiling()
 	m.clock.awaitWall(m.clock.last)
 	m.changes.start(m.clock.catchUp())
-	for _, s := range stores {
-		s.Recovered(m.clock.sweepHorizon)
-	}
-	return m, nil
+	store.Recovered(m.clock.sweepHorizon)
+	return m
 }
 
 // Close refuses new commits and waits for those under way. The caller closes
-// the stores, once its transactions have stopped reading.
+// the store, once its transactions have stopped reading.
 func (m *Manager) Close() error {
 	m.clock.halt(sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down"))
 	m.open.Lock()
 	defer m.open.Unlock()
 	return nil
 }
-
-func (m *Manager) storeOf(key bfs.Key) *bfs.Store { return m.stores[key.AMP(len(m.stores))] }
 
 // Begin starts a transaction, which must end in Commit or Rollback. It does no I/O.
 func (m *Manager) Begin(isolation Isolation) *Txn {
@@ -161,13 +145,13 @@ func (m *Manager) OldestActive() Timestamp {
 // Collect drops the versions under prefix that neither an open transaction nor a read at or after horizon needs.
 func (m *Manager) Collect(prefix bfs.Key, horizon Timestamp) error {
 	horizon = min(horizon, m.OldestActive())
-	return m.change(Collect, prefix, horizon, func() error { return m.storeOf(prefix).Collect(prefix, horizon) })
+	return m.change(Collect, prefix, horizon, func() error { return m.store.Collect(prefix, horizon) })
 }
 
 // TrimLog drops the entries of a log that were committed at or before upTo.
 func (m *Manager) TrimLog(key bfs.Key, upTo Timestamp) error {
 	upTo = min(upTo, m.clock.snapshot())
-	return m.change(TrimLog, key, upTo, func() error { return m.storeOf(key).TrimLog(key, upTo) })
+	return m.change(TrimLog, key, upTo, func() error { return m.store.TrimLog(key, upTo) })
 }
 
 // LimitWrites lowers the bound from [MaxBufferedWrites], and the memory that
@@ -178,26 +162,18 @@ func (m *Manager) LimitWrites(bytes int64) {
 
 // DropStem removes every version of a family that nobody reads or writes any more.
 func (m *Manager) DropStem(stem bfs.Key) error {
-	return m.change(DropStem, stem, 0, func() (err error) {
-		for i := 0; err == nil && i < len(m.stores); i++ {
-			err = m.stores[i].Drop(stem)
-		}
-		return err
-	})
+	return m.change(DropStem, stem, 0, func() error { return m.store.Drop(stem) })
 }
 
 // Size estimates the bytes that a family takes on disk, or will once its latest writes are there.
 func (m *Manager) Size(stem bfs.Key) (bytes int64, err error) {
-	for _, s := range m.stores {
-		n, err := s.Size(bfs.Under(stem))
-		if err != nil {
-			return 0, err
-		}
-		bytes += n + s.Buffered(stem)
-	}
-	return bytes, nil
+	bytes, err = m.store.Size(bfs.Under(stem))
+	return bytes + m.store.Buffered(stem), err
 }
 
 // Split divides r into at most n ranges of about one size, in key order.
-// Hashing spreads keys evenly, so one store stands for all.
-func (m *Manager) Split(r bfs.Range, n int) []bfs.Range { return m.stores[0].Split(r, n) }
+// Hashing spreads keys evenly, so a member's store stands for all.
+func (m *Manager) Split(r bfs.Range, n int) []bfs.Range { return m.store.Split(r, n) }
+
+// Watch is [bfs.Store.Watch] for a family in [bfs.SpreadSpace].
+func (m *Manager) Watch(stem bfs.Key, dropped func()) *bfs.Watch { return m.store.Watch(stem, dropped) }

@@ -19,18 +19,13 @@ import (
 
 func treeStem(tree int) bfs.Key { return bfs.NewKey(bfs.SpreadSpace, uint64(tree)) }
 
-// rowKey ends in a bucket that spreads consecutive rows over the stores.
+// rowKey ends in a bucket that spreads consecutive rows over the AMPs.
 func rowKey(tree, row int) bfs.Key {
 	return binary.BigEndian.AppendUint16(treeStem(tree).Uint64(uint64(row)), uint16(row*40503))
 }
 
 func sweep(ctx context.Context, m *Manager) error {
-	for _, s := range m.stores {
-		if err := s.Sweep(ctx, m.clock.sweepHorizon()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return m.store.Sweep(ctx, m.clock.sweepHorizon())
 }
 
 // rows maps keys to values. Among a transaction's writes, "" is a deletion.
@@ -193,7 +188,7 @@ func TestTransactionsMatchAModel(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			files := vfs.NewMem()
-			m := &model{T: t, random: rand.New(rand.NewPCG(seed, 0)), manager: start(t, files, 1+int(seed%2)*2), committed: rows{}}
+			m := &model{T: t, random: rand.New(rand.NewPCG(seed, 0)), manager: start(t, files), committed: rows{}}
 			m.manager.spillAt = []int64{700, 30_000, maxSpillAt}[seed%3]
 			var sweeper sync.WaitGroup
 			nudges := make(chan struct{}, 1)
@@ -214,7 +209,7 @@ func TestTransactionsMatchAModel(t *testing.T) {
 			for _, tx := range m.open {
 				tx.Rollback()
 			}
-			scratch, _ := files.List("store0/scratch")
+			scratch, _ := files.List("store/scratch")
 			require.Empty(t, scratch)
 		})
 	}

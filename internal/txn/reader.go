@@ -62,7 +62,7 @@ func (v *view) get(key bfs.Key) ([]byte, bool, error) {
 			return w.Value, true, nil
 		}
 	}
-	store := v.txn.manager.storeOf(key)
+	store := v.txn.manager.store
 	if v.txn.work.now().spread >= manyWrites {
 		return store.Probe(key, v.at)
 	}
@@ -81,27 +81,17 @@ func (v *view) each(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) erro
 	if err != nil || r.Low.Compare(r.High) >= 0 {
 		return err
 	}
-	stores := v.txn.manager.stores
-	if r.Low.Space() != bfs.SpreadSpace {
-		stores = stores[r.Low.AMP(len(stores)):][:1]
+	m := v.txn.manager
+	if set == nil && (m.cluster == nil || r.Low.Space() != bfs.SpreadSpace) {
+		return m.store.Range(r, v.at, visit)
 	}
-	cluster := v.txn.manager.cluster
-	if set == nil && len(stores) == 1 && (cluster == nil || r.Low.Space() != bfs.SpreadSpace) {
-		return stores[0].Range(r, v.at, visit)
+	c, err := m.store.Cursor(r, v.at)
+	if err != nil {
+		return err
 	}
-	cursors := make([]writeset.Cursor, 0, len(stores)+4)
-	for _, store := range stores {
-		c, err := store.Cursor(r, v.at)
-		if err != nil {
-			for _, opened := range cursors {
-				_ = opened.Close()
-			}
-			return err
-		}
-		cursors = append(cursors, writeset.Committed(c))
-		if others := bfs.AllAMPs &^ c.AMPs(); others != 0 {
-			cursors = append(cursors, cluster.Rows(r, v.at, others))
-		}
+	cursors := append(make([]writeset.Cursor, 0, 6), writeset.Committed(c))
+	if others := bfs.AllAMPs &^ c.AMPs(); others != 0 {
+		cursors = append(cursors, m.cluster.Rows(r, v.at, others))
 	}
 	return set.Visit(r, end, cursors, func(w *writeset.Write) (bool, error) {
 		if w.Operation == bfs.Delete {
@@ -120,7 +110,7 @@ func (v *view) ReadLog(key bfs.Key, after Timestamp, visit func(Timestamp, []byt
 	if set != nil {
 		own, _ = set.Appends(key, 0, end)
 	}
-	err = v.txn.manager.storeOf(key).ReadLog(key, after, v.at, visit)
+	err = v.txn.manager.store.ReadLog(key, after, v.at, visit)
 	for i := 0; err == nil && i < len(own); i++ {
 		err = visit(Uncommitted, own[i])
 	}
@@ -128,7 +118,7 @@ func (v *view) ReadLog(key bfs.Key, after Timestamp, visit func(Timestamp, []byt
 }
 
 func (v *view) History(key bfs.Key, visit func(Timestamp, []byte) (bool, error)) error {
-	return v.txn.manager.storeOf(key).History(key, v.at, visit)
+	return v.txn.manager.store.History(key, v.at, visit)
 }
 
 // viewStock hands out views without an allocation for each. One that was handed out never changes.

@@ -16,16 +16,14 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 )
 
-// TestInterleavings runs each script in testdata on one store and on three. A line is a transaction's
+// TestInterleavings runs each script in testdata. A line is a transaction's
 // name and a step. A step that blocks prints "waits", and prints its result after the step that frees it.
 func TestInterleavings(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		for _, stores := range []int{1, 3} {
-			datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) (output string) {
-				synctest.Test(t, func(t *testing.T) { output = runScript(start(t, vfs.NewMem(), stores), d.Input) })
-				return output
-			})
-		}
+		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) (output string) {
+			synctest.Test(t, func(t *testing.T) { output = runScript(start(t, vfs.NewMem()), d.Input) })
+			return output
+		})
 	})
 }
 

@@ -14,14 +14,14 @@ import (
 
 // versionsOf counts what a store holds of a row, whether any reader can see it or not.
 func versionsOf(t testing.TB, m *Manager, key bfs.Key) (n int) {
-	require.NoError(t, m.storeOf(key).History(key, Uncommitted, func(Timestamp, []byte) (bool, error) { n++; return true, nil }))
+	require.NoError(t, m.store.History(key, Uncommitted, func(Timestamp, []byte) (bool, error) { n++; return true, nil }))
 	return n
 }
 
 func TestOldVersionsGoOnceNoTransactionCanReadThem(t *testing.T) {
 	for _, isolation := range []Isolation{ReadCommitted, RepeatableRead} {
 		synctest.Test(t, func(t *testing.T) {
-			m, key := start(t, vfs.NewMem(), 1), rowKey(1, 1)
+			m, key := start(t, vfs.NewMem()), rowKey(1, 1)
 			require.NoError(t, set(m, "first", key))
 			reader := m.Begin(isolation)
 			reader.StartStatement()
@@ -50,7 +50,7 @@ func TestOldVersionsGoOnceNoTransactionCanReadThem(t *testing.T) {
 
 func TestALockTimeoutEndsTheWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := start(t, vfs.NewMem(), 1)
+		m := start(t, vfs.NewMem())
 		holder, waiter := m.Begin(ReadCommitted), m.Begin(ReadCommitted)
 		require.True(t, holder.TryLock(x, Updating))
 		waiter.SetLockTimeout(time.Second)
@@ -65,7 +65,7 @@ func TestALockTimeoutEndsTheWait(t *testing.T) {
 }
 
 func TestChangesAreNotedByFamily(t *testing.T) {
-	m, row := start(t, vfs.NewMem(), 1), bfs.NewKey(bfs.CatalogSpace, 1).Uint64(1)
+	m, row := start(t, vfs.NewMem()), bfs.NewKey(bfs.CatalogSpace, 1).Uint64(1)
 	started := m.CatalogChanged()
 	tx := m.Begin(ReadCommitted)
 	tx.Put(rowKey(1, 1), nil)
@@ -85,7 +85,7 @@ func TestChangesAreNotedByFamily(t *testing.T) {
 }
 
 func TestAtLatestReturnsToTheSnapshot(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	tx := m.Begin(RepeatableRead)
 	tx.StartStatement()
 	tx.Put(y, []byte("own"))
@@ -99,11 +99,11 @@ func TestAtLatestReturnsToTheSnapshot(t *testing.T) {
 
 func TestRecordsSurviveACrash(t *testing.T) {
 	files := vfs.NewCrashableMem()
-	m := start(t, files, 1)
+	m := start(t, files)
 	require.NoError(t, m.SetRecord(x, []byte("kept")))
 	require.NoError(t, m.SetRecord(y, []byte("removed")))
 	require.NoError(t, m.SetRecord(y, nil))
-	m = start(t, crash(files, 0, 1), 1)
+	m = start(t, crash(files, 0, 1))
 	for key, want := range map[string][]byte{string(x): []byte("kept"), string(y): nil} {
 		got, err := m.Record(bfs.Key(key))
 		require.NoError(t, err)
@@ -112,7 +112,7 @@ func TestRecordsSurviveACrash(t *testing.T) {
 }
 
 func TestAReadingTransactionAllocatesOnce(t *testing.T) {
-	m := start(t, vfs.NewMem(), 1)
+	m := start(t, vfs.NewMem())
 	require.LessOrEqual(t, testing.AllocsPerRun(100, func() {
 		tx := m.Begin(ReadCommitted)
 		tx.StartStatement()

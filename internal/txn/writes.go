@@ -41,7 +41,7 @@ var works = sync.Pool{New: func() any { return new(work) }}
 func (t *Txn) working() *work {
 	if t.work == nil {
 		t.work = works.Get().(*work)
-		t.work.spread.SpillTo(t.manager.stores[0], t.manager.spillAt)
+		t.work.spread.SpillTo(t.manager.store, t.manager.spillAt)
 	}
 	return t.work
 }
@@ -167,4 +167,17 @@ func (t *Txn) OwnEntries(key bfs.Key, after Mark) (entries [][]byte, next Mark, 
 		}
 	}
 	return entries, next, t.Err()
+}
+
+// WroteWithin is [Txn.Wrote] for the rows of a range.
+func (t *Txn) WroteWithin(r bfs.Range) (wrote bool, err error) {
+	set, _, err := (&view{txn: t, end: allWrites}).own(r.Low)
+	if set == nil || err != nil {
+		return false, err
+	}
+	err = set.Visit(r, math.MaxInt, nil, func(*writeset.Write) (bool, error) {
+		wrote = true
+		return false, nil
+	})
+	return wrote, err
 }

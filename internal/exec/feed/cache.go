@@ -33,7 +33,7 @@ type cache struct {
 // cachedTable is a primary tree.
 type cachedTable struct {
 	chunks   []*chunk  // Their ranges are in order, and hold every key.
-	watch    txn.Watch // Of those ranges.
+	watch    *bfs.Watch // Of those ranges.
 	shelf    *spool.Shelf
 	scanned  txn.Timestamp // The latest snapshot of a scan.
 	used     time.Time

@@ -31,10 +31,7 @@ type task struct {
 // actions decides what to do about each chunk of a table. It returns none if the scan is better off without the cache.
 func (r *reading) actions(t *cachedTable) ([]action, error) {
 	snapshot := r.from.Timestamp()
-	changed, err := t.watch.Changes(snapshot)
-	if err != nil {
-		return nil, err
-	}
+	changed := t.watch.Changes()
 	low := slices.MinFunc(r.ranges, func(a, b bfs.Range) int { return a.Low.Compare(b.Low) }).Low
 	high := slices.MaxFunc(r.ranges, func(a, b bfs.Range) int { return a.High.Compare(b.High) }).High
 	actions := make([]action, len(t.chunks))

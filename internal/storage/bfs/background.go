@@ -48,7 +48,7 @@ func (s *Store) closeIdle() {
 	}
 }
 
-// Recovered tells the store that all its intents are settled, so that a load that is still undecided
+// Recovered tells the store that a load that is still undecided
 // is aborted. From then on it sweeps in the background, as far as horizon allows at the time.
 func (s *Store) Recovered(horizon func() Timestamp) {
 	s.AbortLoads(func(Timestamp) bool { return false })

@@ -54,7 +54,7 @@ func (s *Store) Collect(prefix Key, horizon Timestamp) error {
 	defer r.batch.Close()
 	defer s.familyOf(prefix).closeIdle()
 	var key Key
-	err := s.iterateAt(prefix, horizon, prefixBounds(rowClass, prefix), func(it *pebble.Iterator) error {
+	err := s.iterate(prefixBounds(rowClass, prefix), func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); {
 			current, ts := splitRowKey(it.Key())
 			if key = append(key[:0], current...); ts > horizon {
@@ -112,7 +112,7 @@ func (s *Store) TrimLog(key Key, upTo Timestamp) error {
 	s.collecting.Lock()
 	defer s.collecting.Unlock()
 	bounds := logBounds(key, 0, upTo)
-	return s.iterateAt(key, upTo, bounds, func(it *pebble.Iterator) error {
+	return s.iterate(bounds, func(it *pebble.Iterator) error {
 		if !it.Last() {
 			return nil
 		}

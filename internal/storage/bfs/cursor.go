@@ -44,9 +44,6 @@ const (
 
 // Cursor starts a read, which must be closed. The keys of r must not change until then.
 func (s *Store) Cursor(r Range, at Timestamp) (*Cursor, error) {
-	if err := s.prepared.await(r.Low, at, func(key Key) bool { return key.Compare(r.High) < 0 }); err != nil {
-		return nil, err
-	}
 	for {
 		share := s.share.Load()
 		c, err := s.cursor(r, at)

@@ -19,7 +19,7 @@ func (s *Store) Journal() *Journal { return &Journal{store: s, batch: s.db.NewBa
 
 // Put sets an entry.
 func (j *Journal) Put(index uint64, entry []byte) {
-	_ = j.batch.Set(transactionKey(journalClass, index), entry, nil)
+	_ = j.batch.Set(numberedKey(journalClass, index), entry, nil)
 }
 
 // Remove takes away the entries from first and before end, which hold about so many bytes.
@@ -27,12 +27,12 @@ func (j *Journal) Remove(first, end uint64, bytes int64) {
 	// Every read steps around a range's deletion until it is flushed, but it frees whole files at once.
 	const worthARange = 8 << 20
 	if bytes >= worthARange {
-		_ = j.batch.DeleteRange(transactionKey(journalClass, first), transactionKey(journalClass, end), nil)
+		_ = j.batch.DeleteRange(numberedKey(journalClass, first), numberedKey(journalClass, end), nil)
 		j.frees = true
 		return
 	}
 	for index := first; index < end; index++ {
-		_ = j.batch.Delete(transactionKey(journalClass, index), nil)
+		_ = j.batch.Delete(numberedKey(journalClass, index), nil)
 	}
 }
 
@@ -62,7 +62,7 @@ func (j *Journal) Write() error {
 // ReadJournal visits the entries from first on. Each is good only during its visit.
 func (s *Store) ReadJournal(first uint64, visit func(index uint64, entry []byte) (more bool, err error)) error {
 	return s.iterate(prefixBounds(journalClass, nil), func(it *pebble.Iterator) error {
-		for ok := it.SeekGE(transactionKey(journalClass, first)); ok; ok = it.Next() {
+		for ok := it.SeekGE(numberedKey(journalClass, first)); ok; ok = it.Next() {
 			entry, err := it.ValueAndErr()
 			if err != nil {
 				return storageError(err)

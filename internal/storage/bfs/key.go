@@ -59,7 +59,7 @@ func (k Key) Compare(other Key) int { return bytes.Compare(k, other) }
 // LastUint64 returns the number that ends k.
 func (k Key) LastUint64() uint64 { return binary.BigEndian.Uint64(k[len(k)-8:]) }
 
-// AMP returns which of count AMPs holds k. Each AMP has one run of hash buckets.
+// AMP returns which of count AMPs k belongs to. Each AMP has one run of hash buckets.
 func (k Key) AMP(count int) int {
 	if k.Space() == SpreadSpace {
 		k = k[len(k)-2:]

@@ -14,8 +14,6 @@ import (
 //	row version   'r' key 00 ^timestamp(8) 09                   -> tag value
 //	log entry     'l' len(key) key timestamp(8) ordinal(4) 00   -> tag entry
 //	record        'c' key 00                                    -> bytes, or a counter's limit(8)
-//	intents       'i' transaction(8) 00                         -> see encodeIntents
-//	decision      'd' transaction(8) 00                         -> timestamp(8), 0 for abort
 //	load          'p' provisional timestamp(8) 00               -> { len(low) low len(high) high }
 //	its adoption  'a' provisional timestamp(8) 00               -> timestamp(8)
 //	store's own   'm' name 00                                   -> number(8), or a member's bytes
@@ -33,8 +31,6 @@ const (
 	rowClass      = 'r'
 	logClass      = 'l'
 	counterClass  = 'c'
-	intentClass   = 'i'
-	decisionClass = 'd'
 	loadClass     = 'p'
 	adoptionClass = 'a'
 	metaClass     = 'm'
@@ -91,7 +87,7 @@ func rowBounds(r Range) *pebble.IterOptions {
 	return &pebble.IterOptions{LowerBound: plainKey(rowClass, r.Low), UpperBound: plainKey(rowClass, r.High)}
 }
 
-func transactionKey(class byte, id uint64) []byte { return plainKey(class, encodeNumber(id)) }
+func numberedKey(class byte, id uint64) []byte { return plainKey(class, encodeNumber(id)) }
 
 func encodeNumber(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 

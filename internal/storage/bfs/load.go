@@ -134,7 +134,7 @@ func (l *Load) Ingest() error {
 	}
 	s.loads.add(l)
 	b := s.db.NewBatch()
-	_ = b.Set(transactionKey(loadClass, uint64(l.ts)), l.record(), nil)
+	_ = b.Set(numberedKey(loadClass, uint64(l.ts)), l.record(), nil)
 	if err := s.applyAt(b, l.ts, nil); err != nil {
 		return err
 	}
@@ -179,9 +179,8 @@ func Adoption(provisional Timestamp) Mutation {
 	return Mutation{Operation: Adopt, Key: binary.BigEndian.AppendUint64(nil, uint64(provisional))}
 }
 
-// Reveal shows the rows to reads at or after ts. Adoption does that too, but a
-// commit that spans stores is visible before each store has applied its mutations.
-func (l *Load) Reveal(ts Timestamp) {
+// reveal shows the rows to reads at or after ts.
+func (l *Load) reveal(ts Timestamp) {
 	l.commit.Store(uint64(ts))
 	for _, span := range l.spans {
 		f := l.store.familyOf(span.Low)
@@ -265,11 +264,27 @@ func (s *Store) findLoads() error {
 			}
 			l.spans = append(l.spans, loadSpan{span, true})
 		}
-		commit, adopted, err := s.number(transactionKey(adoptionClass, id))
+		commit, adopted, err := s.number(numberedKey(adoptionClass, id))
 		if adopted {
 			l.commit.Store(commit)
 		}
 		s.loads.add(l)
 		return cmp.Or(d.err, err)
+	})
+}
+
+// eachRecord visits the records of a class whose keys are made by numberedKey. They may be kept.
+func (s *Store) eachRecord(class byte, visit func(id uint64, record []byte) error) error {
+	return s.iterate(prefixBounds(class, nil), func(it *pebble.Iterator) error {
+		for ok := it.First(); ok; ok = it.Next() {
+			record, err := it.ValueAndErr()
+			if err != nil {
+				return storageError(err)
+			}
+			if err := visit(binary.BigEndian.Uint64(it.Key()[1:]), bytes.Clone(record)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }

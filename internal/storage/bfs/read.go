@@ -25,14 +25,6 @@ func (s *Store) iterate(bounds *pebble.IterOptions, read func(*pebble.Iterator) 
 	return read(it)
 }
 
-// iterateAt is iterate for a read of what lies under prefix at a timestamp.
-func (s *Store) iterateAt(prefix Key, at Timestamp, bounds *pebble.IterOptions, read func(*pebble.Iterator) error) error {
-	if err := s.prepared.awaitUnder(prefix, at); err != nil {
-		return err
-	}
-	return s.iterate(bounds, read)
-}
-
 func tagged(it *pebble.Iterator) (tag byte, value []byte, err error) {
 	value, err = it.ValueAndErr()
 	if err != nil {
@@ -80,9 +72,6 @@ func (s *Store) LastWrite(key Key) (Timestamp, error) {
 }
 
 func (s *Store) versionAt(key Key, at Timestamp, w wish) (v version, err error) {
-	if err := s.prepared.awaitUnder(key, at); err != nil {
-		return v, err
-	}
 	if v, err = s.newest(key, w); err == nil && s.loads.list().committed(v.ts) > at {
 		v, err = s.find(key, at, func(ts Timestamp) bool { return s.loads.list().committed(ts) <= at })
 	}
@@ -134,7 +123,7 @@ func (s *Store) seek(key Key, at Timestamp, accept func(Timestamp) bool) (v vers
 // It is not for [SpreadSpace], which keeps no history.
 func (s *Store) History(key Key, at Timestamp, visit func(Timestamp, []byte) (more bool, err error)) error {
 	var arena Arena
-	return s.iterateAt(key, at, nil, func(it *pebble.Iterator) error {
+	return s.iterate(nil, func(it *pebble.Iterator) error {
 		for ok := it.SeekPrefixGE(appendRowKey(nil, key, at)); ok; ok = it.Next() {
 			tag, stored, err := tagged(it)
 			if err != nil || tag == collectedTag {
@@ -162,7 +151,7 @@ func (s *Store) ReadLog(key Key, after, at Timestamp, visit func(Timestamp, []by
 	}
 	var arena Arena
 	// There is no upper bound at at, because the mark that trimming leaves may lie past it.
-	return s.iterateAt(key, at, logBounds(key, after+1, MaxTimestamp), func(it *pebble.Iterator) error {
+	return s.iterate(logBounds(key, after+1, MaxTimestamp), func(it *pebble.Iterator) error {
 		for ok := it.First(); ok; ok = it.Next() {
 			tag, entry, err := tagged(it)
 			switch ts := logTimestamp(it.Key()); {

@@ -53,7 +53,7 @@ func (r *Replay) Stage(provisional Timestamp, rows []Mutation) error {
 		rest = rest[n:]
 	}
 	addMutations(r.batch, provisional, rows, share.Kept)
-	_ = r.batch.Set(transactionKey(loadClass, uint64(provisional)), l.record(), nil)
+	_ = r.batch.Set(numberedKey(loadClass, uint64(provisional)), l.record(), nil)
 	r.after = append(r.after, func() {
 		s.unflushed.Add(int64(len(rows)))
 		for _, span := range l.spans[firstSpan:] {

@@ -1,15 +1,12 @@
 // Package bfs is the block file system: multi-version rows, logs ordered by
 // commit timestamp, and counters, in a Pebble store.
 //
-// A [Store] holds the hash buckets of one or more AMPs. It reads no clock, takes
-// no locks and chooses no timestamps; package txn does, and reaches it through
-// commands that are deterministic and safe to repeat. A command that returns
-// without error is durable, garbage collection aside. After a command fails its
-// effect is unknown, and writes are refused, until the store is opened again.
+// A [Store] reads no clock, takes no locks and chooses no timestamps; package txn does. On a single server a
+// write that returns without error is durable, garbage collection aside. After one fails its effect is unknown,
+// and writes are refused, until the store is opened again. A transaction commits with [Store.Apply]. One with
+// more rows than a batch should hold first hands them over as a [Load].
 //
-// A transaction that writes to one store commits with [Store.Apply]. One that writes
-// to several uses [Store.Prepare], [Store.Decide] and [Store.Commit] or [Store.Abort].
-// One with more rows than a batch should hold first hands them over as a [Load].
+// A cluster member's store has only some of the AMPs (member.go), and is written by a [Replay] of the cluster's log (journal.go).
 //
 // A store shows a version as soon as it is written, perhaps before it is durable.
 // The caller must read only at timestamps whose commits have all returned. The
@@ -24,7 +21,6 @@
 package bfs
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -69,8 +65,6 @@ type Store struct {
 	log          *slog.Logger
 	ceiling      atomic.Uint64 // See [Store.Ceiling].
 	collecting   sync.Mutex
-	prepared     preparedSet
-	deciding     [64]sync.Mutex        // By transaction, so that decisions share syncs.
 	failure      atomic.Pointer[error] // The first write that failed.
 
 	membership
@@ -190,7 +184,6 @@ func pebbleOptions(log *slog.Logger, memory int64) *pebble.Options {
 
 var (
 	formatKey  = plainKey(metaClass, []byte("format"))
-	placeKey   = plainKey(metaClass, []byte("place"))
 	ceilingKey = plainKey(metaClass, []byte("ceiling"))
 	sweptKey   = plainKey(metaClass, []byte("swept"))
 )
@@ -223,22 +216,7 @@ func (s *Store) readState(dir string) error {
 	s.garbage.refused.Store(ceiling)
 	// The clock starts at the ceiling, which the record may have passed.
 	s.garbage.swept, s.garbage.stored, s.garbage.unnoted = Timestamp(min(swept, ceiling)), Timestamp(min(swept, ceiling)), Timestamp(ceiling)
-	return cmp.Or(s.findIntents(), s.findLoads())
-}
-
-// MaxStores is how many stores a system can have: one for each hash bucket.
-const MaxStores = 1 << 16
-
-// Claim fixes, the first time, the store's place among those of a system, which decides
-// the buckets that it holds. Any other place is refused afterwards.
-func (s *Store) Claim(place, count int) error {
-	want := uint64(count)<<32 | uint64(place)
-	have, err := s.numberOrSet(placeKey, want)
-	if err == nil && have != want {
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "store %d of %d was made as store %d of %d",
-			place+1, count, uint32(have)+1, have>>32)
-	}
-	return err
+	return s.findLoads()
 }
 
 // Close releases the folder. No other call may be under way, or follow.

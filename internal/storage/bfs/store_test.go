@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -202,7 +201,7 @@ func TestReadsOfThePresentIgnoreALongHistory(t *testing.T) {
 	s := open(t, vfs.NewMem())
 	b, value := s.db.NewBatch(), bytes.Repeat([]byte("x"), 100)
 	for ts := range Timestamp(versions) {
-		addMutations(b, ts+1, []Mutation{{Put, stem, value}, {Append, stem, value}})
+		addMutations(b, ts+1, []Mutation{{Put, stem, value}, {Append, stem, value}}, AllAMPs)
 	}
 	require.NoError(t, s.applyAt(b, versions, nil))
 	require.NoError(t, s.db.Compact(t.Context(), []byte{0}, []byte{0xff, 0}, false))
@@ -248,7 +247,7 @@ func TestAStoreOfTheFirstFormatOpens(t *testing.T) {
 	db, err := pebble.Open("data/bfs", &pebble.Options{FS: files, Logger: pebbleLogger{slog.New(slog.DiscardHandler)}, Comparer: comparer, Merger: greatestMerger, FormatMajorVersion: pebble.FormatValueSeparation})
 	require.NoError(t, err)
 	b := db.NewBatch()
-	addMutations(b, 5, put(stem, "old"))
+	addMutations(b, 5, put(stem, "old"), AllAMPs)
 	require.NoError(t, errors.Join(b.Set(formatKey, encodeNumber(1), nil), b.Set(ceilingKey, encodeNumber(5), nil), b.Commit(nil), db.Flush(), db.Close()))
 
 	s := open(t, files)
@@ -259,66 +258,13 @@ func TestAStoreOfTheFirstFormatOpens(t *testing.T) {
 	require.EqualValues(t, formatVersion, version, "the release that wrote it would misread a load")
 }
 
-func TestAReaderWaitsOutAPreparedIntent(t *testing.T) {
-	for outcome, want := range map[string]string{"commit": "new", "abort": "old", "abandon": "58030"} {
-		synctest.Test(t, func(t *testing.T) {
-			s, key := open(t, vfs.NewMem()), stem.Uint64(1)
-			require.NoError(t, s.Apply(5, put(key, "old")))
-			require.NoError(t, s.Prepare(Intents{Transaction: 1, After: 10, Mutations: put(key, "new")}))
-			require.Equal(t, "old", get(t, s, key, 10), "too early to be affected")
-			require.Equal(t, "absent", get(t, s, stem.Uint64(2), 20), "another row")
-
-			seen := make(chan string, 1)
-			go func() {
-				if err := s.Range(Under(stem), 20, func(_ Key, value []byte) (bool, error) { seen <- string(value); return true, nil }); err != nil {
-					seen <- string(sqlerr.From(err).Code)
-				}
-			}()
-			synctest.Wait()
-			require.Empty(t, seen)
-			switch outcome {
-			case "commit":
-				require.NoError(t, s.Commit(1, 15))
-			case "abort":
-				require.NoError(t, s.Abort(1))
-			default:
-				s.Abandon(1)
-			}
-			synctest.Wait()
-			require.Equal(t, want, <-seen)
-		})
-	}
-}
-
-func TestCommandsMayBeRepeated(t *testing.T) {
-	files := vfs.NewCrashableMem()
-	s := open(t, files)
-	in := Intents{Transaction: 9, Decider: 3, After: 4, Mutations: []Mutation{{Append, stem, []byte("once")}}}
-	for _, proposed := range []Timestamp{7, 0, 8} {
-		require.NoError(t, s.Prepare(in))
-		decided, err := s.Decide(9, proposed)
-		require.NoError(t, err)
-		require.Equal(t, Timestamp(7), decided)
-	}
-	s = open(t, files.CrashClone(vfs.CrashCloneCfg{}))
-	require.Equal(t, []Intents{in}, s.Prepared())
-	for range 2 {
-		require.NoError(t, s.Commit(9, 7))
-	}
-	entries, err := logOf(s, stem, 0, 10)
-	require.NoError(t, err)
-	require.Equal(t, []string{"once@7"}, entries)
-	require.Empty(t, s.Prepared())
-}
-
-func FuzzDecodeIntents(f *testing.F) {
-	f.Add(encodeIntents(Intents{1, 2, 3, put(stem, "value")}))
-	f.Add([]byte{1, 2, 3, 0, 1})
-	f.Fuzz(func(t *testing.T, record []byte) {
-		if in, err := decodeIntents(record); err == nil {
-			again, err := decodeIntents(encodeIntents(in))
+func FuzzDecodeMutations(f *testing.F) {
+	f.Add(AppendMutations(nil, put(stem, "value")...))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if mutations, err := DecodeMutations(data); err == nil {
+			again, err := DecodeMutations(AppendMutations(nil, mutations...))
 			require.NoError(t, err)
-			require.Equal(t, in, again)
+			require.Equal(t, mutations, again)
 		}
 	})
 }

@@ -294,8 +294,8 @@ func (w *sweeper) settle(l *Load) (settled bool, err error) {
 			}
 		}
 	}
-	_ = w.batch.Delete(transactionKey(loadClass, uint64(l.ts)), nil)
-	_ = w.batch.Delete(transactionKey(adoptionClass, uint64(l.ts)), nil)
+	_ = w.batch.Delete(numberedKey(loadClass, uint64(l.ts)), nil)
+	_ = w.batch.Delete(numberedKey(adoptionClass, uint64(l.ts)), nil)
 	if err := w.flush(); err != nil {
 		return false, err
 	}
@@ -309,7 +309,7 @@ func (w *sweeper) discard(l *Load) error {
 			return err
 		}
 	}
-	_ = w.batch.Delete(transactionKey(loadClass, uint64(l.ts)), nil)
+	_ = w.batch.Delete(numberedKey(loadClass, uint64(l.ts)), nil)
 	if err := w.flush(); err != nil {
 		return err
 	}

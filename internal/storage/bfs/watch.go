@@ -33,18 +33,11 @@ func (w *Watch) Close() {
 	w.family.watches = slices.DeleteFunc(w.family.watches, func(other *Watch) bool { return other == w })
 }
 
-// Changes returns for each range a timestamp no earlier than the last commit to it that a read
-// at a timestamp sees, or that an earlier read of the range saw.
-func (w *Watch) Changes(at Timestamp) ([]Timestamp, error) {
-	w.family.mu.Lock()
-	stem := w.starts[0]
-	w.family.mu.Unlock()
-	if err := w.store.prepared.awaitUnder(stem, at); err != nil {
-		return nil, err
-	}
+// Changes returns for each range a timestamp no earlier than the last commit to it that any read so far could see.
+func (w *Watch) Changes() []Timestamp {
 	w.family.mu.Lock()
 	defer w.family.mu.Unlock()
-	return slices.Clone(w.changed), nil
+	return slices.Clone(w.changed)
 }
 
 // Divide sets the keys at which the ranges start, and keeps them. They rise from the stem.

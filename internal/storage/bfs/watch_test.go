@@ -14,9 +14,7 @@ func TestAWatchNotesCommitsByRange(t *testing.T) {
 	defer w.Close()
 	expect := func(want ...Timestamp) {
 		t.Helper()
-		changed, err := w.Changes(MaxTimestamp)
-		require.NoError(t, err)
-		require.Equal(t, want, changed)
+		require.Equal(t, want, w.Changes())
 	}
 	w.Divide([]Key{tree, row(10), row(20), row(30)})
 	require.NoError(t, s.Apply(2, []Mutation{{Delete, row(10), nil}}))
@@ -26,10 +24,4 @@ func TestAWatchNotesCommitsByRange(t *testing.T) {
 	expect(1, 2, 5, 5)
 	w.Divide([]Key{tree, row(5), row(10), row(15), row(21)})
 	expect(1, 1, 2, 5, 5)
-
-	require.NoError(t, s.Prepare(Intents{Transaction: 1, After: 5, Mutations: put(row(0), "decided elsewhere")}))
-	committed := make(chan error)
-	go func() { committed <- s.Commit(1, 6) }()
-	expect(6, 1, 2, 5, 5)
-	require.NoError(t, <-committed)
 }

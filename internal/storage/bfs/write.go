@@ -49,7 +49,7 @@ func DecodeMutations(data []byte) (mutations []Mutation, err error) {
 	return mutations, d.err
 }
 
-// Apply commits mutations at ts, all or none, for a transaction that writes to no other store. It keeps none of them.
+// Apply commits mutations at ts, all or none. It keeps none of them.
 func (s *Store) Apply(ts Timestamp, mutations []Mutation) error {
 	b := s.db.NewBatch()
 	addMutations(b, ts, mutations, AllAMPs)
@@ -83,7 +83,7 @@ func (s *Store) applied(ts Timestamp, mutations []Mutation) {
 		switch m.Operation {
 		case Adopt:
 			if l := s.loads.list().find(Timestamp(m.Key.LastUint64())); l != nil {
-				if l.Reveal(ts); share.Served != AllAMPs {
+				if l.reveal(ts); share.Served != AllAMPs {
 					l.resetFamilies() // The rows that were cached from other members did not show it.
 				}
 			}
