@@ -32,7 +32,7 @@ type cache struct {
 
 // cachedTable is a primary tree.
 type cachedTable struct {
-	chunks   []*chunk  // Their ranges are in order, and hold every key.
+	chunks   []*chunk   // Their ranges are in order, and hold every key.
 	watch    *bfs.Watch // Of those ranges.
 	shelf    *spool.Shelf
 	scanned  txn.Timestamp // The latest snapshot of a scan.

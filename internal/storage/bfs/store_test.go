@@ -238,7 +238,7 @@ func TestOpenRefusesAFolderInUseAndANewerFormat(t *testing.T) {
 	require.NoError(t, s.Close())
 	for range 2 { // A refusal leaves the folder unlocked.
 		_, err = Open(dir, Options{})
-		require.ErrorContains(t, err, "has format 3")
+		require.ErrorContains(t, err, "has format 4")
 	}
 }
 
