@@ -37,7 +37,7 @@ func (g *granting) onComputeGroup(name ast.Name) error {
 // onSystem grants what is on no object.
 func (g *granting) onSystem() error {
 	guard, err := g.Catalog.SystemGuard(g.Txn)
-	if err != nil {
+	if err = cmp.Or(err, g.checkScripts()); err != nil {
 		return err
 	}
 	if !g.Rights.Has(guard, schema.SystemPrivileges) {

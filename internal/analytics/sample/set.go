@@ -19,6 +19,15 @@ type Block [][]float64
 // Rows is how many rows it has.
 func (b Block) Rows() int { return len(b[0]) }
 
+// Slice returns some of its rows.
+func (b Block) Slice(from, to int) Block {
+	some := make(Block, len(b))
+	for c, column := range b {
+		some[c] = column[from:to]
+	}
+	return some
+}
+
 // Set is rows of finite numbers.
 type Set struct {
 	*Space

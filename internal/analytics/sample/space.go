@@ -85,9 +85,6 @@ func (s *Space) mapMemory(size int64) ([]byte, error) {
 
 func (s *Space) mapFile(size int64) (_ []byte, err error) {
 	if s.file == nil {
-		if err := os.MkdirAll(s.scratch, 0o700); err != nil {
-			return nil, err
-		}
 		if s.file, err = os.CreateTemp(s.scratch, "sample"); err != nil {
 			return nil, err
 		}

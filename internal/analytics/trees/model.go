@@ -95,10 +95,10 @@ func (t *Tree) add(rows, scores sample.Block) {
 	}
 }
 
-// Predict takes n rows, at most [sample.BlockRows]. For a classifier it returns a column of probabilities for each class.
+// Predict takes at most [sample.BlockRows] rows. For a classifier it returns a column of probabilities for each class.
 // For a regression it returns the predictions, and their standard errors across the members.
-func (m *Model) Predict(rows sample.Block, n int) sample.Block {
-	width := max(len(m.Classes), 1)
+func (m *Model) Predict(rows sample.Block) sample.Block {
+	width, n := max(len(m.Classes), 1), rows.Rows()
 	means, scores, squares := newBlock(width, n), newBlock(width, n), make([]float64, n)
 	for seen, trees := range m.Members {
 		m.predictMember(trees, rows, scores)

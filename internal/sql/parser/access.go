@@ -37,8 +37,8 @@ func (p *parser) grant() ast.Statement {
 	if p.grantDirection(&s.Privileges, revoke); p.atComputePrivilege() {
 		return p.grantCompute(s)
 	}
-	if p.atPair("manage", "workload") {
-		return p.grantManageWorkload(s)
+	if p.atPair("manage", "workload") || p.atPair("execute", "script") {
+		return p.grantOnSystem(s)
 	}
 	if s.SchemasFirst = p.dialect.Teradata(); s.SchemasFirst {
 		p.teradataPrivileges(&s.Privileges)

@@ -65,6 +65,7 @@ type parser struct {
 
 	assignedTables []ast.Ident // The qualifiers of the columns that were lately given values.
 	inDuplicateKey bool
+	match          *ast.MatchItems // The Result or Filter of nPath that is being read.
 }
 
 // failure unwinds the parser's recursion, as a panic that run recovers.

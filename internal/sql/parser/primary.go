@@ -20,6 +20,9 @@ func one(pos ast.Pos) *ast.Literal {
 
 // primary parses an operand that has no operator outside parentheses.
 func (p *parser) primary() ast.Expr {
+	if p.atMatchMeasure() {
+		return p.matchMeasure()
+	}
 	if e := p.vendorPrimary(); e != nil {
 		return e
 	}

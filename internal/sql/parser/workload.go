@@ -1,6 +1,9 @@
 package parser
 
-import "github.com/tarn-db/tarn/internal/sql/ast"
+import (
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"strings"
+)
 
 var workloadVerbs = wordSet("create modify alter drop")
 
@@ -50,10 +53,10 @@ func (p *parser) workloadOption() ast.Option {
 	return o
 }
 
-// grantManageWorkload parses the grant of the privilege to define workloads.
-func (p *parser) grantManageWorkload(s *ast.Grant) ast.Statement {
-	s.Kind, s.Privileges.Privileges = ast.SystemObject, []ast.Privilege{{Ident: ast.Ident{Pos: p.tok.pos, Name: "MANAGE WORKLOAD"}}}
-	p.expect("manage", "workload")
+// grantOnSystem parses the grant of a privilege that has two words and no object.
+func (p *parser) grantOnSystem(s *ast.Grant) ast.Statement {
+	s.Kind, s.Privileges.Privileges = ast.SystemObject, []ast.Privilege{{Ident: ast.Ident{Pos: p.tok.pos, Name: strings.ToUpper(p.tok.key + " " + p.ahead.key)}}}
+	p.expect(p.tok.key, p.ahead.key)
 	p.grantees(&s.Privileges)
 	return s
 }

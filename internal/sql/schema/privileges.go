@@ -37,6 +37,7 @@ const (
 	CreateComputeProfile
 	DropComputeProfile
 	ManageWorkload
+	ExecuteScript
 )
 
 // The privileges that each kind of object has.
@@ -48,7 +49,7 @@ const (
 	SchemaPrivileges   = Usage | Create
 	DatabasePrivileges = Create | Temporary | Connect
 	// SystemPrivileges are on no object, and PostgreSQL has no letters for them.
-	SystemPrivileges = CreateComputeGroup | DropComputeGroup | CreateComputeProfile | DropComputeProfile | ManageWorkload
+	SystemPrivileges = CreateComputeGroup | DropComputeGroup | CreateComputeProfile | DropComputeProfile | ManageWorkload | ExecuteScript
 )
 
 const privilegeLetters = "arwdDxtXUCTcm"
@@ -56,7 +57,7 @@ const privilegeLetters = "arwdDxtXUCTcm"
 var privilegeNames = []string{
 	"INSERT", "SELECT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER",
 	"EXECUTE", "USAGE", "CREATE", "TEMPORARY", "CONNECT", "MAINTAIN",
-	"CREATE COMPUTE GROUP", "DROP COMPUTE GROUP", "CREATE COMPUTE PROFILE", "DROP COMPUTE PROFILE", "MANAGE WORKLOAD",
+	"CREATE COMPUTE GROUP", "DROP COMPUTE GROUP", "CREATE COMPUTE PROFILE", "DROP COMPUTE PROFILE", "MANAGE WORKLOAD", "EXECUTE SCRIPT",
 }
 
 // PrivilegeNamed returns the privilege with a name in capitals, or 0.

@@ -1,4 +1,4 @@
-package npath_test
+package pattern
 
 import (
 	"regexp"
@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/tarn-db/tarn/internal/analytics/npath"
 )
 
 // FuzzPattern holds the matches to those of package regexp, over rows that each satisfy one symbol.
@@ -18,7 +16,7 @@ func FuzzPattern(f *testing.F) {
 		f.Add(pattern, []byte{0, 0, 1, 0, 1, 0, 1, 1, 2, 1, 2, 0})
 	}
 	f.Fuzz(func(t *testing.T, pattern string, data []byte) {
-		compiled, err := npath.Compile(pattern, []string{"a", "b", "c"})
+		compiled, err := Compile(pattern, []string{"a", "b", "c"})
 		if err != nil || len(data) > 40 {
 			return
 		}
@@ -27,7 +25,7 @@ func FuzzPattern(f *testing.F) {
 			text, rows = text+string('A'+rune(b%3)), append(rows, 1<<(b%3))
 		}
 		got := map[int]string{}
-		require.NoError(t, npath.NewMatcher(compiled, true, 1<<30).Match(t.Context(), rows, func(first int, symbols []uint8) error {
+		require.NoError(t, NewMatcher(compiled, true, 1<<30).Match(t.Context(), rows, func(first int, symbols []uint8) error {
 			for _, s := range symbols {
 				got[first] += string('A' + rune(s))
 			}
@@ -48,13 +46,13 @@ func FuzzPattern(f *testing.F) {
 }
 
 func TestAmbiguousPatternTakesLinearTime(t *testing.T) {
-	pattern, err := npath.Compile("(A*.A*)*.B", []string{"A", "B"})
+	pattern, err := Compile("(A*.A*)*.B", []string{"A", "B"})
 	require.NoError(t, err)
 	rows := make([]int64, 200_000)
 	for i := range rows {
 		rows[i] = 1
 	}
-	require.NoError(t, npath.NewMatcher(pattern, true, 1<<20).Match(t.Context(), rows, nil))
+	require.NoError(t, NewMatcher(pattern, true, 1<<20).Match(t.Context(), rows, nil))
 	rows[len(rows)-1] = 2
-	require.ErrorContains(t, npath.NewMatcher(pattern, true, 1<<20).Match(t.Context(), rows, nil), "not enough memory")
+	require.ErrorContains(t, NewMatcher(pattern, true, 1<<20).Match(t.Context(), rows, nil), "not enough memory")
 }

@@ -1,8 +1,8 @@
-// Package npath finds the runs of rows that match a regular expression over symbols.
+// Package pattern finds the runs of rows that match a regular expression over symbols.
 //
 // A match is the longest that starts at its row. If its rows could stand for symbols in several ways, earlier
 // repetitions take all they can, and earlier alternatives win. Finding them all takes time linear in the number of rows.
-package npath
+package pattern
 
 import (
 	"slices"
@@ -21,8 +21,8 @@ const (
 	maxLinks   = 100_000
 )
 
-var errTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "the Pattern is too large").
-	WithDetail("With its repetitions written out, it may have %d symbols and operators, and %d ways for one symbol to follow another.", maxStates, maxLinks)
+var errTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded,
+	"the Pattern is too large: with its repetitions written out, it may have %d symbols and operators, and %d ways for one symbol to follow another", maxStates, maxLinks)
 
 type operator int
 
@@ -248,19 +248,19 @@ func Compile(text string, symbols []string) (*Pattern, error) {
 	if b.full() {
 		return nil, errTooLarge
 	}
-	pattern, places := &Pattern{}, make([]int32, len(b.states))
+	compiled, places := &Pattern{}, make([]int32, len(b.states))
 	for i, s := range b.states {
 		if s.operator == symbol {
-			places[i] = int32(len(pattern.places))
-			pattern.places = append(pattern.places, place{symbol: s.symbol})
+			places[i] = int32(len(compiled.places))
+			compiled.places = append(compiled.places, place{symbol: s.symbol})
 		}
 	}
-	pattern.opening, _ = b.reach(first, atStart, places)
-	pattern.otherwise, _ = b.reach(first, choice, places)
+	compiled.opening, _ = b.reach(first, atStart, places)
+	compiled.otherwise, _ = b.reach(first, choice, places)
 	links := 0
 	for i, s := range b.states {
 		if s.operator == symbol {
-			at := &pattern.places[places[i]]
+			at := &compiled.places[places[i]]
 			at.follow, at.ends = b.reach(s.next, choice, places)
 			_, at.closes = b.reach(s.next, atEnd, places)
 			if links += len(at.follow); links > maxLinks {
@@ -268,7 +268,7 @@ func Compile(text string, symbols []string) (*Pattern, error) {
 			}
 		}
 	}
-	return pattern, nil
+	return compiled, nil
 }
 
 // reach returns the places that can be reached from a state without a row, through choices and one kind of anchor, and whether the end can.

@@ -1,4 +1,4 @@
-package npath
+package pattern
 
 import (
 	"context"
