@@ -29,6 +29,7 @@ func Main(adjust ...func(*server.Config)) int {
 	}
 	root.AddCommand(serveCommand(adjust), nodeCommand(), sqlCommand(), bteqCommand(), checkCommand(), loadCommand(), gdsCommand(), demoCommand())
 	root.AddCommand(backupCommand(), restoreCommand())
+	root.AddCommand(gatewayCommand(), clusterCommand())
 	err := root.ExecuteContext(context.Background())
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)

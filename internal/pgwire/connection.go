@@ -2,8 +2,6 @@ package pgwire
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -14,17 +12,9 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/tarn-db/tarn/internal/activity"
+	"github.com/tarn-db/tarn/internal/pgsocket"
 	"github.com/tarn-db/tarn/internal/session"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-)
-
-const (
-	// maxMessage leaves room around the longest statement that the parser takes.
-	maxMessage = 65 << 20
-	// farewellTime is how long a closing connection may take to send its last error.
-	farewellTime = time.Second
-	// lingerTime is how long it then waits for the client to hang up.
-	lingerTime = 10 * time.Second
 )
 
 type connection struct {
@@ -34,9 +24,9 @@ type connection struct {
 	output
 	session *session.Session
 
-	origin      activity.Origin
-	secure      *tls.Conn // Nil without TLS, as is the certificate that was presented.
-	certificate *x509.Certificate
+	origin activity.Origin
+	stream pgsocket.Stream
+	relay  *relayed // Nil unless a gateway has brought it.
 	interrupter
 	idle *time.Timer // Set while a limit on idleness applies.
 
@@ -50,54 +40,40 @@ type connection struct {
 // ServeConn serves one connection until it or ctx ends, and closes it.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
-	stream, release := quicken(socket)
-	c := &connection{server: s, socket: socket, output: output{writer: stream}}
+	stream, release := pgsocket.Quicken(socket)
+	c := &connection{server: s, socket: socket, output: output{writer: stream}, stream: pgsocket.Stream{Reader: stream, Writer: stream}}
 	c.origin = activity.Origin{Client: activity.AddressOf(socket.RemoteAddr()), Server: activity.AddressOf(socket.LocalAddr())}
 	c.life, c.endLife = context.WithCancelCause(ctx)
 	defer c.endLife(nil)
 	c.peer = socket
-	err := c.serve(c.life, stream)
+	err := c.serve(c.life)
 	if release(); c.life.Err() != nil {
 		err = context.Cause(c.life)
 	}
-	if refusal, ok := errors.AsType[*sqlerr.Error](err); ok {
-		_ = socket.SetWriteDeadline(time.Now().Add(farewellTime))
-		c.sendError("FATAL", refusal)
-		if c.flush() == nil && (c.secure == nil || c.secure.CloseWrite() == nil) {
-			linger(ctx, socket)
+	// A gateway takes a session that just ends to another member.
+	if refusal, ok := errors.AsType[*sqlerr.Error](err); ok && (c.relay == nil || refusal != errShutdown) {
+		pgsocket.Interrupt(socket)
+		if c.sendError("FATAL", refusal); c.flush() == nil {
+			c.stream.Part(ctx, socket, nil)
 		}
 	}
 }
 
-// linger lets a client finish what it is sending. Closing with input unread would
-// reset the connection, and the client would report that in place of the error.
-func linger(ctx context.Context, socket net.Conn) {
-	if half, ok := socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
-		_ = socket.SetReadDeadline(time.Now().Add(lingerTime))
-		stop := context.AfterFunc(ctx, func() { socket.Close() })
-		defer stop()
-		_, _ = io.Copy(io.Discard, socket)
-	}
-}
-
-func (c *connection) serve(ctx context.Context, stream io.Reader) (err error) {
+func (c *connection) serve(ctx context.Context) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			c.server.log.Error("a connection panicked", "panic", r, "stack", string(debug.Stack()))
 			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", r)
 		}
 	}()
-	stop := context.AfterFunc(ctx, func() {
-		_ = c.socket.SetReadDeadline(time.Now())
-		_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
-	})
+	stop := context.AfterFunc(ctx, func() { pgsocket.Interrupt(c.socket) })
 	defer stop()
-	if err := c.login(stream); err != nil || c.session == nil {
+	if err := c.login(); err != nil || c.session == nil {
 		return err
 	}
 	defer c.session.Close()
 	defer c.closePortals()
-	c.in.SetMaxBodyLen(maxMessage)
+	c.in.SetMaxBodyLen(pgsocket.MaxMessage)
 	c.ready()
 	for c.err == nil && ctx.Err() == nil {
 		message, err := c.receive()
@@ -125,7 +101,9 @@ func (c *connection) receive() (pgproto3.FrontendMessage, error) {
 		return nil, c.broken
 	}
 	message, err := decode(c.in.Receive)
-	c.broken = err
+	if c.broken = err; c.relay != nil {
+		c.relay.count(message)
+	}
 	return message, err
 }
 
@@ -240,6 +218,9 @@ func (c *connection) ready() {
 	status := c.session.Status()
 	if status == 'I' {
 		c.closePortals()
+	}
+	if c.relay != nil {
+		c.tellGateway()
 	}
 	c.buffer = append(c.buffer, 'Z', 0, 0, 0, 5, status)
 	c.due, c.idle = true, c.session.Rest()

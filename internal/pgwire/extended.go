@@ -30,6 +30,9 @@ func (c *connection) parse(m *pgproto3.Parse) error {
 	if err := c.session.Prepare(c.life, m.Name, m.Query, m.ParameterOIDs); err != nil {
 		return err
 	}
+	if c.relay != nil && m.Name != "" { // A client that has heard of it relies on it, whatever becomes of the request.
+		c.session.CarryStatements(&c.relay.carrier, c.relay.sendPart)
+	}
 	c.end(c.begin('1'))
 	return nil
 }

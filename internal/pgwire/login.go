@@ -3,7 +3,6 @@ package pgwire
 import (
 	"cmp"
 	"errors"
-	"io"
 	"maps"
 	"strings"
 	"time"
@@ -11,27 +10,31 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/tarn-db/tarn/internal/auth"
+	"github.com/tarn-db/tarn/internal/cluster/relay"
+	"github.com/tarn-db/tarn/internal/pgsocket"
 	"github.com/tarn-db/tarn/internal/session"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-const (
-	loginTime       = time.Minute
-	maxLoginMessage = 8 << 10
-)
+var errSlowLogin = sqlerr.New(sqlerr.QueryCanceled, "the login took more than %s", pgsocket.LoginTime)
 
-var errSlowLogin = sqlerr.New(sqlerr.QueryCanceled, "the login took more than %s", loginTime)
-
-// login sets c.session, unless the connection was only a cancel request.
-func (c *connection) login(stream io.Reader) error {
-	tooSlow := time.AfterFunc(loginTime, func() { c.End(errSlowLogin) })
+// login sets c.session, unless the connection was only a cancel request or a gateway's watch.
+func (c *connection) login() error {
+	tooSlow := time.AfterFunc(pgsocket.LoginTime, func() { c.End(errSlowLogin) })
 	defer tooSlow.Stop()
-	input, err := c.negotiate(stream)
-	if err != nil {
+	err := c.stream.Negotiate(c.socket, c.server.tls, c.server.log)
+	if c.writer = c.stream.Writer; err != nil {
 		return err
 	}
-	c.in = pgproto3.NewBackend(answeringReader{&c.output, input}, c.writer)
-	c.in.SetMaxBodyLen(maxLoginMessage)
+	c.origin.Version, c.origin.Cipher = c.stream.Encryption()
+	if relay.Opens(c.stream.Request) {
+		if starts, err := c.acceptGateway(tooSlow.Stop); !starts {
+			return err
+		}
+	} else if c.stream.Request != 0 {
+		return violation("a startup message was expected")
+	}
+	c.startReading()
 	message, err := decode(c.in.ReceiveStartupMessage)
 	if err != nil {
 		return err
@@ -44,6 +47,11 @@ func (c *connection) login(stream io.Reader) error {
 		return nil
 	}
 	return violation("a startup message was expected")
+}
+
+func (c *connection) startReading() {
+	c.in = pgproto3.NewBackend(answeringReader{&c.output, c.stream.Reader}, c.writer)
+	c.in.SetMaxBodyLen(pgsocket.MaxLoginMessage)
 }
 
 func (c *connection) start(m *pgproto3.StartupMessage) (err error) {
@@ -70,8 +78,8 @@ func (c *connection) start(m *pgproto3.StartupMessage) (err error) {
 	if err != nil {
 		return sqlerr.From(err)
 	}
-	if c.server.tls.Required && c.secure == nil {
-		return attempt.Refuse(errPlaintext)
+	if c.server.tls.Required && c.stream.Secure == nil {
+		return attempt.Refuse(pgsocket.ErrPlaintext)
 	}
 	signature, err := c.authenticate(attempt.Verifier())
 	if err != nil && !errors.Is(err, auth.ErrRefused) {
@@ -96,7 +104,7 @@ func (c *connection) connect(attempt *session.Login, settings map[string]string)
 
 // authenticate returns the server's own proof, which tells the client that its password is right, or [auth.ErrRefused].
 func (c *connection) authenticate(verifier string) (signature []byte, _ error) {
-	exchange, err := auth.NewExchange(verifier, c.certificate)
+	exchange, err := auth.NewExchange(verifier, c.stream.Certificate)
 	if err != nil {
 		return nil, sqlerr.From(err)
 	}

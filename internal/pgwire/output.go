@@ -3,12 +3,12 @@ package pgwire
 import (
 	"encoding/binary"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/tarn-db/tarn/internal/pgsocket"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -127,24 +127,11 @@ func (o *output) write() {
 	o.buffer = o.buffer[:0]
 }
 
-// printable keeps a message that quotes bad input from breaking its frame or its encoding.
-func printable(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", `\0`), "\uFFFD")
-}
-
-func report(severity string, e *sqlerr.Error) *pgproto3.ErrorResponse {
-	return &pgproto3.ErrorResponse{
-		Severity: severity, SeverityUnlocalized: severity, Code: string(e.Code), Position: int32(e.Position),
-		Message: printable(e.Message), Detail: printable(e.Detail), Hint: printable(e.Hint), Where: printable(e.Where),
-		SchemaName: e.Schema, TableName: e.Table, ColumnName: e.Column, ConstraintName: e.Constraint,
-	}
-}
-
-func (o *output) sendError(severity string, e *sqlerr.Error) { o.send(report(severity, e)) }
+func (o *output) sendError(severity string, e *sqlerr.Error) { o.send(pgsocket.Report(severity, e)) }
 
 // Notice implements session.Client.
 func (o *output) Notice(severity string, e *sqlerr.Error) {
-	o.send((*pgproto3.NoticeResponse)(report(severity, e)))
+	o.send((*pgproto3.NoticeResponse)(pgsocket.Report(severity, e)))
 	_ = o.flush() // It may tell of a long procedure's progress. A failure is kept for the next write.
 }
 

@@ -7,17 +7,18 @@ package pgwire
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
-	"sync"
-	"time"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
+	"github.com/tarn-db/tarn/internal/cluster/relay"
+	"github.com/tarn-db/tarn/internal/pgsocket"
 	"github.com/tarn-db/tarn/internal/session"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-const acceptPause = 50 * time.Millisecond
+// TLS says how a server encrypts connections.
+type TLS = pgsocket.TLS
 
 var (
 	errShutdown   = sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down")
@@ -29,32 +30,16 @@ type Server struct {
 	engine *session.Engine
 	log    *slog.Logger
 	tls    TLS
+	end    *relay.End
 }
 
 // NewServer returns a server that is not yet listening.
 func NewServer(engine *session.Engine, encryption TLS, log *slog.Logger) *Server {
-	return &Server{engine: engine, log: log, tls: encryption}
+	return &Server{engine: engine, log: log, tls: encryption, end: relay.NewEnd(engine.ClusterSecret(), member.Release(), encryption.Required)}
 }
 
 // Serve accepts connections until ctx ends. Then it cancels their statements,
 // rolls back their transactions, and returns when all are closed.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
-	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { listener.Close() })
-	defer stop()
-	var running sync.WaitGroup
-	for {
-		socket, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			break
-		}
-		if err != nil {
-			s.log.Warn("cannot accept a connection", "error", err)
-			time.Sleep(acceptPause)
-			continue
-		}
-		running.Go(func() { s.ServeConn(life, socket) })
-	}
-	end(errShutdown)
-	running.Wait()
+	pgsocket.Accept(ctx, listener, s.log, errShutdown, s.ServeConn)
 }

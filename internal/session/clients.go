@@ -212,6 +212,9 @@ func (e *Engine) Metrics() http.Handler {
 
 // Ready reports whether a user could now log in: the catalog can be read, and there is room for a session.
 func (e *Engine) Ready() bool {
+	if !e.takesSessions() {
+		return false
+	}
 	first, _ := e.FirstUser() // A failure gives none.
 	return first != nil && len(e.clients.All()) < settings.MaxConnections-settings.ReservedConnections
 }

@@ -95,6 +95,8 @@ type Engine struct {
 	streams        *stream.Manager
 	backups        *backup.Manager
 
+	gateways gateways
+
 	lastSession, lastPrepared atomic.Uint64
 }
 
@@ -161,6 +163,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.warmDictionary()
+	e.serveOperations(cfg)
 	e.openStreams()
 	return nil
 }

@@ -28,6 +28,7 @@ type Login struct {
 	origin         activity.Origin
 	role           *catalog.Role // Nil if the user is unknown.
 	proved         bool
+	resumed        bool // Its session was admitted by another member, where it may still be counted.
 	own            bool // The server makes it for a stream, whose owner need not be able to log in.
 }
 
@@ -179,7 +180,7 @@ func (l *Login) check(tx *txn.Txn, s *Session) (none catalog.Defaults, err error
 func (l *Login) admit(ctx context.Context, s *Session, profile catalog.Defaults) error {
 	user, database := s.user, s.scope.Database
 	limits := activity.Limits{Server: settings.MaxConnections}
-	if !user.Superuser {
+	if !user.Superuser && !l.resumed {
 		limits.Server -= settings.ReservedConnections
 		limits.User, limits.Database = cmp.Or(user.ConnectionLimit, profile.ConnectionLimit), database.ConnectionLimit
 	}

@@ -143,6 +143,7 @@ func (n names) Caller() (binder.Caller, error) {
 	return binder.Caller{
 		Role: caller.Role, User: user.Name, SessionUser: n.rightsOf(n.tx, n.settings.SessionUserID()).Name,
 		Database: n.scope.Database.Name, RowSecurity: n.settings.RowSecurity(), FieldMode: n.settings.FieldMode() && n.routine == nil,
+		OnlyAMPs: n.onlyAMPs,
 	}, nil
 }
 

@@ -28,6 +28,8 @@ type Prepared struct {
 	created time.Time // Only if it has a name.
 	fromSQL bool
 	fetches string // The cursor, whose columns may differ each time.
+	variant string // With index, its place in Text, what another member needs to open its request.
+	index   int
 }
 
 // Empty reports whether there is no statement.
@@ -66,7 +68,7 @@ func parseOne(d dialect.Dialect, sql string) ([]ast.Statement, error) {
 }
 
 func (r *run) prepare(name string, text plancache.Text, params []types.Type) (err error) {
-	p := &Prepared{Text: r.text.sql, fromSQL: text.SQL != r.text.sql}
+	p := &Prepared{Text: r.text.sql, fromSQL: text.SQL != r.text.sql, variant: text.Variant, index: r.text.index}
 	if err := r.engine.plans.Open(&p.request, r.planScope(), text); err != nil {
 		return err
 	}
@@ -98,6 +100,7 @@ func (r *run) prepare(name string, text plancache.Text, params []types.Type) (er
 	}
 	if r.prepared[name] = p; name != "" {
 		p.created = time.Now()
+		r.namings++
 	}
 	return nil
 }
@@ -156,6 +159,8 @@ func (r *run) describe(tree ast.Statement, b *binder.Binder) ([]Column, error) {
 			return r.describeExec(exec, b)
 		}
 		return r.prepared[st.(*ast.Execute).Name].Columns, nil
+	case *ast.ExecuteDirect:
+		return r.describeDirect(st)
 	case *ast.CheckpointLoad:
 		return checkpointColumns, nil
 	case *ast.Backup:
@@ -250,13 +255,16 @@ func (r *run) prepareStatement(st *ast.Prepare) (_ *Result, err error) {
 			return nil, err
 		}
 	}
-	// It has no text of its own, so it shares plans with no other.
-	text := plancache.Text{
-		Variant: "#" + strconv.FormatUint(r.engine.lastPrepared.Add(1), 10),
-		Dialect: r.dialect,
+	return done("PREPARE"), r.prepare(st.Name, r.engine.textOf(r.dialect, st), params)
+}
+
+// textOf stands for the statement of PREPARE, which has no text of its own, and so shares plans with no other.
+func (e *Engine) textOf(spoken dialect.Dialect, st *ast.Prepare) plancache.Text {
+	return plancache.Text{
+		Variant: "#" + strconv.FormatUint(e.lastPrepared.Add(1), 10),
+		Dialect: spoken,
 		Parse:   func(dialect.Dialect, string) ([]ast.Statement, error) { return []ast.Statement{st.Statement}, nil },
 	}
-	return done("PREPARE"), r.prepare(st.Name, text, params)
 }
 
 func (s *Session) executeStatement(ctx context.Context, st *ast.Execute, args []Argument) (*Result, error) {

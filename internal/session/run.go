@@ -82,6 +82,8 @@ func (r *run) statement(tree ast.Statement) (*Result, error) {
 		return r.backup(st)
 	case *ast.Explain:
 		return r.explainRequest(st)
+	case *ast.ExecuteDirect:
+		return r.executeDirect(st)
 	case *ast.Prepare:
 		return r.prepareStatement(st)
 	case *ast.SetConstraints:

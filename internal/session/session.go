@@ -57,6 +57,7 @@ type Session struct {
 	standIn    schema.ID       // The owner, while a materialized view's query or a SECURITY DEFINER function's statement runs.
 	passedOver schema.ID       // The default compute group that the client has been told it may not use.
 	noWait     bool            // Set while a request with LOCKING ... NOWAIT runs.
+	onlyAMPs   *int64          // Set if it serves EXECUTE DIRECT.
 
 	// These are kept from one statement to the next, so that a keyed request allocates little.
 	knownScope knownScope
@@ -79,6 +80,9 @@ type Session struct {
 	text           requestText
 	statementStart time.Time
 	inRequest      bool // A request of several statements is under way.
+
+	namings        uint64 // How many statements have been prepared with a name.
+	lostEndsOnFail bool   // It was resumed in a transaction that BT or ANSI mode had opened.
 }
 
 // Close rolls back any transaction and drops the session's temporary objects.

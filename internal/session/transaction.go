@@ -19,6 +19,7 @@ type transaction struct {
 	started    time.Time
 	explicit   bool // Opened by BEGIN, and so not committed by Sync.
 	failed     bool
+	lost       bool           // Another member had it, and the client has not been told.
 	settings   settings.State // As they were at the start.
 	start      txn.Savepoint
 	limit      time.Duration
@@ -244,6 +245,9 @@ func (s *Session) endTransaction() {
 
 // usable refuses a statement that a failed transaction cannot run. Any but COMMIT and ROLLBACK may be given as nil.
 func (s *Session) usable(tree ast.Statement) error {
+	if s.current != nil && s.current.lost {
+		return s.reportLoss(tree)
+	}
 	switch tree.(type) {
 	case *ast.Commit, *ast.Rollback:
 	default:

@@ -53,6 +53,8 @@ type Caller struct {
 	User, SessionUser, Database string
 	RowSecurity                 bool // Policies may hide rows; otherwise it is an error if they would.
 	FieldMode                   bool // Results are laid out by their formats and titles.
+	// OnlyAMPs, unless it is nil, has a bit for each AMP whose rows of row tables the caller sees.
+	OnlyAMPs *int64
 }
 
 // Identity is the facts about a connection that no cached plan may hold.

@@ -131,7 +131,7 @@ func (b *Binder) isRowID(item ast.SelectItem, sel *ast.Select) bool {
 func (b *Binder) joinIndexesFor(q *plan.Query) (indexes []*plan.JoinIndex) {
 	var tables, candidates []schema.ID
 	plan.EachScan(q.Input, func(scan *plan.Scan) {
-		if scan.AsOf == 0 && len(scan.Table.JoinIndexes) > 0 {
+		if scan.AsOf == 0 && len(scan.Table.JoinIndexes) > 0 && b.onlyAMPs() == nil {
 			tables, candidates = append(tables, scan.Table.ID), append(candidates, scan.Table.JoinIndexes...)
 		}
 	})

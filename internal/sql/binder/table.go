@@ -97,6 +97,7 @@ func (b *Binder) tableRef(ref *ast.TableRef, s *scope) (plan.Node, []field) {
 		}
 		node, fields = b.guard(sentry, scan), tableFields(relation, scan.Columns)
 		b.admit(sentry, schema.Select)
+		node = b.keepToAMPs(node, scan)
 	}
 	if relation.System && b.Dialect.Teradata() {
 		node = b.blindToCase(node, fields)

@@ -86,6 +86,9 @@ func (p *parser) statement() ast.Statement {
 	case "locking", "lock":
 		return p.locking()
 	case "exec", "execute":
+		if p.atExecuteDirect() {
+			return p.executeDirect()
+		}
 		return p.execute()
 	case "call":
 		return p.callStatement()

@@ -96,7 +96,18 @@ func sizeRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 			return err
 		}
 	}
-	var bytes, rows [keys.AMPs]int64
+	bytes, rows, err := measureAMPs(d, t)
+	if err != nil {
+		return err
+	}
+	for amp := range keys.AMPs {
+		emit(row{amp, bytes[amp], nil, rows[amp]})
+	}
+	return nil
+}
+
+// measureAMPs reads all of a table's trees.
+func measureAMPs(d *dictionary.Dictionary, t *schema.Relation) (bytes, rows [keys.AMPs]int64, _ error) {
 	ctx := d.Context()
 	for _, index := range t.Trees() {
 		err := d.Scope().Txn.Range(bfs.Under(tree.Stem(index.Tree)), func(key bfs.Key, value []byte) (bool, error) {
@@ -107,11 +118,8 @@ func sizeRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 			return ctx.Err() == nil, nil
 		})
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return err
+			return bytes, rows, err
 		}
 	}
-	for amp := range keys.AMPs {
-		emit(row{amp, bytes[amp], nil, rows[amp]})
-	}
-	return nil
+	return bytes, rows, nil
 }

@@ -1,4 +1,4 @@
-package pgwire
+package pgsocket
 
 import (
 	"encoding/binary"
@@ -37,8 +37,8 @@ type quickSocket struct {
 	writeErr error
 }
 
-// quicken returns the way to use a socket, and what must be called before it is closed or read otherwise.
-func quicken(socket net.Conn) (_ io.ReadWriter, release func()) {
+// Quicken returns the way to use a socket, and what must be called before it is closed or read otherwise.
+func Quicken(socket net.Conn) (_ io.ReadWriter, release func()) {
 	s := &quickSocket{}
 	tcp, ok := socket.(*net.TCPConn)
 	if !ok {
