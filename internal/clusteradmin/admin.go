@@ -45,7 +45,7 @@ func (a *Admin) connect(ctx context.Context, t shell.Target) error {
 	}
 	a.Close()
 	a.conn, a.Target = conn, t
-	return conn.Exec(ctx, "SET dialect = postgres").Close()
+	return conn.Exec(ctx, "SET dialect = pg").Close()
 }
 
 // connectElsewhere goes to any member that is up, but for one.

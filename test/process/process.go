@@ -64,7 +64,10 @@ func (s *Server) Launch() error {
 	if s.Password == "" && !s.OwnPassword {
 		s.Password = rand.Text()
 	}
-	args := append([]string{"serve", "--data", s.Data, "--listen", cmp.Or(s.Listen, anyPort), "--http", cmp.Or(s.HTTPListen, anyPort)}, s.Flags...)
+	return s.launch(append([]string{"serve", "--data", s.Data, "--listen", cmp.Or(s.Listen, anyPort), "--http", cmp.Or(s.HTTPListen, anyPort)}, s.Flags...))
+}
+
+func (s *Server) launch(args []string) error {
 	cmd, log, exited := exec.Command(s.Executable, args...), &logBuffer{ready: make(chan []string, 1)}, make(chan struct{})
 	cmd.Env = slices.Concat(os.Environ(), s.Env, []string{"TARN_ADMIN_PASSWORD=" + s.Password})
 	output := io.MultiWriter(log, cmp.Or(s.Output, io.Discard))
@@ -148,7 +151,7 @@ func (s *Server) Pause() error { return s.cmd.Process.Signal(syscall.SIGSTOP) }
 // Resume lets a paused server go on.
 func (s *Server) Resume() error { return s.cmd.Process.Signal(syscall.SIGCONT) }
 
-var readyLine = regexp.MustCompile(`(?:msg=ready listen=|"msg":"ready","listen":")([^ "]+)(?: http=|","http":")([^ "]+)[ "]`)
+var readyLine = regexp.MustCompile(`(?:msg=ready listen=|"msg":"ready","listen":")([^ "\n]+)(?:(?: http=|","http":")([^ "]+)[ "]|\n)`)
 
 // logBuffer keeps the server's output, and finds its addresses there.
 type logBuffer struct {
