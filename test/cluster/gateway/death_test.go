@@ -76,7 +76,7 @@ var deaths = []death{
 	{name: "a write by itself", inFlight: simple(blocked), want: "08007 I", after: [][2]string{{"select 1", "1 I"}}},
 	{name: "a write in a query", inFlight: simple("with w as (" + blocked + " returning v) select * from w"), want: "08007 I"},
 	{name: "a write in a function", inFlight: simple("select bump()"), want: "08007 I"},
-	{name: "a pipeline", before: []string{"begin"}, inFlight: pipelined(blocked, "select 1"), want: "40001 E, 40001 E"},
+	{name: "a pipeline", before: []string{"begin"}, inFlight: pipelined(blocked, "select 1"), want: "40001 E, 25P02 E"},
 	{name: "a pipeline that commits", before: []string{"begin"}, inFlight: pipelined(blocked, "commit"), want: "08007 E, 08007 I"},
 	{name: "a temporary table", before: []string{"create temp table mine (a int)"}, after: [][2]string{{"select 1", "08006 closed"}}},
 	{name: "a temporary table and a write", before: []string{"create temp table mine (a int)"}, inFlight: simple(blocked), want: "08007 closed"},
@@ -118,7 +118,6 @@ func TestSessionsOutliveTheirServer(t *testing.T) {
 	flying.Go(func() {
 		_, err := copier.PgConn().CopyFrom(t.Context(), rows, "copy widened from stdin")
 		assert.Equal(t, "40001 E", outcome(copier, err))
-		moreRows.Close()
 	})
 	await(t, holder, "select count(*) from pg_stat_activity where wait_event_type = 'Lock' or query like 'copy%'", fmt.Sprint(waiters+1))
 
@@ -132,6 +131,7 @@ func TestSessionsOutliveTheirServer(t *testing.T) {
 	assert.NoError(t, read.Close())
 	assert.NoError(t, quit.Close())
 
+	moreRows.Close()
 	flying.Wait()
 	for i, d := range deaths {
 		for _, step := range d.after {
