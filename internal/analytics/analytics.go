@@ -26,6 +26,7 @@ type Batch struct {
 type Run struct {
 	Function      string // The operator's name, for messages.
 	Input, Result []types.Type
+	Carried       int // How many of the input's first columns begin the result, if the function has declared any.
 	Dimensions    []Dimension
 	Env           *types.Env
 	Memory        int64  // The bytes that the body may hold.

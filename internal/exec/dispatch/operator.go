@@ -51,7 +51,7 @@ func operatorOf(q *plan.Query, dimensions []string) *step.Operator {
 	streamed := n.Streamed()
 	op := &step.Operator{
 		Function: n.Function, Body: n.Body, Spec: n.Spec, Input: plan.TypesOf(streamed), Width: len(n.Input.Columns),
-		Dimensions: dimensions, Analytic: n.Analytic,
+		Dimensions: dimensions, Analytic: n.Analytic, Carried: n.Carried,
 	}
 	for _, key := range n.PartitionBy {
 		op.Keys = append(op.Keys, slices.Index(streamed, key))

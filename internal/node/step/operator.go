@@ -8,6 +8,7 @@ type Operator struct {
 	Spec           []byte
 	Input          []types.Type // Those of the SQL.
 	Width          int          // How many of those columns the body sees.
+	Carried        int          // How many of the first it only copies.
 	Keys           []int        // The columns whose change begins a partition.
 	Dimensions     []string     // Names of the step's inputs.
 	Analytic       bool         // Only a node of an ANALYTIC group may run it.

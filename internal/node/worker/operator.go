@@ -25,7 +25,8 @@ import (
 func (e *engine) operate(ctx context.Context, t *task, spec *workproto.Task, to *exchange) (err error) {
 	op := spec.Operator
 	run := &analytics.Run{
-		Function: op.Function, Input: op.Input[:op.Width], Result: spec.Result, Env: &t.env, Memory: spec.MemoryLimit / 2, Cores: governor.Cores,
+		Function: op.Function, Input: op.Input[:op.Width], Result: spec.Result, Carried: op.Carried,
+		Env: &t.env, Memory: spec.MemoryLimit / 2, Cores: governor.Cores,
 	}
 	if err := e.limitMemory(run.Memory); err != nil {
 		return err

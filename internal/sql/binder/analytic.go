@@ -20,7 +20,11 @@ import (
 // maxReadRows bounds a fit or a model that is read as a call is bound.
 const maxReadRows = 100_000
 
-func init() { everywhere.onCall(function.Require, calling(function.Require)) }
+func init() {
+	for _, name := range []string{function.Require, function.Lot} {
+		everywhere.calls[name] = []callRule{calling(name)}
+	}
+}
 
 // expansion is the [operator.Binder] of one call. Each of its tables is a common table, until it proves to have only one reader.
 type expansion struct {
@@ -207,7 +211,7 @@ func (x *expansion) Bind(written *ast.Query) *operator.Table {
 }
 
 func (x *expansion) Run(body *operator.Body, function string, spec []byte) *operator.Table {
-	n := &plan.Operate{Function: function, Body: body.Name, Spec: spec, Whole: body.Whole, Analytic: body.Analytic}
+	n := &plan.Operate{Function: function, Body: body.Name, Spec: spec, Whole: body.Whole, Analytic: body.Analytic, Carried: body.Carried}
 	s := x.stages[body.Input.SQL]
 	in := s.read(x.Binder)
 	bound := func(c operator.Column) *plan.Column { return in.Columns[slices.Index(s.names, c.SQL)] }

@@ -50,6 +50,9 @@ type Body struct {
 	Dimensions  []*Table // Each run has all their rows, in memory and in no order.
 	Analytic    bool     // It runs only on an ANALYTIC compute group.
 	Result      []Column // Their names and types.
+	// Carried is how many of Input's first columns the body only copies to the start of Result. The planner
+	// drops those that the query does not read, and the body is told how many are left.
+	Carried int
 }
 
 // Name returns that of the function.

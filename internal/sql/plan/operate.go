@@ -15,6 +15,7 @@ type Operate struct {
 	Whole       bool // There is just one run.
 	Analytic    bool // It needs a node of an ANALYTIC group.
 	Columns     []*Column
+	Carried     int // How many of the first Columns are copies of the input's first.
 }
 
 // Output implements [Node].

@@ -54,6 +54,10 @@ func (need needed) node(n plan.Node) {
 		n.Measures = slices.DeleteFunc(n.Measures, unread)
 	case *plan.Window:
 		n.Measures = slices.DeleteFunc(n.Measures, unread)
+	case *plan.Operate:
+		carried := n.Columns[:n.Carried]
+		n.Input.Columns = append(kept(need, carried, n.Input.Columns), n.Input.Columns[n.Carried:]...)
+		n.Columns, n.Carried = append(kept(need, carried, carried), n.Columns[n.Carried:]...), len(kept(need, carried, carried))
 	case *plan.CommonScan:
 		n.Sources, n.Columns = kept(need, n.Columns, n.Sources), kept(need, n.Columns, n.Columns)
 		for _, source := range n.Sources {

@@ -55,6 +55,7 @@ func expand(c *operator.Call) *operator.Table {
 	}
 	body := c.Partitioned(in, append(operator.Items(in.Columns), ticks), where)
 	body.Name, body.Spec = Body, Spec{TimeOut: span("TimeOut"), ClickLag: span("ClickLag"), Lags: c.Has("ClickLag")}
+	body.Carried = len(in.Columns)
 	body.Result = append(slices.Clone(in.Columns), operator.Column{Name: "sessionid", Type: types.Of(types.Int4)})
 	if c.Has("ClickLag") {
 		body.Result = append(body.Result, operator.Column{Name: "clicklag", Type: types.Of(types.Bool)})
