@@ -18,6 +18,9 @@ type DroppedTable struct {
 	Sequence int64            `json:"sequence"`
 }
 
+// Present returns the time by the clock that stamps commits, which may be another member's. Retention is measured by it.
+func Present(tx *txn.Txn) time.Time { return tx.At(txn.Uncommitted).Timestamp().Time() }
+
 func droppedName(database schema.ID, name string) bfs.Key {
 	return idKey(droppedNameRows, database).Text(name)
 }

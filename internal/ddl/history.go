@@ -3,7 +3,6 @@ package ddl
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/ast"
@@ -186,7 +185,7 @@ func (r *run) undrop(s *ast.Undrop) error {
 			return err
 		}
 		// Judged by the clock, so that the answer does not depend on when purging ran.
-		if dropped == nil || time.Since(dropped.At) >= dropped.Relation.Retention {
+		if dropped == nil || catalog.Present(r.tx).Sub(dropped.At) >= dropped.Relation.Retention {
 			continue
 		}
 		if err := cmp.Or(r.needOwner(dropped.Relation), r.needCreate(home)); err != nil {

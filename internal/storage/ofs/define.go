@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/ofs/delta"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
@@ -24,7 +25,7 @@ func (s *Store) Create(ctx context.Context, tx *txn.Txn, t *schema.Relation) err
 	} else if returns {
 		return s.Alter(ctx, tx, t)
 	}
-	tx.Put(pointerPart.of(id), encodeRecord(pointer{Sequence: 1, Created: present(tx)}))
+	tx.Put(pointerPart.of(id), encodeRecord(pointer{Sequence: 1, Created: catalog.Present(tx)}))
 	tx.AfterEnd(func(committed bool) {
 		if !committed {
 			s.tables.Delete(id)

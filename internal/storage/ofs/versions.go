@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
@@ -25,9 +26,6 @@ type span struct {
 }
 
 var errStop = errors.New("stop")
-
-// present returns the time by the clock that stamps commits, which may be another member's.
-func present(tx *txn.Txn) time.Time { return tx.At(txn.Uncommitted).Timestamp().Time() }
 
 // retainedSince returns the earliest time that a table's retention covers.
 func retainedSince(t *schema.Relation, now time.Time) txn.Timestamp {
@@ -74,7 +72,7 @@ func spans(r *txn.Txn, t *schema.Relation, floor txn.Timestamp, first int64, vis
 	if err != nil || readable == 0 {
 		return err
 	}
-	since, whole := retainedSince(t, present(r)), oldest.Sequence == 1
+	since, whole := retainedSince(t, catalog.Present(r)), oldest.Sequence == 1
 	current := span{Version: Version{start.Version, start.MergedTo.Time()}, from: start.MergedTo}
 	if start.Version == 0 {
 		if current.Time = start.Created; whole {
@@ -145,7 +143,7 @@ func (s *Store) VersionTime(ctx context.Context, tx *txn.Txn, t *schema.Relation
 
 // CheckTime says whether the table can be read as of a time, and keeps that time readable until tx ends.
 func (s *Store) CheckTime(ctx context.Context, tx *txn.Txn, t *schema.Relation, at txn.Timestamp) error {
-	now := present(tx)
+	now := catalog.Present(tx)
 	if at > max(txn.TimestampAt(now), txn.TimestampAt(time.Now())) { // This member's clock gives SQL its now().
 		return sqlerr.New(sqlerr.InvalidParameterValue, "table %q cannot be read as of a time in the future", t.Name)
 	}
