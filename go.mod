@@ -2,6 +2,8 @@ module github.com/tarn-db/tarn
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/apache/arrow-go/v18 v18.9.0

@@ -18,6 +18,7 @@ install_peer "$peers/deltalake" python=3.12 deltalake=1.5 pyarrow
 install_java
 install_mysql
 install_node
+install_chromium
 install_stores
 build_server
 export TARN_TEST_PEERS=$peers TARN_TEST_PYTHON=$peers/python/bin/python TARN_TEST_PGBENCH=$postgres/bin/pgbench

@@ -22,8 +22,11 @@ if ((${#shipped[@]} > 0)); then
 fi
 
 install_node
-in_node_project tsc
-in_node_project eslint --max-warnings 0
+for project in $node_clients $node_console; do
+	in_node_project "$project" tsc
+	in_node_project "$project" eslint --max-warnings 0
+done
+scripts/console.sh --check
 
 install_java
 mapfile -t java < <(sources '*.java')

@@ -44,8 +44,19 @@ install_mysql() {
 	unpack_debian "$peers/mariadb" "$peers/mariadb/usr/sbin/mariadbd" mariadb-server-core mariadb-client-core liburing2 libaio1 libnuma1
 }
 
-# unpack_debian FOLDER FILE PACKAGE... gets what conda-forge lacks, unless FILE is there. Unpacking needs no root.
+# The browser tests find the libraries that this machine lacks beside the browser.
+install_chromium() {
+	unpack_debian --with-needs "$peers/chromium" "$peers/chromium/usr/lib/chromium/chromium-headless-shell" chromium-headless-shell
+}
+
+# unpack_debian [--with-needs] FOLDER FILE PACKAGE... gets what conda-forge lacks, unless FILE is there. Unpacking needs no root.
+# With the option, it also gets whatever the packages need that is not installed.
 unpack_debian() {
+	local with_needs=
+	if [[ $1 == --with-needs ]]; then
+		with_needs=1
+		shift
+	fi
 	local folder=$1 file=$2 package
 	shift 2
 	if [[ -f $file ]]; then
@@ -60,28 +71,36 @@ unpack_debian() {
 	mkdir -p "$folder/lists/partial" "$folder/cache"
 	local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache" -o "APT::Sandbox::User=$(id -un)")
 	"${apt[@]}" update
-	(cd "$folder" && "${apt[@]}" download "$@")
+	local needs=()
+	if [[ -n $with_needs ]]; then
+		mapfile -t needs < <("${apt[@]}" install --simulate --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }')
+	fi
+	(cd "$folder" && "${apt[@]}" download "$@" "${needs[@]}")
 	for package in "$folder"/*.deb; do
 		dpkg --extract "$package" "$folder"
 	done
 	rm -rf "$folder"/{lists,cache,*.deb}
 }
 
-node_project=test/clients/testdata/node
+node_clients=test/clients/testdata/node
+node_console=internal/console/web
 
-# in_node_project COMMAND... runs a command there, with Node.js and the project's programs on PATH.
+# in_node_project FOLDER COMMAND... runs a command there, with Node.js and the project's programs on PATH.
 in_node_project() {
-	(cd "$node_project" && PATH=$peers/node/bin:$PWD/node_modules/.bin:$PATH "$@")
+	(cd "$1" && PATH=$peers/node/bin:$PWD/node_modules/.bin:$PATH "${@:2}")
 }
 
 install_node() {
 	install_peer "$peers/node" nodejs=24
-	local lock=$node_project/package-lock.json installed=$node_project/node_modules/.installed
-	if ! cmp --silent "$lock" "$installed"; then
-		echo "installing node-postgres"
-		in_node_project npm ci --loglevel error --ignore-scripts --no-audit --no-fund --no-update-notifier
-		cp "$lock" "$installed"
-	fi
+	local project
+	for project in $node_clients $node_console; do
+		local lock=$project/package-lock.json installed=$project/node_modules/.installed
+		if ! cmp --silent "$lock" "$installed"; then
+			echo "installing the packages of $project"
+			in_node_project "$project" npm ci --loglevel error --ignore-scripts --no-audit --no-fund --no-update-notifier
+			cp "$lock" "$installed"
+		fi
+	done
 }
 
 # build_server builds the binary that every test package then runs, unless the caller has one.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tarn-db/tarn/internal/auth"
+	"github.com/tarn-db/tarn/internal/console"
 	"github.com/tarn-db/tarn/internal/restcatalog"
 	"github.com/tarn-db/tarn/internal/session"
 )
@@ -18,8 +19,15 @@ import (
 // httpGrace is how long requests may take to end once they are canceled.
 const httpGrace = time.Second
 
-// serveHTTP serves until ctx ends, and then waits for its requests, which use the engine.
-func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) {
+// router is all that the HTTP port serves.
+type router struct {
+	*http.ServeMux
+	console *console.Console
+}
+
+// serveHTTP serves until ctx ends, and then waits for its requests and the console's sessions, which use the engine.
+func serveHTTP(ctx context.Context, listener net.Listener, handler router, log *slog.Logger) {
+	defer handler.console.Close()
 	site := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
@@ -38,10 +46,12 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 	}
 }
 
-// routes serves the coordinator's profiles to superusers, its metrics, and the Iceberg catalog.
+// routes serves the console, the coordinator's profiles to superusers, its metrics, and the Iceberg catalog.
 // The health checks alone need no login, and tell no more than yes or no.
-func routes(engine *session.Engine, secret []byte) http.Handler {
-	mux := http.NewServeMux()
+func routes(engine *session.Engine, secret []byte) router {
+	mux := router{http.NewServeMux(), newConsole(engine)}
+	mux.Handle(console.Path, mux.console)
+	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
 	mux.Handle(restcatalog.Path, engine.IcebergCatalog(secret))
 	alive := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }
 	mux.HandleFunc("GET /health", alive)

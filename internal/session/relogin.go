@@ -25,7 +25,9 @@ func (l *Login) Holds() (bool, error) {
 	tx := l.engine.latest()
 	defer tx.Rollback()
 	role, err := l.engine.catalog.RoleByID(tx, l.role.ID)
-	return role != nil && role.Login && (&Login{role: role}).Verifier() == l.role.Verifier, err
+	now := *l
+	now.role = role
+	return role != nil && role.Login && now.Verifier() == l.role.Verifier, err
 }
 
 // Log returns the server's log.

@@ -63,6 +63,9 @@ func (r *run) findPositions(ctx context.Context) error {
 			return f.blame(err)
 		}
 	}
+	if r.preview != nil {
+		return r.foreseeStart(ctx, r.files[0])
+	}
 	if r.DryRun || !slices.ContainsFunc(r.files, func(f *file) bool { return f.position.Offset > 0 || f.stored != "" }) {
 		return nil
 	}

@@ -58,6 +58,18 @@ func Foresee(ctx context.Context, job Job) (*Preview, error) {
 	return job.preview, Run(ctx, &job)
 }
 
+// foreseeStart puts a file back at its beginning if a load would, and leaves its checkpoint as it is.
+func (r *run) foreseeStart(ctx context.Context, f *file) (err error) {
+	over := r.Again
+	if !over && f.position.Rows > 0 {
+		over, err = r.server.isEmpty(ctx)
+	}
+	if over {
+		f.position = position{}
+	}
+	return err
+}
+
 // foresee loads the start of a file into a temporary table, which is never committed. So the values are the server's own.
 func (r *run) foresee(ctx context.Context, f *file) error {
 	p, trial := r.preview, *r.server
