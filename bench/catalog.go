@@ -86,7 +86,7 @@ func (c *catalogBench) run(ctx context.Context, s *server) (err error) {
 		return err
 	}
 	header, columns := "ms", [][]time.Duration{}
-	for _, side := range []*target{{"Tarn", s.URL("tarn"), s.PID(), s.conn}, {"PostgreSQL", p.url, p.pid, p.conn}} {
+	for _, side := range []*target{s.target(), p.target()} {
 		if err := c.populate(ctx, side); err != nil {
 			return fmt.Errorf("%s: %w", side.name, err)
 		}

@@ -52,7 +52,7 @@ func (m *connections) run(ctx context.Context, s *server) (err error) {
 		return err
 	}
 	fmt.Printf("Tarn beside %s.\nCPU and memory are those of all of a server's processes. Opening includes the client's share of SCRAM.\n", description)
-	postgres := &target{"PostgreSQL", p.url, p.pid, p.conn}
+	postgres := p.target()
 	if err := m.openAndKeep(ctx, postgres, postgresIdle); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (m *connections) run(ctx context.Context, s *server) (err error) {
 			return err
 		}
 		url := strings.Replace(s.URL("tarn"), "sslmode=disable", "sslmode="+mode.sslmode, 1)
-		if err := m.openAndKeep(ctx, &target{mode.name, url, s.PID(), nil}, m.idle); err != nil {
+		if err := m.openAndKeep(ctx, &target{name: mode.name, url: url, pid: s.PID()}, m.idle); err != nil {
 			return err
 		}
 	}
@@ -135,7 +135,7 @@ const (
 )
 
 func (m *connections) fetchAll(ctx context.Context, s *server, postgres *target) error {
-	tarn := &target{"Tarn", s.URL("tarn"), s.PID(), s.conn}
+	tarn := s.target()
 	sides := []struct {
 		*target
 		label, table, storage, settle string

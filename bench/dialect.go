@@ -36,7 +36,7 @@ func (s *server) speakers(ctx context.Context, dialect string) (both []speaker, 
 		if err != nil {
 			return nil, err
 		}
-		both = append(both, speaker{&target{name, s.URL(database), s.PID(), conn}, strings.HasPrefix(name, "TD")})
+		both = append(both, speaker{&target{name: name, url: s.URL(database), pid: s.PID(), conn: conn}, strings.HasPrefix(name, "TD")})
 	}
 	return both, nil
 }

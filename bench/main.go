@@ -11,6 +11,7 @@
 //	go run ./bench stream [--rows 50000000] [--memory 4GB]
 //	go run ./bench tactical [--postgres URL] [--pgbench PATH] [--scale 10] [--clients 1,16,256] [--seconds 10]
 //	                      [--rounds 1] [--parts pgbench,inserts,ranges,updates,joinindex] [--rows 60000000] [--dialect TD]
+//	go run ./bench cluster [--parts bytes,pgbench,failover] [--pgbench PATH] [--scale 10] [--clients 1,16,64] [--seconds 3] [--rounds 3] [--kills 5]
 //	go run ./bench kafka  [--rate 200000] [--seconds 10] [--parts json,csv,keyed,changes] [--crash]
 //	go run ./bench mixed  [--postgres URL] [--pgbench PATH] [--alone] [--rate 2000] [--seconds 10] [--rounds 1]
 //	                      [--parts control,heavy4,heavy32,load,keyedload,export,release,saturate,shares,dashboard]
@@ -135,6 +136,10 @@ func commands() *cobra.Command {
 	var t tactical
 	t.addFlags(add("tactical", "Time keyed reads and writes beside PostgreSQL, with pgbench", func(ctx context.Context, s *server, _ options) error {
 		return t.run(ctx, s)
+	}))
+	var u clusterBench
+	u.addFlags(add("cluster", "Measure three members: failover, bytes, and pgbench beside PostgreSQL with a standby", func(ctx context.Context, s *server, _ options) error {
+		return u.run(ctx, s)
 	}))
 	var k kafkaBench
 	k.addFlags(add("kafka", "Time a stream from a Kafka cluster in this process", func(ctx context.Context, s *server, _ options) error {

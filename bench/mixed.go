@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -78,17 +77,13 @@ func (m *mixed) addFlags(c *cobra.Command) {
 }
 
 func (m *mixed) run(ctx context.Context, s *server) (err error) {
-	if m.pgbench = pgbench(m.pgbenchPath); m.pgbench == "" {
-		bin, err := installPostgres(ctx, s.root, "")
-		if err != nil {
-			return err
-		}
-		m.pgbench = pgbench(filepath.Join(bin, "pgbench"))
+	if m.pgbench, err = findPgbench(ctx, s.root, m.pgbenchPath); err != nil {
+		return err
 	}
 	if err := s.start(ctx); err != nil {
 		return err
 	}
-	m.server, m.tarn = s, &target{"Tarn", s.URL("tarn"), s.PID(), s.conn}
+	m.server, m.tarn = s, s.target()
 	m.targets = []*target{m.tarn}
 	chosen := slices.DeleteFunc(slices.Clone(crowds), func(c crowd) bool { return !slices.Contains(m.parts, c.part) })
 	if len(chosen) > 0 && !m.alone {
@@ -102,7 +97,7 @@ func (m *mixed) run(ctx context.Context, s *server) (err error) {
 			return err
 		}
 		fmt.Printf("Tarn beside %s.\n", description)
-		m.targets = append(m.targets, &target{"PostgreSQL", p.url, p.pid, p.conn})
+		m.targets = append(m.targets, p.target())
 	}
 	fmt.Printf("Servers and clients share %d cores. Each run lasts %d s.\n", runtime.NumCPU(), m.seconds)
 	if err := m.fill(ctx); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -19,8 +20,17 @@ const settling = 300 * time.Millisecond
 // target is a database that pgbench drives.
 type target struct {
 	name, url string
-	pid       int // The server's first process; 0 if it cannot be watched.
+	pid       int   // The server's first process; 0 if it cannot be watched.
+	replicas  []int // Those of the other servers that its commits need.
 	conn      *pgx.Conn
+}
+
+func (s *server) target() *target {
+	return &target{name: "Tarn", url: s.URL("tarn"), pid: s.PID(), conn: s.conn}
+}
+
+func (p *postgres) target() *target {
+	return &target{name: "PostgreSQL", url: p.url, pid: p.pid, conn: p.conn}
 }
 
 func (t *target) exec(ctx context.Context, statements ...string) error {
@@ -37,7 +47,12 @@ func (t *target) cpu() time.Duration {
 		return 0
 	}
 	time.Sleep(settling)
-	return treeCPU(t.pid, children())
+	family := children()
+	total := treeCPU(t.pid, family)
+	for _, pid := range t.replicas {
+		total += treeCPU(pid, family)
+	}
+	return total
 }
 
 // workload is one of pgbench's own scripts, as its arguments, or a script of ours, which is run prepared unless they say otherwise.
@@ -54,6 +69,15 @@ type result struct {
 
 // pgbench is the path of the program.
 type pgbench string
+
+// findPgbench returns the one at path, or else conda-forge's.
+func findPgbench(ctx context.Context, root, path string) (pgbench, error) {
+	if path != "" {
+		return pgbench(path), nil
+	}
+	bin, err := installPostgres(ctx, root, "")
+	return pgbench(filepath.Join(bin, "pgbench")), err
+}
 
 func (p pgbench) run(ctx context.Context, t *target, script string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, string(p), append(args, t.url)...)

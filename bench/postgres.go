@@ -31,6 +31,10 @@ type postgres struct {
 	conn     *pgx.Conn
 	pid      int // Of the postmaster; 0 if it is not a process of this machine.
 	cleanups []func() error
+
+	// These are of a server that the benchmark has started.
+	owner        account
+	bin, scratch string
 }
 
 // openPostgres makes a database in the server at address, or in one that it starts if that is empty.
@@ -144,7 +148,7 @@ func (p *postgres) start(ctx context.Context, root string, clients int) (string,
 	log.Printf("starting PostgreSQL in %s", scratch)
 	initdb := []string{"--pgdata", data, "--username", "postgres", "--pwfile", passwordFile, "--auth", "scram-sha-256", "--locale", "C", "--encoding", "UTF8"}
 	for _, setting := range []string{
-		"listen_addresses=127.0.0.1", "port=" + port, "unix_socket_directories=",
+		"listen_addresses=127.0.0.1", "unix_socket_directories=",
 		"shared_buffers=2GB", "max_wal_size=8GB", "max_connections=" + strconv.Itoa(max(100, clients+20)),
 	} {
 		initdb = append(initdb, "--set", setting)
@@ -152,16 +156,54 @@ func (p *postgres) start(ctx context.Context, root string, clients int) (string,
 	if err := owner.run(ctx, filepath.Join(bin, "initdb"), initdb...); err != nil {
 		return "", err
 	}
+	p.owner, p.bin, p.scratch = owner, bin, scratch
+	return "postgres://postgres:" + password + "@127.0.0.1:" + port + "/postgres?sslmode=disable", p.serve(ctx, data, port)
+}
+
+// serve runs a server on a data folder until p is closed.
+func (p *postgres) serve(ctx context.Context, data, port string) error {
 	// Neither is cancelled, so that a server which has started is always stopped.
 	control := func(args ...string) error {
-		return owner.run(context.WithoutCancel(ctx), filepath.Join(bin, "pg_ctl"), append(args, "--wait", "--pgdata", data)...)
+		return p.owner.run(context.WithoutCancel(ctx), filepath.Join(p.bin, "pg_ctl"), append(args, "--wait", "--pgdata", data)...)
 	}
-	if err := control("start", "--log", filepath.Join(scratch, "log")); err != nil {
-		logged, _ := os.ReadFile(filepath.Join(scratch, "log"))
-		return "", fmt.Errorf("%w\n%s", err, logged)
+	if err := control("start", "--log", data+".log", "--options", "-p "+port); err != nil {
+		logged, _ := os.ReadFile(data + ".log")
+		return fmt.Errorf("%w\n%s", err, logged)
 	}
 	p.cleanups = append(p.cleanups, func() error { return control("stop", "--mode", "immediate") })
-	return "postgres://postgres:" + password + "@127.0.0.1:" + port + "/postgres?sslmode=disable", nil
+	return nil
+}
+
+// addStandby gives a server that the benchmark has started a standby, for whose sync each commit waits. It returns its postmaster's process id.
+func (p *postgres) addStandby(ctx context.Context) (pid int, err error) {
+	data := filepath.Join(p.scratch, "standby")
+	if err := p.owner.run(ctx, filepath.Join(p.bin, "pg_basebackup"), "--dbname", p.url, "--pgdata", data, "--write-recovery-conf", "--checkpoint", "fast"); err != nil {
+		return 0, err
+	}
+	port, err := freePort()
+	if err == nil {
+		err = p.serve(ctx, data, port)
+	}
+	if err == nil {
+		err = p.target().exec(ctx, "ALTER SYSTEM SET synchronous_standby_names = '*'", "SELECT pg_reload_conf()")
+	}
+	if err != nil {
+		return 0, err
+	}
+	// With no standby, dropping the database would wait for ever.
+	p.cleanups = append(p.cleanups, func() error {
+		return p.target().exec(context.WithoutCancel(ctx), "ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()")
+	})
+	if err := await(ctx, "PostgreSQL's standby", func() error {
+		return p.conn.QueryRow(ctx, "SELECT FROM pg_stat_replication WHERE sync_state = 'sync'").Scan()
+	}); err != nil {
+		return 0, err
+	}
+	text, err := os.ReadFile(filepath.Join(data, "postmaster.pid"))
+	if err == nil {
+		_, err = fmt.Sscan(string(text), &pid)
+	}
+	return pid, err
 }
 
 func freePort() (string, error) {

@@ -22,7 +22,7 @@ func (t *tactical) queryLog(ctx context.Context) error {
 	}
 	password := rand.Text()
 	address.User = url.UserPassword("unlogged", password)
-	unlogged := &target{"Tarn, not logged", address.String(), t.tarn.pid, t.tarn.conn}
+	unlogged := &target{name: "Tarn, not logged", url: address.String(), pid: t.tarn.pid, conn: t.tarn.conn}
 	if err := t.tarn.exec(ctx, "CREATE USER unlogged SUPERUSER PASSWORD '"+password+"'", "END QUERY LOGGING ON unlogged"); err != nil {
 		return err
 	}

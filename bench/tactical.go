@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -64,12 +63,8 @@ func (t *tactical) addFlags(c *cobra.Command) {
 }
 
 func (t *tactical) run(ctx context.Context, s *server) (err error) {
-	if t.pgbench = pgbench(t.pgbenchPath); t.pgbench == "" {
-		bin, err := installPostgres(ctx, s.root, "")
-		if err != nil {
-			return err
-		}
-		t.pgbench = pgbench(filepath.Join(bin, "pgbench"))
+	if t.pgbench, err = findPgbench(ctx, s.root, t.pgbenchPath); err != nil {
+		return err
 	}
 	if t.dialect != "" {
 		return t.dialects(ctx, s)
@@ -86,7 +81,7 @@ func (t *tactical) run(ctx context.Context, s *server) (err error) {
 	if err := s.start(ctx); err != nil {
 		return err
 	}
-	t.tarn, t.postgres = &target{"Tarn", s.URL("tarn"), s.PID(), s.conn}, &target{"PostgreSQL", p.url, p.pid, p.conn}
+	t.tarn, t.postgres = s.target(), p.target()
 	fmt.Printf("Tarn beside %s.\nBoth share %d cores with pgbench. Each figure is the median of %d runs of %d s.\n", description, runtime.NumCPU(), t.rounds, t.seconds)
 	fmt.Println("CPU is that of all of a server's processes, in microseconds for each transaction.")
 	fmt.Println("No run is warmed up, and each finds the caches as the one before left them. Scripts other than pgbench's own are run prepared.")

@@ -1,0 +1,32 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// ErrUnsettled says that a cluster has a member down, or an AMP that lacks a copy or is being moved.
+var ErrUnsettled = errors.New("the cluster has not settled")
+
+// SettledLeader returns the index of the member that leads, as the one at conn has it. It fails with [ErrUnsettled] unless all is well.
+func (c *Cluster) SettledLeader(ctx context.Context, conn *pgx.Conn) (int, error) {
+	var settled bool
+	var up, members, lacking int
+	var leader string
+	if err := conn.QueryRow(ctx, `
+		SELECT Settled, MembersUp, Members,
+		       (SELECT count(*) FROM dbc.AMPsV WHERE StandbyMembers IS NULL OR BuildingMembers IS NOT NULL),
+		       (SELECT coalesce(max(PeerAddress), '') FROM dbc.ClusterMembersV WHERE Leader)
+		FROM dbc.ClusterV`).Scan(&settled, &up, &members, &lacking, &leader); err != nil {
+		return 0, err
+	}
+	index := slices.IndexFunc(c.Members, func(m *Member) bool { return m.Peer() == leader })
+	if !settled || up != members || up != len(c.Members) || lacking > 0 || index < 0 {
+		return 0, fmt.Errorf("%w: %d of %d members are up, %d AMPs lack a copy, and the leader is at %q", ErrUnsettled, up, members, lacking, leader)
+	}
+	return index, nil
+}
