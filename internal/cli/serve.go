@@ -112,8 +112,10 @@ func startServer(ctx context.Context, cfg server.Config, log *slog.Logger) (_ *s
 			return nil, err
 		}
 	}
-	if cfg.Executable, err = os.Executable(); err != nil {
-		return nil, err
+	if cfg.Executable == "" {
+		if cfg.Executable, err = os.Executable(); err != nil {
+			return nil, err
+		}
 	}
 	cfg.AdminPassword, cfg.Log = os.Getenv(passwordVariable), log
 	cfg.Compute.Credentials.Secret = []byte(os.Getenv(provision.SecretVariable))
