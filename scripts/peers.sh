@@ -39,6 +39,10 @@ install_java() {
 	unpack_debian "$peers/jdbc" "$pgjdbc" libpostgresql-jdbc-java
 }
 
+install_seaweedfs() {
+	install_peer "$peers/seaweedfs" seaweedfs=4
+}
+
 install_mysql() {
 	install_peer "$peers/mysql" mysql-server=9
 	unpack_debian "$peers/mariadb" "$peers/mariadb/usr/sbin/mariadbd" mariadb-server-core mariadb-client-core liburing2 libaio1 libnuma1
@@ -123,7 +127,7 @@ functions_named() {
 
 # The object stores of test/stores. Azurite needs the Node.js that install_node provides.
 install_stores() {
-	install_peer "$peers/seaweedfs" seaweedfs=4
+	install_seaweedfs
 	if [[ ! -x $peers/azurite/node_modules/.bin/azurite-blob ]]; then
 		echo "installing Azurite"
 		PATH=$peers/node/bin:$PATH npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$peers/azurite" azurite@3.35.0
