@@ -174,7 +174,7 @@ func lockUnchanged(ctx context.Context, tx *txn.Txn, key bfs.Key, mode txn.LockM
 // lockObject locks an object whose definition is in one of the families.
 func lockObject(ctx context.Context, tx *txn.Txn, id schema.ID, mode txn.LockMode, families ...bfs.Key) error {
 	key := idKey(objectLocks, id)
-	err := tx.Lock(ctx, key, mode)
+	err := tx.LockTable(ctx, key, mode)
 	if err == nil && mode == txn.Exclusive {
 		err = tx.CheckSharers(key)
 	}

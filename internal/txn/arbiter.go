@@ -27,7 +27,15 @@ type Holding struct {
 type LockRequest struct {
 	Holding
 	Wait bool
+	// Shared are locks to take first, in that mode. If one would need waiting for, nothing more is granted.
+	Shared []bfs.Key
 }
+
+func request(key bfs.Key, mode LockMode, wait bool) LockRequest {
+	return LockRequest{Holding: Holding{Key: key, Modes: uint8(mode.set())}, Wait: wait}
+}
+
+func (r *LockRequest) mode() LockMode { return LockMode(bits.TrailingZeros8(r.Modes)) }
 
 // Grant answers a request.
 type Grant struct {
@@ -105,14 +113,26 @@ func (a *Arbiter) locker(who remote) *remoteLocker {
 func (a *Arbiter) Request(from member.ID, r LockRequest, answer func(Grant, error)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if r.Modes == 0 {
+	if r.Modes == 0 && len(r.Shared) == 0 {
 		_, last := a.table.inspect(nil, r.Key)
 		answer(Grant{SharerCommit: max(last, a.began)}, nil)
 		return
 	}
-	owner, mode := a.locker(remote{from, r.Owner}), LockMode(bits.TrailingZeros8(r.Modes))
+	owner, mode := a.locker(remote{from, r.Owner}), r.mode()
 	a.table.mu.Lock()
 	defer a.table.mu.Unlock()
+	for _, key := range r.Shared {
+		l := a.table.findOrAdd(key)
+		if !l.try(owner.locker, Shared) {
+			answer(Grant{}, nil)
+			return
+		}
+		owner.holds[l] = struct{}{}
+	}
+	if r.Modes == 0 {
+		answer(Grant{Granted: true}, nil)
+		return
+	}
 	l := a.table.findOrAdd(r.Key)
 	granted := func() {
 		owner.holds[l], owner.request = struct{}{}, nil

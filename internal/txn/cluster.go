@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -117,7 +118,7 @@ func (f Follower) Horizons() (began, reads Timestamp) {
 // catchUp precedes a new snapshot. If it fails, so does all that the transaction does from then on.
 func (t *Txn) catchUp() {
 	cluster := t.manager.cluster
-	if t.conflicted { // The statement runs again, and its first run caught up.
+	if t.makeGood(); t.conflicted { // The statement runs again, and its first run caught up.
 		t.conflicted = false
 	} else if t.cutOff == nil {
 		t.cutOff = cluster.CatchUp()
@@ -127,12 +128,16 @@ func (t *Txn) catchUp() {
 	}
 }
 
-// checkInTouch fails if other members may have removed what the snapshot needs, in the belief that this one was dead.
-func (t *Txn) checkInTouch() error {
-	if cluster := t.manager.cluster; t.cutOff == nil && cluster != nil && t.at < cluster.OldestActive() {
+// afterRead fails a read if other members, believing this one dead, may have
+// removed what the snapshot needs.
+func (t *Txn) afterRead(err error) error {
+	switch cluster := t.manager.cluster; {
+	case cluster == nil:
+		return err
+	case t.at < cluster.OldestActive(), sqlerr.Is(err, sqlerr.SnapshotTooOld) && t.life != cluster.Life():
 		return ErrGivenUp
 	}
-	return t.cutOff
+	return cmp.Or(err, t.cutOff)
 }
 
 // stabilize is the clock's, for a member.

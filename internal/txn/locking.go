@@ -35,9 +35,9 @@ func (t *Txn) Lock(ctx context.Context, key bfs.Key, mode LockMode) error {
 	if t.ended {
 		return errEnded
 	}
-	if m := t.manager; m.cluster != nil {
+	if t.manager.cluster != nil {
 		began := time.Now()
-		_, err := m.lockThroughLeader(ctx, t.life, t.asLocker(), key, mode, true, t.lockTimeout)
+		_, err := t.lockThroughLeader(ctx, request(key, mode, true), t.lockTimeout)
 		if sqlerr.Is(err, sqlerr.DeadlockDetected) {
 			t.refused = &refusal{slices.Clone(key), mode, err}
 		}
@@ -64,7 +64,7 @@ type refusal struct {
 
 // Unlock gives up the locks taken since s. No write that still stands may depend on them.
 func (t *Txn) Unlock(s Savepoint) {
-	switch {
+	switch t.makeGood(); {
 	case t.locker == nil || t.locker.mark() == s.locks:
 	case t.manager.cluster != nil:
 		t.manager.rewindThroughLeader(t.locker, s.locks)
@@ -87,8 +87,8 @@ func (t *Txn) GiveWay(ctx context.Context, s Savepoint, cause error) error {
 
 // TryLock takes a lock if that needs no waiting.
 func (t *Txn) TryLock(key bfs.Key, mode LockMode) bool {
-	if m := t.manager; m.cluster != nil && !t.ended {
-		granted, err := m.lockThroughLeader(context.Background(), t.life, t.asLocker(), key, mode, false, 0)
+	if t.makeGood(); t.manager.cluster != nil && !t.ended {
+		granted, err := t.lockThroughLeader(context.Background(), request(key, mode, false), 0)
 		t.cutOff = cmp.Or(t.cutOff, err) // A caller that goes on without the lock must not take it for another's.
 		return granted
 	}
@@ -135,6 +135,9 @@ func (t *Txn) releaseLocks(committed Timestamp) {
 // after the snapshot. The answer lasts only if the caller holds the row's lock.
 func (t *Txn) CheckUnchanged(key bfs.Key) error {
 	m := t.manager
+	if p := t.presumed; p.pending() {
+		p.checks = append(p.checks, p.arena.Copy(key))
+	}
 	if changed := m.changes.of(key.Space(), key.ID()); changed != nil && Timestamp(changed.Load()) <= t.at {
 		return nil
 	}
@@ -152,6 +155,7 @@ func (t *Txn) CheckUnchanged(key bfs.Key) error {
 // CheckSharers returns [ErrConflict] if a transaction that held the lock on key Shared committed writes after
 // the snapshot. It tells a holder that keeps such out that its snapshot shows all that was done under the lock.
 func (t *Txn) CheckSharers(key bfs.Key) error {
+	t.makeGood()
 	_, last := t.manager.locks.inspect(t.locker, key)
 	if cluster := t.manager.cluster; cluster != nil {
 		grant, err := cluster.Lock(context.Background(), t.life, LockRequest{Holding: Holding{Key: key}}, nil)

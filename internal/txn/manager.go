@@ -71,7 +71,7 @@ type Manager struct {
 func NewManager(store *bfs.Store) (*Manager, error) { return newManager(time.Now, store), nil }
 
 func newManager(wall func() time.Time, store *bfs.Store) *Manager {
-	m := &Manager{store: store, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt, members: member.NewAlone(member.Addresses{}, "")}
+	m := &Manager{store: store, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt, members: member.NewAlone(member.Addresses{}, member.Release())}
 	m.clock.wall, m.clock.last = wall, store.Ceiling()
 	m.clock.awaitWall(m.clock.last)
 	m.changes.start(m.clock.catchUp())

@@ -26,31 +26,44 @@ func (t *Txn) owner() Owner {
 	return t.locker.owner()
 }
 
-// lockThroughLeader reports whether the lock was granted, which without wait it may not be.
-func (m *Manager) lockThroughLeader(ctx context.Context, life uint64, owner *locker, key bfs.Key, mode LockMode, wait bool, timeout time.Duration) (bool, error) {
+// lockThroughLeader has all of a request in the mirror if it is granted, and otherwise none of it.
+func (m *Manager) lockThroughLeader(ctx context.Context, life uint64, owner *locker, r LockRequest, timeout time.Duration) (Grant, error) {
+	t := &m.locks
 	if life != AnyLife && life != m.cluster.Life() {
-		return false, ErrGivenUp
+		return Grant{}, ErrGivenUp
 	}
-	has, _ := m.locks.inspect(owner, key)
-	if has != 0 && has.covers(mode) {
-		return true, nil
+	if has, _ := t.inspect(owner, r.Key); has != 0 && has.covers(r.mode()) {
+		if r.Modes = 0; len(r.Shared) == 0 {
+			return Grant{Granted: true}, nil
+		}
 	}
 	if timeout > 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errLockTimeout)
 		defer cancel()
 	}
-	t := &m.locks
-	grant, err := m.cluster.Lock(ctx, life, LockRequest{Holding{owner.owner(), key, uint8(mode.set())}, wait}, func() {
+	r.Owner = owner.owner()
+	grant, err := m.cluster.Lock(ctx, life, r, func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		l := t.findOrAdd(key)
-		l.grant(owner, mode, l.modesOf(owner))
+		for _, key := range r.Shared {
+			t.findOrAdd(key).force(owner, Shared)
+		}
+		if r.Modes != 0 {
+			t.findOrAdd(r.Key).force(owner, r.mode())
+		}
 	})
-	if err != nil || !grant.Granted { // The leader may yet grant it, or have kept a note of the owner.
-		m.cluster.Lower(func() Lowering { return Lowering{Owner: owner.owner(), Kept: t.holdingsOf(owner, []bfs.Key{key})} })
+	if err != nil || !grant.Granted { // The leader may have granted part of it, or may yet grant the rest.
+		m.cluster.Lower(func() Lowering { return Lowering{Owner: r.Owner, Kept: t.holdingsOf(owner, append(r.Shared, r.Key))} })
+		return Grant{}, err
 	}
-	return grant.Granted && err == nil, err
+	return grant, nil
+}
+
+func (l *lock) force(owner *locker, mode LockMode) {
+	if has := l.modesOf(owner); has == 0 || !has.covers(mode) {
+		l.grant(owner, mode, has)
+	}
 }
 
 func (t *lockTable) holdingsOf(owner *locker, keys []bfs.Key) (holdings []Holding) {

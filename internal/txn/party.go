@@ -31,7 +31,7 @@ func (t *Txn) BelongTo(p *Party) { t.party = p }
 func (p *Party) Lock(ctx context.Context, key bfs.Key, mode LockMode, timeout time.Duration) error {
 	m := p.manager
 	if m.cluster != nil {
-		_, err := m.lockThroughLeader(ctx, AnyLife, &p.locker, key, mode, true, timeout)
+		_, err := m.lockThroughLeader(ctx, AnyLife, &p.locker, request(key, mode, true), timeout)
 		return err
 	}
 	w, err := m.locks.request(&p.locker, key, mode)
@@ -46,8 +46,8 @@ func (p *Party) TryLock(key bfs.Key, mode LockMode) bool {
 	if p.manager.cluster == nil {
 		return p.manager.locks.try(&p.locker, key, mode)
 	}
-	granted, _ := p.manager.lockThroughLeader(context.Background(), AnyLife, &p.locker, key, mode, false, 0)
-	return granted
+	grant, _ := p.manager.lockThroughLeader(context.Background(), AnyLife, &p.locker, request(key, mode, false), 0)
+	return grant.Granted
 }
 
 // Keep lowers a lock to the modes given, which those that it is held in must cover. With none it is released.

@@ -41,13 +41,13 @@ func (v *view) Timestamp() Timestamp { return v.at }
 // own returns the writes that the view shows among the keys from low on, if there may be any.
 // It refuses to show a transaction's writes when some of them were dropped.
 func (v *view) own(low bfs.Key) (set *writeset.Set, end int, err error) {
-	if err := v.txn.checkInTouch(); err != nil || v.end == (moment{}) || v.txn.work == nil {
-		return nil, 0, err
+	if v.end == (moment{}) || v.txn.work == nil {
+		return nil, 0, v.txn.cutOff
 	}
 	if set, end = v.txn.work.setOf(low.Space(), v.end); !set.Reaches(low, end) {
 		set = nil
 	}
-	return set, end, v.txn.work.failure
+	return set, end, v.txn.Err()
 }
 
 func (v *view) get(key bfs.Key) ([]byte, bool, error) {
@@ -110,7 +110,7 @@ func (v *view) ReadLog(key bfs.Key, after Timestamp, visit func(Timestamp, []byt
 	if set != nil {
 		own, _ = set.Appends(key, 0, end)
 	}
-	err = v.txn.manager.store.ReadLog(key, after, v.at, visit)
+	err = v.txn.afterRead(v.txn.manager.store.ReadLog(key, after, v.at, visit))
 	for i := 0; err == nil && i < len(own); i++ {
 		err = visit(Uncommitted, own[i])
 	}
@@ -118,7 +118,7 @@ func (v *view) ReadLog(key bfs.Key, after Timestamp, visit func(Timestamp, []byt
 }
 
 func (v *view) History(key bfs.Key, visit func(Timestamp, []byte) (bool, error)) error {
-	return v.txn.manager.store.History(key, v.at, visit)
+	return v.txn.afterRead(v.txn.manager.store.History(key, v.at, visit))
 }
 
 // viewStock hands out views without an allocation for each. One that was handed out never changes.

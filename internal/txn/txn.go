@@ -37,6 +37,7 @@ type Txn struct {
 
 	// These are for a member.
 	life       uint64
+	presumed   *presumption
 	cutOff     error // Why it could not get a snapshot.
 	conflicted bool  // The statement has met [ErrConflict].
 
@@ -164,6 +165,7 @@ type Savepoint struct {
 
 // Savepoint returns the present moment. It is good until a rollback to an earlier one.
 func (t *Txn) Savepoint() Savepoint {
+	t.makeGood()
 	w := t.work
 	if w == nil {
 		return Savepoint{locks: t.locker.mark()}

@@ -178,5 +178,10 @@ func (l *Layout) Status(leader member.ID) member.Status {
 	return s
 }
 
+// HasQuorum reports whether most voters are up.
+func (l *Layout) HasQuorum() bool {
+	return 2*l.count(func(m *Member) bool { return m.Voter && m.Up() }) > l.count(isVoter)
+}
+
 // Formed reports whether the first members have all joined, so that no commit rests on one of them.
 func (l *Layout) Formed() bool { return l.Expected == 0 }

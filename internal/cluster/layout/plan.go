@@ -121,12 +121,14 @@ func (p planner) changeCopies() (changed bool) {
 // settle puts finished copies to use, and drops those that are not wanted. It never leaves an AMP with fewer copies that are up.
 func (p planner) settle(a *AMP) (changed bool) {
 	var replaced member.ID
+	// A new copy cannot serve earlier snapshots, so it waits for them to end, unless nothing else serves.
+	unserved := p.Find(func(m *Member) bool { return m.Up() && slices.Contains(a.Copies, m.ID) }) == nil
 	for _, b := range slices.Clone(a.Builds) {
 		switch m := p.Member(b.Member); {
 		case m.Draining || p.Lost[m.ID]:
 			a.drop(m.ID)
 			changed = true
-		case b.Ready != 0 && b.Ready <= p.Horizon && m.Up():
+		case b.Ready != 0 && m.Up() && (b.Ready <= p.Horizon || unserved):
 			a.drop(m.ID)
 			a.Copies, replaced, changed = append(a.Copies, m.ID), b.Replaces, true
 		}

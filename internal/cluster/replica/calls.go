@@ -153,8 +153,11 @@ func (r *Replica) AskLeader(ctx context.Context, name string, request []byte) (a
 		if leader := r.node.Leadership().Leader; leader != 0 {
 			conn, err := r.pool.Get(ctx, leader)
 			if err == nil {
+				began := time.Now()
 				if answer, err = r.call(ctx, conn, name, request, toLeader); !sqlerr.Is(err, sqlerr.ConnectionFailure) {
 					return answer, err
+				} else if time.Since(began) > 2*peer.Silence { // A leader had it, so the trouble is new.
+					deadline = time.Time{}
 				}
 			}
 		}

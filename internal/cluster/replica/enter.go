@@ -236,7 +236,7 @@ func (r *Replica) elect(self identity, others []greeting) (done bool, err error)
 }
 
 func (r *Replica) entry() layout.Member {
-	return layout.Member{Token: r.identity.Load().Token, Addresses: member.Addresses{Peer: r.Advertise}, Release: r.Release, Since: r.Wall()}
+	return layout.Member{Token: r.identity.Load().Token, Addresses: member.Addresses{Peer: r.Advertise}, Release: member.Release(), Since: r.Wall()}
 }
 
 // markOf names the object by which members know that they share a store.

@@ -93,8 +93,7 @@ func (r *Replica) serveLink(m peer.Message) {
 	case linkPropose:
 		r.node.Propose(t.term, f.Rest)
 	case linkLock:
-		request := txn.LockRequest{Wait: f.Number() != 0, Holding: readHolding(&f)}
-		t.arbiter.Request(from, request, func(g txn.Grant, err error) {
+		t.arbiter.Request(from, readRequest(&f), func(g txn.Grant, err error) {
 			m.Reply(peer.Numbers(nil, r.node.Committed(), bit(g.Granted), uint64(g.SharerCommit)), err)
 		})
 	case linkLower:
@@ -155,6 +154,9 @@ func (t *tenure) attach(ctx context.Context, from member.ID, a attachment) (answ
 			s.link = a.Link
 		})
 	})
+	if err == nil {
+		t.images.forget(from)
+	}
 	for err == nil && !t.allAttached() {
 		err = t.pause(ctx)
 	}

@@ -57,6 +57,14 @@ func (s *images) pin() uint64 {
 	return index
 }
 
+// forget follows a member's attachment, after which it speaks for its own needs.
+func (s *images) forget(id member.ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byMember[id].release()
+	delete(s.byMember, id)
+}
+
 func (s *images) close() {
 	for _, i := range s.byMember {
 		i.release()

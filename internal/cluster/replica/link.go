@@ -173,7 +173,7 @@ func (r *Replica) attach(leadership *consensus.Leadership) (_ *link, err error) 
 
 	r.links.switching.Lock()
 	defer r.links.switching.Unlock()
-	answer, err := attachCall.Via(attachment{leadership.Term, l.id, r.Life(), r.Advertise, r.Release, appendHoldings(nil, r.follower.Holdings()...)}, send)
+	answer, err := attachCall.Via(attachment{leadership.Term, l.id, r.Life(), r.Advertise, member.Release(), appendHoldings(nil, r.follower.Holdings()...)}, send)
 	if err != nil {
 		return nil, err
 	}

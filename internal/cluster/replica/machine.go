@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -84,6 +85,7 @@ func (m *machine) load(r *Replica) error {
 
 // adopt acts on a layout, and on loads, that the store has.
 func (m *machine) adopt() {
+	m.store.Refuse(m.position.Reads)
 	m.store.SetShare(m.layout.Share(m.Self()))
 	for _, other := range m.layout.Members {
 		m.pool.Learn(other.ID, other.Peer)
@@ -226,7 +228,12 @@ func (m *machine) amend(data []byte) (amended bool, err error) {
 	if err := json.Unmarshal(data, &next); err != nil || next.Version != m.layout.Version+1 {
 		return false, err
 	}
-	for _, a := range next.AMPs {
+	for amp, a := range next.AMPs {
+		for _, b := range m.layout.AMPs[amp].Builds {
+			if slices.Contains(a.Copies, b.Member) { // It has no rows of earlier times.
+				m.position.Reads = max(m.position.Reads, b.Ready)
+			}
+		}
 		for i := range a.Builds {
 			if a.Builds[i].From == 0 {
 				a.Builds[i].From = m.position.Last

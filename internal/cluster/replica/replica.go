@@ -28,7 +28,6 @@ type Config struct {
 	Listen, Advertise string
 	Peers             []string
 	Secret            []byte
-	Release           string
 	// RebuildAfter is how long a member may be down before its copies are made elsewhere.
 	RebuildAfter time.Duration
 	Wall         func() time.Time // The system's clock if nil.
@@ -75,7 +74,8 @@ type status struct {
 	of *layout.Layout
 }
 
-// Open founds or joins the cluster if the folder has not yet, and returns once the member can run transactions.
+// Open founds or joins the cluster if the folder has not yet, and returns once the member can run
+// transactions. The end of ctx afterwards says that the server has begun to shut down.
 func Open(ctx context.Context, cfg Config) (_ *Replica, err error) {
 	if cfg.Wall == nil {
 		cfg.Wall = time.Now
@@ -108,7 +108,27 @@ func Open(ctx context.Context, cfg Config) (_ *Replica, err error) {
 	if err := r.start(); err != nil {
 		return nil, err
 	}
-	return r, r.awaitReady()
+	if err := r.awaitReady(); err != nil {
+		return nil, err
+	}
+	r.running.Go(func() { r.hurry(ctx) })
+	return r, nil
+}
+
+// hurry keeps a server that is shutting down from waiting for a cluster that is doing so too.
+func (r *Replica) hurry(running context.Context) {
+	const brief = time.Second / 2
+	select {
+	case <-running.Done():
+	case <-r.ctx.Done():
+	}
+	for linked := time.Now(); r.pause(r.ctx) == nil; {
+		if alive(r.links.current.get()) && r.layout().HasQuorum() {
+			linked = time.Now()
+		} else if time.Since(linked) > brief {
+			r.stop(errShutdown)
+		}
+	}
 }
 
 func (r *Replica) start() (err error) {

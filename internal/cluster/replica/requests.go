@@ -96,7 +96,7 @@ func (r *Replica) Lock(ctx context.Context, life uint64, request txn.LockRequest
 			return grant, err
 		}
 		var answered <-chan peer.Result
-		message := appendHoldings(peer.Numbers(l.message(len(request.Key)+24), bit(request.Wait)), request.Holding)
+		message := appendRequest(l.message(128), request)
 		if sent, err := r.onLink(l, life, func() { answered = l.conn.Start(linkLock, message) }); err != nil {
 			return grant, err
 		} else if !sent {

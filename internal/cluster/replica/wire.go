@@ -98,6 +98,22 @@ func readHoldings(f *peer.Fields) (holdings []txn.Holding) {
 	return holdings
 }
 
+func appendRequest(dst []byte, r txn.LockRequest) []byte {
+	dst = appendHoldings(peer.Numbers(dst, bit(r.Wait)), r.Holding)
+	for _, key := range r.Shared {
+		dst = peer.Bytes(dst, key)
+	}
+	return dst
+}
+
+func readRequest(f *peer.Fields) txn.LockRequest {
+	r := txn.LockRequest{Wait: f.Number() != 0, Holding: readHolding(f)}
+	for len(f.Rest) > 0 {
+		r.Shared = append(r.Shared, f.Bytes())
+	}
+	return r
+}
+
 func bit(b bool) uint64 {
 	if b {
 		return 1

@@ -192,6 +192,8 @@ func (t *Table) lockSome(strength ast.LockStrength, wait bool) (err error) {
 func (t *Table) share(key bfs.Key, some, all txn.LockMode, wait bool) (bool, error) {
 	if t.tx.Holds(key, all) {
 		return true, nil
+	} else if wait {
+		return false, t.tx.LockTable(t.ctx, key, some)
 	}
 	return false, t.take(key, some, wait)
 }

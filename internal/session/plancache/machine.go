@@ -7,6 +7,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/rowexec"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/types"
+	"github.com/tarn-db/tarn/internal/txn"
 )
 
 // maxPartBytes bounds the rows that a run holds for the tables of a WITH clause.
@@ -39,6 +40,18 @@ type stage struct {
 // Run hands the rows of the result to emit, and counts those that a change applies. After
 // [rowexec.ErrTooLarge] nothing stays written, and the caller discards the rows and plans afresh.
 func (c *Cache) Run(p *Plan, call *Call, emit func(row []types.Value) error) (count int64, err error) {
+	start := call.Txn.Savepoint()
+	if len(p.names.written) == 0 {
+		return c.run(p, call, start, emit)
+	}
+	err = call.Txn.Presuming(func() error {
+		count, err = c.run(p, call, start, emit)
+		return err
+	})
+	return count, err
+}
+
+func (c *Cache) run(p *Plan, call *Call, start txn.Savepoint, emit func(row []types.Value) error) (count int64, err error) {
 	for _, table := range p.names.written {
 		if err := call.Catalog.Writable(table); err != nil {
 			return 0, err
@@ -50,7 +63,6 @@ func (c *Cache) Run(p *Plan, call *Call, emit func(row []types.Value) error) (co
 			return 0, rowexec.ErrTooLarge
 		}
 	}
-	start := call.Txn.Savepoint()
 	// A part's change may wait for a later one to end it, so after an error its machine is not at rest.
 	if count, err = m.run(&call.Run, emit); err == nil || m.parts == nil {
 		p.idle.Put(m)
