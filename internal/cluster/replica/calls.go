@@ -66,6 +66,9 @@ func (r *Replica) serveCall(m peer.Message, known bool) {
 		m.Reply(nil, errNotReady)
 		return
 	}
+	if known {
+		r.hear(m.Conn.Remote)
+	}
 	ctx, cancel := r.whileRunning(m.Conn.Context())
 	r.calls.Store(key, cancel)
 	r.running.Go(func() {

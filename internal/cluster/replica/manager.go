@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"math"
@@ -14,7 +13,6 @@ import (
 	"github.com/tarn-db/tarn/internal/cluster/layout"
 	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/cluster/peer"
-	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
 )
 
@@ -63,9 +61,9 @@ func (t *tenure) manage() {
 }
 
 func (r *Replica) hear(from peer.Identity) {
+	r.pool.Learn(from.ID, from.Address) // It may have moved, or have joined while this member was away.
 	heard, known := r.heard.Load(from.ID)
 	if !known {
-		r.pool.Learn(from.ID, from.Address) // It may have joined while this member was away.
 		heard, _ = r.heard.LoadOrStore(from.ID, new(atomic.Int64))
 	}
 	heard.(*atomic.Int64).Store(int64(time.Since(r.started)))
@@ -208,87 +206,4 @@ func (r *Replica) report(old, next *layout.Layout) {
 			r.Log.Info("a member is up", "member", m.ID, "address", is.Peer)
 		}
 	}
-}
-
-type drainage struct {
-	Member   member.ID
-	Draining bool
-}
-
-var (
-	drainCall    = member.Call[drainage, struct{}]("replica.drain")
-	announceCall = member.Call[member.Addresses, struct{}]("replica.announce")
-	removeCall   = member.Call[member.ID, struct{}]("replica.remove")
-)
-
-// Announce implements [member.Cluster].
-func (r *Replica) Announce(ctx context.Context, at member.Addresses) error {
-	_, err := announceCall.AskLeader(ctx, r, at)
-	return errors.Join(err, r.CatchUp())
-}
-
-func (t *tenure) announce(_ context.Context, from member.ID, at member.Addresses) (none struct{}, _ error) {
-	return none, t.amend(func(l *layout.Layout) error {
-		if m := l.Member(from); m != nil {
-			m.SQL, m.HTTP = at.SQL, at.HTTP
-		}
-		return nil
-	})
-}
-
-// Drain implements [member.Cluster].
-func (r *Replica) Drain(ctx context.Context, id member.ID, draining bool) error {
-	_, err := drainCall.AskLeader(ctx, r, drainage{id, draining})
-	return errors.Join(err, r.CatchUp())
-}
-
-// Remove implements [member.Cluster].
-func (r *Replica) Remove(ctx context.Context, id member.ID) error {
-	if r.layout().Member(id) == nil {
-		return member.Unknown(id)
-	} else if id == r.Self() {
-		return sqlerr.New(sqlerr.ObjectInUse, "%s cannot remove itself", id).WithHint("Connect to another member.")
-	}
-	_, err := removeCall.AskLeader(ctx, r, id)
-	return errors.Join(err, r.CatchUp())
-}
-
-func (t *tenure) drain(_ context.Context, _ member.ID, d drainage) (none struct{}, _ error) {
-	return none, t.amend(func(l *layout.Layout) error {
-		m := l.Member(d.Member)
-		if m == nil {
-			return member.Unknown(d.Member)
-		}
-		if m.Draining = d.Draining; l.Find(func(m *layout.Member) bool { return !m.Draining && m.Up() }) == nil {
-			return sqlerr.New(sqlerr.ObjectInUse, "no member would be left to take over from %s", m.ID).WithHint("Add another first.")
-		}
-		return nil
-	})
-}
-
-func (t *tenure) remove(_ context.Context, _ member.ID, id member.ID) (none struct{}, err error) {
-	err = t.amend(func(l *layout.Layout) error {
-		info, found := l.Status(t.Self()).Member(id)
-		if !found {
-			return errNoChange
-		} else if info.Up && !info.Drained {
-			return sqlerr.New(sqlerr.ObjectInUse, "%s is up, and has not been drained", id).WithHint("Drain it first.")
-		}
-		return l.Remove(id)
-	})
-	if errors.Is(err, errNoChange) {
-		err = nil
-	}
-	return none, err
-}
-
-func (t *tenure) leave(_ context.Context, from member.ID, _ struct{}) (none struct{}, _ error) {
-	return none, t.amend(func(l *layout.Layout) error {
-		m := l.Member(from)
-		if m == nil || from == t.Self() {
-			return member.ErrNotLeading
-		}
-		m.Link, m.Since = 0, t.Wall()
-		return nil
-	})
 }
