@@ -119,7 +119,10 @@ func (b *clusterBench) roles(ctx context.Context) (leader *process.Member, follo
 		i, err = b.cluster.SettledLeader(ctx, conn)
 		return err
 	})
-	return b.cluster.Members[i], slices.Delete(slices.Clone(b.cluster.Members), i, i+1), err
+	if err != nil {
+		return nil, nil, err
+	}
+	return b.cluster.Members[i], slices.Delete(slices.Clone(b.cluster.Members), i, i+1), nil
 }
 
 // through returns the cluster as a target, each of whose connections goes to any of some members.

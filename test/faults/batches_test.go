@@ -45,7 +45,8 @@ func (w *batches) step(c *client) {
 		return pick(c, fmt.Sprintf("update %s set v = %d", table, call.Value), "delete from "+table+";"+fill, "truncate "+table+";"+fill)
 	}
 	call.Call = c.transact(readCommitted, func(ctx context.Context) error {
-		return c.exec(ctx, fmt.Sprintf("update batch set v = %d; %s; %s", call.Value,
+		// On a busy machine each takes seconds, and a queue of them would seem stuck.
+		return c.exec(ctx, fmt.Sprintf("set local lock_timeout = '4s'; update batch set v = %d; %s; %s", call.Value,
 			replace("batch_column", fillColumns(call.Value)), replace("batch_row", fillRows(call.Value, pick(c, 1, 1, 1, wideRow)))))
 	})
 	if w.add(call); c.connect() {

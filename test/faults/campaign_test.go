@@ -22,7 +22,7 @@ import (
 
 var (
 	seed  = flag.Uint64("seed", 1, "chooses the faults, and what the clients do")
-	count = flag.Int("faults", 0, "how many faults to draw; 0 for each kind once")
+	count = flag.Int("faults", 0, "how many faults TestCampaign draws")
 	only  = flag.String("kinds", "", "draw only these kinds of fault, with commas between their names")
 )
 
@@ -82,6 +82,7 @@ func (c campaign) run(t *testing.T) error {
 			err = errors.Join(previous.checkUnchanged(member), bed.insistOn(member, "drop tables", "drop schema if exists "+previous.schema+" cascade"))
 		}
 		if err != nil {
+			r.fail(err)
 			return errors.Join(fmt.Errorf("%s: %w", r.schema, err), r.save(evidence))
 		}
 		for outcome, n := range r.outcomes {
@@ -97,17 +98,28 @@ func (c campaign) run(t *testing.T) error {
 	return errors.Join(bed.checkAlive(), bed.Stop())
 }
 
-func TestCampaign(t *testing.T) {
+// TestEachFault is the short run. S3 has a cluster of its own, as SeaweedFS takes no write for its first 15 seconds.
+func TestEachFault(t *testing.T) {
 	t.Parallel()
+	for name, s3 := range map[string]bool{"folder": false, "s3": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := campaign{members: 3, s3: s3, rebuildAfter: time.Minute, random: rand.New(rand.NewPCG(*seed, 0))}
+			for _, k := range kinds {
+				if s3 == (k.name == outage.name) {
+					f := drawFault(c.random, k, c.members)
+					f.brief, f.hold = false, 600*time.Millisecond
+					c.faults = append(c.faults, f)
+				}
+			}
+			require.NoError(t, c.run(t))
+		})
+	}
+}
+
+func TestCampaign(t *testing.T) {
 	if *count == 0 {
-		c := campaign{members: 3, s3: true, rebuildAfter: time.Minute, random: rand.New(rand.NewPCG(*seed, 0))}
-		for _, k := range kinds {
-			f := drawFault(c.random, k, c.members)
-			f.brief, f.hold = false, time.Second
-			c.faults = append(c.faults, f)
-		}
-		require.NoError(t, c.run(t))
-		return
+		t.Skip("-faults says how many to run")
 	}
 	fifth := *count / 5
 	for i, part := range []struct {

@@ -24,7 +24,7 @@ const (
 )
 
 // anyFaultsCodes are the SQLSTATEs that contention or any fault may cause.
-var anyFaultsCodes = []string{"40001", "40P01", "08006", "57P03", unknownOutcome}
+var anyFaultsCodes = []string{"40001", "40P01", "55P03", "08006", "57P03", unknownOutcome}
 
 func everyFaultsCodes() []string {
 	codes := slices.Clone(anyFaultsCodes)
@@ -73,9 +73,11 @@ func (c *client) close() {
 
 // transact runs body, and says what a client can know of the outcome.
 func (c *client) transact(level isolation, body func(context.Context) error) history.Call {
-	ctx, cancel := context.WithTimeout(c.round.life, patience)
-	defer cancel()
-	call := history.Call{Member: c.member, Start: c.round.now(), Outcome: history.Committed}
+	ctx, start := c.round.life, c.round.now()
+	defer time.AfterFunc(patience, func() {
+		c.round.fail(fmt.Errorf("member %d is stuck in a transaction from %.3f s", c.member, start.Seconds()))
+	}).Stop()
+	call := history.Call{Member: c.member, Start: start, Outcome: history.Committed}
 	var err error
 	if level != oneStatement {
 		err = c.exec(ctx, string(level))

@@ -23,6 +23,7 @@ type kind struct {
 	weight   int    // How often it is drawn.
 	survived bool   // The other members must go on committing.
 	kills    bool   // It may break connections.
+	erases   bool   // It must wait until each AMP has two copies.
 	code     string // A SQLSTATE that only this fault excuses.
 }
 
@@ -38,10 +39,8 @@ const (
 )
 
 var (
-	killLeader = kind{name: "kill the leader", strike: kill, victims: leader, weight: 2, survived: true, kills: true}
-	killAll    = kind{name: "kill all", strike: kill, victims: everyone, weight: 1, kills: true}
-	isolate    = kind{name: "isolate", strike: cutOff, weight: 3, survived: true}
-	outage     = kind{name: "object store outage", strike: failStore, victims: everyone, weight: 1, code: "58030"}
+	killAll = kind{name: "kill all", strike: kill, victims: everyone, weight: 1, kills: true}
+	outage  = kind{name: "object store outage", strike: failStore, victims: everyone, weight: 1, code: "58030"}
 
 	kinds = []kind{
 		{name: "clock skew", strike: skewClock, weight: 2},
@@ -50,8 +49,10 @@ var (
 		{name: "cut between", strike: cutBetween, victims: pair, weight: 2},
 		{name: "cut all links", strike: cutBetween, victims: everyone, weight: 1},
 		{name: "full disk", strike: fillDisk, weight: 2, code: "53100"},
-		{name: "wipe", strike: wipe, victims: single, weight: 1, survived: true, kills: true},
-		killLeader, killAll, isolate, outage,
+		{name: "isolate", strike: cutOff, weight: 3, survived: true},
+		{name: "kill the leader", strike: kill, victims: leader, weight: 2, survived: true, kills: true},
+		killAll, outage,
+		{name: "wipe", strike: wipe, victims: single, weight: 1, survived: true, kills: true, erases: true},
 	}
 )
 

@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"log"
 	"os"
+	"path/filepath"
+	"runtime/pprof"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,6 +23,8 @@ import (
 const (
 	// machineVariable names the file that holds a member's [machine].
 	machineVariable = "TARN_FAULTS_MACHINE"
+	// dumpName is that of a file beside it, whose coming makes the member print its stacks.
+	dumpName        = "dump"
 	binaryVariable  = "TARN_TEST_BINARY"
 	machineInterval = 20 * time.Millisecond
 )
@@ -67,7 +72,11 @@ func serveOn(path string) int {
 	var current atomic.Pointer[machine]
 	current.Store(loadMachine(path))
 	go func(campaign int) {
+		dump := sync.OnceValue(func() error { return pprof.Lookup("goroutine").WriteTo(os.Stderr, 1) })
 		for range time.Tick(machineInterval) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(path), dumpName)); err == nil && dump() != nil {
+				log.Fatal(dump())
+			}
 			if current.Store(loadMachine(path)); os.Getppid() != campaign {
 				log.Fatal("the campaign has gone")
 			}

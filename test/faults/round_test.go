@@ -66,7 +66,8 @@ type round struct {
 
 	began   time.Time
 	life    context.Context // It ends at the first failure.
-	fail    context.CancelCauseFunc
+	end     context.CancelCauseFunc
+	failing sync.Once
 	stopped chan struct{}
 	clients sync.WaitGroup
 	values  atomic.Int64
@@ -81,9 +82,17 @@ func newRound(bed *testbed, number int, faults []fault) *round {
 		bed: bed, schema: fmt.Sprint("round", number), faults: faults, began: time.Now(),
 		stopped: make(chan struct{}), outcomes: map[string]int{},
 	}
-	r.life, r.fail = context.WithCancelCause(context.Background())
+	r.life, r.end = context.WithCancelCause(context.Background())
 	r.workloads = map[string]workload{"bank": &bank{}, "registers": &registers{}, "lists": &lists{}, "batches": &batches{}}
 	return r
+}
+
+// fail ends the round, while whatever is stuck still is.
+func (r *round) fail(cause error) {
+	r.failing.Do(func() {
+		r.bed.dumpStacks()
+		r.end(cause)
+	})
 }
 
 func (r *round) now() time.Duration { return time.Since(r.began) }
@@ -97,8 +106,8 @@ func (r *round) count(outcome string) {
 	r.outcomes[outcome]++
 }
 
-func (r *round) note(format string, args ...any) {
-	r.events = append(r.events, fmt.Sprintf("%.3f s, %s: ", r.now().Seconds(), time.Now().Format("15:04:05.000"))+fmt.Sprintf(format, args...))
+func (r *round) note(event string) {
+	r.events = append(r.events, fmt.Sprintf("%.3f s, %s: %s", r.now().Seconds(), time.Now().Format("15:04:05.000"), event))
 }
 
 // run reports each fault when the cluster has recovered from it.
@@ -186,18 +195,22 @@ func (r *round) ambush(random *rand.Rand, victims []int) (spring func()) {
 }
 
 func (r *round) inflict(f fault, random *rand.Rand, report func(string)) error {
-	leading, err := r.bed.awaitSettled()
+	leading, settled, err := r.bed.survey(f.order[0], f.erases)
 	if err != nil {
 		return err
 	}
 	f.aim(leading)
+	story := fmt.Sprintf("%v, with %d leading", f, leading)
+	if !settled { // The victim may have the only copy of an AMP.
+		f.survived, story = false, story+", unsettled"
+	}
 	time.Sleep(f.hold / 4) // Traffic comes back to all members.
 	if err := r.bed.checkAlive(); err != nil {
 		return err
 	}
 	spring := r.ambush(random, f.struck)
-	r.note("%v, with %d leading", f, leading)
-	struck, story := time.Now(), fmt.Sprintf("%v, with %d leading", f, leading)
+	r.note(story)
+	struck := time.Now()
 	heal, err := f.strike(r.bed, f)
 	if err == nil && f.mustBeSurvived() {
 		err = r.bed.awaitWrites(r.bed.except(f.struck...))
@@ -222,8 +235,11 @@ func (r *round) inflict(f fault, random *rand.Rand, report func(string)) error {
 }
 
 func (r *round) check() (err error) {
-	// A commit whose outcome was unknown has had its last chance.
+	// A commit whose outcome was unknown has had its last chance. With no client left, nothing excuses a missing copy.
 	if err := r.bed.awaitWrites(r.bed.except()); err != nil {
+		return err
+	}
+	if _, _, err := r.bed.survey(0, true); err != nil {
 		return err
 	}
 	if r.final, err = r.readState(0); err != nil {

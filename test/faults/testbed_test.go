@@ -165,15 +165,24 @@ func (b *testbed) except(some ...int) (others []int) {
 	return others
 }
 
-// awaitSettled returns the leader, once every member finds all up and each AMP with two copies.
-func (b *testbed) awaitSettled() (leader int, err error) {
-	for i := range b.Members {
-		if err := b.insist(i, "see the cluster settle", func(ctx context.Context, conn *pgx.Conn) (err error) {
+// survey asks a member who leads, and whether all are up and each AMP has two copies. It can wait for that.
+func (b *testbed) survey(member int, wait bool) (leader int, settled bool, err error) {
+	err = b.insist(member, "find a leader, or see the cluster settle", func(ctx context.Context, conn *pgx.Conn) (err error) {
+		for ; ; time.Sleep(4 * retryPause) {
 			leader, err = b.SettledLeader(ctx, conn)
-			return err
-		}); err != nil {
-			return 0, err
+			if settled = err == nil; !errors.Is(err, process.ErrUnsettled) {
+				return err
+			} else if leader >= 0 && !wait {
+				return nil
+			}
 		}
+	})
+	return leader, settled, err
+}
+
+// dumpStacks has each member log what it is doing.
+func (b *testbed) dumpStacks() {
+	if os.WriteFile(filepath.Join(b.Dir, dumpName), nil, 0o600) == nil {
+		time.Sleep(25 * machineInterval)
 	}
-	return leader, nil
 }

@@ -12,7 +12,8 @@ import (
 // ErrUnsettled says that a cluster has a member down, or an AMP that lacks a copy or is being moved.
 var ErrUnsettled = errors.New("the cluster has not settled")
 
-// SettledLeader returns the index of the member that leads, as the one at conn has it. It fails with [ErrUnsettled] unless all is well.
+// SettledLeader returns the index of the member that leads, as the one at conn has it. Unless all is well it
+// also fails with [ErrUnsettled], and the index is then -1 if no member is known to lead.
 func (c *Cluster) SettledLeader(ctx context.Context, conn *pgx.Conn) (int, error) {
 	var settled bool
 	var up, members, lacking int
@@ -26,7 +27,7 @@ func (c *Cluster) SettledLeader(ctx context.Context, conn *pgx.Conn) (int, error
 	}
 	index := slices.IndexFunc(c.Members, func(m *Member) bool { return m.Peer() == leader })
 	if !settled || up != members || up != len(c.Members) || lacking > 0 || index < 0 {
-		return 0, fmt.Errorf("%w: %d of %d members are up, %d AMPs lack a copy, and the leader is at %q", ErrUnsettled, up, members, lacking, leader)
+		return index, fmt.Errorf("%w: %d of %d members are up, %d AMPs lack a copy, and the leader is at %q", ErrUnsettled, up, members, lacking, leader)
 	}
 	return index, nil
 }
