@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tarn-db/tarn/internal/shell"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/cluster/member"
 )
 
 const pollPause = 100 * time.Millisecond
@@ -84,7 +84,7 @@ func (a *Admin) value(ctx context.Context, sql string, args ...[]byte) ([]byte, 
 // passing reports whether an error may be that of a failover.
 func passing(err error) bool {
 	if said, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return len(said.Code) > 2 && slices.Contains([]string{"08", "40", "57"}, said.Code[:2])
+		return member.Passing(sqlerr.Code(said.Code))
 	}
 	_, own := errors.AsType[*sqlerr.Error](err)
 	return !own

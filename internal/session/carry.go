@@ -201,7 +201,8 @@ func (e *Engine) Resume(ctx context.Context, parts map[string][]byte, origin act
 	if err != nil {
 		return nil, err
 	}
-	if l.origin, l.resumed = origin, true; !l.role.Login || l.user != who.Name || l.Verifier() == "" {
+	// A password that has been changed still lets its sessions go on, but not one that has expired or been removed.
+	if l.origin, l.resumed = origin, true; !l.role.Login || l.user != who.Name || l.Verifier() != l.role.Verifier {
 		return nil, l.Refuse(sqlerr.New(sqlerr.InvalidAuthorization, "role %q may no longer log in", who.Name))
 	}
 	s, err := l.Connect(ctx, nil, client)

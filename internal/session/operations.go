@@ -3,18 +3,13 @@ package session
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sysviews/dbc"
 )
 
-const (
-	countSessions = member.Call[struct{}, dbc.SessionCount]("count sessions")
-	// countingTime is how long a view waits for a member that has not yet been given up.
-	countingTime = time.Second
-)
+const countSessions = member.Call[struct{}, dbc.SessionCount]("count sessions")
 
 // gateways is what an engine knows of those that bring it sessions.
 type gateways struct {
@@ -48,14 +43,10 @@ func (e *Engine) sessionCount() dbc.SessionCount {
 
 // SessionCounts implements [dbc.ClusterHost].
 func (s *Session) SessionCounts(ctx context.Context) map[member.ID]dbc.SessionCount {
-	ctx, cancel := context.WithTimeout(ctx, countingTime)
-	defer cancel()
-	cluster := s.engine.Members()
-	counts := map[member.ID]dbc.SessionCount{cluster.Self(): s.engine.sessionCount()}
-	for _, reply := range countSessions.AskOthers(ctx, cluster, struct{}{}) {
-		if reply.Err == nil {
-			counts[reply.From.ID] = reply.Answer
-		}
+	counts := map[member.ID]dbc.SessionCount{}
+	replies, _ := countSessions.Survey(ctx, s.engine.Members(), struct{}{})
+	for _, reply := range replies {
+		counts[reply.From.ID] = reply.Answer
 	}
 	return counts
 }

@@ -79,10 +79,20 @@ func (g *gateway) rouse(ailing []identity) {
 func (g *gateway) cancel(ctx context.Context, key relay.Key) {
 	for _, c := range g.all() {
 		if l, current, matches := c.cancels(key); matches {
-			if sent, err := dial(ctx, g.End, l.address, relay.Purpose{Cancel: &current}); err == nil {
-				_, _ = sent.in.next() // Clients wait for the end of the connection, so that it cancels no later statement.
-				sent.close()
-			}
+			g.sendCancel(ctx, l.address, current)
+			return
 		}
+	}
+	// Another gateway may have the connection. Any member can find a session that has not moved.
+	if id, address, found := g.roster.pick("", draining, nil); found {
+		g.roster.vacate(id)
+		g.sendCancel(ctx, address, key)
+	}
+}
+
+func (g *gateway) sendCancel(ctx context.Context, address string, key relay.Key) {
+	if l, err := dial(ctx, g.End, address, relay.Purpose{Cancel: &key}); err == nil {
+		_, _ = l.in.next() // Clients wait for the end of the connection, so that it cancels no later statement.
+		l.close()
 	}
 }

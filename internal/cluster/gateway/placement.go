@@ -5,9 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/cluster/relay"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -17,7 +17,7 @@ const retryPause = 50 * time.Millisecond
 // isRefusal reports whether a member has said no, for a reason that neither waiting nor another member would change.
 func isRefusal(err error) bool {
 	e, said := errors.AsType[*sqlerr.Error](err)
-	return said && len(e.Code) > 2 && !slices.Contains([]sqlerr.Code{"08", "40", "57", "58"}, e.Code[:2])
+	return said && !member.Passing(e.Code)
 }
 
 // placement is one search for a member that will take a session.
@@ -105,6 +105,7 @@ func startLogin(l *link, startup []byte) error {
 type welcome struct {
 	relay.Resumed
 	reported map[string][]byte // The last ParameterStatus of each name.
+	parts    [][]byte          // Those that resuming has changed.
 	status   byte
 }
 
@@ -120,6 +121,8 @@ func (w *welcome) read(l *link) error {
 			case 'S':
 				name, _ := relay.SplitPart(body)
 				w.reported[string(name)] = bytes.Clone(body)
+			case relay.PartMessage:
+				w.parts = append(w.parts, bytes.Clone(body))
 			case relay.NoteMessage:
 				err = json.Unmarshal(body, &w.Resumed)
 			case 'Z':

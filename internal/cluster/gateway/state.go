@@ -113,6 +113,9 @@ func (s *sessionState) resume() *relay.Resume {
 
 // resumed takes what a member has said on resuming the session, and returns what the client must hear of it.
 func (s *sessionState) resumed(w *welcome) (news []byte) {
+	for _, body := range w.parts {
+		s.keepPart(body)
+	}
 	for _, body := range w.reported {
 		if s.report(body) {
 			news = relay.Append(news, 'S', body)
