@@ -28,7 +28,7 @@ type Cluster interface {
 
 	// Lock is [Arbiter.Request]. It calls granted, and returns when the member shows what earlier holders committed.
 	Lock(ctx context.Context, life uint64, r LockRequest, granted func()) (Grant, error)
-	// Lower calls change, which lowers locks in the mirror, and tells the leader what it returns.
+	// Lower calls change, which lowers locks in the mirror, and has the leader do as it returns.
 	Lower(change func() Lowering)
 }
 

@@ -37,7 +37,12 @@ func (m *Manager) lockThroughLeader(ctx context.Context, life uint64, owner *loc
 			return Grant{Granted: true}, nil
 		}
 	}
-	if timeout > 0 {
+	if timeout > 0 { // The round trip does not count as waiting.
+		try := r
+		try.Wait = false
+		if grant, err := m.lockThroughLeader(ctx, life, owner, try, 0); err != nil || grant.Granted {
+			return grant, err
+		}
 		var cancel func()
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errLockTimeout)
 		defer cancel()

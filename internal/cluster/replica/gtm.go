@@ -93,11 +93,13 @@ func (r *Replica) serveLink(m peer.Message) {
 	case linkPropose:
 		r.node.Propose(t.term, f.Rest)
 	case linkLock:
+		freed := r.machine.shown.get().Index
 		t.arbiter.Request(from, readRequest(&f), func(g txn.Grant, err error) {
-			m.Reply(peer.Numbers(nil, r.node.Committed(), bit(g.Granted), uint64(g.SharerCommit)), err)
+			m.Reply(peer.Numbers(make([]byte, 0, 32), r.node.Committed(), freed, bit(g.Granted), uint64(g.SharerCommit)), err)
 		})
 	case linkLower:
 		t.arbiter.Lower(from, txn.Lowering{Owner: readOwner(&f), All: f.Number() != 0, Committed: bfs.Timestamp(f.Number()), Kept: readHoldings(&f)})
+		m.Reply(nil, nil)
 	case linkPulse:
 		s := t.members[from]
 		s.heard, s.durable, s.began, s.reads = time.Now(), f.Number(), bfs.Timestamp(f.Number()), bfs.Timestamp(f.Number())

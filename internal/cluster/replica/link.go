@@ -13,7 +13,6 @@ import (
 	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/cluster/peer"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/txn"
 )
 
 const (
@@ -229,15 +228,4 @@ func (r *Replica) takeLeave() {
 	}
 	r.links.leaving.Store(true)
 	_, _ = leaveCall.AskLeader(ctx, r, struct{}{}) // Otherwise they find out by its silence.
-}
-
-// Lower implements [txn.Cluster]. Between two links nothing need be sent, since the next starts from the mirror.
-func (r *Replica) Lower(change func() txn.Lowering) {
-	r.links.switching.RLock()
-	defer r.links.switching.RUnlock()
-	lowering := change()
-	if l := r.links.current.get(); alive(l) {
-		message := peer.Numbers(appendOwner(l.message(32), lowering.Owner), bit(lowering.All), uint64(lowering.Committed))
-		l.conn.Send(linkLower, appendHoldings(message, lowering.Kept...))
-	}
 }

@@ -144,17 +144,17 @@ func (m *machine) apply(entries []*pb.Entry) error {
 
 // announce shows what has been applied, and only then tells those who wait for it.
 func (m *machine) announce(before *layout.Layout) {
+	leader := m.tenure.get()
 	for _, a := range m.done {
 		if a.kind == txn.Commit {
 			m.follower.Applied(a.outcome.At, a.mutations, a.from != m.Self() || !m.links.awaits(a.link, a.number))
+			if leader != nil && a.owner.Txn != 0 {
+				leader.committed(&a) // The next holder waits until the commit is shown.
+			}
 		}
 	}
 	m.publish()
-	leader := m.tenure.get()
 	for _, a := range m.done {
-		if leader != nil && a.kind == txn.Commit && a.owner.Txn != 0 {
-			leader.committed(&a)
-		}
 		if a.kind == txn.Collect || a.kind == txn.TrimLog {
 			m.chores.add(a)
 		}

@@ -90,7 +90,7 @@ func (r *Replica) onLink(l *link, life uint64, step func()) (ran bool, err error
 
 // Lock implements [txn.Cluster].
 func (r *Replica) Lock(ctx context.Context, life uint64, request txn.LockRequest, granted func()) (grant txn.Grant, err error) {
-	for {
+	for seen := r.machine.shown.get().Index; ; {
 		l, err := r.awaitLink(ctx)
 		if err != nil {
 			return grant, err
@@ -121,13 +121,37 @@ func (r *Replica) Lock(ctx context.Context, life uint64, request txn.LockRequest
 			return grant, answer.Err
 		}
 		f := peer.Fields{Rest: answer.Payload}
-		index, grant := f.Number(), txn.Grant{Granted: f.Number() != 0, SharerCommit: bfs.Timestamp(f.Number())}
+		index, freed, grant := f.Number(), f.Number(), txn.Grant{Granted: f.Number() != 0, SharerCommit: bfs.Timestamp(f.Number())}
+		if !grant.Granted && request.Modes != 0 && !request.Wait && freed < seen {
+			continue // The holder may be one that this member knows to have committed.
+		}
 		// The mirror has it only afterwards, as whoever finds a lock there goes on at once.
 		if err := r.awaitIndex(r.ctx, index, patience); err != nil || !grant.Granted {
 			return grant, err
 		}
 		if mirrored, err := r.onLink(l, life, granted); mirrored || err != nil {
 			return grant, err
+		}
+	}
+}
+
+// Lower implements [txn.Cluster]. Between two links nothing need be sent, since the next starts from the mirror.
+func (r *Replica) Lower(change func() txn.Lowering) {
+	r.links.switching.RLock()
+	lowering, l := change(), r.links.current.get()
+	var done <-chan peer.Result
+	if alive(l) {
+		message := peer.Numbers(appendOwner(l.message(32), lowering.Owner), bit(lowering.All), uint64(lowering.Committed))
+		if message = appendHoldings(message, lowering.Kept...); lowering.Committed != 0 {
+			l.conn.Send(linkLower, message) // The leader frees a commit's locks by itself too.
+		} else {
+			done = l.conn.Start(linkLower, message)
+		}
+	}
+	if r.links.switching.RUnlock(); done != nil {
+		select {
+		case <-done:
+		case <-l.ctx.Done():
 		}
 	}
 }
