@@ -140,6 +140,7 @@ func serveCommand(adjust []func(*server.Config)) *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run the server", Args: cobra.NoArgs}
 	cfg, format := serverFlags(cmd), logFormatFlag(cmd)
 	peerFlags(cmd.Flags(), &cfg.Cluster)
+	flight := cmd.Flags().String("flight", "", "the `address` of the Arrow Flight SQL port (default: none)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, log := untilSignal(cmd.Context()), format.logger()
 		for _, change := range adjust {
@@ -149,7 +150,7 @@ func serveCommand(adjust []func(*server.Config)) *cobra.Command {
 			return err
 		}
 		for {
-			switch err := serve(ctx, *cfg, log); {
+			switch err := serve(ctx, *cfg, *flight, log); {
 			case errors.Is(err, consensus.ErrBehind):
 				log.Warn("starting again, to fetch what the cluster's log no longer has")
 			case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
@@ -163,10 +164,17 @@ func serveCommand(adjust []func(*server.Config)) *cobra.Command {
 }
 
 // serve runs a server until ctx ends, or its cluster has no more use for it as it is.
-func serve(ctx context.Context, cfg server.Config, log *slog.Logger) error {
+func serve(ctx context.Context, cfg server.Config, flight string, log *slog.Logger) error {
 	running, err := startServer(ctx, cfg, log)
 	if err != nil {
 		return err
+	}
+	if cfg.Log = log; flight != "" {
+		address, err := running.ServeFlight(cfg, flight)
+		if err != nil {
+			return errors.Join(err, running.Close())
+		}
+		log.Info("serving Flight SQL", "address", address.String())
 	}
 	log.Info("ready", "listen", running.SQLAddress.String(), "http", running.HTTPAddress.String(), "data", cfg.DataDir)
 	select {
