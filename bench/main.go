@@ -17,6 +17,7 @@
 //	                      [--parts control,heavy4,heavy32,load,keyedload,export,release,saturate,shares,dashboard]
 //	go run ./bench catalog [--postgres URL] [--psql PATH] [--tables 5000] [--runs 9] [--heavy 20]
 //	go run ./bench procedure [--postgres URL] [--turns 100000] [--runs 3]
+//	go run ./bench flight [--rows 10000000] [--runs 3] [--peers .peers]
 //	go run ./bench connections [--postgres URL] [--opens 500] [--idle 5000] [--rows 5000000] [--runs 3]
 //
 // Tactical, mixed, catalog, procedure, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
@@ -156,6 +157,10 @@ func commands() *cobra.Command {
 	var r procedureBench
 	r.addFlags(add("procedure", "Time loops in stored procedures beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
 		return r.run(ctx, s)
+	}))
+	var a flightBench
+	a.addFlags(add("flight", "Time fetching a table into Python by Flight SQL, beside psycopg", func(ctx context.Context, s *server, _ options) error {
+		return a.run(ctx, s)
 	}))
 	var m connections
 	m.addFlags(add("connections", "Time opening connections, keeping them and fetching rows, beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {

@@ -135,3 +135,17 @@ install_stores() {
 	# As a tool of this module, it reuses what the server's build has compiled.
 	GOBIN=$peers/fake-gcs go install -tags $lean github.com/fsouza/fake-gcs-server
 }
+
+# install_adbc provides Python with ADBC's driver manager, and beside it Apache's Flight SQL driver, built from its Go module.
+install_adbc() {
+	local folder=$peers/adbc module=github.com/apache/arrow-adbc/go/adbc version=v1.12.0
+	install_peer "$folder" python=3.10 adbc-driver-manager pyarrow pandas polars psycopg
+	if [[ -f $folder/flightsql.so ]]; then
+		return
+	fi
+	echo "building $module"
+	rm -rf "$folder/driver"
+	mkdir "$folder/driver"
+	(cd "$folder/driver" && go mod init driver && go get "$module/pkg/flightsql@$version" &&
+		go build -mod=mod -tags driverlib -buildmode=c-shared -ldflags=-s -gcflags=all=-dwarf=false -o ../flightsql.so "$module/pkg/flightsql")
+}

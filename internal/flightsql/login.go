@@ -138,7 +138,7 @@ func (s *service) logIn(ctx context.Context) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := attempt.Judge(ctx, auth.CheckPassword(user, attempt.Verifier(), password) == nil); err != nil {
+	if err := attempt.Judge(ctx, auth.CheckPassword(attempt.Verifier(), password) == nil); err != nil {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancelCause(l.life)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"strconv"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/cluster/member"
 )
 
 // The calls that describe the database are queries of pg_catalog, so they show what the role sees there. The only catalog is the session's database.
@@ -194,12 +194,8 @@ func (s *service) DoGetCrossReference(call context.Context, t protocol.CrossTabl
 }
 
 func facts() map[protocol.SqlInfo]any {
-	version := "unknown"
-	if build, known := debug.ReadBuildInfo(); known {
-		version = build.Main.Version
-	}
 	return map[protocol.SqlInfo]any{
-		protocol.SqlInfoFlightSqlServerName: "Tarn", protocol.SqlInfoFlightSqlServerVersion: version, protocol.SqlInfoFlightSqlServerArrowVersion: arrow.PkgVersion,
+		protocol.SqlInfoFlightSqlServerName: "Tarn", protocol.SqlInfoFlightSqlServerVersion: member.Release(), protocol.SqlInfoFlightSqlServerArrowVersion: arrow.PkgVersion,
 		protocol.SqlInfoFlightSqlServerReadOnly: false, protocol.SqlInfoFlightSqlServerSql: true, protocol.SqlInfoFlightSqlServerSubstrait: false,
 		protocol.SqlInfoFlightSqlServerTransaction: int32(protocol.SqlTransactionTransaction), protocol.SqlInfoFlightSqlServerCancel: true,
 		protocol.SqlInfoFlightSqlServerBulkIngestion: true, protocol.SqlInfoFlightSqlServerIngestTransactionsSupported: true,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
+	messages "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/session"
@@ -90,11 +91,11 @@ func (*service) SetSessionOptions(call context.Context, request *flight.SetSessi
 			var value *string
 			switch v := option.GetOptionValue().(type) {
 			case nil:
-			case *flight.SessionOptionValue_StringValue:
+			case *messages.SessionOptionValue_StringValue:
 				value = &v.StringValue
-			case *flight.SessionOptionValue_BoolValue:
+			case *messages.SessionOptionValue_BoolValue:
 				value = new(strconv.FormatBool(v.BoolValue))
-			case *flight.SessionOptionValue_Int64Value:
+			case *messages.SessionOptionValue_Int64Value:
 				value = new(strconv.FormatInt(v.Int64Value, 10))
 			default:
 				return sqlerr.Unsupported("that kind of value for option %q", name)

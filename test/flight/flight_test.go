@@ -14,6 +14,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	_ "github.com/apache/arrow-go/v18/arrow/extensions" // It registers the type of UUIDs.
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -169,7 +170,7 @@ func testTypes(t *testing.T, c *client) {
 		{`'\x00ff'::bytea`, "binary", "AP8="},
 		{"date '1969-12-31'", "date32", "1969-12-31"},
 		{"time '01:02:03.000004'", "time64[us]", "01:02:03.000004"},
-		{"timestamp '2027-01-02 03:04:05.6'", "timestamp[us]", "2027-01-02T03:04:05.6Z"},
+		{"timestamp '2027-01-02 03:04:05.6'", "timestamp[us]", "2027-01-02T03:04:05.6"},
 		{"timestamptz '2027-01-02 03:04:05+02'", "timestamp[us, tz=UTC]", "2027-01-02T01:04:05Z"},
 		{"interval '1 month -2 days 3 seconds'", "month_day_nano_interval", `{"months":1,"days":-2,"nanoseconds":3000000000}`},
 		{"'00112233-4455-6677-8899-aabbccddeeff'::uuid", "extension<arrow.uuid>", "00112233-4455-6677-8899-aabbccddeeff"},
@@ -286,7 +287,6 @@ func testLogins(t *testing.T, c *client) {
 	stranger.ctx = metadata.AppendToOutgoingContext(plain.ctx, "database", "tarn")
 	stranger.expect("Unimplemented 0A000", "SELECT 1")
 
-	process.Run(t, c.pg, "BEGIN QUERY LOGGING WITH SQL LIMIT THRESHOLD = 0 ON "+user)
 	require.EqualValues(t, 1000000, plain.count(plain.start(many)))
 	process.Run(t, c.pg, "FLUSH QUERY LOGGING WITH ALL")
 	require.Equal(t, "1000000", process.Run(t, c.pg, "SELECT NumResultRows FROM dbc.DBQLogTbl WHERE QueryText = '"+many+"' AND UserName = '"+user+"'"))
