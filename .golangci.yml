@@ -30,7 +30,7 @@ linters:
           deny:
             - {pkg: github.com/tarn-db/tarn/internal/sql/dialect, desc: nothing below the binder knows of dialects}
         below-session:
-          files: ["**/internal/**", "!**/internal/{session,pgwire,cli,server}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{session,pgwire,flightsql,cli,server}/**", "!$test"]
           deny:
             - {pkg: github.com/tarn-db/tarn/internal/session, desc: imports point down}
             - {pkg: github.com/tarn-db/tarn/internal/pgwire, desc: imports point down}

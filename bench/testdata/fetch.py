@@ -27,12 +27,12 @@ def by_adbc(query: str) -> tuple[int, int]:
         "username": "admin",
         "password": os.environ["PASSWORD"],
     }
-    with dbapi.connect(driver=os.environ["DRIVER"], db_kwargs=login) as conn:
-        with conn.cursor() as cursor:
-            started = time.perf_counter_ns()
-            cursor.execute(query)
-            rows = sum(batch.num_rows for batch in cursor.fetch_record_batch())
-            return rows, time.perf_counter_ns() - started
+    conn = dbapi.connect(driver=os.environ["DRIVER"], db_kwargs=login)
+    with conn, conn.cursor() as cursor:
+        started = time.perf_counter_ns()
+        cursor.execute(query)
+        rows = sum(batch.num_rows for batch in cursor.fetch_record_batch())
+        return rows, time.perf_counter_ns() - started
 
 
 print(*{"psycopg": by_psycopg, "adbc": by_adbc}[sys.argv[1]](sys.argv[2]))

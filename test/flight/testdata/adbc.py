@@ -8,6 +8,7 @@ import uuid
 
 import pandas
 import polars
+import pyarrow
 from adbc_driver_manager import dbapi
 
 
@@ -25,7 +26,7 @@ def fails(cursor: dbapi.Cursor, query: str, state: str) -> None:
     try:
         cursor.execute(query)
         cursor.fetchall()
-    except Exception as error:
+    except (dbapi.Error, pyarrow.ArrowException, OSError) as error:
         assert state in str(error), error
     else:
         raise AssertionError(query)
@@ -39,7 +40,7 @@ with connect() as conn, conn.cursor() as cursor:
     )
     cursor.execute("""CREATE TABLE sale (id int NOT NULL, paid bool, price numeric(9, 2), weight float8, buyer text,
         photo bytea, day date, clock time, seen timestamp, at timestamptz, tags text[])""")
-    at = datetime.datetime(2027, 1, 2, 3, 4, 5, 6)
+    at = datetime.datetime.fromisoformat("2027-01-02 03:04:05.000006")
     row = (
         1,
         True,
