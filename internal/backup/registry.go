@@ -160,7 +160,8 @@ func (m *Manager) create(ctx context.Context, location string) (*archive.Archive
 
 // Drop deletes a backup on which no other is based.
 func (m *Manager) Drop(ctx context.Context, name string) error {
-	return m.settle(ctx, func(_ txn.Reader, all []*Entry) ([]*Entry, error) {
+	chosen := false
+	err := m.settle(ctx, func(_ txn.Reader, all []*Entry) ([]*Entry, error) {
 		i := slices.IndexFunc(all, func(e *Entry) bool { return e.Name == name })
 		if i < 0 {
 			return nil, sqlerr.New(sqlerr.UndefinedObject, "this system has taken no backup named %q", name)
@@ -171,8 +172,15 @@ func (m *Manager) Drop(ctx context.Context, name string) error {
 			}
 		}
 		_, err := m.Locations.resolve(all[i].Location)
+		chosen = err == nil
 		return all[i : i+1], err
 	})
+	if chosen && err != nil {
+		if location, unknown := m.locationOf(name); location == "" && unknown == nil {
+			return nil // It is gone, so the failure was another's, which the leader reports.
+		}
+	}
+	return err
 }
 
 func (e *Entry) lives() bool { return e.State == Complete || e.State == Sealing }

@@ -37,7 +37,9 @@ func (*service) DoPutCommandStatementIngest(call context.Context, command protoc
 		return 0, sqlerr.New(sqlerr.InvalidParameterValue, "a temporary table cannot be given a schema")
 	}
 	table := strings.Join(name, ".")
-	err := c.withStatement(call, &statement{fresh: true, transaction: command.GetTransactionId()}, func(ctx context.Context) (err error) {
+	// ADBC's driver names no transaction here, and means the one that it has.
+	st := &statement{fresh: len(command.GetTransactionId()) > 0, transaction: command.GetTransactionId()}
+	err := c.withStatement(call, st, func(ctx context.Context) (err error) {
 		data := &csvReader{ctx: ctx, batches: batches}
 		if data.batch, err = receive(ctx, batches); err != nil {
 			return err

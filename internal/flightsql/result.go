@@ -193,13 +193,8 @@ func (s *service) produce(fill func(chan<- flight.StreamChunk) error) <-chan fli
 	return chunks
 }
 
-var noColumns = arrow.NewSchema(nil, nil)
-
-// DoGetStatement fetches a result. The empty handle is that of every statement without one.
+// DoGetStatement fetches a result.
 func (s *service) DoGetStatement(call context.Context, ticket protocol.StatementQueryTicket) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	if len(ticket.GetStatementHandle()) == 0 {
-		return noColumns, s.produce(func(chan<- flight.StreamChunk) error { return nil }), nil
-	}
 	r := clientOf(call).results.find(ticket.GetStatementHandle())
 	if r == nil || r.claimed.Swap(true) {
 		return nil, nil, sqlerr.New(sqlerr.InvalidCursorName, "the session has no result for that ticket").

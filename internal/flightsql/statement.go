@@ -26,7 +26,7 @@ type statement struct {
 	sql      string
 	inferred []types.Type // The types of its parameters, as the text alone gives them.
 	bound    atomic.Pointer[arguments]
-	// fresh says that the call gave the text, and transaction is the one that it named.
+	// fresh says that the call must name the session's transaction, and transaction is the one that it did.
 	fresh       bool
 	transaction []byte
 }
@@ -130,15 +130,14 @@ func (c *client) query(call context.Context, st *statement, descriptor *flight.F
 	if err != nil {
 		return nil, err
 	}
-	schema, handle := noColumns, ""
-	if held != nil {
-		if err := held.settle(); err != nil {
-			return nil, err
-		}
-		schema, handle = held.schema, held.handle
+	if held == nil {
+		info.Schema = serialize(arrow.NewSchema(nil, nil))
+		return info, nil
+	} else if err := held.settle(); err != nil {
+		return nil, err
 	}
-	ticket, err := protocol.CreateStatementQueryTicket([]byte(handle))
-	info.Schema, info.Endpoint = serialize(schema), []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: ticket}}}
+	ticket, err := protocol.CreateStatementQueryTicket([]byte(held.handle))
+	info.Schema, info.Endpoint = serialize(held.schema), []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: ticket}}}
 	return info, err
 }
 

@@ -181,7 +181,7 @@ CREATE JOIN INDEX totals AS SELECT k, count(*) AS n FROM r GROUP BY k
 CREATE TABLE c (id int, day date, amount numeric(12,2), word text) WITH (orientation = column) PARTITION BY month(day), bucket(2, id)
 INSERT INTO c SELECT g, date '2026-01-01' + g % 40, g / 4.0, 'w' || g FROM generate_series(1, 30000) g
 VACUUM c
-DELETE FROM c WHERE id % 10 = 0
+DELETE FROM c WHERE id % 37 = 0
 VACUUM c
 UPDATE c SET word = 'changed' WHERE id = 1
 ANALYZE c
@@ -220,12 +220,12 @@ SELECT count(*) FROM r WHERE k = 0 GROUP BY k
 SELECT count(*) FROM pg_class WHERE relname = 'scratch'
 SELECT count(*) FROM dbc.BackupsV`)
 	reader := process.Connect(t, "postgres://reader:a%20long%20password@"+r.Address+"/tarn?sslmode=disable")
-	require.Equal(t, "27000", process.Run(t, reader, "TABLE v"))
+	require.Equal(t, "29190", process.Run(t, reader, "TABLE v"))
 	require.Equal(t, string(read(t, key)), string(read(t, filepath.Join(r.Data, "authorization-key"))))
 
-	r.run("DELETE FROM c WHERE id % 10 = 1")
+	r.run("DELETE FROM c WHERE id % 37 = 1")
 	r.run("VACUUM FULL c")
-	r.expect("24000", "SELECT count(*) FROM c")
+	r.expect("28379", "SELECT count(*) FROM c")
 	metadata, err := filepath.Glob(filepath.Join(r.Data, "objects", "*", "*", "metadata", "*.json"))
 	require.NoError(t, err)
 	require.NotEmpty(t, metadata)

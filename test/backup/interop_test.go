@@ -19,7 +19,7 @@ func TestPyIcebergReadsRestoredTables(t *testing.T) {
 	s.expect("", `CREATE TABLE c (id int, day date, price numeric(9,2), word text) WITH (orientation = column) PARTITION BY month(day), price, truncate(1, word)
 INSERT INTO c SELECT g, date '2026-01-01' + g % 40, g % 2, g % 3 || 'w' FROM generate_series(1, 30000) g
 VACUUM c
-DELETE FROM c WHERE id % 10 = 0
+DELETE FROM c WHERE id % 37 = 0
 VACUUM c`)
 	const query = "SELECT count(*), sum(id), count(*) FILTER (WHERE day >= '2026-02-01' AND price = 1) FROM c"
 	want := s.run(query)

@@ -25,7 +25,7 @@ CREATE TABLE heap (a int) WITH (orientation = row)
 INSERT INTO heap SELECT g FROM generate_series(1, 500) g
 CREATE TABLE c (id int UNIQUE, day date, word text) WITH (orientation = column) PARTITION BY month(day)
 INSERT INTO c SELECT g, date '2026-01-01' + g % 40, 'w' || g FROM generate_series(1, 30000) g
-DELETE FROM c WHERE id % 10 = 0
+DELETE FROM c WHERE id % 37 = 0
 VACUUM c
 UPDATE c SET word = 'changed' WHERE id = 1
 DELETE FROM c WHERE id = 2
@@ -52,7 +52,7 @@ DO $$BEGIN INSERT INTO r2 (size) VALUES (-1); EXCEPTION WHEN check_violation THE
 DO $$BEGIN DELETE FROM kinds; EXCEPTION WHEN foreign_key_violation THEN RAISE foreign_key_violation USING MESSAGE = 'foreign key'; END$$
 SET LOCAL ROLE clerk; SELECT count(*) FROM r2`)
 
-	s.expect("0\n"+want+"\n"+want+"\nchanged\nlate\n27000", `BEGIN; DROP TABLE c; RESTORE FROM BACKUP TABLE c; ROLLBACK
+	s.expect("0\n"+want+"\n"+want+"\nchanged\nlate\n29190", `BEGIN; DROP TABLE c; RESTORE FROM BACKUP TABLE c; ROLLBACK
 SELECT count(*) FROM c
 BEGIN; DROP TABLE c; RESTORE FROM BACKUP TABLE c; `+checksum+`c; COMMIT
 `+checksum+`c

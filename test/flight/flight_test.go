@@ -70,6 +70,9 @@ func connect(t *testing.T, s *process.Server) *client {
 
 // each visits the batches of an answer.
 func (c *client) each(info *flight.FlightInfo, visit func(arrow.RecordBatch)) error {
+	if len(info.Endpoint) == 0 {
+		return nil
+	}
 	r, err := c.DoGet(c.ctx, info.Endpoint[0].Ticket)
 	if err != nil {
 		return err

@@ -86,7 +86,7 @@ with connect() as conn, conn.cursor() as cursor:
     assert frame["key"][0] in (key, key.bytes) and frame["span"][0].months == 1, frame
     assert polars.read_database(f"SELECT '{key}'::uuid", conn).height == 1
 
-    many = "SELECT g, g::text FROM generate_series(1::int8, 1000000) g"
+    many = "SELECT g, g::text AS word FROM generate_series(1::int8, 1000000) g"
     assert pandas.read_sql(many, conn)["g"].sum() == 500000500000
     cursor.execute(many)
     assert cursor.fetchone() is not None
