@@ -14,8 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql/schema_ref"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/cluster/member"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 )
 
 // The calls that describe the database are queries of pg_catalog, so they show what the role sees there. The only catalog is the session's database.
