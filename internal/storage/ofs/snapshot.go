@@ -43,7 +43,8 @@ func (s *Store) view(ctx context.Context, r txn.Reader, id schema.ID, own []*cha
 	for _, c := range own {
 		v.tree = c.apply(v.tree, v.pointer)
 	}
-	if v.delta, err = s.deltas.Read(r, logPart.of(id), v.pointer.MergedTo); err != nil {
+	// A time of 0 would pass over entries that were trimmed, as they may be under a member that has been given up.
+	if v.delta, err = s.deltas.Read(r, logPart.of(id), max(v.pointer.MergedTo, 1)); err != nil {
 		return v, err
 	}
 	if v.delta.OwnBulk && len(own) == 0 {
