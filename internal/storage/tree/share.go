@@ -83,8 +83,8 @@ func (s *Store) hurry() {
 
 const shareCall member.Call[struct{}, struct{}] = "share tree statistics"
 
-// shareWithAll has every member that answers save its counts, and leaves this one with them all.
-func (s *Store) shareWithAll(ctx context.Context) {
+// ShareCounts has every member that answers save its counts, and leaves this one with them all.
+func (s *Store) ShareCounts(ctx context.Context) {
 	if s.members.Shared() {
 		s.report(ctx, "saving the statistics of row tables", s.share(ctx))
 		shareCall.AskOthers(ctx, s.members, struct{}{})

@@ -48,7 +48,7 @@ func (s *Store) survey(ctx context.Context, tx *txn.Txn, t *schema.Relation, cou
 	st := s.stateOf(t.Primary.Tree)
 	st.surveying.Lock()
 	defer st.surveying.Unlock()
-	s.shareWithAll(ctx) // Or what others have yet to add would be counted twice.
+	s.ShareCounts(ctx) // Or what others have yet to add would be counted twice.
 	s.sharing.Lock()
 	counted, changed, before := st.rows.total(), st.changed.total(), st.survey.Load()
 	s.sharing.Unlock()
@@ -78,7 +78,7 @@ func (s *Store) survey(ctx context.Context, tx *txn.Txn, t *schema.Relation, cou
 	st.replaces.Store(true)
 	st.unsaved.Store(true)
 	s.sharing.Unlock()
-	s.shareWithAll(ctx)
+	s.ShareCounts(ctx)
 	return nil
 }
 

@@ -52,6 +52,7 @@ type Dictionary struct {
 	path    []*catalog.Schema
 	recent  *schema.Relation // The last whose rows were read, and so the likeliest to be asked about.
 	sheets  map[sheetKey]*sheet
+	counted bool // The other members' counts of rows.
 }
 
 // Open returns a statement's dictionary. It reads nothing yet.
@@ -88,6 +89,10 @@ func (d *Dictionary) Env() *types.Env {
 // Stores returns those that hold users' tables.
 func (d *Dictionary) Stores() (*ofs.Store, *tree.Store) {
 	d.dependOnStatement()
+	if !d.counted { // So that every member reports the same sizes.
+		d.counted = true
+		d.on.Trees.ShareCounts(d.on.Ctx)
+	}
 	return d.on.Tables, d.on.Trees
 }
 

@@ -148,7 +148,7 @@ func rowCountsAreShared(s *storesTest) {
 		s.gives(member, count, "30")
 	}
 	s.run(2, "INSERT INTO t SELECT generate_series(31, 2000)")
-	s.await(1, count, "2000")
+	s.gives(1, count, "2000")
 }
 
 func sweepsSpareOpenUploads(s *storesTest) {
