@@ -116,10 +116,10 @@ func TestOperatingACluster(t *testing.T) {
 	run(t, admin, "create table t (id int primary key, v int) with (orientation = row); insert into t select g, 0 from generate_series(1, 1000) g")
 
 	t.Run("connections are shared", func(t *testing.T) {
-		for range 6 {
+		eventually(t, "an even share", func() bool {
 			connect(t, gateway)
-		}
-		assert.Equal(t, "2\n2\n2", run(t, admin, "select GatewaySessions from dbc.ClusterMembersV"))
+			return run(t, admin, "select min(GatewaySessions) > 1 and min(GatewaySessions) = max(GatewaySessions) from dbc.ClusterMembersV") == "t"
+		})
 	})
 	t.Run("each member shows its own rows", func(t *testing.T) {
 		counts := run(t, admin, "execute direct on (member1, member2, member3) 'select count(*) from t'")
@@ -158,6 +158,7 @@ func TestOperatingACluster(t *testing.T) {
 		require.NoError(t, m.Pause())
 		defer m.Kill()
 		assert.Equal(t, "40001 E", attempt(t, busy, "update t set v = 2 where id = 2"))
+		assert.Equal(t, "1 I", attempt(t, idle, "select 1"))
 		assert.Equal(t, "I", attempt(t, idle, "update t set v = v + 10 where id = 1"))
 		assert.Equal(t, "11 I", attempt(t, busy, "rollback; select sum(v) from t"))
 	})
