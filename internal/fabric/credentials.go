@@ -127,6 +127,12 @@ const markKey = "fabric-mark"
 
 var marking sync.Mutex
 
+// MarkStore makes, ahead of the first connection, the object by which a node proves that it shares the store.
+func (c Credentials) MarkStore(ctx context.Context) error {
+	_, err := markOf(ctx, c.Objects)
+	return err
+}
+
 // markOf returns a store's mark, which it makes if there is none.
 func markOf(ctx context.Context, objects *objstore.Store) ([]byte, error) {
 	marking.Lock()

@@ -198,7 +198,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	e.closers = append(e.closers, e.node.Close)
-	if err := e.openCompute(cfg, objects); err != nil {
+	if err := e.openCompute(ctx, cfg, objects); err != nil {
 		return err
 	}
 	e.tables, err = ofs.Open(ofs.Config{
@@ -212,12 +212,17 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 	return nil
 }
 
-func (e *Engine) openCompute(cfg Config, objects *objstore.Store) error {
+func (e *Engine) openCompute(ctx context.Context, cfg Config, objects *objstore.Store) error {
 	nodes := cfg.Compute
 	nodes.Executable, nodes.Dir, nodes.Log = cfg.Executable, filepath.Join(cfg.DataDir, "compute"), cfg.Log
 	nodes.ObjectStore, nodes.Credentials.Objects = cfg.ObjectStore, objects
 	if self, _ := e.txns.Members().Status().Member(e.txns.Members().Self()); self.Peer != "" {
 		nodes.Host, _, _ = net.SplitHostPort(self.Peer) // It has been listened on.
+	}
+	if nodes.Pool != "" { // A node joins all members at once, and they must not each make a mark.
+		if err := e.inTurn(ctx, "mark of the object store", func() error { return nodes.Credentials.MarkStore(ctx) }); err != nil {
+			return err
+		}
 	}
 	provisioner, err := provision.Open(nodes)
 	if err != nil {
