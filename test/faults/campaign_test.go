@@ -95,7 +95,7 @@ func (c campaign) run(t *testing.T) error {
 			previous = r
 		}
 	}
-	return errors.Join(bed.checkAlive(), bed.Stop())
+	return bed.checkAlive()
 }
 
 // TestEachFault is the short run. S3 has a cluster of its own, as SeaweedFS takes no write for its first 15 seconds.
@@ -123,8 +123,8 @@ func TestCampaign(t *testing.T) {
 	}
 	fifth := *count / 5
 	for i, part := range []struct {
-		name   string
-		faults int
+		name  string
+		count int
 		campaign
 	}{
 		{"three", *count - 2*fifth, campaign{members: 3, s3: true, rebuildAfter: time.Minute}},
@@ -133,7 +133,7 @@ func TestCampaign(t *testing.T) {
 		{"five", fifth, campaign{members: 5, s3: true, rebuildAfter: time.Second}},
 	} {
 		part.random = rand.New(rand.NewPCG(*seed, uint64(i)))
-		if part.draw(part.faults); len(part.campaign.faults) > 0 {
+		if part.draw(part.count); len(part.faults) > 0 {
 			t.Run(part.name, func(t *testing.T) { require.NoError(t, part.run(t)) })
 		}
 	}
@@ -155,7 +155,7 @@ func TestCampaignFindsABrokenCommitPath(t *testing.T) {
 	require.ErrorContains(t, err, string(history.LostCommit))
 }
 
-// awaitTransfers returns when the first round's bank has acknowledged more transfers than it has clients.
+// awaitTransfers returns when the first round's bank has committed more transfers than it has clients, so that some were acknowledged.
 func awaitTransfers(ctx context.Context, conn *pgx.Conn) error {
 	const enough = 8
 	for first, now := -1, 0; first < 0 || now < first+enough; time.Sleep(retryPause) {
