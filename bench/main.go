@@ -18,6 +18,7 @@
 //	go run ./bench catalog [--postgres URL] [--psql PATH] [--tables 5000] [--runs 9] [--heavy 20]
 //	go run ./bench procedure [--postgres URL] [--turns 100000] [--runs 3]
 //	go run ./bench flight [--rows 10000000] [--runs 3] [--peers .peers]
+//	go run ./bench analytics [--rows 5000000] [--rounds 10] [--runs 3] [--memory 4GB] [--python PATH] [--alone]
 //	go run ./bench connections [--postgres URL] [--opens 500] [--idle 5000] [--rows 5000000] [--runs 3]
 //
 // Tactical, mixed, catalog, procedure, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
@@ -161,6 +162,10 @@ func commands() *cobra.Command {
 	var a flightBench
 	a.addFlags(add("flight", "Time fetching a table into Python by Flight SQL, beside psycopg", func(ctx context.Context, s *server, _ options) error {
 		return a.run(ctx, s)
+	}))
+	var models analyticsBench
+	models.addFlags(add("analytics", "Time training and scoring beside psycopg and scikit-learn", func(ctx context.Context, s *server, _ options) error {
+		return models.run(ctx, s)
 	}))
 	var m connections
 	m.addFlags(add("connections", "Time opening connections, keeping them and fetching rows, beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {

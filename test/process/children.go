@@ -8,12 +8,15 @@ import (
 )
 
 // Workers returns the ids of the server's living children. It finds none on a system without /proc.
-func (s *Server) Workers() []int {
+func (s *Server) Workers() []int { return ChildrenOf(s.PID()) }
+
+// ChildrenOf is [Server.Workers] for any process, such as a node.
+func ChildrenOf(process int) []int {
 	var workers []int
 	folders, _ := filepath.Glob("/proc/[0-9]*") // The pattern is well formed.
 	for _, folder := range folders {
 		pid, _ := strconv.Atoi(filepath.Base(folder))
-		if parent, alive := parentOf(pid); alive && parent == s.PID() {
+		if parent, alive := parentOf(pid); alive && parent == process {
 			workers = append(workers, pid)
 		}
 	}
