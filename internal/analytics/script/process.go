@@ -136,7 +136,7 @@ func (p *process) supervise() {
 		p.err = os.RemoveAll(p.temporary)
 	}
 	if e, ok := errors.AsType[*sqlerr.Error](p.err); ok && e.Detail == "" && len(p.stderr) > 0 {
-		p.err = e.WithDetail("Its standard error ends with:\n%s", strings.TrimSpace(printable(string(p.stderr))))
+		p.err = e.WithDetail("Its standard error ends with:\n%s", strings.TrimSpace(strings.ReplaceAll(printable(string(p.stderr)), p.files+"/", "")))
 	}
 	p.stop(nil)
 }
