@@ -34,7 +34,7 @@ type problem struct {
 
 // browser is a client with cookies, of a user who owns a database, and a superuser's connection to that.
 type browser struct {
-	t              *testing.T
+	t              testing.TB
 	http           http.Client
 	user, database string
 	admin          *pgx.Conn
@@ -42,6 +42,10 @@ type browser struct {
 
 func stranger(t *testing.T, databaseOptions ...string) *browser {
 	t.Parallel()
+	return newBrowser(t, databaseOptions...)
+}
+
+func newBrowser(t testing.TB, databaseOptions ...string) *browser {
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	b := &browser{t: t, http: http.Client{Jar: jar}, user: "user_" + strings.ToLower(rand.Text()[:10])}

@@ -8,13 +8,22 @@ import { Palette } from "./Palette.tsx";
 import { route } from "./route.ts";
 import { useStore } from "./store.ts";
 
+/** Another window shares the cookie, and may have logged in or out. */
+function findVisit(): void {
+  call<Visit>("GET", "login?poll").then(
+    (found) => {
+      if (found.user !== visit.value?.user) visit.set(found);
+    },
+    () => visit.set(visit.value ?? null),
+  );
+}
+
 export function App() {
   const current = useStore(visit);
   useEffect(() => {
-    call<Visit>("GET", "login").then(
-      (found) => visit.set(found),
-      () => visit.set(null),
-    );
+    findVisit();
+    addEventListener("focus", findVisit);
+    return () => removeEventListener("focus", findVisit);
   }, []);
   return current ? <Shell visit={current} /> : current === null && <Login />;
 }

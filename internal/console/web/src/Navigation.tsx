@@ -28,9 +28,9 @@ export function Navigation({ current, user }: { current: PageEntry; user: string
         {pages.map((page) => (
           <>
             {page.section && <h2>{page.section}</h2>}
-            <a href={href(page.name)} aria-current={page === current ? "page" : undefined}>
+            <a href={href(page.name)} aria-label={page.title} aria-current={page === current ? "page" : undefined}>
               <Icon name={page.name} />
-              {page.title}
+              <span>{page.title}</span>
             </a>
           </>
         ))}

@@ -119,10 +119,11 @@ export function draw(into: HTMLElement, plot: Plot): () => void {
     [plot.x, ...plot.series.map(({ values }) => values)],
     into,
   );
-  const fit = new ResizeObserver(() => {
-    chart.setSize({ width: into.clientWidth, height: into.clientHeight - (into.querySelector(".u-legend")?.clientHeight ?? 0) });
-  });
+  // The legend grows when its values make it wrap.
+  const legend = into.querySelector(".u-legend");
+  const fit = new ResizeObserver(() => chart.setSize({ width: into.clientWidth, height: into.clientHeight - (legend?.clientHeight ?? 0) }));
   fit.observe(into);
+  if (legend) fit.observe(legend);
   return () => {
     fit.disconnect();
     chart.destroy();

@@ -20,7 +20,7 @@ export function Messages({ tab, run }: { tab: Tab; run: Run }) {
           )}
         </ProblemBox>
       )}
-      {error && messages.length > 0 && <p class="quiet">Before the error:</p>}
+      {error && messages.length > 0 && <p class="quiet">These ran before the error, which may have undone them:</p>}
       {messages.length > mostShown && <p class="quiet">The last {count(mostShown)} of {count(messages.length)}:</p>}
       {messages.slice(-mostShown).map((message) => (typeof message === "string" ? <code class="done">{message}</code> : <ProblemBox problem={message} />))}
       {running && (

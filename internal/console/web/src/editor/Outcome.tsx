@@ -43,11 +43,13 @@ export function Outcome({ tab, run }: { tab: Tab; run?: Run }) {
             onChange={(i) => setPicked({ run, index: Number(i) })}
           />
         )}
-        <span class="quiet spread" role="status">
-          {result && `${extent(result, run.running)} · `}
-          {run.running ? <Elapsed since={run.began} /> : run.ready && seconds(run.ready.seconds)}
-        </span>
-        {result?.complete && <Export result={result} name={tab.value.title} />}
+        <div class="extent">
+          <span class="quiet">
+            {result && `${extent(result, run.running)} · `}
+            {run.running ? <Elapsed since={run.began} /> : run.ready && seconds(run.ready.seconds)}
+          </span>
+          {result?.complete && <Export result={result} name={tab.value.title} />}
+        </div>
       </div>
       {view === "Rows" && result && <Rows key={`${run.began} ${index}`} result={result} isPlan={/^\s*explain\b/i.test(run.sql)} />}
       {view === "Chart" && result && <ResultChart tab={tab} result={result} />}

@@ -44,6 +44,7 @@ export class Code {
         [history(), bracketMatching(), closeBrackets(), autocompletion({ icons: false }), syntaxHighlighting(highlights)],
         placeholder("Write SQL here"),
         this.#language.of([]),
+        EditorView.lineWrapping,
         EditorState.allowMultipleSelections.of(true),
         EditorView.contentAttributes.of({ "aria-label": "SQL" }),
         EditorView.cspNonce.of(document.querySelector<HTMLElement>("[property=style-nonce]")?.nonce ?? ""),

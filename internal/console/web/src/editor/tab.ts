@@ -1,4 +1,4 @@
-import { call, type Problem, problemOf, send, tell } from "../api/call.ts";
+import { call, type Problem, problemOf, Refusal, send, tell } from "../api/call.ts";
 import { refreshAll } from "../api/query.ts";
 import { readEvents, type Ready } from "../api/stream.ts";
 import type { Choice } from "../chart/shape.ts";
@@ -28,6 +28,11 @@ export interface TabState extends Draft {
 export type Scope = "statement" | "all" | "explain";
 
 const sessionLost = "08006";
+// A browser opens six connections to a server, and a cancel and the panels need some.
+const mostRunning = 4;
+const crowded = { code: "53300", message: `${mostRunning} other tabs are running`, hint: "Wait for one, or cancel it." };
+
+const busy = new Set<Tab>();
 let lastKey = 0;
 
 /** A text, and the session that runs it. The session opens at the first run. */
@@ -88,6 +93,7 @@ export class Tab extends Store<TabState> {
     this.patch({ run: new Run("") }); // It stands in until the text is known.
     let failure: Problem | undefined;
     try {
+      if (busy.add(this).size > mostRunning) throw new Refusal(crowded);
       await work((this.#path ??= await this.#open(signal)), signal);
     } catch (error) {
       failure = signal.aborted ? { code: "57014", message: "the request was canceled" } : problemOf(error);
@@ -95,6 +101,7 @@ export class Tab extends Store<TabState> {
     }
     this.value.run?.end(failure);
     this.#abandon = undefined;
+    busy.delete(this);
     this.patch({});
   }
 

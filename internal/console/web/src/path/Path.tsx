@@ -79,7 +79,7 @@ function Timeline({ steps }: { steps: Row[] }) {
     field("Step", "stepname", kindOf),
     field("Cluster", "cluster"),
     figure("Nodes", "numofnodes"),
-    filler("Timeline", "began", span),
+    filler("Waiting and working", "began", span),
     figure("Time", "elapsed", seconds),
     figure("CPU", "cputime", seconds),
     figure("Rows", "rowcount"),

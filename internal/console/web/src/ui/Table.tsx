@@ -10,12 +10,12 @@ export interface Field {
   /** The column of the query. A field without one cannot be sorted by. */
   key?: string;
   show: Show;
-  kind?: "number" | "fill";
+  kind?: "number" | "fill" | "buttons";
 }
 
 export const field = (title: string, key: string, show: Show = text): Field => ({ title, key, show });
 export const figure = (title: string, key: string, show: Show = count): Field => ({ title, key, show, kind: "number" });
-export const buttons = (show: (row: Row) => ComponentChildren): Field => ({ title: "", show: (_, row) => show(row), kind: "number" });
+export const buttons = (show: (row: Row) => ComponentChildren): Field => ({ title: "", show: (_, row) => show(row), kind: "buttons" });
 
 /** A field that takes the width that the others leave, and is cut to fit it. */
 export const filler = (title: string, key: string, show: Show = text): Field => ({ title, key, show, kind: "fill" });

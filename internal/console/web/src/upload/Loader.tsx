@@ -9,6 +9,8 @@ import { type Job, perform, type Received, type Report, tableNameFor } from "./j
 import { Options } from "./Options.tsx";
 import { type Task, useTask } from "./useTask.ts";
 
+const numberType = /^(smallint|integer|bigint|numeric|real|double)[^[]*$/;
+
 /** Shows what a file would become, and loads it. */
 export function Loader({ name, file }: { name: string; file: Received }) {
   const [job, setJob] = useState<Job>({ database: database.value, table: tableNameFor(name), options: {} });
@@ -62,7 +64,7 @@ export function Loader({ name, file }: { name: string; file: Received }) {
               {preview.format} · {counted(preview.columns.length, "column")} · first {counted(preview.rows.length, "row")}
             </span>
           </header>
-          <Grid key={JSON.stringify(preview.columns)} columns={preview.columns} rows={preview.rows} />
+          <Grid key={JSON.stringify(preview.columns)} columns={preview.columns.map((column) => ({ ...column, numeric: numberType.test(column.type) }))} rows={preview.rows} />
           {preview.create && <pre class="sql">{preview.create}</pre>}
         </section>
       )}
