@@ -119,10 +119,10 @@ func TestStatementAtTheCursor(t *testing.T) {
 		"select 1; |select 2 ":               "10 select 2 ",
 		"select 1;|\nselect 2":               "0 select 1",
 		"select 1;\n|\nselect 2":             "0 select 1",
-		"select '😀;'; sel|ect 2;":            "14 select 2",
+		"select '😀;'; select| 2;":            "14 select 2",
 		"select 1; -|- drop t\nselect 2":     "20 select 2",
 		"select 1; -- |drop t\nselect 2":     "0 select 1",
-		"-- select 1\nsel|ect 1; select 2":   "12 select 1",
+		"-- select 1\nselect| 1; select 2":   "12 select 1",
 		strings.Replace(macro, "1", "|1", 1): "0 " + macro,
 	} {
 		before, after, _ := strings.Cut(text, "|")

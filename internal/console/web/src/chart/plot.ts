@@ -14,6 +14,8 @@ export interface Plot {
   format?: (value: number) => string;
   /** Its values are counts. */
   whole?: boolean;
+  /** Its values are all positive, and differ by orders of magnitude. */
+  logarithmic?: boolean;
 }
 
 const colours = ["#1899a3", "#e08a1e", "#7a6ff0", "#dd5478", "#56a43e", "#3b86e8", "#b565c9", "#8b8f98"];
@@ -33,6 +35,8 @@ const timeTicks = [
 ];
 // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- The enum is only in the types of uPlot, not in its code.
 const scaleUnit: uPlot.Series.BarsPathBuilderFacetUnit = 1;
+// eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- Likewise.
+const logarithmicScale: uPlot.Scale = { distr: 3, range: (_, min, max) => [10 ** Math.floor(Math.log10(min)), 10 ** Math.floor(Math.log10(max) + 1)] };
 const barsWidth = 0.76;
 const labelCharacter = 6.5;
 
@@ -60,9 +64,20 @@ function series(plot: Plot, name: string, index: number): uPlot.Series {
     width: plot.kind === "bar" ? 0 : 1.75,
     paths: paths(plot, index),
     spanGaps: true,
-    points: { show: plot.kind === "scatter" || (plot.kind in fills ? false : plot.x.length <= 90), size: 5, fill: colour },
+    points: { show: plot.kind === "scatter" || (plot.kind in fills ? false : plot.x.length <= 90), size: plot.kind === "scatter" && plot.x.length <= 300 ? 7 : 5, fill: colour },
     value: (_, value: number | null) => (value === null ? "–" : (plot.format?.(value) ?? exact.format(value))),
   };
+}
+
+function powersOfTen(min: number, max: number): number[] {
+  const [first, last] = [Math.round(Math.log10(min)), Math.round(Math.log10(max))];
+  return Array.from({ length: last - first + 1 }, (_, i) => 10 ** (first + i));
+}
+
+/** Left to itself, uPlot gives a single moment an axis of years. */
+function xRange({ x: [only = 0, second], time }: Plot, min: number, max: number): [number, number] {
+  const room = time ? 600 : 1;
+  return second === undefined ? [only - room, only + room] : [min, max];
 }
 
 function nameOf(plot: Plot, x: number): string {
@@ -90,7 +105,7 @@ export function draw(into: HTMLElement, plot: Plot): () => void {
   const { color, borderTopColor } = getComputedStyle(into);
   const axis: uPlot.Axis = { font, stroke: color, grid: { stroke: borderTopColor, width: 1 }, ticks: { show: false } };
   const { labels } = plot;
-  const fromZero = plot.kind !== "scatter" && (plot.kind !== "line" || plot.format !== undefined);
+  const fromZero = plot.kind !== "scatter" && plot.kind !== "line";
   const chart = new uPlot(
     {
       width: into.clientWidth,
@@ -98,8 +113,8 @@ export function draw(into: HTMLElement, plot: Plot): () => void {
       padding: [12, 20, 0, 0],
       cursor: { y: false, ...(plot.kind === "bar" && { points: { show: false } }), drag: { x: !labels } },
       scales: {
-        x: labels ? { time: false, range: [-0.5, labels.length - 0.5] } : { time: plot.time ?? false },
-        y: fromZero ? { range: (_, min, max) => [Math.min(min, 0) * 1.08, Math.max(max, 0) * 1.08 || Number(min >= 0)] } : {},
+        x: labels ? { time: false, range: [-0.5, labels.length - 0.5] } : { time: plot.time ?? false, range: (_, min, max) => xRange(plot, min, max) },
+        y: fromZero ? { range: (_, min, max) => [Math.min(min, 0) * 1.08, Math.max(max, 0) * 1.08 || Number(min >= 0)] } : plot.logarithmic ? logarithmicScale : {},
       },
       axes: [
         { ...axis, size: plot.time ? 40 : 28, space: 70, ...(plot.time && { values: timeTicks }), ...(labels && labelled(labels)) },
@@ -108,6 +123,7 @@ export function draw(into: HTMLElement, plot: Plot): () => void {
           size: 62,
           space: 36,
           ...(plot.whole && { incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000] }),
+          ...(plot.logarithmic && { splits: (_, __, min, max) => powersOfTen(min, max), filter: (_, splits) => splits }),
           values: (_, splits) => splits.map((value) => plot.format?.(value) ?? compact.format(value)),
         },
       ],

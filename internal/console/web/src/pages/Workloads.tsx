@@ -13,7 +13,7 @@ import { pathLink } from "./QueryLog.tsx";
 const percentile = (share: number) => `percentile_cont(${share}) WITHIN GROUP (ORDER BY extract(epoch FROM ElapsedTime)::float8)`;
 
 const trendSQL = `SELECT to_timestamp(floor(extract(epoch FROM StartTime) * 60 / $1::int) * $1::int / 60) AS time,
-  WDName AS series, ${percentile(0.95)} AS value
+  WDName AS series, greatest(${percentile(0.95)}, 1e-6) AS value
 FROM dbc.QryLogV
 WHERE WDName IS NOT NULL AND ${recentSQL}
 GROUP BY 1, 2 ORDER BY 2, 1`;
@@ -79,7 +79,7 @@ export function Workloads() {
   return (
     <Page title="Workloads" tools={<PeriodSelect />}>
       <Panel title="Latency, 95th percentile" sql={trendSQL} args={args} every={60} empty={idle}>
-        {(rows) => <TimeChart rows={rows} kind="line" format={seconds} />}
+        {(rows) => <TimeChart rows={rows} kind="scatter" logarithmic format={seconds} />}
       </Panel>
       <Panel title="Latency by workload" sql={latencySQL} args={args} every={60} empty={idle}>
         {(rows) => <Table rows={rows} fields={latencyFields(rows)} />}
