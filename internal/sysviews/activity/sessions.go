@@ -106,7 +106,7 @@ func userName(d *dictionary.Dictionary, b *activity.Seen) string {
 }
 
 func activityRow(d *dictionary.Dictionary, b *activity.Seen, visible bool) row {
-	r := row{b.Database, b.DatabaseName, b.PID, nil, b.User, userName(d, b), b.Chosen.Application}
+	r := row{b.Database, b.DatabaseName, b.PID, nil, b.User, userName(d, b), b.Application}
 	if !visible {
 		// Clients know this text.
 		return append(append(r, make(row, 13)...), "<insufficient privilege>", nil)
