@@ -87,12 +87,12 @@ func runDemo(ctx context.Context, cfg server.Config, exit bool) (err error) {
 	case err != nil || exit:
 		return err
 	}
-	printHowToConnect(target, cfg.DataDir)
+	printHowToConnect(target, cfg.DataDir, running.HTTPAddress)
 	<-ctx.Done()
 	return nil
 }
 
-func printHowToConnect(target shell.Target, dataDir string) {
+func printHowToConnect(target shell.Target, dataDir string, console net.Addr) {
 	at, password := target.Defaults, `"$`+passwordVariable+`"`
 	own := "tarn sql"
 	if _, err := os.Stat(target.PasswordFile); err == nil {
@@ -106,6 +106,7 @@ func printHowToConnect(target shell.Target, dataDir string) {
 	}
 	fmt.Printf("\n== Your turn\n\nThe tables are in schema demo. From another terminal, run either of:\n\n  %s\n", own)
 	fmt.Printf("  PGPASSWORD=%s psql -h %s -p %s -U %s %s\n", password, at.Host, at.Port, at.User, at.Database)
+	fmt.Printf("\nOr open the console, at %s in a browser, and log in as %s with that password.\n", console, at.User)
 	fmt.Println("\nServing until Ctrl-C.")
 }
 

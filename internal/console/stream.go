@@ -95,8 +95,9 @@ func (s *stream) row(cells [][]byte) {
 			dst = jsontext.AppendQuoted(dst, string(cell))
 		}
 	}
+	dst = append(dst, ']')
 	s.shown += len(dst) - len(s.buffer)
-	if s.buffer, s.inRows = append(dst, ']'), true; len(s.buffer) >= lineBytes {
+	if s.buffer, s.inRows = dst, true; len(s.buffer) >= lineBytes {
 		s.flush()
 	}
 }
