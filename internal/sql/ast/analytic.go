@@ -39,17 +39,19 @@ type AnalyticArgument struct {
 
 func (*AnalyticCall) tableExpr() {}
 
-// TimeGrouping is GROUP BY TIME. The keys of the series are its SELECT's GroupBy.
+// TimeGrouping is GROUP BY TIME. Its SELECT's GroupBy has [BucketStart], and then the keys of the series.
 type TimeGrouping struct {
 	Pos
-	Micros   int64 // The width of a bucket.
-	Timecode Expr
-	Fill     string // "nulls", "previous", "next", "constant", or empty to leave gaps.
-	Constant Expr
+	Micros, Months int64  // One of them is the width of a bucket.
+	Calendar       string // "day", "month" or "year", if buckets begin with one.
+	Timecode       Expr
+	Fill           string // "nulls", "previous", "next", "constant", or empty to leave gaps.
+	Constant       Expr
 }
 
-// The names of a bucket's period and of its number.
+// The names of a bucket's start, which only the parser uses, of its period and of its number.
 const (
+	BucketStart   = "$td_bucket_start"
 	TimecodeRange = "$td_timecode_range"
 	TimeBucket    = "$td_group_by_time"
 )

@@ -191,12 +191,16 @@ func (x *expansion) Parameter(e ast.Expr, as types.Type) (text string, known boo
 	return string(types.AppendText(nil, as, value.Value, x.Env)), true
 }
 
+// ownText binds text that Tarn has written. As in a view that has recorded nothing, names mean what is built in.
+func (b *Binder) ownText(at ast.Node, bind func()) {
+	defer b.speak(dialect.Postgres)()
+	defer func(outer *viewContext) { b.view = outer }(b.view)
+	b.view = &viewContext{}
+	elsewhere(at, bind)
+}
+
 func (x *expansion) Query(sql string) (t *operator.Table) {
-	defer x.speak(dialect.Postgres)()
-	// As in a view that has recorded nothing, names mean what is built in.
-	defer func(outer *viewContext) { x.view = outer }(x.view)
-	x.view = &viewContext{}
-	elsewhere(x.call, func() {
+	x.ownText(x.call, func() {
 		written, err := parser.ParseQuery(sql)
 		check(err, nil)
 		q := x.finish(x.query(written, &scope{commons: x.commons}))

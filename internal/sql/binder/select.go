@@ -45,10 +45,11 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 	blk := &block{definitions: sel.Windows, mentions: map[plan.Expr]ast.Node{}}
 	checkWindowNames(sel.Windows)
 	s := &scope{names: b.withHidden(visible, validTime), parent: parent, block: blk}
+	buckets := b.startBuckets(sel, s)
 	sample := b.startSample(sel, s)
 	b.reuseItems(sel, s, "the select list", aggregates|windows|series)
 	s.reused.alsoIn(orderBy)
-	node = b.where(node, sel.Where, s)
+	node = buckets.over(b.where(node, sel.Where, s))
 	b.expand(sel.Expand, s)
 
 	list := &selectList{fields: withValidTime(b.selectItems(sel.Items, s.in("the select list", aggregates|windows|series)), validTime)}
@@ -80,7 +81,7 @@ func (b *Binder) selectQuery(sel *ast.Select, orderBy []ast.OrderItem, parent *s
 		node = b.byStretch(node, validTime, groups, blk, list, &having, &qualify, sel)
 		node, regroup = b.aggregate(unnest(node, blk.takeSeries(groups.keys)), groups, blk)
 		blk.eachLaterExpr(list, []*plan.Expr{&having, &qualify, stratum}, b.regrouping(s.reused, groups.keys, regroup))
-		node = filter(b.supply(s.reused, node, having), having)
+		node = filter(b.supply(s.reused, buckets.finish(node), having), having)
 	}
 	node = b.windowLayers(node, blk.windows, s.reused)
 	node = filter(b.supply(s.reused, node, qualify), qualify)

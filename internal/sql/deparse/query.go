@@ -163,7 +163,7 @@ func (w *writer) selection(s *ast.Select, names []string) (text string, columns 
 		text += w.line(2) + "WINDOW " + list(s.Windows, func(n ast.NamedWindow) string { return Ident(n.Name.Name) + " AS " + w.window(n.Window) })
 	}
 	clause(1, "QUALIFY", s.Qualify)
-	w.unprintable = w.unprintable || s.Normalize != nil || s.Expand != nil
+	w.unprintable = w.unprintable || s.Normalize != nil || s.Expand != nil || s.GroupByTime != nil
 	// QUALIFY may use an output's name, which must then stay.
 	w.unprintable = w.unprintable || s.Sample != nil || s.Qualify != nil && slices.ContainsFunc(columns, func(c output) bool { return c.name != c.printed })
 	return text, columns, open

@@ -176,14 +176,14 @@ func (p *parser) foreignColumn() ast.ColumnDef {
 	}
 }
 
-// scanPathName scans $path, or the $name that follows it, as if it were in quotes and in lower case.
+// scanPathName scans $path, the $name that follows it, or a column of GROUP BY TIME, as if it were in quotes and in lower case.
 func (l *lexer) scanPathName(t *token) bool {
 	end := l.offset + 1
 	for isNamePart(l.byteAt(end)) {
 		end++
 	}
 	name := strings.ToLower(l.text[l.offset:end])
-	if name != ast.PathColumn && (len(name) == 1 || !strings.HasSuffix(strings.ToLower(l.text[max(l.offset-len(ast.PathColumn)-1, 0):l.offset]), ast.PathColumn+".")) {
+	if name != ast.PathColumn && name != ast.TimecodeRange && name != ast.TimeBucket && (len(name) == 1 || !strings.HasSuffix(strings.ToLower(l.text[max(l.offset-len(ast.PathColumn)-1, 0):l.offset]), ast.PathColumn+".")) {
 		return false
 	}
 	t.kind, t.text, l.offset = quotedNameToken, name, end

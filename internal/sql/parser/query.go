@@ -218,8 +218,10 @@ func (p *parser) selectBlock() *ast.Select {
 	if p.accept("group") {
 		p.expect("by")
 		s.GroupByDistinct = p.acceptOne("distinct", "all") == "distinct"
-		s.GroupBy = commaList(p, p.groupItem)
-		p.withRollup(s)
+		if !p.groupByTime(s) {
+			s.GroupBy = commaList(p, p.groupItem)
+			p.withRollup(s)
+		}
 	}
 	if s.Having == nil {
 		s.Having = p.condition("having")

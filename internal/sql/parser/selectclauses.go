@@ -57,8 +57,9 @@ func (p *parser) laterClause(s *ast.Select, ownsOrder bool) bool {
 		condition(&s.Qualify)
 	case p.at("group"):
 		p.once(s.GroupBy != nil, "GROUP BY")
-		p.expect("group", "by")
-		s.GroupBy = commaList(p, p.groupItem)
+		if p.expect("group", "by"); !p.groupByTime(s) {
+			s.GroupBy = commaList(p, p.groupItem)
+		}
 	case p.at("order") && ownsOrder && p.whereTexts == nil:
 		if p.block.query == nil {
 			p.block.query = &ast.Query{}

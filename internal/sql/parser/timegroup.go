@@ -1,0 +1,63 @@
+package parser
+
+import (
+	"math"
+
+	"github.com/tarn-db/tarn/internal/sql/ast"
+)
+
+const microsPerDay = 86_400_000_000
+
+// bucketUnits are one of each unit of GROUP BY TIME.
+var bucketUnits = map[string]ast.TimeGrouping{
+	"microseconds": {Micros: 1}, "milliseconds": {Micros: 1e3}, "seconds": {Micros: 1e6}, "minutes": {Micros: 60e6}, "hours": {Micros: 3600e6},
+	"days": {Micros: microsPerDay}, "weeks": {Micros: 7 * microsPerDay},
+	"cal_days": {Micros: microsPerDay, Calendar: "day"}, "cal_months": {Months: 1, Calendar: "month"}, "cal_years": {Months: 12, Calendar: "year"},
+}
+
+// groupByTime parses what follows GROUP BY, if that is TIME and not a call of a function of that name.
+func (p *parser) groupByTime(s *ast.Select) bool {
+	if !p.atPair("time", "(") {
+		return false
+	}
+	g, isUnit := bucketUnits[p.third().key]
+	if p.third().key == "*" {
+		p.refuse("GROUP BY TIME (*)")
+	} else if !isUnit || p.peek(2).key != "(" {
+		return false
+	}
+	g.Pos = p.next()
+	p.next()
+	p.next()
+	p.expect("(")
+	const longest = math.MaxInt64 / 32 // About 9,000 years.
+	pos, count := p.tok.pos, int64(p.integer())
+	if count < 1 || count > longest/(g.Micros+g.Months*31*microsPerDay) {
+		p.invalid(pos, "a time bucket must have a positive length of at most 9,000 years")
+	}
+	g.Micros, g.Months = g.Micros*count, g.Months*count
+	keys := []ast.Expr{&ast.ColumnRef{Name: ast.Name{Pos: g.Pos, Parts: []string{ast.BucketStart}}}}
+	for p.expect(")"); p.accept("and") || len(keys) > 1 && p.accept(","); {
+		keys = append(keys, p.expr())
+	}
+	for _, key := range keys {
+		s.GroupBy = append(s.GroupBy, ast.GroupItem{Pos: ast.Pos(key.Position()), Exprs: []ast.Expr{key}})
+	}
+	if p.expect(")"); !p.acceptPhrase("using", "timecode") {
+		p.refuseAt(g.Pos, "GROUP BY TIME without USING TIMECODE")
+	}
+	p.expect("(")
+	if g.Timecode = p.expr(); p.at(",") {
+		p.refuse("a sequence number in USING TIMECODE")
+	}
+	if p.expect(")"); p.acceptPhrase("fill", "(") {
+		if g.Fill = p.acceptOne("nulls", "previous", "prev", "next"); g.Fill == "prev" {
+			g.Fill = "previous"
+		} else if g.Fill == "" {
+			g.Fill, g.Constant = "constant", p.expr()
+		}
+		p.expect(")")
+	}
+	s.GroupByTime = &g
+	return true
+}
