@@ -33,6 +33,12 @@ install_python() {
 	install_peer "$peers/python" python=3.13 pyiceberg=0.11 pyarrow mypy=1.20
 }
 
+# Analytic functions are compared with scikit-learn, on the data sets that it comes with.
+install_sklearn() {
+	install_peer "$peers/sklearn" python=3.13 scikit-learn=1
+	export TARN_TEST_SKLEARN=$peers/sklearn/bin/python
+}
+
 install_java() {
 	install_peer "$peers/java" openjdk=25 checkstyle=13
 	pgjdbc=$peers/jdbc/usr/share/java/postgresql.jar

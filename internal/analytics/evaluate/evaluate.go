@@ -1,4 +1,4 @@
-// Package evaluate is the body of TD_RegressionEvaluator's F test.
+// Package evaluate has the bodies of TD_RegressionEvaluator's F test and of TD_ROC's area.
 package evaluate
 
 import (

@@ -22,6 +22,7 @@ const maxGap = 10_000_000
 type buckets struct {
 	*Binder
 	written               *ast.TimeGrouping
+	filtered              bool // The SELECT has WHERE.
 	timecode              plan.Expr
 	start, number, period *plan.Column
 	// known are what formulas can name. Times are of the type in which buckets are counted: a calendar's have no zone.
@@ -38,11 +39,11 @@ func (b *Binder) startBuckets(sel *ast.Select, s *scope) *buckets {
 	} else if b.Reuse != nil { // The cache would take the literals of its formulas for the statement's.
 		panic(unsupported(written, "GROUP BY TIME in this place"))
 	}
-	g := &buckets{Binder: b, written: written, timecode: b.unlabelled(b.expr(written.Timecode, s.in("USING TIMECODE", 0))), clock: types.Of(types.Timestamp)}
+	g := &buckets{Binder: b, written: written, filtered: sel.Where != nil, timecode: b.unlabelled(b.expr(written.Timecode, s.in("USING TIMECODE", 0))), clock: types.Of(types.Timestamp)}
 	shown := g.clock
 	if t := g.timecode.Type(); t.Is(types.Timestamptz) {
 		shown = types.Of(types.Timestamptz)
-	} else if !t.Is(types.Timestamp) && !t.Is(types.Date) {
+	} else if !isTimecodeType(t) {
 		panic(errorAt(written.Timecode, sqlerr.DatatypeMismatch, "USING TIMECODE takes a date or a timestamp, not %s", t.Name()))
 	}
 	if written.Calendar == "" {
@@ -80,7 +81,7 @@ func (g *buckets) over(input plan.Node) plan.Node {
 	if g == nil {
 		return input
 	}
-	if where, ok := input.(*plan.Filter); ok {
+	if where, ok := input.(*plan.Filter); ok && g.filtered {
 		g.lower, g.higher = g.bound(where.Condition, ">", "greatest", "least"), g.bound(where.Condition, "<", "least", "greatest")
 	}
 	zero := plan.Expr(&plan.Const{Of: g.clock, Value: types.NewInt(0)})
@@ -136,6 +137,10 @@ func (g *buckets) bound(condition plan.Expr, side, tighter, looser string) (foun
 		other := call.Args[1-i]
 		constant := !readsColumn(other) && !plan.Contains(other, plan.IsVolatile) && !plan.Contains(other, plan.IsSubquery)
 		if slices.Contains([]string{sign, sign + "=", "="}, call.Func.Name) && constant && g.isTimecode(call.Args[i]) {
+			// A date stands for the whole of its day.
+			if strict := call.Func.Name == sign; other.Type().Is(types.Date) && call.Args[i].Type().Is(types.Date) && strict == (side == ">") {
+				other = g.formula("a + 1", other)
+			}
 			return g.asClock(other)
 		}
 	}
@@ -144,10 +149,14 @@ func (g *buckets) bound(condition plan.Expr, side, tighter, looser string) (foun
 
 // isTimecode looks through the casts that a comparison adds.
 func (g *buckets) isTimecode(e plan.Expr) bool {
-	if inner := plan.CastFrom(e); inner != nil && (e.Type().Is(types.Timestamp) || e.Type().Is(types.Timestamptz)) && g.isTimecode(inner) {
+	if inner := plan.CastFrom(e); inner != nil && isTimecodeType(e.Type()) && g.isTimecode(inner) {
 		return true
 	}
 	return plan.Equal(e, g.timecode)
+}
+
+func isTimecodeType(t types.Type) bool {
+	return t.Is(types.Date) || t.Is(types.Timestamp) || t.Is(types.Timestamptz)
 }
 
 // numberOf returns that of the bucket in which a time lies.

@@ -1,8 +1,7 @@
 package function
 
 import (
-	"crypto/md5"
-	"encoding/binary"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -14,10 +13,7 @@ const Require = "required condition"
 const Lot = "drawn lot"
 
 func init() {
-	define("%s(text) int8", Lot).hidden().safe().sql("CAST(md5_number_lower($1) >> 1 AS BIGINT)").does(try1(func(text string) (int64, error) {
-		digest := md5.Sum([]byte(text))
-		return int64(binary.LittleEndian.Uint64(digest[8:]) >> 1), nil
-	}))
+	define("%s(text) int8", Lot).hidden().safe().does(fn1(func(text string) int64 { return int64(xxhash.Sum64String(text) >> 1) }))
 	define("%s(bool, text) bool", Require).hidden().sql("CASE WHEN NOT $1 THEN " + raiseWith(sqlerr.DataException, "$2") + " ELSE $1 END").
 		does(try2(func(holds bool, message string) (bool, error) {
 			if !holds {

@@ -4,7 +4,11 @@ import (
 	"fmt"
 
 	"github.com/tarn-db/tarn/internal/sql/operator"
+	"github.com/tarn-db/tarn/internal/sql/types"
 )
+
+// Area names the Go body that gives each model the area under its curve. Its input is a model, a probability, and 1 for a positive row or else 0.
+const Area = "area under the curve"
 
 func init() {
 	operator.Register(&operator.Function{
@@ -44,11 +48,11 @@ func roc(c *operator.Call) *operator.Table {
 	items = append(items, fmt.Sprintf("CASE WHEN g = %d THEN 1 ELSE g * %s END AS threshold", last, operator.Float(width)), rate("hits")+" AS tpr", rate("misses")+" AS fpr")
 	area := ""
 	if c.Bool("AUC") || c.Bool("Gini") {
-		// It is exact: the share of pairs in which the positive row has the greater probability, with ties as halves.
-		area = fmt.Sprintf(`JOIN (SELECT model, sum(hits * (so_far - misses / 2)) / nullif(sum(hits) * sum(misses), 0) AS auc
-			FROM (SELECT *, sum(misses) OVER (PARTITION BY model ORDER BY p ROWS UNBOUNDED PRECEDING) AS so_far
-				FROM (SELECT model, p, sum(hit)::float8 AS hits, sum(1 - hit)::float8 AS misses FROM %s s(model, p, hit) GROUP BY 1, 2) s) s
-			GROUP BY model) a ON a.model IS NOT DISTINCT FROM m.model`, rows)
+		body := operator.Body{Name: Area, Input: rows, OrderBy: []operator.Order{{Column: rows.Columns[1]}}, Whole: true}
+		if body.Result = []operator.Column{rows.Columns[0], {Name: "auc", Type: types.Of(types.Float8)}}; c.Has("ModelIDColumn") {
+			body.PartitionBy, body.Whole = rows.Columns[:1], false
+		}
+		area = fmt.Sprintf("LEFT JOIN %s a(model, auc) ON a.model IS NOT DISTINCT FROM m.model", c.Run(body))
 	}
 	if c.Bool("AUC") {
 		items = append(items, "auc")

@@ -142,7 +142,7 @@ func perTarget(c *operator.Call, argument string, targets int) []string {
 	if len(values) == 1 {
 		return slices.Repeat(values, targets)
 	} else if len(values) != targets && len(values) > 0 {
-		c.Invalid(argument, "has %d values for %d columns", len(values), targets)
+		c.Invalid(argument, "has %d values, and takes one or else one for each column", len(values))
 	}
 	return values
 }

@@ -1,23 +1,23 @@
 package text
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/tarn-db/tarn/internal/sql/operator"
 )
 
-// The weights, from f, the count of a token in a document; and from the numbers of all documents and of those that have the token.
+// The weights, from f, the count of a token in a document, and the sum and the greatest of those;
+// and from the numbers of all documents and of those that have the token.
 var (
 	termWeights = map[string]string{
-		"BOOL": "1::float8", "COUNT": "f", "NORMAL": "f / sum(f) OVER (PARTITION BY doc)", "LOG": "1 + ln(f)",
-		"AUGMENT": "0.5 + 0.5 * f / max(f) OVER (PARTITION BY doc)",
+		"BOOL": "1::float8", "COUNT": "f", "NORMAL": "f / words", "LOG": "1 + ln(f)",
+		"AUGMENT": "0.5 + 0.5 * f / most",
 	}
 	documentWeights = map[string]string{
 		"UNARY": "1::float8", "LOG": "ln(docs / having_it)", "LOGNORM": "1 + ln(docs / having_it)", "SMOOTH": "1 + ln((1 + docs) / (1 + having_it))",
 	}
-	regularized = map[string]string{
-		"NONE": "tf * idf",
-		"L1":   "coalesce(tf * idf / nullif(sum(tf * idf) OVER (PARTITION BY doc), 0), 0)",
-		"L2":   "coalesce(tf * idf / nullif(sqrt(sum(tf * idf * tf * idf) OVER (PARTITION BY doc)), 0), 0)",
-	}
+	norms = map[string]string{"L1": "sum(tf * idf)", "L2": "sqrt(sum(tf * idf * tf * idf))"}
 )
 
 func init() {
@@ -44,7 +44,15 @@ func weigh(c *operator.Call) *operator.Table {
 		in, operator.AllKnown([]operator.Column{doc, token}))
 	weights := c.Query(`SELECT token, %s FROM (SELECT token, count(*)::float8 FROM %s s(doc, token) GROUP BY 1) t(token, having_it),
 		(SELECT count(DISTINCT doc)::float8 FROM %[2]s s(doc)) d(docs)`, documentWeights[c.String("IDFNormalization")], counts)
-	items := []string{doc.As("doc"), token.As("token"), "tf AS td_tf", "idf AS td_idf", regularized[c.String("Regularization")] + " AS td_tf_idf"}
-	return c.Query("SELECT %s FROM (SELECT *, %s AS tf FROM %s s(doc, token, f)) s JOIN %s w(weighed, idf) ON token = weighed",
-		operator.List(items, operator.Items(counts.Columns[3:])), termWeights[c.String("TFNormalization")], counts, weights)
+	// Figures of whole documents are joined in, which is faster than a window.
+	from, tf := counts.SQL+" s(doc, token, f) JOIN "+weights.SQL+" w(token, idf) USING (token)", termWeights[c.String("TFNormalization")]
+	if strings.Contains(tf, "words") || strings.Contains(tf, "most") {
+		from += " JOIN (SELECT doc, sum(f) AS words, max(f) AS most FROM " + counts.SQL + " s(doc, token, f) GROUP BY doc) d USING (doc)"
+	}
+	from, score := fmt.Sprintf("(SELECT *, %s AS tf FROM %s) s", tf, from), "tf * idf"
+	if norm := norms[c.String("Regularization")]; norm != "" {
+		from, score = fmt.Sprintf("%s JOIN (SELECT doc, %s AS norm FROM %[1]s GROUP BY doc) n USING (doc)", from, norm), "coalesce(tf * idf / nullif(norm, 0), 0)"
+	}
+	items := []string{doc.As("doc"), token.As("token"), "tf AS td_tf", "idf AS td_idf", score + " AS td_tf_idf"}
+	return c.Query("SELECT %s FROM %s", operator.List(items, operator.Items(counts.Columns[3:])), from)
 }
