@@ -124,13 +124,14 @@ func (s *search) nearest(measure string, target []float64, k int) []neighbour {
 				continue
 			}
 			found = append(found, neighbour{d, first + i})
-			if k <= fewNeighbours {
+			switch {
+			case k <= fewNeighbours:
 				for at := len(found) - 1; at > 0 && (d < found[at-1].distance || math.IsNaN(found[at-1].distance) && !math.IsNaN(d)); at-- {
 					found[at], found[at-1] = found[at-1], found[at]
 				}
-			} else if len(found) == 2*k {
+			case len(found) == 2*k:
 				slices.SortFunc(found, nearer)
-			} else {
+			default:
 				continue
 			}
 			if len(found) >= k {

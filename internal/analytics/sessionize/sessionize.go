@@ -3,6 +3,7 @@ package sessionize
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tarn-db/tarn/internal/analytics"
 	"github.com/tarn-db/tarn/internal/exec/batch"
@@ -38,7 +39,8 @@ func run(_ context.Context, r *analytics.Run, spec *declared.Spec) error {
 			lags.Append(types.NewBool(begun && gap <= spec.ClickLag))
 			last, begun = now, true
 		}
-		columns := append(b.Columns[:clock:clock], ids)
+		columns := slices.Clone(b.Columns)
+		columns[clock] = ids
 		if spec.Lags {
 			columns = append(columns, lags)
 		}
