@@ -35,7 +35,7 @@ install_python() {
 
 # Analytic functions are compared with scikit-learn, on the data sets that it comes with.
 install_sklearn() {
-	install_peer "$peers/sklearn" python=3.13 scikit-learn=1
+	install_peer "$peers/sklearn" python=3.13 scikit-learn=1 psycopg=3
 	export TARN_TEST_SKLEARN=$peers/sklearn/bin/python
 }
 

@@ -82,11 +82,12 @@ func kmeans(c *operator.Call) *operator.Table {
 		Result: []operator.Column{column(clusterID, types.Int8)},
 	}
 	if first != nil {
-		if c.Int("NumInit") > 1 {
+		switch {
+		case c.Int("NumInit") > 1:
 			c.Invalid("NumInit", "must be 1 with an InitialCentroidsTable")
-		} else if len(first.Columns) <= len(targets) {
+		case len(first.Columns) <= len(targets):
 			c.Fail(centroidsTable, sqlerr.UndefinedColumn, "InitialCentroidsTable must have a cluster's number, and then the TargetColumns")
-		} else if !first.Columns[0].Type.IsInteger() {
+		case !first.Columns[0].Type.IsInteger():
 			c.Mismatch(centroidsTable, first.Columns[0], "an integer, since it numbers the clusters")
 		}
 		body.Dimensions = centroids(c, first, first.Columns[0], numbersLike(c, "TargetColumns", targets, first))
