@@ -103,14 +103,14 @@ func (s *service) authenticate(ctx context.Context, call *tap.Info) (context.Con
 	return context.WithValue(ctx, clientKey{}, c), nil
 }
 
-// greeter adds the handshake to the protocol's other calls.
-type greeter struct {
+// front takes the calls that are not left to the library's server.
+type front struct {
 	flight.FlightServer
 	service *service
 }
 
-func (g greeter) Handshake(stream flight.FlightService_HandshakeServer) error {
-	c, err := g.service.logIn(stream.Context())
+func (f front) Handshake(stream flight.FlightService_HandshakeServer) error {
+	c, err := f.service.logIn(stream.Context())
 	if err != nil {
 		return sqlerr.From(err)
 	}

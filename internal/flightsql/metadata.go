@@ -16,6 +16,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
 // The calls that describe the database are queries of pg_catalog, so they show what the role sees there. The only catalog is the session's database.
@@ -49,6 +50,18 @@ const (
 )
 
 type chunks = <-chan flight.StreamChunk
+
+// produce returns the chunks that a goroutine makes. The protocol's server reads them to their end.
+func (s *service) produce(fill func(chan<- flight.StreamChunk) error) <-chan flight.StreamChunk {
+	chunks := make(chan flight.StreamChunk, 1)
+	s.working.Go(func() {
+		defer close(chunks)
+		if err := fill(chunks); err != nil {
+			chunks <- flight.StreamChunk{Err: sqlerr.From(err)}
+		}
+	})
+	return chunks
+}
 
 // about says that a call's own command fetches its answer.
 func about(d *flight.FlightDescriptor, of *arrow.Schema) (*flight.FlightInfo, error) {

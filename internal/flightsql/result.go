@@ -157,7 +157,7 @@ func (r *result) discard() {
 }
 
 // send gives all the rows to a call.
-func (r *result) send(call context.Context, chunks chan<- flight.StreamChunk) error {
+func (r *result) send(call context.Context, emit func(arrow.RecordBatch) error) error {
 	defer r.discard()
 	defer context.AfterFunc(call, func() { r.cancel(errAbandoned) })()
 	var pace governor.Pace
@@ -168,39 +168,15 @@ func (r *result) send(call context.Context, chunks chan<- flight.StreamChunk) er
 			return err
 		}
 		err = r.encode(b, func(encoded arrow.RecordBatch) error {
-			select {
-			case chunks <- flight.StreamChunk{Data: encoded}:
-				return pace.Step(r.ctx)
-			case <-r.ctx.Done():
-				return context.Cause(r.ctx)
+			if err := pace.Step(r.ctx); err != nil {
+				return err
 			}
+			return emit(encoded)
 		})
 		if err != nil {
 			return err
 		}
 	}
-}
-
-// produce returns the chunks that a goroutine makes. The protocol's server reads them to their end.
-func (s *service) produce(fill func(chan<- flight.StreamChunk) error) <-chan flight.StreamChunk {
-	chunks := make(chan flight.StreamChunk, 1)
-	s.working.Go(func() {
-		defer close(chunks)
-		if err := fill(chunks); err != nil {
-			chunks <- flight.StreamChunk{Err: sqlerr.From(err)}
-		}
-	})
-	return chunks
-}
-
-// DoGetStatement fetches a result.
-func (s *service) DoGetStatement(call context.Context, ticket protocol.StatementQueryTicket) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	r := clientOf(call).results.find(ticket.GetStatementHandle())
-	if r == nil || r.claimed.Swap(true) {
-		return nil, nil, sqlerr.New(sqlerr.InvalidCursorName, "the session has no result for that ticket").
-			WithDetail("A result can be fetched once, within %s.", ticketLife)
-	}
-	return r.schema, s.produce(func(chunks chan<- flight.StreamChunk) error { return r.send(call, chunks) }), nil
 }
 
 // CancelFlightInfo gives up a result, whether or not it is being fetched.

@@ -21,6 +21,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/tarn-db/tarn/internal/session"
@@ -45,7 +47,7 @@ type service struct {
 	engine  *session.Engine
 	log     *slog.Logger
 	clients sync.Map       // From token to *client.
-	working sync.WaitGroup // Sessions, and the goroutines that read results.
+	working sync.WaitGroup // Sessions, and the goroutines that answer calls.
 }
 
 // Serve accepts connections until ctx ends, and returns when their sessions are closed.
@@ -55,6 +57,7 @@ func Serve(ctx context.Context, listener net.Listener, engine *session.Engine, c
 	s.describeSelf()
 	options := []grpc.ServerOption{
 		grpc.InTapHandle(s.authenticate), grpc.ConnectionTimeout(loginTime), grpc.WaitForHandlers(true),
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxHeaderListSize(maxHeaders), grpc.MaxConcurrentStreams(maxCalls), grpc.WriteBufferSize(writeBuffer),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingAfter}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
@@ -73,7 +76,7 @@ func Serve(ctx context.Context, listener net.Listener, engine *session.Engine, c
 		})))
 	}
 	server := grpc.NewServer(options...)
-	flight.RegisterFlightServiceServer(server, greeter{protocol.NewFlightServerWithAllocator(s, cautious{memory.DefaultAllocator}), s})
+	flight.RegisterFlightServiceServer(server, front{protocol.NewFlightServerWithAllocator(s, cautious{memory.DefaultAllocator}), s})
 
 	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	s.working.Go(func() {
