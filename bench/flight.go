@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -50,14 +51,16 @@ func (b *flightBench) run(ctx context.Context, s *server) (err error) {
 	if err != nil {
 		return err
 	}
-	times := map[string]time.Duration{}
-	for _, client := range []string{"adbc", "psycopg"} {
-		if times[client], err = median(b.runs, func() (time.Duration, error) { return b.fetch(ctx, s, client) }); err != nil {
-			return fmt.Errorf("%s: %w", client, err)
+	fmt.Printf("%d rows of five columns. Each figure is the median of %d runs.\n", b.rows, b.runs)
+	var flight time.Duration
+	for _, client := range [][2]string{{"adbc", "Flight SQL"}, {"plain", "psycopg"}, {"tuned", "psycopg, by a binary cursor on the server"}} {
+		took, err := median(b.runs, func() (time.Duration, error) { return b.fetch(ctx, s, client[0]) })
+		if err != nil {
+			return fmt.Errorf("%s: %w", client[1], err)
 		}
+		flight = cmp.Or(flight, took)
+		fmt.Printf("%6.2f s  %4.1fx  %s\n", took.Seconds(), took.Seconds()/flight.Seconds(), client[1])
 	}
-	fmt.Printf("%d rows of five columns, the median of %d runs: psycopg %.2f s, Flight SQL %.2f s, which is %.1f times as fast.\n",
-		b.rows, b.runs, times["psycopg"].Seconds(), times["adbc"].Seconds(), times["psycopg"].Seconds()/times["adbc"].Seconds())
 	return nil
 }
 

@@ -11,9 +11,9 @@ import psycopg
 from adbc_driver_manager import dbapi
 
 
-def by_psycopg(query: str) -> tuple[int, int]:
+def by_psycopg(query: str, tuned: bool) -> tuple[int, int]:
     with psycopg.connect(os.environ["URL"]) as conn:
-        cursor = conn.cursor("fetched", binary=True)
+        cursor = conn.cursor("fetched", binary=True) if tuned else conn.cursor()
         started, rows = time.perf_counter_ns(), 0
         cursor.execute(query)
         while some := cursor.fetchmany(10_000):
@@ -35,4 +35,5 @@ def by_adbc(query: str) -> tuple[int, int]:
         return rows, time.perf_counter_ns() - started
 
 
-print(*{"psycopg": by_psycopg, "adbc": by_adbc}[sys.argv[1]](sys.argv[2]))
+client, query = sys.argv[1:]
+print(*(by_adbc(query) if client == "adbc" else by_psycopg(query, client == "tuned")))
