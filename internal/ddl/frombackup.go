@@ -208,7 +208,8 @@ func (m *importer) nameTaken(name string) bool {
 
 func (m *importer) expressions() error {
 	for i := range m.table.Columns {
-		c, whole := &m.table.Columns[i], true
+		var whole bool
+		c := &m.table.Columns[i]
 		if c.DefaultSources, whole = m.sources(c.DefaultSources); !whole {
 			c.Default = ""
 			m.without("the default of column %q, since what that used is gone", c.Name)

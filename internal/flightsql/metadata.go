@@ -228,7 +228,7 @@ type factsWanted []uint32
 func (w factsWanted) GetInfo() []uint32 { return w }
 
 // DoGetSqlInfo passes over what is not known, where the library would fail.
-func (s *service) DoGetSqlInfo(call context.Context, q protocol.GetSqlInfo) (*arrow.Schema, chunks, error) {
+func (s *service) DoGetSqlInfo(call context.Context, q protocol.GetSqlInfo) (*arrow.Schema, chunks, error) { //nolint:revive // The library names it.
 	var wanted factsWanted
 	for _, id := range slices.Sorted(maps.Keys(facts())) {
 		if len(q.GetInfo()) == 0 || slices.Contains(q.GetInfo(), uint32(id)) {

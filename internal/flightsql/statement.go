@@ -194,11 +194,12 @@ func (c *client) update(call context.Context, st *statement, parameters flight.M
 func (st *statement) eachRow(ctx context.Context, parameters flight.MessageReader, visit func(*arguments) error) (given bool, err error) {
 	for {
 		b, err := receive(ctx, parameters)
-		if err != nil {
+		switch {
+		case err != nil:
 			return given, err
-		} else if b == nil {
+		case b == nil:
 			return given || parameters.Schema() != nil && parameters.Schema().NumFields() > 0, nil
-		} else if b.NumCols() == 0 {
+		case b.NumCols() == 0:
 			continue
 		}
 		args := arguments{oids: make([]uint32, b.NumCols()), texts: make([][]byte, b.NumCols())}
