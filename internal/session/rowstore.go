@@ -18,7 +18,9 @@ import (
 // openRows opens the row store and its transactions, alone or as a member of a cluster.
 func (e *Engine) openRows(ctx context.Context, cfg Config) error {
 	open := func() (*bfs.Store, error) {
-		return bfs.Open(filepath.Join(cfg.DataDir, "bfs"), bfs.Options{FS: cfg.RowFiles, Memory: cfg.CoordinatorMemory()/16 + cfg.rowCacheMemory(), Log: cfg.Log})
+		return bfs.Open(filepath.Join(cfg.DataDir, "bfs"), bfs.Options{
+			FS: cfg.RowFiles, Memory: cfg.CoordinatorMemory()/16 + cfg.rowCacheMemory(), Log: cfg.Log, Member: cfg.Cluster.Listen != "",
+		})
 	}
 	if e.life = context.Background(); cfg.Cluster.Listen != "" {
 		cfg.Cluster.OpenStore = open

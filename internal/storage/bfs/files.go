@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/tarn-db/tarn/internal/workload/governor"
 )
 
@@ -20,7 +21,16 @@ func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is
 type patientFS struct {
 	vfs.FS
 	disk *disk
+	lean bool // Logs take no space ahead of their need.
 }
+
+// noRecycling deletes files. Pebble takes it for a cleaner that wants their contents, and so reuses no log.
+type noRecycling struct {
+	pebble.DeleteCleaner
+	wantsContents
+}
+
+type wantsContents struct{ pebble.ArchiveCleaner }
 
 // urgency says what a write does on finding the disk full.
 type urgency uint8
@@ -72,7 +82,7 @@ func (fs patientFS) open(name string, u urgency, open func() (vfs.File, error)) 
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &logFile{File: file, size: info.Size()}, nil
+	return &logFile{File: file, size: info.Size(), lean: fs.lean}, nil
 }
 
 func (fs patientFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
@@ -125,6 +135,14 @@ func (f *tableFile) Close() error {
 type logFile struct {
 	vfs.File
 	end, size int64
+	lean      bool
+}
+
+func (f *logFile) Preallocate(offset, length int64) error {
+	if f.lean {
+		return nil
+	}
+	return f.File.Preallocate(offset, length)
 }
 
 var zeros [256 << 10]byte

@@ -54,6 +54,8 @@ type Options struct {
 	FS     vfs.FS // The operating system's if nil.
 	Memory int64  // Bytes for the caches and memtables together, taken as they fill; 64 MiB if 0, and at least 8 MiB.
 	Log    *slog.Logger
+	// Member says that loads will pass through the write-ahead log, whose files are then not kept at their greatest size.
+	Member bool
 }
 
 // Store is an open store. It is safe for concurrent use until Close.
@@ -106,7 +108,10 @@ func Open(dir string, o Options) (*Store, error) {
 	s := &Store{lock: lock, log: o.Log, disk: newDisk(o.FS, dir, int64(options.MemTableSize))}
 	s.share.Store(wholeShare)
 	s.garbage.room = int(memory / notesShare)
-	options.FS, options.Lock, options.EventListener.FlushEnd = patientFS{o.FS, s.disk}, lock, s.flushed
+	options.FS, options.Lock, options.EventListener.FlushEnd = patientFS{o.FS, s.disk, o.Member}, lock, s.flushed
+	if o.Member {
+		options.Cleaner = noRecycling{}
+	}
 	if err = s.disk.clearScratch(); err == nil {
 		err = s.cache.open(memory / rowCacheShare)
 	}
