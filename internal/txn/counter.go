@@ -37,6 +37,29 @@ func (m *Manager) Reserve(key bfs.Key, n int64) (first int64, err error) {
 	return m.reserve(key, n)
 }
 
+// ReserveAny is Reserve for numbers that need not rise from one member's to another's, which spares most calls a round trip.
+func (m *Manager) ReserveAny(key bfs.Key, n int64) (first int64, err error) {
+	if m.cluster == nil {
+		return m.reserve(key, n)
+	}
+	entry, found := m.stocks.Load(string(key))
+	if !found {
+		entry, _ = m.stocks.LoadOrStore(string(key), &counter{})
+	}
+	c := entry.(*counter)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.used+n > c.limit {
+		const stock = 256
+		if first, err = m.Reserve(key, n+stock); err != nil {
+			return 0, err
+		}
+		c.used, c.limit = first-1, first-1+n+stock
+	}
+	c.used += n
+	return c.used - n + 1, nil
+}
+
 func (m *Manager) reserve(key bfs.Key, n int64) (first int64, err error) {
 	entry, found := m.counters.Load(string(key))
 	if !found {

@@ -55,6 +55,7 @@ type Manager struct {
 	locks      lockTable
 	changes    changes
 	counters   sync.Map // From key to *counter.
+	stocks     sync.Map // Likewise, for the numbers that a member has taken ahead.
 	writeLimit int64
 	spillAt    int64
 	open       sync.RWMutex // Shared by all who write to the store; only Close takes it alone.

@@ -26,9 +26,7 @@ const (
 	tick = 100 * time.Millisecond
 	// electionTicks is how long a follower stays loyal to a silent leader. It stands itself within twice that.
 	electionTicks = 10
-	// entriesInFlight is how many may be uncommitted. Commands gather meanwhile, and share the next one's syncs and messages.
-	entriesInFlight = 2
-	entrySize       = 4 << 20
+	entrySize     = 4 << 20
 )
 
 // ErrBehind says that the log no longer has what the member needs next, so that it must start from an image.
@@ -83,6 +81,8 @@ type Node struct {
 	yielded  uint64   // The last term in which it offered its lead to another.
 	due      []func() // To be run once the mutex is released.
 	scratch  []byte
+
+	acknowledged Place
 }
 
 // Open reads the member's log. The node does nothing until [Node.Start].
@@ -134,7 +134,7 @@ func (n *Node) Close() {
 }
 
 func (n *Node) tick() {
-	if n.Well() {
+	if n.acknowledged = (Place{}); n.Well() {
 		n.raft.Tick()
 		n.poll()
 	}
@@ -200,6 +200,9 @@ func (n *Node) route(messages ...*pb.Message) {
 			_ = n.raft.Step(m) // It refuses only those of members that it has forgotten.
 			continue
 		}
+		if n.repeats(m) {
+			continue
+		}
 		var err error
 		n.scratch, err = proto.MarshalOptions{}.MarshalAppend(n.scratch[:0], m)
 		if err != nil || !n.Well() || !n.Send(member.ID(m.GetTo()), n.scratch) {
@@ -212,6 +215,16 @@ func (n *Node) route(messages ...*pb.Message) {
 			n.scratch = nil
 		}
 	}
+}
+
+// repeats reports an acknowledgement that has been sent since the last tick. Raft sends one for each notice of a commit too.
+func (n *Node) repeats(m *pb.Message) bool {
+	if m.GetType() != pb.MsgAppResp || m.GetReject() {
+		return false
+	}
+	last := n.acknowledged
+	n.acknowledged = Place{m.GetIndex(), m.GetTerm()}
+	return n.acknowledged == last
 }
 
 // Receive takes a message that another member's node sent.
@@ -265,8 +278,9 @@ func (n *Node) Propose(term uint64, command []byte) {
 	})
 }
 
+// proposeGathered waits until the last entry is committed, so that the commands that come meanwhile share their syncs and messages.
 func (n *Node) proposeGathered() {
-	if len(n.gathered) > 0 && n.last-n.vote.Commit < entriesInFlight && n.leads(n.raft.BasicStatus().GetTerm()) && n.raft.Propose(n.gathered[0]) == nil {
+	if len(n.gathered) > 0 && n.last == n.vote.Commit && n.leads(n.raft.BasicStatus().GetTerm()) && n.raft.Propose(n.gathered[0]) == nil {
 		n.gathered[0], n.gathered = nil, n.gathered[1:]
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/auth"
 	"github.com/tarn-db/tarn/internal/cluster/member"
+	"github.com/tarn-db/tarn/internal/pgsocket"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -102,7 +103,8 @@ func (e *Endpoint) Dial(address string) (*Conn, error) {
 
 func (e *Endpoint) open(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) (*Conn, error) {
 	forget := context.AfterFunc(e.ctx, func() { raw.Close() })
-	socket := secure(raw, e.tls)
+	under := &swappable{raw, raw}
+	socket := secure(under, e.tls)
 	remote, err := greet(raw, socket, e.self())
 	if err != nil {
 		forget()
@@ -111,13 +113,26 @@ func (e *Endpoint) open(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.Co
 	}
 	c := newConn(remote, e.handler)
 	c.raw, c.socket = raw, socket
+	var release func()
+	under.stream, release = pgsocket.Quicken(raw)
 	e.running.Go(c.writeAll)
 	e.running.Go(func() {
 		defer forget()
-		c.fail(c.readAll())
+		err := c.readAll()
+		release()
+		c.fail(err)
 	})
 	return c, nil
 }
+
+// swappable lets TLS go on over a quicker way to use its socket.
+type swappable struct {
+	net.Conn
+	stream io.ReadWriter
+}
+
+func (s *swappable) Read(p []byte) (int, error)  { return s.stream.Read(p) }
+func (s *swappable) Write(p []byte) (int, error) { return s.stream.Write(p) }
 
 func greet(raw net.Conn, socket *tls.Conn, self Identity) (remote Identity, err error) {
 	if err := raw.SetDeadline(time.Now().Add(Silence)); err != nil {

@@ -382,7 +382,7 @@ func (w *Writer) encodeRows(withTouched bool) ([]byte, error) {
 	case w.inserts.withIDs:
 		w.inserts.each(w.types, func(row []types.Value) { e.Add(delta.Insert, row[last].Int(), row[:last]) })
 	default:
-		id, err := w.store.txns.Reserve(w.counter, w.inserts.size.rows)
+		id, err := w.store.txns.ReserveAny(w.counter, w.inserts.size.rows)
 		if err != nil {
 			return nil, err
 		}
