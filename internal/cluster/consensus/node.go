@@ -39,7 +39,7 @@ type Config struct {
 	Applied uint64
 	Conf    *pb.ConfState
 	// Send reports whether the message is on its way. It must not block.
-	Send func(to member.ID, message []byte) bool
+	Send func(to member.ID, message []byte, urgent bool) bool
 	// Header starts the data of each entry that [Node.Propose] makes.
 	Header func() []byte
 	// Apply is given the committed entries, in order.
@@ -68,6 +68,8 @@ type Node struct {
 	applier    worker
 	applied    atomic.Uint64
 	durable    atomic.Uint64
+	attended   sync.Map // From member.ID to the *atomic.Int64 with until when.
+	partner    atomic.Uint64
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -83,6 +85,7 @@ type Node struct {
 	scratch  []byte
 
 	acknowledged Place
+	tickCommit   uint64 // The commit index at the last tick.
 }
 
 // Open reads the member's log. The node does nothing until [Node.Start].
@@ -136,6 +139,7 @@ func (n *Node) Close() {
 func (n *Node) tick() {
 	if n.acknowledged = (Place{}); n.Well() {
 		n.raft.Tick()
+		n.choosePartner()
 		n.poll()
 	}
 }
@@ -205,7 +209,7 @@ func (n *Node) route(messages ...*pb.Message) {
 		}
 		var err error
 		n.scratch, err = proto.MarshalOptions{}.MarshalAppend(n.scratch[:0], m)
-		if err != nil || !n.Well() || !n.Send(member.ID(m.GetTo()), n.scratch) {
+		if err != nil || !n.Well() || !n.Send(member.ID(m.GetTo()), n.scratch, n.urgent(m)) {
 			n.raft.ReportUnreachable(m.GetTo())
 		}
 		if m.GetType() == pb.MsgSnap {

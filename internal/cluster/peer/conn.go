@@ -22,6 +22,7 @@ const (
 	// Silence is how long a connection lasts without a byte from the other end.
 	Silence      = 2 * time.Second
 	beatInterval = Silence / 8
+	soon         = 20 * time.Millisecond
 	// MaxMessage bounds a message's bytes.
 	MaxMessage = 1<<30 + 1<<20
 
@@ -161,19 +162,37 @@ func (c *Conn) write(kind Kind, call uint64, payload []byte) {
 		c.deliver(Message{c, kind, payload, call})
 		return
 	}
+	c.queue(kind, call, payload)
+	c.Flush()
+}
+
+// SendSoon is Send to another member, for a message that may wait 20 ms for others to go with it.
+func (c *Conn) SendSoon(kind Kind, payload []byte) {
+	switch queued := c.queue(kind, 0, payload); {
+	case queued > bufferSize:
+		c.Flush()
+	case queued == headerSize+len(payload):
+		time.AfterFunc(soon, c.Flush)
+	}
+}
+
+// Flush sends what is waiting.
+func (c *Conn) Flush() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// queue returns how many bytes are waiting.
+func (c *Conn) queue(kind Kind, call uint64, payload []byte) int {
 	c.mu.Lock()
-	first := len(c.out) == 0
+	defer c.mu.Unlock()
 	if c.calls != nil {
 		c.out = append(binary.BigEndian.AppendUint32(c.out, uint32(len(payload))), byte(kind))
 		c.out = append(binary.BigEndian.AppendUint64(c.out, call), payload...)
 	}
-	c.mu.Unlock()
-	if first {
-		select {
-		case c.wake <- struct{}{}:
-		default:
-		}
-	}
+	return len(c.out)
 }
 
 func (c *Conn) deliver(m Message) {

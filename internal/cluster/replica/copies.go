@@ -192,7 +192,7 @@ func (r *Replica) build(from marks) error {
 	}
 	at, began := tx.Timestamp(), time.Now()
 	var stems []bfs.Key
-	err = r.fromHolders(from.amps(), func(holder member.ID, amps bfs.AMPSet) error {
+	err = r.fromHolders(from.amps(), 0, func(holder member.ID, amps bfs.AMPSet) error {
 		some, err := stemsCall.Ask(r.ctx, r, holder, stemsRequest{amps, at})
 		stems = append(stems, some...)
 		return err

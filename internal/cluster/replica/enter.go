@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -91,6 +92,9 @@ type greeting struct {
 	Layout  *layout.Layout // Nil until it follows the log.
 	Leader  member.ID
 }
+
+// place is where the server stands in its own list, or -1 if it goes by another name there.
+func (g greeting) place() int { return slices.Index(g.Peers, g.Address) }
 
 var (
 	helloCall = member.Call[struct{}, greeting]("replica.hello")
@@ -202,16 +206,16 @@ func (r *Replica) tryToEnter(addresses []string) (done bool, err error) {
 	return r.elect(self, others)
 }
 
-// elect has one of the first members found the cluster: the one with data, or else that with the least token.
+// elect has one of the first members found the cluster: the one with data, or else the first in --peers.
 func (r *Replica) elect(self identity, others []greeting) (done bool, err error) {
-	first := true
+	first, place := true, greeting{Address: r.Advertise, Peers: r.Peers}.place()
 	for _, g := range others {
 		if !slices.Equal(slices.Sorted(slices.Values(g.Peers)), slices.Sorted(slices.Values(r.Peers))) {
 			return false, fmt.Errorf("the server at %s has other --peers, and the first members must agree", g.Address)
 		} else if g.HasData && self.hasData {
 			return true, fmt.Errorf("the server at %s has data too, and only one may bring its data to a cluster", g.Address)
 		}
-		first = first && !g.HasData && (self.hasData || self.Token < g.Token)
+		first = first && !g.HasData && (self.hasData || cmp.Or(cmp.Compare(place, g.place()), cmp.Compare(self.Token, g.Token)) < 0)
 	}
 	if len(others) == len(r.Peers) {
 		return false, errors.New("this server is not among its --peers, which have yet to form a cluster")

@@ -30,6 +30,9 @@ func (r *Replica) serveRead(m peer.Message) ([]byte, error) {
 		return nil, peer.ErrMalformed
 	}
 	if r.machine.shown.get().Last < at {
+		if l := r.links.current.get(); alive(l) && m.Conn.Remote.ID != l.conn.Remote.ID {
+			l.join() // So that the leader holds nothing back. Its own request has flushed what it had.
+		}
 		if _, err := r.machine.shown.await(r.ctx, time.Now().Add(lagLimit), func(p position) bool { return p.Last >= at }); err != nil {
 			return nil, errNotReady
 		}
@@ -56,7 +59,8 @@ func (r *Replica) serveRead(m peer.Message) ([]byte, error) {
 }
 
 // fromHolders calls read for sets of AMPs that make up amps, each with a member that serves them, until all have succeeded.
-func (r *Replica) fromHolders(amps bfs.AMPSet, read func(member.ID, bfs.AMPSet) error) error {
+// It asks the preferred member where it can, and otherwise the active copy.
+func (r *Replica) fromHolders(amps bfs.AMPSet, preferred member.ID, read func(member.ID, bfs.AMPSet) error) error {
 	var failed []member.ID
 	var failure error
 	for deadline := (time.Time{}); amps != 0; {
@@ -65,7 +69,11 @@ func (r *Replica) fromHolders(amps bfs.AMPSet, read func(member.ID, bfs.AMPSet) 
 			amp++
 		}
 		holders := l.AMPs[amp].Copies
-		i := slices.IndexFunc(holders, func(id member.ID) bool { return !slices.Contains(failed, id) && r.pool.Ready(id) != nil })
+		usable := func(id member.ID) bool { return !slices.Contains(failed, id) && r.pool.Ready(id) != nil }
+		i := slices.Index(holders, preferred)
+		if i < 0 || !usable(preferred) {
+			i = slices.IndexFunc(holders, usable)
+		}
 		if i >= 0 {
 			served := amps & l.Share(holders[i]).Served
 			if failure = read(holders[i], served); failure == nil {
@@ -102,7 +110,11 @@ func (r *Replica) read(holder member.ID, kind peer.Kind, request []byte) ([]byte
 // readVersion is the store's [bfs.Elsewhere].
 func (r *Replica) readVersion(key bfs.Key, at bfs.Timestamp) (v bfs.Version, err error) {
 	request := peer.Bytes(peer.Numbers(make([]byte, 0, len(key)+16), uint64(at)), key)
-	err = r.fromHolders(1<<key.AMP(keys.AMPs), func(holder member.ID, _ bfs.AMPSet) error {
+	freshest := r.node.Leadership().Leader
+	if freshest == r.Self() {
+		freshest = r.node.Partner()
+	}
+	err = r.fromHolders(1<<key.AMP(keys.AMPs), freshest, func(holder member.ID, _ bfs.AMPSet) error {
 		answer, err := r.read(holder, versionRead, request)
 		if err != nil {
 			return err
@@ -163,7 +175,7 @@ func (c *remoteRows) fetch() (rows []bfs.Mutation, err error) {
 	}
 	var ends []bfs.Mutation // The last row of each page that was cut short.
 	pages := 0
-	err = c.replica.fromHolders(c.amps, func(holder member.ID, amps bfs.AMPSet) error {
+	err = c.replica.fromHolders(c.amps, 0, func(holder member.ID, amps bfs.AMPSet) error {
 		request := peer.Bytes(peer.Bytes(peer.Numbers(nil, uint64(c.at)), c.left.Low), c.left.High)
 		page, err := c.replica.read(holder, rowsRead, peer.Numbers(request, bit(c.left.Reverse), uint64(amps), uint64(c.size)))
 		if err != nil {

@@ -145,10 +145,12 @@ func (r *Replica) start() (err error) {
 		ID: r.Self(), Store: r.store, Applied: r.machine.position.Index, Conf: confOf(r.layout()), Log: r.Log,
 		Header: func() []byte { return peer.Numbers(nil, uint64(bfs.FirstTimestamp(r.Wall()))) },
 		Apply:  r.machine.apply, Fail: r.fail,
-		Send: func(to member.ID, message []byte) bool {
+		Send: func(to member.ID, message []byte, urgent bool) bool {
 			conn := r.pool.Ready(to)
-			if conn != nil {
+			if conn != nil && urgent {
 				conn.Send(raftMessage, message)
+			} else if conn != nil {
+				conn.SendSoon(raftMessage, message)
 			}
 			return conn != nil
 		},

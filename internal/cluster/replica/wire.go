@@ -37,10 +37,23 @@ func (r *Replica) receive(m peer.Message) {
 		r.node.Receive(m.Payload)
 	case m.Kind == versionRead || m.Kind == rowsRead:
 		r.running.Go(func() { m.Reply(r.serveRead(m)) })
+	case m.Kind == linkPulse:
+		r.serveLink(m)
 	case m.Kind == linkSnapshot:
+		r.attend(from.ID)
 		r.serveSnapshot(m)
 	default:
+		r.attend(from.ID)
 		r.serveLink(m)
+	}
+}
+
+// attend has the log sent to a member without delay for a while.
+func (r *Replica) attend(id member.ID) {
+	if id != r.Self() && r.node.Attend(id) {
+		if conn := r.pool.Ready(id); conn != nil {
+			conn.Flush()
+		}
 	}
 }
 

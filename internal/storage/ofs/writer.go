@@ -87,7 +87,7 @@ func (w *Writer) Use(nodes Cluster) { w.nodes = nodes }
 func (w *Writer) NewID() (_ int64, err error) {
 	if w.nextID == w.endID {
 		n := max(1, w.inserts.size.rows+int64(len(w.inserts.loose)/len(w.types)))
-		first, err := w.store.txns.Reserve(w.counter, n)
+		first, err := w.store.txns.ReserveAny(w.counter, n)
 		if err != nil {
 			return 0, err
 		}
