@@ -1,4 +1,4 @@
-.PHONY: build test test-interop lint fuzz
+.PHONY: build test test-interop test-faults test-adbc lint fuzz
 
 build:
 	go build ./cmd/tarn
@@ -13,6 +13,13 @@ test-interop:
 
 lint:
 	scripts/lint.sh
+
+# These two take too long for every change.
+test-faults:
+	scripts/faults.sh -faults 500
+
+test-adbc:
+	scripts/adbc.sh
 
 # Runs each fuzz target in turn. go test runs only their seeds.
 FUZZTIME ?= 30s

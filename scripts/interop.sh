@@ -15,7 +15,6 @@ install_peer "$peers/python-clients" python=3.12 psycopg=3.3 sqlalchemy=2.1 pand
 install_peer "$peers/odbc" python=3.13 pyodbc=5 psqlodbc=17_00_0002
 install_peer "$peers/moto" moto=5.1
 install_peer "$peers/deltalake" python=3.12 deltalake=1.5 pyarrow
-install_adbc
 install_sklearn
 install_java
 install_mysql

@@ -44,7 +44,7 @@ func (e *Engine) openClients(cfg Config) (err error) {
 	if c.Registry, err = activity.Open(e.txns, e.hasDatabase); err != nil {
 		return err
 	}
-	e.onClose(c.Registry.Close)
+	e.onClose(c.Close)
 	c.doorman, err = openDoorman(e.txns)
 	return err
 }

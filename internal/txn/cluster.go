@@ -66,7 +66,7 @@ type Outcome struct {
 }
 
 // ErrGivenUp ends the transactions of a member that was cut off from the others.
-var ErrGivenUp = sqlerr.New(sqlerr.SerializationFailure, "the transaction lost its place while its coordinator was cut off from the cluster").
+var ErrGivenUp = sqlerr.New(sqlerr.SerializationFailure, "the transaction lost its locks or its snapshot when a member of the cluster was cut off").
 	WithHint("Run the transaction again.")
 
 // Follower is how the cluster's log reaches a member's manager.
@@ -130,11 +130,11 @@ func (t *Txn) catchUp() {
 
 // afterRead fails a read if other members, believing this one dead, may have
 // removed what the snapshot needs.
-func (t *Txn) afterRead(err error) error {
+func (t *Txn) afterRead(key bfs.Key, err error) error {
 	switch cluster := t.manager.cluster; {
 	case cluster == nil:
 		return err
-	case t.at < cluster.OldestActive(), sqlerr.Is(err, sqlerr.SnapshotTooOld) && t.life != cluster.Life():
+	case t.at < cluster.OldestActive(), sqlerr.Is(err, sqlerr.SnapshotTooOld) && (key.Space() == bfs.SpreadSpace || t.life != cluster.Life()):
 		return ErrGivenUp
 	}
 	return cmp.Or(err, t.cutOff)
@@ -167,11 +167,12 @@ func (t *Txn) replicate(ctx context.Context) (err error) {
 		if err != nil && load != 0 {
 			_, _ = cluster.Submit(Change{Kind: Discard, Life: t.life, At: load}) // If it fails, the load ends with the member's life.
 		}
-		if sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
+		switch {
+		case sqlerr.Is(err, sqlerr.TransactionResolutionUnknown):
 			return ErrGivenUp // Whatever became of those rows, they were not committed.
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if load != 0 {
+		case load != 0:
 			w.mutations = append(w.mutations, bfs.Adoption(load))
 		}
 	}

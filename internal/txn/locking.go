@@ -143,7 +143,7 @@ func (t *Txn) CheckUnchanged(key bfs.Key) error {
 	}
 	last, err := m.store.LastWrite(key)
 	if err != nil || last <= t.at {
-		return err
+		return t.afterRead(key, err)
 	}
 	if err := m.clock.err(); err != nil {
 		return err // The version may never become visible, so a retry could go on for ever.

@@ -110,7 +110,7 @@ func (v *view) ReadLog(key bfs.Key, after Timestamp, visit func(Timestamp, []byt
 	if set != nil {
 		own, _ = set.Appends(key, 0, end)
 	}
-	err = v.txn.afterRead(v.txn.manager.store.ReadLog(key, after, v.at, visit))
+	err = v.txn.afterRead(key, v.txn.manager.store.ReadLog(key, after, v.at, visit))
 	for i := 0; err == nil && i < len(own); i++ {
 		err = visit(Uncommitted, own[i])
 	}
@@ -118,7 +118,7 @@ func (v *view) ReadLog(key bfs.Key, after Timestamp, visit func(Timestamp, []byt
 }
 
 func (v *view) History(key bfs.Key, visit func(Timestamp, []byte) (bool, error)) error {
-	return v.txn.afterRead(v.txn.manager.store.History(key, v.at, visit))
+	return v.txn.afterRead(key, v.txn.manager.store.History(key, v.at, visit))
 }
 
 // viewStock hands out views without an allocation for each. One that was handed out never changes.

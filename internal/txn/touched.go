@@ -33,12 +33,12 @@ func (t *touched) addRow(key bfs.Key, value []byte) {
 func (v *view) Get(key bfs.Key) ([]byte, bool, error) {
 	value, found, err := v.get(key)
 	v.txn.touched.addRow(key, value)
-	return value, found, v.txn.afterRead(err)
+	return value, found, v.txn.afterRead(key, err)
 }
 
 func (v *view) Range(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) error {
 	if r.Low.Space() != bfs.SpreadSpace {
-		return v.txn.afterRead(v.each(r, visit))
+		return v.txn.afterRead(r.Low, v.each(r, visit))
 	}
 	amps, bytes := uint32(0), 0
 	err := v.each(r, func(key bfs.Key, value []byte) (bool, error) {
@@ -46,7 +46,7 @@ func (v *view) Range(r bfs.Range, visit func(bfs.Key, []byte) (bool, error)) err
 		return visit(key, value)
 	})
 	v.txn.touched.add(amps, bytes)
-	return v.txn.afterRead(err)
+	return v.txn.afterRead(r.Low, err)
 }
 
 // Activity returns, since [Txn.ResetActivity], how many AMPs hold the rows and index entries that the

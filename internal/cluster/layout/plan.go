@@ -69,7 +69,7 @@ func (p planner) changeVoters() bool {
 	if p.count(isVoter) > voters {
 		for _, spare := range []func(*Member) bool{
 			func(m *Member) bool { return !m.Up() }, func(m *Member) bool { return m.Draining },
-			func(m *Member) bool { return p.Member(p.Leader) == nil || !p.Member(p.Leader).Draining },
+			func(*Member) bool { return p.Member(p.Leader) == nil || !p.Member(p.Leader).Draining },
 		} {
 			if m := p.Find(func(m *Member) bool { return m.Voter && m.ID != p.Leader && spare(m) }); m != nil {
 				m.Voter = false

@@ -120,8 +120,8 @@ func (r *Replica) visit(address string, whom uint64, calls func(send func(string
 	return calls(func(name string, request []byte) ([]byte, error) { return r.call(r.ctx, conn, name, request, whom) })
 }
 
-// greetAll returns the greetings of the others that answer, whether all did, and any refusal.
-func (r *Replica) greetAll(addresses []string) (others []greeting, all bool, refusal error) {
+// greetAll returns the greetings of the others that answer, the addresses of those that do not, and any refusal.
+func (r *Replica) greetAll(addresses []string) (others []greeting, silent []string, refusal error) {
 	greetings, failures := make([]greeting, len(addresses)), make([]error, len(addresses))
 	var asking sync.WaitGroup
 	for i, address := range addresses {
@@ -134,27 +134,35 @@ func (r *Replica) greetAll(addresses []string) (others []greeting, all bool, ref
 	}
 	asking.Wait()
 	for i, g := range greetings {
-		if failures[i] != nil && !sqlerr.Is(failures[i], sqlerr.ConnectionFailure) {
+		switch {
+		case sqlerr.Is(failures[i], sqlerr.ConnectionFailure):
+			silent = append(silent, addresses[i])
+		case failures[i] != nil:
 			refusal = failures[i]
-		} else if failures[i] == nil && g.Token != r.identity.Load().Token {
+		case g.Token != r.identity.Load().Token || g.Address != r.Advertise:
 			others = append(others, g)
 		}
 	}
-	return others, errors.Join(failures...) == nil, refusal
+	return others, silent, refusal
 }
 
 // enter returns once the store has a place in a cluster's log.
 func (r *Replica) enter() error {
-	if self := r.identity.Load(); self.ID != 0 && !self.Behind {
-		if err := r.checkObjects(self.Cluster); !errors.Is(err, errOtherStore) { // It may start during an outage.
-			return nil
-		}
-		return errOtherStore
-	}
-	addresses := slices.Clone(r.Peers)
+	self, addresses := r.identity.Load(), slices.Clone(r.Peers)
 	var known *layout.Layout
 	if readState(r.store, layoutState, &known) == nil && known != nil {
 		addresses = addressesOf(known, addresses)
+		if was := known.Member(self.ID); was != nil && was.Peer != r.Advertise {
+			if twins, _, _ := r.greetAll([]string{was.Peer}); len(twins) > 0 && twins[0].Token == self.Token {
+				return fmt.Errorf("the data folder is a copy of that of %s, which is running at %s; a new member needs an empty one", self.ID, was.Peer)
+			}
+		}
+	}
+	if self.ID != 0 && !self.Behind {
+		if err := r.checkObjects(self.Cluster); errors.Is(err, errOtherStore) {
+			return err
+		}
+		return nil // It may start during an outage.
 	}
 	for reported, began := "", time.Now(); ; {
 		done, err := r.tryToEnter(addresses)
@@ -184,7 +192,7 @@ func addressesOf(l *layout.Layout, addresses []string) []string {
 // tryToEnter is done if it succeeds, or if trying again would not help.
 func (r *Replica) tryToEnter(addresses []string) (done bool, err error) {
 	self := *r.identity.Load()
-	others, all, refusal := r.greetAll(addresses)
+	others, silent, refusal := r.greetAll(addresses)
 	formed := false
 	for _, g := range others {
 		if formed = formed || g.Cluster != ""; g.Layout == nil || self.ID != 0 && g.Cluster != self.Cluster {
@@ -200,8 +208,8 @@ func (r *Replica) tryToEnter(addresses []string) (done bool, err error) {
 	case refusal != nil:
 		// It is the odd one out only if no other agrees with it. The others must outlast its refusal.
 		return len(others) == 0 && time.Since(r.started) > layout.GiveUpAfter, refusal
-	case !all:
-		return false, fmt.Errorf("not all of %s answer, and a new cluster needs them all", strings.Join(addresses, ","))
+	case len(silent) > 0:
+		return false, fmt.Errorf("no member's peer port answers at %s; a new cluster needs all its --peers, and joining one needs any", strings.Join(silent, ", "))
 	}
 	return r.elect(self, others)
 }
@@ -303,10 +311,13 @@ func (t *tenure) admit(_ context.Context, _ member.ID, joining layout.Member) (i
 	return id, err
 }
 
-// askIfRemoved is for a member that hears from no leader. None would tell it that it has been removed.
+// askIfRemoved is for a member that hears from no leader. None would tell it that it has been removed, or has the wrong secret.
 func (r *Replica) askIfRemoved() {
 	self := r.identity.Load()
-	others, _, _ := r.greetAll(addressesOf(r.layout(), slices.Clone(r.Peers)))
+	others, _, refusal := r.greetAll(addressesOf(r.layout(), slices.Clone(r.Peers)))
+	if neverLinked := r.links.cutOff.Load() == nil && r.Life() == noLife; neverLinked && refusal != nil && len(others) == 0 {
+		r.fail(refusal)
+	}
 	for _, g := range others {
 		if l := g.Layout; l != nil && g.Cluster == self.Cluster && l.LastID >= self.ID && l.Member(self.ID) == nil {
 			r.fail(ErrRemoved)

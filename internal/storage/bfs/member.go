@@ -90,7 +90,10 @@ func (s *Store) Refuse(horizon Timestamp) { raise(&s.garbage.refused, uint64(hor
 func (s *Store) Refused() Timestamp { return Timestamp(s.garbage.refused.Load()) }
 
 func raise(n *atomic.Uint64, to uint64) {
-	for old := n.Load(); old < to && !n.CompareAndSwap(old, to); old = n.Load() {
+	for {
+		if old := n.Load(); old >= to || n.CompareAndSwap(old, to) {
+			return
+		}
 	}
 }
 
