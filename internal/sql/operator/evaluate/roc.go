@@ -37,15 +37,17 @@ func roc(c *operator.Call) *operator.Table {
 	rows := c.Query("SELECT %s, %s, (%s = %s)::int4 FROM %s WHERE %[2]s IS NOT NULL AND %[3]s IS NOT NULL",
 		model, p.Float(), operator.Cast(y.SQL, of), label(c, "PositiveLabel", c.String("PositiveLabel"), of), in)
 	last := c.Int("NumThresholds") - 1
-	width := 1 / float64(last)
+	// Dividing gives the float that is nearest to 0.3, which 3 * 0.1 is not.
+	threshold := func(step string) string { return step + " / " + operator.Float(float64(last)) }
+	nearest := fmt.Sprintf("floor(p * %d + 0.5::float8)", last)
 	// A row counts for the thresholds up to its step.
-	steps := c.NonEmpty(c.Query(`SELECT model, CASE WHEN NOT %s THEN NULL WHEN p = 1 THEN %d ELSE least(%s, %[2]d - 1) END, sum(hit)::float8, sum(1 - hit)::float8
-		FROM %[4]s s(model, p, hit) GROUP BY 1, 2`,
-		c.Require("p BETWEEN 0 AND 1", "ProbabilityColumn has a value that is not from 0 to 1"), last, operator.Step("p", 0, width), rows), in)
+	steps := c.NonEmpty(c.Query(`SELECT model, CASE WHEN %s THEN %s::int4 - (p < %s)::int4 END, sum(hit)::float8, sum(1 - hit)::float8
+		FROM %s s(model, p, hit) GROUP BY 1, 2`,
+		c.Require("p BETWEEN 0 AND 1", "ProbabilityColumn has a value that is not from 0 to 1"), nearest, threshold(nearest), rows), in)
 	rate := func(count string) string {
 		return fmt.Sprintf("coalesce(sum(%s) OVER (PARTITION BY m.model ORDER BY g DESC), 0) / nullif(all_%[1]s, 0)", count)
 	}
-	items = append(items, fmt.Sprintf("CASE WHEN g = %d THEN 1 ELSE g * %s END AS threshold", last, operator.Float(width)), rate("hits")+" AS tpr", rate("misses")+" AS fpr")
+	items = append(items, threshold("g")+" AS threshold", rate("hits")+" AS tpr", rate("misses")+" AS fpr")
 	area := ""
 	if c.Bool("AUC") || c.Bool("Gini") {
 		body := operator.Body{Name: Area, Input: rows, OrderBy: []operator.Order{{Column: rows.Columns[1]}}, Whole: true}
