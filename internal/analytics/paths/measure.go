@@ -43,7 +43,9 @@ func newMeasure(r *analytics.Run, m declared.Measure) measure {
 		finish = sum(m.Function, r.Input[arg], arg)
 	}
 	return func(columns [][]types.Value, rows []int) (types.Value, error) {
-		rows = slices.DeleteFunc(rows, func(row int) bool { return columns[arg][row].IsNull() })
+		if m.Function != "accumulate" { // It shows them, so that the lists of one match line up.
+			rows = slices.DeleteFunc(rows, func(row int) bool { return columns[arg][row].IsNull() })
+		}
 		if m.Distinct != "" {
 			rows = distinct(rows, m.Distinct == "cdistinct", comparing(r.Input[arg], columns[arg]))
 		}
@@ -51,8 +53,20 @@ func newMeasure(r *analytics.Run, m declared.Measure) measure {
 	}
 }
 
+// comparing orders rows by their values, with NULLs last.
 func comparing(t types.Type, values []types.Value) func(a, b int) int {
-	return func(a, b int) int { return types.Compare(t, values[a], values[b]) }
+	return func(a, b int) int {
+		switch x, y := values[a], values[b]; {
+		case x.IsNull() && y.IsNull():
+			return 0
+		case x.IsNull():
+			return 1
+		case y.IsNull():
+			return -1
+		default:
+			return types.Compare(t, x, y)
+		}
+	}
 }
 
 // distinct keeps the first of equal rows: of all, or only of those that are consecutive.
@@ -98,9 +112,12 @@ func accumulate(r *analytics.Run, arg int, delimiter string) measure {
 			if i > 0 {
 				text = append(text, delimiter...)
 			}
-			if value := columns[arg][row]; r.Input[arg].Is(types.Char) {
+			switch value := columns[arg][row]; {
+			case value.IsNull():
+				text = append(text, "null"...)
+			case r.Input[arg].Is(types.Char):
 				text = append(text, value.Str()...) // Without its padding.
-			} else {
+			default:
 				text = types.AppendText(text, r.Input[arg], value, r.Env)
 			}
 			if len(text) > maxAccumulated {
