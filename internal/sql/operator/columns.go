@@ -36,9 +36,9 @@ func (c *Call) Columns(argument string, t *Table) (columns []Column) {
 
 func (c *Call) entry(argument, entry string, t *Table) []Column {
 	if column, named := t.Find(entry); named {
-		return []Column{column}
+		return []Column{c.Named(argument, column.Name, t)}
 	}
-	place := func(name string) int { return slices.Index(t.Columns, c.Named(argument, name, t)) }
+	place := func(name string) int { return slices.Index(t.Columns, c.Named(argument, unquoted(name), t)) }
 	ends := strings.TrimSpace(entry)
 	if len(ends) > 2 && ends[0] == '[' && ends[len(ends)-1] == ']' {
 		ends = ends[1 : len(ends)-1]
@@ -50,7 +50,7 @@ func (c *Call) entry(argument, entry string, t *Table) []Column {
 			return n
 		}
 	}
-	from, to, isRange := strings.Cut(ends, ":")
+	from, to, isRange := cutRange(ends)
 	if !isRange {
 		return []Column{t.Columns[place(ends)]}
 	}
@@ -65,6 +65,25 @@ func (c *Call) entry(argument, entry string, t *Table) []Column {
 		c.Invalid(argument, "has the range %q, which runs backwards", entry)
 	}
 	return t.Columns[first : last+1]
+}
+
+// cutRange parts an entry at its first colon that is not in double quotes.
+func cutRange(entry string) (from, to string, isRange bool) {
+	quoted := false
+	for i, r := range entry {
+		if quoted = quoted != (r == '"'); r == ':' && !quoted {
+			return entry[:i], entry[i+1:], true
+		}
+	}
+	return entry, "", false
+}
+
+// unquoted returns a name without any double quotes around it, which Teradata needs for one that is not a plain word.
+func unquoted(name string) string {
+	if len(name) > 2 && name[0] == '"' && name[len(name)-1] == '"' {
+		return strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
+	}
+	return name
 }
 
 // Named returns a column of t that an argument, or a fit table, names.

@@ -20,6 +20,9 @@ func (p *parser) analyticCall(name ast.Name) *ast.AnalyticCall {
 	}
 	call := &ast.AnalyticCall{Pos: name.Pos, Name: strings.ToLower(name.Last())}
 	for p.expect("("); p.at("on"); {
+		if call.Name == "npath" && call.Inputs != nil {
+			p.refuse("more than one input of nPath")
+		}
 		call.Inputs = append(call.Inputs, p.analyticInput())
 	}
 	for p.at("out") {
