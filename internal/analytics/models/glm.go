@@ -64,7 +64,12 @@ func metrics(spec *declared.GLM, fit *glm.Fit, rows float64) []attribute {
 		}
 		return types.NewString(b)
 	}
-	number := func(name string, x float64) attribute { return attribute{name, types.NewFloat(x), types.Null} }
+	number := func(name string, x float64) attribute {
+		if math.IsInf(x, 0) { // As an exact fit's AIC is, which could not be cast or rounded.
+			return attribute{name, types.Null, types.Null}
+		}
+		return attribute{name, types.NewFloat(x), types.Null}
+	}
 	quality, deviance := number("MSE", 2*fit.Loss), rows*(math.Log(4*math.Pi*fit.Loss)+1)
 	if spec.Binomial {
 		quality, deviance = number("Loglik", -rows*fit.Loss), 2*rows*fit.Loss
