@@ -2,8 +2,8 @@ package parser
 
 import (
 	"cmp"
-	"slices"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,7 +29,8 @@ var shortUnits = map[string]string{
 
 // shortBucket reads a length such as 15m at an offset. That is no token, so it is taken from the text. The unit is "" if there is none.
 func (p *parser) shortBucket(start int) (unit string, count int64, end int) {
-	for end = start; isNamePart(p.byteAt(end)); end++ {
+	for end = start; isNamePart(p.byteAt(end)); {
+		end++
 	}
 	word := p.text[start:end]
 	suffix := strings.TrimLeft(word, "0123456789")
