@@ -6,20 +6,8 @@ cd "$(dirname "$0")/.."
 source scripts/peers.sh
 umask 022
 
-postgres_package=postgresql=18
 postgres=$peers/postgres
-install_peer "$postgres" "$postgres_package"
-install_python
-install_peer "$peers/python-clients" python=3.12 psycopg=3.3 sqlalchemy=2.1 pandas=3
-# psqlODBC needs an older libpq than psycopg does.
-install_peer "$peers/odbc" python=3.13 pyodbc=5 psqlodbc=17_00_0002
-install_peer "$peers/moto" moto=5.1
-install_peer "$peers/deltalake" python=3.12 deltalake=1.5 pyarrow
-install_sklearn
-install_java
-install_mysql
-install_node
-install_chromium
+install_interop
 install_stores
 build_server
 export TARN_TEST_PEERS=$peers TARN_TEST_PYTHON=$peers/python/bin/python TARN_TEST_PGBENCH=$postgres/bin/pgbench

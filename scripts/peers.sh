@@ -113,6 +113,24 @@ install_node() {
 	done
 }
 
+postgres_package=postgresql=18
+
+# install_interop fetches what make test-interop needs, but for the object stores, one of which is compiled.
+install_interop() {
+	install_peer "$peers/postgres" "$postgres_package"
+	install_python
+	install_peer "$peers/python-clients" python=3.12 psycopg=3.3 sqlalchemy=2.1 pandas=3
+	# psqlODBC needs an older libpq than psycopg does.
+	install_peer "$peers/odbc" python=3.13 pyodbc=5 psqlodbc=17_00_0002
+	install_peer "$peers/moto" moto=5.1
+	install_peer "$peers/deltalake" python=3.12 deltalake=1.5 pyarrow
+	install_sklearn
+	install_java
+	install_mysql
+	install_node
+	install_chromium
+}
+
 # build_server builds the binary that every test package then runs, unless the caller has one.
 build_server() {
 	if [[ -z ${TARN_TEST_BINARY:-} ]]; then
