@@ -170,6 +170,7 @@ func (a *Admin) Drain(ctx context.Context, name string, force bool) error {
 	})
 	if err == nil {
 		fmt.Fprintf(a.Out, "%s is drained\n", m.Name)
+		a.warnOfLoneCopies()
 	}
 	return err
 }
@@ -215,6 +216,11 @@ func (a *Admin) Remove(ctx context.Context, name string, force bool) error {
 	})
 	if err == nil {
 		fmt.Fprintf(a.Out, "%s is removed\n", name)
+	} else if a.known == nil {
+		return err
+	} else if m, unknown := a.known.find(name); unknown == nil && m.Draining {
+		fmt.Fprintf(a.Out, "%s goes on draining until tarn cluster add takes it back\n", m.Name)
 	}
+	a.warnOfLoneCopies()
 	return err
 }

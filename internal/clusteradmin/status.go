@@ -94,6 +94,22 @@ func (s *Status) find(name string) (Member, error) {
 	return s.Members[slices.IndexFunc(s.Members, func(m Member) bool { return m.ID == found.ID })], nil
 }
 
+// warnOfLoneCopies tells of AMPs that one lost disk would destroy, or has made unreadable.
+func (a *Admin) warnOfLoneCopies() {
+	down := func(name string) bool {
+		return !slices.ContainsFunc(a.known.Members, func(m Member) bool { return m.Name == name && m.up() })
+	}
+	lone := 0
+	for _, amp := range a.known.AMPs {
+		if len(slices.DeleteFunc(append([]string{amp.Active}, amp.Standby...), down)) < 2 {
+			lone++
+		}
+	}
+	if lone > 0 && a.known.Cluster != "" {
+		fmt.Fprintf(a.Out, "warning: %d of %d AMPs have fewer than two copies on members that are up\n", lone, len(a.known.AMPs))
+	}
+}
+
 // Print shows the members and the AMPs.
 func (a *Admin) Print(ctx context.Context, asJSON bool) error {
 	s, err := a.status(ctx)
@@ -135,5 +151,7 @@ func (a *Admin) Print(ctx context.Context, asJSON bool) error {
 	for _, amp := range s.AMPs {
 		line(strconv.Itoa(amp.Number), amp.Active, strings.Join(amp.Standby, ","), strings.Join(amp.Secondary, ","), strings.Join(amp.Building, ","))
 	}
-	return out.Flush()
+	err = out.Flush()
+	a.warnOfLoneCopies()
+	return err
 }

@@ -115,6 +115,7 @@ func TestOperatingACluster(t *testing.T) {
 	admin, m := connect(t, &c.Members[0].Server), c.Members[2]
 	run(t, admin, "create table t (id int primary key, v int) with (orientation = row); insert into t select g, 0 from generate_series(1, 1000) g")
 
+	assert.NotContains(t, mustCommand(t, gateway, "status"), "warning")
 	t.Run("connections are shared", func(t *testing.T) {
 		eventually(t, "an even share", func() bool {
 			connect(t, gateway)
@@ -161,5 +162,13 @@ func TestOperatingACluster(t *testing.T) {
 		assert.Equal(t, "1 I", attempt(t, idle, "select 1"))
 		assert.Equal(t, "I", attempt(t, idle, "update t set v = v + 10 where id = 1"))
 		assert.Equal(t, "11 I", attempt(t, busy, "rollback; select sum(v) from t"))
+	})
+	t.Run("a refused removal says what it has left", func(t *testing.T) {
+		mustCommand(t, &c.Members[0].Server, "drain", m.Address, "--timeout", "1m") // It is dead, and its copies go now.
+		output, err := command(t, &c.Members[0].Server, "remove", c.Members[1].Address, "--force", "--timeout", "1m")
+		require.Error(t, err)
+		assert.Contains(t, output, "too few voters would be up")
+		assert.Contains(t, output, "goes on draining until tarn cluster add takes it back")
+		assert.Contains(t, output, "warning: 8 of 8 AMPs have fewer than two copies")
 	})
 }
