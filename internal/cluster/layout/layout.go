@@ -163,7 +163,7 @@ func (l *Layout) Status(leader member.ID) member.Status {
 			ID: m.ID, Addresses: m.Addresses, Release: m.Release, Life: m.Life, Up: m.Up(), Since: m.Since, Voter: m.Voter,
 			Draining: m.Draining, Drained: m.Draining && kept == 0 && m.ID != leader && !needed,
 		})
-		s.Settled = s.Settled && (kept == 0 || m.Up())
+		s.Settled = s.Settled && (kept == 0 || m.Up() && !m.Draining)
 		for i := range l.AMPs {
 			if l.AMPs[i].Build(m.ID) != nil {
 				s.AMPs[i].Building, s.Settled = append(s.AMPs[i].Building, m.ID), false

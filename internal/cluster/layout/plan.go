@@ -47,6 +47,16 @@ type planner struct {
 func fit(m *Member) bool     { return m.Up() && !m.Draining }
 func isVoter(m *Member) bool { return m.Voter }
 
+// CanDrain reports whether enough of the members that stay are up to take all the copies.
+func (l *Layout) CanDrain() bool { return l.count(fit) >= l.wantedCopies() }
+
+func (l *Layout) wantedCopies() int {
+	return max(min(copies, l.count(func(m *Member) bool { return !m.Draining })), 1)
+}
+
+// leaving is false for a draining member whose copies are needed until another is up.
+func (p planner) leaving(m *Member) bool { return m.Draining && p.CanDrain() }
+
 func (p planner) giveUp() (changed bool) {
 	for i := range p.Members {
 		if m := &p.Members[i]; m.Up() && p.Silent[m.ID] && m.ID != p.Leader {
@@ -112,7 +122,7 @@ func (p planner) changeCopies() (changed bool) {
 		changed = p.replenish(&p.AMPs[i]) || changed
 		building = building || len(p.AMPs[i].Builds) > 0
 	}
-	for !building && p.balance() {
+	for !building && p.CanDrain() && p.balance() {
 		changed = true
 	}
 	return p.chooseActives() || changed
@@ -125,7 +135,7 @@ func (p planner) settle(a *AMP) (changed bool) {
 	unserved := p.Find(func(m *Member) bool { return m.Up() && slices.Contains(a.Copies, m.ID) }) == nil
 	for _, b := range slices.Clone(a.Builds) {
 		switch m := p.Member(b.Member); {
-		case m.Draining || p.Lost[m.ID]:
+		case p.leaving(m) || p.Lost[m.ID]:
 			a.drop(m.ID)
 			changed = true
 		case b.Ready != 0 && m.Up() && (b.Ready <= p.Horizon || unserved):
@@ -136,8 +146,7 @@ func (p planner) settle(a *AMP) (changed bool) {
 	for _, id := range slices.Clone(a.Copies) {
 		others := p.count(func(m *Member) bool { return m.ID != id && m.Up() && slices.Contains(a.Copies, m.ID) })
 		fitOthers := p.count(func(m *Member) bool { return m.ID != id && fit(m) && slices.Contains(a.Copies, m.ID) })
-		staying := p.count(func(m *Member) bool { return !m.Draining })
-		if p.Lost[id] && others > 0 || (p.Member(id).Draining || id == replaced) && fitOthers >= max(min(copies, staying), 1) {
+		if p.Lost[id] && others > 0 || (p.Member(id).Draining || id == replaced) && fitOthers >= p.wantedCopies() {
 			a.drop(id)
 			changed = true
 		}
@@ -164,7 +173,7 @@ func (p planner) byLoad(a, b member.ID) int { return cmp.Compare(p.load(a), p.lo
 // takers returns the members that may be given copies, the least loaded first.
 func (p planner) takers() (ids []member.ID) {
 	for i := range p.Members {
-		if m := &p.Members[i]; fit(m) && !p.Lagging[m.ID] {
+		if m := &p.Members[i]; m.Up() && !p.leaving(m) && !p.Lagging[m.ID] {
 			ids = append(ids, m.ID)
 		}
 	}
@@ -175,7 +184,7 @@ func (p planner) takers() (ids []member.ID) {
 // replenish starts the copies that an AMP lacks. That of a member which is down still counts, until the member is lost.
 func (p planner) replenish(a *AMP) (changed bool) {
 	for _, id := range p.takers() {
-		if !a.keptBy(id) && p.count(func(m *Member) bool { return !m.Draining && a.keptBy(m.ID) }) < copies {
+		if !a.keptBy(id) && p.count(func(m *Member) bool { return !p.leaving(m) && a.keptBy(m.ID) }) < copies {
 			a.Builds, changed = append(a.Builds, Build{Member: id}), true
 		}
 	}

@@ -99,6 +99,17 @@ func TestAMemberThatIsDownKeepsItsCopiesUntilItIsLost(t *testing.T) {
 	require.Equal(t, []int{8, 8, 0}, w.loads())
 }
 
+func TestADrainingMemberKeepsCopiesThatNoOtherCanTake(t *testing.T) {
+	w := newWorld(t, 3)
+	w.Member(2).Draining, w.Silent[3], w.Lost[3] = true, true, true
+	w.settle()
+	require.Equal(t, []int{8, 8, 0}, w.loads())
+	require.False(t, w.Status(w.Leader).Settled)
+	w.Member(3).Link, w.Silent[3], w.Lost[3] = 1, false, false
+	w.settle()
+	require.Equal(t, []int{8, 0, 8}, w.loads())
+}
+
 func TestTheOnlyCopyIsNeverGivenUp(t *testing.T) {
 	w := newWorld(t, 5)
 	for _, id := range w.AMPs[7].Copies {

@@ -60,6 +60,8 @@ func (t *tenure) drain(_ context.Context, _ member.ID, d drainage) (none struct{
 		}
 		if m.Draining = d.Draining; l.Find(func(m *layout.Member) bool { return !m.Draining && m.Up() }) == nil {
 			return sqlerr.New(sqlerr.ObjectInUse, "no member would be left to take over from %s", m.ID).WithHint("Add another first.")
+		} else if d.Draining && m.Up() && !l.CanDrain() {
+			return sqlerr.New(sqlerr.ObjectInUse, "%s cannot be drained while another member is down", m.ID).WithHint("Start or remove that one first, or add another.")
 		}
 		return nil
 	})
