@@ -18,7 +18,8 @@ fi
 mapfile -t shipped < <(sources '*.py' ':!test/' ':!*/testdata/*')
 if ((${#shipped[@]} > 0)); then
 	install_python
-	"$peers/python/bin/python" -m mypy --strict "${shipped[@]}"
+	install_sklearn
+	"$peers/python/bin/python" -m mypy --strict --python-executable "$peers/sklearn/bin/python" "${shipped[@]}"
 fi
 
 install_node

@@ -218,6 +218,7 @@ func TestAShareAndItsWholeTableEachGetASegment(t *testing.T) {
 
 func TestAStepReportsItsUsage(t *testing.T) {
 	f := start(t, "")
+	require.NoError(t, f.Run(t.Context(), &step.Step{SQL: "SELECT 1"}, nil)) // A worker's first step is charged with its start.
 	before, usage := f.Load().CPU, &step.Usage{}
 	require.NoError(t, f.Run(t.Context(), &step.Step{SQL: "SELECT max(md5(i::VARCHAR)) FROM range(300000) r(i)", Usage: usage}, nil))
 	require.Greater(t, usage.CPU, 10*time.Millisecond)
