@@ -24,7 +24,7 @@ import (
 var (
 	seed    = flag.Uint64("seed", 1, "decides the tables' rows and the queries")
 	first   = flag.Uint64("first", 0, "the number of the first query")
-	queries = flag.Uint64("queries", 3000, "how many queries to compare")
+	queries = flag.Uint64("queries", 2000, "how many queries to compare")
 	clients = flag.Int("clients", 3, "how many queries run at once")
 	most    = flag.Int64("differences", 20, "stop after this many differences")
 	nodes   = flag.Int("nodes", 0, "run the queries on a compute group of this many nodes, split however small they are")

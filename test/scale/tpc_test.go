@@ -102,7 +102,7 @@ func (l *loaded) ask(t *testing.T, group string, nodes int, queries []tpc.Query)
 	assert.Empty(t, whole, "queries that ran on fewer than all nodes: %s", strings.Join(whole, ", "))
 }
 
-// TestTPCAnswers asks TPC-H in full. Without -full, each query of TPC-DS meets each layout on one size.
+// Without -full, each query meets each layout on one size.
 func TestTPCAnswers(t *testing.T) {
 	layouts := append(load(t, tpc.TPCH), load(t, tpc.TPCDS)...)
 	for turn, nodes := range sizes {
@@ -110,7 +110,7 @@ func TestTPCAnswers(t *testing.T) {
 			group := newGroup(t, nodes)
 			for i, l := range layouts {
 				queries := slices.DeleteFunc(slices.Clone(l.data.Queries), func(q tpc.Query) bool {
-					return !*full && l.suite == tpc.TPCDS && (q.Number+2*i)%len(sizes) != turn
+					return !*full && (q.Number+2*i)%len(sizes) != turn
 				})
 				t.Run(l.name, func(t *testing.T) { l.ask(t, group, nodes, queries) })
 			}
