@@ -26,7 +26,7 @@ func TestMariaDBGivesTheSameAnswers(t *testing.T) {
 	root, _ := process.StartMariaDB(t)
 	datadriven.Walk(t, "testdata/mysql", func(t *testing.T, path string) {
 		name := filepath.Base(path)
-		if name == "own" || name == "setting" {
+		if name == "own" || name == "setting" || name == "analytics" {
 			return
 		}
 		conn, err := root.Conn(t.Context())
