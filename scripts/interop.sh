@@ -61,6 +61,7 @@ tagged() { xargs grep -l '^//go:build interop'; }
 run_packages() {
 	local package files tests status=0
 	for package in "${packages[@]}"; do
+		mkdir "$scratch/taken-${package//\//-}" 2>/dev/null || continue
 		mapfile -t files < <(sources ":(glob)$package/*_test.go" | tagged)
 		tests=$(functions_named Test "${files[@]}" | paste -s -d '|' -)
 		go test -tags "interop,$lean" -count 1 -run "^($tests)\$" "./$package" "$@" || status=1
@@ -78,7 +79,8 @@ for package in $(sources '*_test.go' | tagged | xargs -n 1 dirname | sort -u); d
 	fi
 done
 run_packages "$@" &
-others=$! status=0 packages=("${sharing[@]}")
+# When those are done, this turn takes what is left of the others.
+others=$! status=0 packages=("${sharing[@]}" "${packages[@]}")
 run_packages "$@" || status=1
 wait "$others" || status=1
 exit $status
