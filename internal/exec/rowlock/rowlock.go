@@ -34,6 +34,7 @@ import (
 // tooManyLocks on it waits to. It tries at intervals, which picks the tables that take the locks.
 const (
 	manyLocks          = 1 << 16
+	manyLocksInCluster = 1 << 12 // Each may cost a round trip.
 	tooManyLocks       = 1 << 19
 	escalationInterval = 1 << 10
 )
@@ -153,13 +154,17 @@ func (t *Table) rowKey(id types.Value) bfs.Key {
 	return t.scratch
 }
 
+func (t *Table) many(held int) bool {
+	return held >= manyLocks || held >= manyLocksInCluster && t.tx.Manager().Members().Shared()
+}
+
 func (t *Table) lock(key bfs.Key, strength ast.LockStrength, wait bool) error {
 	if t.covers[strength] == nothing {
 		if err := t.lockSome(strength, wait); err != nil {
 			return err
 		}
 	}
-	if held := t.tx.LocksHeld(); held >= manyLocks && held%escalationInterval == 0 && t.covers[strength] != everyRow {
+	if held := t.tx.LocksHeld(); held%escalationInterval == 0 && t.many(held) && t.covers[strength] != everyRow {
 		if err := t.lockAll(strength, wait && held >= tooManyLocks); err != nil && !errors.Is(err, errTaken) {
 			return err
 		}
