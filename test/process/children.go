@@ -30,12 +30,26 @@ func Alive(pid int) bool {
 }
 
 func parentOf(pid int) (parent int, alive bool) {
-	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The state and the parent follow the name, which is in parentheses and may hold anything.
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	if err != nil || len(fields) < 2 {
+	fields := statFields("/proc/" + strconv.Itoa(pid) + "/stat")
+	if len(fields) < 2 {
 		return 0, false
 	}
-	parent, err = strconv.Atoi(fields[1])
+	parent, err := strconv.Atoi(fields[1])
 	return parent, err == nil && fields[0] != "Z"
+}
+
+func hasRunningThread(pid int) bool {
+	threads, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/task/*/stat") // The pattern is well formed.
+	for _, thread := range threads {
+		if fields := statFields(thread); len(fields) > 0 && fields[0] != "T" && fields[0] != "Z" {
+			return true
+		}
+	}
+	return false
+}
+
+// statFields returns those after the name, which is in parentheses and may hold anything. There are none if the process has gone.
+func statFields(path string) []string {
+	stat, _ := os.ReadFile(path)
+	return strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
 }

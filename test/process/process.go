@@ -146,7 +146,14 @@ func (s *Server) Running() bool {
 }
 
 // Pause freezes the server, though not its workers, until [Server.Resume].
-func (s *Server) Pause() error { return s.cmd.Process.Signal(syscall.SIGSTOP) }
+func (s *Server) Pause() error {
+	err := s.cmd.Process.Signal(syscall.SIGSTOP)
+	// Threads stop one by one, and any that is left could still answer a request.
+	for deadline := time.Now().Add(stopTimeout); err == nil && hasRunningThread(s.PID()) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	return err
+}
 
 // Resume lets a paused server go on.
 func (s *Server) Resume() error { return s.cmd.Process.Signal(syscall.SIGCONT) }
