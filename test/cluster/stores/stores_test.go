@@ -145,10 +145,10 @@ func rowCountsAreShared(s *storesTest) {
 	}
 	s.run(1, "ANALYZE t")
 	for member := range 3 {
-		s.gives(member, count, "30")
+		s.await(member, count, "30")
 	}
 	s.run(2, "INSERT INTO t SELECT generate_series(31, 2000)")
-	s.gives(1, count, "2000")
+	s.await(1, count, "2000")
 }
 
 func sweepsSpareOpenUploads(s *storesTest) {
