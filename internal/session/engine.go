@@ -36,6 +36,7 @@ import (
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/session/plancache"
+	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
@@ -59,6 +60,8 @@ type Config struct {
 	Compute provision.Config
 	Outside Outside
 	Cluster replica.Config // With no address to listen at, the server is alone.
+	// NoResultCache makes sessions start with result_cache off.
+	NoResultCache bool
 }
 
 // CoordinatorMemory is the part of the budget that is this process's own.
@@ -96,6 +99,7 @@ type Engine struct {
 	backups        *backup.Manager
 
 	gateways gateways
+	defaults catalog.Defaults // The settings with which every session starts.
 
 	lastSession, lastPrepared atomic.Uint64
 }
@@ -103,6 +107,9 @@ type Engine struct {
 // Open recovers the data folder, or makes it. It fails if another process has it open.
 func Open(ctx context.Context, cfg Config) (*Engine, error) {
 	e := &Engine{log: cfg.Log}
+	if cfg.NoResultCache {
+		e.defaults.Settings = map[string]string{settings.ResultCache: "off"}
+	}
 	if err := e.open(ctx, cfg); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}

@@ -213,7 +213,7 @@ func (s *Session) startSettings(profile catalog.Defaults, startup map[string]str
 	for _, stored := range []struct {
 		source string
 		catalog.Defaults
-	}{{"database", s.scope.Database.Defaults}, {"profile", profile}, {"user", s.user.Defaults}} {
+	}{{"command line", s.engine.defaults}, {"database", s.scope.Database.Defaults}, {"profile", profile}, {"user", s.user.Defaults}} {
 		for name, text := range stored.Settings {
 			if err := s.settings.Start(stored.source, name, text); err != nil {
 				s.notify("WARNING", sqlerr.From(err).WithDetail("The %s's stored value of %s was not applied.", stored.source, name))

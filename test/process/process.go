@@ -64,7 +64,9 @@ func (s *Server) Launch() error {
 	if s.Password == "" && !s.OwnPassword {
 		s.Password = rand.Text()
 	}
-	return s.launch(append([]string{"serve", "--data", s.Data, "--listen", cmp.Or(s.Listen, anyPort), "--http", cmp.Or(s.HTTPListen, anyPort)}, s.Flags...))
+	// Tests and benchmarks repeat a query in order to run it again. One that wants the result cache sets it on.
+	args := []string{"serve", "--no-result-cache", "--data", s.Data, "--listen", cmp.Or(s.Listen, anyPort), "--http", cmp.Or(s.HTTPListen, anyPort)}
+	return s.launch(append(args, s.Flags...))
 }
 
 func (s *Server) launch(args []string) error {

@@ -25,6 +25,9 @@ const (
 
 const computeGroup = "compute_group"
 
+// ResultCache names the setting that lets a session use the cache of results.
+const ResultCache = "result_cache"
+
 type definition struct {
 	initial string
 	form
@@ -70,6 +73,7 @@ var definitions = map[string]definition{
 	"compute_split":         setting("auto", oneOf("auto", "always", "never"), "Whether a query is split among the nodes of its cluster. With auto, a small one is not."),
 	"dialect":               setting(dialect.Postgres.String(), dialectName, "The SQL in which later requests are written."),
 	"field_mode":            setting("off", boolean, "Whether a query in Teradata's dialect applies its columns' FORMAT and TITLE phrases."),
+	ResultCache:             setting("on", boolean, "Whether a query may be answered by the result of an earlier run over the same rows."),
 	"row_security":          setting("on", boolean, "Whether policies filter rows. When off, a statement that they would filter fails."),
 	parser.TemporalSetting:  setting("", temporalQualifier, "The temporal qualifier of statements that have none."),
 	"search_path":           {initial: `"$user", public`, form: path, quote: parser.QuoteIdent, about: "The schemas in which a bare name is sought."},

@@ -346,6 +346,9 @@ func (s *Settings) RowSecurity() bool { return s.now().rowSecurity }
 // FieldMode is true if results are laid out for a report, by their formats and titles.
 func (s *Settings) FieldMode() bool { return parsed[bool](s, "field_mode") }
 
+// UsesResultCache is false if every query must run, and keep no result.
+func (s *Settings) UsesResultCache() bool { return parsed[bool](s, ResultCache) }
+
 // CheckFunctionBodies is false if a function may be made before what its body names.
 func (s *Settings) CheckFunctionBodies() bool { return parsed[bool](s, "check_function_bodies") }
 
