@@ -23,11 +23,14 @@ import (
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "demo", Short: "Run a server, load a retail data set and show some queries", Args: cobra.NoArgs}
 	cfg, flags := serverFlags(cmd), cmd.Flags()
-	data := flags.Lookup("data")
+	readSecrets, data := serverSecrets(cmd, cfg), flags.Lookup("data")
 	cfg.DataDir, data.DefValue, data.Usage = "", "", "the data folder (default: a temporary one, removed at exit)"
 	exit := flags.Bool("exit", false, "stop after the tour, instead of serving until interrupted")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if err := readSecrets(); err != nil {
+			return err
+		}
 		// A closed terminal or pipe must not leave the temporary folder behind.
 		signal.Ignore(syscall.SIGPIPE)
 		ctx, stop := signal.NotifyContext(untilSignal(cmd.Context()), syscall.SIGHUP)
@@ -70,6 +73,7 @@ func runDemo(ctx context.Context, cfg server.Config, exit bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, running.Close()) }()
 	target := localTarget(running.SQLAddress.String(), cfg.DataDir)
+	target.AdminPassword = cfg.AdminPassword
 	if net.ParseIP(target.Defaults.Host).IsUnspecified() {
 		target.Defaults.Host = "127.0.0.1"
 	}

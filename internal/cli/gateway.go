@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +11,6 @@ import (
 	"github.com/tarn-db/tarn/internal/cluster/gateway"
 	"github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/cluster/relay"
-	"github.com/tarn-db/tarn/internal/compute/provision"
 	"github.com/tarn-db/tarn/internal/fabric"
 	"github.com/tarn-db/tarn/internal/server"
 )
@@ -26,16 +23,20 @@ func gatewayCommand() *cobra.Command {
 	}
 	var front server.Config
 	var cfg gateway.Config
-	flags, format := cmd.Flags(), logFormatFlag(cmd)
+	flags, given := cmd.Flags(), clusterSecretFlag(cmd)
+	logFormatFlag(cmd)
 	flags.StringVar(&front.Listen, "listen", defaultListen, "the address of the PostgreSQL port")
 	flags.StringSliceVar(&cfg.Members, "members", nil, "the SQL `addresses` of some members; the gateway learns the others")
 	flags.DurationVar(&cfg.Wait, "wait", 15*time.Second, "how long a connection waits for a member that can take it")
 	flags.StringVar(&front.DataDir, "data", defaultData, "the folder for a self-signed certificate")
 	tlsFlags(cmd, &front)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		secret := bytes.TrimSpace([]byte(os.Getenv(provision.SecretVariable)))
+		secret, err := neededClusterSecret(given, "a gateway")
+		if err != nil {
+			return err
+		}
 		if err := (fabric.Credentials{Secret: secret}).Validate(); err != nil {
-			return fmt.Errorf("%w (set %s to the members')", err, provision.SecretVariable)
+			return fmt.Errorf("%w (%s, as for the members)", err, given.Sources())
 		}
 		if len(cfg.Members) == 0 {
 			return errors.New("--members must name at least one member's SQL address")
@@ -50,7 +51,7 @@ func gatewayCommand() *cobra.Command {
 			return fmt.Errorf("%w (--listen chooses another address)", err)
 		}
 		defer listener.Close()
-		ctx, log := untilSignal(cmd.Context()), format.logger()
+		ctx, log := untilSignal(cmd.Context()), loggerOf(cmd)
 		front.Log, cfg.Log, cfg.End = log, log, relay.NewEnd(secret, member.Release(), front.RequireTLS)
 		if cfg.TLS, err = server.ClientTLS(front, listener); err != nil {
 			return err

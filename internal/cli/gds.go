@@ -7,18 +7,19 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tarn-db/tarn/internal/ingest/gds"
+	"github.com/tarn-db/tarn/internal/settings"
 )
 
 type gdsOptions struct {
-	dir, listen, secretFile string
-	allowed                 []string
-	daemon                  bool
+	dir, listen string
+	secret      *settings.Secret
+	allowed     []string
+	daemon      bool
 }
 
 func gdsCommand() *cobra.Command {
@@ -30,11 +31,13 @@ func gdsCommand() *cobra.Command {
 	flags.StringVarP(&o.dir, "dir", "d", "", "the folder to serve")
 	flags.StringVarP(&o.listen, "listen", "p", "127.0.0.1:5000", "the `HOST:PORT` to listen on; a port alone is on loopback")
 	flags.StringSliceVarP(&o.allowed, "allow", "H", nil, "the `addresses` of the server and its nodes, such as 10.1.0.0/16 (default: loopback)")
-	flags.StringVar(&o.secretFile, "secret-file", "", "a `file` with the secret (default: $"+gds.SecretVariable+", or one generated in the user's configuration folder)")
+	o.secret = settings.SecretFlag(flags, "gds-secret", "the secret; without one, it is generated in the user's configuration folder")
+	abbreviateSecret(cmd, "gds-secret-file")
+	logFormatFlag(cmd)
 	flags.BoolVarP(&o.daemon, "daemon", "D", false, "")
 	_ = flags.MarkHidden("daemon") // These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("dir")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.run(untilSignal(cmd.Context())) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.run(untilSignal(cmd.Context()), loggerOf(cmd)) }
 	return cmd
 }
 
@@ -57,7 +60,7 @@ func (o *gdsOptions) clients(l net.Listener) (allowed []netip.Prefix, _ error) {
 	return allowed, nil
 }
 
-func (o *gdsOptions) run(ctx context.Context) error {
+func (o *gdsOptions) run(ctx context.Context, log *slog.Logger) error {
 	if o.daemon {
 		return errors.New("-D is not supported: run tarn gds under a service manager, or with &")
 	}
@@ -69,12 +72,17 @@ func (o *gdsOptions) run(ctx context.Context) error {
 		return err
 	}
 	defer l.Close()
-	cfg := gds.Config{Dir: o.dir, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	cfg := gds.Config{Dir: o.dir, Log: log}
 	if cfg.Allowed, err = o.clients(l); err != nil {
 		return err
 	}
-	var where string
-	if cfg.Secret, where, err = gds.Secret(o.secretFile, true); err != nil {
+	where := o.secret.String()
+	if where != "" {
+		cfg.Secret, err = o.secret.Read()
+	} else {
+		cfg.Secret, where, err = gds.Secret(true)
+	}
+	if err != nil {
 		return fmt.Errorf("finding the secret: %w", err)
 	}
 	server, err := gds.NewServer(cfg)

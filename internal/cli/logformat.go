@@ -11,10 +11,8 @@ import (
 // logFormat is the flag that says how a server writes its log.
 type logFormat string
 
-func logFormatFlag(cmd *cobra.Command) *logFormat {
-	format := new(logFormat("text"))
-	cmd.Flags().Var(format, "log-format", "the format of the log: text or json")
-	return format
+func logFormatFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(new(logFormat("text")), "log-format", "the format of the log: text or json")
 }
 
 func (*logFormat) Type() string { return "format" }
@@ -29,8 +27,9 @@ func (f *logFormat) Set(text string) error {
 	return nil
 }
 
-func (f *logFormat) logger() *slog.Logger {
-	if *f == "json" {
+// loggerOf returns the log of a command that has that flag.
+func loggerOf(cmd *cobra.Command) *slog.Logger {
+	if cmd.Flag("log-format").Value.String() == "json" {
 		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, nil))

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -18,6 +17,7 @@ import (
 	"github.com/tarn-db/tarn/internal/fabric"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/node/pool"
+	"github.com/tarn-db/tarn/internal/settings"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/workload/governor"
 )
@@ -31,10 +31,11 @@ const (
 
 // nodeOptions are the flags of a compute node.
 type nodeOptions struct {
-	listen, dir, objectStore, secretFile string
-	join, advertise                      string
-	memory, cacheSize, spoolSize         int64
-	analytic, requireTLS, withParent     bool
+	listen, dir, objectStore         string
+	secret                           *settings.Secret
+	join, advertise                  string
+	memory, cacheSize, spoolSize     int64
+	analytic, requireTLS, withParent bool
 }
 
 func nodeCommand() *cobra.Command {
@@ -48,19 +49,21 @@ func nodeCommand() *cobra.Command {
 	flags.StringVar(&o.join, "join", "", "join the pool at this `address`, the primary's --compute-pool; for a cluster, those of all members, with commas between")
 	flags.StringVar(&o.advertise, "advertise", "", "the `address` at which the primary and other nodes reach this one (default: that of --listen)")
 	flags.StringVar(&o.dir, "dir", "tarn-node", "the folder for the cache and intermediate results")
-	flags.StringVar(&o.objectStore, "object-store", "", "the URL of the primary's object store (default: $"+provision.ObjectStoreVariable+", or what --join is told)")
-	flags.StringVar(&o.secretFile, "secret-file", "", "a `file` with the cluster secret (default: $"+provision.SecretVariable+")")
+	flags.StringVar(&o.objectStore, "object-store", "", "the URL of the primary's object store (default: what --join is told)")
+	o.secret = clusterSecretFlag(cmd)
+	abbreviateSecret(cmd, "cluster-secret-file")
+	logFormatFlag(cmd)
 	flags.Var(byteSize{&o.memory}, "memory", "memory for the node and its workers together (default: 60% of the machine's or container's)")
 	flags.Var(byteSize{&o.cacheSize}, "cache-size", "disk space for the cache")
 	flags.Var(byteSize{&o.spoolSize}, "spool-size", "disk space for intermediate results (default: half of what is free)")
 	flags.BoolVar(&o.analytic, "analytic", false, "run fewer steps at a time, each with more memory")
 	flags.BoolVar(&o.requireTLS, "require-tls", false, "require TLS on loopback too; any other connection always does")
 	flags.BoolVar(&o.withParent, "with-parent", false, "exit when standard input closes")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.run(untilSignal(cmd.Context())) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.run(untilSignal(cmd.Context()), loggerOf(cmd)) }
 	return cmd
 }
 
-func (o *nodeOptions) run(ctx context.Context) error {
+func (o *nodeOptions) run(ctx context.Context, log *slog.Logger) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if o.withParent {
@@ -69,11 +72,11 @@ func (o *nodeOptions) run(ctx context.Context) error {
 			governor.Follow(os.Stdin)
 		}()
 	}
-	config, err := o.config()
+	config, err := o.config(log)
 	if err != nil {
 		return err
 	}
-	location := cmp.Or(o.objectStore, os.Getenv(provision.ObjectStoreVariable))
+	location := o.objectStore
 	joiner := provision.Joiner{Pool: o.join, Credentials: config.Credentials, Log: config.Node.Log}
 	switch {
 	case o.join == "" && o.advertise != "":
@@ -102,16 +105,11 @@ func (o *nodeOptions) run(ctx context.Context) error {
 	return errors.Join(err, running.Close())
 }
 
-// config completes the options from the environment and the machine, but for the object store.
-func (o *nodeOptions) config() (config fabric.Config, err error) {
-	secret := []byte(os.Getenv(provision.SecretVariable))
-	if o.secretFile != "" {
-		if secret, err = os.ReadFile(o.secretFile); err != nil {
-			return config, fmt.Errorf("reading the cluster secret: %w", err)
-		}
-	}
-	if secret = bytes.TrimSpace(secret); len(secret) == 0 {
-		return config, errors.New("a node needs the cluster secret: give --secret-file or set " + provision.SecretVariable)
+// config completes the options from the machine, but for the object store.
+func (o *nodeOptions) config(log *slog.Logger) (config fabric.Config, err error) {
+	secret, err := neededClusterSecret(o.secret, "a node")
+	if err != nil {
+		return config, err
 	}
 	memory := o.memory
 	if memory == 0 {
@@ -127,7 +125,7 @@ func (o *nodeOptions) config() (config fabric.Config, err error) {
 	config = fabric.Config{
 		Listen: o.listen, Credentials: fabric.Credentials{Secret: secret, RequireTLS: o.requireTLS}, SpoolMemory: own / 4, SpoolDisk: o.spoolSize,
 		Node: node.Config{
-			Role: node.Standard, Memory: memory - own, CacheSize: o.cacheSize, Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+			Role: node.Standard, Memory: memory - own, CacheSize: o.cacheSize, Log: log,
 			Dir: filepath.Join(o.dir, "node"), // A node empties its folders, so they must not be any that the user already has.
 		},
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tarn-db/tarn/internal/cluster/replica"
-	"github.com/tarn-db/tarn/internal/compute/provision"
 )
 
 // peerFlags adds the flags that make a server a member of a cluster.
@@ -28,8 +27,6 @@ func completePeers(c *replica.Config) error {
 		return nil
 	case c.Listen == "" || len(c.Peers) == 0:
 		return errors.New("a member of a cluster needs both --peer-listen and --peers")
-	case os.Getenv(provision.SecretVariable) == "":
-		return fmt.Errorf("a member of a cluster needs the cluster's secret in %s", provision.SecretVariable)
 	case c.RebuildAfter <= 0:
 		return errors.New("--rebuild-after must be positive")
 	}

@@ -8,8 +8,10 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tarn-db/tarn/internal/server"
+	"github.com/tarn-db/tarn/internal/settings"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -24,12 +26,17 @@ func Main(adjust ...func(*server.Config)) int {
 	root := &cobra.Command{
 		Use:           "tarn",
 		Short:         "A lakehouse warehouse that speaks the PostgreSQL protocol",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(adjust), nodeCommand(), sqlCommand(), bteqCommand(), checkCommand(), loadCommand(), gdsCommand(), demoCommand())
-	root.AddCommand(backupCommand(), restoreCommand())
-	root.AddCommand(gatewayCommand(), clusterCommand())
+	// The demo is not among these: it must not take a real server's folder or store from the environment.
+	servers := []*cobra.Command{serveCommand(adjust), nodeCommand(), gatewayCommand(), gdsCommand()}
+	settings.Enable(func(cmd *cobra.Command, message string) { loggerOf(cmd).Warn(message) }, servers...)
+	root.AddCommand(servers...)
+	root.AddCommand(sqlCommand(), bteqCommand(), checkCommand(), loadCommand(), demoCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), clusterCommand(), versionCommand())
+	root.SetFlagErrorFunc(suggestFlag)
 	err := root.ExecuteContext(context.Background())
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
@@ -42,4 +49,11 @@ func Main(adjust ...func(*server.Config)) int {
 		return 1
 	}
 	return 0
+}
+
+func suggestFlag(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		return fmt.Errorf("%w%s", err, settings.Suggestion(cmd, unknown.GetSpecifiedName(), "--"))
+	}
+	return err
 }

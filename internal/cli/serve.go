@@ -17,7 +17,6 @@ import (
 
 	"github.com/tarn-db/tarn/internal/cluster/consensus"
 	"github.com/tarn-db/tarn/internal/cluster/replica"
-	"github.com/tarn-db/tarn/internal/compute/provision"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/server"
 )
@@ -47,8 +46,11 @@ func (b byteSize) String() string {
 
 func (b byteSize) Set(text string) error {
 	n, err := humanize.ParseBytes(text)
+	if err != nil {
+		return errors.New("it must be a size such as 4GB or 512MiB")
+	}
 	*b.bytes = int64(min(n, math.MaxInt64))
-	return err
+	return nil
 }
 
 // serverFlags adds the flags of a command that starts a server.
@@ -118,8 +120,7 @@ func startServer(ctx context.Context, cfg server.Config, log *slog.Logger) (_ *s
 			return nil, err
 		}
 	}
-	cfg.AdminPassword, cfg.Log = os.Getenv(passwordVariable), log
-	cfg.Compute.Credentials.Secret = []byte(os.Getenv(provision.SecretVariable))
+	cfg.Log = log
 	// The rest of this process's share is for its code and the row store's cache, which are outside Go's heap.
 	debug.SetMemoryLimit(cfg.CoordinatorMemory() * 3 / 4)
 	heapFloor = make([]byte, min(cfg.CoordinatorMemory()/32, maxHeapFloor))
@@ -139,15 +140,20 @@ func untilSignal(parent context.Context) context.Context {
 
 func serveCommand(adjust []func(*server.Config)) *cobra.Command {
 	cmd := &cobra.Command{Use: "serve", Short: "Run the server", Args: cobra.NoArgs}
-	cfg, format := serverFlags(cmd), logFormatFlag(cmd)
+	cfg := serverFlags(cmd)
+	readSecrets := serverSecrets(cmd, cfg)
+	logFormatFlag(cmd)
 	peerFlags(cmd.Flags(), &cfg.Cluster)
 	flight := cmd.Flags().String("flight", "", "the `address` of the Arrow Flight SQL port (default: none)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, log := untilSignal(cmd.Context()), format.logger()
+		ctx, log := untilSignal(cmd.Context()), loggerOf(cmd)
 		for _, change := range adjust {
 			change(cfg)
 		}
 		if err := completePeers(&cfg.Cluster); err != nil {
+			return err
+		}
+		if err := readSecrets(); err != nil {
 			return err
 		}
 		for {

@@ -22,7 +22,7 @@ import (
 
 const (
 	// machineVariable names the file that holds a member's [machine].
-	machineVariable = "TARN_FAULTS_MACHINE"
+	machineVariable = "TARN_TEST_MACHINE"
 	// dumpName is that of a file beside it, whose coming makes the member print its stacks.
 	dumpName        = "dump"
 	binaryVariable  = "TARN_TEST_BINARY"

@@ -36,10 +36,16 @@ type process struct {
 
 // startProcess returns when the node has printed its address.
 func startProcess(ctx context.Context, config *Config, args []string, core int) (p *process, address string, err error) {
+	secret, err := pipeOf(config.Credentials.Secret)
+	if err != nil {
+		return nil, "", err
+	}
+	defer secret.Close()
 	command, output := exec.Command(config.Executable, args...), &lastLine{}
-	// The rest of the environment may hold what the object store needs.
+	command.ExtraFiles = []*os.File{secret}
+	// The server's settings are not the node's. The rest of the environment may hold what the object store needs.
 	command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "TARN_") }),
-		SecretVariable+"="+string(config.Credentials.Secret), ObjectStoreVariable+"="+config.ObjectStore)
+		SecretVariable+"_FILE=/dev/fd/3", ObjectStoreVariable+"="+config.ObjectStore)
 	command.Stderr, command.WaitDelay = output, stopGrace
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A terminal's interrupt is for the server to handle.
 	stdin, err := command.StdinPipe()
@@ -73,6 +79,18 @@ func startProcess(ctx context.Context, config *Config, args []string, core int) 
 		p.stop(true)
 		return nil, "", context.Cause(ctx)
 	}
+}
+
+// pipeOf hands a secret to a child. In its environment, ps would show it.
+func pipeOf(secret []byte) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err == nil {
+		go func() {
+			defer w.Close()
+			_, _ = w.Write(secret) // It fails only if the child has ended.
+		}()
+	}
+	return r, err
 }
 
 func (p *process) stop(lost bool) {

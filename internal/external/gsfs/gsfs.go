@@ -226,7 +226,7 @@ func (t *table) secret() (string, error) {
 	if t.credentials != nil {
 		return t.credentials.Password, nil
 	}
-	secret, where, err := gds.Secret("", false)
+	secret, where, err := gds.Secret(false)
 	if errors.Is(err, fs.ErrNotExist) || err != nil && where == "" {
 		return "", sqlerr.New(sqlerr.InvalidAuthorization, "the server has no secret for tarn gds").
 			WithHint("Start tarn gds under the server's account, or keep its secret as the PASSWORD of an authorization and name that with EXTERNAL SECURITY.")

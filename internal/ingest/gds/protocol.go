@@ -79,19 +79,17 @@ func DefaultSecretFile() (string, error) {
 	return filepath.Join(dir, "tarn", "gds-secret"), err
 }
 
-// Secret returns that of a file or, if path is empty, of the variable or the default file. It also says
-// where that was. With generate, a default file that is missing is made.
-func Secret(path string, generate bool) (secret, where string, err error) {
-	if path == "" {
-		if secret = strings.TrimSpace(os.Getenv(SecretVariable)); secret != "" {
-			return secret, "$" + SecretVariable, nil
-		}
-		if path, err = DefaultSecretFile(); err == nil && generate {
-			err = generateSecret(path)
-		}
-		if err != nil {
-			return "", "", err
-		}
+// Secret returns that of the variable or the default file, and says where that was. With generate, a file that is missing is made.
+func Secret(generate bool) (secret, where string, err error) {
+	if secret = strings.TrimSpace(os.Getenv(SecretVariable)); secret != "" {
+		return secret, "$" + SecretVariable, nil
+	}
+	path, err := DefaultSecretFile()
+	if err == nil && generate {
+		err = generateSecret(path)
+	}
+	if err != nil {
+		return "", "", err
 	}
 	stored, err := os.ReadFile(path)
 	return strings.TrimSpace(string(stored)), path, err

@@ -8,6 +8,7 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/partition"
 	"github.com/tarn-db/tarn/internal/sql/plan"
 	"github.com/tarn-db/tarn/internal/sql/schema"
+	"github.com/tarn-db/tarn/internal/sql/spelling"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
@@ -230,37 +231,16 @@ func readableNames(fields []field) []string {
 
 // suggest adds the closest known name as a hint, if one is close.
 func suggest(f failure, name string, known []string) failure {
-	best, least := "", len(name)/3+2
 	for _, candidate := range known {
 		if strings.EqualFold(candidate, name) {
 			return f.hint("The closest name is %q. Letter case counts in quoted names.", candidate)
 		}
-		if d := editDistance(name, candidate); d < least && d < len(name) {
-			best, least = candidate, d
-		}
 	}
+	best := spelling.Closest(name, known)
 	if best == "" {
 		return f
 	}
 	return f.hint("The closest name is %q.", best)
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
 
 // markOrigins says that fields, one for each of columns, come from r. A view hides where its own come from.
