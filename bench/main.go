@@ -19,6 +19,7 @@
 //	go run ./bench procedure [--postgres URL] [--turns 100000] [--runs 3]
 //	go run ./bench flight [--rows 10000000] [--runs 3] [--peers .peers]
 //	go run ./bench analytics [--rows 5000000] [--rounds 10] [--runs 3] [--memory 4GB] [--python PATH] [--alone]
+//	go run ./bench breadth [--groups text,wire] [--cases REGEXP] [--via simple,flight] [--sizes large] [--scale 1] [--runs 3] [--by-cpu]
 //	go run ./bench connections [--postgres URL] [--opens 500] [--idle 5000] [--rows 5000000] [--runs 3]
 //
 // Tactical, mixed, catalog, procedure, connections, and tpch with --storage bfs, compare with PostgreSQL. They make and drop a database
@@ -166,6 +167,10 @@ func commands() *cobra.Command {
 	var models analyticsBench
 	models.addFlags(add("analytics", "Time training and scoring beside psycopg and scikit-learn", func(ctx context.Context, s *server, _ options) error {
 		return models.run(ctx, s)
+	}))
+	var wide breadthBench
+	wide.addFlags(add("breadth", "Time and check every kind of work beside its peer, and list the worst ratios first", func(ctx context.Context, s *server, _ options) error {
+		return wide.run(ctx, s)
 	}))
 	var m connections
 	m.addFlags(add("connections", "Time opening connections, keeping them and fetching rows, beside PostgreSQL", func(ctx context.Context, s *server, _ options) error {
