@@ -25,3 +25,11 @@ test-adbc:
 FUZZTIME ?= 30s
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
+
+# An archive and a .deb, in dist. Their test needs root, and takes too long for every change.
+.PHONY: release test-release
+release:
+	scripts/release.sh
+
+test-release:
+	scripts/test-release.sh
