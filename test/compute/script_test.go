@@ -9,9 +9,9 @@ import (
 )
 
 func TestTheManualsScriptMakesTheGroupsAgain(t *testing.T) {
-	page, err := os.ReadFile("../../docs/compute-sql.md")
+	page, err := os.ReadFile("../../docs/dumps.md")
 	require.NoError(t, err)
-	_, section, _ := strings.Cut(string(page), "## Copying the definitions")
+	_, section, _ := strings.Cut(string(page), "## Compute groups")
 	_, query, _ := strings.Cut(section, "```sql")
 	query, _, _ = strings.Cut(query, "```")
 
