@@ -144,6 +144,7 @@ func serveCommand(adjust []func(*server.Config)) *cobra.Command {
 	readSecrets := serverSecrets(cmd, cfg)
 	logFormatFlag(cmd)
 	peerFlags(cmd.Flags(), &cfg.Cluster)
+	kubernetesFlags(cmd.Flags(), &cfg.Compute.Kubernetes)
 	flight := cmd.Flags().String("flight", "", "the `address` of the Arrow Flight SQL port (default: none)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, log := untilSignal(cmd.Context()), loggerOf(cmd)

@@ -38,7 +38,7 @@ type cluster struct {
 	cramped     bool          // Clusters of its group were still draining when it took its room.
 	members     []*recruit    // By slot; nil where there is no live node.
 	filled      chan struct{} // Closed, and replaced, when a slot gets a node.
-	trouble     error         // Why a lost node has not been replaced.
+	trouble     error         // Why a slot is still empty.
 	requests    int
 	warm        map[schema.ID]struct{}
 }
@@ -102,7 +102,7 @@ func (c *cluster) reserve() provision.Reservation {
 	c.awaitHandover()
 	g.mu.Lock()
 	c.takeNumber(func(*cluster) bool { return true }) // One that is still draining keeps its own.
-	spec := provision.Spec{Profile: c.shape.profile, Number: c.number, Nodes: c.shape.nodes, Analytic: c.shape.analytic}
+	spec := provision.Spec{Profile: c.shape.profile, Number: c.number, Nodes: c.shape.nodes, Analytic: c.shape.analytic, Delayed: c.delayed}
 	cramped := slices.ContainsFunc(g.inState(Hibernating), func(other *cluster) bool { return other.requests > 0 })
 	g.mu.Unlock()
 	if c.life.Err() != nil {
@@ -200,6 +200,21 @@ func (c *cluster) cannotFill(err error) {
 	default:
 		c.trouble = err
 	}
+}
+
+// delayed notes why a node has yet to start. A cluster that has lost them all fails, so that no more requests wait for it.
+func (c *cluster) delayed(cause error) {
+	g := c.group
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if c.state == Active && len(c.live()) == 0 {
+		g.fail(c, cause)
+		return
+	}
+	if c.trouble == nil {
+		g.fleet.config.Log.Warn("a compute node cannot start yet", "group", g.definition.Name, "cluster", c.name(), "error", cause)
+	}
+	c.trouble = cause
 }
 
 func (c *cluster) live() []*recruit {

@@ -3,7 +3,6 @@ package compute
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/compute/provision"
@@ -11,16 +10,12 @@ import (
 )
 
 const (
-	startTimeout = time.Minute
-	pollEvery    = time.Second
+	pollEvery = time.Second
 	// silence is how long a node may take to answer before it counts as lost.
 	silence = 10 * time.Second
 )
 
-var (
-	errSlowStart = fmt.Errorf("a node did not start within %s", startTimeout)
-	errEnded     = errors.New("it has ended")
-)
+var errEnded = errors.New("it has ended")
 
 // recruit is a node in a slot.
 type recruit struct {
@@ -36,10 +31,8 @@ type recruit struct {
 
 // enlist returns a node that has answered.
 func (c *cluster) enlist(slot int, reservation provision.Reservation) (_ *recruit, err error) {
-	ctx, cancel := context.WithTimeoutCause(c.life, startTimeout, errSlowStart)
-	defer cancel()
 	m := &recruit{}
-	if m.provided, err = reservation.Start(ctx, slot); err != nil {
+	if m.provided, err = reservation.Start(c.life, slot); err != nil {
 		return nil, err
 	}
 	if m.node, err = fabric.Dial(m.provided.Address, c.group.fleet.config.Credentials); err != nil {

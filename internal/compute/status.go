@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tarn-db/tarn/internal/compute/policy"
@@ -69,7 +70,7 @@ type NodeStatus struct {
 	Address          string
 	PID              int
 	Cores            int
-	Memory           int64         // Bytes granted to a child process; 0 for a node that joined.
+	Memory           int64         // Bytes granted to a child process or a pod; 0 for a node that joined.
 	CPU              time.Duration // The node's and its workers', since it started.
 	Running, Waiting int           // Tasks.
 	SpoolBytes       int64
@@ -106,6 +107,10 @@ func (g *group) status() GroupStatus {
 
 func (g *group) stateOf(p *profile) (ProfileState, string) {
 	active := g.inState(Active)
+	var delay error
+	for _, c := range g.inState(Deploying) {
+		delay = cmp.Or(delay, c.trouble)
+	}
 	switch {
 	case p.Suspended:
 		return Suspended, "suspended by a statement"
@@ -117,6 +122,10 @@ func (g *group) stateOf(p *profile) (ProfileState, string) {
 		return Hibernated, "outside its window until " + p.until.Format("2006-01-02 15:04 MST")
 	case p != g.serving:
 		return Hibernated, "another active profile gets the queries"
+	case len(active) == 0 && delay != nil:
+		return Initializing, "waiting to start a cluster: " + delay.Error()
+	case delay != nil:
+		return Running, "waiting to start another cluster: " + delay.Error()
 	case len(active) == 0 && g.awaited() != nil:
 		return Initializing, g.reason
 	case g.failure != nil && len(active) == 0:

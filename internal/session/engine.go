@@ -222,7 +222,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 func (e *Engine) openCompute(ctx context.Context, cfg Config, objects *objstore.Store) error {
 	nodes := cfg.Compute
 	nodes.Executable, nodes.Dir, nodes.Log = cfg.Executable, filepath.Join(cfg.DataDir, "compute"), cfg.Log
-	nodes.ObjectStore, nodes.Credentials.Objects = cfg.ObjectStore, objects
+	nodes.ObjectStore, nodes.Credentials.Objects, nodes.Members = cfg.ObjectStore, objects, e.txns.Members()
 	if self, _ := e.txns.Members().Status().Member(e.txns.Members().Self()); self.Peer != "" {
 		nodes.Host, _, _ = net.SplitHostPort(self.Peer) // It has been listened on.
 	}

@@ -98,7 +98,7 @@ func (c *Cluster) newMember() (*Member, error) {
 		Password: c.Password, Env: []string{"TARN_CLUSTER_SECRET=" + c.Secret},
 	}}
 	for _, address := range []*string{&m.Listen, &m.HTTPListen, &m.PeerListen} {
-		reserved, release, err := reservePort()
+		reserved, release, err := ReservePort()
 		if err != nil {
 			return nil, err
 		}

@@ -26,7 +26,7 @@ func Gateway(t testing.TB, members []*Server, flags ...string) *Server {
 // Lasting is [Server.Another] for a server that a gateway can stand in front of: it has a known secret, and keeps its address.
 func (s *Server) Lasting(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	address, release, err := reservePort()
+	address, release, err := ReservePort()
 	require.NoError(t, err)
 	t.Cleanup(release)
 	other := newTestServer(s.Executable, t.TempDir(), flags...)

@@ -7,12 +7,12 @@ import (
 	"syscall"
 )
 
-// reservePort picks a free loopback port for a server that will listen on it later, perhaps many times.
+// ReservePort picks a free loopback port for a server that will listen on it later, perhaps many times.
 //
 // Until release, a socket stays bound there without listening. Linux then gives the port to no other
 // listener or connection that asks for any port, yet lets a server have it by number. Other
 // systems would refuse the server too, so there the port is merely one that was free.
-func reservePort() (address string, release func(), err error) {
+func ReservePort() (address string, release func(), err error) {
 	syscall.ForkLock.RLock()
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	if err == nil {

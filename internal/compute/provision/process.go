@@ -22,10 +22,13 @@ const (
 )
 
 const (
+	startTimeout = time.Minute
 	// stopGrace is how long a node has to end before it is killed.
 	stopGrace = 2 * time.Second
 	anyCore   = -1
 )
+
+var errSlowStart = fmt.Errorf("a node did not start within %s", startTimeout)
 
 // process is a child that serves as a node.
 type process struct {
@@ -41,6 +44,8 @@ func startProcess(ctx context.Context, config *Config, args []string, core int) 
 		return nil, "", err
 	}
 	defer secret.Close()
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, errSlowStart)
+	defer cancel()
 	command, output := exec.Command(config.Executable, args...), &lastLine{}
 	command.ExtraFiles = []*os.File{secret}
 	// The server's settings are not the node's. The rest of the environment may hold what the object store needs.

@@ -1,7 +1,7 @@
 // Package provision finds the nodes that compute clusters run on.
 //
-// There are two provisioners: [Children] starts processes on this machine, and [Pool] lends out nodes that were
-// started by hand and have joined. A cluster reserves room for all its nodes at once, so two that start
+// [Children] starts processes on this machine, [Pool] lends out nodes that were started by hand and have
+// joined, and package pods starts them in Kubernetes. A cluster reserves room for all its nodes at once, so two that start
 // together never each hold half of what they need, and a node that dies leaves room for its replacement.
 // What does not fit is refused at once, with the reason; trying again is the caller's business.
 package provision
@@ -10,6 +10,7 @@ import (
 	"context"
 	"log/slog"
 
+	primary "github.com/tarn-db/tarn/internal/cluster/member"
 	"github.com/tarn-db/tarn/internal/fabric"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 )
@@ -30,11 +31,13 @@ type Spec struct {
 	Number   int // No two clusters of a profile have the same at once.
 	Nodes    int
 	Analytic bool
+	// Delayed is told, by [Reservation.Start], what keeps a node from starting that may yet start.
+	Delayed func(cause error)
 }
 
 // Reservation is the room of one cluster. Its slots may be used concurrently.
 type Reservation interface {
-	// Start returns a node that is ready, for a slot whose last node, if any, has been stopped.
+	// Start returns a node that is ready, for a slot whose last node, if any, has been stopped. It bounds its own wait.
 	Start(ctx context.Context, slot int) (*Node, error)
 	// Cores bounds the cores of its nodes together, which may be sharing them.
 	Cores() int
@@ -55,9 +58,11 @@ type Node struct {
 type Config struct {
 	Credentials fabric.Credentials
 	ObjectStore string // A URL.
+	Members     primary.Cluster
 	Log         *slog.Logger
 
-	// Pool is the address that nodes join. If it is empty nodes are children, to which the rest applies.
+	Kubernetes Kubernetes
+	// Pool is the address that nodes join. Without it or Kubernetes nodes are children, to which the rest applies.
 	Pool              string
 	Executable        string // Serves as a node when given the argument "node".
 	Dir               string
@@ -68,6 +73,9 @@ type Config struct {
 
 // Open returns the provisioner that a configuration asks for.
 func Open(config Config) (Provisioner, error) {
+	if config.Kubernetes != (Kubernetes{}) {
+		return openKubernetes(config)
+	}
 	if config.Pool != "" {
 		return ListenForNodes(config)
 	}
