@@ -53,6 +53,7 @@ var tableOptions = map[string]func(*schema.Relation, ast.Option) error{
 	"colversion":         setColumnVersion,
 	"duplicate_rows":     setDuplicateRows,
 	"retention":          setRetention,
+	"self_tuning":        setSelfTuning,
 	"fillfactor":         func(_ *schema.Relation, o ast.Option) error { return checkFillFactor(o) },
 	"autovacuum_enabled": func(_ *schema.Relation, o ast.Option) error { return checkSwitch(o) },
 }
@@ -109,6 +110,8 @@ func (r *run) applyOptions(table *schema.Relation, options []ast.Option, reset b
 			table.Retention = defaultRetention(table)
 		case o.Name == "duplicate_rows":
 			table.NoDuplicates = false
+		case o.Name == "self_tuning":
+			table.Untuned = false
 		case o.Name == "colversion":
 			table.LocalDisk = false
 		case o.Name == "orientation":
@@ -186,6 +189,12 @@ func checkHStore(table *schema.Relation, o ast.Option) error {
 	if enabled, _ := o.Bool(); enabled {
 		return stateColumns(table, o)
 	}
+	return checkSwitch(o)
+}
+
+func setSelfTuning(table *schema.Relation, o ast.Option) error {
+	on, _ := o.Bool()
+	table.Untuned = !on
 	return checkSwitch(o)
 }
 

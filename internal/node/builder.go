@@ -70,6 +70,7 @@ type table struct {
 	// columns are at least as wide as in any of the objects.
 	columns      []step.Column
 	lastField    schema.FieldID
+	arrangement  step.Arrangement // The latest that has been heard of.
 	changedAt    time.Time
 	pendingSince time.Time // Zero if its segments are up to date.
 	// scanned is the bytes that scans have needed of remote objects since the last build.
@@ -104,6 +105,7 @@ func (b *builder) table(key tableKey) *table {
 		t = &table{tableKey: key, objects: map[step.Object]struct{}{}, changedAt: time.Now()}
 		for _, s := range b.segments(t) {
 			t.learn(s.Objects, s.Columns, listing{})
+			t.arrange(s.Arrangement)
 		}
 		b.tables[key] = t
 	}
@@ -137,9 +139,27 @@ func (t *table) learn(objects []step.Object, columns []step.Column, listed listi
 		switch i, ok := places[c.Field]; {
 		case ok && narrower(t.columns[i].Type, c.Type):
 			t.columns[i] = c
-		case !ok && c.Field > dropped && c.Field < step.AddressField:
+		case !ok && c.Field > dropped && c.Field < schema.FieldID(0).Codes():
 			t.columns = append(t.columns, c)
 			t.lastField = max(t.lastField, c.Field)
+		}
+	}
+}
+
+func (t *table) arrange(a step.Arrangement) {
+	if a.Version > t.arrangement.Version {
+		t.arrangement = a
+	}
+}
+
+// arrange rebuilds what the node has of a table.
+func (b *builder) arrange(id schema.ID, a step.Arrangement) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, t := range b.tables {
+		if t.id == id {
+			t.arrange(a)
+			b.review(t)
 		}
 	}
 }
@@ -208,7 +228,7 @@ func (b *builder) scanned(sources []*source) {
 		}
 		b.mu.Lock()
 		t := b.table(tableKey{s.scan.Table, s.scan.Share})
-		if t.repays(s) {
+		if t.arrange(s.scan.Arrangement); t.repays(s) {
 			t.learn(s.scan.Objects, s.scan.Stored, b.listings[t.id])
 			b.review(t)
 		}
@@ -239,7 +259,7 @@ func (b *builder) review(t *table) {
 
 func (b *builder) plan(t *table) cache.Plan {
 	return cache.Decide(cache.Table{
-		Objects: slices.Collect(maps.Keys(t.objects)), Columns: t.columns, Segments: b.segments(t),
+		Objects: slices.Collect(maps.Keys(t.objects)), Columns: t.columns, Segments: b.segments(t), Arranged: t.arrangement.Version,
 		Unchanged: time.Since(t.changedAt), Room: b.cache.Room(time.Now().Add(-hotPeriod)),
 	})
 }
@@ -332,7 +352,7 @@ func (b *builder) next(ctx context.Context) (job func(), later <-chan time.Time)
 	if len(plan.Build) == 0 {
 		return func() { b.cache.Drop(plan.Drop) }, nil
 	}
-	scan := step.Scan{Table: t.id, Share: t.share, Stored: slices.Clone(t.columns), Objects: plan.Build}
+	scan := step.Scan{Table: t.id, Share: t.share, Stored: slices.Clone(t.columns), Objects: plan.Build, Arrangement: t.arrangement.Within(t.columns)}
 	ctx, b.interrupt = context.WithCancel(ctx)
 	b.building = t
 	return func() { b.finish(ctx, t, b.build(ctx, scan)) }, nil

@@ -267,6 +267,9 @@ func (n *Node) Retain(table schema.ID, live []step.Object, stored []step.Column)
 	n.builder.retain(table, live, stored)
 }
 
+// Arrange says how a table's segments should now be arranged. Other nodes hear of it from their next scans.
+func (n *Node) Arrange(table schema.ID, a step.Arrangement) { n.builder.arrange(table, a) }
+
 // Load is what a node's workers are doing.
 type Load struct {
 	Running, Waiting int

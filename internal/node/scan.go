@@ -62,7 +62,8 @@ func withScans(sources []*source, query string) string {
 // ideal reports whether no new segment could serve the scan better.
 func (s *source) ideal() bool {
 	return len(s.scan.Objects) == 0 ||
-		len(s.objects) == 0 && len(s.shares) == 1 && s.shares[0].Whole() && s.shares[0].Segment.Matches(s.scan.Columns)
+		len(s.objects) == 0 && len(s.shares) == 1 && s.shares[0].Whole() && s.shares[0].Segment.Matches(s.scan.Columns) &&
+			s.shares[0].Segment.Arrangement.Version >= s.scan.Arrangement.Version
 }
 
 func (s *source) superseded() (step.Input, bool) {
@@ -95,9 +96,10 @@ func (s *source) sql() string {
 	columns := s.scan.Columns
 	var parts []string
 	hides := false
+	held, lacking := s.codes()
 	if len(s.scan.Objects) > 0 {
 		var stored string
-		stored, hides = s.storedSQL()
+		stored, hides = s.storedSQL(slices.Concat(columns, held))
 		parts = append(parts, stored)
 	} else if s.outside != nil && len(s.outside.Files) > 0 {
 		superseded, _ := s.superseded()
@@ -112,6 +114,11 @@ func (s *source) sql() string {
 		parts = append(parts, project(columns, func(_ int, c step.Column) string { return null(c.Type) })+" WHERE false")
 	}
 	sql := strings.Join(parts, " UNION ALL ")
+	if lacking != nil {
+		sql = "SELECT *, " + joinSQL(lacking, ", ", func(c step.Column) string {
+			return step.ColumnName(c.Field) + " AS " + step.ColumnName(c.Field.Codes())
+		}) + " FROM (" + sql + ")"
+	}
 	if s.scan.Filter != "" {
 		sql = "SELECT * FROM (" + sql + ") WHERE " + s.scan.Filter
 	}
@@ -122,9 +129,23 @@ func (s *source) sql() string {
 	return sql
 }
 
+// codes returns the columns of codes that the scan can read, and the coded columns that must stand in for their own.
+// Each segment has its own codes, so they serve only where one has all the rows.
+func (s *source) codes() (held, lacking []step.Column) {
+	_, hasDelta := s.delta()
+	for _, c := range s.scan.Coded {
+		if len(s.shares) == 1 && len(s.objects) == 0 && !hasDelta && s.shares[0].Segment.Arrangement.Codes(c.Field) {
+			held = append(held, c.Codes())
+		} else {
+			lacking = append(lacking, c)
+		}
+	}
+	return held, lacking
+}
+
 // storedSQL returns the visible rows of the objects, and whether its files hold others.
-func (s *source) storedSQL() (sql string, hides bool) {
-	columns := s.scan.Columns
+func (s *source) storedSQL(wanted []step.Column) (sql string, hides bool) {
+	columns := wanted
 	var visible []string
 	// As an anti join, this would take part in the search for a join order, and lead it far astray.
 	hide := func(id step.Column, listed string) {
@@ -156,7 +177,7 @@ func (s *source) storedSQL() (sql string, hides bool) {
 	if visible == nil {
 		return sql, hides
 	}
-	names := project(s.scan.Columns, func(_ int, c step.Column) string { return step.ColumnName(c.Field) })
+	names := project(wanted, func(_ int, c step.Column) string { return step.ColumnName(c.Field) })
 	return names + " FROM (" + sql + ") stored WHERE " + strings.Join(visible, " AND "), true
 }
 

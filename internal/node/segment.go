@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/node/pool"
@@ -12,7 +13,7 @@ import (
 )
 
 // buildSegment copies every row of a scan's objects into a new segment. The rows
-// keep their order, on which zone maps and compression depend. The engine writes
+// keep their order, on which zone maps and compression depend, unless the table has a better one. The engine writes
 // row groups out as it goes, and gathers distinct counts as it does for any table.
 func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 	if scan.Table&outsideTables != 0 {
@@ -24,7 +25,7 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 		return err
 	}
 	files := a.sources[0].objectFiles
-	segment := &cache.Segment{Table: scan.Table, Part: scan.Share, Objects: scan.Objects, Columns: including(including(scan.Stored, rowIDColumn), addressColumn)}
+	segment := &cache.Segment{Table: scan.Table, Part: scan.Share, Objects: scan.Objects, Arrangement: scan.Arrangement, Columns: including(including(scan.Stored, rowIDColumn), addressColumn)}
 	for i, o := range scan.Objects {
 		layout, err := n.layoutOf(o, files[i])
 		if err != nil {
@@ -36,18 +37,40 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 			}
 		}
 	}
-	return a.fillSegment(ctx, segment, objectsSQL(scan.Objects, files, segment.Columns), nil)
+	query := objectsSQL(scan.Objects, files, segment.Columns)
+	var codeTypes []string
+	var codes strings.Builder
+	for _, c := range scan.Arrangement.Coded {
+		name, codeType := step.ColumnName(c.Field), building+"."+step.ColumnName(c.Field.Codes())
+		// An enumeration needs at least one value.
+		codeTypes = append(codeTypes, fmt.Sprintf("CREATE TYPE %s AS ENUM (SELECT DISTINCT coalesce(%s, min(%[2]s) OVER (), '') FROM (SELECT DISTINCT %[2]s FROM (%s)) ORDER BY 1)", codeType, name, query))
+		fmt.Fprintf(&codes, ", CAST(%s AS %s) AS %s", name, codeType, step.ColumnName(c.Field.Codes()))
+		segment.Columns = append(segment.Columns, c.Codes())
+	}
+	order, err := scan.Arrangement.OrderBy()
+	if err != nil {
+		return err
+	}
+	if order != nil {
+		query = "SELECT * FROM (" + query + ") ORDER BY " + strings.Join(order, ", ")
+	}
+	return a.fillSegment(ctx, segment, "SELECT *"+codes.String()+" FROM ("+query+")", nil, codeTypes...)
 }
 
+// building is the alias of a segment that is being filled.
+const building = "building"
+
 // fillSegment publishes a segment of a query's rows.
-func (a *attempt) fillSegment(ctx context.Context, segment *cache.Segment, query string, inputs []step.Input) error {
-	n := a.node
-	const alias = "building"
+func (a *attempt) fillSegment(ctx context.Context, segment *cache.Segment, query string, inputs []step.Input, setup ...string) error {
+	n, options := a.node, "STORAGE_VERSION 'latest'"
+	if len(segment.Arrangement.Order) > 0 {
+		options += fmt.Sprintf(", ROW_GROUP_SIZE %d", step.ZoneRows)
+	}
 	return n.cache.AddSegment(segment, func(path string) error {
 		return a.run(ctx, &pool.Task{
-			Setup:   []string{fmt.Sprintf("ATTACH %s AS %s (STORAGE_VERSION 'latest')", workproto.QuoteText(n.engineName(path)), alias)},
-			SQL:     "CREATE TABLE " + segmentTable(alias) + " AS " + query,
-			Cleanup: []string{"DETACH DATABASE IF EXISTS " + alias},
+			Setup:   slices.Insert(setup, 0, fmt.Sprintf("ATTACH %s AS %s (%s)", workproto.QuoteText(n.engineName(path)), building, options)),
+			SQL:     "CREATE TABLE " + segmentTable(building) + " AS " + query,
+			Cleanup: []string{"DETACH DATABASE IF EXISTS " + building},
 			Inputs:  inputs, Callbacks: a.callbacks(nil), Ordered: true, Background: true,
 		}, nil)
 	})

@@ -62,6 +62,7 @@ type Config struct {
 	Cluster replica.Config // With no address to listen at, the server is alone.
 	// NoResultCache makes sessions start with result_cache off.
 	NoResultCache bool
+	NoSelfTuning  bool
 }
 
 // CoordinatorMemory is the part of the budget that is this process's own.
@@ -210,7 +211,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 	}
 	e.tables, err = ofs.Open(ofs.Config{
 		Txns: e.txns, Catalog: e.catalog, Objects: objects, Node: allCaches{e.node, e.compute}, Spools: e.spools, Log: cfg.Log,
-		CacheSize: cfg.CoordinatorMemory() / 4,
+		CacheSize: cfg.CoordinatorMemory() / 4, Policy: ofs.Policy{Untuned: cfg.NoSelfTuning},
 	})
 	if err != nil {
 		return err

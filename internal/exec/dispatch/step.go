@@ -67,6 +67,9 @@ func (j *Job) planStep(ctx context.Context, q *plan.Query) (_ *workerStep, err e
 		return nil, err
 	}
 	planner.Optimize(q)
+	if uses := usesOf(q); uses != nil {
+		j.dispatcher.Tables.Observe(uses)
+	}
 	return &workerStep{query: q}, j.findForeign(ctx, q)
 }
 
@@ -157,6 +160,7 @@ func (j *Job) resolve(ctx context.Context, s *workerStep, generated sqlgen.Scan,
 	for i := range lake.shares {
 		scan := &lake.shares[i]
 		scan.Name, scan.Barrier = generated.Name, barrier
+		scan.Coded = slices.DeleteFunc(slices.Clone(columns), func(c step.Column) bool { return !slices.Contains(generated.Coded, c.Field) })
 		// A barrier keeps the engine from pushing filters down, so the safe ones go in by hand.
 		if barrier && (len(scan.Deletes) > 0 || scan.Superseded != nil || len(scan.Objects) < lake.pruning.Objects) {
 			scan.Filter = generated.Filter

@@ -24,6 +24,7 @@ type Table struct {
 	Objects   []step.Object // The live ones.
 	Columns   []step.Column
 	Segments  []*Segment
+	Arranged  int64         // The version of its arrangement.
 	Unchanged time.Duration // Since its objects last changed.
 	Room      int64         // The most bytes that a new segment may take.
 }
@@ -57,7 +58,11 @@ func Decide(t Table) Plan {
 	slices.SortFunc(uncovered, byAddress)
 	plan.Build = slices.Clone(uncovered)
 	settled := t.Unchanged >= time.Duration(rows(live))*settlePerRow
-	for _, share := range absorbed(shares, rows(uncovered), settled) {
+	copied := absorbed(shares, rows(uncovered), settled)
+	if slices.ContainsFunc(shares, func(s Share) bool { return s.Segment.Arrangement.Version < t.Arranged }) {
+		copied = shares
+	}
+	for _, share := range copied {
 		plan.Build = append(plan.Build, share.Objects...)
 	}
 	slices.SortFunc(plan.Build, byAddress)

@@ -23,7 +23,7 @@ import (
 const (
 	recordSuffix = ".record"
 	// formatVersion covers the record and the layout of a segment. Entries of any other version are discarded.
-	formatVersion = 1
+	formatVersion = 2
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/node/step"
@@ -20,6 +21,8 @@ type Segment struct {
 	// Omitted are the fields that some object stores and Columns lacks, because they
 	// had been dropped. Any other field that Columns lacks is NULL in all the objects.
 	Omitted []schema.FieldID `json:"omitted,omitempty"`
+	// Arrangement is that of its rows. Columns has the codes.
+	Arrangement step.Arrangement `json:"arrangement,omitzero"`
 	// Transient says that it holds a user's own data, which must not outlive the process.
 	Transient bool `json:"-"`
 }
@@ -90,7 +93,7 @@ func Cover(objects []step.Object, segments []*Segment) (shares []Share, rest []s
 		for _, s := range segments {
 			offer := slices.DeleteFunc(slices.Clone(s.Objects), unwanted)
 			more := rows(offer) - rows(best.Objects)
-			if more > 0 || more == 0 && best.Segment != nil && len(s.Objects) < len(best.Segment.Objects) {
+			if more > 0 || more == 0 && best.Segment != nil && s.outranks(best.Segment) {
 				best = Share{Segment: s, Objects: offer}
 			}
 		}
@@ -102,6 +105,11 @@ func Cover(objects []step.Object, segments []*Segment) (shares []Share, rest []s
 			delete(wanted, o)
 		}
 	}
+}
+
+// outranks chooses between segments that offer the same rows: the better arranged, or else the smaller.
+func (s *Segment) outranks(other *Segment) bool {
+	return cmp.Or(cmp.Compare(s.Arrangement.Version, other.Arrangement.Version), len(other.Objects)-len(s.Objects)) > 0
 }
 
 func rows(objects []step.Object) (n int64) {

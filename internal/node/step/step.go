@@ -56,10 +56,13 @@ type Scan struct {
 	Table   schema.ID
 	Columns []Column // The columns to read, which may be none. See [ColumnName].
 	Stored  []Column // Every column that the table has, for building segments.
-	Objects []Object
-	Outside *Outside     // Set, in place of Table, Stored and Objects, for a foreign relation.
-	Share   Share        // Which part of the table the objects are drawn from.
-	Deletes []DeleteFile // Those that may name rows of Objects.
+	// Coded are those of Columns whose [schema.FieldID.Codes] the scan gives too: as an enumeration, or else as the same strings.
+	Coded       []Column
+	Arrangement Arrangement // For building segments.
+	Objects     []Object
+	Outside     *Outside     // Set, in place of Table, Stored and Objects, for a foreign relation.
+	Share       Share        // Which part of the table the objects are drawn from.
+	Deletes     []DeleteFile // Those that may name rows of Objects.
 	// Superseded holds one bigint column: the ids of rows whose versions in Objects are hidden. May be nil.
 	Superseded *spool.Spool
 	// Delta holds rows that are in no object, with Columns as its columns, or with

@@ -225,6 +225,9 @@ func (s *tableScript) options() (clauses []string) {
 		span := types.NewInterval(types.Span{Days: int32(t.Retention / day), Micros: (t.Retention % day).Microseconds()})
 		with = append(with, "retention = "+String(string(types.AppendText(nil, types.Of(types.Interval), span, &types.Env{}))))
 	}
+	if t.Untuned {
+		with = append(with, "self_tuning = off")
+	}
 	if t.LocalDisk {
 		with = append(with, "colversion = 2.0")
 	}

@@ -80,6 +80,7 @@ type Relation struct {
 	PartitionBy  []PartitionKey `json:"partitionBy,omitempty"`
 	OrderBy      []SortKey      `json:"orderBy,omitempty"`
 	Retention    time.Duration  `json:"retention"`
+	Untuned      bool           `json:"untuned,omitempty"` // Its rows are not arranged for its workload.
 
 	Primary       *Index        `json:"primary,omitempty"` // Holds the rows of a BFS table; nil in OFS.
 	StorageStated bool          `json:"storageStated,omitempty"`

@@ -16,6 +16,8 @@ type ColumnStatistics struct {
 	NoNulls  bool           // Plans may rely on it too.
 	Spelling types.Spelling // Of a collated string. Plans may rely on this too.
 	Distinct int64          // An estimate; 0 if unknown.
+	Unique   bool           // No two rows have the same value, other than NULL. Plans may rely on this too.
+	Coded    bool           // A scan can give its [FieldID.Codes].
 }
 
 // Comparison is the test that a [Predicate] makes.
@@ -42,6 +44,12 @@ type Predicate struct {
 
 // keyFields lies above the id of any column or part of one. Manifests store the sums.
 const keyFields FieldID = 3 << 29
+
+// codeFields lies between the ids of columns' parts and keyFields.
+const codeFields FieldID = 5 << 28
+
+// Codes returns the id under which a scan gives a string column in the form that is quickest to group and match. No table has such a column.
+func (id FieldID) Codes() FieldID { return id + codeFields }
 
 // Keys returns the id under which the keys of a collated column are bounded and tested. No table has such a column.
 func (id FieldID) Keys() FieldID { return id + keyFields }

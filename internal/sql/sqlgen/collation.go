@@ -15,6 +15,9 @@ func (g *generator) groupKeys(values []function.Operand) []string {
 	sql := make([]string, len(values))
 	for i, v := range values {
 		sql[i] = function.GroupKey(v, &g.callbacks)
+		if codes, ok := g.codes[sql[i]]; ok {
+			sql[i] = codes
+		}
 	}
 	return sql
 }

@@ -49,7 +49,11 @@ func (g *generator) site(call *function.Call, args []plan.Expr) *function.Site {
 	if plan.Mirrored(call.Func.Name) != "" {
 		operands = g.compared
 	}
-	return &function.Site{Call: call, Args: operands(args), Env: g.env, Callbacks: &g.callbacks}
+	values := operands(args)
+	if call.Func.Name == "=" || call.Func.Name == "<>" {
+		values = g.matched(values)
+	}
+	return &function.Site{Call: call, Args: values, Env: g.env, Callbacks: &g.callbacks}
 }
 
 var connectives = map[plan.Op]string{plan.And: " AND ", plan.Or: " OR "}
@@ -99,7 +103,7 @@ func (g *generator) form(e *plan.Form) function.Operand {
 	case plan.AnyElement:
 		return g.anyElement(e)
 	case plan.In:
-		keys := function.EqualityKeys(g.compared(e.Args), &g.callbacks)
+		keys := function.EqualityKeys(g.matched(g.compared(e.Args)), &g.callbacks)
 		return function.Operand{SQL: "(" + keys[0] + " IN (" + list(keys[1:]) + "))"}
 	}
 	args := g.exprs(e.Args)

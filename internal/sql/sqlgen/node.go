@@ -84,8 +84,8 @@ func (g *generator) scan(n *plan.Scan) source {
 	for i, condition := range n.Conditions {
 		conditions[i] = g.condition(condition)
 	}
-	g.scans = append(g.scans, Scan{Scan: n, Name: name, Filter: strings.Join(conditions, " AND ")})
 	defineAll(name + ".")
+	g.scans = append(g.scans, Scan{Scan: n, Name: name, Filter: strings.Join(conditions, " AND "), Coded: g.offerCodes(n, name+".")})
 	return source{from: name}
 }
 
@@ -225,6 +225,8 @@ func (g *generator) aggregate(n *plan.Aggregate) source {
 	for i, key := range g.groupKeys(values) {
 		switch {
 		case key == values[i].SQL:
+		case key == g.codes[values[i].SQL]:
+			values[i] = g.decoded(values[i])
 		case n.Sets == nil:
 			values[i].SQL = "first(" + values[i].SQL + ")"
 		default:

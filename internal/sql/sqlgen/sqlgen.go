@@ -33,7 +33,8 @@ type SQL struct {
 type Scan struct {
 	*plan.Scan
 	Name   string
-	Filter string // The scan's conditions, over unqualified columns; empty if it has none.
+	Filter string           // The scan's conditions, over unqualified columns; empty if it has none.
+	Coded  []schema.FieldID // Those whose [schema.FieldID.Codes] the query may read too.
 }
 
 // Part is a part that the query reads by Name, as columns c0, c1 and so on.
@@ -50,7 +51,7 @@ type List struct {
 
 // Generate writes q. A scan's columns are called by fieldName.
 func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) string) SQL {
-	g := &generator{env: env, fieldName: fieldName, operands: map[*plan.Column]function.Operand{}, guards: map[*plan.Call]string{}}
+	g := &generator{env: env, fieldName: fieldName, operands: map[*plan.Column]function.Operand{}, guards: map[*plan.Call]string{}, codes: map[string]string{}}
 	var src source
 	var dimensions []string
 	columns := q.Columns
@@ -74,6 +75,7 @@ type generator struct {
 	env       *types.Env
 	fieldName func(schema.FieldID) string
 	operands  map[*plan.Column]function.Operand // How the SELECT being written reads each column.
+	codes     map[string]string                 // From the SQL of a column to that of its codes.
 	scans     []Scan
 	feeds     []Scan
 	parts     []Part
@@ -132,7 +134,9 @@ func (g *generator) derive(src source, columns []*plan.Column, values []function
 	for i, c := range columns {
 		items[i] = values[i].SQL + " AS " + columnName(c)
 	}
-	return g.table(src.query(items), columns, values)
+	codes, arrive := g.carryCodes(columns, values)
+	defer arrive()
+	return g.table(src.query(append(items, codes...)), columns, values)
 }
 
 // table reads a query whose columns are named for columns, and hold values.

@@ -4,9 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
-	"github.com/tarn-db/tarn/internal/exec/batch"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -37,19 +34,10 @@ func (s *Store) analyze(ctx context.Context, tx *txn.Txn, t *schema.Relation, ba
 	}
 	found := analysis{Rows: snap.view.rows(), Distinct: map[schema.FieldID]int64{}}
 	if len(columns) > 0 && found.Rows > 0 {
-		scan, _, err := snap.Scan(ctx, columns, nil)
-		if err != nil {
-			return err
-		}
-		count := newStep(result, background)
-		count.SQL, count.Scans = "SELECT "+strings.Join(counts, ", ")+" FROM "+source, []step.Scan{scan}
-		err = s.node.Run(ctx, count, func(rows arrow.RecordBatch) error {
-			for row := range batch.Rows(result, rows) {
-				for i, c := range columns {
-					found.Distinct[c.Field] = row[i].Int()
-				}
+		err := snap.query(ctx, "SELECT "+strings.Join(counts, ", ")+" FROM "+source, columns, result, background, func(row []types.Value) {
+			for i, c := range columns {
+				found.Distinct[c.Field] = row[i].Int()
 			}
-			return nil
 		})
 		if err != nil {
 			return err

@@ -87,6 +87,7 @@ func (s *Store) lead(ctx context.Context) {
 	}
 	var duties sync.WaitGroup
 	duties.Go(func() { s.tendTables(ctx) })
+	duties.Go(func() { s.keepTuning(ctx) })
 	s.collectGarbage(ctx)
 	duties.Wait()
 }

@@ -61,7 +61,11 @@ func (s *Store) maintain(ctx context.Context, id schema.ID, m manner, build func
 	if err != nil {
 		return err
 	}
-	k.background = m.background
+	tuned, err := s.tuningOf(tx, t, v)
+	if err != nil {
+		return err
+	}
+	k.background, k.arrangement = m.background, tuned.Arrangement
 	var published map[string]bool
 	tx.AfterEnd(func(committed bool) {
 		if !committed {
@@ -190,7 +194,7 @@ func partitionsOf(layout *meta.Layout, tree *meta.Tree) [][]*meta.File {
 	return partitions
 }
 
-// Vacuum merges a table's delta, compacts its objects, and removes what has
+// Vacuum merges a table's delta, tunes it, compacts its objects, and removes what has
 // expired or is orphaned. If full, it leaves no deleted row in any object. It works
 // in transactions of its own and waits for those that are rewriting the table, so
 // the caller must have none open: one would also keep old files from expiring.
@@ -205,6 +209,12 @@ func (s *Store) Vacuum(ctx context.Context, t *schema.Relation, full bool) error
 	}
 	defer s.activate(s.table(t.ID))
 	if err := s.merge(ctx, t.ID, waiting); err != nil {
+		return err
+	}
+	if err := s.reportUses(ctx); err != nil {
+		return err
+	}
+	if _, err := tuneNow.AskLeader(ctx, s.txns.Members(), t.ID); err != nil {
 		return err
 	}
 	level := thorough

@@ -25,12 +25,13 @@ const source = "source"
 
 // task writes files of one table, for one statement or one piece of maintenance.
 type task struct {
-	store      *Store
-	layout     *meta.Layout
-	upload     *upload
-	background bool
-	cluster    Cluster // Nil if all is done on the primary.
-	slots      int
+	store       *Store
+	layout      *meta.Layout
+	upload      *upload
+	background  bool
+	cluster     Cluster // Nil if all is done on the primary.
+	slots       int
+	arrangement step.Arrangement // For compacted objects, if the table has no order of its own.
 }
 
 func (s *Store) newTask(ctx context.Context, tx *txn.Txn, layout *meta.Layout) (*task, error) {
@@ -103,6 +104,12 @@ func (k *task) writeObjects(ctx context.Context, site Site, s *step.Step, names 
 			name = "upper(" + name + ")" // Near enough to its keys' order for their bounds to be narrow.
 		}
 		order = append(order, name+direction)
+	}
+	if len(order) == 0 && len(s.Scans) > 0 {
+		var err error
+		if order, err = s.Scans[0].Arrangement.OrderBy(); err != nil {
+			return nil, err
+		}
 	}
 	s.SQL, s.Ordered = "SELECT "+strings.Join(names, ", ")+" FROM "+source, true
 	if w.Partitioned && len(order) > 0 {
@@ -189,6 +196,9 @@ func (k *task) describeObject(f step.File, first int64, withIDs bool, measured [
 // compact adds to an edit the replacement of some objects of one partition by as few as will hold their live rows.
 func (k *task) compact(ctx context.Context, tree *meta.Tree, objects []*meta.File, edit *meta.Edit) error {
 	s, names := k.stepOver(tree, objects)
+	if scan := &s.Scans[0]; len(k.arrangement.Order) > 0 {
+		scan.Arrangement, scan.Columns = k.arrangement, append(scan.Columns, addressColumn)
+	}
 	at, err := k.reserve(retire(edit, tree, objects))
 	if err != nil {
 		return err

@@ -28,6 +28,8 @@ type Policy struct {
 	ExpiryInterval time.Duration
 	// Manual leaves all maintenance to Vacuum and Tidy.
 	Manual bool
+	// Untuned keeps every table's rows as they were loaded.
+	Untuned bool
 }
 
 const (

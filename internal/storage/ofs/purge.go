@@ -44,6 +44,7 @@ func (s *Store) purge(ctx context.Context, id schema.ID, isOver func(*catalog.Dr
 		}
 		tx.Delete(pointerPart.of(id))
 		tx.Delete(analysisPart.of(id))
+		tx.Delete(tuningPart.of(id))
 		tx.Delete(floorPart.of(id))
 		tx.Put(purgedPrefix().Uint64(uint64(id)), binary.BigEndian.AppendUint64(nil, uint64(id)))
 		return s.catalog.Purge(ctx, tx, id)

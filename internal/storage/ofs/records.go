@@ -30,6 +30,7 @@ const (
 	pinLock    // Extended by a pointer's sequence.
 
 	floorPart
+	tuningPart
 )
 
 func tablePrefix(id schema.ID) bfs.Key { return bfs.NewKey(bfs.TableSpace, uint64(id)) }
@@ -74,12 +75,12 @@ type expiry struct {
 // recordFormat is the first byte of a record, which JSON follows.
 const recordFormat = 1
 
-func encodeRecord[T pointer | analysis | expiry](record T) []byte {
+func encodeRecord[T pointer | analysis | expiry | Tuning](record T) []byte {
 	data, _ := json.Marshal(record) // The types are plain data.
 	return append([]byte{recordFormat}, data...)
 }
 
-func decodeRecord[T pointer | analysis | expiry](data []byte) (record T, err error) {
+func decodeRecord[T pointer | analysis | expiry | Tuning](data []byte) (record T, err error) {
 	if len(data) > 0 && data[0] > recordFormat {
 		return record, sqlerr.Unsupported("format %d of a table's records, which a newer version of Tarn wrote,", data[0])
 	}
@@ -90,7 +91,7 @@ func decodeRecord[T pointer | analysis | expiry](data []byte) (record T, err err
 }
 
 // recordCache keeps the last record that it decoded, which is nearly always the next one asked for.
-type recordCache[T pointer | analysis] struct {
+type recordCache[T pointer | analysis | Tuning] struct {
 	last atomic.Pointer[decodedRecord[T]]
 }
 

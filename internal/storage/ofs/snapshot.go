@@ -30,6 +30,12 @@ type view struct {
 	pointer pointer
 	tree    *meta.Tree
 	delta   *delta.State
+	own     bool // Its transaction has changed the objects.
+}
+
+// isAll reports whether the view has no row but those in the objects of a metadata file.
+func (v view) isAll(metadata string) bool {
+	return v.pointer.Metadata == metadata && !v.own && v.delta.Held.IsEmpty()
 }
 
 // view reads a table through r, under the changes to its objects that r's transaction has made.
@@ -41,7 +47,7 @@ func (s *Store) view(ctx context.Context, r txn.Reader, id schema.ID, own []*cha
 		return v, err
 	}
 	for _, c := range own {
-		v.tree = c.apply(v.tree, v.pointer)
+		v.tree, v.own = c.apply(v.tree, v.pointer), true
 	}
 	// A time of 0 would pass over entries that were trimmed, as they may be under a member that has been given up.
 	if v.delta, err = s.deltas.Read(r, logPart.of(id), max(v.pointer.MergedTo, 1)); err != nil {
@@ -73,6 +79,7 @@ type Snapshot struct {
 	view     view
 	parts    []*delta.Part
 	analysis analysis
+	tuning   Tuning
 
 	spools     []*spool.Spool
 	superseded *spool.Spool // One of spools, or nil.
@@ -102,6 +109,9 @@ func (s *Store) Snapshot(ctx context.Context, r txn.Reader, t *schema.Relation) 
 	if snap.analysis, _, err = s.table(t.ID).analyses.read(r, analysisPart.of(t.ID)); err != nil {
 		return nil, err
 	}
+	if snap.tuning, err = s.tuningOf(r, t, snap.view); err != nil {
+		return nil, err
+	}
 	return snap, nil
 }
 
@@ -121,6 +131,7 @@ func (s *Snapshot) Statistics() *schema.Statistics {
 		if r := all[c.ID]; !r.Min.IsNull() && !r.Max.IsNull() {
 			column.Min, column.Max, column.NoNulls = r.Min, r.Max, r.Nulls == 0
 		}
+		column.Unique, column.Coded = slices.Contains(s.tuning.Unique, step.Column{Field: c.ID, Type: c.Type}), s.tuning.Codes(c.ID)
 		stats.Columns[c.ID] = column
 	}
 	return stats

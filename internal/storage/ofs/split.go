@@ -79,7 +79,7 @@ func (s *Snapshot) Split(_ context.Context, columns []step.Column, where []schem
 		return nil, pruning, err
 	}
 	scans, blank := make([]step.Scan, slots), scanOf(s.layout.Table, columns, s.view.tree, nil)
-	blank.Where = step.Conditions(where, blank.Stored)
+	blank.Where, blank.Arrangement = step.Conditions(where, blank.Stored), s.tuning.Arrangement
 	for slot := range scans {
 		scan := withObjects(blank, s.view.tree, shares[slot])
 		if len(shares[slot]) > 0 {

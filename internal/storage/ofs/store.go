@@ -39,6 +39,7 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 	"github.com/tarn-db/tarn/internal/storage/ofs/delta"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
+	"github.com/tarn-db/tarn/internal/storage/ofs/tuning"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -50,6 +51,8 @@ type Node interface {
 	step.Runner
 	// Warm says that these are now all of a table's objects.
 	Warm(scan step.Scan)
+	// Arrange says how a table's cached rows should now be arranged.
+	Arrange(table schema.ID, a step.Arrangement)
 	// Forget says that a table is gone.
 	Forget(table schema.ID)
 }
@@ -101,6 +104,7 @@ type Store struct {
 
 	active     sync.Map    // From schema.ID to *table: those for which maintenance is or will be due.
 	analyzing  atomic.Bool // One table is analysed in the background at a time.
+	tuner      tuner
 	wake       chan struct{}
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -113,8 +117,9 @@ func Open(c Config) (*Store, error) {
 		txns: c.Txns, catalog: c.Catalog, objects: c.Objects, node: c.Node, spools: c.Spools,
 		log: cmp.Or(c.Log, slog.Default()), policy: c.Policy.withDefaults(),
 		trees: meta.NewStore(c.Objects, cacheSize/2), deltas: delta.NewCache(cacheSize / 2),
-		wake: make(chan struct{}, 1),
+		wake: make(chan struct{}, 1), tuner: tuner{workloads: map[schema.ID]*tuning.Workload{}},
 	}
+	s.serveTuning()
 	err := s.txns.Update(context.Background(), s.identify)
 	if err == nil {
 		err = s.checkObjectStore(context.Background())
@@ -132,6 +137,7 @@ func Open(c Config) (*Store, error) {
 	}
 	s.txns.Observe(s.observe)
 	s.background.Go(func() { s.follow(ctx) })
+	s.background.Go(func() { s.keepReporting(ctx) })
 	resign := s.txns.Members().WhileLeading(s.lead)
 	s.background.Go(func() {
 		<-ctx.Done()

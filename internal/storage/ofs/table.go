@@ -18,6 +18,7 @@ type table struct {
 	id       schema.ID
 	pointers recordCache[pointer]
 	analyses recordCache[analysis]
+	tunings  recordCache[Tuning]
 
 	tending atomic.Bool // A background task has the table.
 	tended  atomic.Bool // One has seen it alive since the start, or since it was dropped.
@@ -82,4 +83,5 @@ func (s *Store) forget(id schema.ID) {
 	s.tables.Delete(id)
 	s.active.Delete(id)
 	s.moved.Delete(id)
+	s.tuner.forget(id)
 }
