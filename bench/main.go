@@ -1,6 +1,6 @@
 // Bench measures Tarn through the wire, beside DuckDB and PostgreSQL.
 //
-//	go run ./bench tpch   [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7] [--cold=false]
+//	go run ./bench tpch   [--sf 1] [--runs 3] [--memory 4GB] [--queries 1,5-7] [--cold=false] [--other-parameters] [--idle 2m]
 //	                      [--storage bfs] [--postgres URL] [--timeout 1m] [--dialect TD]
 //	go run ./bench tpcds  [the flags of the first line]
 //	go run ./bench load   [--sf 1] [--runs 3] [--memory 4GB] [--postgres URL]
@@ -47,17 +47,19 @@ import (
 )
 
 type options struct {
-	scale    float64
-	runs     int
-	memory   string
-	queries  string
-	cold     bool
-	postgres string
-	rows     int64
-	storage  string
-	dialect  string
-	binary   string
-	timeout  time.Duration
+	scale           float64
+	runs            int
+	memory          string
+	queries         string
+	cold            bool
+	otherParameters bool
+	idle            time.Duration
+	postgres        string
+	rows            int64
+	storage         string
+	dialect         string
+	binary          string
+	timeout         time.Duration
 }
 
 func main() {
@@ -103,6 +105,8 @@ func commands() *cobra.Command {
 			return runSuite(ctx, s, o, suite)
 		}))
 		c.Flags().StringVar(&o.queries, "queries", "", "query numbers and ranges, such as 1,5-7 (default: all)")
+		c.Flags().BoolVar(&o.otherParameters, "other-parameters", false, "also time TPC-H with parameters that Tarn has not tuned itself to")
+		c.Flags().DurationVar(&o.idle, "idle", 2*time.Minute, "the longest that Tarn is left to tune itself, after one pass of the queries")
 		c.Flags().BoolVar(&o.cold, "cold", true, "also time each query after a restart with no cache")
 		if suite == tpc.TPCH {
 			c.Flags().StringVar(&o.storage, "storage", "ofs", "where Tarn keeps the tables: ofs, or bfs with their primary keys")

@@ -142,3 +142,28 @@ func (s *server) awaitSegments(ctx context.Context) error {
 	}
 	return errors.New("the server is still building segments")
 }
+
+// idle leaves the server alone until it has tuned its tables and built their segments, or for at most so long.
+func (s *server) idle(ctx context.Context, most time.Duration) error {
+	const calm = 15 * time.Second // Longer than the server waits before it tunes.
+	began := time.Now()
+	var seen string
+	for changed := began; time.Since(began) < most; time.Sleep(time.Second) {
+		tuned, err := s.Query(ctx, "SELECT TableName, RowOrder, CodedColumns, ProvenKeys FROM dbc.TableTuningV ORDER BY 1")
+		if err != nil {
+			return err
+		}
+		cache, err := s.Query(ctx, "SHOW cache")
+		if err != nil {
+			return err
+		}
+		if now := fmt.Sprint(tuned, cache); now != seen || cache[0][1].Text != "0" {
+			seen, changed = now, time.Now()
+		} else if time.Since(changed) >= calm {
+			log.Printf("tuned in %s: %s", changed.Sub(began).Round(time.Second), seen)
+			return nil
+		}
+	}
+	log.Printf("still tuning after %s: %s", most, seen)
+	return nil
+}

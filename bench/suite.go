@@ -32,6 +32,7 @@ const (
 // trial is one query and what became of it.
 type trial struct {
 	tpc.Query
+	unseen    bool // It has other parameters than the pass that Tarn tuned itself to.
 	hot, cold [engineCount]time.Duration
 	written   time.Duration // Tarn's first run after a write to one row of every table.
 	postgres  time.Duration
@@ -80,6 +81,15 @@ func runSuite(ctx context.Context, s *server, o options, suite *tpc.Suite) error
 	ts, err := choose(data.Queries, o.queries)
 	if err != nil {
 		return err
+	}
+	if o.otherParameters {
+		for _, t := range ts {
+			other, err := suite.WithOtherParameters(t.Query)
+			if err != nil {
+				return err
+			}
+			ts = append(ts, &trial{Query: other, unseen: true})
+		}
 	}
 	peak, err := ts.timeTarn(ctx, s, data, o)
 	if err != nil {
@@ -182,11 +192,14 @@ func (ts trials) warmUp(ctx context.Context, s *server, data *tpc.Data, o option
 	if err := s.awaitSegments(ctx); err != nil {
 		return err
 	}
-	ts.each(func(t *trial) error {
+	ts.where(func(t *trial) bool { return !t.unseen }).each(func(t *trial) error {
 		_, err := t.run(ctx, s)
 		return err
 	})
-	return s.awaitSegments(ctx)
+	if o.storage == "bfs" {
+		return nil
+	}
+	return s.idle(ctx, o.idle)
 }
 
 func (ts trials) timeDuckDB(ctx context.Context, column int, open func(context.Context) (*tpc.DuckDB, error), o options) error {
@@ -219,7 +232,7 @@ func (ts trials) report(cold bool) error {
 			for _, d := range times {
 				fmt.Fprintf(table, "%.1f\t", d.Seconds()*1000)
 			}
-			fmt.Fprintf(table, "%.2fx\t", float64(times[onParquet])/float64(times[onTarn]))
+			fmt.Fprintf(table, "%.2fx\t%.2fx\t", float64(times[onParquet])/float64(times[onTarn]), float64(times[onNative])/float64(times[onTarn]))
 		}
 		fmt.Fprintf(table, "%s\t", name)
 		if cells(t.hot); cold {
@@ -227,18 +240,24 @@ func (ts trials) report(cold bool) error {
 		}
 		fmt.Fprintln(table)
 	}
-	const engines = "Tarn\tDuckDB Parquet\tDuckDB native\tParquet/Tarn\t"
+	const engines = "Tarn\tDuckDB Parquet\tDuckDB native\tParquet/Tarn\tnative/Tarn\t"
 	fmt.Fprint(table, "query\thot: "+engines)
 	if cold {
 		fmt.Fprint(table, "cold: "+engines)
 	}
 	fmt.Fprintln(table)
 
-	right := ts.right()
-	for _, t := range right {
-		row(strconv.Itoa(t.Number), t)
-	}
-	if len(right) > 0 {
+	for _, unseen := range []bool{false, true} {
+		right := ts.right().where(func(t *trial) bool { return t.unseen == unseen })
+		if len(right) == 0 {
+			continue
+		}
+		if unseen {
+			fmt.Fprint(table, "other parameters", strings.Repeat("\t", 6), "\n")
+		}
+		for _, t := range right {
+			row(strconv.Itoa(t.Number), t)
+		}
 		var mean trial
 		for i := range engineCount {
 			mean.hot[i] = right.geometricMean(func(t *trial) time.Duration { return t.hot[i] })
@@ -251,7 +270,11 @@ func (ts trials) report(cold bool) error {
 
 // right returns the trials that have not failed.
 func (ts trials) right() trials {
-	return slices.DeleteFunc(slices.Clone(ts), func(t *trial) bool { return t.err != nil })
+	return ts.where(func(t *trial) bool { return t.err == nil })
+}
+
+func (ts trials) where(keep func(*trial) bool) trials {
+	return slices.DeleteFunc(slices.Clone(ts), func(t *trial) bool { return !keep(t) })
 }
 
 // conclude ends a report with the count of right answers, and returns the failures.

@@ -60,7 +60,8 @@ func (s *Server) Another(t testing.TB, flags ...string) *Server {
 	return other
 }
 
-var testFlags = []string{"--memory", "2GB"}
+// Self-tuning would reorder a large table at a moment that no test can foresee. Its own tests turn it on.
+var testFlags = []string{"--memory", "2GB", "--no-self-tuning"}
 
 func newTestServer(executable, data string, flags ...string) *Server {
 	return &Server{Executable: executable, Data: data, Flags: slices.Concat(testFlags, flags)}

@@ -88,6 +88,7 @@ func (o origins) addKeys(n plan.Node) {
 		}
 	}
 	for _, e := range plan.Exprs(n) {
+		plan.Contains(e, o.addMatch)
 		for _, term := range plan.Conjuncts(e) {
 			if call, ok := term.(*plan.Call); ok && call.Func.Name == "=" {
 				o.addJoin(call.Args[0], call.Args[1])
@@ -99,6 +100,21 @@ func (o origins) addKeys(n plan.Node) {
 			o.addJoin(arg, sub.Columns[i])
 		}
 	}
+}
+
+// addMatch notes a string column that e compares with constants. It returns false, for a search to go on.
+func (o origins) addMatch(e plan.Expr) bool {
+	args, isList := plan.ArgsOf(e, plan.In)
+	if call, ok := e.(*plan.Call); ok && (call.Func.Name == "=" || call.Func.Name == "<>") {
+		args = call.Args
+	} else if !isList {
+		return false
+	}
+	_, constant := plan.Constants(args[1:])
+	if column, ok := o.of(args[0]); ok && constant && column.Type.IsString() && !slices.Contains(column.use.Matched, column.Field) {
+		column.use.Matched = append(column.use.Matched, column.Field)
+	}
+	return false
 }
 
 func (o origins) addJoin(left, right plan.Expr) {

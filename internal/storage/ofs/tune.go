@@ -116,7 +116,7 @@ func (s *Store) snapshotByID(ctx context.Context, tx *txn.Txn, id schema.ID) (*S
 func (s *Store) examineUses(ctx context.Context, tx *txn.Txn, snap *Snapshot, uses []tuning.Use, background bool) (next Tuning, err error) {
 	p := tuning.Problem{Uses: uses, Present: snap.tuning.Choice, KeepOrder: len(snap.layout.Table.OrderBy) > 0}
 	filtered, keys := tuning.Fields(uses)
-	fields := slices.Concat(filtered, keys)
+	fields := slices.Concat(filtered, keys, tuning.Codable(uses))
 	for _, key := range p.Present.Order {
 		fields = append(fields, key.Field)
 	}
@@ -170,6 +170,9 @@ func (s *Snapshot) sample(ctx context.Context, fields []schema.FieldID, backgrou
 	if len(columns) > 0 {
 		err = s.query(ctx, query, append(slices.Clip(columns), addressColumn), typesOf(columns), background, func(row []types.Value) {
 			for i, v := range row {
+				if columns[i].Type.IsString() && !v.IsNull() {
+					v = types.NewString(strings.Clone(v.Str()))
+				}
 				values[i] = append(values[i], v)
 			}
 		})

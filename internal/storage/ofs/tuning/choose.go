@@ -44,8 +44,7 @@ func Choose(p Problem, pause func() error) (Choice, error) {
 		return p.Present, nil
 	}
 	next, changed := p.Present, false
-	filtered, keys := Fields(p.Uses)
-	for _, field := range slices.Concat(filtered, keys) {
+	for _, field := range Codable(p.Uses) {
 		if c := p.Sample.columns[field]; c != nil && c.codable() && !next.Codes(field) {
 			next.Coded, changed = append(slices.Clip(next.Coded), c.Column), true
 		}
@@ -58,7 +57,7 @@ func Choose(p Problem, pause func() error) (Choice, error) {
 	})
 	if !p.KeepOrder {
 		m := newModel(p.Sample, p.Uses, p.Partners)
-		best, err := m.search(m.candidates(filtered, keys), pause)
+		best, err := m.search(m.candidates(Fields(p.Uses)), pause)
 		if err != nil {
 			return p.Present, err
 		}

@@ -22,6 +22,7 @@ type Use struct {
 	Columns int // How many it read.
 	Where   []step.Condition
 	Keys    []Key
+	Matched []schema.FieldID // Strings that the query tested for being one of some constants, anywhere.
 }
 
 // Key is a column by which a scan's rows were joined or grouped.
@@ -81,6 +82,20 @@ func Fields(uses []Use) (filtered, keys []schema.FieldID) {
 		}
 	}
 	return commonestFirst(filters), commonestFirst(joins)
+}
+
+// Codable returns the columns that codes would serve, if they have few values.
+func Codable(uses []Use) (fields []schema.FieldID) {
+	for _, u := range uses {
+		fields = append(fields, u.Matched...)
+		for _, key := range u.Keys {
+			if key.Grouped {
+				fields = append(fields, key.Field)
+			}
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
 }
 
 // Partners returns the tables that narrow some scans, and the columns through which they do.
