@@ -33,3 +33,8 @@ release:
 
 test-release:
 	scripts/test-release.sh
+
+# Installs the Helm chart in a real control plane, from conda-forge. It takes too long for every change.
+.PHONY: test-kubernetes
+test-kubernetes:
+	scripts/kubernetes.sh
