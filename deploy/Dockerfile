@@ -4,12 +4,14 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN go build -trimpath -tags disable_grpc_modules -ldflags=-s -o /tarn ./cmd/tarn
+RUN go build -trimpath -tags disable_grpc_modules -ldflags=-s -o /tarn ./cmd/tarn \
+    && scripts/licences.sh /tarn >/THIRD-PARTY-LICENCES
 
 # The column engine needs glibc and libstdc++, which this image has.
 FROM debian:trixie-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /tarn /usr/local/bin/tarn
+COPY --from=build /THIRD-PARTY-LICENCES /usr/share/doc/tarn/
 # A new Docker volume takes the owner of the folder that it covers.
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/tarn --shell /usr/sbin/nologin tarn \
     && install --directory --owner tarn --group tarn /var/lib/tarn /var/lib/tarn-objects

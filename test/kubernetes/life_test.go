@@ -4,8 +4,12 @@ package kubernetes_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tarn-db/tarn/test/process"
 )
@@ -46,21 +51,17 @@ spec:
 		{"one member at a time may be evicted", i.evictions},
 		{"an upgrade keeps the secrets and fails no query", i.upgrade},
 		{"a member is added and removed", i.resizing},
+		{"a member's lost volume is replaced", i.lostVolume},
+		{"a single server outside uses a kubeconfig", i.outsider},
 		{"an uninstall leaves no pod, and keeps the data", i.uninstall},
 	} {
 		if !t.Run(step.name, step.run) {
 			return
 		}
 	}
-	require.Equal(t, []core.Pod{foreign}, withKind(i.pods(t, "tarn/installation=tarn2")))
-}
-
-// withKind fills in what the items of a list leave out.
-func withKind(pods []core.Pod) []core.Pod {
-	for n := range pods {
-		pods[n].APIVersion, pods[n].Kind = "v1", "Pod"
-	}
-	return pods
+	var after core.Pod
+	i.must(t, http.MethodGet, in(namespace, "pods/foreign"), nil, &after)
+	require.Equal(t, foreign, after)
 }
 
 func (i *installation) leastPrivilege(t *testing.T) {
@@ -149,6 +150,7 @@ func (i *installation) lostPods(t *testing.T) {
 			},
 			func(pod string) { require.NoError(t, i.evict(pod)) },
 			func(pod string) { i.signal(t, pod, syscall.SIGKILL) },
+			func(pod string) { i.signal(t, pod, syscall.SIGSTOP) },
 		} {
 			lose(pods[0])
 			kept := pods[1]
@@ -247,6 +249,10 @@ func (i *installation) obstacles(t *testing.T) {
 			func(*testing.T) { i.registryDown.Store(true) }, func(*testing.T) { i.registryDown.Store(false) },
 		},
 		{
+			"secret", `Initializing\|waiting to start a cluster: pod \S+ cannot start container node: CreateContainerConfigError: .*`,
+			func(t *testing.T) { setSecret(t, "") }, func(t *testing.T) { setSecret(t, secret) },
+		},
+		{
 			"crash", `Failed\|cannot start a cluster: pod \S+ ended with status 1 in container node: .*the cluster secret must have at least 16 bytes`,
 			func(t *testing.T) { setSecret(t, "short") }, func(t *testing.T) { setSecret(t, secret) },
 		},
@@ -296,6 +302,55 @@ func (i *installation) resizing(t *testing.T) {
 	i.awaitNoPods(t, "statefulset.kubernetes.io/pod-name=tarn-member-3")
 	i.run(t, "select tarn_remove_member('member4')")
 	i.awaitSettled(t, 3)
+}
+
+func (i *installation) lostVolume(t *testing.T) {
+	i.addVolume(t, "spare", core.ReadWriteOnce)
+	i.must(t, http.MethodDelete, in(namespace, "persistentvolumeclaims/data-tarn-member-1"), nil, nil)
+	i.must(t, http.MethodDelete, in(namespace, "pods/tarn-member-1"), nil, nil)
+	i.awaitAnswer(t, "UP", "select State from dbc.ClusterMembersV where MemberName = 'member5'")
+	i.awaitSettled(t, 3)
+	require.Equal(t, "100", i.run(t, "select count(*) from ticket"))
+}
+
+// outsider gives a server the template that the manual shows.
+func (i *installation) outsider(t *testing.T) {
+	const secret = "the secret of the outsider"
+	i.must(t, http.MethodPost, in("default", "secrets"), "{metadata: {name: tarn}, stringData: {cluster-secret: "+secret+"}}", nil)
+	manual, err := os.ReadFile("../../docs/kubernetes.md")
+	require.NoError(t, err)
+	template := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(string(manual))[1]
+	template = strings.Replace(template, "registry.example/tarn:1", image+"\n      ports: [{name: node, containerPort: "+freePort(t)+"}]", 1)
+	server := &process.Server{Executable: i.executable, Data: t.TempDir(), Env: []string{"TARN_CLUSTER_SECRET=" + secret}, Flags: []string{
+		"--memory=1GiB", "--object-store=file://" + filepath.Join(i.root, "outsider"),
+		"--kubernetes-pod=" + i.write(t, "pod.yaml", template), "--kubernetes-access=" + i.kubeconfig, "--kubernetes-installation=tarn",
+	}}
+	require.NoError(t, server.Start())
+	defer server.Kill()
+	process.Run(t, process.Connect(t, server.URL("tarn")), "create compute group g; create compute profile p in g")
+	awaitPods := func(count int, old types.UID) (pods core.PodList) {
+		await(t, "its pods", func() error {
+			i.must(t, http.MethodGet, in("default", "pods"), nil, &pods)
+			if len(pods.Items) != count || count > 0 && (pods.Items[0].UID == old || pods.Items[0].Status.Phase != core.PodRunning) {
+				return fmt.Errorf("it has %v", pods.Items)
+			}
+			return nil
+		})
+		return pods
+	}
+	old := awaitPods(1, "").Items[0].UID
+	server.Kill()
+	require.NoError(t, server.Start())
+	awaitPods(1, old)
+	conn := process.Connect(t, server.URL("tarn"))
+	await(t, "its cluster", func() error {
+		if state := process.Run(t, conn, "select CurrentState from dbc.ComputeStatusV"); state != "Active" {
+			return errors.New(state)
+		}
+		return nil
+	})
+	require.NoError(t, server.Stop())
+	awaitPods(0, "")
 }
 
 func (i *installation) uninstall(t *testing.T) {

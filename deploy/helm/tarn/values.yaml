@@ -24,7 +24,7 @@ tls:
   # Clients must use TLS either way.
   existingSecret: ""
 
-# text or json, for members and gateways.
+# text or json.
 logFormat: json
 
 # Each is the same on a pod and on its service.

@@ -4,6 +4,7 @@ spec:
   serviceAccountName: {{ include "tarn.name" (first .) }}-node
 args:
   - --cache-size={{ (last .).cacheSize }}
+  - --log-format={{ (first .).Values.logFormat }}
 container:
   ports:
     - {name: node, containerPort: {{ (first .).Values.ports.node }}}
