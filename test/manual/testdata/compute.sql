@@ -1,0 +1,3 @@
+create role analyst;
+create user ann;
+create table sale (region text, amount int);
