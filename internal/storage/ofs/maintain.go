@@ -107,7 +107,7 @@ func (s *Store) merge(ctx context.Context, id schema.ID, m manner) error {
 			return nil, nil
 		}
 		merged = load{v.delta.Records, v.delta.Bytes}
-		next := &publication{merged: v.delta}
+		next := &publication{merged: v.delta, fills: !v.delta.Held.IsEmpty()}
 		if v.delta.IsEmpty() {
 			return next, nil
 		}

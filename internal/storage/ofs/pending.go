@@ -102,7 +102,7 @@ func (s *Store) addChange(tx *txn.Txn, c *change) {
 
 // publishChanges moves the table's latest pointer past a transaction's changes.
 func (s *Store) publishChanges(ctx context.Context, tx *txn.Txn, p *pending) error {
-	next := publication{layout: p.changes[len(p.changes)-1].layout}
+	next := publication{layout: p.changes[len(p.changes)-1].layout, fills: true}
 	for _, c := range p.changes {
 		next.effect = max(next.effect, c.effect)
 	}
@@ -122,6 +122,7 @@ type publication struct {
 	changes []*change
 
 	merged        *delta.State // What the changes take out of the delta, if anything.
+	fills         bool         // The changes may bring new rows into objects.
 	needsMetadata bool         // Even if the table has never had an object.
 }
 
@@ -180,6 +181,9 @@ func (s *Store) publish(ctx context.Context, tx *txn.Txn, next publication) (map
 			return nil, err
 		}
 		p.Metadata = tree.Key()
+		if next.fills {
+			p.Filled = p.Metadata
+		}
 		tree.AddKeys(files)
 	}
 	tx.Put(pointerPart.of(t.ID), encodeRecord(p))

@@ -56,6 +56,8 @@ type pointer struct {
 	Sequence int64 `json:"sequence"`
 	// Rewrites counts those that did anything but add new rows.
 	Rewrites int64 `json:"rewrites"`
+	// Filled is the last metadata file that may have brought new rows. Those after it have only moved or deleted some.
+	Filled string `json:"filled,omitempty"`
 	// Restored says that this version took files from an old one, which the version before it may lack.
 	Restored bool      `json:"restored,omitempty"`
 	Created  time.Time `json:"created"` // A little before the table's first commit.

@@ -33,9 +33,9 @@ type view struct {
 	own     bool // Its transaction has changed the objects.
 }
 
-// isAll reports whether the view has no row but those in the objects of a metadata file.
-func (v view) isAll(metadata string) bool {
-	return v.pointer.Metadata == metadata && !v.own && v.delta.Held.IsEmpty()
+// unfilledSince reports whether the view has no row that is newer than a [pointer.Filled].
+func (v view) unfilledSince(filled string) bool {
+	return v.pointer.Filled == filled && !v.own && v.delta.Held.IsEmpty()
 }
 
 // view reads a table through r, under the changes to its objects that r's transaction has made.

@@ -28,7 +28,7 @@ type Tuning struct {
 	tuning.Choice
 	Scans    int       `json:"scans"` // How many it was last examined for.
 	Examined time.Time `json:"examined"`
-	// Unique are the columns in which no value is repeated among the objects of the metadata file ProvedOf.
+	// Unique are the columns that repeat no value, until [pointer.Filled] moves on from ProvedOf.
 	Unique   []step.Column `json:"unique,omitempty"`
 	ProvedOf string        `json:"provedOf,omitempty"`
 }
@@ -41,7 +41,7 @@ func (s *Store) tuningOf(r txn.Reader, t *schema.Relation, v view) (Tuning, erro
 	}
 	columns := storedColumns(t)
 	found.Arrangement = found.Within(columns)
-	found.Unique = slices.DeleteFunc(slices.Clone(found.Unique), func(c step.Column) bool { return !v.isAll(found.ProvedOf) || !slices.Contains(columns, c) })
+	found.Unique = slices.DeleteFunc(slices.Clone(found.Unique), func(c step.Column) bool { return !v.unfilledSince(found.ProvedOf) || !slices.Contains(columns, c) })
 	return found, nil
 }
 
@@ -129,8 +129,8 @@ func (s *Store) examineUses(ctx context.Context, tx *txn.Txn, snap *Snapshot, us
 	var pace governor.Pace
 	next = Tuning{Scans: len(uses), Examined: time.Now()}
 	next.Choice, err = tuning.Choose(p, func() error { return pace.Step(ctx) })
-	if pace.Rest(); err == nil && snap.view.isAll(snap.view.pointer.Metadata) && snap.view.delta.Superseded.IsEmpty() {
-		next.ProvedOf = snap.view.pointer.Metadata
+	if pace.Rest(); err == nil && snap.view.unfilledSince(snap.view.pointer.Filled) {
+		next.ProvedOf = snap.view.pointer.Filled
 		next.Unique, err = snap.proveKeys(ctx, slices.DeleteFunc(keys, p.Sample.Repeats), background)
 	}
 	return next, err
