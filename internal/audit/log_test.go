@@ -18,8 +18,7 @@ func TestEachLogIsBoundedByItself(t *testing.T) {
 	store, err := bfs.Open(t.TempDir(), bfs.Options{Log: quiet})
 	require.NoError(t, err)
 	defer store.Close()
-	txns, err := txn.NewManager(store)
-	require.NoError(t, err)
+	txns := txn.NewManager(store)
 	log := Open(txns, quiet)
 	defer log.Close()
 	objects := func() (all []string) {

@@ -95,10 +95,7 @@ func (t *Table) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	txns, err := txn.NewManager(t.store)
-	if err != nil {
-		return err
-	}
+	txns := txn.NewManager(t.store)
 	t.catalog, t.tx = catalog.New(txns), txns.Begin(txn.RepeatableRead)
 	t.tx.StartStatement()
 	return nil

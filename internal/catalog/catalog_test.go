@@ -29,8 +29,7 @@ func newWorld(t *testing.T) *world {
 	store, err := bfs.Open("bfs", bfs.Options{FS: vfs.NewMem()})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, store.Close()) })
-	txns, err := txn.NewManager(store)
-	require.NoError(t, err)
+	txns := txn.NewManager(store)
 	w := &world{T: t, Catalog: New(txns)}
 	require.NoError(t, w.Bootstrap(t.Context()))
 	w.do(func(tx *txn.Txn) error {

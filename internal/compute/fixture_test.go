@@ -49,8 +49,7 @@ func newFixture(t *testing.T, options ...func(*provision.Config)) *fixture {
 	f := &fixture{t: t, dir: t.TempDir()}
 	rows, err := bfs.Open("bfs", bfs.Options{FS: vfs.NewMem()})
 	require.NoError(t, err)
-	txns, err := txn.NewManager(rows)
-	require.NoError(t, err)
+	txns := txn.NewManager(rows)
 	nodes := provision.Config{
 		Credentials: fabric.Credentials{Secret: []byte("a secret for these tests")}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		Dir: f.dir, Memory: 4 << 30, CacheSize: 1 << 30,

@@ -31,8 +31,7 @@ func newSystem(t *testing.T) *system {
 	store, err := bfs.Open("bfs", bfs.Options{FS: vfs.NewMem()})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, store.Close()) })
-	txns, err := txn.NewManager(store)
-	require.NoError(t, err)
+	txns := txn.NewManager(store)
 	c := catalog.New(txns)
 	require.NoError(t, c.Bootstrap(t.Context()))
 	s := &session{out: &strings.Builder{}, scope: &catalog.Scope{Catalog: c, Rights: &schema.Rights{Role: schema.FirstUser, Superuser: true}, SearchPath: []string{"public"}, TempSchema: "pg_temp_1"}}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/cluster/member"
+	"github.com/tarn-db/tarn/internal/exec/resultcache"
 	"github.com/tarn-db/tarn/internal/node"
 	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/workload"
@@ -25,6 +26,7 @@ type Sources struct {
 	Sessions  *activity.Registry
 	QueryLog  *querylog.Log
 	Node      *node.Node
+	Results   *resultcache.Cache
 	Members   member.Cluster
 }
 
@@ -79,6 +81,11 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("worker_steps", steps, float64(load.Waiting), "state", "waiting")
 	out.counter("worker_cpu_seconds_total", "CPU that those workers have used.", load.CPU.Seconds())
 	out.gauge("cache_bytes", "Size of the primary's cache.", float64(c.Node.CacheStatus().Bytes))
+	results := c.Results.Status()
+	const lookups = "Queries that the result cache could have answered."
+	out.counter("result_cache_lookups_total", lookups, float64(results.Hits), "outcome", "hit")
+	out.counter("result_cache_lookups_total", lookups, float64(results.Misses), "outcome", "miss")
+	out.gauge("result_cache_bytes", "Size of the results that it holds.", float64(results.Bytes))
 	out.gauge("reserved_cores", "Cores that are kept for tactical requests.", float64(governor.Reserved()))
 	for _, class := range querylog.Classes {
 		out.counter("query_log_dropped_total", "Entries that the query log could not write.", float64(c.QueryLog.Status(class).Dropped), "class", class.String())

@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/lru"
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/schema"
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
 	"github.com/tarn-db/tarn/internal/storage/parquetfile"
 )
 

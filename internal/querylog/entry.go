@@ -19,6 +19,8 @@ const (
 	maxLabel = 1024
 	// maxSteps is the most steps that are kept of a statement. Its totals cover the rest too.
 	maxSteps = 1000
+	// maxReads is the size past which no line is added to a statement's reads.
+	maxReads = 16 << 10
 	// heavyTime makes a statement heavy wherever it ran.
 	heavyTime = time.Second
 )
@@ -101,9 +103,12 @@ func (r Rule) kept(text string) string {
 	return printable(start)
 }
 
+// KeepsText is false if the rule keeps nothing that could quote a statement.
+func (r Rule) KeepsText() bool { return r.TextLimit > 0 || r.WithSQL }
+
 // keptMessage is empty if the statement could hold a password, or none of it is kept, since a message may quote any part of it.
 func keptMessage(e *Entry) string {
-	if e.Rule.TextLimit == 0 && !e.Rule.WithSQL || parser.MayHoldSecret(e.Text) {
+	if !e.Rule.KeepsText() || parser.MayHoldSecret(e.Text) {
 		return ""
 	}
 	return Rule{TextLimit: maxLabel}.kept(e.Failure.Message)
@@ -146,9 +151,20 @@ type Work struct {
 	Steps []Step // In the order in which they ended.
 	// Total has the first start, the first group and cluster, the most nodes, the last estimate, and the sums of delays, CPU and bytes.
 	Total Step
+	// Reads has a line for each of its first queries that a join index could have served. See package advice.
+	Reads string
 
 	adding   sync.Mutex
 	onWorker bool
+}
+
+// AddReads adds a line to Reads, unless it is empty.
+func (w *Work) AddReads(line string) {
+	w.adding.Lock()
+	defer w.adding.Unlock()
+	if line != "" && len(w.Reads) < maxReads {
+		w.Reads += line + "\n"
+	}
 }
 
 // Add is safe for concurrent use.

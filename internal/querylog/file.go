@@ -23,7 +23,7 @@ import (
 // Numbers are big-endian, and times are [Micros]. A checksum is the CRC-32C of the rest of its header or frame.
 // The header is written again after the frames that it counts, and whatever lies beyond its size is not read.
 const (
-	formatVersion = 2
+	formatVersion = 3
 	headerSize    = 1 + 5*8 + 4
 	frameHeadSize = 4 + 4 + 3*8
 	// maxRun is beyond any that is written, and keeps a damaged length from taking much memory.

@@ -29,8 +29,7 @@ func newConfig(t testing.TB) Config {
 	quiet := slog.New(slog.DiscardHandler)
 	store, err := bfs.Open("bfs", bfs.Options{FS: vfs.NewMem(), Log: quiet})
 	require.NoError(t, err)
-	txns, err := txn.NewManager(store)
-	require.NoError(t, err)
+	txns := txn.NewManager(store)
 	t.Cleanup(func() {
 		require.NoError(t, txns.Close())
 		require.NoError(t, store.Close())

@@ -17,6 +17,7 @@ import (
 //	end, first response, rows    the two times less the start
 //	code, message    if hasFailure
 //	count, total, number of steps, steps    if hasWork
+//	reads            if hasReads
 //	use              if hasUse
 //
 // So a prepared statement that is run again takes about 13 bytes.
@@ -28,6 +29,7 @@ const (
 	hasFailure
 	hasWork
 	hasUse
+	hasReads
 )
 
 // maxShared is the most texts that a run shares. They are searched for each prepared statement.
@@ -88,6 +90,9 @@ func (w *runWriter) add(e *Entry) {
 	}
 	if e.Work != nil && e.Work.Count > 0 {
 		flags, data = flags|hasWork, appendWork(data, e.Work)
+		if e.Work.onWorker && e.Work.Reads != "" {
+			flags, data = flags|hasReads, appendString(data, e.Work.Reads)
+		}
 	}
 	if e.Use.Workload.ID != 0 {
 		flags, data = flags|hasUse, w.appendUse(data, &e.Use)
@@ -198,6 +203,9 @@ func (r *runReader) next() bool {
 	}
 	if e.Work = nil; flags&hasWork != 0 {
 		e.Work = r.readWork()
+	}
+	if r.work.Reads = ""; flags&hasReads != 0 {
+		r.work.Reads = r.string()
 	}
 	if e.Use = (Use{}); flags&hasUse != 0 {
 		r.readUse(&e.Use)

@@ -207,7 +207,7 @@ func (s *Session) Rest() *time.Timer {
 
 // Metrics serves the engine's figures to whoever the caller has admitted.
 func (e *Engine) Metrics() http.Handler {
-	return metrics.Handler(metrics.Sources{Workloads: e.workloads, Sessions: e.clients.Registry, QueryLog: e.clients.queries, Node: e.node, Members: e.txns.Members()})
+	return metrics.Handler(metrics.Sources{Workloads: e.workloads, Sessions: e.clients.Registry, QueryLog: e.clients.queries, Node: e.node, Results: e.results, Members: e.txns.Members()})
 }
 
 // Ready reports whether a user could now log in: the catalog can be read, and there is room for a session.

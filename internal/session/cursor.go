@@ -68,7 +68,7 @@ func (r *run) cursorQuery(st *ast.Declare) (*Result, error) {
 	if slices.ContainsFunc(q.Parts, func(p *plan.Part) bool { return p.Change != nil }) {
 		return nil, sqlerr.Unsupported("a cursor whose query changes rows")
 	}
-	rows, err := r.start(q)
+	rows, err := r.start(q, r)
 	if err != nil {
 		return nil, err
 	}

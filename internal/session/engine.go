@@ -27,6 +27,7 @@ import (
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/exec/feed"
+	"github.com/tarn-db/tarn/internal/exec/resultcache"
 	"github.com/tarn-db/tarn/internal/exec/sequence"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 	"github.com/tarn-db/tarn/internal/external"
@@ -87,6 +88,7 @@ type Engine struct {
 	ddl        *ddl.Executor
 	sequences  *sequence.Store
 	plans      *plancache.Cache
+	results    *resultcache.Cache
 	systemRows *dictionary.Cache
 	clients    *clients
 	workloads  *workload.Manager
@@ -157,6 +159,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 	e.systemRows = dictionary.NewCache(cfg.CoordinatorMemory() / 6)
 	e.dml = &dml.Executor{Tables: e.tables, Trees: e.trees, Dispatcher: e.dispatcher, Catalog: e.catalog}
 	e.plans = plancache.New(e.dispatcher, e.dml, cfg.CoordinatorMemory()/16)
+	e.openResults(cfg)
 	e.sequences = sequence.NewStore(e.txns, e.catalog)
 	e.closers = append(e.closers, e.sequences.Close)
 	e.ddl = &ddl.Executor{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarn-db/tarn/internal/exec/dispatch"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/explain"
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -24,6 +25,7 @@ type explanation struct {
 	rows     int64 // That the statement returned or changed.
 	planning time.Duration
 	creates  *ast.CreateTable
+	recalled bool
 }
 
 func (r *run) explain(st *ast.Explain) (*Result, error) {
@@ -50,6 +52,9 @@ func (r *run) explain(st *ast.Explain) (*Result, error) {
 		x.steps.Create(x.creates)
 	}
 	lines := x.steps.Lines(m == nil && x.creates == nil || m != nil && m.Returning > 0)
+	if x.recalled {
+		lines = append(lines, "The rows came from the result cache, in place of these steps. To run them, SET result_cache = off.")
+	}
 	if x.analyze {
 		lines = append(lines, fmt.Sprintf("Rows: %d", x.rows))
 	}
@@ -122,7 +127,11 @@ func (x *explanation) bindLocking(st *ast.Locking) (*plan.Query, *plan.Modify, e
 // tell adds the steps of q's parts, of q, and of the change that applies its rows, if m is set.
 func (x *explanation) tell(q *plan.Query, m *plan.Modify, running bool) error {
 	began := time.Now()
-	w, err := x.prepareWork(q)
+	var reader dispatch.Reader
+	if running && m == nil {
+		reader = x.run
+	}
+	w, err := x.prepareWork(q, reader)
 	if err != nil {
 		return err
 	}
@@ -138,6 +147,7 @@ func (x *explanation) tell(q *plan.Query, m *plan.Modify, running bool) error {
 			return err
 		}
 		if i == len(w.parts) {
+			x.recalled = job.Recalled()
 			break
 		}
 		p := w.parts[i]

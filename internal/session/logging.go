@@ -220,11 +220,17 @@ func (r *run) stepObserver() func(dispatch.StepReport) {
 	if running == nil {
 		return nil
 	}
-	if running.Work == nil {
-		running.Work = &querylog.Work{}
+	work := running.work()
+	return func(report dispatch.StepReport) {
+		work.Add(loggedStep(report), report.Kind != "row" && report.Kind != dispatch.CacheStep)
 	}
-	work := running.Work
-	return func(report dispatch.StepReport) { work.Add(loggedStep(report), report.Kind != "row") }
+}
+
+func (r *record) work() *querylog.Work {
+	if r.Work == nil {
+		r.Work = &querylog.Work{}
+	}
+	return r.Work
 }
 
 func loggedStep(r dispatch.StepReport) querylog.Step {

@@ -32,7 +32,7 @@ func (o outside) BeginEffects() error {
 func (o outside) Cluster() *dispatch.Crew { return o.crew(&schema.Relation{}) }
 
 func (o outside) Start(q *plan.Query, keeper dispatch.Keeper) (*dispatch.Rows, error) {
-	w, err := o.prepareWork(q)
+	w, err := o.prepareWork(q, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -28,9 +28,12 @@ type work struct {
 	outcomes map[*plan.Modify]*explain.Outcome // Nil unless the work is measured.
 }
 
-// prepareWork plans q. The caller either starts the work or closes it.
-func (r *run) prepareWork(q *plan.Query) (*work, error) {
+// prepareWork plans q, whose reader may be nil. The caller either starts the work or closes it.
+func (r *run) prepareWork(q *plan.Query, reader dispatch.Reader) (*work, error) {
 	w := &work{run: r}
+	if len(q.Parts) > 0 {
+		reader = nil
+	}
 	var queries []*plan.Query
 	for _, p := range q.Parts {
 		if p.Read || p.Change != nil {
@@ -38,7 +41,7 @@ func (r *run) prepareWork(q *plan.Query) (*work, error) {
 		}
 	}
 	for _, q := range append(queries, q) {
-		job, err := r.engine.dispatcher.Prepare(r.ctx, r.tx, q, r.env)
+		job, err := r.engine.dispatcher.PrepareFor(r.ctx, r.tx, q, r.env, reader)
 		if err != nil {
 			w.close()
 			return nil, err

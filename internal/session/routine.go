@@ -68,7 +68,7 @@ func (r runner) Statement(role schema.ID, body func(binder.Runner, *types.Env)) 
 }
 
 func (r runner) Query(q *plan.Query, visit func([]types.Value) error) error {
-	rows, err := r.start(q)
+	rows, err := r.start(q, nil)
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,8 @@ func (e *Engine) openRows(ctx context.Context, cfg Config) error {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the data folder is that of a cluster's member, and does not hold all the data").
 			WithHint("Start it with --peer-listen and --peers.")
 	}
-	e.txns, err = txn.NewManager(rows)
-	return err
+	e.txns = txn.NewManager(rows)
+	return nil
 }
 
 func (e *Engine) join(ctx context.Context, cfg Config) (err error) {

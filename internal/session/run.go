@@ -110,12 +110,12 @@ func (r *run) query(st ast.Statement) (*plan.Query, *dispatch.Rows, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	rows, err := r.start(q)
+	rows, err := r.start(q, r)
 	return q, rows, err
 }
 
-func (r *run) start(q *plan.Query) (*dispatch.Rows, error) {
-	w, err := r.prepareWork(q)
+func (r *run) start(q *plan.Query, reader dispatch.Reader) (*dispatch.Rows, error) {
+	w, err := r.prepareWork(q, reader)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (r *run) write(m *plan.Modify) (int64, error) { return r.apply(m, discardRo
 func discardRows(arrow.RecordBatch) error { return nil }
 
 func (r *run) apply(m *plan.Modify, returned func(arrow.RecordBatch) error) (int64, error) {
-	w, err := r.prepareWork(m.Source)
+	w, err := r.prepareWork(m.Source, nil)
 	if err != nil {
 		return 0, err
 	}

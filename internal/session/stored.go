@@ -120,7 +120,7 @@ func (d definer) stored(target plan.Target, q *plan.Query, err error) (plan.Targ
 // start starts a query that sees all that the definition has written so far.
 func (d definer) start(q *plan.Query) (*dispatch.Rows, error) {
 	d.tx.NextStep()
-	return d.run.start(q)
+	return d.run.start(q, nil)
 }
 
 // write does the same for a change, whose join indexes catch up before any definition changes again.

@@ -20,8 +20,7 @@ import (
 func startOnDisk(b *testing.B, files vfs.FS) *Manager {
 	s, err := bfs.Open(b.TempDir(), bfs.Options{FS: files, Memory: 2 << 30})
 	require.NoError(b, err)
-	m, err := NewManager(s)
-	require.NoError(b, err)
+	m := NewManager(s)
 	b.Cleanup(func() { require.NoError(b, m.Close()); require.NoError(b, s.Close()) })
 	return m
 }

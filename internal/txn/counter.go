@@ -21,6 +21,14 @@ type counter struct {
 	used, limit int64  // The last number handed out, and the last that the store knows may be.
 }
 
+func counterIn(counters *sync.Map, key bfs.Key) *counter {
+	entry, found := counters.Load(string(key))
+	if !found {
+		entry, _ = counters.LoadOrStore(string(key), &counter{})
+	}
+	return entry.(*counter)
+}
+
 type reservation struct {
 	Key bfs.Key
 	N   int64
@@ -42,11 +50,7 @@ func (m *Manager) ReserveAny(key bfs.Key, n int64) (first int64, err error) {
 	if m.cluster == nil {
 		return m.reserve(key, n)
 	}
-	entry, found := m.stocks.Load(string(key))
-	if !found {
-		entry, _ = m.stocks.LoadOrStore(string(key), &counter{})
-	}
-	c := entry.(*counter)
+	c := counterIn(&m.stocks, key)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.used+n > c.limit {
@@ -61,11 +65,7 @@ func (m *Manager) ReserveAny(key bfs.Key, n int64) (first int64, err error) {
 }
 
 func (m *Manager) reserve(key bfs.Key, n int64) (first int64, err error) {
-	entry, found := m.counters.Load(string(key))
-	if !found {
-		entry, _ = m.counters.LoadOrStore(string(key), &counter{})
-	}
-	c, store := entry.(*counter), m.store
+	c, store := counterIn(&m.counters, key), m.store
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for {

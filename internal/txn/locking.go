@@ -138,7 +138,7 @@ func (t *Txn) CheckUnchanged(key bfs.Key) error {
 	if p := t.presumed; p.pending() {
 		p.checks = append(p.checks, p.arena.Copy(key))
 	}
-	if changed := m.changes.of(key.Space(), key.ID()); changed != nil && Timestamp(changed.Load()) <= t.at {
+	if changed := m.changes.of(key.Space(), key.ID()); changed != nil && changed.Load() <= t.at {
 		return nil
 	}
 	last, err := m.store.LastWrite(key)

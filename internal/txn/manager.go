@@ -68,8 +68,8 @@ type Manager struct {
 	observers []Observer
 }
 
-// NewManager takes charge of a single server's store, and undoes the loads that a crash interrupted.
-func NewManager(store *bfs.Store) (*Manager, error) { return newManager(time.Now, store), nil }
+// NewManager takes charge of a single server's store.
+func NewManager(store *bfs.Store) *Manager { return newManager(time.Now, store) }
 
 func newManager(wall func() time.Time, store *bfs.Store) *Manager {
 	m := &Manager{store: store, writeLimit: MaxBufferedWrites, spillAt: maxSpillAt, members: member.NewAlone(member.Addresses{}, member.Release())}

@@ -148,7 +148,7 @@ func TestFlight(t *testing.T) {
 	s := shared.Another(t, "--flight", "127.0.0.1:0")
 	for name, test := range map[string]func(*testing.T, *client){
 		"types": testTypes, "parameters": testParameters, "transactions": testTransactions, "logins": testLogins,
-		"results": testResults, "cancel": testCancel, "metadata": testMetadata, "ingestion": testIngestion,
+		"results": testResults, "cancel": testCancel, "metadata": testMetadata, "ingestion": testIngestion, "result cache": testResultCache,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -422,4 +422,16 @@ func TestTLS(t *testing.T) {
 	c.expect("true|tarn", "SELECT ssl, current_database() FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
 	c.start(endless)
 	require.NoError(t, s.Stop())
+}
+
+func testResultCache(t *testing.T, c *client) {
+	const query = "select count(*), min(a) from t"
+	process.Run(t, c.pg, "create table t (a int); insert into t values (1); alter database "+c.database+" set result_cache = on")
+	c, err := c.logIn("admin", c.server.Password)
+	require.NoError(t, err)
+	c.expect("1|1", query)
+	c.expect("1|1", query)
+	process.Run(t, c.pg, "insert into t values (0)")
+	c.expect("2|0", query)
+	c.await("1", "select count(*) from dbc.QryLogV where DatabaseName = current_database() and ResultCacheFlag = 'T'")
 }

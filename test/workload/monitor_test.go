@@ -47,6 +47,7 @@ func TestMetricsAndHealth(t *testing.T) {
 		`tarn_workload_events_total{event="rejected",workload="@"} 1`,
 		`tarn_request_duration_seconds_count{workload="@"} 2`,
 		`tarn_request_duration_seconds_bucket{workload="@",le="600"} 2`,
+		`tarn_result_cache_lookups_total{outcome="hit"} 0`,
 		`# TYPE go_goroutines gauge`,
 	} {
 		require.Contains(t, body, s.named(line)+"\n")

@@ -21,8 +21,7 @@ var (
 func newRecords(t *testing.T) *txn.Manager {
 	rows, err := bfs.Open("bfs", bfs.Options{FS: vfs.NewMem()})
 	require.NoError(t, err)
-	txns, err := txn.NewManager(rows)
-	require.NoError(t, err)
+	txns := txn.NewManager(rows)
 	t.Cleanup(func() {
 		require.NoError(t, txns.Close())
 		require.NoError(t, rows.Close())

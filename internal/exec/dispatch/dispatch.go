@@ -81,6 +81,8 @@ type Job struct {
 	parts      map[*plan.Part]*spool.Spool
 	snapshots  map[tableAt]*ofs.Snapshot
 	closers    []func()
+	reader     Reader // May be nil.
+	reuse      reuse
 }
 
 type tableAt struct {
@@ -90,9 +92,14 @@ type tableAt struct {
 
 // Prepare plans q, and may change it. The caller either starts the job or closes it.
 func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env) (*Job, error) {
+	return d.PrepareFor(ctx, tx, q, env, nil)
+}
+
+// PrepareFor is [Dispatcher.Prepare] for a query that may have a reader, and so be answered by the result cache.
+func (d *Dispatcher) PrepareFor(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env, reader Reader) (*Job, error) {
 	governor.KeepListening()
 	q = d.withJoinIndexes(tx, q)
-	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}}
+	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}, reader: reader}
 	d.estimate(q)
 	if err := j.plan(ctx, j.root); err != nil {
 		j.Close()

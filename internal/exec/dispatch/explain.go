@@ -9,7 +9,14 @@ import (
 
 // Explain adds the job's steps to w, with what happened in each if the job was measured and has ended.
 // It reads no rows.
-func (j *Job) Explain(ctx context.Context, w *explain.Writer) error { return j.explain(ctx, w, j.root) }
+func (j *Job) Explain(ctx context.Context, w *explain.Writer) error {
+	for _, snapshot := range j.snapshots {
+		if j.Recalled() { // It has ended, and its steps are written only now.
+			defer snapshot.Close()
+		}
+	}
+	return j.explain(ctx, w, j.root)
+}
 
 func (j *Job) explain(ctx context.Context, w *explain.Writer, t *task) error {
 	if t.attempt != nil {

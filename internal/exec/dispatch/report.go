@@ -2,9 +2,12 @@ package dispatch
 
 import "time"
 
+// CacheStep is the kind of step that takes its rows from the result cache.
+const CacheStep = "cache"
+
 // StepReport is what one step of a job did, on all the nodes that ran it.
 type StepReport struct {
-	Kind string // "row" for the row executor, "feed" for a read of BFS for a worker, "worker" or "write".
+	Kind string // "row" for the row executor, "feed" for a read of BFS for a worker, "worker", "write" or [CacheStep].
 	// Group and Cluster name where it ran. They are empty for the primary.
 	Group, Cluster string
 	Began, Ended   time.Time

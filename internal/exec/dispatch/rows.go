@@ -2,9 +2,12 @@ package dispatch
 
 import (
 	"context"
+	"errors"
+	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarn-db/tarn/internal/exec/resultcache"
 	"github.com/tarn-db/tarn/internal/exec/spool"
 )
 
@@ -14,6 +17,7 @@ type Rows struct {
 	reader *spool.Reader
 	stop   func()
 	early  error
+	draft  *resultcache.Draft // Takes what Next returns; may be nil.
 }
 
 // RowsOf reads a spool, and closes it when done.
@@ -24,6 +28,7 @@ func RowsOf(s *spool.Spool) *Rows { return &Rows{spool: s, reader: s.Consume(), 
 func (j *Job) Start(ctx context.Context) *Rows {
 	out, rest, err := j.begin(ctx, j.root)
 	rows := RowsOf(out)
+	rows.draft = j.reuse.draft
 	if err == nil && rest != nil && rest.callsBack() {
 		rest, err = nil, j.runStep(ctx, rest, out)
 	}
@@ -56,10 +61,19 @@ func (r *Rows) Next(ctx context.Context) (arrow.RecordBatch, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	return r.reader.Next(ctx)
+	b, err := r.reader.Next(ctx)
+	switch {
+	case err == nil:
+		r.draft.Add(b)
+	case errors.Is(err, io.EOF):
+		r.draft.Keep()
+	default:
+		r.draft.Drop()
+	}
+	return b, err
 }
 
-// Each hands every remaining batch to visit, and closes the rows.
+// Each hands every remaining batch to visit, and closes the rows. The result cache does not keep them.
 func (r *Rows) Each(ctx context.Context, visit func(arrow.RecordBatch) error) error {
 	defer r.Close()
 	return r.reader.Each(ctx, visit)
@@ -68,5 +82,6 @@ func (r *Rows) Each(ctx context.Context, visit func(arrow.RecordBatch) error) er
 // Close stops the work and waits for it. It may be called again.
 func (r *Rows) Close() {
 	r.stop()
+	r.draft.Drop()
 	r.spool.Close()
 }

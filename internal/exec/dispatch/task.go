@@ -46,6 +46,11 @@ func (j *Job) plan(ctx context.Context, t *task) error {
 }
 
 func (j *Job) planForWorker(ctx context.Context, t *task) (err error) {
+	if t == j.root && j.reader != nil {
+		if err := j.identify(ctx); err != nil {
+			return err
+		}
+	}
 	var stages []planner.Stage
 	if planner.NeedsCoordinator(t.query.Input) {
 		if stages, err = planner.Cut(t.query, rowexec.Supports); err != nil {
@@ -85,6 +90,13 @@ func (j *Job) begin(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 		a.gaveWay = true
 		if err := j.askAgain(j.planForWorker(ctx, t)); err != nil {
 			return fresh(), nil, err
+		}
+	}
+	if t == j.root {
+		if out, err = j.recall(); err != nil {
+			return fresh(), nil, err
+		} else if out != nil {
+			return out, nil, nil
 		}
 	}
 	if t.step != nil {

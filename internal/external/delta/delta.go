@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/tarn-db/tarn/internal/external/lake"
+	"github.com/tarn-db/tarn/internal/lru"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
 )
 
 const cacheBytes = 512 << 20

@@ -18,8 +18,8 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/external/lake"
+	"github.com/tarn-db/tarn/internal/lru"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
 )
 
 const (

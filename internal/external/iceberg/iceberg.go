@@ -20,9 +20,9 @@ import (
 
 	"github.com/tarn-db/tarn/internal/external/iceberg/metadata"
 	"github.com/tarn-db/tarn/internal/external/lake"
+	"github.com/tarn-db/tarn/internal/lru"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
 )
 
 const (

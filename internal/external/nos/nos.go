@@ -12,12 +12,12 @@ import (
 	"github.com/tarn-db/tarn/internal/external"
 	"github.com/tarn-db/tarn/internal/external/authorization"
 	"github.com/tarn-db/tarn/internal/ingest/reject"
+	"github.com/tarn-db/tarn/internal/lru"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
 	"github.com/tarn-db/tarn/internal/textfile"
 )
 

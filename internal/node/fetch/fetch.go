@@ -26,10 +26,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/tarn-db/tarn/internal/lru"
 	"github.com/tarn-db/tarn/internal/node/cache"
 	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/storage/objstore"
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
 	"github.com/tarn-db/tarn/internal/storage/remote"
 )
 

@@ -57,7 +57,7 @@ func (s *Store) BecomeMember(elsewhere Elsewhere, horizon Timestamp) {
 	s.elsewhere = elsewhere
 	s.replaying.Store(uint64(s.Ceiling()))
 	s.garbage.horizon.Store(uint64(min(horizon, s.garbage.swept)))
-	s.garbage.refused.Store(uint64(horizon))
+	s.garbage.refused.Store(horizon)
 }
 
 // Share returns what [Store.SetShare] set.
@@ -84,18 +84,10 @@ func (s *Store) resetFamilies() {
 }
 
 // Refuse makes reads of [SpreadSpace] before horizon fail, since some member may have swept that far.
-func (s *Store) Refuse(horizon Timestamp) { raise(&s.garbage.refused, uint64(horizon)) }
+func (s *Store) Refuse(horizon Timestamp) { s.garbage.refused.Raise(horizon) }
 
 // Refused returns the time before which reads fail.
-func (s *Store) Refused() Timestamp { return Timestamp(s.garbage.refused.Load()) }
-
-func raise(n *atomic.Uint64, to uint64) {
-	for {
-		if old := n.Load(); old >= to || n.CompareAndSwap(old, to) {
-			return
-		}
-	}
-}
+func (s *Store) Refused() Timestamp { return s.garbage.refused.Load() }
 
 // Version reads a row for another member.
 func (s *Store) Version(key Key, at Timestamp) (Version, error) {

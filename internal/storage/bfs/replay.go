@@ -107,7 +107,7 @@ func (r *Replay) Finish(last Timestamp) error {
 		return storageError(err)
 	}
 	s.replaying.Store(uint64(last))
-	s.ceiling.Store(uint64(last))
+	s.ceiling.Store(last)
 	for _, correct := range r.after {
 		correct()
 	}

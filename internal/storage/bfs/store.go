@@ -65,7 +65,7 @@ type Store struct {
 	tableOptions sstable.WriterOptions
 	disk         *disk
 	log          *slog.Logger
-	ceiling      atomic.Uint64 // See [Store.Ceiling].
+	ceiling      Latest // See [Store.Ceiling].
 	collecting   sync.Mutex
 	failure      atomic.Pointer[error] // The first write that failed.
 
@@ -216,9 +216,9 @@ func (s *Store) readState(dir string) error {
 	if err != nil {
 		return err
 	}
-	s.ceiling.Store(ceiling)
+	s.ceiling.Store(Timestamp(ceiling))
 	s.garbage.horizon.Store(ceiling)
-	s.garbage.refused.Store(ceiling)
+	s.garbage.refused.Store(Timestamp(ceiling))
 	// The clock starts at the ceiling, which the record may have passed.
 	s.garbage.swept, s.garbage.stored, s.garbage.unnoted = Timestamp(min(swept, ceiling)), Timestamp(min(swept, ceiling)), Timestamp(ceiling)
 	return s.findLoads()

@@ -36,7 +36,7 @@ type note struct {
 // filled their room, the rows are found by the range of timestamps that Pebble keeps for each block.
 type garbage struct {
 	horizon atomic.Uint64 // The Timestamp up to which sweeping has begun.
-	refused atomic.Uint64 // Reads before this one fail. It is never the earlier.
+	refused Latest        // Reads before this one fail. It is never the earlier.
 
 	mu         sync.Mutex
 	notes      []note

@@ -110,7 +110,7 @@ const ceilingStep = 1 << (13 + counterBits)
 
 // Ceiling returns a timestamp at or a few milliseconds after every commit in the
 // store. A clock that starts there does not go back across a restart.
-func (s *Store) Ceiling() Timestamp { return Timestamp(s.ceiling.Load()) }
+func (s *Store) Ceiling() Timestamp { return s.ceiling.Load() }
 
 // applyAt makes b, which holds the mutations, durable together with a ceiling that covers ts.
 func (s *Store) applyAt(b *pebble.Batch, ts Timestamp, mutations []Mutation) error {
@@ -122,7 +122,7 @@ func (s *Store) applyAt(b *pebble.Batch, ts Timestamp, mutations []Mutation) err
 	if err := s.applyDurablyWhile(b, func() { s.applied(ts, mutations) }); err != nil {
 		return err
 	}
-	raise(&s.ceiling, ceiling)
+	s.ceiling.Raise(Timestamp(ceiling))
 	return nil
 }
 

@@ -96,8 +96,7 @@ func openFixture(t *testing.T, objects *objstore.Store, policy Policy) *fixture 
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	rows, err := bfs.Open("bfs", bfs.Options{FS: vfs.NewMem(), Memory: 8 << 20, Log: log})
 	require.NoError(t, err)
-	txns, err := txn.NewManager(rows)
-	require.NoError(t, err)
+	txns := txn.NewManager(rows)
 	spools, err := spool.NewStore(t.TempDir(), 64<<20, 1<<30)
 	require.NoError(t, err)
 	f := &fixture{T: t, files: &watchedObjects{Store: objects}}

@@ -261,7 +261,7 @@ func (s *Store) Describe(ctx context.Context, r txn.Reader, t *schema.Relation) 
 	if err != nil {
 		return Description{}, err
 	}
-	d := Description{Version: v.pointer.Version + v.delta.Commits, Rows: v.rows(), DeltaRows: int64(v.delta.Held.OrCardinality(v.delta.Superseded))}
+	d := Description{Version: v.version(), Rows: v.rows(), DeltaRows: int64(v.delta.Held.OrCardinality(v.delta.Superseded))}
 	for object := range v.tree.Objects() {
 		d.Objects++
 		d.Bytes += object.Size

@@ -1,4 +1,5 @@
-// Package dbql shows the query log under Teradata's names, and has the functions that read query bands.
+// Package dbql shows the query log under Teradata's names, what the result cache and the adviser make of
+// its queries, and the functions that read query bands.
 //
 // A role sees the statements of the sessions that logged in as it; a superuser, or a role with the privileges of
 // pg_read_all_stats, sees all. Rows are streamed from the log's files, and only the columns that a query
@@ -13,7 +14,10 @@ import (
 
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/cluster/member"
+	"github.com/tarn-db/tarn/internal/exec/resultcache"
 	"github.com/tarn-db/tarn/internal/querylog"
+	"github.com/tarn-db/tarn/internal/sql/binder"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
@@ -22,6 +26,8 @@ import (
 type Host interface {
 	Backend() *activity.Backend
 	QueryLog() *querylog.Log
+	ResultCaches(context.Context) ([]member.Reply[resultcache.Status], member.Absent)
+	Binder(context.Context) *binder.Binder
 }
 
 func host(d *dictionary.Dictionary) Host { return d.Host().(Host) }
@@ -79,12 +85,7 @@ func (t table) read(d *dictionary.Dictionary, request *types.SystemRead) error {
 			cells = append(cells, cell{t.columns[at].value, request.Into[i]})
 		}
 	}
-	r, user := &row{}, d.Rights().Role
-	if seesAll(d) {
-		user = querylog.Everyone
-	} else if user == querylog.Everyone {
-		return nil
-	}
+	r := &row{}
 	emit := func() error {
 		for _, c := range cells {
 			*c.into = c.value(r)
@@ -94,10 +95,21 @@ func (t table) read(d *dictionary.Dictionary, request *types.SystemRead) error {
 	classes := slices.DeleteFunc(slices.Clone(querylog.Classes[:]), func(class querylog.Class) bool {
 		return request.Key >= 0 && request.Value.Str() != class.String()
 	})
-	absent, err := host(d).QueryLog().ScanEverywhere(d.Context(), classes, user, func(e *querylog.Entry) error {
+	return scanVisible(d, classes, func(e *querylog.Entry) error {
 		r.Entry = e
 		return t.each(r, emit)
 	})
+}
+
+// scanVisible visits the entries that the role may see.
+func scanVisible(d *dictionary.Dictionary, classes []querylog.Class, visit func(*querylog.Entry) error) error {
+	user := d.Rights().Role
+	if seesAll(d) {
+		user = querylog.Everyone
+	} else if user == querylog.Everyone {
+		return nil
+	}
+	absent, err := host(d).QueryLog().ScanEverywhere(d.Context(), classes, user, visit)
 	host(d).Backend().WarnLater(absent.Warning("query log"))
 	return cmp.Or(err, context.Cause(d.Context()))
 }

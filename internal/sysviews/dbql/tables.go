@@ -172,7 +172,7 @@ func init() {
 	table{
 		names: []string{"dbqlogtbl", "qrylogv"},
 		columns: slices.Concat(statementColumns, measures(total), useColumns,
-			unmeasured("maxampcputime float8, minampcputime float8, parsercputime float8, reqphysio int8")),
+			unmeasured("maxampcputime float8, minampcputime float8, parsercputime float8, reqphysio int8"), []column{resultCacheFlag}),
 		each: func(_ *row, emit func() error) error { return emit() },
 	}.add()
 	table{

@@ -77,7 +77,7 @@ func newWorld(t interface {
 }, memory int64) *world {
 	store := must(bfs.Open("bfs", bfs.Options{FS: vfs.NewMem()}))
 	t.Cleanup(func() { require.NoError(t, store.Close()) })
-	w := &world{TestingT: t, txns: must(txn.NewManager(store)), cache: NewCache(memory)}
+	w := &world{TestingT: t, txns: txn.NewManager(store), cache: NewCache(memory)}
 	w.Catalog = catalog.New(w.txns)
 	require.NoError(t, w.Bootstrap(context.Background()))
 	w.do(func(tx *txn.Txn) {

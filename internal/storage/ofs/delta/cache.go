@@ -3,8 +3,8 @@ package delta
 import (
 	"slices"
 
+	"github.com/tarn-db/tarn/internal/lru"
 	"github.com/tarn-db/tarn/internal/storage/bfs"
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/apache/iceberg-go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarn-db/tarn/internal/lru"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
 )
 
 // parallelRequests bounds the requests that one read or write of a tree has under way.

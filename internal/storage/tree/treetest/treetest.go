@@ -27,9 +27,7 @@ type System struct {
 func Open(t testing.TB, files vfs.FS) *System {
 	store, err := bfs.Open("bfs", bfs.Options{FS: files, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
-	s := &System{}
-	s.Txns, err = txn.NewManager(store)
-	require.NoError(t, err)
+	s := &System{Txns: txn.NewManager(store)}
 	s.OpenTrees(t)
 	t.Cleanup(func() {
 		require.NoError(t, s.Trees.Close())

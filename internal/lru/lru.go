@@ -49,3 +49,10 @@ func (c *Cache[K, V]) Put(key K, value V, size int64) {
 		c.items.RemoveOldest()
 	}
 }
+
+// Usage returns the number of values, and their bytes.
+func (c *Cache[K, V]) Usage() (values int, bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.items.Len(), c.size
+}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tarn-db/tarn/internal/storage/ofs/lru"
+	"github.com/tarn-db/tarn/internal/lru"
 )
 
 func TestDropsTheLeastRecentlyUsed(t *testing.T) {
