@@ -8,7 +8,7 @@ const (
 	// mostSaved is how much unused time may be saved up.
 	mostSaved = 5 * time.Minute
 	// rebuildPerValue is about what it takes to sort one value into a segment.
-	rebuildPerValue = 60 * time.Nanosecond
+	rebuildPerValue = 100 * time.Nanosecond
 )
 
 // Budget is the time that tuning may take. The zero value is full.

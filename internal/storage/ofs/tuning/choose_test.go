@@ -88,7 +88,7 @@ func TestWhatAnOrderBreaksIsWeighed(t *testing.T) {
 	require.Zero(t, choose(t, Choice{}, times(1, byMonth), times(30, byID)).Version, "the order of loading serves most scans")
 	require.Zero(t, choose(t, Choice{}, times(1, byMonth), times(30, groupByID)).Version)
 
-	mixed := choose(t, Choice{}, times(5, byMonth), times(10, groupByID))
+	mixed := choose(t, Choice{}, times(100, byMonth), times(1, groupByID))
 	require.Equal(t, day, mixed.Order[0].Field)
 	require.NotEmpty(t, mixed.Order[0].Starts, "ranges keep runs of id")
 

@@ -14,7 +14,9 @@ const (
 	joinCost  = 4
 	groupCost = 30
 	// scatterCost is the share that a join or a grouping gains each time that its key is dealt into twice as many rising runs.
-	scatterCost = 0.035
+	scatterCost = 0.045
+	// No order may make a scan that costs heavyCost more than mostHarm times as costly as it is in the order of loading.
+	heavyCost, mostHarm = 10, 1.3
 
 	// manyValues in a sample mark a key whose hash table outgrows the processor's cache, so that its order matters.
 	manyValues = SampleRows / 4
@@ -35,10 +37,12 @@ type model struct {
 	sample *Sample
 	scans  []scan
 	zones  int
+	loaded *layout
 }
 
 func newModel(s *Sample, uses []Use, partners map[schema.ID]*Sample) *model {
 	m := &model{sample: s, zones: int(min(max(s.tableRows/step.ZoneRows, 1), mostZones))}
+	m.loaded = m.layout(nil)
 	for _, u := range uses {
 		played := scan{columns: float64(u.Columns), filters: s.filters(u.Where), keys: map[*column]float64{}}
 		for _, key := range u.Keys {
@@ -112,18 +116,35 @@ func (m *model) sorted(order []cut) []int {
 	return rows
 }
 
+func (m *model) layout(order []cut) *layout {
+	return &layout{rows: m.sorted(order), zones: m.zones, bounds: map[*column][]span{}, scatter: map[*column]float64{}}
+}
+
 // cost is the geometric mean of the scans' costs, so that a quick query counts as much as a slow one.
 func (m *model) cost(order []cut) float64 {
-	l := &layout{rows: m.sorted(order), zones: m.zones, bounds: map[*column][]span{}, scatter: map[*column]float64{}}
+	l := m.layout(order)
 	var logs float64
 	for _, s := range m.scans {
-		cost := fixedCost + s.columns*l.shareRead(s.filters)
-		for key, each := range s.keys {
-			cost += s.passes * each * (1 + scatterCost*l.doublings(key))
+		cost, before := m.scanCost(s, l), m.scanCost(s, m.loaded)
+		if before >= heavyCost && cost > mostHarm*before {
+			return math.Inf(1)
 		}
 		logs += math.Log(cost)
 	}
 	return math.Exp(logs / float64(len(m.scans)))
+}
+
+func (m *model) scanCost(s scan, l *layout) float64 {
+	cost := fixedCost + s.columns*l.shareRead(s.filters)
+	for key, each := range s.keys {
+		doublings, loaded := l.doublings(key), m.loaded.doublings(key)
+		// Order pays by bringing equal keys together. Ranges part those that were loaded apart much sooner than those that came together.
+		if doublings < loaded {
+			doublings = min(2*doublings, loaded)
+		}
+		cost += s.passes * each * (1 + scatterCost*doublings)
+	}
+	return cost
 }
 
 // layout is a sample in one order, and what has been worked out of that.
