@@ -38,6 +38,18 @@ type ComputeProfile struct {
 	Cooldown  time.Duration `json:"cooldown"`
 	Suspended bool          `json:"suspended,omitempty"`
 	Comment   string        `json:"comment,omitempty"`
+	// Trino is set if the profile stands for a cluster of Trino's. Its size and its counts then mean nothing.
+	Trino *TrinoCluster `json:"trino,omitempty"`
+}
+
+// TrinoCluster is a cluster that somebody else runs, and that reads our tables through the Iceberg catalog.
+type TrinoCluster struct {
+	Endpoint      string    `json:"endpoint"`
+	ByAdmin       bool      `json:"byAdmin,omitempty"` // A superuser wrote Endpoint.
+	Authorization schema.ID `json:"authorization,omitempty"`
+	Definer       schema.ID `json:"definer"`               // Who last set either, and must be able to use the authorization.
+	Catalog       string    `json:"catalog"`               // Trino's name for the Iceberg catalog.
+	CatalogUser   schema.ID `json:"catalogUser,omitempty"` // The role as which it logs in there, if that is known.
 }
 
 // The words that a session gives in place of a group's name, and that no group has.

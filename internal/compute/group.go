@@ -52,6 +52,10 @@ type profile struct {
 	open    bool
 	from    time.Time // From this time, and
 	until   time.Time // before this, open is right.
+
+	// These are what requests have found of a Trino cluster.
+	outage  *failure
+	greeted time.Time
 }
 
 func (p *profile) isOpen(now time.Time) bool {
@@ -175,7 +179,7 @@ func (g *group) chooseProfile(now time.Time) {
 	g.overBudget = budget > 0 && g.meter.ThisMonth(now).NodeSeconds() >= float64(budget)
 	candidates := make([]policy.Profile, len(g.profiles))
 	for i, p := range g.profiles {
-		candidates[i] = policy.Profile{Nodes: p.Nodes, MaxClusters: p.MaxClusters, Open: p.isOpen(now), Suspended: p.Suspended}
+		candidates[i] = policy.Profile{Nodes: p.Nodes, MaxClusters: p.MaxClusters, Open: p.isOpen(now), Suspended: p.Suspended || p.Trino != nil}
 	}
 	var chosen *profile
 	if i := policy.Serving(candidates); i >= 0 && !g.overBudget && g.fleet.life.Err() == nil {

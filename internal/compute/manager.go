@@ -72,6 +72,7 @@ func Open(config Config) (_ *Manager, err error) {
 	member.Duty(&m.office, sizeCall, (*fleet).size)
 	member.Duty(&m.office, statusCall, (*fleet).status)
 	m.serveLeases()
+	m.serveTrino()
 	m.resign = config.Members.WhileLeading(m.lead)
 	return m, nil
 }

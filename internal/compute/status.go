@@ -120,6 +120,8 @@ func (g *group) stateOf(p *profile) (ProfileState, string) {
 		return Failed, p.invalid.Error()
 	case !p.open:
 		return Hibernated, "outside its window until " + p.until.Format("2006-01-02 15:04 MST")
+	case p.Trino != nil:
+		return g.stateOfTrino(p)
 	case p != g.serving:
 		return Hibernated, "another active profile gets the queries"
 	case len(active) == 0 && delay != nil:

@@ -134,6 +134,9 @@ type notModified struct{}
 
 // loadTable looks the table up again once it is settled, so that the file and the right to it are of one moment.
 func (q *request) loadTable() (body any, err error) {
+	if q.PathValue("namespace") == PinnedNamespace {
+		return q.loadPinned()
+	}
 	var settled schema.ID
 	for body == nil && err == nil {
 		err = q.withTable(func(w *warehouse, t *schema.Relation) (err error) {

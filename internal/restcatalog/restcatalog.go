@@ -29,6 +29,8 @@ type Tables interface {
 	Settle(ctx context.Context, id schema.ID, patience time.Duration) error
 	// Metadata returns the URL and the content of that file.
 	Metadata(ctx context.Context, r txn.Reader, id schema.ID) (url string, content []byte, err error)
+	// EditionMetadata is Metadata for a file that may be an earlier one. The content is nil if there is no such file.
+	EditionMetadata(ctx context.Context, r txn.Reader, id schema.ID, edition string) (url string, content []byte, err error)
 }
 
 // Config is what a catalog is built on.
@@ -79,6 +81,7 @@ func New(cfg Config) http.Handler {
 	for _, e := range endpoints {
 		mux.Handle(e.method+" "+e.path, s.handle(e.serve))
 	}
+	mux.Handle("POST /v1/{prefix}/namespaces/"+PinnedNamespace+"/tables/{table}/metrics", s.handle(func(*request) (any, error) { return nil, nil }))
 	// Clients that are older than the list of endpoints call these unasked.
 	mux.Handle("GET /v1/{prefix}/namespaces/{namespace}/views", s.handle((*request).listViews))
 	mux.Handle("GET /v1/{prefix}/namespaces/{namespace}/views/{view}", s.handle((*request).loadView))

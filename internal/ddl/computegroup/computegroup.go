@@ -29,6 +29,8 @@ const maxProfiles = 32
 type Session interface {
 	// ComputeGroupName names the group that the session has chosen or has by default. It is empty if there is none.
 	ComputeGroupName() (string, error)
+	// CheckTrino fails unless a cluster may be reached as it is defined.
+	CheckTrino(*catalog.TrinoCluster) error
 }
 
 // Statement is one statement under way.
@@ -173,7 +175,7 @@ func (c *Statement) createProfile(s *ast.DefineCompute) error {
 	}
 	name := s.Profile
 	p := newProfile(name.Name, g)
-	if err := setProfileOptions(&p, s); err != nil {
+	if err := c.setProfileOptions(&p, s); err != nil {
 		return err
 	}
 	if g.IndexOf(p.Name) >= 0 {
@@ -192,7 +194,7 @@ func (c *Statement) createProfile(s *ast.DefineCompute) error {
 func (c *Statement) modify(s *ast.DefineCompute) error {
 	return c.edit(changing(s.ComputeTarget, "modify", s.Conditional), func(g *catalog.ComputeGroup, p *catalog.ComputeProfile) error {
 		if p != nil {
-			return setProfileOptions(p, s)
+			return c.setProfileOptions(p, s)
 		}
 		return setGroupOptions(g, s.Options)
 	})

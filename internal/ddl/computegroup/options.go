@@ -79,8 +79,10 @@ var profileOptions = options[catalog.ComputeProfile]{
 	},
 	"instance_type": func(p *catalog.ComputeProfile, o ast.Option) (err error) {
 		p.OwnType = true
-		p.Analytic, err = isAnalytic(o)
-		return err
+		if p.Analytic, err = isAnalytic(o); err != nil {
+			return takes(o, "'STANDARD', 'ANALYTIC' or 'TRINO'")
+		}
+		return nil
 	},
 	"min_compute_count": func(p *catalog.ComputeProfile, o ast.Option) (err error) {
 		p.MinClusters, err = clusters(o, 0)
@@ -125,8 +127,8 @@ func newProfile(name string, g *catalog.ComputeGroup) catalog.ComputeProfile {
 }
 
 // setProfileOptions also tests the options against each other, and against those that the statement leaves as they were.
-func setProfileOptions(p *catalog.ComputeProfile, s *ast.DefineCompute) error {
-	if err := profileOptions.apply(p, ast.ComputeProfileObject, s.Options); err != nil {
+func (c *Statement) setProfileOptions(p *catalog.ComputeProfile, s *ast.DefineCompute) error {
+	if err := c.applyProfileOptions(p, s); err != nil {
 		return err
 	}
 	// placeOf returns that of the first of some options that is stated, or 0.

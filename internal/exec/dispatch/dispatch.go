@@ -77,6 +77,7 @@ type Job struct {
 	keeper     Keeper
 	observer   func(StepReport)
 	placement  Placement
+	findTrino  TrinoFinder
 	replanned  func() error
 	parts      map[*plan.Part]*spool.Spool
 	snapshots  map[tableAt]*ofs.Snapshot
@@ -92,14 +93,14 @@ type tableAt struct {
 
 // Prepare plans q, and may change it. The caller either starts the job or closes it.
 func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env) (*Job, error) {
-	return d.PrepareFor(ctx, tx, q, env, nil)
+	return d.PrepareFor(ctx, tx, q, env, nil, nil)
 }
 
-// PrepareFor is [Dispatcher.Prepare] for a query that may have a reader, and so be answered by the result cache.
-func (d *Dispatcher) PrepareFor(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env, reader Reader) (*Job, error) {
+// PrepareFor is [Dispatcher.Prepare] for a query that may have a reader, and so be answered by the result cache; or a Trino cluster.
+func (d *Dispatcher) PrepareFor(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env, reader Reader, find TrinoFinder) (*Job, error) {
 	governor.KeepListening()
 	q = d.withJoinIndexes(tx, q)
-	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}, reader: reader}
+	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}, reader: reader, findTrino: find}
 	d.estimate(q)
 	if err := j.plan(ctx, j.root); err != nil {
 		j.Close()

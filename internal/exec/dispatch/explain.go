@@ -33,6 +33,14 @@ func (j *Job) explain(ctx context.Context, w *explain.Writer, t *task) error {
 	if t.step == nil {
 		return nil
 	}
+	if t.step.offloading != nil {
+		return j.explainOffloaded(ctx, w, t)
+	}
+	return j.explainOwn(ctx, w, t)
+}
+
+// explainOwn tells a task's step, as our own nodes run it.
+func (j *Job) explainOwn(ctx context.Context, w *explain.Writer, t *task) error {
 	if !j.measured {
 		if err := j.foresee(t); err != nil {
 			return err

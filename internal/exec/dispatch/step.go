@@ -27,6 +27,8 @@ type workerStep struct {
 	parts  []sqlgen.Part
 	digits []int // See [plan.Part.Digits].
 
+	offloading *offloading // Nil unless the request has a Trino cluster.
+
 	// These are set for a step of a cluster.
 	slots  int
 	shares map[*plan.Scan]*schema.PartitionKey // See [distribute.Step].
@@ -66,11 +68,15 @@ func (j *Job) planStep(ctx context.Context, q *plan.Query) (_ *workerStep, err e
 	if err != nil {
 		return nil, err
 	}
+	offloading, err := j.cutForTrino(q)
+	if err != nil {
+		return nil, err
+	}
 	planner.Optimize(q)
 	if uses := usesOf(q); uses != nil {
 		j.dispatcher.Tables.Observe(uses)
 	}
-	return &workerStep{query: q}, j.findForeign(ctx, q)
+	return &workerStep{query: q, offloading: offloading}, j.findForeign(ctx, q)
 }
 
 // complete reads all that a step needs from BFS, and then writes the step with the exact statistics of those rows.

@@ -127,7 +127,10 @@ func (j *Job) begin(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 
 // place runs a task's step on a compute cluster if one will take it, and otherwise completes it for the primary.
 func (j *Job) place(ctx context.Context, t *task) (out *spool.Spool, rest *workerStep, err error) {
-	if out, err = j.runOnCluster(ctx, t); out == nil && err == nil && plan.Operators(t.step.query.Input) != nil {
+	if out, err = j.runOnTrino(ctx, t); out == nil && err == nil {
+		out, err = j.runOnCluster(ctx, t)
+	}
+	if out == nil && err == nil && plan.Operators(t.step.query.Input) != nil {
 		out, err = j.runAlone(ctx, t)
 	}
 	if out != nil {

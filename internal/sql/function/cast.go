@@ -45,7 +45,7 @@ func Cast(from, to types.Type, context Context) (*Call, error) {
 }
 
 func castFunc(cuts bool) *Func {
-	f := &Func{Name: CastName, Params: []Param{{Pattern: Any}}, SQL: emitCast}
+	f := &Func{Name: CastName, Params: []Param{{Pattern: Any}}, SQL: emitCast, trino: trinoCast}
 	if cuts {
 		f.id = cutting
 	}

@@ -95,6 +95,9 @@ type Func struct {
 	fold    func(call *Call) *Fold
 	collect func(call *Call) Body
 
+	// trino returns the expression in Trino's SQL, or nothing; see [EmitTrino]. It may be nil.
+	trino func(site *Site) string
+
 	id       string           // Tells apart overloads with the same name and parameters; usually empty.
 	result   string           // The result as the signature names it.
 	safeFor  func(*Call) bool // Refines NeverFails by a call's types; may be nil.

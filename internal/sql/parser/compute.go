@@ -75,7 +75,11 @@ func (p *parser) computeOption() ast.Option {
 	}
 	o := ast.Option{Pos: p.tok.pos, Name: p.take()}
 	p.expect("(")
-	if o.Bare = p.accept("null"); !o.Bare {
+	switch o.Bare = p.accept("null"); {
+	case o.Bare:
+	case o.Name == "authorization":
+		o.List = p.name().Parts
+	default:
 		o.Value = p.optionValue()
 	}
 	p.expect(")")

@@ -12,6 +12,9 @@ import (
 )
 
 func (g *generator) expr(e plan.Expr) function.Operand {
+	if g.trino != nil {
+		return g.trinoExpr(e)
+	}
 	switch e := e.(type) {
 	case *plan.Column:
 		o, ok := g.operands[e]
@@ -263,7 +266,7 @@ func (g *generator) measures(measures []*plan.Measure) []function.Operand {
 		if m.Over != nil {
 			site.Over = g.over(m.Over)
 		}
-		values[i] = function.Emit(site)
+		values[i] = g.emit(site)
 	}
 	return values
 }

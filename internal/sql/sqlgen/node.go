@@ -14,6 +14,9 @@ import (
 func (g *generator) node(n plan.Node) source {
 	switch n := n.(type) {
 	case *plan.Scan:
+		if g.trino != nil {
+			return g.trinoScan(n)
+		}
 		if n.ReadsTree() {
 			return g.feed(n)
 		}
@@ -257,6 +260,10 @@ func (g *generator) columnsSQL(columns []*plan.Column) []string { return sqlOf(g
 func (g *generator) sort(n *plan.Sort) source {
 	src := g.open(n.Input)
 	src.tail = prefixed(" ORDER BY ", g.sortKeys(n.Keys))
+	if g.trino != nil {
+		src.tail += trinoLimits(n)
+		return src
+	}
 	if n.Limit != nil {
 		src.tail += " LIMIT " + g.expr(n.Limit).SQL
 	}

@@ -82,6 +82,7 @@ type generator struct {
 	lists     []List
 	callbacks function.Callbacks
 	aliases   int
+	trino     *trino // Nil if the SQL is for the engine.
 	// conditional is set inside an expression that may not use all of its arguments.
 	conditional bool
 	// branch holds the tests that lead to the CASE branch being written, in the current SELECT.

@@ -32,7 +32,8 @@ func init() {
 	addWithTable(groupView("computeprofiles", computeProfileRows, `computeprofilename text, computeprofileuniqname text, computeprofilestate text,
 		statereason text, computemapname text, nodecount int4, computeinstancetype text, mincomputecount int4, maxcomputecount int4,
 		activecomputecount int4, scalingpolicy text, cooldownperiod float8, starttime text, endtime text,
-		nextstarttime timestamptz, nextendtime timestamptz, commentstring text`))
+		nextstarttime timestamptz, nextendtime timestamptz, commentstring text,
+		endpoint text, authorizationname text, trinocatalog text, catalogusername text`))
 	status := groupView("computestatusv", clusterRows, `computeprofilename text, instancename text, computeinstancetype text, currentstate text,
 		lastreqstate text, statesince timestamptz, nodecount int4, livenodecount int4, activerequests int4, maxrequests int4`)
 	status.ID = 13010 // The id that follows from its X name is another table's.
@@ -143,12 +144,28 @@ func computeProfileRows(d *dictionary.Dictionary, g seenGroup, emit emit) error 
 		if err != nil {
 			return err
 		}
-		emit(row{
-			p.Name, uniqueName(p.Name, p.ID), status.State, g.only(asOperator, orNull(status.Reason)), mapName(p.Nodes), p.Nodes, instanceType(p.Analytic),
-			p.MinClusters, p.MaxClusters, active, "STANDARD", p.Cooldown.Minutes(), orNull(p.Start), orNull(p.End), nextStart, nextEnd, orNull(p.Comment),
-		})
+		clusters := row{mapName(p.Nodes), p.Nodes, instanceType(p.Analytic), p.MinClusters, p.MaxClusters, active, "STANDARD", p.Cooldown.Minutes()}
+		trino := make(row, 4)
+		if t := p.Trino; t != nil {
+			clusters = row{nil, nil, "TRINO", nil, nil, nil, nil, nil}
+			trino = trinoCells(d, g, t)
+		}
+		emit(slices.Concat(row{p.Name, uniqueName(p.Name, p.ID), status.State, g.only(asOperator, orNull(status.Reason))}, clusters,
+			row{orNull(p.Start), orNull(p.End), nextStart, nextEnd, orNull(p.Comment)}, trino))
 	}
 	return nil
+}
+
+// trinoCells names an authorization only in its own database, and to those who may see it.
+func trinoCells(d *dictionary.Dictionary, g seenGroup, t *catalog.TrinoCluster) row {
+	var authorization, user any
+	if r := d.Relation(t.Authorization); r != nil {
+		authorization = d.QualifiedName(r)
+	}
+	if role := d.Role(t.CatalogUser); role != nil {
+		user = role.Name
+	}
+	return row{g.only(asOwner, t.Endpoint), g.only(asOwner, authorization), t.Catalog, g.only(asOwner, user)}
 }
 
 // statusOf also counts the profile's active clusters.
