@@ -1,4 +1,4 @@
-.PHONY: build test test-interop test-faults test-adbc lint fuzz
+.PHONY: build test test-interop test-trino test-faults test-adbc lint fuzz
 
 build:
 	go build ./cmd/tarn
@@ -20,6 +20,10 @@ test-faults:
 
 test-adbc:
 	scripts/adbc.sh
+
+# This one installs Trino, which takes 750 MB.
+test-trino:
+	scripts/trino.sh
 
 # Runs each fuzz target in turn. go test runs only their seeds.
 FUZZTIME ?= 30s

@@ -51,6 +51,7 @@ type options struct {
 	runs            int
 	memory          string
 	queries         string
+	trino           bool
 	cold            bool
 	otherParameters bool
 	idle            time.Duration
@@ -112,7 +113,8 @@ func commands() *cobra.Command {
 			c.Flags().StringVar(&o.storage, "storage", "ofs", "where Tarn keeps the tables: ofs, or bfs with their primary keys")
 			c.Flags().StringVar(&o.postgres, "postgres", "", postgresUsage)
 			c.Flags().StringVar(&o.dialect, "dialect", "", dialectUsage)
-			c.MarkFlagsMutuallyExclusive("dialect", "storage")
+			c.Flags().BoolVar(&o.trino, "trino", false, "also time Trino, from conda-forge, on the same tables")
+			c.MarkFlagsMutuallyExclusive("dialect", "storage", "trino")
 			c.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "how long PostgreSQL may take over a query")
 			c.PreRunE = func(*cobra.Command, []string) error {
 				if o.storage != "ofs" && o.storage != "bfs" || o.timeout < time.Millisecond {

@@ -101,6 +101,12 @@ func runSuite(ctx context.Context, s *server, o options, suite *tpc.Suite) error
 			return err
 		}
 	}
+	var inTrino map[*trial]trinoTimes
+	if o.trino {
+		if inTrino, err = ts.timeTrino(ctx, s, data, o); err != nil {
+			return err
+		}
+	}
 	log.Print("timing DuckDB")
 	if err := errors.Join(ts.timeDuckDB(ctx, onParquet, data.OpenParquet, o), ts.timeDuckDB(ctx, onNative, data.OpenNative, o)); err != nil {
 		return err
@@ -116,6 +122,9 @@ func runSuite(ctx context.Context, s *server, o options, suite *tpc.Suite) error
 	fmt.Printf("%s at scale factor %g on %d cores, in milliseconds. Hot is the median of %d runs.\n\n", suite.Name, o.scale, runtime.NumCPU(), o.runs)
 	err = ts.report(o.cold)
 	fmt.Printf("Peak memory of the server and its workers, loading and running each query once: %s\n", peak)
+	if o.trino {
+		err = errors.Join(err, ts.reportBesideTrino(inTrino))
+	}
 	if postgres != "" {
 		err = errors.Join(err, ts.reportBesidePostgres(postgres, o))
 	}

@@ -45,6 +45,14 @@ install_java() {
 	unpack_debian "$peers/jdbc" "$pgjdbc" libpostgresql-jdbc-java
 }
 
+# install_trino leaves alone a Trino that the caller has.
+install_trino() {
+	if [[ -z ${TARN_TEST_TRINO:-} ]]; then
+		install_peer "$peers/trino" trino-server=434 openjdk=17
+		export TARN_TEST_TRINO=$peers/trino
+	fi
+}
+
 install_seaweedfs() {
 	install_peer "$peers/seaweedfs" seaweedfs=4
 }

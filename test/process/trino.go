@@ -44,7 +44,7 @@ func StartTrino(t testing.TB, s *Server) *Trino {
 
 // Start returns once Trino can run queries.
 func (t *Trino) Start(ctx context.Context, tarn *Server) (err error) {
-	address, release, err := reservePort()
+	address, release, err := ReservePort()
 	if err != nil {
 		return err
 	}

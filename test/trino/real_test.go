@@ -117,7 +117,7 @@ INSERT INTO t SELECT i, -i, i % 100 FROM generate_series(1, 100000) i
 DELETE FROM t WHERE a % 1000 = 0
 VACUUM t`)
 	s.same(query)
-	first := s.answer(query)
+	first, then := s.answer(query), s.run("SELECT now()")
 
 	// An open transaction keeps its rows, whatever becomes of the table and its name.
 	other := s.another()
@@ -127,7 +127,7 @@ VACUUM t`)
 	require.Equal(t, first+"trino", answer+steps)
 	s.run("COMMIT")
 	s.same(query)
-	s.same("SELECT count(*), sum(b) FROM t FOR VERSION AS OF 1")
+	s.same("SELECT count(*), sum(b) FROM t AS OF TIMESTAMP '" + then + "'")
 
 	for _, change := range []string{
 		"ALTER TABLE t RENAME a TO c; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME c TO b",
@@ -178,4 +178,16 @@ func testCancelAndDeath(t *testing.T, s *session, trino *process.Trino) {
 	trino.Stop()
 	s.expect("100000", "SELECT count(*) FROM t")
 	require.Contains(t, s.run(profileState), "Failed|cannot use the Trino cluster")
+}
+
+// TestWithTrinoOnACluster has Trino read the catalog of one member, for requests to each.
+func TestWithTrinoOnACluster(t *testing.T) {
+	members := shared.Cluster(t, 3).Members
+	trino := process.StartTrino(t, &members[0].Server)
+	for _, m := range members {
+		s := newSession(t, &m.Server, trino.URL)
+		s.expect("", "CREATE TABLE t (a int) WITH (orientation = column)\nINSERT INTO t VALUES (1), (2), (3)\nVACUUM t")
+		s.same(query)
+		s.expect("Running|NULL", profileState)
+	}
 }

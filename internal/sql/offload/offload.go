@@ -159,9 +159,8 @@ func (c *cutter) withImpliedConditions(n plan.Node) plan.Node {
 		if !ok {
 			return n
 		}
-		return filtered(scan, slices.DeleteFunc(slices.Clone(scan.Conditions), func(e plan.Expr) bool {
-			return plan.Among(stated, e) || c.conditionObstacle(e) != ""
-		}))
+		scan.Conditions = slices.DeleteFunc(slices.Clone(scan.Conditions), func(e plan.Expr) bool { return c.conditionObstacle(e) != "" })
+		return filtered(scan, slices.DeleteFunc(slices.Clone(scan.Conditions), func(e plan.Expr) bool { return plan.Among(stated, e) }))
 	}}.Node(n)
 }
 
