@@ -24,7 +24,7 @@ import (
 
 const (
 	// greetingTime is how long a coordinator may take to accept a query, or to cancel one.
-	greetingTime = 5 * time.Second
+	greetingTime = 15 * time.Second
 	// A page is asked for again after pauses that double from the first, about 1.5 seconds in all.
 	firstPause, attempts = 50 * time.Millisecond, 6
 	largestPage          = 256 << 20

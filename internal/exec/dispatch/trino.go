@@ -151,13 +151,14 @@ func (j *Job) runPart(ctx context.Context, o *offloading, part *offload.Part) (r
 	case isOutage:
 		o.failure = errors.New("its cluster failed; see StateReason in DBC.ComputeProfilesV")
 		j.dispatcher.Compute.Found(to.TrinoTerms, outage)
-	case isDeclined:
+	case !to.Trusted && (err == nil || isDeclined):
+		to.Trusted = true
+		j.dispatcher.Compute.Found(to.TrinoTerms, nil)
+	}
+	if isDeclined {
 		if o.failure = declined; !declined.OfData {
 			to.Log.Warn("Trino could not run a step, which runs on our own nodes", "group", to.Name, "profile", to.Profile.Name, "error", declined)
 		}
-	case err == nil && !to.Trusted:
-		to.Trusted = true
-		j.dispatcher.Compute.Found(to.TrinoTerms, nil)
 	}
 
 	report := StepReport{
