@@ -267,6 +267,19 @@ func (i *installation) obstacles(t *testing.T) {
 			require.Equal(t, 1, i.report(t))
 		})
 	}
+
+	t.Run("later", func(t *testing.T) {
+		i.createGroup(t, "instance = TD_COMPUTE_XSMALL")
+		only := i.awaitNodes(t, 1)[0]
+		i.registryDown.Store(true)
+		i.run(t, "modify compute profile p in g using min_compute_count(2) max_compute_count(2)")
+		i.awaitAnswer(t, `Running\|waiting to start another cluster: .*ErrImagePull.*`, profileState)
+		require.Equal(t, 1, i.report(t))
+		i.must(t, http.MethodDelete, in(namespace, "pods/"+only), nil, nil)
+		i.awaitAnswer(t, `Initializing\|waiting to start a cluster: .*ErrImagePull.*`, profileState)
+		i.registryDown.Store(false)
+		i.awaitNodes(t, 2, only)
+	})
 }
 
 func (i *installation) evictions(t *testing.T) {
