@@ -196,7 +196,7 @@ func truncate(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
+	for least := max(limit-utf8.UTFMax, 0); limit > least && !utf8.RuneStart(text[limit]); { // The text may not be UTF-8.
 		limit--
 	}
 	return text[:limit]

@@ -187,6 +187,6 @@ func (l *lexer) skipVerbatim() (ok bool) {
 		return l.skipBlanks()
 	default:
 		l.offset++
-		return c != '&' || following != '\'' && following != '"'
+		return (c != '.' || following != '.') && (c != '&' || following != '\'' && following != '"')
 	}
 }

@@ -171,6 +171,9 @@ func resolveLayout(layout string, places map[schema.FieldID]int, columns []schem
 		if d.err != nil {
 			return nil, d.err
 		}
+		if c.typ.Kind >= types.KindCount {
+			return nil, sqlerr.New(sqlerr.DataCorrupted, "the delta holds values of an unknown type")
+		}
 		if place, ok := places[field]; ok {
 			if !sameValues(c.typ, columns[place].Type) {
 				return nil, sqlerr.New(sqlerr.DataCorrupted, "the delta holds values of column %q that are not of its type, %s",
