@@ -12,9 +12,13 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
+
+// stagingTries bounds how often a write makes its directory, which any process may remove while it is still empty.
+const stagingTries = 100
 
 // folder keeps objects as files, and syncs what it writes.
 type folder struct {
@@ -45,25 +49,39 @@ func (f *folder) read(key string) ([]byte, error) {
 
 func (f *folder) put(key string, content io.Reader) error {
 	target := filepath.Join(f.root, key)
-	// A root that has gone, as with its mount, must not be made again: the objects would be split between two.
-	if _, err := os.Stat(f.root); err != nil {
-		return err
-	}
-	f.makingDirs.Lock()
-	err := makeDir(filepath.Dir(target))
-	f.makingDirs.Unlock()
-	if err != nil {
-		return err
-	}
 	staged := target + "." + rand.Text() + ".tmp"
 	defer os.Remove(staged)
-	if err := stage(staged, content); err != nil {
-		return err
+	for tries := 1; ; tries++ {
+		// A root that has gone, as with its mount, must not be made again: the objects would be split between two.
+		if _, err := os.Stat(f.root); err != nil {
+			return err
+		}
+		f.makingDirs.Lock()
+		err := makeDir(filepath.Dir(target))
+		f.makingDirs.Unlock()
+		if err == nil {
+			err = stage(staged, content)
+		}
+		if err == nil {
+			break
+		}
+		if !errors.Is(err, fs.ErrNotExist) || tries == stagingTries {
+			return err
+		}
 	}
 	if err := os.Rename(staged, target); err != nil {
 		return err
 	}
 	return syncDir(filepath.Dir(target))
+}
+
+// remove also takes the directories that it leaves empty, or each dropped table would leave some for ever.
+func (f *folder) remove(key string) error {
+	err := os.Remove(filepath.Join(f.root, key))
+	for dir := path.Dir(key); dir != "." && syscall.Rmdir(filepath.Join(f.root, dir)) == nil; {
+		dir = path.Dir(dir)
+	}
+	return err
 }
 
 // stage makes a synced file with the content, by a link if it is a file of the same file system.

@@ -208,7 +208,7 @@ func (s *Store) Delete(ctx context.Context, key string) error {
 	case s.folder == nil:
 		return s.bucket.Delete(ctx, s.prefix+key)
 	default:
-		err = os.Remove(filepath.Join(s.folder.root, key))
+		err = s.folder.remove(key)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

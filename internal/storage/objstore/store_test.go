@@ -4,8 +4,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
@@ -140,4 +142,22 @@ func TestAFolderThatHasGoneIsNotMadeAgain(t *testing.T) {
 	require.True(t, sqlerr.Is(s.Write(t.Context(), "t/a", nil), sqlerr.IOError))
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	require.NoError(t, s.Write(t.Context(), "t/a", nil))
+}
+
+func TestEmptyDirectoriesGoAndFailNoWrite(t *testing.T) {
+	dir := t.TempDir()
+	var writers sync.WaitGroup
+	for _, key := range []string{"t/data/a", "t/data/b", "t/metadata/c"} {
+		s := open(t, "file://"+dir) // Each is as another process.
+		writers.Go(func() {
+			for range 30 {
+				assert.NoError(t, s.Write(t.Context(), key, nil))
+				assert.NoError(t, s.Delete(t.Context(), key))
+			}
+		})
+	}
+	writers.Wait()
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	require.Empty(t, left)
 }
