@@ -132,6 +132,7 @@ func (c *Catalog) Purge(ctx context.Context, tx *txn.Txn, id schema.ID) error {
 	_, err := c.takeDropped(ctx, tx, id)
 	if err == nil {
 		tx.Put(idKey(purgedRows, id), nil)
+		c.forgetDecoded(tx, id)
 	}
 	return err
 }

@@ -123,6 +123,7 @@ func (c *Catalog) UpdateDatabase(ctx context.Context, tx *txn.Txn, d *Database) 
 // DropDatabase removes a database that the caller has locked and emptied.
 func (c *Catalog) DropDatabase(ctx context.Context, tx *txn.Txn, d *Database) error {
 	tx.Delete(idKey(databaseRows, d.ID))
+	c.forgetDecoded(tx, d.ID)
 	return releaseName(ctx, tx, 0, d.Name)
 }
 
@@ -154,5 +155,6 @@ func (c *Catalog) UpdateSchema(ctx context.Context, tx *txn.Txn, s *Schema) erro
 // DropSchema removes a schema that the caller has locked and emptied.
 func (c *Catalog) DropSchema(ctx context.Context, tx *txn.Txn, s *Schema) error {
 	tx.Delete(idKey(schemaRows, s.ID))
+	c.forgetDecoded(tx, s.ID)
 	return releaseName(ctx, tx, s.Database, s.Name)
 }

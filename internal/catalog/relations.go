@@ -115,6 +115,7 @@ func (c *Catalog) DropRelation(ctx context.Context, tx *txn.Txn, id schema.ID) e
 		return err
 	}
 	tx.Delete(definitionKey(old))
+	c.forgetDecoded(tx, id)
 	noteChange(tx, id)
 	if forgetSources(tx, old); old.IsTable() {
 		return c.keepDropped(tx, old)

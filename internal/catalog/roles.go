@@ -112,6 +112,7 @@ func (c *Catalog) PutRole(ctx context.Context, tx *txn.Txn, role *Role) error {
 // DropRole removes a role that the caller has locked, and to which nothing refers.
 func (c *Catalog) DropRole(ctx context.Context, tx *txn.Txn, role *Role) error {
 	tx.Delete(idKey(roleRows, role.ID))
+	c.forgetDecoded(tx, role.ID)
 	return releaseName(ctx, tx, roleNames, role.Name)
 }
 

@@ -104,6 +104,11 @@ func decodeCached[T any](c *Catalog, id schema.ID, record []byte) (*T, error) {
 	return value, err
 }
 
+// forgetDecoded frees the memory of a definition that tx removes. An older snapshot can decode it again.
+func (c *Catalog) forgetDecoded(tx *txn.Txn, id schema.ID) {
+	tx.AfterEnd(func(bool) { c.decoded.Remove(id) })
+}
+
 func readObject[T any](c *Catalog, r txn.Reader, rows bfs.Key, id schema.ID) (*T, error) {
 	record, found, err := r.Get(idKey(rows, id))
 	if !found || err != nil {

@@ -56,3 +56,21 @@ func (c *Cache[K, V]) Usage() (values int, bytes int64) {
 	defer c.mu.Unlock()
 	return c.items.Len(), c.size
 }
+
+// Remove drops the value under key, if there is one.
+func (c *Cache[K, V]) Remove(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.items.Remove(key)
+}
+
+// RemoveIf drops the values whose keys are chosen. It looks at every key.
+func (c *Cache[K, V]) RemoveIf(chosen func(K) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range c.items.Keys() {
+		if chosen(key) {
+			c.items.Remove(key)
+		}
+	}
+}

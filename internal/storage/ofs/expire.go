@@ -54,6 +54,7 @@ func (s *Store) expire(ctx context.Context, id schema.ID) error {
 		err = s.txns.Collect(tablePrefix(id), oldest.at)
 	}
 	if err == nil {
+		s.deltas.Forget(logPart.of(id), oldest.MergedTo)
 		err = errors.Join(s.txns.TrimLog(logPart.of(id), oldest.MergedTo), s.catalog.CollectRelation(id, oldest.at), s.remove(ctx, garbage))
 	}
 	if err != nil {

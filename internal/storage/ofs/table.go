@@ -80,6 +80,7 @@ func (s *Store) cool(state *table) {
 // forget drops what this member keeps of a purged table.
 func (s *Store) forget(id schema.ID) {
 	s.node.Forget(id)
+	s.deltas.Forget(logPart.of(id), txn.Uncommitted)
 	s.tables.Delete(id)
 	s.active.Delete(id)
 	s.moved.Delete(id)

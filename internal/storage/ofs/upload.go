@@ -102,6 +102,7 @@ func (s *Store) remove(ctx context.Context, keys []string) error {
 			if !strings.HasPrefix(strings.TrimPrefix(key, objstore.Local), s.root) {
 				return errors.New("refusing to delete a file of another data folder: " + key)
 			}
+			s.trees.Forget(key)
 			return s.objects.Delete(ctx, key)
 		})
 	}

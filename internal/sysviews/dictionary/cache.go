@@ -46,11 +46,12 @@ func (c *Cache) directoryOf(stored *catalog.Catalog, database schema.ID) *direct
 
 // shelf is all that is kept for the statements that see the same of any catalog.
 type shelf struct {
-	cache   *Cache
-	viewer  string
-	latest  atomic.Pointer[outlook] // Of a committed catalog.
-	drawers []drawer                // By slot.
-	bytes   atomic.Int64
+	cache    *Cache
+	database schema.ID
+	viewer   string
+	latest   atomic.Pointer[outlook] // Of a committed catalog.
+	drawers  []drawer                // By slot.
+	bytes    atomic.Int64
 }
 
 // drawer holds the rows of one table, by the relation that gave them.
@@ -87,12 +88,23 @@ func (c *Cache) shelfFor(scope *catalog.Scope) *shelf {
 		s = c.shelves[at]
 		c.shelves = slices.Delete(c.shelves, at, at+1)
 	} else {
-		s = &shelf{cache: c, viewer: viewer, drawers: make([]drawer, tableSlots)}
+		c.dropDatabasesGone(scope)
+		s = &shelf{cache: c, database: scope.Database.ID, viewer: viewer, drawers: make([]drawer, tableSlots)}
 	}
 	if c.shelves = append(c.shelves, s); len(c.shelves) > maxShelves {
 		c.shelves = slices.Delete(c.shelves, 0, 1)
 	}
 	return s
+}
+
+// dropDatabasesGone needs the mutex. It takes a database that is newer than the scope's snapshot for gone, which costs only time.
+func (c *Cache) dropDatabasesGone(scope *catalog.Scope) {
+	for _, id := range c.directories.Keys() {
+		if database, err := scope.Catalog.DatabaseByID(scope.Txn, id); database == nil && err == nil {
+			c.directories.Remove(id)
+			c.shelves = slices.DeleteFunc(c.shelves, func(s *shelf) bool { return s.database == id })
+		}
+	}
 }
 
 // find returns nil if no rows are kept for that very definition.

@@ -25,6 +25,11 @@ type origin struct {
 // NewCache returns a cache of about that many bytes.
 func NewCache(limit int64) *Cache { return &Cache{states: lru.New[origin, []*State](limit)} }
 
+// Forget drops the states that start in a part of a log that has been trimmed.
+func (c *Cache) Forget(log bfs.Key, trimmedTo txn.Timestamp) {
+	c.states.RemoveIf(func(o origin) bool { return o.after < trimmedTo && o.log == string(log) })
+}
+
 // Read returns the effect of the entries that r sees in a log after a time, its own included.
 func (c *Cache) Read(r txn.Reader, log bfs.Key, after txn.Timestamp) (*State, error) {
 	if tx, ok := r.(*txn.Txn); ok {

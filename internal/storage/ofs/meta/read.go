@@ -38,6 +38,12 @@ func NewStore(objects Objects, cacheSize int64) *Store {
 	}
 }
 
+// Forget drops what is cached of a file that is being deleted.
+func (s *Store) Forget(key string) {
+	s.trees.Remove(key)
+	s.manifests.Remove(key)
+}
+
 var emptyTree = &Tree{}
 
 // Read returns the tree of a metadata file. The empty key gives the empty tree.
