@@ -70,6 +70,7 @@ func serverFlags(cmd *cobra.Command) *server.Config {
 	flags.Var(byteSize{&cfg.CacheSize}, "cache-size", "disk space for the cache")
 	flags.BoolVar(&cfg.NoResultCache, "no-result-cache", false, "start sessions with result_cache = off")
 	flags.BoolVar(&cfg.NoSelfTuning, "no-self-tuning", false, "keep the rows of all column tables as they were loaded")
+	flags.BoolVar(&cfg.NoAutovacuum, "no-autovacuum", false, "merge, compact and analyse column tables only on VACUUM and ANALYZE")
 	flags.Var(byteSize{&cfg.Compute.Memory}, "compute-memory", "memory for all compute nodes that the server starts (default: what --memory leaves, up to 40% of the machine's)")
 	flags.Var(byteSize{&cfg.Compute.CacheSize}, "compute-cache-size", "disk space for the caches of those nodes together")
 	flags.BoolVar(&cfg.Compute.Pin, "compute-pin", false, "keep each of those nodes to one core")

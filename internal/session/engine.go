@@ -64,6 +64,8 @@ type Config struct {
 	// NoResultCache makes sessions start with result_cache off.
 	NoResultCache bool
 	NoSelfTuning  bool
+	// NoAutovacuum leaves the upkeep of column tables to VACUUM and ANALYZE.
+	NoAutovacuum bool
 }
 
 // CoordinatorMemory is the part of the budget that is this process's own.
@@ -214,7 +216,7 @@ func (e *Engine) openLake(ctx context.Context, cfg Config) (err error) {
 	}
 	e.tables, err = ofs.Open(ofs.Config{
 		Txns: e.txns, Catalog: e.catalog, Objects: objects, Node: allCaches{e.node, e.compute}, Spools: e.spools, Log: cfg.Log,
-		CacheSize: cfg.CoordinatorMemory() / 4, Policy: ofs.Policy{Untuned: cfg.NoSelfTuning},
+		CacheSize: cfg.CoordinatorMemory() / 4, Policy: ofs.Policy{Untuned: cfg.NoSelfTuning, NoAutovacuum: cfg.NoAutovacuum},
 	})
 	if err != nil {
 		return err

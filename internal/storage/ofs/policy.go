@@ -30,6 +30,8 @@ type Policy struct {
 	Manual bool
 	// Untuned keeps every table's rows as they were loaded.
 	Untuned bool
+	// NoAutovacuum leaves merges, compaction and analysis to statements. Files are still removed in the background.
+	NoAutovacuum bool
 }
 
 const (
@@ -67,7 +69,7 @@ func (p Policy) isLarge(delta load) bool {
 }
 
 func (p Policy) isBacklog(delta load) bool {
-	return p.isLarge(load{delta.rows / backlogFactor, delta.bytes / backlogFactor})
+	return !p.NoAutovacuum && p.isLarge(load{delta.rows / backlogFactor, delta.bytes / backlogFactor})
 }
 
 // condition is what the policy needs to know of a table.
@@ -100,6 +102,8 @@ func (p Policy) nextChore(now time.Time, c condition) chore {
 	drift := max(c.changed, c.rows-c.analyzedRows, c.analyzedRows-c.rows)
 	unanalyzed := drift >= worthwhileRows+c.analyzedRows/5 && !c.temporary
 	switch {
+	case p.NoAutovacuum:
+		return rest
 	case p.isLarge(c.delta),
 		unmerged && (now.Sub(c.oldestEntry) >= p.MergeAge || quiet && c.delta.rows >= worthwhileRows):
 		return mergeDelta
