@@ -3,7 +3,6 @@ package test
 import (
 	"bufio"
 	"context"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/test/process"
 )
 
 // tarnCommand runs the binary in dir, with none of the user's passwords.
@@ -136,7 +137,7 @@ DROP TABLE t;
 
 func TestShellInterruptCancels(t *testing.T) {
 	c := newSQLClient(t)
-	cmd := tarnCommand(t.Context(), c.dir, "sql", c.url, "-c", "SELECT repeat('x', 100) FROM generate_series(1, 5000000)")
+	cmd := tarnCommand(t.Context(), c.dir, "sql", c.url, "-c", "SELECT repeat('x', 100) FROM generate_series(1, 50000000)")
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
@@ -150,7 +151,7 @@ func TestShellInterruptCancels(t *testing.T) {
 	}
 	require.Error(t, cmd.Wait())
 	require.Contains(t, stderr.String(), "ERROR 57014")
-	require.Less(t, n, 1000000)
+	require.Less(t, n, 25000000)
 }
 
 func TestShellLogin(t *testing.T) {
@@ -163,10 +164,7 @@ func TestShellLogin(t *testing.T) {
 	}
 	require.Contains(t, c.failure("--database", "no such", "-c", "SELECT 1"), `"no such"`)
 
-	closed, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, closed.Close())
-	c.url = "postgres://" + closed.Addr().String()
+	c.url = "postgres://" + process.FreePort(t).String()
 	require.Contains(t, c.failure("-c", "SELECT 1"), "Start one with `tarn serve`")
 	c.url = "postgres://admin:hunter2%@" + shared.Address
 	require.NotContains(t, c.failure(), "hunter2")

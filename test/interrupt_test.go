@@ -105,7 +105,7 @@ func TestCancelAndTimeoutEndACopyThatWaitsForItsClient(t *testing.T) {
 	w.expect("ERROR 57014, Ready I")
 
 	// This time the wait is for the rest of a message.
-	w.query("SET statement_timeout = '200ms'; COPY t FROM STDIN").expect("SET, CopyInResponse")
+	w.query("SET statement_timeout = '1s'; COPY t FROM STDIN").expect("SET, CopyInResponse")
 	message, err := copyData("2\n3\n").Encode(nil)
 	require.NoError(t, err)
 	_, err = w.socket.Write(message[:7])

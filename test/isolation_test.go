@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/test/process"
 )
 
 // anomalies are interleavings of up to three transactions over t (id, n), which holds (1, 10) and (2, 20).
@@ -179,15 +180,15 @@ var anomalies = map[string]string{
 func TestAnomalies(t *testing.T) { inBothStores(t, playAnomalies) }
 
 func playAnomalies(t *testing.T, url string, place func(string) string) {
-	conns := []*pgx.Conn{connect(t, url), connect(t, url), connect(t, url)}
+	watcher, conns := connect(t, url), []*pgx.Conn{connect(t, url), connect(t, url), connect(t, url)}
 	for name, script := range anomalies {
 		for i, level := range []string{"read committed", "repeatable read"} {
-			t.Run(name+", "+level, func(t *testing.T) { playInterleaving(t, conns, place, script, level, i) })
+			t.Run(name+", "+level, func(t *testing.T) { playInterleaving(t, watcher, conns, place, script, level, i) })
 		}
 	}
 }
 
-func playInterleaving(t *testing.T, conns []*pgx.Conn, place func(string) string, script, level string, choice int) {
+func playInterleaving(t *testing.T, watcher *pgx.Conn, conns []*pgx.Conn, place func(string) string, script, level string, choice int) {
 	run(t, conns[0], place("drop table if exists t, child; create table t (id int primary key, n int); insert into t values (1, 10), (2, 20)"))
 	answers := make([]chan string, len(conns))
 	for i, conn := range conns {
@@ -203,7 +204,7 @@ func playInterleaving(t *testing.T, conns []*pgx.Conn, place func(string) string
 			go func() { answers[who] <- outcomeOf(t.Context(), conns[who], sql) }()
 		}
 		if want == "waits" {
-			require.Never(t, func() bool { return len(answers[who]) > 0 }, 100*time.Millisecond, 5*time.Millisecond, line)
+			requireBlocked(t, watcher, conns[who], answers[who], line)
 			continue
 		}
 		got := strings.ReplaceAll(<-answers[who], "\n", " ")
@@ -215,11 +216,19 @@ func playInterleaving(t *testing.T, conns []*pgx.Conn, place func(string) string
 	}
 }
 
+// requireBlocked waits until the statement that conn is running waits for a lock. It must give no answer first.
+func requireBlocked(t *testing.T, watcher, conn *pgx.Conn, answer chan string, about string) {
+	t.Helper()
+	blocked := fmt.Sprintf("select cardinality(pg_blocking_pids(%d)) > 0", conn.PgConn().PID())
+	process.Await(t, about, func() bool { return len(answer) > 0 || run(t, watcher, blocked) == "t" })
+	require.Empty(t, answer, about)
+}
+
 // Here PostgreSQL tests again only the row that it waited for, and deletes none.
 // Tarn runs the whole statement again, and so gives what the two would one after the other.
 func TestWaitingStatementRunsAgainWhole(t *testing.T) {
 	inBothStores(t, func(t *testing.T, url string, place func(string) string) {
-		playInterleaving(t, []*pgx.Conn{connect(t, url), connect(t, url)}, place, `
+		playInterleaving(t, connect(t, url), []*pgx.Conn{connect(t, url), connect(t, url)}, place, `
 			1: update t set n = n + 10
 			2: delete from t where n = 20 returning id => waits
 			1: commit

@@ -10,11 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/test/process"
 )
 
 var createTable = regexp.MustCompile(`create table (\w+) \(`)
@@ -37,7 +38,7 @@ func TestKeysInOFS(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, filepath.Base(name)), []byte(inOFS(string(text))), 0o600))
 	}
-	playFiles(t, dir, shared.URL("tarn"))
+	playFiles(t, dir, serverForFiles(t))
 }
 
 // keyRace is a statement that meets what an open transaction has done.
@@ -84,7 +85,7 @@ var keyRaces = []keyRace{
 func TestKeysWaitForOtherWriters(t *testing.T) { inBothStores(t, playKeyRaces) }
 
 func playKeyRaces(t *testing.T, url string, place func(string) string) {
-	one, two := connect(t, url), connect(t, url)
+	one, two, watcher := connect(t, url), connect(t, url), connect(t, url)
 	for _, race := range keyRaces {
 		for _, end := range []struct{ level, how, want string }{
 			{"read committed", "commit", race.committed},
@@ -99,11 +100,11 @@ func playKeyRaces(t *testing.T, url string, place func(string) string) {
 			go func() { answer <- outcomeOf(t.Context(), two, race.second) }()
 			var got string
 			if race.waits {
-				require.Never(t, func() bool { return len(answer) > 0 }, 30*time.Millisecond, 5*time.Millisecond, about)
+				requireBlocked(t, watcher, two, answer, about)
 				run(t, one, end.how)
 				got = <-answer
 			} else {
-				require.Eventually(t, func() bool { return len(answer) > 0 }, 30*time.Second, time.Millisecond, about)
+				process.Await(t, about, func() bool { return len(answer) > 0 })
 				got = <-answer
 				run(t, one, end.how)
 			}

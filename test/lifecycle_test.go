@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -14,9 +13,7 @@ import (
 // eventually waits for a condition, which it tests on the caller's goroutine.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for giveUp := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		require.True(t, time.Now().Before(giveUp), "waiting until %s", what)
-	}
+	process.Await(t, what, holds)
 }
 
 // endWithWorkers ends a server in the way given, and requires its workers to follow it.

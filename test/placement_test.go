@@ -25,7 +25,7 @@ func TestObjectsFollowTheirTable(t *testing.T) {
 			return len(files) > 0
 		}
 		for start := time.Now(); holds(store) != inStore || holds(filepath.Join(s.Data, "local")) != onDisk; run(t, conn, "VACUUM") {
-			require.Less(t, time.Since(start), 20*time.Second, "the objects are not where they belong")
+			require.Less(t, time.Since(start), patience, "the objects are not where they belong")
 		}
 		require.Equal(t, "50000|1250025000", run(t, conn, "SELECT count(*), sum(n) FROM t"))
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/test/process"
 )
 
 func TestPreparedCallCommitsAndReturnsItsOutputs(t *testing.T) {
@@ -59,7 +61,7 @@ func TestProcedureCommitsBeforeItWaits(t *testing.T) {
 		_, err := caller.PgConn().Exec(t.Context(), "CALL p()").ReadAll()
 		called <- err
 	}()
-	require.Eventually(t, func() bool { return play(t, other, "sql", "SEL n FROM t WHERE k = 1") == "3\n" }, 20*time.Second, 5*time.Millisecond)
+	require.Eventually(t, func() bool { return play(t, other, "sql", "SEL n FROM t WHERE k = 1") == "3\n" }, process.Patience, 5*time.Millisecond)
 	run(t, other, "UPDATE t SET n = n + 10 WHERE k = 1; ET")
 	require.NoError(t, <-called)
 	require.Equal(t, "13\n13\n", play(t, other, "sql", "SEL n FROM t"))

@@ -15,24 +15,33 @@ import (
 
 	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
+	"github.com/tarn-db/tarn/test/process"
 )
 
 // TestSQL plays the files under testdata/postgres, whose answers are PostgreSQL's
 // (see TestPostgresGivesTheSameAnswers), and under testdata/tarn.
 func TestSQL(t *testing.T) {
-	playFiles(t, "testdata/postgres", shared.URL("tarn"))
-	playFiles(t, "testdata/tarn", shared.URL("tarn"))
+	url := serverForFiles(t)
+	playFiles(t, "testdata/postgres", url)
+	playFiles(t, "testdata/tarn", url)
 }
 
 // TestDialects plays the files under testdata/td, testdata/ora and testdata/mysql, each in a database of that dialect.
 func TestDialects(t *testing.T) {
 	for _, name := range []string{"td", "ora", "mysql"} {
-		t.Run(name, func(t *testing.T) { playFiles(t, "testdata/"+name, shared.URL("tarn"), "DBCOMPATIBILITY '"+name+"'") })
+		t.Run(name, func(t *testing.T) { playFiles(t, "testdata/"+name, serverForFiles(t), "DBCOMPATIBILITY '"+name+"'") })
 	}
 }
 
 // watchesExecution matches a file that may show how a query ran. Any other is played with the result cache on.
 var watchesExecution = regexp.MustCompile(`(?i)explain[^;]*analy[sz]e|qrylog|dbql|compute|workload|resusage|statement_timeout`)
+
+// serverForFiles returns the URL of a server that moves no rows and gathers no statistics by itself, since files record plans, sizes and orders.
+func serverForFiles(t *testing.T) string {
+	server := ownServer(t, process.NoAutovacuum)
+	t.Cleanup(func() { require.NotContains(t, server.Log(), "level=ERROR") })
+	return server.URL("tarn")
+}
 
 // playFiles runs each file in a new database. A case is a command, statements, and what they print:
 //
@@ -48,7 +57,7 @@ func playFiles(t *testing.T, dir, serverURL string, options ...string) {
 		database, conns := newDatabase(t, serverURL, options...), map[string]*pgx.Conn{}
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
-		if serverURL == shared.URL("tarn") && !watchesExecution.Match(text) {
+		if serverURL != os.Getenv("TARN_TEST_POSTGRES") && !watchesExecution.Match(text) {
 			database += "&result_cache=on"
 		}
 		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {

@@ -12,10 +12,12 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/test/process"
 )
 
 // patience bounds waits for things that must happen. No test depends on how long they take.
-const patience = time.Minute
+const patience = process.Patience
 
 // endless is a query that only an interruption ends.
 const endless = "SELECT max(a * b) FROM generate_series(1::bigint, 1000000) a, generate_series(1::bigint, 1000000) b"

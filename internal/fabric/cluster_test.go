@@ -175,7 +175,7 @@ func (c *cluster) status(n *Node) Status {
 
 func (c *cluster) await(n *Node, condition func(Status) bool) {
 	c.Helper()
-	require.Eventually(c, func() bool { return condition(c.status(n)) }, 20*time.Second, 2*time.Millisecond)
+	require.Eventually(c, func() bool { return condition(c.status(n)) }, nodetest.Patience, 2*time.Millisecond)
 }
 
 func isBusy(s Status) bool  { return s.Running > 0 }

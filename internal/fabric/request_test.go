@@ -15,6 +15,7 @@ import (
 
 	"github.com/tarn-db/tarn/internal/exec/batch/batchtest"
 	"github.com/tarn-db/tarn/internal/exec/route"
+	"github.com/tarn-db/tarn/internal/node/nodetest"
 	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -147,7 +148,7 @@ func TestWrittenFilesAreStoredScannedAndCached(t *testing.T) {
 	require.Eventually(t, func() bool {
 		_, err := os.Stat(files[0].Path)
 		return os.IsNotExist(err)
-	}, 10*time.Second, time.Millisecond)
+	}, nodetest.Patience, time.Millisecond)
 }
 
 // A field that is added to a step must be carried, or be listed here as one that stays behind.

@@ -113,7 +113,7 @@ func TestRecordsSurviveACrash(t *testing.T) {
 
 func TestAReadingTransactionAllocatesOnce(t *testing.T) {
 	m := start(t, vfs.NewMem())
-	require.LessOrEqual(t, testing.AllocsPerRun(100, func() {
+	require.LessOrEqual(t, testing.AllocsPerRun(10_000, func() {
 		tx := m.Begin(ReadCommitted)
 		tx.StartStatement()
 		tx.BeforeStatement()

@@ -38,7 +38,7 @@ func TestAKeyedRequestAllocatesNothing(t *testing.T) {
 	s, ctx := connect(open(t), 1), t.Context()
 	var use querylog.Use
 	var failure error
-	require.Zero(t, testing.AllocsPerRun(100, func() {
+	require.Zero(t, testing.AllocsPerRun(10_000, func() {
 		a := s.Begin(ctx, time.Now())
 		failure = a.Admit(a, demand.Demand{Kinds: demand.Select, AMPs: 1})
 		tier.AccountOf(a).Charge(tier.Primary, tier.Use{IO: 100})

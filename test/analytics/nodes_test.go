@@ -35,7 +35,7 @@ var queries = []string{
 }
 
 func TestResultsDoNotDependOnNodes(t *testing.T) {
-	conn := process.Connect(t, shared.Another(t, "--compute-memory", "4GB").URL("tarn"))
+	conn := process.Connect(t, shared.Another(t, process.NoAutovacuum, "--compute-memory", "4GB").URL("tarn"))
 	process.Run(t, conn, "CREATE TABLE fact (id int, who text, a float8, b float8, y int) WITH (orientation = column)")
 	for part := range 8 { // In several objects, so that every node has some.
 		process.Run(t, conn, fmt.Sprintf(`INSERT INTO fact SELECT g, 'shop ' || g::int8 * g %% 101, abs(sin(g)), CASE WHEN g %% 7 > 0 THEN g %% 13 END, g %% 3

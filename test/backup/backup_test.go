@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
@@ -72,7 +71,15 @@ func (s *system) expect(want, lines string) {
 
 func (s *system) await(want, sql string) {
 	s.t.Helper()
-	require.EventuallyWithT(s.t, func(c *assert.CollectT) { assert.Equal(c, want, s.run(sql)) }, time.Minute, 20*time.Millisecond)
+	process.AwaitAnswer(s.t, want, sql, func() string { return s.run(sql) })
+}
+
+func (s *system) awaitRemoval(backup string) {
+	s.t.Helper()
+	process.Await(s.t, "the removal of "+backup, func() bool {
+		_, err := os.Stat(filepath.Join(s.dir, backup))
+		return os.IsNotExist(err)
+	})
 }
 
 // backUp returns the name of the backup that a statement takes.
@@ -322,7 +329,7 @@ func TestScheduleAndRetention(t *testing.T) {
 	s.run("BACKUP SCHEDULE EVERY '1s' FULL EVERY '1s' KEEP '1s'")
 	s.await("0", "SELECT count(*) FROM dbc.BackupsV WHERE Kind = 'INCREMENTAL' OR BackupName = '"+full+"'")
 	s.run("BACKUP SCHEDULE OFF")
-	require.NoDirExists(t, filepath.Join(s.dir, full))
+	s.awaitRemoval(full)
 	mustRun(t, "backup", "verify", s.url, manual)
 	mustRun(t, "backup", "drop", s.URL("tarn"), manual)
 	require.NotContains(t, mustRun(t, "backup", "list", s.url), manual)
@@ -354,5 +361,5 @@ func TestInterrupted(t *testing.T) {
 	require.NoError(t, s.Start())
 	s.conn = process.Connect(t, s.URL("tarn"))
 	s.await("FAILED|the backup was interrupted", "SELECT State, LastError FROM dbc.BackupsV WHERE BackupName = '"+name+"'")
-	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.NoDirExists(c, filepath.Join(s.dir, name)) }, time.Minute, 20*time.Millisecond)
+	s.awaitRemoval(name)
 }

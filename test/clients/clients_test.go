@@ -46,7 +46,7 @@ type account struct {
 // anyID stands for an account's id in files. It is as long as one, so that columns stay aligned.
 const anyID = "xxxxxxxx"
 
-func newID() string { return strings.ToLower(rand.Text()[:len(anyID)]) }
+func newID() string { return process.RandomName()[:len(anyID)] }
 
 func newAccount(t *testing.T, serverURL, id string) account {
 	t.Helper()

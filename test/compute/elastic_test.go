@@ -58,7 +58,7 @@ func TestASleepingClusterWakesWarm(t *testing.T) {
 	require.Eventually(t, func() bool {
 		folders, err := filepath.Glob(filepath.Join(w.Data, "compute", "*"))
 		return err == nil && len(folders) == 0
-	}, time.Minute, 10*time.Millisecond)
+	}, process.Patience, 10*time.Millisecond)
 }
 
 func TestNodesDropTheSegmentsOfDeadObjects(t *testing.T) {

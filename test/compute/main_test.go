@@ -38,7 +38,7 @@ type warehouse struct {
 }
 
 func newWarehouse(t *testing.T, flags ...string) *warehouse {
-	w := &warehouse{Server: shared.Another(t, append([]string{"--compute-memory", "4GiB"}, flags...)...), t: t}
+	w := &warehouse{Server: shared.Another(t, append([]string{process.NoAutovacuum, "--compute-memory", "4GiB"}, flags...)...), t: t}
 	t.Cleanup(func() { require.NotContains(t, w.Log(), "level=ERROR") })
 	w.admin = process.Connect(t, w.URL("tarn"))
 	w.run("create table sale (id int, customer int, amount int)")
@@ -72,7 +72,7 @@ func (w *warehouse) connect(group string) *pgx.Conn {
 // await polls a query until it gives an answer.
 func (w *warehouse) await(want, query string) {
 	w.t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && w.run("%s", query) != want; {
+	for deadline := time.Now().Add(process.Patience); time.Now().Before(deadline) && w.run("%s", query) != want; {
 		time.Sleep(20 * time.Millisecond)
 	}
 	require.Equal(w.t, want, w.run("%s", query), "%s\n%s", query, w.Log())
@@ -102,7 +102,7 @@ func (w *warehouse) awaitEnd(pids []int) {
 	w.t.Helper()
 	require.NotEmpty(w.t, pids)
 	for _, pid := range pids {
-		require.Eventually(w.t, func() bool { return !process.Alive(pid) }, time.Minute, 10*time.Millisecond, "process %d", pid)
+		require.Eventually(w.t, func() bool { return !process.Alive(pid) }, process.Patience, 10*time.Millisecond, "process %d", pid)
 	}
 }
 
@@ -150,7 +150,7 @@ func (w *warehouse) startLoad(group string, clients int) *load {
 func (l *load) awaitMore(answers int64) {
 	l.t.Helper()
 	target := l.answered.Load() + answers
-	require.Eventually(l.t, func() bool { return l.answered.Load() >= target || l.t.Failed() }, time.Minute, time.Millisecond)
+	require.Eventually(l.t, func() bool { return l.answered.Load() >= target || l.t.Failed() }, process.Patience, time.Millisecond)
 }
 
 func (l *load) stop() {

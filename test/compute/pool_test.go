@@ -1,25 +1,22 @@
 package compute_test
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tarn-db/tarn/internal/storage/objstore"
+	"github.com/tarn-db/tarn/test/process"
 )
 
 // newPool returns a server whose nodes must join it, and where.
 func newPool(t *testing.T) (w *warehouse, address string) {
-	w = newWarehouse(t, "--compute-pool", "127.0.0.1:0")
-	address = regexp.MustCompile(`pool=(\S+)`).FindStringSubmatch(w.Log())[1]
-	w.Flags = append(w.Flags, "--compute-pool", address) // For its next start.
-	return w, address
+	address = process.FreePort(t).String()
+	return newWarehouse(t, "--compute-pool", address), address
 }
 
 // node returns the command of a node that joins, and ends with the test. Later flags override earlier ones.
@@ -71,11 +68,9 @@ func TestAPoolOfJoinedNodes(t *testing.T) {
 func TestANodeIsReachedWhereItAdvertises(t *testing.T) {
 	w, pool := newPool(t)
 	w.createGroup("g", "instance = TD_COMPUTE_XSMALL")
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, free.Close())
-	advertised := strings.Replace(free.Addr().String(), "127.0.0.1", "localhost", 1)
-	w.join(pool, "--listen", free.Addr().String(), "--advertise", advertised)
+	free := process.FreePort(t)
+	advertised := strings.Replace(free.String(), "127.0.0.1", "localhost", 1)
+	w.join(pool, "--listen", free.String(), "--advertise", advertised)
 	w.await(advertised, "select Address from dbc.ComputeNodesV")
 	require.Equal(t, 1, w.report(w.connect("g")))
 }

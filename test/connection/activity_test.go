@@ -117,6 +117,7 @@ func TestAdvisoryLocksBelongToADatabase(t *testing.T) {
 }
 
 func TestTimeoutsEndSessions(t *testing.T) {
+	t.Parallel()
 	p := newPlace(t)
 	for sql, state := range map[string]string{
 		"SET idle_session_timeout = 50":                       "57P05",
@@ -124,16 +125,19 @@ func TestTimeoutsEndSessions(t *testing.T) {
 		"BEGIN; SET LOCAL transaction_timeout = 500":          "25P04",
 	} {
 		conn := p.connect()
-		run(t, conn, sql+"; SELECT pg_advisory_lock(1)")
-		requireState(t, state, farewell(t, conn))
+		err := exec(t, conn, sql+"; SELECT pg_advisory_lock(1)")
+		if err == nil { // Or else the time ran out even sooner.
+			err = farewell(t, conn)
+		}
+		requireState(t, state, err)
 	}
 	p.run("SELECT pg_advisory_lock(1)")
 	requireState(t, "25P04", exec(t, p.connect(), "SET transaction_timeout = 50; SELECT pg_advisory_lock(1)"))
 
 	spared := []*pgx.Conn{p.connect(), p.connect()}
 	run(t, spared[0], "SET idle_session_timeout = 50; BEGIN")
-	run(t, spared[1], "SET idle_in_transaction_session_timeout = 50; SET transaction_timeout = 400")
-	time.Sleep(500 * time.Millisecond)
+	run(t, spared[1], "SET idle_in_transaction_session_timeout = 50; SET transaction_timeout = 2000")
+	time.Sleep(2100 * time.Millisecond)
 	for _, conn := range spared {
 		require.Equal(t, "1", run(t, conn, "SELECT 1"))
 	}

@@ -3,11 +3,8 @@ package connection
 
 import (
 	"context"
-	"crypto/rand"
 	"net/url"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -17,7 +14,7 @@ import (
 
 const (
 	password = "mountain-lake"
-	patience = 30 * time.Second
+	patience = process.Patience
 )
 
 var shared *process.Server
@@ -49,7 +46,7 @@ func (p *place) run(sql string) string {
 	return run(p.t, p.admin, sql)
 }
 
-func newName(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()[:10]) }
+func newName(prefix string) string { return prefix + "_" + process.RandomName() }
 
 // user makes one who has the usual password.
 func (p *place) user(options string) string {
@@ -70,9 +67,7 @@ func (p *place) as(user string) *pgx.Conn { return process.Connect(p.t, p.urlOf(
 // await repeats a query until it gives the answer.
 func (p *place) await(sql, want string) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); p.run(sql) != want; time.Sleep(5 * time.Millisecond) {
-		require.True(p.t, time.Now().Before(deadline), "%s gives %q, not %q", sql, p.run(sql), want)
-	}
+	process.AwaitAnswer(p.t, want, sql, func() string { return p.run(sql) })
 }
 
 func tryLogin(t *testing.T, url string) error {

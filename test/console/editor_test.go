@@ -99,7 +99,7 @@ func TestLimitsOnSessions(t *testing.T) {
 	}
 	require.Equal(t, http.StatusGone, b.status("POST", idle+"/run", object{"sql": "select 1"}))
 	require.Equal(t, http.StatusTooManyRequests, b.status("POST", "editors", object{}))
-	require.Equal(t, "12", b.sql(b.sessions("application_name = 'tarn console'")))
+	b.await(b.sessions("application_name = 'tarn console'"), "12")
 }
 
 func TestPanelGivesWayWithinAConnectionLimit(t *testing.T) {

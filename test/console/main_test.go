@@ -3,7 +3,6 @@ package console
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"net/http/cookiejar"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -48,7 +46,7 @@ func stranger(t *testing.T, databaseOptions ...string) *browser {
 func newBrowser(t testing.TB, databaseOptions ...string) *browser {
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
-	b := &browser{t: t, http: http.Client{Jar: jar}, user: "user_" + strings.ToLower(rand.Text()[:10])}
+	b := &browser{t: t, http: http.Client{Jar: jar}, user: "user_" + process.RandomName()}
 	b.admin = process.Connect(t, process.NewDatabase(t, shared.URL("tarn"), databaseOptions...))
 	b.database = b.admin.Config().Database
 	b.sql("set dialect = PG")
@@ -70,9 +68,7 @@ func (b *browser) sql(text string) string { return process.Run(b.t, b.admin, tex
 
 func (b *browser) await(sql, want string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); b.sql(sql) != want; time.Sleep(10 * time.Millisecond) {
-		require.True(b.t, time.Now().Before(deadline), "%s gives %q, not %q", sql, b.sql(sql), want)
-	}
+	process.AwaitAnswer(b.t, want, sql, func() string { return b.sql(sql) })
 }
 
 // sessions counts the user's that meet a condition.

@@ -77,11 +77,8 @@ func TestPyIcebergOnAFolder(t *testing.T) {
 }
 
 func TestGlue(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := listener.Addr().(*net.TCPAddr)
-	require.NoError(t, listener.Close())
-	moto := exec.Command(filepath.Join(process.Peer(t, "TARN_TEST_PEERS"), "moto/bin/moto_server"), "-H", "127.0.0.1", "-p", fmt.Sprint(address.Port))
+	address := process.FreePort(t)
+	moto := exec.Command(filepath.Join(process.Peer(t, "TARN_TEST_PEERS"), "moto/bin/moto_server"), "-H", "127.0.0.1", "-p", fmt.Sprint(address.Port()))
 	require.NoError(t, moto.Start())
 	t.Cleanup(func() {
 		require.NoError(t, moto.Process.Kill())
@@ -90,7 +87,7 @@ func TestGlue(t *testing.T) {
 	require.Eventually(t, func() bool {
 		conn, err := net.Dial("tcp", address.String())
 		return err == nil && conn.Close() == nil
-	}, time.Minute, 50*time.Millisecond)
+	}, process.Patience, 50*time.Millisecond)
 
 	s := newSites(t)(t)
 	s.Expect("db", fmt.Sprintf(`CREATE AUTHORIZATION aws USER 'id' PASSWORD 'secret'

@@ -4,7 +4,6 @@ package differential
 
 import (
 	"context"
-	"crypto/rand"
 	"flag"
 	"fmt"
 	"maps"
@@ -109,7 +108,7 @@ func compare(t *testing.T, nodes int, queries uint64) {
 func postgresDatabase(t *testing.T) string {
 	server, err := url.Parse(process.Peer(t, "TARN_TEST_POSTGRES"))
 	require.NoError(t, err)
-	conn, name := process.Connect(t, server.String()), "test_"+strings.ToLower(rand.Text())
+	conn, name := process.Connect(t, server.String()), "test_"+process.RandomName()
 	process.Run(t, conn, "CREATE DATABASE "+name+" TEMPLATE template0 LOCALE_PROVIDER builtin BUILTIN_LOCALE 'C.UTF-8'")
 	t.Cleanup(func() {
 		_, err := conn.Exec(context.Background(), "DROP DATABASE "+name+" WITH (FORCE)")

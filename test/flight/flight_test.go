@@ -112,7 +112,7 @@ func (c *client) expect(want, sql string) {
 
 func (c *client) await(want, sql string) {
 	c.t.Helper()
-	require.EventuallyWithT(c.t, func(t *assert.CollectT) { assert.Equal(t, want, process.Run(c.t, c.pg, sql)) }, time.Minute, 10*time.Millisecond)
+	process.AwaitAnswer(c.t, want, sql, func() string { return process.Run(c.t, c.pg, sql) })
 }
 
 func (c *client) count(info *flight.FlightInfo) (rows int64) {

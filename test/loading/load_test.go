@@ -93,7 +93,7 @@ func TestResumes(t *testing.T) {
 	server := shared.Another(t)
 	b := newBench(t, server)
 	database := b.run("select current_database()")
-	b.write("a.csv", "id,v\n"+numbered(rows))
+	b.write("a.csv", "id,v\n"+numbered(rows)+"no,load,ends\n") // However late it is killed.
 	interrupt := func(kill func(client *os.Process)) {
 		cmd := b.command("load", b.url, "a.csv", "t", "--commit-every", "1B")
 		log, err := cmd.StderrPipe()
@@ -111,7 +111,8 @@ func TestResumes(t *testing.T) {
 	require.NoError(t, server.Start())
 	b.url = server.URL(database)
 	b.conn = process.Connect(t, b.url)
-	require.NotEqual(t, "200000|200000|200000", b.run(check))
+	b.expect("select count(*) between 1 and 199999 from t", "t")
+	b.write("a.csv", "id,v\n"+numbered(rows))
 
 	// Of two at once, either may give way.
 	rival := b.command("load", b.url, "a.csv", "t", "--commit-every", "1B")

@@ -2,7 +2,6 @@
 package loading
 
 import (
-	"crypto/rand"
 	"net/url"
 	"os"
 	"os/exec"
@@ -41,7 +40,7 @@ func newBench(t *testing.T, server *process.Server) *bench {
 
 // as returns the same bench for a new user, and that user's name.
 func (b *bench) as() (*bench, string) {
-	name, other := "user_"+strings.ToLower(rand.Text()[:8]), *b
+	name, other := "user_"+process.RandomName(), *b
 	b.run("create user " + name + " password 'mountain-lake'")
 	parsed, err := url.Parse(b.url)
 	require.NoError(b, err)

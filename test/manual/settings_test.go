@@ -80,7 +80,7 @@ func TestSecretsStayInTheirFiles(t *testing.T) {
 	var node int
 	require.Eventually(t, func() bool {
 		return conn.QueryRow(t.Context(), "select PID from dbc.ComputeNodesV where PID > 0").Scan(&node) == nil
-	}, time.Minute, 10*time.Millisecond)
+	}, process.Patience, 10*time.Millisecond)
 
 	seen := s.Log()
 	if runtime.GOOS == "linux" {

@@ -56,7 +56,7 @@ func TestApply(t *testing.T) {
 	} {
 		process.Run(t, conn, statement)
 	}
-	if _, err := conn.Exec(t.Context(), echo); process.SQLState(err) == "0A000" {
+	if _, err := conn.Exec(t.Context(), echo); process.SQLState(err) == "0A000" && strings.Contains(err.Error(), "without Landlock") {
 		t.Skip(err)
 	}
 	line := func(command string) string {
@@ -111,7 +111,7 @@ func TestApply(t *testing.T) {
 		mark := "tarn" + rand.Text()
 		child, gone := "sh -c 'sleep 600; :' "+mark+" & ", func() bool { return marked(mark) == nil }
 		require.Equal(t, "done", line(child+"echo done"))
-		require.Eventually(t, gone, time.Minute, 5*time.Millisecond)
+		require.Eventually(t, gone, process.Patience, 5*time.Millisecond)
 
 		interrupt := func(how func()) error {
 			ended := make(chan error)
@@ -119,9 +119,9 @@ func TestApply(t *testing.T) {
 				_, err := conn.Exec(t.Context(), apply("(SELECT 1)", "n int", child+"wait", ""))
 				ended <- err
 			}()
-			require.Eventually(t, func() bool { return len(marked(mark)) >= 2 }, time.Minute, 5*time.Millisecond)
+			require.Eventually(t, func() bool { return len(marked(mark)) >= 2 }, process.Patience, 5*time.Millisecond)
 			how()
-			defer require.Eventually(t, gone, time.Minute, 5*time.Millisecond)
+			defer require.Eventually(t, gone, process.Patience, 5*time.Millisecond)
 			return <-ended
 		}
 		require.Equal(t, "57014", process.SQLState(interrupt(func() { require.NoError(t, conn.PgConn().CancelRequest(t.Context())) })))

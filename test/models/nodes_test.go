@@ -11,7 +11,7 @@ import (
 )
 
 func TestResultsDependOnNeitherNodesNorOrder(t *testing.T) {
-	conn := process.Connect(t, shared.Another(t, "--compute-memory", "4GB").URL("tarn"))
+	conn := process.Connect(t, shared.Another(t, process.NoAutovacuum, "--compute-memory", "4GB").URL("tarn"))
 	process.Run(t, conn, "CREATE TABLE fact (id int, a float8, b float8, c int, y float8, class int)")
 	for part := range 8 { // In several objects, so that every node has some.
 		process.Run(t, conn, fmt.Sprintf(`INSERT INTO fact SELECT g, a, b, g %% 5, a * b + g %% 5, (a + b * b > 0.5)::int + (g %% 11 = 0)::int

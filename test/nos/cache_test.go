@@ -28,7 +28,7 @@ func TestHotObjectsGetSegmentsThatNeverHideAChange(t *testing.T) {
 	}
 	require.Eventually(t, func() bool {
 		return strings.Count(s.do("explain "+query), "cached segments=1, objects=0") == 3
-	}, time.Minute, 50*time.Millisecond)
+	}, process.Patience, 50*time.Millisecond)
 	require.Equal(t, "41|300|1", s.do(query))
 
 	s.parquet("p/k=2/a.parquet", "SELECT 30 n", "")

@@ -32,12 +32,11 @@ type warehouse struct {
 
 func newWarehouse(t *testing.T, scheme string, flags ...string) *warehouse {
 	w := &warehouse{t: t, store: stores.New(t, scheme)}
-	w.Server = shared.Another(t, append(flags, "--object-store", w.store.Prefix("ofs"), "--compute-memory", "2GiB")...)
+	w.Server = shared.Another(t, append(flags, process.NoAutovacuum, "--object-store", w.store.Prefix("ofs"), "--compute-memory", "2GiB")...)
 	w.conn = process.Connect(t, w.URL("tarn"))
 	w.run("create table sale (id int, amount int, note text) order by (id)")
 	w.run("insert into sale select g, g % 10, md5(g::text) from generate_series(0, 499999) g")
 	w.run("insert into sale select g, g % 10, md5(g::text) from generate_series(500000, 999999) g")
-	w.run("analyze sale") // Or the server would, in the background, and read every column.
 	return w
 }
 
@@ -121,7 +120,7 @@ func TestASelectiveQueryFetchesOnlyWhatItNeeds(t *testing.T) {
 	for range 3 {
 		w.run("select max(note), max(id) from sale")
 	}
-	require.Eventually(t, func() bool { return strings.HasPrefix(w.run("show cache"), "1|0|") }, time.Minute, 100*time.Millisecond)
+	require.Eventually(t, func() bool { return strings.HasPrefix(w.run("show cache"), "1|0|") }, process.Patience, 100*time.Millisecond)
 	_, rest := w.fetched()
 	require.Less(t, oneGroup, rest/6)
 	require.Less(t, oneColumn, rest/30)

@@ -2,9 +2,9 @@ package process
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/url"
 	"strings"
 	"testing"
@@ -24,10 +24,20 @@ func Connect(t testing.TB, url string) *pgx.Conn {
 	return conn
 }
 
+// RandomName returns twelve letters. They cannot spell a word that a test looks for, in a log or a view.
+func RandomName() string {
+	const letters = "bcdfgjklmnprstvw"
+	name := make([]byte, 12)
+	for i := range name {
+		name[i] = letters[rand.N(len(letters))]
+	}
+	return string(name)
+}
+
 // NewDatabase makes an empty database on the server at serverURL, and returns its URL.
 func NewDatabase(t testing.TB, serverURL string, options ...string) string {
 	t.Helper()
-	name := "test_" + strings.ToLower(rand.Text())
+	name := "test_" + RandomName()
 	conn := Connect(t, serverURL)
 	Run(t, conn, "CREATE DATABASE "+name+" "+strings.Join(options, " "))
 	require.NoError(t, conn.Close(t.Context()))

@@ -35,12 +35,13 @@ type Member struct {
 	Advertise  string // Where the others reach it, if not at PeerListen.
 }
 
-// Cluster starts n members of the same binary, which run until the test ends.
+// Cluster starts n members of the same binary, which run until the test ends, and waits for them to settle.
 func (s *Server) Cluster(t testing.TB, n int, flags ...string) *Cluster {
 	t.Helper()
 	c := &Cluster{Executable: s.Executable, Dir: t.TempDir(), Flags: slices.Concat(testFlags, flags)}
 	t.Cleanup(func() { require.NoError(t, c.Close()) })
 	require.NoError(t, c.Start(n))
+	c.AwaitLeader(t)
 	return c
 }
 

@@ -26,11 +26,8 @@ func Gateway(t testing.TB, members []*Server, flags ...string) *Server {
 // Lasting is [Server.Another] for a server that a gateway can stand in front of: it has a known secret, and keeps its address.
 func (s *Server) Lasting(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	address, release, err := ReservePort()
-	require.NoError(t, err)
-	t.Cleanup(release)
 	other := newTestServer(s.Executable, t.TempDir(), flags...)
-	other.Listen, other.Env = address, []string{"TARN_CLUSTER_SECRET=" + rand.Text()}
+	other.Listen, other.Env = FreePort(t).String(), []string{"TARN_CLUSTER_SECRET=" + rand.Text()}
 	require.NoError(t, other.Start())
 	t.Cleanup(func() { require.NoError(t, other.Stop()) })
 	return other

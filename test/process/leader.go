@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
 )
 
 // ErrUnsettled says that a cluster has a member down, or an AMP that lacks a copy or is being moved.
@@ -30,4 +32,17 @@ func (c *Cluster) SettledLeader(ctx context.Context, conn *pgx.Conn) (int, error
 		return index, fmt.Errorf("%w: %d of %d members are up, %d AMPs lack a copy, and the leader is at %q", ErrUnsettled, up, members, lacking, leader)
 	}
 	return index, nil
+}
+
+// AwaitLeader waits until the cluster has settled, and returns the index of the member that then leads.
+func (c *Cluster) AwaitLeader(t testing.TB) (index int) {
+	t.Helper()
+	conn := Connect(t, c.Members[0].URL("tarn"))
+	AwaitAnswer(t, "<nil>", "the cluster to settle", func() string {
+		var err error
+		index, err = c.SettledLeader(t.Context(), conn)
+		return fmt.Sprint(err)
+	})
+	require.NoError(t, conn.Close(t.Context()))
+	return index
 }

@@ -5,7 +5,6 @@ package process
 import (
 	"database/sql"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -33,10 +32,7 @@ func StartMySQL(t *testing.T) (*sql.DB, string) {
 
 // startMySQL makes a data folder with one program and serves it with another. It returns root's connection, and the address.
 func startMySQL(t *testing.T, base string, install, serve []string) (*sql.DB, string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := listener.Addr().(*net.TCPAddr)
-	require.NoError(t, listener.Close())
+	address := FreePort(t)
 	me, err := user.Current()
 	require.NoError(t, err)
 	dir := t.TempDir()
@@ -53,7 +49,7 @@ func startMySQL(t *testing.T, base string, install, serve []string) (*sql.DB, st
 	require.NoError(t, err, "%s", output)
 
 	socket := filepath.Join(dir, "socket")
-	server := command(serve, "--bind-address=127.0.0.1", fmt.Sprint("--port=", address.Port), "--socket="+socket, "--skip-name-resolve",
+	server := command(serve, "--bind-address=127.0.0.1", fmt.Sprint("--port=", address.Port()), "--socket="+socket, "--skip-name-resolve",
 		"--default-time-zone=+05:00", "--sql-mode=", "--local-infile=1", "--log-error="+filepath.Join(dir, "log"))
 	require.NoError(t, server.Start())
 	t.Cleanup(func() {
@@ -63,6 +59,6 @@ func startMySQL(t *testing.T, base string, install, serve []string) (*sql.DB, st
 	root, err := sql.Open("mysql", "root@unix("+socket+")/?multiStatements=true")
 	require.NoError(t, err)
 	t.Cleanup(func() { root.Close() })
-	require.Eventually(t, func() bool { return root.Ping() == nil }, time.Minute, 100*time.Millisecond)
+	require.Eventually(t, func() bool { return root.Ping() == nil }, Patience, 100*time.Millisecond)
 	return root, address.String()
 }

@@ -3,8 +3,12 @@ package process
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"runtime"
 	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // ReservePort picks a free loopback port for a server that will listen on it later, perhaps many times.
@@ -34,4 +38,13 @@ func ReservePort() (address string, release func(), err error) {
 		release = func() {}
 	}
 	return fmt.Sprintf("127.0.0.1:%d", bound.(*syscall.SockaddrInet4).Port), release, nil
+}
+
+// FreePort is [ReservePort] until the test ends.
+func FreePort(t testing.TB) netip.AddrPort {
+	t.Helper()
+	address, release, err := ReservePort()
+	require.NoError(t, err)
+	t.Cleanup(release)
+	return netip.MustParseAddrPort(address)
 }

@@ -19,15 +19,15 @@ import (
 // stores in shared, and fails the package if that server logs an error or does not stop cleanly.
 //
 // The server is the binary that the flag -tarn or else TARN_TEST_BINARY names. With neither, it is built.
-func Main(m *testing.M, shared **Server) {
+func Main(m *testing.M, shared **Server, flags ...string) {
 	executable := flag.String("tarn", os.Getenv("TARN_TEST_BINARY"), "a tarn binary to test, in place of building one")
 	flag.Parse()
-	if err := runBeside(m, *executable, shared); err != nil {
+	if err := runBeside(m, *executable, shared, flags); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func runBeside(m *testing.M, executable string, shared **Server) error {
+func runBeside(m *testing.M, executable string, shared **Server, flags []string) error {
 	dir, err := os.MkdirTemp("", "tarn-test")
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func runBeside(m *testing.M, executable string, shared **Server) error {
 			return err
 		}
 	}
-	server := newTestServer(executable, filepath.Join(dir, "data"))
+	server := newTestServer(executable, filepath.Join(dir, "data"), flags...)
 	if err := server.Start(); err != nil {
 		return err
 	}
@@ -59,6 +59,9 @@ func (s *Server) Another(t testing.TB, flags ...string) *Server {
 	t.Cleanup(func() { require.NoError(t, other.Stop()) })
 	return other
 }
+
+// NoAutovacuum is the flag for a test that depends on where rows lie, or on statistics: nothing then changes them but its own statements.
+const NoAutovacuum = "--no-autovacuum"
 
 // Self-tuning would reorder a large table at a moment that no test can foresee. Its own tests turn it on.
 var testFlags = []string{"--memory", "2GB", "--no-self-tuning"}

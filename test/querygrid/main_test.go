@@ -2,14 +2,12 @@
 package querygrid
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -58,7 +56,7 @@ func (s site) fails(sql, code, words string) {
 
 // newUser returns the name of a user without privileges, and a connection as that user.
 func (s site) newUser() (string, site) {
-	name := "u" + strings.ToLower(rand.Text())
+	name := "u" + process.RandomName()
 	s.run("CREATE USER " + name + " PASSWORD 'mountain-lake'")
 	u, err := url.Parse(s.url)
 	require.NoError(s.t, err)
@@ -105,7 +103,5 @@ func (s site) cancels(query string, running func() bool) {
 	s.run("SET statement_timeout = '700ms'")
 	s.fails(query, "57014", "statement_timeout")
 	s.run("RESET statement_timeout")
-	for deadline := time.Now().Add(10 * time.Second); running(); time.Sleep(20 * time.Millisecond) {
-		require.True(s.t, time.Now().Before(deadline), "the remote query goes on")
-	}
+	process.Await(s.t, "the remote query to end", func() bool { return !running() })
 }

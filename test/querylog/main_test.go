@@ -2,11 +2,9 @@
 package querylog
 
 import (
-	"crypto/rand"
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -56,12 +54,10 @@ func state(t *testing.T, conn *pgx.Conn, sql string) string {
 
 func await(t *testing.T, conn *pgx.Conn, sql, want string) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); run(t, conn, sql) != want; time.Sleep(10 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "%s gives %q, not %q", sql, run(t, conn, sql), want)
-	}
+	process.AwaitAnswer(t, want, sql, func() string { return run(t, conn, sql) })
 }
 
-func newName() string { return "user_" + strings.ToLower(rand.Text()[:10]) }
+func newName() string { return "user_" + process.RandomName() }
 
 const password = " password 'mountain-lake'"
 

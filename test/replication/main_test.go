@@ -4,12 +4,10 @@ package replication
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/tarn-db/tarn/test/process"
 )
@@ -18,14 +16,12 @@ var shared *process.Server
 
 func TestMain(m *testing.M) { process.Main(m, &shared) }
 
-const long, often = time.Minute, 50 * time.Millisecond
-
 func connect(t *testing.T, m *process.Member) *pgx.Conn { return process.Connect(t, m.URL("tarn")) }
 
 // await waits until a query gives an answer.
 func await(t *testing.T, conn *pgx.Conn, query, want string) {
 	t.Helper()
-	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.Equal(c, want+"\n", process.Answer(t, conn, query)) }, long, often, query)
+	process.AwaitAnswer(t, want+"\n", query, func() string { return process.Answer(t, conn, query) })
 }
 
 func awaitSettled(t *testing.T, conn *pgx.Conn, up int) {
@@ -35,17 +31,8 @@ func awaitSettled(t *testing.T, conn *pgx.Conn, up int) {
 
 // roles returns the leader, and then the others.
 func roles(t *testing.T, c *process.Cluster) (leader *process.Member, followers []*process.Member) {
-	conn := connect(t, c.Members[0])
-	awaitSettled(t, conn, len(c.Members))
-	address := process.Run(t, conn, "SELECT PeerAddress FROM dbc.ClusterMembersV WHERE Leader")
-	for _, m := range c.Members {
-		if m.Peer() == address {
-			leader = m
-		} else {
-			followers = append(followers, m)
-		}
-	}
-	return leader, followers
+	at := c.AwaitLeader(t)
+	return c.Members[at], slices.Concat(c.Members[:at], c.Members[at+1:])
 }
 
 // background runs a request that is to wait for a lock.

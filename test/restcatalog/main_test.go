@@ -2,7 +2,6 @@
 package restcatalog
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -33,7 +32,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, server *process.Server) *fixture {
-	f := &fixture{t: t, server: server, url: process.NewDatabase(t, server.URL("tarn")), user: "u" + strings.ToLower(rand.Text())}
+	f := &fixture{t: t, server: server, url: process.NewDatabase(t, server.URL("tarn")), user: "u" + process.RandomName()}
 	f.admin = process.Connect(t, f.url)
 	f.database = f.sql("SELECT current_database()")
 	f.sql("CREATE USER $user PASSWORD '" + password + "'")

@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,7 +18,7 @@ import (
 	"github.com/tarn-db/tarn/test/process"
 )
 
-const patience = 2 * time.Minute
+const patience = process.Patience
 
 // await polls, often enough to catch a statement in the middle.
 func await(t *testing.T, holds func() bool) {
@@ -86,7 +87,9 @@ func (w *twins) interrupted(t *testing.T, sql string, fault func([]process.Node)
 
 func kill(t *testing.T, nodes ...process.Node) {
 	for _, n := range nodes {
-		require.NoError(t, syscall.Kill(n.PID, syscall.SIGKILL))
+		if err := syscall.Kill(n.PID, syscall.SIGKILL); !errors.Is(err, syscall.ESRCH) { // Its group may have stopped it.
+			require.NoError(t, err)
+		}
 	}
 }
 
@@ -131,7 +134,18 @@ func TestNodesDieInMidWrite(t *testing.T) {
 		require.Equal(t, digest(t, w.primary, "alone.t"), digest(t, w.primary, "spread.t"), c.sql)
 		expectNoOrphans(t, w.primary)
 	}
-	require.GreaterOrEqual(t, caught, 3, "too few statements were caught in the middle")
+	// A statement may end before the test can stop its nodes.
+	await(t, func() bool {
+		const again = "INSERT INTO t SELECT * FROM src"
+		if caught < 3 {
+			process.Run(t, w.primary, again)
+			if w.interrupted(t, again, func(nodes []process.Node) { kill(t, nodes[0]) }) {
+				caught++
+			}
+			require.Equal(t, digest(t, w.primary, "alone.t"), digest(t, w.primary, "spread.t"))
+		}
+		return caught >= 3
+	})
 }
 
 func TestThePrimaryTakesOverFromAGroupThatIsGone(t *testing.T) {

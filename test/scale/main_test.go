@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"flag"
-	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -18,7 +17,8 @@ var full = flag.Bool("full", false, "run every query on every size of cluster an
 
 var shared *process.Server
 
-func TestMain(m *testing.M) { process.Main(m, &shared) }
+// Compaction would gather a table into one object, which only one node then reads.
+func TestMain(m *testing.M) { process.Main(m, &shared, process.NoAutovacuum) }
 
 func freshConn(t *testing.T) *pgx.Conn {
 	return process.Connect(t, process.NewDatabase(t, shared.URL("tarn")))
@@ -33,7 +33,7 @@ func runAll(t *testing.T, conn *pgx.Conn, statements ...string) {
 
 // newGroup makes a compute group that lasts as long as the test.
 func newGroup(t *testing.T, nodes int) string {
-	name, conn := "g_"+strings.ToLower(rand.Text()), process.Connect(t, shared.URL("tarn"))
+	name, conn := "g_"+process.RandomName(), process.Connect(t, shared.URL("tarn"))
 	runAll(t, conn, process.CreateGroup(name, nodes)...)
 	t.Cleanup(func() {
 		_, err := conn.Exec(context.Background(), "DROP COMPUTE GROUP IF EXISTS "+name)
@@ -65,8 +65,8 @@ func logged(t *testing.T, conn *pgx.Conn, work func()) []process.Request {
 }
 
 // onOwnServer gives a test a server whose store holds no other test's files. No test here runs in parallel.
-func onOwnServer(t *testing.T) {
+func onOwnServer(t *testing.T, flags ...string) {
 	usual := shared
-	shared = usual.Another(t)
+	shared = usual.Another(t, flags...)
 	t.Cleanup(func() { shared = usual })
 }

@@ -236,7 +236,7 @@ func TestErrorsAreThePrimarys(t *testing.T) {
 }
 
 func TestTransactions(t *testing.T) {
-	onOwnServer(t)
+	onOwnServer(t, process.NoAutovacuum)
 	w := newTwins(t)
 	w.both(t, "CREATE TABLE t AS SELECT * FROM src")
 	before, files := digest(t, w.primary, "spread.t"), dataFiles(t)

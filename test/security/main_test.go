@@ -3,7 +3,6 @@ package security
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/url"
@@ -36,7 +35,7 @@ type site struct {
 func newSite(t *testing.T, setUp string) *site {
 	s := &site{t: t, url: process.NewDatabase(t, shared.URL("tarn"))}
 	s.admin = process.Connect(t, s.url)
-	id := strings.ToLower(rand.Text()[:8])
+	id := process.RandomName()
 	s.names = strings.NewReplacer("@user", "user_"+id, "@other", "other_"+id, "@database", s.admin.Config().Database)
 	s.do("create user @user password 'pw'; create user @other password 'pw'")
 	s.do(setUp)

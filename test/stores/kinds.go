@@ -36,7 +36,7 @@ func seaweed(s *Store, peers, port string) ([]string, func(context.Context) erro
 		"-s3", "-s3.port=" + port, "-s3.port.iceberg=0", "-s3.config=s3.json", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}
 	others := []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"}
-	ports, err := freePorts(len(others))
+	ports, err := s.freePorts(len(others))
 	for i, port := range ports {
 		command = append(command, "-"+others[i]+"="+port)
 	}

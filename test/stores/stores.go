@@ -8,14 +8,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -32,7 +31,7 @@ const (
 	// Region is that of the S3 store.
 	Region = "us-east-1"
 
-	startTimeout = time.Minute
+	startTimeout = process.Patience
 )
 
 // Schemes lists the kinds of store.
@@ -45,9 +44,10 @@ type Store struct {
 	Endpoint       string // Through the proxy.
 	User, Password string
 
-	dir     string
-	command *exec.Cmd
-	exited  chan struct{}
+	dir      string
+	command  *exec.Cmd
+	exited   chan struct{}
+	releases []func() // Of its ports.
 }
 
 // New starts a store that lasts as long as the test, and keeps the test's processes from any real cloud.
@@ -65,11 +65,12 @@ func New(t testing.TB, scheme string) *Store {
 
 // Start starts a store with its data in dir.
 func Start(ctx context.Context, scheme, peers, dir string) (_ *Store, err error) {
-	port, err := freePorts(1)
+	s := &Store{Scheme: scheme, dir: dir}
+	port, err := s.freePorts(1)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Scheme: scheme, dir: dir, Proxy: NewProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:" + port[0]})}
+	s.Proxy = NewProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:" + port[0]})
 	defer func() {
 		if err != nil {
 			s.Stop()
@@ -123,6 +124,10 @@ func (s *Store) Stop() {
 		_ = s.command.Process.Kill() // It may have ended already.
 		<-s.exited
 	}
+	for _, release := range s.releases {
+		release()
+	}
+	s.releases = nil
 }
 
 // Location is a URL of a key in the bucket, which leaves the endpoint to an authorization or an allowed prefix.
@@ -180,14 +185,14 @@ func Strays() (requests []string) {
 	return requests
 }
 
-func freePorts(n int) (ports []string, err error) {
+// freePorts reserves some for as long as the store lasts.
+func (s *Store) freePorts(n int) (ports []string, err error) {
 	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		address, release, err := process.ReservePort()
 		if err != nil {
 			return nil, err
 		}
-		defer listener.Close()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		s.releases, ports = append(s.releases, release), append(ports, address[strings.LastIndexByte(address, ':')+1:])
 	}
 	return ports, nil
 }

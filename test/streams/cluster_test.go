@@ -1,19 +1,15 @@
 package streams
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/tarn-db/tarn/test/process"
 )
 
 func TestAStreamFollowsTheLeader(t *testing.T) {
 	t.Parallel()
-	members := shared.Cluster(t, 3).Members
-	address := process.Run(t, process.Connect(t, members[0].URL("tarn")), "SELECT SQLAddress FROM dbc.ClusterMembersV WHERE Leader")
-	leader := slices.IndexFunc(members, func(m *process.Member) bool { return m.Address == address })
+	c := shared.Cluster(t, 3)
+	members, leader := c.Members, c.AwaitLeader(t)
 	f := newFixtureOn(t, &members[(leader+1)%3].Server, 1)
 	f.run(table + create)
 	f.send(0, ids(1, 100)...)

@@ -1,13 +1,10 @@
 package streams
 
 import (
-	"crypto/rand"
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
 	"net/http/httptest"
-	"net/netip"
-	"strings"
 	"testing"
 	"time"
 
@@ -105,7 +102,7 @@ func TestABadMessageStopsAStreamThatCannotSetItAside(t *testing.T) {
 	f.run("CREATE TABLE t (id int CHECK (id > 0)); " + create)
 	f.awaitState("FAILED", "partition 0, offset 1")
 	f.gives(listed, "1")
-	f.gives("SELECT Lag FROM dbc.StreamsV", "4")
+	f.await("SELECT Lag FROM dbc.StreamsV", "4")
 	f.run("ALTER STREAM s LOG INTO bad REJECT LIMIT 1")
 	f.awaitState("FAILED", "reject limit of 1 is passed at partition 0, offset 3")
 	f.gives(listed, "1 2")
@@ -116,7 +113,7 @@ func TestABadMessageStopsAStreamThatCannotSetItAside(t *testing.T) {
 
 func TestAStreamHasItsOwnersRights(t *testing.T) {
 	f := newFixture(t, 1)
-	owner := "r" + strings.ToLower(rand.Text())
+	owner := "r" + process.RandomName()
 	as := func(sql string) string { return "SET LOCAL ROLE " + owner + "; " + sql }
 	f.run(table + "CREATE ROLE " + owner + "; GRANT CREATE ON SCHEMA public TO " + owner + "; ALTER TABLE t ADD who text DEFAULT current_user")
 	f.fails(as(create), "42501", "t")
@@ -211,15 +208,14 @@ func TestAGapIsAnError(t *testing.T) {
 }
 
 func TestAStreamWaitsForItsBrokers(t *testing.T) {
-	data := kfake.DataDir(t.TempDir())
-	f := newFixture(t, 1, data)
+	data, port := kfake.DataDir(t.TempDir()), kfake.Ports(int(process.FreePort(t).Port()))
+	f := newFixture(t, 1, port, data)
 	f.run(table + create)
 	f.send(0, ids(1, 1)...)
 	f.await(listed, "1")
-	port := netip.MustParseAddrPort(f.cluster.ListenAddrs()[0]).Port()
 	f.cluster.Close()
 	f.awaitState("WAITING", "no connection")
-	f.startCluster(kfake.Ports(int(port)), data)
+	f.startCluster(port, data)
 	f.send(0, ids(2, 2)...)
 	f.await(listed, "1 2")
 	f.await("SELECT State FROM dbc.StreamsV", "RUNNING")

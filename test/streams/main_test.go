@@ -93,7 +93,7 @@ func (f *fixture) gives(sql string, lines ...string) {
 func (f *fixture) await(sql string, lines ...string) {
 	f.t.Helper()
 	want := strings.Join(lines, "\n")
-	for deadline := time.Now().Add(30 * time.Second); f.run(sql) != want; time.Sleep(30 * time.Millisecond) {
+	for deadline := time.Now().Add(process.Patience); f.run(sql) != want; time.Sleep(30 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			require.Equal(f.t, want, f.run(sql), "%s\nstreams: %s", sql, f.run("SELECT * FROM dbc.StreamsV"))
 		}

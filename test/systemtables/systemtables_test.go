@@ -144,7 +144,7 @@ func TestAVolatileFunctionRunsOnlyForTheRowsThatPass(t *testing.T) {
 		process.Run(t, victim, `SET application_name = 'victim'`)
 		require.Equal(t, "t", process.Run(t, conn, fmt.Sprintf(
 			`SELECT pg_terminate_backend(pid) FROM %s WHERE pid >= %d AND application_name = 'victim' AND datname = current_database()`, from, victim.PgConn().PID())))
-		require.Eventually(t, func() bool { return victim.Ping(t.Context()) != nil }, 10*time.Second, time.Millisecond)
+		require.Eventually(t, func() bool { return victim.Ping(t.Context()) != nil }, process.Patience, time.Millisecond)
 		require.NoError(t, spared.Ping(t.Context()))
 	}
 }
@@ -168,14 +168,13 @@ func TestACatalogQueryDoesNotQueueBehindAnalytics(t *testing.T) {
 	}
 	conn := process.Connect(t, server.URL("tarn"))
 	joinLow(conn, "probe")
-	process.Run(t, conn, `SET statement_timeout = '300ms'`)
 	const query = `SELECT count(*) FROM (SELECT %s EXCEPT SELECT 'other') q`
 	require.Eventually(t, func() bool {
 		return process.Run(t, conn, `SELECT count(*) FROM pg_stat_activity WHERE state = 'active'`) == fmt.Sprint(heavy+1) &&
-			failure(t, conn, fmt.Sprintf(query, "'x'")) == "57014"
-	}, 30*time.Second, 10*time.Millisecond)
+			failure(t, conn, "SET LOCAL statement_timeout = 300; "+fmt.Sprintf(query, "'x'")) == "57014"
+	}, process.Patience, 10*time.Millisecond)
 
-	process.Run(t, conn, `SET statement_timeout = '30s'; RESET application_name`)
+	process.Run(t, conn, `SET statement_timeout = '3min'; RESET application_name`)
 	catalogQuery := fmt.Sprintf(query, "nspname::text FROM pg_namespace WHERE nspname = 'public'")
 	require.True(t, usesWorker(t, conn, catalogQuery))
 	require.Equal(t, "1", process.Run(t, conn, catalogQuery))

@@ -28,7 +28,7 @@ func TestDelayedRequestsRunInOrder(t *testing.T) {
 	require.Empty(t, s.outcome(first))
 	require.Empty(t, s.outcome(second))
 	require.Equal(t, "t|t", s.last("DelayTime > 0.1, WDDelayTime > 0.1"))
-	require.Equal(t, "0|0|3|2", s.run("select Running, Delayed, Requests, Delays from DBC.WorkloadStatusV where WDName = '@'"))
+	s.await("select Running, Delayed, Requests, Delays from DBC.WorkloadStatusV where WDName = '@'", "0|0|3|2")
 }
 
 func TestRejectionAndAFullQueue(t *testing.T) {

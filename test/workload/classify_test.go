@@ -28,9 +28,9 @@ func TestDefaults(t *testing.T) {
 	_, err := conn.PgConn().CopyFrom(t.Context(), strings.NewReader("1\n2\n"), "copy big from stdin")
 	require.NoError(t, err)
 	require.Equal(t, "WD_MEDIUM|t", s.last("WDName, WDID = FinalWDID"))
-	require.Equal(t, "57014", s.state(conn, "set statement_timeout = 50; "+endless))
+	s.watch(endless, "WD_LOW")
 	require.Equal(t, "WD_LOW|t", s.last("WDName, EstProcTime > 10"))
-	require.Equal(t, "57014", s.state(conn, "set statement_timeout = 50; select count(*) from pg_class, generate_series(1, 10000000000)"))
+	s.watch("select count(*) from pg_class, generate_series(1, 10000000000)", "WD_LOW")
 	require.Equal(t, "WD_LOW", s.last("WDName"))
 }
 

@@ -2,7 +2,6 @@
 package workload
 
 import (
-	"crypto/rand"
 	"net/url"
 	"strings"
 	"testing"
@@ -16,7 +15,8 @@ import (
 
 var shared *process.Server
 
-func TestMain(m *testing.M) { process.Main(m, &shared) }
+// Requests are classified by estimates, which must not change in mid-test.
+func TestMain(m *testing.M) { process.Main(m, &shared, process.NoAutovacuum) }
 
 var run = process.Run
 
@@ -36,7 +36,7 @@ type site struct {
 func newSite(t *testing.T) *site { return newSiteOn(t, shared) }
 
 func newSiteOn(t *testing.T, server *process.Server) *site {
-	s := &site{t: t, url: process.NewDatabase(t, server.URL("tarn")), name: "u" + strings.ToLower(rand.Text()[:10])}
+	s := &site{t: t, url: process.NewDatabase(t, server.URL("tarn")), name: "u" + process.RandomName()}
 	s.admin = process.Connect(t, s.url)
 	s.run(`create user @ password '` + password + `';
 		create table account (id int primary key, balance int); insert into account select g, 0 from generate_series(1, 100) g;
@@ -73,7 +73,7 @@ func (s *site) start(conn *pgx.Conn, sql string) <-chan string {
 	return ended
 }
 
-const patience = 30 * time.Second
+const patience = process.Patience
 
 func (s *site) outcome(ended <-chan string) string {
 	s.t.Helper()
@@ -93,9 +93,7 @@ func (s *site) state(conn *pgx.Conn, sql string) string {
 
 func (s *site) await(sql, want string) {
 	s.t.Helper()
-	for deadline := time.Now().Add(patience); s.run(sql) != s.named(want); time.Sleep(5 * time.Millisecond) {
-		require.True(s.t, time.Now().Before(deadline), "%s gives %q, not %q", sql, s.run(sql), want)
-	}
+	process.AwaitAnswer(s.t, s.named(want), sql, func() string { return s.run(sql) })
 }
 
 // awaitRequests waits until the user's requests are in those states, in the order in which they began.

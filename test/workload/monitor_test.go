@@ -58,7 +58,11 @@ func TestEventsInAJSONLog(t *testing.T) {
 	server := shared.Another(t, "--log-format", "json")
 	s := newSiteOn(t, server)
 	s.run("create workload @ using user('@') max_elapsed_seconds(0.01) on_exception('LOG')")
-	run(t, s.connect(), "select pg_sleep(0.2), 'private'")
+	s.run("select pg_advisory_lock(1)")
+	ended := s.start(s.connect(), "select pg_advisory_lock(1), 'private'")
+	process.Await(t, "the event", func() bool { return strings.Contains(server.Log(), `"exception"`) })
+	s.run("select pg_advisory_unlock(1)")
+	require.Empty(t, s.outcome(ended))
 	require.NoError(t, server.Stop())
 	var events []map[string]any
 	for line := range strings.Lines(server.Log()) {

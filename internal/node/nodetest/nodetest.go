@@ -14,6 +14,9 @@ import (
 	"github.com/tarn-db/tarn/internal/storage/objstore"
 )
 
+// Patience bounds a wait for background work, which has the lowest priority and starves on a busy machine.
+const Patience = 3 * time.Minute
+
 // Main is the whole of a TestMain. It runs the tests, or serves as a worker if started as one.
 func Main(m *testing.M) { pooltest.Main(m) }
 
@@ -47,5 +50,5 @@ func Start(t testing.TB, config node.Config) *node.Node {
 // Settle waits until the node has no segment left to build.
 func Settle(t testing.TB, n *node.Node) {
 	t.Helper()
-	require.Eventually(t, func() bool { return n.CacheStatus().PendingBuilds == 0 }, time.Minute, 2*time.Millisecond)
+	require.Eventually(t, func() bool { return n.CacheStatus().PendingBuilds == 0 }, Patience, 2*time.Millisecond)
 }

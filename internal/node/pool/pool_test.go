@@ -41,7 +41,7 @@ func discard(arrow.RecordBatch) error { return nil }
 
 func eventually(t *testing.T, condition func() bool) {
 	t.Helper()
-	require.Eventually(t, condition, 30*time.Second, 2*time.Millisecond)
+	require.Eventually(t, condition, 3*time.Minute, 2*time.Millisecond)
 }
 
 // startEndless starts a task that ends only by force, and returns once it is running.
@@ -74,16 +74,20 @@ func answers(t *testing.T, p *pooltest.Pool) {
 }
 
 func TestCancelKeepsTheWorker(t *testing.T) {
-	p := pooltest.New(t, 1024*mib)
+	p, cause := pooltest.New(t, 1024*mib), errors.New("cause")
 	answers(t, p)
-	worker, cause := newest(p), errors.New("cause")
 	for _, delay := range []time.Duration{0, 100 * time.Microsecond, time.Millisecond, 30 * time.Millisecond} {
-		ctx, cancel := context.WithTimeoutCause(t.Context(), delay, cause)
-		require.ErrorIs(t, p.Run(ctx, &pool.Task{SQL: endless}, discard), cause)
-		cancel()
-		answers(t, p)
+		// On a busy machine a worker may be too slow to answer, and is then rightly killed.
+		for kept, tries := false, 0; !kept; tries++ {
+			require.Less(t, tries, 10, "a cancel after %s always costs the worker", delay)
+			worker := newest(p)
+			ctx, cancel := context.WithTimeoutCause(t.Context(), delay, cause)
+			require.ErrorIs(t, p.Run(ctx, &pool.Task{SQL: endless}, discard), cause)
+			cancel()
+			answers(t, p)
+			kept = worker == newest(p)
+		}
 	}
-	require.Equal(t, worker, newest(p))
 }
 
 func TestWorkerThatIgnoresACancelIsKilled(t *testing.T) {

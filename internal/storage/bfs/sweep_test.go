@@ -136,7 +136,7 @@ func TestDeletedAndDroppedRowsGiveTheirSpaceBack(t *testing.T) {
 	require.NotEqual(t, "absent", get(t, s, row(1), 6))
 	require.NoError(t, s.Drop(tree))
 	require.Equal(t, "absent", get(t, s, row(1), 6))
-	require.Eventually(t, func() bool { size, err := s.Size(Under(tree)); return err == nil && size == 0 }, 20*time.Second, 10*time.Millisecond)
+	require.Eventually(t, func() bool { size, err := s.Size(Under(tree)); return err == nil && size == 0 }, time.Minute, 10*time.Millisecond)
 }
 
 func TestRowsThatAreUpdatedOftenStayQuickToRead(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarn-db/tarn/internal/node/nodetest"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -172,7 +173,7 @@ func TestTrickleLoadsLeaveFewFiles(t *testing.T) {
 		})
 	}
 	require.NoError(t, group.Wait())
-	require.Eventually(t, func() bool { return f.describe(table).DeltaRows == 0 && len(f.stored(table)) < 25 }, 30*time.Second, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return f.describe(table).DeltaRows == 0 && len(f.stored(table)) < 25 }, nodetest.Patience, 10*time.Millisecond)
 	f.expectLatest(table, keys(0, writers*each, 1))
 	require.EqualValues(t, writers*each, f.describe(table).Version)
 }
@@ -187,9 +188,9 @@ func TestWritersAreSlowedButNotStoppedWhileAMergeCannotRun(t *testing.T) {
 		start := time.Now()
 		require.NoError(t, f.writeIDs(blocker, table, balances{-1: 1}, nil))
 		return time.Since(start) >= maxDelay
-	}, 30*time.Second, time.Millisecond)
+	}, nodetest.Patience, time.Millisecond)
 	blocker.Rollback()
-	require.Eventually(t, func() bool { return f.describe(table).DeltaRows == 0 }, 30*time.Second, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return f.describe(table).DeltaRows == 0 }, nodetest.Patience, 10*time.Millisecond)
 }
 
 func TestEachWriteFailsInTurn(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tarn-db/tarn/internal/exec/batch/batchtest"
+	"github.com/tarn-db/tarn/internal/node/nodetest"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/sql/types"
@@ -222,7 +223,7 @@ func TestALargeLoadIsAnalysed(t *testing.T) {
 	require.Eventually(t, func() bool {
 		f.commit(func(tx *txn.Txn) { stats = must(f.Snapshot(t.Context(), tx, table)).Statistics() })
 		return stats.Columns[1].Distinct > 0
-	}, 30*time.Second, 10*time.Millisecond)
+	}, nodetest.Patience, 10*time.Millisecond)
 	require.InEpsilon(t, 2000, stats.Columns[1].Distinct, 0.3)
 	require.Equal(t, schema.ColumnStatistics{Min: types.NewInt(1), Max: types.NewInt(1), NoNulls: true, Distinct: 1}, stats.Columns[2])
 }

@@ -22,7 +22,7 @@ func TestAGlanceAtALargeTableIsNotMisledByItsOrder(t *testing.T) {
 		}
 		return row
 	})
-	require.Eventually(t, func() bool { return s.Trees.Statistics(table).Columns[2].Distinct > 0 }, 30*time.Second, 5*time.Millisecond)
+	require.Eventually(t, func() bool { return s.Trees.Statistics(table).Columns[2].Distinct > 0 }, 3*time.Minute, 5*time.Millisecond)
 	found := s.Trees.Statistics(table)
 	require.EqualValues(t, rows, found.Rows)
 	for i, want := range []int{rows, rows / 4, 10, 50, 20_000, rows} {

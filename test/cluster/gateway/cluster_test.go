@@ -27,7 +27,7 @@ const whereAmI = "select SQLAddress from dbc.ClusterMembersV, dbc.ClusterV where
 func frontedCluster(t *testing.T) (*process.Cluster, *process.Server) {
 	c := shared.Cluster(t, 3)
 	gateway := process.Gateway(t, []*process.Server{&c.Members[0].Server}, "--wait", patience.String())
-	eventually(t, "the gateway to know the members", func() bool {
+	process.Await(t, "the gateway to know the members", func() bool {
 		for _, m := range c.Members {
 			if !strings.Contains(gateway.Log(), `serving" member=`+nameOf(t, m)) {
 				return false
@@ -35,7 +35,6 @@ func frontedCluster(t *testing.T) (*process.Cluster, *process.Server) {
 		}
 		return true
 	})
-	await(t, connect(t, &c.Members[0].Server), "select Settled from dbc.ClusterV", "t")
 	return c, gateway
 }
 
@@ -47,7 +46,7 @@ func nameOf(t *testing.T, m *process.Member) string {
 
 // connectTo returns a connection that the gateway has given to a member.
 func connectTo(t *testing.T, gateway *process.Server, m *process.Member) (conn *pgx.Conn) {
-	eventually(t, "a connection to "+m.Address, func() bool {
+	process.Await(t, "a connection to "+m.Address, func() bool {
 		conn = connect(t, gateway)
 		return run(t, conn, whereAmI) == m.Address
 	})
@@ -117,7 +116,7 @@ func TestOperatingACluster(t *testing.T) {
 
 	assert.NotContains(t, mustCommand(t, gateway, "status"), "warning")
 	t.Run("connections are shared", func(t *testing.T) {
-		eventually(t, "an even share", func() bool {
+		process.Await(t, "an even share", func() bool {
 			connect(t, gateway)
 			return run(t, admin, "select min(GatewaySessions) > 1 and min(GatewaySessions) = max(GatewaySessions) from dbc.ClusterMembersV") == "t"
 		})
@@ -140,7 +139,7 @@ func TestOperatingACluster(t *testing.T) {
 		run(t, pinned, "select pg_advisory_lock(1)")
 		copyAsLibpqDoes(t, free)
 		leavesWithoutResting(t, connectTo(t, gateway, m), m.Address, func() { run(t, admin, "select tarn_drain_member('"+m.Address+"')") })
-		eventually(t, "the move", func() bool { return run(t, free, whereAmI) != m.Address })
+		process.Await(t, "the move", func() bool { return run(t, free, whereAmI) != m.Address })
 		response, err := http.Get("http://" + m.HTTPAddress + "/health/ready")
 		require.NoError(t, err)
 		response.Body.Close()
@@ -149,7 +148,7 @@ func TestOperatingACluster(t *testing.T) {
 		run(t, busy, "commit")
 		assert.Equal(t, m.Address, run(t, pinned, whereAmI))
 		run(t, pinned, "select pg_advisory_unlock(1)")
-		eventually(t, "the moves", func() bool { return run(t, busy, whereAmI) != m.Address && run(t, pinned, whereAmI) != m.Address })
+		process.Await(t, "the moves", func() bool { return run(t, busy, whereAmI) != m.Address && run(t, pinned, whereAmI) != m.Address })
 		testCancel(t, admin, busy)
 		mustCommand(t, gateway, "add", m.Address)
 	})

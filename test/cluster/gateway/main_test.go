@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -19,7 +18,7 @@ var shared *process.Server
 
 func TestMain(m *testing.M) { process.Main(m, &shared) }
 
-const patience = time.Minute
+const patience = process.Patience
 
 var run = process.Run
 
@@ -36,16 +35,9 @@ func fronted(t *testing.T, gatewayFlags ...string) (server, gateway *process.Ser
 	return server, process.Gateway(t, []*process.Server{server}, append([]string{"--wait", patience.String()}, gatewayFlags...)...)
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
-		require.Less(t, time.Since(began), patience, "waiting for %s", what)
-	}
-}
-
 func await(t *testing.T, conn *pgx.Conn, sql, want string) {
 	t.Helper()
-	eventually(t, sql+" to give "+want, func() bool { return run(t, conn, sql) == want })
+	process.AwaitAnswer(t, want, sql, func() string { return run(t, conn, sql) })
 }
 
 // attempt returns the rows of a request's last statement, or its SQLSTATE, and then the state of the transaction.

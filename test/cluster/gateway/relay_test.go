@@ -91,7 +91,7 @@ func TestGatewayWithAnotherSecretIsRefused(t *testing.T) {
 	t.Parallel()
 	stranger := &process.Server{Executable: shared.Executable, Address: shared.Address, Password: shared.Password, Env: []string{"TARN_CLUSTER_SECRET=not that of the server"}}
 	gateway := process.Gateway(t, []*process.Server{stranger}, "--wait", "0")
-	eventually(t, "the refusal", func() bool { return strings.Contains(gateway.Log(), "same cluster secret") })
+	process.Await(t, "the refusal", func() bool { return strings.Contains(gateway.Log(), "same cluster secret") })
 	_, err := pgx.Connect(t.Context(), gateway.URL("tarn"))
 	assert.Equal(t, "57P03", process.SQLState(err))
 	assert.ErrorContains(t, err, "same cluster secret")

@@ -6,6 +6,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tarn-db/tarn/test/process"
 )
 
 // copyAsLibpqDoes sends a Sync that COPY passes over, so that the gateway sees two requests and one answer.
@@ -48,7 +50,7 @@ func leavesWithoutResting(t *testing.T, conn *pgx.Conn, address string, startDra
 		ask()
 	}
 	startDrain()
-	eventually(t, "the move of a pipeline", func() bool {
+	process.Await(t, "the move of a pipeline", func() bool {
 		ask()
 		return nextAnswer(t, wire) != address
 	})

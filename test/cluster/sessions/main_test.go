@@ -3,11 +3,9 @@ package sessions
 
 import (
 	"context"
-	"crypto/rand"
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -21,7 +19,7 @@ func TestMain(m *testing.M) { process.Main(m, &single) }
 
 const (
 	password = "mountain-lake"
-	patience = 30 * time.Second
+	patience = process.Patience
 )
 
 // site is a cluster of three, and a new user. In its statements @ stands for the user's name.
@@ -33,7 +31,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, c *process.Cluster) *site {
-	s := &site{Cluster: c, t: t, name: "u" + strings.ToLower(rand.Text()[:10]), admins: map[int]*pgx.Conn{}}
+	s := &site{Cluster: c, t: t, name: "u" + process.RandomName(), admins: map[int]*pgx.Conn{}}
 	t.Cleanup(func() {
 		for i := 0; t.Failed() && i < len(c.Members); i++ {
 			t.Log(c.Members[i].Log())
@@ -86,7 +84,7 @@ func (s *site) connect(member int) *pgx.Conn { return process.Connect(s.t, s.url
 func (s *site) start(conn *pgx.Conn, sql string) (outcome func() string) {
 	ended := make(chan string, 1)
 	go func() {
-		ctx, cancel := context.WithTimeout(s.t.Context(), 2*patience)
+		ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 		defer cancel()
 		_, err := conn.PgConn().Exec(ctx, s.named(sql)).ReadAll()
 		if state := process.SQLState(err); state != "" || err == nil {
@@ -103,13 +101,9 @@ func (s *site) state(conn *pgx.Conn, sql string) string { return s.start(conn, s
 // await polls a query until it gives an answer. It may fail meanwhile, as when the leader changes.
 func (s *site) await(member int, sql, want string) {
 	s.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		got := strings.TrimSuffix(process.Answer(s.t, s.admin(member), s.named(sql)), "\n")
-		if got == s.named(want) {
-			return
-		}
-		require.True(s.t, time.Now().Before(deadline), "%s gives %q, not %q", sql, got, want)
-	}
+	process.AwaitAnswer(s.t, s.named(want), sql, func() string {
+		return strings.TrimSuffix(process.Answer(s.t, s.admin(member), s.named(sql)), "\n")
+	})
 }
 
 // awaitRequests waits until the user's requests are in those states, in the order in which they began.
@@ -120,11 +114,6 @@ func (s *site) awaitRequests(member int, states ...string) {
 
 // roles returns the member that leads, and two that do not.
 func (s *site) roles() (leader, second, third int) {
-	for i := range s.Members {
-		if strings.Contains(s.metrics(i), "\ntarn_cluster_is_leader 1") {
-			return i, (i + 1) % 3, (i + 2) % 3
-		}
-	}
-	require.FailNow(s.t, "no member leads")
-	return 0, 0, 0
+	leader = s.AwaitLeader(s.t)
+	return leader, (leader + 1) % 3, (leader + 2) % 3
 }

@@ -118,7 +118,9 @@ func logs(s *site) {
 }
 
 func metrics(s *site) {
-	require.Contains(s.t, s.metrics(1), `tarn_cluster_members{state="up"} 3`)
+	leader, second, _ := s.roles()
+	require.Contains(s.t, s.metrics(second), `tarn_cluster_members{state="up"} 3`)
+	require.Contains(s.t, s.metrics(leader), "\ntarn_cluster_is_leader 1")
 }
 
 func (s *site) metrics(member int) string {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
@@ -37,8 +36,7 @@ func newStoresTest(t *testing.T, c *process.Cluster) *storesTest {
 	s := &storesTest{T: t, cluster: c}
 	database, err := url.Parse(process.NewDatabase(t, c.Members[0].URL("tarn")))
 	require.NoError(t, err)
-	leader := process.Run(t, process.Connect(t, database.String()), "SELECT SQLAddress FROM dbc.ClusterMembersV WHERE Leader")
-	first := slices.IndexFunc(c.Members, func(m *process.Member) bool { return m.Address == leader })
+	first := c.AwaitLeader(t)
 	s.members = slices.Concat(c.Members[first:], c.Members[:first])
 	for _, m := range s.members {
 		s.conns = append(s.conns, process.Connect(t, m.URL(strings.TrimPrefix(database.Path, "/"))))
@@ -65,9 +63,7 @@ func (s *storesTest) fails(member int, sql, code string) {
 // await repeats a request, which may fail meanwhile, until it gives an answer.
 func (s *storesTest) await(member int, sql, want string) {
 	s.Helper()
-	require.EventuallyWithT(s, func(t *assert.CollectT) {
-		assert.Equal(t, want+"\n", process.Answer(s, s.conns[member], sql))
-	}, time.Minute, 50*time.Millisecond)
+	process.AwaitAnswer(s, want+"\n", sql, func() string { return process.Answer(s, s.conns[member], sql) })
 }
 
 // files counts the objects of a table.
@@ -170,7 +166,7 @@ func expirySparesTravellers(s *storesTest) {
 	s.run(1, "BEGIN; DECLARE c CURSOR FOR SELECT max(a) FROM t AS OF 2")
 	s.run(0, "ALTER TABLE t SET (retention = '0')")
 	before := s.files("t")
-	require.Eventually(s, func() bool { return s.run(2, "VACUUM t") == "" && s.files("t") < before }, time.Minute, 100*time.Millisecond)
+	process.Await(s, "the first version to expire", func() bool { return s.run(2, "VACUUM t") == "" && s.files("t") < before })
 	s.gives(1, "FETCH c", "0")
 	s.run(1, "COMMIT")
 	s.fails(1, "SELECT max(a) FROM t AS OF 1", "72000")
@@ -215,7 +211,7 @@ func aNewLeaderTakesOver(s *storesTest) {
 
 	s.gives(1, temporary, "3")
 	require.NoError(s, s.members[0].Start())
-	s.gives(1, temporary, "2")
+	s.await(1, temporary, "2")
 	s.gives(2, "TABLE mine", "2")
 }
 

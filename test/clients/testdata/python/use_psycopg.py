@@ -122,13 +122,21 @@ def time_zone(db: Connection) -> None:
 
 
 def cancel(db: Connection) -> None:
-    timer = threading.Timer(0.5, db.cancel_safe)
-    timer.start()
+    ended = threading.Event()
+
+    def insist() -> None:
+        # A request that comes before the statement is ignored.
+        while not ended.wait(0.2):
+            db.cancel_safe()
+
+    canceler = threading.Thread(target=insist)
+    canceler.start()
     try:
         db.execute("select pg_sleep(60)")
     except errors.QueryCanceled as error:
         print(error.sqlstate, db.info.transaction_status.name)
-    timer.join()
+    ended.set()
+    canceler.join()
 
 
 with psycopg.connect() as shared:
