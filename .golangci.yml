@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, adbc, kubernetes, corpus, trino, disable_grpc_modules]
+  build-tags: [interop, adbc, kubernetes, corpus, soak, trino, disable_grpc_modules]
 
 linters:
   enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert]

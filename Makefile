@@ -42,3 +42,12 @@ test-release:
 .PHONY: test-kubernetes
 test-kubernetes:
 	scripts/kubernetes.sh
+
+# An hour of mixed load, and about ten minutes of tests under the race detector.
+.PHONY: test-soak test-race
+SOAKTIME ?= 1h
+test-soak:
+	go test -tags soak -count 1 -timeout 0 -v ./test/soak -duration $(SOAKTIME)
+
+test-race:
+	scripts/race.sh

@@ -66,7 +66,7 @@ func startProcess(config *Config, background bool) (*process, error) {
 	command := &exec.Cmd{
 		Path: config.Executable, Args: []string{config.Executable, "worker"}, Dir: config.Dir,
 		// Nothing of the server's, where its secrets are. It is told its cores, as it may start while confined to fewer.
-		Env:        []string{"TZ=UTC", "GOMAXPROCS=" + strconv.Itoa(governor.Cores)},
+		Env:        []string{"TZ=UTC", "GOMAXPROCS=" + strconv.Itoa(governor.Cores), "GORACE=" + os.Getenv("GORACE")},
 		ExtraFiles: []*os.File{theirs}, Stderr: output, SysProcAttr: governor.ChildAttributes(),
 	}
 	if err := command.Start(); err != nil {
