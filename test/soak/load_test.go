@@ -11,7 +11,7 @@ import (
 	"github.com/tarn-db/tarn/test/process"
 )
 
-// Replaced objects would rightly stay for as long as their table's retention.
+// Replaced objects and dropped tables would rightly stay for as long as their table's retention.
 const noHistory = " WITH (retention = '0 seconds')"
 
 // The accounts always sum to 0, and sale always has four batches of 12,000 rows.
@@ -62,7 +62,7 @@ var activities = []activity{
 	{"databases", 31 * time.Second, func(c *client) {
 		c.run("CREATE DATABASE d#")
 		inside := c.connect("d#")
-		inside.run("CREATE TABLE t"+noHistory+" AS SELECT g FROM generate_series(1, 11000) g", "CREATE TABLE k (id int PRIMARY KEY)", "INSERT INTO k VALUES (1)")
+		inside.run("CREATE TABLE t"+noHistory+" AS SELECT g FROM generate_series(1, 11000) g", "CREATE TABLE k (id int PRIMARY KEY)"+noHistory, "INSERT INTO k VALUES (1)")
 		inside.holds("SELECT count(*) = 2 FROM information_schema.tables WHERE table_schema = 'public'")
 		inside.close()
 		c.run("DROP DATABASE d# WITH (FORCE)")
@@ -106,7 +106,7 @@ func batch(number int) io.Reader {
 
 func define(c *client) {
 	c.run("CREATE SCHEMA s#", "CREATE ROLE r#",
-		"CREATE TABLE s#.k (id serial PRIMARY KEY, v int)", "INSERT INTO s#.k (v) VALUES (1), (2)", "CREATE INDEX ON s#.k (v)",
+		"CREATE TABLE s#.k (id serial PRIMARY KEY, v int)"+noHistory, "INSERT INTO s#.k (v) VALUES (1), (2)", "CREATE INDEX ON s#.k (v)",
 		"CREATE TABLE s#.c"+noHistory+" AS SELECT g AS v FROM generate_series(1, 11000) g", "INSERT INTO s#.c VALUES (1)", "ALTER TABLE s#.c ADD COLUMN w text",
 		"CREATE VIEW s#.v AS SELECT count(*) AS n FROM s#.k JOIN s#.c USING (v)", "GRANT SELECT ON s#.v TO r#",
 		"CREATE FUNCTION s#.f(n bigint) RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN n + 1; END'")
