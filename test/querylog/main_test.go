@@ -14,7 +14,7 @@ import (
 
 var shared *process.Server
 
-func TestMain(m *testing.M) { process.Main(m, &shared) }
+func TestMain(m *testing.M) { process.Main(m, &shared, process.NoAutovacuum) }
 
 var run = process.Run
 

@@ -17,7 +17,7 @@ import (
 
 var shared *process.Server
 
-func TestMain(m *testing.M) { process.Main(m, &shared) }
+func TestMain(m *testing.M) { process.Main(m, &shared, process.NoAutovacuum) }
 
 // session has the cache on.
 type session struct {
