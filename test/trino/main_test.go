@@ -2,7 +2,6 @@
 package trino
 
 import (
-	"crypto/rand"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,7 +15,7 @@ import (
 
 var shared *process.Server
 
-func TestMain(m *testing.M) { process.Main(m, &shared) }
+func TestMain(m *testing.M) { process.Main(m, &shared, process.NoAutovacuum) }
 
 // session is a connection to a new database, in a new group whose profile is the Trino at a URL. In its SQL, $g is the group.
 type session struct {
@@ -26,7 +25,7 @@ type session struct {
 }
 
 func newSession(t *testing.T, server *process.Server, trinoURL string) *session {
-	s := &session{t: t, url: process.NewDatabase(t, server.URL("tarn")), group: "g" + strings.ToLower(rand.Text())}
+	s := &session{t: t, url: process.NewDatabase(t, server.URL("tarn")), group: "g" + process.RandomName()}
 	s.conn = process.Connect(t, s.url)
 	for _, statement := range append(process.CreateTrinoGroup(s.group, trinoURL), "SET SESSION COMPUTE GROUP $g") {
 		s.run(statement)

@@ -92,7 +92,7 @@ const profileState = "SELECT ComputeProfileState, StateReason FROM dbc.ComputePr
 
 func eventually(t *testing.T, holds func() bool) {
 	t.Helper()
-	require.Eventually(t, holds, time.Minute, 10*time.Millisecond)
+	require.Eventually(t, holds, process.Patience, 10*time.Millisecond)
 }
 
 func TestPagesBecomeASpoolThatJoinsRowTables(t *testing.T) {
