@@ -1,4 +1,4 @@
-.PHONY: build test test-interop test-trino test-faults test-adbc lint fuzz
+.PHONY: build test test-interop lint test-faults test-adbc test-trino fuzz release test-release test-kubernetes test-soak test-race
 
 build:
 	go build ./cmd/tarn
@@ -31,7 +31,6 @@ fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
 
 # An archive and a .deb, in dist. Their test needs root, and takes too long for every change.
-.PHONY: release test-release
 release:
 	scripts/release.sh
 
@@ -39,12 +38,10 @@ test-release:
 	scripts/test-release.sh
 
 # Installs the Helm chart in a real control plane, from conda-forge. It takes too long for every change.
-.PHONY: test-kubernetes
 test-kubernetes:
 	scripts/kubernetes.sh
 
 # An hour of mixed load, and about ten minutes of tests under the race detector.
-.PHONY: test-soak test-race
 SOAKTIME ?= 1h
 test-soak:
 	go test -tags soak -count 1 -timeout 0 -v ./test/soak -duration $(SOAKTIME)
