@@ -28,6 +28,9 @@ func (d *Declined) Error() string { return d.Reason }
 type failure struct {
 	Name string `json:"errorName"`
 	Type string `json:"errorType"`
+	Info struct {
+		Class string `json:"type"`
+	} `json:"failureInfo"`
 }
 
 // plainWord matches the ids and names that are repeated in errors.
@@ -62,7 +65,8 @@ func (f *failure) meaning(query string) error {
 	case f.Type == "INSUFFICIENT_RESOURCES", f.Name == "QUERY_REJECTED":
 		return stopped(sqlerr.InsufficientResources, "has no room for the query")
 	}
-	return &Declined{Reason: reason, OfData: slices.Contains(dataErrors, f.Name)}
+	// Trino takes some overflows for faults of its own.
+	return &Declined{Reason: reason, OfData: slices.Contains(dataErrors, f.Name) || f.Info.Class == "java.lang.ArithmeticException"}
 }
 
 // isRefusal reports whether the HTTP client would not go where it was sent.

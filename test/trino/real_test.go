@@ -19,7 +19,7 @@ import (
 func TestWithTrino(t *testing.T) {
 	trino := process.StartTrino(t, shared)
 	for name, test := range map[string]func(*testing.T, *session){
-		"TPC-H": testTPCH, "operators": testOperators, "snapshots": testSnapshots, "errors": testErrors,
+		"TPC-H": testTPCH, "operators": testOperators, "snapshots": testSnapshots, "errors": testErrors, "beside our nodes": testBesideOurNodes,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newSession(t, shared, trino.URL)) })
 	}
@@ -76,6 +76,9 @@ INSERT INTO t SELECT i, nullif(i % 5, 4), (i * 7919 % 2001 - 1000) / 8.0, 922337
 CREATE TABLE u DISTRIBUTE BY HASH (id) AS SELECT * FROM t WHERE id % 4 = 0
 CREATE TABLE parted (id int, c char(3), n numeric(9,2), d date, ts timestamp, s text) PARTITION BY (c, year(ts), bucket(3, n), truncate(1, s))
 INSERT INTO parted SELECT id, c, n, d, ts, s FROM t WHERE id < 15
+CREATE TABLE by_value (id int, f float8, y bytea, b bool, tm time, tz timestamptz, n numeric(9,2), k smallint) PARTITION BY (f, y, b, tm, tz, n, k)
+INSERT INTO by_value SELECT id, f, y, b, tm, tz, n, k FROM t WHERE id < 8
+VACUUM by_value
 CREATE TABLE keyed (id int PRIMARY KEY, name text)
 INSERT INTO keyed VALUES (4, 'four'), (5, 'five')
 VACUUM t
@@ -83,6 +86,7 @@ VACUUM u
 VACUUM parted`)
 	for query := range strings.Lines(`SELECT * FROM t ORDER BY id
 SELECT * FROM parted WHERE c = 'a' OR c = '' OR s > 'a' OR n = 103.5 ORDER BY id
+SELECT * FROM by_value ORDER BY id
 SELECT id FROM parted WHERE ts < '1600-01-01' AND s >= 'a ' ORDER BY id
 SELECT id FROM t ORDER BY s DESC, c, y DESC LIMIT 20 OFFSET 3
 SELECT id FROM t WHERE s > 'ｚ' OR y > '\xb0' OR d < '0500-01-01' OR tm > '22:00' ORDER BY id
@@ -108,6 +112,17 @@ SELECT name, u.n FROM keyed LEFT JOIN u ON u.id = keyed.id AND u.n <> 0 ORDER BY
 SELECT count(*), sum(length(t.s)) FROM (SELECT t.s, random() FROM t, t AS t2, t AS t3 WHERE t.id + t2.id + t3.id > 9) t WHERE random < 2`) {
 		s.same(query)
 	}
+}
+
+func testBesideOurNodes(t *testing.T, s *session) {
+	s.expect("", `CREATE TABLE t AS SELECT i AS id, i % 7 AS k FROM generate_series(1, 5000) i
+CREATE TABLE spans AS SELECT i AS k, i * interval '1 day' AS span FROM generate_series(0, 6) i
+VACUUM t
+CREATE COMPUTE PROFILE own, INSTANCE = TD_COMPUTE_SMALL
+SET compute_split = always`)
+	s.same("SELECT span, count(*) FROM t JOIN spans USING (k) WHERE id > 9 GROUP BY 1 ORDER BY 1")
+	s.same("SELECT ARRAY(SELECT id FROM t ORDER BY k DESC, id), max(span) FROM spans")
+	require.Regexp(t, `(?s)Trino, as profile.*nodes of compute group`, s.run("EXPLAIN SELECT span FROM t JOIN spans USING (k)"))
 }
 
 func testSnapshots(t *testing.T, s *session) {

@@ -123,11 +123,18 @@ func readsLake(n plan.Node) (reads bool) {
 
 // standsAlone reports whether Trino can run n as a query, and give its rows in whatever order they have here.
 func (c *cutter) standsAlone(n plan.Node) bool {
-	last := n
+	return c.obstacle(n) == "" && (finalOrder(n) != nil || !c.isSorted(n)) && readsLake(n) && !plan.Correlated(n) && plan.OuterCommons(n) == nil
+}
+
+// finalOrder returns the keys of the ORDER BY in which n ends as a query, or nil.
+func finalOrder(n plan.Node) []plan.SortKey {
 	if with, ok := n.(*plan.With); ok {
-		last = with.Input
+		n = with.Input
 	}
-	return c.obstacle(n) == "" && (isOrdering(last) || !c.isSorted(n)) && readsLake(n) && !plan.Correlated(n) && plan.OuterCommons(n) == nil
+	if !isOrdering(n) {
+		return nil
+	}
+	return slices.Clone(n.(*plan.Sort).Keys)
 }
 
 // send makes a part of n, and returns what reads its rows. It returns n itself if nothing would be gained.
@@ -140,7 +147,11 @@ func (c *cutter) send(n plan.Node) plan.Node {
 	c.lastID++
 	p := &plan.Part{ID: c.lastID, Read: true, Query: &plan.Query{Branch: plan.Branch{Input: part, Columns: slices.Clone(n.Output())}}}
 	c.Parts = append(c.Parts, &Part{Part: p})
-	return &plan.PartScan{Part: p, Columns: slices.Clone(n.Output())}
+	rows := &plan.PartScan{Part: p, Columns: slices.Clone(n.Output())}
+	if keys := finalOrder(n); keys != nil { // A cluster of our own may deal a spool's rows out among its nodes.
+		return &plan.Sort{Input: rows, Keys: keys}
+	}
+	return rows
 }
 
 // withImpliedConditions filters each scan under n by those of its conditions that come from above n.
