@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
-	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/txn"
 )
@@ -21,6 +20,10 @@ const PinnedNamespace = "pg_snapshot"
 
 // PinnedName returns the name in [PinnedNamespace] of an edition of a table.
 func PinnedName(table schema.ID, edition string) string { return fmt.Sprintf("%d-%s", table, edition) }
+
+// PinnedColumn returns the name of a field in [PinnedNamespace]. It must be no column's name in an
+// object, since Trino skips row groups by the statistics of whichever column there has the name.
+func PinnedColumn(field schema.FieldID) string { return fmt.Sprint("tarn_field_", int(field)) }
 
 // Withheld says why the catalog would not hand a table to a user, and is empty if it would.
 func Withheld(c *catalog.Catalog, tx *txn.Txn, rights *schema.Rights, table schema.ID) (string, error) {
@@ -88,7 +91,7 @@ func namedForFields(content []byte) (map[string]any, error) {
 			if err != nil {
 				return nil, err
 			}
-			field["name"] = step.ColumnName(schema.FieldID(id))
+			field["name"] = PinnedColumn(schema.FieldID(id))
 		}
 	}
 	return metadata, nil

@@ -34,7 +34,8 @@ func (r *run) trino() (*dispatch.Trino, error) {
 		return nil, err
 	}
 	cluster := terms.Profile.Trino
-	t := &dispatch.Trino{TrinoTerms: terms, Always: mode == distribute.Always, Log: e.log, Namespace: restcatalog.PinnedNamespace, TableName: restcatalog.PinnedName}
+	t := &dispatch.Trino{TrinoTerms: terms, Always: mode == distribute.Always, Log: e.log}
+	t.Namespace, t.TableName, t.FieldName = restcatalog.PinnedNamespace, restcatalog.PinnedName, restcatalog.PinnedColumn
 	t.Withheld = func(table schema.ID) (string, error) { return e.withheldFromTrino(cluster, table) }
 	if !terms.Down {
 		if t.Client, err = e.trinoClient(tx, cluster); err != nil {

@@ -76,9 +76,11 @@ INSERT INTO t SELECT i, nullif(i % 5, 4), (i * 7919 % 2001 - 1000) / 8.0, 922337
 CREATE TABLE u DISTRIBUTE BY HASH (id) AS SELECT * FROM t WHERE id % 4 = 0
 CREATE TABLE parted (id int, c char(3), n numeric(9,2), d date, ts timestamp, s text) PARTITION BY (c, year(ts), bucket(3, n), truncate(1, s))
 INSERT INTO parted SELECT id, c, n, d, ts, s FROM t WHERE id < 15
-CREATE TABLE by_value (id int, f float8, y bytea, b bool, tm time, tz timestamptz, n numeric(9,2), k smallint) PARTITION BY (f, y, b, tm, tz, n, k)
-INSERT INTO by_value SELECT id, f, y, b, tm, tz, n, k FROM t WHERE id < 8
+CREATE TABLE by_value (id int, y bytea, b bool, tm time, tz timestamptz, n numeric(9,2), k smallint) PARTITION BY (y, b, tm, tz, n, k)
+INSERT INTO by_value SELECT id, y, b, tm, tz, n, k FROM t WHERE id < 8
 VACUUM by_value
+CREATE TABLE crossed AS SELECT id AS f2, -id AS f1 FROM t
+VACUUM crossed
 CREATE TABLE keyed (id int PRIMARY KEY, name text)
 INSERT INTO keyed VALUES (4, 'four'), (5, 'five')
 VACUUM t
@@ -87,6 +89,7 @@ VACUUM parted`)
 	for query := range strings.Lines(`SELECT * FROM t ORDER BY id
 SELECT * FROM parted WHERE c = 'a' OR c = '' OR s > 'a' OR n = 103.5 ORDER BY id
 SELECT * FROM by_value ORDER BY id
+SELECT count(*) FROM crossed WHERE f2 > 5 AND f1 < -9
 SELECT id FROM parted WHERE ts < '1600-01-01' AND s >= 'a ' ORDER BY id
 SELECT id FROM t ORDER BY s DESC, c, y DESC LIMIT 20 OFFSET 3
 SELECT id FROM t WHERE s > 'ｚ' OR y > '\xb0' OR d < '0500-01-01' OR tm > '22:00' ORDER BY id

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tarn-db/tarn/internal/compute"
 	"github.com/tarn-db/tarn/internal/exec/spool"
-	"github.com/tarn-db/tarn/internal/node/step"
 	"github.com/tarn-db/tarn/internal/sql/distribute"
 	"github.com/tarn-db/tarn/internal/sql/explain"
 	"github.com/tarn-db/tarn/internal/sql/function"
@@ -30,9 +29,10 @@ type Trino struct {
 	Always bool          // See [offload.Cluster].
 	Log    *slog.Logger
 
-	// Namespace and TableName say how the Iceberg catalog names an edition of a table, and Withheld why it would not hand one over.
+	// The next three say how the Iceberg catalog names an edition of a table, and Withheld why it would not hand one over.
 	Namespace string
 	TableName func(table schema.ID, edition string) string
+	FieldName func(schema.FieldID) string
 	Withheld  func(table schema.ID) (string, error)
 }
 
@@ -69,7 +69,7 @@ func (j *Job) cutForTrino(q *plan.Query) (_ *offloading, err error) {
 		return nil, err
 	}
 	locate := func(scan *plan.Scan) (name, obstacle string) {
-		edition, obstacle := j.editionOf(scan)
+		edition, obstacle := j.editionOf(scan, to)
 		if why := withheld[scan.Table.ID]; why != "" {
 			obstacle = "is not handed out by the Iceberg catalog: " + why
 		}
@@ -78,11 +78,11 @@ func (j *Job) cutForTrino(q *plan.Query) (_ *offloading, err error) {
 		}
 		return fmt.Sprintf(`"%s".%s."%s"`, strings.ReplaceAll(to.Profile.Trino.Catalog, `"`, `""`), to.Namespace, to.TableName(scan.Table.ID, edition)), ""
 	}
-	return &offloading{to: to, Plan: offload.Cut(q, j.env, offload.Cluster{Locate: locate, FieldName: step.ColumnName, Always: to.Always})}, nil
+	return &offloading{to: to, Plan: offload.Cut(q, j.env, offload.Cluster{Locate: locate, FieldName: to.FieldName, Always: to.Always})}, nil
 }
 
 // editionOf is [ofs.Snapshot.Edition], for the columns that Trino reads as we do.
-func (j *Job) editionOf(scan *plan.Scan) (edition, obstacle string) {
+func (j *Job) editionOf(scan *plan.Scan, to *Trino) (edition, obstacle string) {
 	t, snapshot := scan.Table, j.snapshots[tableAt{scan.Table.ID, scan.AsOf}]
 	if t.IsPrivate() {
 		return "", "is on the primary's own disk"
@@ -98,6 +98,9 @@ func (j *Job) editionOf(scan *plan.Scan) (edition, obstacle string) {
 		// Trino finds a column of an object by its id, and then again by its name in lower case.
 		if slices.ContainsFunc(t.Columns, func(other schema.Column) bool { return other.ID != c.ID && strings.EqualFold(other.Name, c.Name) }) {
 			return "", "has two columns whose names differ only in case"
+		}
+		if slices.ContainsFunc(t.Columns, func(other schema.Column) bool { return strings.EqualFold(other.Name, to.FieldName(c.ID)) }) {
+			return "", "has a column named " + to.FieldName(c.ID) + ", as Trino would call another"
 		}
 		if _, isTime := function.TrinoLayouts[c.Type.Kind]; isTime && !snapshot.Within(c.ID, func(v types.Value) bool { return function.TrinoHolds(c.Type, v) }) {
 			return "", "may have a value in column " + c.Name + " that is outside the years 1 to 9999, or is 24:00"
