@@ -134,3 +134,13 @@ func (b *Backend) lower(key AdvisoryKey) {
 	})
 	b.Party.Keep(key.in(b.Database), modes...)
 }
+
+// HasSessionLocks reports whether the session holds an advisory lock that outlives its transaction.
+func (b *Backend) HasSessionLocks() bool {
+	for a := range b.advisories.counts {
+		if !a.ForTransaction {
+			return true
+		}
+	}
+	return false
+}

@@ -2,9 +2,13 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/tarn-db/tarn/internal/sql/ast"
+	"github.com/tarn-db/tarn/internal/sql/sqlerr"
+	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/txn"
 )
 
@@ -24,8 +28,8 @@ const (
 	retryAfter = 5 * time.Minute
 )
 
-// DefaultSchedule is incremental every 8 hours, full once a week, and kept for a week.
-var DefaultSchedule = Schedule{Every: 8 * time.Hour, FullEvery: week, Keep: week}
+// defaultSchedule is incremental every 8 hours, full once a week, and kept for a week.
+var defaultSchedule = Schedule{Every: 8 * time.Hour, FullEvery: week, Keep: week}
 
 // ScheduleOf returns the schedule, or nil.
 func ScheduleOf(r txn.Reader) (*Schedule, error) {
@@ -36,8 +40,8 @@ func ScheduleOf(r txn.Reader) (*Schedule, error) {
 	return decode[Schedule](data)
 }
 
-// SetSchedule replaces the schedule, or with nil ends it.
-func (m *Manager) SetSchedule(ctx context.Context, tx *txn.Txn, s *Schedule) (err error) {
+// setSchedule replaces the schedule, or with nil ends it.
+func (m *Manager) setSchedule(ctx context.Context, tx *txn.Txn, s *Schedule) (err error) {
 	if err := tx.Lock(ctx, scheduleKey, txn.Exclusive); err != nil {
 		return err
 	}
@@ -151,5 +155,37 @@ func (m *Manager) doWhatIsDue(ctx context.Context) error {
 	case slices.ContainsFunc(all, (*Entry).pending) || s != nil && len(s.expired(all, now)) > 0:
 		return m.settle(ctx, expiredNow)
 	}
+	return nil
+}
+
+// Reschedule carries out a statement that sets the schedule, or ends it.
+func (m *Manager) Reschedule(ctx context.Context, tx *txn.Txn, st *ast.Backup, env *types.Env) error {
+	if st.Off {
+		return m.setSchedule(ctx, tx, nil)
+	}
+	s := defaultSchedule
+	s.Location = st.Location
+	if err := errors.Join(setDuration(&s.Every, st.Every, env), setDuration(&s.FullEvery, st.FullEvery, env), setDuration(&s.Keep, st.Keep, env)); err != nil {
+		return err
+	}
+	return m.setSchedule(ctx, tx, &s)
+}
+
+// setDuration reads an interval, if one was given. A month is 30 days.
+func setDuration(d *time.Duration, text string, env *types.Env) error {
+	if text == "" {
+		return nil
+	}
+	v, err := types.ParseText(types.Of(types.Interval), text, env)
+	if err != nil {
+		return err
+	}
+	const day, century = 24 * 60 * 60, 36525
+	span := v.Interval()
+	seconds := (int64(span.Months)*30+int64(span.Days))*day + span.Micros/1e6
+	if seconds < 1 || seconds > century*day {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "the interval %q is not between a second and 100 years", text)
+	}
+	*d = time.Duration(seconds) * time.Second
 	return nil
 }

@@ -72,7 +72,7 @@ func (s *system) step(line string) {
 	case `\block`:
 		s.session.inBlock = true
 	case `\restart`:
-		require.NoError(s, s.DropLeftTemporary(s.Context(), tx, func(string) (ended, cutOff bool) { return true, false }))
+		require.NoError(s, s.dropLeftTemporary(s.Context(), tx, func(string) (ended, cutOff bool) { return true, false }))
 		require.NoError(s, tx.Commit(s.Context()))
 	case `\list`:
 		schemas, err := s.Catalog.Schemas(tx, s.session.scope.Database.ID)

@@ -63,9 +63,9 @@ func (e *Executor) DropTemporary(ctx context.Context, scope *catalog.Scope) erro
 	return (&run{Executor: e, ctx: ctx, tx: scope.Txn}).discardSchemas([]*catalog.Schema{home})
 }
 
-// DropLeftTemporary drops the temporary schemas whose sessions have ended without doing so. It
+// dropLeftTemporary drops the temporary schemas whose sessions have ended without doing so. It
 // empties those whose sessions are cut off, and marks them, so that one which returns gets an error.
-func (e *Executor) DropLeftTemporary(ctx context.Context, tx *txn.Txn, judge func(name string) (ended, cutOff bool)) error {
+func (e *Executor) dropLeftTemporary(ctx context.Context, tx *txn.Txn, judge func(name string) (ended, cutOff bool)) error {
 	databases, err := e.Catalog.Databases(tx)
 	if err != nil {
 		return err

@@ -143,3 +143,8 @@ func (f *keyFile) seek(ctx context.Context, txns *txn.Manager, mark []byte) erro
 	_, err := txns.SwapRecord(keyMark, mark, markOf(chosen))
 	return err
 }
+
+// KeepAuthorizationKey makes a key the one that a server on a data folder uses by default.
+func KeepAuthorizationKey(dataDir string, key []byte) error {
+	return writeSecret(filepath.Join(dataDir, "authorization-key"), string(key)+"\n")
+}

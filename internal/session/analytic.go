@@ -1,9 +1,6 @@
 package session
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarn-db/tarn/internal/exec/batch"
@@ -16,9 +13,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/types"
 )
 
-// maxOutRows bounds an OUT TABLE, whose rows pass through a statement's text.
-const maxOutRows = 100_000
-
 func (o outside) Query(q *plan.Query, visit func([]types.Value) error) error {
 	return runner{o.run}.Query(q, visit)
 }
@@ -27,36 +21,20 @@ func (o outside) Query(q *plan.Query, visit func([]types.Value) error) error {
 func (r *run) storeOut(p *plan.Part, rows *spool.Spool) error {
 	if err := r.routine.needWriter(); err != nil {
 		return err
-	} else if rows.Rows() > maxOutRows {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "OUT TABLE can store at most %d rows", maxOutRows).
+	} else if rows.Rows() > operator.MaxOutRows {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "OUT TABLE can store at most %d rows", operator.MaxOutRows).
 			WithHint("Use CREATE TABLE AS.").At(p.Out.Position())
 	}
-	ts := p.Types()
-	var items, tuples []string
-	for i, t := range ts {
-		items = append(items, operator.Cast(fmt.Sprintf("column%d", i+1), t)+" AS "+operator.Name(p.Query.Names[i]))
-	}
-	addRow := func(row []types.Value) {
-		texts := make([]string, len(row))
-		for i, value := range row {
-			if texts[i] = "NULL"; !value.IsNull() {
-				texts[i] = operator.Literal(string(types.AppendText(nil, ts[i], value, r.env)))
-			}
-		}
-		tuples = append(tuples, "("+strings.Join(texts, ", ")+")")
-	}
+	out := operator.OutTable{Names: p.Query.Names, Types: p.Types(), Env: r.env}
 	if err := rows.Each(r.ctx, func(b arrow.RecordBatch) error {
-		for row := range batch.Rows(ts, b) {
-			addRow(row)
+		for row := range batch.Rows(out.Types, b) {
+			out.Add(row)
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	if rows.Rows() == 0 {
-		addRow(make([]types.Value, len(ts)))
-	}
-	text := "SELECT " + strings.Join(items, ", ") + " FROM (VALUES " + strings.Join(tuples, ", ") + ") AS given"
+	text := out.Query()
 	q, err := parser.ParseQuery(text)
 	if err != nil {
 		return err

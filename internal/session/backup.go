@@ -4,7 +4,6 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/tarn-db/tarn/internal/audit"
 	"github.com/tarn-db/tarn/internal/backup"
@@ -61,7 +60,7 @@ func (r *run) backup(st *ast.Backup) (*Result, error) {
 	case ast.TakeBackup:
 		result, subject, err = r.takeBackup(st)
 	case ast.ScheduleBackups:
-		err = r.scheduleBackups(st)
+		err = r.engine.backups.Reschedule(r.ctx, r.tx, st, r.env)
 	case ast.DropBackup:
 		err = r.engine.backups.Drop(r.ctx, st.Name)
 	case ast.RestoreBackup:
@@ -86,37 +85,6 @@ func (r *run) takeBackup(st *ast.Backup) (_ *Result, name string, _ error) {
 		types.NewString(t.Name), types.NewString(t.Kind()), types.NewString(t.Location), types.NewInt(t.Snapshot.UnixMicro()),
 		types.NewInt(t.TotalBytes), types.NewInt(t.StoredBytes),
 	}}), t.Name, nil
-}
-
-func (r *run) scheduleBackups(st *ast.Backup) error {
-	if st.Off {
-		return r.engine.backups.SetSchedule(r.ctx, r.tx, nil)
-	}
-	s := backup.DefaultSchedule
-	s.Location = st.Location
-	if err := errors.Join(r.setDuration(&s.Every, st.Every), r.setDuration(&s.FullEvery, st.FullEvery), r.setDuration(&s.Keep, st.Keep)); err != nil {
-		return err
-	}
-	return r.engine.backups.SetSchedule(r.ctx, r.tx, &s)
-}
-
-// setDuration reads an interval, if one was given. A month is 30 days.
-func (r *run) setDuration(d *time.Duration, text string) error {
-	if text == "" {
-		return nil
-	}
-	v, err := types.ParseText(types.Of(types.Interval), text, r.env)
-	if err != nil {
-		return err
-	}
-	const day, century = 24 * 60 * 60, 36525
-	span := v.Interval()
-	seconds := (int64(span.Months)*30+int64(span.Days))*day + span.Micros/1e6
-	if seconds < 1 || seconds > century*day {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "the interval %q is not between a second and 100 years", text)
-	}
-	*d = time.Duration(seconds) * time.Second
-	return nil
 }
 
 func (r *run) restoreTable(st *ast.Backup) (subject string, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/metrics"
 	"github.com/tarn-db/tarn/internal/querylog"
+	"github.com/tarn-db/tarn/internal/session/doorman"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/dialect"
 	"github.com/tarn-db/tarn/internal/sql/parser"
@@ -29,7 +30,7 @@ type clients struct {
 	*activity.Registry
 	audit   *audit.Log
 	queries *querylog.Log
-	doorman *doorman
+	doorman *doorman.Doorman
 }
 
 func (e *Engine) openClients(cfg Config) (err error) {
@@ -45,7 +46,7 @@ func (e *Engine) openClients(cfg Config) (err error) {
 		return err
 	}
 	e.onClose(c.Close)
-	c.doorman, err = openDoorman(e.txns)
+	c.doorman, err = doorman.Open(e.txns)
 	return err
 }
 

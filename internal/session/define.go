@@ -136,31 +136,7 @@ func (d definer) BindView(text string) ([]schema.Column, []schema.ViewSource, er
 }
 
 func (d definer) Describe(_ context.Context, st *ast.Query) ([]schema.Column, error) {
-	q, err := d.binder().Query(st)
-	if err != nil {
-		return nil, err
-	}
-	columns := binder.ColumnsOf(q)
-	for i, c := range columns {
-		if columns[i].Type = roomyType(c.Type); d.dialect.Teradata() && c.Type.Is(types.Numeric) && c.Type.Form == types.Derived {
-			columns[i].Type = types.Decimal(types.MaxPrecision, int(c.Type.Scale), types.Declared) // Its places decide those of a quotient.
-		}
-	}
-	return columns, nil
-}
-
-// roomyType is the type of a column made from an expression of type t. The digits of a
-// computed numeric describe the rows that fill the table, and must not limit later ones.
-func roomyType(t types.Type) types.Type {
-	if t.Kind != types.Numeric || t.Form == types.Declared {
-		return t
-	}
-	printsAsBare := t.Form == types.Trimmed || t.Scale == 0
-	if whole := t.Precision - t.Scale; printsAsBare && t.Scale < types.BareScale && whole <= types.MaxPrecision-types.BareScale {
-		t.Scale, t.Form = types.BareScale, types.Trimmed
-	}
-	t.Precision = types.MaxPrecision
-	return t
+	return d.binder().TableColumns(st)
 }
 
 func (d definer) Fill(_ context.Context, t *schema.Relation, st *ast.Query) (int64, error) {

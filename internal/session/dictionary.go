@@ -31,10 +31,9 @@ func (e *Engine) warmDictionary() {
 			e.log.Warn("the catalog could not be read ahead", "error", err)
 		}
 	}()
-	e.closers = append(e.closers, func() error {
+	e.onClose(func() {
 		cancel()
 		<-done
-		return nil
 	})
 	select {
 	case <-done:

@@ -88,6 +88,7 @@ type Engine struct {
 	external   *external.Registry
 	dml        *dml.Executor
 	ddl        *ddl.Executor
+	temporary  *ddl.TempSchemas
 	sequences  *sequence.Store
 	plans      *plancache.Cache
 	results    *resultcache.Cache
@@ -106,7 +107,7 @@ type Engine struct {
 	gateways gateways
 	defaults catalog.Defaults // The settings with which every session starts.
 
-	lastSession, lastPrepared atomic.Uint64
+	lastPrepared atomic.Uint64
 }
 
 // Open recovers the data folder, or makes it. It fails if another process has it open.
@@ -152,10 +153,7 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	feeder := feed.New(e.txns, e.trees, e.spools, cfg.CoordinatorMemory()/8)
-	e.closers = append(e.closers, func() error {
-		feeder.Close()
-		return nil
-	})
+	e.onClose(feeder.Close)
 	e.dispatcher = &dispatch.Dispatcher{Tables: e.tables, Trees: e.trees, Feeder: feeder, Node: e.node, Spools: e.spools, Compute: e.compute, SystemStatistics: dictionary.Statistics}
 	e.external = &external.Registry{Services: external.Services{Gate: e.gate, Authorizations: e.authorizations, Node: e.node, Spools: e.spools, Log: cfg.Log}, Kinds: kinds.All()}
 	e.systemRows = dictionary.NewCache(cfg.CoordinatorMemory() / 6)
@@ -169,7 +167,9 @@ func (e *Engine) open(ctx context.Context, cfg Config) (err error) {
 		Authorizations: e.authorizations, WorkloadsChanged: e.workloads.Changed,
 		DatabaseInUse: e.clients.InUse,
 	}
-	if err := e.openTemporary(ctx); err != nil {
+	e.temporary = &ddl.TempSchemas{Executor: e.ddl, Txns: e.txns, Log: cfg.Log}
+	stop, err := e.temporary.Start(ctx)
+	if e.onClose(stop); err != nil {
 		return err
 	}
 	if err := e.openBackups(cfg); err != nil {
@@ -282,3 +282,14 @@ func (e *Engine) Close() error {
 	e.closers = nil
 	return errors.Join(errs...)
 }
+
+// placeLocalObjects keeps the objects of tables with colversion 2.0 in a folder, unless other members must read them too.
+func (e *Engine) placeLocalObjects(ctx context.Context, dir string) error {
+	if e.txns.Members().Shared() {
+		return e.objects.ShareLocal(ctx, dir)
+	}
+	return e.objects.KeepLocal(dir)
+}
+
+// Log returns the server's log.
+func (e *Engine) Log() *slog.Logger { return e.log }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/exec/resultcache"
 	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 	"github.com/tarn-db/tarn/internal/txn"
@@ -222,7 +223,7 @@ func (r *run) stepObserver() func(dispatch.StepReport) {
 	}
 	work := running.work()
 	return func(report dispatch.StepReport) {
-		work.Add(loggedStep(report), report.Kind != "row" && report.Kind != dispatch.CacheStep)
+		work.Add(loggedStep(report), report.Kind != "row" && report.Kind != resultcache.StepKind)
 	}
 }
 

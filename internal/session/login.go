@@ -9,7 +9,6 @@ import (
 
 	"github.com/tarn-db/tarn/internal/activity"
 	"github.com/tarn-db/tarn/internal/audit"
-	"github.com/tarn-db/tarn/internal/auth"
 	"github.com/tarn-db/tarn/internal/catalog"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/schema"
@@ -41,14 +40,14 @@ func (e *Engine) BeginLogin(user, database string, origin activity.Origin) (*Log
 // Verifier returns what checks the password. It is a decoy if no password will do.
 func (l *Login) Verifier() string {
 	if l.role == nil || !l.role.ValidUntil.IsZero() && time.Now().After(l.role.ValidUntil) || l.role.Verifier == "" {
-		return auth.Decoy(l.engine.clients.doorman.decoyKey, l.user)
+		return l.engine.clients.doorman.Decoy(l.user)
 	}
 	return l.role.Verifier
 }
 
 // Judge takes the verdict on the password, and waits until the client may learn it. It returns nil if the user may log in.
 func (l *Login) Judge(ctx context.Context, proved bool) error {
-	turn, err := turnCall.AskLeader(ctx, l.engine.txns.Members(), attempt{l.user, l.origin.Client.Addr(), proved})
+	turn, err := l.engine.clients.doorman.Turn(ctx, l.user, l.origin.Client.Addr(), proved)
 	switch {
 	case err != nil:
 		return l.Refuse(err)
@@ -115,7 +114,7 @@ func (l *Login) AdmitSuperuser() error {
 func (l *Login) Connect(ctx context.Context, startup map[string]string, client Client) (*Session, error) {
 	e := l.engine
 	s := &Session{engine: e, client: client, prepared: map[string]*Prepared{}}
-	s.scope = catalog.Scope{Catalog: e.catalog, System: sysviews.Relation, TempSchema: e.newTempSchemaName()}
+	s.scope = catalog.Scope{Catalog: e.catalog, System: sysviews.Relation, TempSchema: e.temporary.NewName()}
 	s.spools, s.collect, s.sequences = e.spools, s.add, e.sequences.Connect(sequenceHost{s})
 	var profile catalog.Defaults
 	err := e.txns.Update(ctx, func(tx *txn.Txn) (err error) {
@@ -227,4 +226,28 @@ func (s *Session) startSettings(profile catalog.Defaults, startup map[string]str
 		}
 	}
 	return nil
+}
+
+// From returns a proved login with a fuller account of its connection.
+func (l *Login) From(origin activity.Origin) *Login {
+	again := *l
+	again.origin = origin
+	return &again
+}
+
+// To returns a proved login for another session, in a database.
+func (l *Login) To(database string) *Login {
+	again := *l
+	again.database = database
+	return &again
+}
+
+// Holds reports whether the password that proved a login would still prove it.
+func (l *Login) Holds() (bool, error) {
+	tx := l.engine.latest()
+	defer tx.Rollback()
+	role, err := l.engine.catalog.RoleByID(tx, l.role.ID)
+	now := *l
+	now.role = role
+	return role != nil && role.Login && now.Verifier() == l.role.Verifier, err
 }

@@ -155,3 +155,5 @@ func (n names) Identity() (binder.Identity, error) {
 	}
 	return identity, err
 }
+
+func (n names) SystemGuard() (schema.Guard, error) { return n.scope.Catalog.SystemGuard(n.tx) }

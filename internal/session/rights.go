@@ -150,3 +150,24 @@ func (s *Session) scopeIn(tx *txn.Txn) *catalog.Scope {
 	}
 	return &scope
 }
+
+// WithFirstUser passes on the result of [Engine.FirstUser] while no other member does, so that only one of them makes that user.
+func (e *Engine) WithFirstUser(ctx context.Context, use func(*catalog.Role) error) error {
+	return e.inTurn(ctx, "first user", func() error {
+		first, err := e.FirstUser()
+		if err != nil {
+			return err
+		}
+		return use(first)
+	})
+}
+
+// inTurn runs work while no other member runs work of that name.
+func (e *Engine) inTurn(ctx context.Context, name string, work func() error) error {
+	tx := e.txns.Begin(txn.ReadCommitted)
+	defer tx.Rollback()
+	if err := tx.Lock(ctx, bfs.NewKey(bfs.SystemSpace, 0).Text(name), txn.Exclusive); err != nil {
+		return err
+	}
+	return work()
+}

@@ -32,11 +32,7 @@ func (d definer) BindGenerated(e ast.Expr, t *schema.Relation) (map[string]schem
 }
 
 func (d definer) BindMaterialized(text string) ([]schema.Column, []schema.ViewSource, error) {
-	columns, sources, err := d.BindView(text)
-	for i, c := range columns {
-		columns[i].Type = roomyType(c.Type)
-	}
-	return columns, sources, err
+	return d.storedBinder().MaterializedView(text)
 }
 
 // Refresh has a run of its own, in which the catalogs and the functions that read them answer to the view's owner too.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -50,9 +51,16 @@ func (s *Session) newRun(ctx context.Context, args []Argument) *run {
 }
 
 func (r *run) binder() *binder.Binder {
-	b := &binder.Binder{Catalog: names{r}, Outside: outside{definer{r}}, Env: r.env, Dialect: r.dialect}
+	b := &binder.Binder{Catalog: names{r}, Outside: outside{definer{r}}, Env: r.env, Dialect: r.dialect, Notice: r.noticeOnce}
 	b.SetArgs(r.args)
 	return b
+}
+
+// noticeOnce is for the binder, which may meet one text several times.
+func (r *run) noticeOnce(e *sqlerr.Error) {
+	if !slices.ContainsFunc(r.notices, func(earlier *sqlerr.Error) bool { return earlier.Message == e.Message }) {
+		r.notices = append(r.notices, e)
+	}
 }
 
 func (r *run) statement(tree ast.Statement) (*Result, error) {

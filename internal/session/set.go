@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tarn-db/tarn/internal/catalog"
+	"github.com/tarn-db/tarn/internal/ddl"
+	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/session/settings"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/parser"
@@ -145,4 +147,13 @@ func (r *run) discard(st *ast.Discard) (*Result, error) {
 		err = r.engine.ddl.DropTemporary(r.ctx, r.scopeIn(r.tx))
 	}
 	return done("DISCARD " + strings.ToUpper(st.What)), err
+}
+
+func (r *run) setConstraints(st *ast.SetConstraints) (*Result, error) {
+	r.warnOutsideBlock("SET CONSTRAINTS")
+	keys, err := ddl.DeferrableKeys(r.scopeIn(r.tx), st)
+	if err != nil {
+		return nil, err
+	}
+	return done("SET CONSTRAINTS"), dml.SetTiming(r.ctx, r.tx, dml.Timing{All: st.Names == nil, Deferred: st.Deferred, Keys: keys})
 }

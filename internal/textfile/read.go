@@ -165,3 +165,6 @@ func (m *Messages) Add(text string, number int64) error {
 
 // Flush hands on the rows and rejects that are held.
 func (m *Messages) Flush() error { return m.out.Flush() }
+
+// ColumnOf returns the place of the column that a key of JSON, in its quotes, names, or -1.
+func (m *Messages) ColumnOf(quoted string) int { return m.json.columnOf(quoted) }

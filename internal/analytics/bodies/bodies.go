@@ -2,9 +2,13 @@
 package bodies
 
 import (
-	_ "github.com/tarn-db/tarn/internal/analytics/distance"   // It registers its bodies.
-	_ "github.com/tarn-db/tarn/internal/analytics/evaluate"   // It registers its bodies.
-	_ "github.com/tarn-db/tarn/internal/analytics/sessionize" // It registers its bodies.
-	_ "github.com/tarn-db/tarn/internal/analytics/summary"    // It registers its bodies.
-	_ "github.com/tarn-db/tarn/internal/analytics/text"       // It registers its bodies.
+	// Each registers its bodies.
+	_ "github.com/tarn-db/tarn/internal/analytics/distance"
+	_ "github.com/tarn-db/tarn/internal/analytics/evaluate"
+	_ "github.com/tarn-db/tarn/internal/analytics/models"
+	_ "github.com/tarn-db/tarn/internal/analytics/paths"
+	_ "github.com/tarn-db/tarn/internal/analytics/script"
+	_ "github.com/tarn-db/tarn/internal/analytics/sessionize"
+	_ "github.com/tarn-db/tarn/internal/analytics/summary"
+	_ "github.com/tarn-db/tarn/internal/analytics/text"
 )

@@ -152,7 +152,8 @@ func (p *process) watch(exited <-chan struct{}) {
 		case <-ticks:
 		}
 		if processes, bytes := measureGroup(p.leader.Process.Pid); bytes > p.memory {
-			p.stop(sqlerr.New(sqlerr.OutOfMemory, "the script was stopped at its limit of %d MiB of memory", p.memory>>20))
+			p.stop(sqlerr.New(sqlerr.OutOfMemory, "the script was stopped at its limit of %d MiB of memory", p.memory>>20).
+				WithHint("Raise its MemoryLimit, if it has one, or the memory of the group's nodes, or give it smaller partitions."))
 		} else if processes > maxProcesses {
 			p.stop(sqlerr.New(sqlerr.InsufficientResources, "the script was stopped at its limit of %d processes", maxProcesses))
 		}

@@ -3,6 +3,7 @@ package replica
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -33,7 +34,7 @@ func (r *Replica) serveRead(m peer.Message) ([]byte, error) {
 		if l := r.links.current.get(); alive(l) && m.Conn.Remote.ID != l.conn.Remote.ID {
 			l.join() // So that the leader holds nothing back. Its own request has flushed what it had.
 		}
-		if _, err := r.machine.shown.await(r.ctx, time.Now().Add(lagLimit), func(p position) bool { return p.Last >= at }); err != nil {
+		if r.awaitShown(r.ctx, at) != nil {
 			return nil, errNotReady
 		}
 	}
@@ -56,6 +57,12 @@ func (r *Replica) serveRead(m peer.Message) ([]byte, error) {
 		page = bfs.AppendMutations(page, bfs.Mutation{Key: key, Value: value})
 	}
 	return page, c.Close()
+}
+
+// awaitShown waits until this member shows the commits that another's snapshot has.
+func (r *Replica) awaitShown(ctx context.Context, at bfs.Timestamp) error {
+	_, err := r.machine.shown.await(ctx, time.Now().Add(lagLimit), func(p position) bool { return p.Last >= at })
+	return err
 }
 
 // fromHolders calls read for sets of AMPs that make up amps, each with a member that serves them, until all have succeeded.

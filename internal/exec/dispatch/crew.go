@@ -12,6 +12,7 @@ import (
 	"github.com/tarn-db/tarn/internal/compute"
 	"github.com/tarn-db/tarn/internal/fabric"
 	"github.com/tarn-db/tarn/internal/node/step"
+	"github.com/tarn-db/tarn/internal/reach"
 	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/storage/ofs"
 	"github.com/tarn-db/tarn/internal/storage/ofs/meta"
@@ -175,4 +176,10 @@ func (s *site) StoreDeletes(ctx context.Context, d meta.Deletes, key string) (in
 	size, out, err := s.request.StoreDeletes(ctx, s.node, d, key)
 	s.bill.add(s.node, out, step.File{Rows: int64(d.Positions.GetCardinality()), Size: size})
 	return size, err
+}
+
+// Deliver is Store for a bucket outside.
+func (s *site) Deliver(ctx context.Context, f step.File, to *reach.Bucket, key string) error {
+	defer s.bill.add(s.node, nil)
+	return s.request.Deliver(ctx, s.node, f, to.Pass(), key)
 }

@@ -2,12 +2,9 @@ package dispatch
 
 import "time"
 
-// CacheStep is the kind of step that takes its rows from the result cache.
-const CacheStep = "cache"
-
 // StepReport is what one step of a job did, on all the nodes that ran it.
 type StepReport struct {
-	Kind string // "row" for the row executor, "feed" for a read of BFS for a worker, "worker", "write" or [CacheStep].
+	Kind string // "row" for the row executor, "feed" for a read of BFS for a worker, "worker", "write" or "cache".
 	// Group and Cluster name where it ran. They are empty for the primary.
 	Group, Cluster string
 	Began, Ended   time.Time

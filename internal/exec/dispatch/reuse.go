@@ -84,7 +84,7 @@ func (j *Job) recall() (_ *spool.Spool, err error) {
 		return nil, err
 	}
 	r.hit, j.measured = true, false
-	j.report(StepReport{Kind: CacheStep, Began: began, Rows: out.Rows(), SpoolBytes: out.Size()}, nil)
+	j.report(StepReport{Kind: resultcache.StepKind, Began: began, Rows: out.Rows(), SpoolBytes: out.Size()}, nil)
 	return out, nil
 }
 

@@ -104,7 +104,6 @@ func (c *Change) close() {
 	}
 	if c.conflict != nil {
 		c.conflict.reset()
-		c.conflict.written = nil
 		if c.table.revisions != nil {
 			*c.table.revisions = revisions{}
 		}

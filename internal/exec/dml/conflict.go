@@ -29,7 +29,6 @@ type conflict struct {
 	waiting []types.Value
 	bytes   int
 	fetched map[int64][]types.Value
-	written map[int64][]types.Value
 }
 
 func newConflict(c *Change) (*conflict, error) {
@@ -43,7 +42,7 @@ func newConflict(c *Change) (*conflict, error) {
 	}
 	if t.primary != nil {
 		k.rows = t.primary.tree.Reader(allFields(t.def))
-	} else if p.Revisits {
+	} else if p.Revisits || p.Replaces {
 		t.revisions = &revisions{}
 	}
 	exprs := append(slices.Concat(p.Set, p.Returning), p.Where)
@@ -107,12 +106,20 @@ func (k *conflict) flush() error {
 			return err
 		}
 	}
+	if k.plan.Conflict.Replaces && k.table.writing { // So that all of the next batch can be held.
+		return k.table.revisions.release(k.table.writer)
+	}
 	return nil
 }
 
 func (k *conflict) fetchObjects(ids []types.Value, keys []ofs.Wanted) error {
 	if len(ids) == 0 {
 		return nil
+	}
+	if k.plan.Conflict.Replaces && slices.ContainsFunc(ids, func(id types.Value) bool { return k.changed.has(id.Int()) }) {
+		if err := k.table.finishObjects(); err != nil { // No scan sees the statement's own rows until then.
+			return err
+		}
 	}
 	if k.fetched == nil {
 		k.fetched = make(map[int64][]types.Value, len(ids))
@@ -129,8 +136,6 @@ func (k *conflict) fetch(id types.Value) (row []types.Value, err error) {
 	if k.rows != nil {
 		row, _, err = k.rows.Fetch(k.run.Txn.Latest(), id)
 	} else if row = k.table.revisions.row(id.Int()); row != nil {
-		return row, nil
-	} else if row = k.written[id.Int()]; row != nil {
 		return row, nil
 	} else if row = k.fetched[id.Int()]; row == nil { // An earlier update has changed which row is in the way.
 		err = k.fetchObjects([]types.Value{id}, nil)
@@ -167,19 +172,8 @@ func (k *conflict) replace(source []types.Value) error {
 	if err != nil {
 		return err
 	}
-	k.remember(id, source[:k.idAt])
+	k.noteChanged(id)
 	return k.report(source[k.returnedAt:])
-}
-
-// remember keeps a row that was written to a column table, since no scan sees it until the statement ends.
-func (k *conflict) remember(id types.Value, row []types.Value) {
-	if k.rows != nil {
-		return
-	}
-	if k.written == nil {
-		k.written = map[int64][]types.Value{}
-	}
-	k.written[id.Int()] = slices.Clone(row)
 }
 
 func (k *conflict) resolve(source []types.Value) error {

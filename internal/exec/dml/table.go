@@ -325,21 +325,26 @@ func (t *table) announce(old, row []types.Value) error {
 	return nil
 }
 
+// finishObjects makes the rows that were written to a column table part of the transaction.
+func (t *table) finishObjects() error {
+	if !t.writing {
+		return nil
+	}
+	if t.writing = false; t.revisions != nil {
+		if err := t.revisions.release(t.writer); err != nil {
+			return err
+		}
+	}
+	return t.writer.Finish(t.run.Ctx)
+}
+
 // flush completes the changes so far, after which any row may be changed again.
 func (t *table) flush() error {
 	if t.stale {
 		return txn.ErrConflict
 	}
-	if t.writing {
-		t.writing = false
-		if t.revisions != nil {
-			if err := t.revisions.release(t.writer); err != nil {
-				return err
-			}
-		}
-		if err := t.writer.Finish(t.run.Ctx); err != nil {
-			return err
-		}
+	if err := t.finishObjects(); err != nil {
+		return err
 	}
 	if t.displaced.rows > 0 {
 		if err := t.displaced.drain(t.run.Ctx, t.addAllEntries); err != nil {

@@ -25,6 +25,9 @@ const (
 	resultOverhead, itemOverhead = 320, 24
 )
 
+// StepKind names, in the query log, the step that takes its rows from the cache.
+const StepKind = "cache"
+
 // Key says what a result is of.
 type Key struct {
 	Plan Digest

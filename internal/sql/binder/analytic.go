@@ -294,6 +294,12 @@ func (x *expansion) Type(name ast.TypeName) types.Type {
 	return t
 }
 
+func (x *expansion) Notify(e *sqlerr.Error) {
+	if x.Notice != nil {
+		x.Notice(e)
+	}
+}
+
 func (x *expansion) TextType() types.Type {
 	return types.Of(types.Varchar).Collated(x.DefaultCollation())
 }

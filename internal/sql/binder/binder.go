@@ -78,6 +78,8 @@ type Binder struct {
 	Configure func(name, value types.Value, local bool) (now string, err error)
 	// Runner runs the functions that cannot be inlined. It is nil unless a query is about to run.
 	Runner Runner
+	// Notice takes what the client is to be told. It may be nil.
+	Notice func(*sqlerr.Error)
 	// Reuse is set if the plan is for the plan cache.
 	Reuse *Reuse
 	// Veiled is set by binding if the statement reads a table that its caller could not read whole.

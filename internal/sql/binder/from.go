@@ -227,10 +227,17 @@ func (b *Binder) tableFunction(f *ast.TableFunction, s *scope) (plan.Node, []fie
 	}
 	if len(calls) == 1 && !isSetReturning(f.Call) {
 		exprs, columnNames := []plan.Expr{b.expr(f.Call, s)}, []string{columnName(f.Call)}
+		input := plan.Node(plan.OneRow())
+		if call, ok := exprs[0].(*plan.Call); ok && call.Result.Is(types.Void) && !call.Func.OnCoordinator {
+			// It is called for its effect, and the engine computes no value that nobody reads. It must compute a list to count its rows.
+			only := &plan.Form{Op: plan.Array, Args: []plan.Expr{call}, Of: call.Result.ArrayOf()}
+			series := b.newSeries(b.resolve("unnest", []plan.Expr{only}, nil, f), columnNames[0])
+			input, exprs[0] = &plan.Unnest{Input: input, Series: []plan.Series{series}}, series.Columns[0]
+		}
 		if f.Ordinality {
 			exprs, columnNames = append(exprs, b.convert(integer(1), bigintType, f)), append(columnNames, "ordinality")
 		}
-		row := b.project(plan.OneRow(), exprs)
+		row := b.project(input, exprs)
 		return row.Input, fieldsOf(columnNames, row.Columns)
 	}
 	node := &plan.Unnest{Input: plan.OneRow()}

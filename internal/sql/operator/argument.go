@@ -21,6 +21,7 @@ type Argument struct {
 	Default  string // The values, separated by blanks.
 	Choices  string // The only values that Text can have, separated by blanks. Letter case does not count.
 	Range    *Range // Of a number; nil for any that is finite.
+	Inert    string // If it has no effect, the reason, which a notice gives.
 }
 
 // Kind is what the values of an argument are.

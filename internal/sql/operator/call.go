@@ -24,6 +24,7 @@ type Binder interface {
 	Store(*Table, *ast.AnalyticOutput) *Table
 	Type(ast.TypeName) types.Type
 	TextType() types.Type
+	Notify(*sqlerr.Error)
 }
 
 // Call is one use of a function, whose inputs and arguments have been matched to the declaration.

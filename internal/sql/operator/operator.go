@@ -87,6 +87,11 @@ func Expand(written *ast.AnalyticCall, b Binder) (result *Table, err error) {
 		}
 	}
 	result = c.function.Expand(c)
+	for _, a := range c.function.Arguments {
+		if a.Inert != "" && c.Has(a.Name) {
+			b.Notify(sqlerr.New(sqlerr.SuccessfulCompletion, "argument %s of %s has no effect", a.Name, c.function.Name).WithDetail("%s", a.Inert))
+		}
+	}
 	seen := map[string]bool{}
 	for _, column := range result.Columns {
 		if seen[column.Name] {

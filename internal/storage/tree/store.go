@@ -188,3 +188,8 @@ func (s *Store) purge(ctx context.Context) error {
 	}
 	return err
 }
+
+// AdmitEntriesOf lets trees take entries from another system, whose tie-breaks new rows then never repeat.
+func (s *Store) AdmitEntriesOf(other *txn.Manager) error {
+	return s.txns.Overtake(serialCounter, other, serialCounter)
+}

@@ -135,8 +135,8 @@ func lockRows(d *dictionary.Dictionary, emit func(row)) error {
 		}
 		if visible := scope.Rights.Superuser || b != nil && b.VisibleIn(scope); visible || d.Relation(target.relation) != nil {
 			emit(row{
-				target.kind, orNull(target.database), orNull(target.relation), nil, nil, nil, nil, target.class, target.object, target.part,
-				fmt.Sprintf("%d/%d", c.Party, c.Txn), orNull(c.Party), target.mode, c.Waiting.IsZero(), false, c.Waiting,
+				target.kind, dictionary.OrNull(target.database), dictionary.OrNull(target.relation), nil, nil, nil, nil, target.class, target.object, target.part,
+				fmt.Sprintf("%d/%d", c.Party, c.Txn), dictionary.OrNull(c.Party), target.mode, c.Waiting.IsZero(), false, c.Waiting,
 			})
 		}
 	}

@@ -30,7 +30,7 @@ func settingRows(d *dictionary.Dictionary, emit func(row)) error {
 		if s.ReadOnly {
 			category, context = "Preset Options", "internal"
 		}
-		emit(row{s.Name, s.Value, orNull(s.Unit), category, s.About, nil, context, s.Kind, s.Source, nil, nil, s.Choices, s.Default, s.Reset, nil, nil, false})
+		emit(row{s.Name, s.Value, dictionary.OrNull(s.Unit), category, s.About, nil, context, s.Kind, s.Source, nil, nil, s.Choices, s.Default, s.Reset, nil, nil, false})
 	}
 	return nil
 }

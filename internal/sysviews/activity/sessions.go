@@ -82,14 +82,6 @@ func init() {
 		kind text, objectname text, statement text, sqlstate text`, auditRows)
 }
 
-// orNull makes NULL of a zero value.
-func orNull[T comparable](v T) any {
-	if v == *new(T) {
-		return nil
-	}
-	return v
-}
-
 func address(end netip.AddrPort) types.Value {
 	if !end.IsValid() {
 		return types.Null
@@ -120,8 +112,8 @@ func activityRow(d *dictionary.Dictionary, b *activity.Seen, visible bool) row {
 	} else if status.State == activity.Active {
 		waitKind, wait = nil, nil
 	}
-	return append(r, address(b.Client), nil, orNull(b.Client.Port()), b.Started, status.TransactionStart, status.StatementStart, status.Changed,
-		waitKind, wait, status.State.String(), orNull(uint32(b.TransactionID)), nil, nil, status.Statement, "client backend")
+	return append(r, address(b.Client), nil, dictionary.OrNull(b.Client.Port()), b.Started, status.TransactionStart, status.StatementStart, status.Changed,
+		waitKind, wait, status.State.String(), dictionary.OrNull(uint32(b.TransactionID)), nil, nil, status.Statement, "client backend")
 }
 
 func encryptionRow(_ *dictionary.Dictionary, b *activity.Seen, visible bool) row {
@@ -153,9 +145,9 @@ func sessionInfoRow(d *dictionary.Dictionary, b *activity.Seen, visible bool) ro
 	}
 	const postgresMode = "P" // Teradata has T and A.
 	return row{
-		userName(d, b), orNull(b.Account), b.PID, orNull(chosen.DefaultSchema(d.Scope().Catalog, d.Scope().Txn, b.Database)), b.DatabaseName,
+		userName(d, b), dictionary.OrNull(b.Account), b.PID, dictionary.OrNull(chosen.DefaultSchema(d.Scope().Catalog, d.Scope().Txn, b.Database)), b.DatabaseName,
 		logon.Format(time.DateOnly), logon.Format(time.TimeOnly), postgresMode,
-		strings.TrimSpace(b.ClientText() + " " + chosen.Application), chosen.Role, profile, orNull(chosen.Bands.Shown()),
+		strings.TrimSpace(b.ClientText() + " " + chosen.Application), chosen.Role, profile, dictionary.OrNull(chosen.Bands.Shown()),
 		computeGroup(d, b.User, chosen), b.Member.String(),
 	}
 }
@@ -170,7 +162,7 @@ func computeGroup(d *dictionary.Dictionary, user schema.ID, chosen activity.Chos
 			return g.Name
 		}
 	default:
-		return orNull(chosen.ComputeGroup)
+		return dictionary.OrNull(chosen.ComputeGroup)
 	}
 	return nil
 }
@@ -181,8 +173,8 @@ func auditRows(d *dictionary.Dictionary, emit func(row)) error {
 	events, err := host(d).AuditLog().Events(d.Scope().Txn, func(e *audit.Event) bool { return rights.Superuser || e.UserID == rights.Role })
 	for _, e := range events {
 		emit(row{
-			e.Time, orNull(e.User), orNull(e.Role), orNull(e.Database), orNull(e.Client),
-			e.Kind, orNull(e.Object), orNull(e.Statement), orNull(e.SQLState),
+			e.Time, dictionary.OrNull(e.User), dictionary.OrNull(e.Role), dictionary.OrNull(e.Database), dictionary.OrNull(e.Client),
+			e.Kind, dictionary.OrNull(e.Object), dictionary.OrNull(e.Statement), dictionary.OrNull(e.SQLState),
 		})
 	}
 	return err

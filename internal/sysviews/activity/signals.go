@@ -33,7 +33,7 @@ func init() {
 			return types.NewInt(id), err
 		}, dictionary.Volatile)
 		dictionary.AddFunction(name+"_if_assigned() int8", func(d *dictionary.Dictionary, _ []types.Value) (types.Value, error) {
-			return dictionary.Value(types.Of(types.Int8), orNull(host(d).Backend().TransactionID()))
+			return dictionary.Value(types.Of(types.Int8), dictionary.OrNull(host(d).Backend().TransactionID()))
 		}, dictionary.Volatile)
 	}
 }
@@ -43,7 +43,7 @@ func addEnd(prefix string, of func(activity.Origin) netip.AddrPort) {
 		return address(of(host(d).Backend().Origin)), nil
 	})
 	dictionary.AddFunction(prefix+"_port() int4", func(d *dictionary.Dictionary, _ []types.Value) (types.Value, error) {
-		return dictionary.Value(types.Of(types.Int4), orNull(of(host(d).Backend().Origin).Port()))
+		return dictionary.Value(types.Of(types.Int4), dictionary.OrNull(of(host(d).Backend().Origin).Port()))
 	})
 }
 

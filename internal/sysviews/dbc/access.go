@@ -35,14 +35,14 @@ func init() {
 func schemaRows(d *dictionary.Dictionary, emit emit) error {
 	for _, s := range d.Schemas() {
 		owner := d.OwnerName(s.Guard)
-		emit(row{s.Name, owner, owner, "D", nil, nil, nil, orNull(s.Comment), s.Created})
+		emit(row{s.Name, owner, owner, "D", nil, nil, nil, dictionary.OrNull(s.Comment), s.Created})
 	}
 	return nil
 }
 
 func defaultSchema(defaults catalog.Defaults) any {
 	first, _, _ := strings.Cut(defaults.Settings["search_path"], ",")
-	return orNull(strings.Trim(first, `"`))
+	return dictionary.OrNull(strings.Trim(first, `"`))
 }
 
 func profileOf(d *dictionary.Dictionary, role *catalog.Role) *catalog.Profile {
@@ -64,8 +64,8 @@ func userRows(d *dictionary.Dictionary, emit emit) error {
 	for _, u := range d.Roles() {
 		if u.Login && actsAs(d, u.ID) {
 			emit(row{
-				u.Name, defaultSchema(u.Defaults), orNull(u.Account), profiles[u.Profile], orNull(u.Settings["role"]),
-				u.ConnectionLimit, u.ValidUntil, orNull(u.Comment), u.Created, groups[u.ComputeGroup],
+				u.Name, defaultSchema(u.Defaults), dictionary.OrNull(u.Account), profiles[u.Profile], dictionary.OrNull(u.Settings["role"]),
+				u.ConnectionLimit, u.ValidUntil, dictionary.OrNull(u.Comment), u.Created, groups[u.ComputeGroup],
 			})
 		}
 	}
@@ -92,8 +92,8 @@ func profileRows(d *dictionary.Dictionary, emit emit) error {
 	for _, p := range d.Profiles() {
 		if current != nil && (current.Superuser || current.Profile == p.ID) {
 			emit(row{
-				p.Name, defaultSchema(p.Defaults), orNull(p.Account), p.ConnectionLimit, orNull(p.PasswordDays), orNull(p.MinPassword),
-				orNull(p.Comment), groups[p.ComputeGroup],
+				p.Name, defaultSchema(p.Defaults), dictionary.OrNull(p.Account), p.ConnectionLimit, dictionary.OrNull(p.PasswordDays), dictionary.OrNull(p.MinPassword),
+				dictionary.OrNull(p.Comment), groups[p.ComputeGroup],
 			})
 		}
 	}
@@ -137,7 +137,7 @@ func (o granted) list(d *dictionary.Dictionary, emit emit) {
 			if o.kind == "function" || o.kind == "procedure" {
 				code = "EF"
 			}
-			emit(row{d.RoleName(g.Grantee), orNull(o.schemaName), o.name, column, code, flag(g.Grantable&privilege != 0), d.RoleName(g.Grantor), o.kind, name})
+			emit(row{d.RoleName(g.Grantee), dictionary.OrNull(o.schemaName), o.name, column, code, flag(g.Grantable&privilege != 0), d.RoleName(g.Grantor), o.kind, name})
 		}
 	}
 }

@@ -25,8 +25,8 @@ func authorizationRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) e
 			service = "ASSUME_ROLE"
 		}
 		emit(row{
-			d.Schema(r.Schema).Name, r.Name, int64(r.ID), orNull(strings.ToUpper(a.Security)), service, orNull(a.Endpoint), orNull(a.Region),
-			orNull(strings.Join(a.Locations, " ")), flag(a.ByAdmin), d.OwnerName(r.Guard), orNull(r.Comment), r.Created, r.Altered,
+			d.Schema(r.Schema).Name, r.Name, int64(r.ID), dictionary.OrNull(strings.ToUpper(a.Security)), service, dictionary.OrNull(a.Endpoint), dictionary.OrNull(a.Region),
+			dictionary.OrNull(strings.Join(a.Locations, " ")), flag(a.ByAdmin), d.OwnerName(r.Guard), dictionary.OrNull(r.Comment), r.Created, r.Altered,
 		})
 	}
 	return nil

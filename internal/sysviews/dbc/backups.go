@@ -43,8 +43,8 @@ func backupRows(_ *dictionary.Dictionary, all []*backup.Entry, emit emit) error 
 			origin = "SCHEDULED"
 		}
 		emit(row{
-			e.Name, e.Kind(), string(state), origin, e.Location, orNull(e.Base),
-			e.Started, e.Snapshot, e.Ended, orNull(e.TotalBytes), orNull(e.StoredBytes), orNull(e.Error),
+			e.Name, e.Kind(), string(state), origin, e.Location, dictionary.OrNull(e.Base),
+			e.Started, e.Snapshot, e.Ended, dictionary.OrNull(e.TotalBytes), dictionary.OrNull(e.StoredBytes), dictionary.OrNull(e.Error),
 		})
 	}
 	return nil

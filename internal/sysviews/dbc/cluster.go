@@ -63,7 +63,7 @@ func memberNames(ids ...member.ID) any {
 			names = append(names, id.String())
 		}
 	}
-	return orNull(strings.Join(names, ", "))
+	return dictionary.OrNull(strings.Join(names, ", "))
 }
 
 func clusterRow(d *dictionary.Dictionary, s member.Status, emit emit) {
@@ -73,7 +73,7 @@ func clusterRow(d *dictionary.Dictionary, s member.Status, emit emit) {
 			up++
 		}
 	}
-	emit(row{orNull(s.Cluster), memberNames(s.Leader), memberNames(membersOf(d).Self()), len(s.Members), up, s.Settled})
+	emit(row{dictionary.OrNull(s.Cluster), memberNames(s.Leader), memberNames(membersOf(d).Self()), len(s.Members), up, s.Settled})
 }
 
 func memberState(m member.Info) string {
@@ -108,8 +108,8 @@ func clusterMemberRows(d *dictionary.Dictionary, s member.Status, emit emit) {
 			sessions, relayed = count.All, count.Relayed
 		}
 		emit(row{
-			int64(m.ID), m.ID.String(), memberState(m), orNull(m.Since), roles, m.ID == s.Leader, m.Voter, m.Draining,
-			orNull(m.Peer), orNull(m.SQL), orNull(m.HTTP), orNull(m.Release), active, standby, sessions, relayed,
+			int64(m.ID), m.ID.String(), memberState(m), dictionary.OrNull(m.Since), roles, m.ID == s.Leader, m.Voter, m.Draining,
+			dictionary.OrNull(m.Peer), dictionary.OrNull(m.SQL), dictionary.OrNull(m.HTTP), dictionary.OrNull(m.Release), active, standby, sessions, relayed,
 		})
 	}
 }

@@ -131,8 +131,8 @@ func instanceType(analytic bool) string {
 
 func groupRow(d *dictionary.Dictionary, g seenGroup, emit emit) error {
 	emit(row{
-		uniqueName(g.Name, g.ID), instanceType(g.Analytic), d.OwnerName(g.Guard), g.only(asOwner, orNull(g.MonthlyBudget)),
-		flag(g.status.OverBudget), g.only(asOwner, g.status.Queued), orNull(g.Comment), g.Created,
+		uniqueName(g.Name, g.ID), instanceType(g.Analytic), d.OwnerName(g.Guard), g.only(asOwner, dictionary.OrNull(g.MonthlyBudget)),
+		flag(g.status.OverBudget), g.only(asOwner, g.status.Queued), dictionary.OrNull(g.Comment), g.Created,
 	})
 	return nil
 }
@@ -150,8 +150,8 @@ func computeProfileRows(d *dictionary.Dictionary, g seenGroup, emit emit) error 
 			clusters = row{nil, nil, "TRINO", nil, nil, nil, nil, nil}
 			trino = trinoCells(d, g, t)
 		}
-		emit(slices.Concat(row{p.Name, uniqueName(p.Name, p.ID), status.State, g.only(asOperator, orNull(status.Reason))}, clusters,
-			row{orNull(p.Start), orNull(p.End), nextStart, nextEnd, orNull(p.Comment)}, trino))
+		emit(slices.Concat(row{p.Name, uniqueName(p.Name, p.ID), status.State, g.only(asOperator, dictionary.OrNull(status.Reason))}, clusters,
+			row{dictionary.OrNull(p.Start), dictionary.OrNull(p.End), nextStart, nextEnd, dictionary.OrNull(p.Comment)}, trino))
 	}
 	return nil
 }
@@ -217,7 +217,7 @@ func nodeRows(_ *dictionary.Dictionary, g seenGroup, emit emit) error {
 		for _, n := range c.Nodes {
 			emit(row{
 				c.ProfileName, c.Name, n.Slot, g.only(asOperator, n.Address), g.only(asOperator, n.PID), n.Cores,
-				orNull(n.Memory), n.CPU.Seconds(), n.Running, n.Waiting, n.Segments, n.PendingBuilds, n.CacheBytes, n.SpoolBytes,
+				dictionary.OrNull(n.Memory), n.CPU.Seconds(), n.Running, n.Waiting, n.Segments, n.PendingBuilds, n.CacheBytes, n.SpoolBytes,
 			})
 		}
 	}
@@ -232,7 +232,7 @@ func usageRows(_ *dictionary.Dictionary, g seenGroup, emit emit) error {
 	for i, used := range g.status.Usage {
 		var budget any
 		if i == len(g.status.Usage)-1 {
-			budget = orNull(g.MonthlyBudget)
+			budget = dictionary.OrNull(g.MonthlyBudget)
 		}
 		emit(row{used.Month.UTC().Format(time.DateOnly), used.NodeSeconds, budget})
 	}

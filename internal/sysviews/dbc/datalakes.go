@@ -48,9 +48,9 @@ func datalakeRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) error 
 	if l := r.Datalake; l != nil {
 		o := l.Options
 		emit(row{
-			r.Name, strings.ToUpper(l.Format), strings.ToLower(cmp.Or(o["catalog_type"], "folder")), orNull(o["catalog_location"]), orNull(o["catalog_name"]),
-			orNull(o["storage_location"]), orNull(o["storage_region"]), orNull(securityName(d, l.Catalog)), orNull(securityName(d, l.Storage)),
-			d.OwnerName(r.Guard), orNull(r.Comment), r.Created, r.Altered,
+			r.Name, strings.ToUpper(l.Format), strings.ToLower(cmp.Or(o["catalog_type"], "folder")), dictionary.OrNull(o["catalog_location"]), dictionary.OrNull(o["catalog_name"]),
+			dictionary.OrNull(o["storage_location"]), dictionary.OrNull(o["storage_region"]), dictionary.OrNull(securityName(d, l.Catalog)), dictionary.OrNull(securityName(d, l.Storage)),
+			d.OwnerName(r.Guard), dictionary.OrNull(r.Comment), r.Created, r.Altered,
 		})
 	}
 	return nil

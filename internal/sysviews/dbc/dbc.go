@@ -76,13 +76,6 @@ func flag(on bool) string {
 	return "N"
 }
 
-func orNull[T comparable](v T) any {
-	if v == *new(T) {
-		return nil
-	}
-	return v
-}
-
 // actsAs reports whether the current role has another's privileges.
 func actsAs(d *dictionary.Dictionary, role schema.ID) bool {
 	return d.Rights().Owns(schema.Guard{Owner: role})

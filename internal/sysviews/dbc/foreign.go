@@ -22,7 +22,7 @@ func foreignTableRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) er
 	if at := slices.IndexFunc(r.Foreign.Options, func(o string) bool { return strings.HasPrefix(o, "location=") }); at >= 0 {
 		_, location, _ = strings.Cut(r.Foreign.Options[at], "=")
 	}
-	emit(row{pgcatalog.ServerOf(r), location, orNull(pgcatalog.AuthorizationOf(d, r)), orNull(strings.ToUpper(r.Foreign.Trust)), r.Foreign.Clauses})
+	emit(row{pgcatalog.ServerOf(r), location, dictionary.OrNull(pgcatalog.AuthorizationOf(d, r)), dictionary.OrNull(strings.ToUpper(r.Foreign.Trust)), r.Foreign.Clauses})
 	return nil
 }
 

@@ -40,7 +40,7 @@ func init() {
 }
 
 func (f field) help() row {
-	return row{f.Name, f.code, orNull(f.Comment), flag(!f.NotNull), orNull(f.Format), orNull(f.Title), f.length, f.digits, f.places, f.value, f.charType, f.identity, deparse.Type(f.Type)}
+	return row{f.Name, f.code, dictionary.OrNull(f.Comment), flag(!f.NotNull), dictionary.OrNull(f.Format), dictionary.OrNull(f.Title), f.length, f.digits, f.places, f.value, f.charType, f.identity, deparse.Type(f.Type)}
 }
 
 func helpFields(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
@@ -106,7 +106,7 @@ func helpColumn(d *dictionary.Dictionary, args []types.Value, emit emit) error {
 
 func helpIndex(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	for _, index := range indexesOf(d, t) {
-		emit(row{flag(index.StatedUnique()), primaryOrSecondary(index), strings.Join(index.names, ","), index.number, orNull(index.Name)})
+		emit(row{flag(index.StatedUnique()), primaryOrSecondary(index), strings.Join(index.names, ","), index.number, dictionary.OrNull(index.Name)})
 	}
 	return nil
 }
@@ -126,13 +126,13 @@ func helpStatistics(d *dictionary.Dictionary, t *schema.Relation, emit emit) err
 	if !readsAll(d, t) {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "the statistics of table %q tell of rows that this role may not read", t.Name)
 	}
-	statistics, err := statisticsOf(d, t)
+	statistics, err := d.Statistics(t)
 	if err != nil {
 		return err
 	}
 	emit(row{statistics.Rows, "*"})
 	for _, c := range t.Columns {
-		emit(row{orNull(statistics.Columns[c.ID].Distinct), c.Name})
+		emit(row{dictionary.OrNull(statistics.Columns[c.ID].Distinct), c.Name})
 	}
 	return nil
 }
@@ -142,7 +142,7 @@ func statisticsRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) err
 	if !readsAll(d, t) {
 		return nil
 	}
-	statistics, err := statisticsOf(d, t)
+	statistics, err := d.Statistics(t)
 	if err != nil {
 		return err
 	}
@@ -155,26 +155,13 @@ func statisticsRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) err
 	return nil
 }
 
-func statisticsOf(d *dictionary.Dictionary, t *schema.Relation) (*schema.Statistics, error) {
-	tables, trees := d.Stores()
-	if t.InBFS() {
-		return trees.Statistics(t), nil
-	}
-	snapshot, err := tables.Snapshot(d.Context(), d.Scope().Txn, t)
-	if err != nil {
-		return nil, err
-	}
-	defer snapshot.Close()
-	return snapshot.Statistics(), nil
-}
-
 // helpComment takes the name of a relation and of its column. If the first is empty, the second is that of a schema.
 func helpComment(d *dictionary.Dictionary, args []types.Value, emit emit) error {
 	name := args[1].Str()
 	if args[0].Str() == "" {
 		home, err := findSchema(d, name)
 		if err == nil {
-			emit(row{orNull(home.Comment)})
+			emit(row{dictionary.OrNull(home.Comment)})
 		}
 		return err
 	}
@@ -182,12 +169,12 @@ func helpComment(d *dictionary.Dictionary, args []types.Value, emit emit) error 
 	if err != nil {
 		return err
 	} else if name == "" {
-		emit(row{orNull(r.Comment)})
+		emit(row{dictionary.OrNull(r.Comment)})
 		return nil
 	}
 	fields, err := fieldsNamed(d, r, name)
 	if err == nil {
-		emit(row{orNull(fields[0].Comment)})
+		emit(row{dictionary.OrNull(fields[0].Comment)})
 	}
 	return err
 }
@@ -203,7 +190,7 @@ func helpConstraint(d *dictionary.Dictionary, args []types.Value, emit emit) err
 	}
 	for _, c := range pgcatalog.Constraints(d, t) {
 		if c.Name == args[1].Str() {
-			emit(row{c.Name, constraintTypes[c.Kind], orNull(pgcatalog.Printer(d, deparse.Plain).Constraint(t, c)), orNull(c.Comment)})
+			emit(row{c.Name, constraintTypes[c.Kind], dictionary.OrNull(pgcatalog.Printer(d, deparse.Plain).Constraint(t, c)), dictionary.OrNull(c.Comment)})
 			return nil
 		}
 	}
@@ -233,7 +220,7 @@ func helpSchema(d *dictionary.Dictionary, args []types.Value, emit emit) error {
 		return err
 	}
 	for _, r := range relationsWhere(d, func(r *schema.Relation) bool { return r.Schema == home.ID && tableKind(r) != "" }) {
-		emit(row{objectName(r), tableKind(r), orNull(r.Comment), d.OwnerName(r.Guard)})
+		emit(row{objectName(r), tableKind(r), dictionary.OrNull(r.Comment), d.OwnerName(r.Guard)})
 	}
 	return nil
 }
@@ -267,6 +254,6 @@ func helpSession(d *dictionary.Dictionary, args []types.Value, emit emit) error 
 	if d.Rights().Name != name {
 		role = d.Rights().Name
 	}
-	emit(row{name, orNull(account), orNull(current), "C", "UTF8", d.Env().Zone.String(), orNull(role), orNull(profile)})
+	emit(row{name, dictionary.OrNull(account), dictionary.OrNull(current), "C", "UTF8", d.Env().Zone.String(), dictionary.OrNull(role), dictionary.OrNull(profile)})
 	return err
 }

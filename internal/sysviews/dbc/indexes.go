@@ -83,7 +83,7 @@ func indexType(t *schema.Relation, index *schema.Index, number int) string {
 func indexRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) error {
 	for _, index := range indexesOf(d, t) {
 		for i, name := range index.names {
-			emit(row{index.number, index.kind, flag(index.StatedUnique()), orNull(index.Name), name, i + 1})
+			emit(row{index.number, index.kind, flag(index.StatedUnique()), dictionary.OrNull(index.Name), name, i + 1})
 		}
 	}
 	return nil

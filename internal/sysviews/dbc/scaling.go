@@ -12,7 +12,7 @@ func scalingRows(_ *dictionary.Dictionary, g seenGroup, emit emit) error {
 		return nil
 	}
 	for _, s := range g.status.Scalings {
-		emit(row{s.At, orNull(s.Profile), s.Starting, s.Active, s.Draining, s.Nodes, orNull(s.Reason)})
+		emit(row{s.At, dictionary.OrNull(s.Profile), s.Starting, s.Active, s.Draining, s.Nodes, dictionary.OrNull(s.Reason)})
 	}
 	return nil
 }

@@ -70,8 +70,8 @@ func serverRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	if s := r.Server; s != nil {
 		name, kind := securityOf(d, s)
 		emit(row{
-			r.Name, s.Kind, link.Spell(s), link.SSLMode(s), orNull(s.SASL), orNull(name), orNull(kind), flag(!s.NoImport), flag(!s.NoExport),
-			d.OwnerName(r.Guard), orNull(r.Comment), r.Created, r.Altered,
+			r.Name, s.Kind, link.Spell(s), link.SSLMode(s), dictionary.OrNull(s.SASL), dictionary.OrNull(name), dictionary.OrNull(kind), flag(!s.NoImport), flag(!s.NoExport),
+			d.OwnerName(r.Guard), dictionary.OrNull(r.Comment), r.Created, r.Altered,
 		})
 	}
 	return nil
@@ -168,7 +168,7 @@ func streamRow(d *dictionary.Dictionary, s seenStream, emit emit) {
 		state = "PAUSED"
 	}
 	if e := s.status.Error; e != nil {
-		failure = row{e.Message, string(e.Code), orNull(e.Hint), s.status.ErrorTime}
+		failure = row{e.Message, string(e.Code), dictionary.OrNull(e.Hint), s.status.ErrorTime}
 	}
 	var lag, committed any
 	for partition, sum := 0, int64(0); partition < s.partitions(); partition++ {
@@ -182,7 +182,7 @@ func streamRow(d *dictionary.Dictionary, s seenStream, emit emit) {
 	}
 	emit(slices.Concat(row{state, lag, s.progress.Applied, s.progress.Rejected, committed}, failure, row{
 		d.Relation(s.Stream.Server).Name, s.Stream.Topic, strings.ToLower(cmp.Or(s.Stream.Options["format"], "json")),
-		spelledID(d, s.Stream.Table), orNull(spelledID(d, s.Stream.ErrorTable)), d.OwnerName(s.Guard), orNull(s.Comment), s.Created,
+		spelledID(d, s.Stream.Table), dictionary.OrNull(spelledID(d, s.Stream.ErrorTable)), d.OwnerName(s.Guard), dictionary.OrNull(s.Comment), s.Created,
 	}))
 }
 

@@ -89,8 +89,10 @@ func tableRow(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	if r.Partitioning != nil {
 		levels = len(r.Partitioning.Levels)
 	}
-	text := dictionary.Late(func(d *dictionary.Dictionary) (any, error) { return orNull(requestText(d, r, writtenIn(r))), nil })
-	emit(row{tableKind(r), storage, d.OwnerName(r.Guard), text, orNull(r.Comment), multiset, protection, levels, commitOption(r), r.Created, r.Altered,
+	text := dictionary.Late(func(d *dictionary.Dictionary) (any, error) {
+		return dictionary.OrNull(requestText(d, r, writtenIn(r))), nil
+	})
+	emit(row{tableKind(r), storage, d.OwnerName(r.Guard), text, dictionary.OrNull(r.Comment), multiset, protection, levels, commitOption(r), r.Created, r.Altered,
 		len(r.ForeignKeys), len(r.ReferencedBy), "N", "NN", nil, nil, nil, nil})
 	return nil
 }
@@ -129,7 +131,7 @@ func describeField(c schema.Column) field {
 	case t.Is(types.Interval) && t.Fields != 0:
 		f.code, f.digits = intervalCodes[t.Fields.First().String()+" "+t.Fields.Last().String()], t.Precision
 	case t.IsString():
-		f.length, f.charType, f.compare = orNull(t.Length*bytesPerCharacter), unicode, caseFlag(t)
+		f.length, f.charType, f.compare = dictionary.OrNull(t.Length*bytesPerCharacter), unicode, caseFlag(t)
 	case t.Is(types.Numeric) && t.Form != types.Trimmed:
 		f.code, f.length, f.digits, f.places = "D", decimalBytes(t.Precision), t.Precision, t.Scale
 	case t.Is(types.Time), t.Is(types.Timestamp), t.Is(types.Timestamptz):
@@ -161,7 +163,7 @@ func fieldsOf(d *dictionary.Dictionary, r *schema.Relation) (fields []field) {
 		if r.Macro != nil || d.Rights().SeesColumn(r, c.ID) {
 			f := describeField(c)
 			_, value := parser.Disclose(printer.Default(c))
-			f.position, f.value = i+1, orNull(value)
+			f.position, f.value = i+1, dictionary.OrNull(value)
 			fields = append(fields, f)
 		}
 	}
@@ -171,8 +173,8 @@ func fieldsOf(d *dictionary.Dictionary, r *schema.Relation) (fields []field) {
 func columnRows(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	for _, f := range fieldsOf(d, r) {
 		emit(row{
-			f.Name, f.position, f.code, f.length, flag(!f.NotNull), f.value, orNull(f.Format), orNull(f.Title),
-			f.digits, f.places, f.charType, f.compare, f.identity, orNull(f.Comment), deparse.Type(f.Type),
+			f.Name, f.position, f.code, f.length, flag(!f.NotNull), f.value, dictionary.OrNull(f.Format), dictionary.OrNull(f.Title),
+			f.digits, f.places, f.charType, f.compare, f.identity, dictionary.OrNull(f.Comment), deparse.Type(f.Type),
 		})
 	}
 	return nil
@@ -193,7 +195,7 @@ func partitionRows(d *dictionary.Dictionary, t *schema.Relation, emit emit) erro
 			if number <= len(level.Cases) {
 				condition = printer.Expression(t, &level.Cases[number-1])
 			}
-			emit(row{i + 1, number, orNull(name), condition})
+			emit(row{i + 1, number, dictionary.OrNull(name), condition})
 		}
 	}
 	return nil

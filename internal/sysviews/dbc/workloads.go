@@ -102,7 +102,7 @@ func workloadRow(w *workload.Workload, emit emit) {
 		onLimit = "REJECT"
 	}
 	emit(row{
-		w.Priority, nil, w.Order, orNull(w.Class.CPUShare), orNull(w.MemoryShare), stated(w.Concurrency),
+		w.Priority, nil, w.Order, dictionary.OrNull(w.Class.CPUShare), dictionary.OrNull(w.MemoryShare), stated(w.Concurrency),
 		flag(w.ShortLane), stated(w.ShortConcurrency), onLimit, w.Queue, flag(workload.IsBuiltIn(w.ID)), w.Created,
 	})
 }
@@ -125,9 +125,9 @@ func criterionRows(w *workload.Workload, emit emit) {
 }
 
 func thresholdCells(t catalog.Thresholds) row {
-	megabytes := func(bytes int64) any { return orNull(float64(bytes) / workload.Megabyte) }
-	seconds := func(d time.Duration) any { return orNull(d.Seconds()) }
-	return row{seconds(t.CPU), megabytes(t.IO), megabytes(t.Spool), seconds(t.Elapsed), seconds(t.Delay), orNull(t.Skew)}
+	megabytes := func(bytes int64) any { return dictionary.OrNull(float64(bytes) / workload.Megabyte) }
+	seconds := func(d time.Duration) any { return dictionary.OrNull(d.Seconds()) }
+	return row{seconds(t.CPU), megabytes(t.IO), megabytes(t.Spool), seconds(t.Elapsed), seconds(t.Delay), dictionary.OrNull(t.Skew)}
 }
 
 func exceptionRows(w *workload.Workload, emit emit) {
@@ -136,7 +136,7 @@ func exceptionRows(w *workload.Workload, emit emit) {
 		if e.Target != nil {
 			target = e.Target.Name
 		}
-		emit(slices.Concat(row{orNull(e.Rule)}, thresholdCells(e.Thresholds), row{flag(e.PerNode), string(e.Action), target}))
+		emit(slices.Concat(row{dictionary.OrNull(e.Rule)}, thresholdCells(e.Thresholds), row{flag(e.PerNode), string(e.Action), target}))
 	}
 }
 
@@ -207,7 +207,7 @@ func requestRows(d *dictionary.Dictionary, emit emit) error {
 		if r.Use != nil {
 			used = row{r.Use.CPU.Seconds(), kilobytes(r.Use.IO), r.Use.Spool}
 		}
-		emit(slices.Concat(row{int64(r.Session), r.UserName, state, orNull(r.DelayedBy), r.First.ID, r.First.Name, r.Present.ID, r.Present.Name},
+		emit(slices.Concat(row{int64(r.Session), r.UserName, state, dictionary.OrNull(r.DelayedBy), r.First.ID, r.First.Name, r.Present.ID, r.Present.Name},
 			row{r.Began, r.Elapsed.Seconds(), r.Delay.Seconds()}, used, row{text, r.Member.String()}))
 	}
 	return context.Cause(d.Context())

@@ -57,16 +57,3 @@ type advised struct{ *dictionary.Dictionary }
 func (a advised) SchemaName(t *schema.Relation) string { return a.Schema(t.Schema).Name }
 
 func (a advised) Taken(home schema.ID, name string) bool { return a.Named(home, name) != nil }
-
-func (a advised) Statistics(t *schema.Relation) (*schema.Statistics, error) {
-	tables, trees := a.Stores()
-	if t.InBFS() {
-		return trees.Statistics(t), nil
-	}
-	snapshot, err := tables.Snapshot(a.Context(), a.Scope().Txn, t)
-	if err != nil {
-		return nil, err
-	}
-	defer snapshot.Close()
-	return snapshot.Statistics(), nil
-}

@@ -3,14 +3,14 @@ package dbql
 import (
 	"slices"
 
-	"github.com/tarn-db/tarn/internal/exec/dispatch"
+	"github.com/tarn-db/tarn/internal/exec/resultcache"
 	"github.com/tarn-db/tarn/internal/querylog"
 	"github.com/tarn-db/tarn/internal/sql/types"
 	"github.com/tarn-db/tarn/internal/sysviews/dictionary"
 )
 
 var resultCacheFlag = column{"resultcacheflag text", func(r *row) types.Value {
-	return flag(r.Work != nil && slices.ContainsFunc(r.Work.Steps, func(s querylog.Step) bool { return s.Kind == dispatch.CacheStep }))
+	return flag(r.Work != nil && slices.ContainsFunc(r.Work.Steps, func(s querylog.Step) bool { return s.Kind == resultcache.StepKind }))
 }}
 
 func init() {

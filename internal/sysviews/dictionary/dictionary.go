@@ -96,6 +96,20 @@ func (d *Dictionary) Stores() (*ofs.Store, *tree.Store) {
 	return d.on.Tables, d.on.Trees
 }
 
+// Statistics returns those of a table in either store.
+func (d *Dictionary) Statistics(t *schema.Relation) (*schema.Statistics, error) {
+	tables, trees := d.Stores()
+	if t.InBFS() {
+		return trees.Statistics(t), nil
+	}
+	snapshot, err := tables.Snapshot(d.Context(), d.Scope().Txn, t)
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	return snapshot.Statistics(), nil
+}
+
 // Host returns the session. A package that needs more of it asserts an interface of its own.
 func (d *Dictionary) Host() any {
 	d.dependOnStatement()

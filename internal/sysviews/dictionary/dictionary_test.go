@@ -53,7 +53,6 @@ func init() {
 		emit(Row{true})
 		return nil
 	}})
-	AddView("dbc", "names", 0, "SELECT name, id + 0 AS n FROM (SELECT name, id::bigint FROM dbc.things) t")
 }
 
 var (
@@ -314,8 +313,7 @@ func TestASchemaShowsThroughWhatIsInIt(t *testing.T) {
 	})
 }
 
-func TestViewsHaveColumnsAndMalformedRowsFail(t *testing.T) {
-	require.Equal(t, []types.Type{types.Of(types.Name), types.Of(types.Int8)}, BuiltIn("dbc", "names").Types())
+func TestMalformedRowsFail(t *testing.T) {
 	w := newWorld(t, 1<<20)
 	w.do(func(tx *txn.Txn) {
 		err := w.open(w.cache, tx, superuser).Read(&types.SystemRead{Table: uint64(BuiltIn("dbc", "broken").ID), Key: anyRow})

@@ -53,11 +53,10 @@ type Table struct {
 	Stream *Stream
 }
 
-// builtIn is a system table or view.
+// builtIn is a system table.
 type builtIn struct {
 	Table
-	relation  *schema.Relation
-	described sync.Once // A view's columns are found when they are first wanted.
+	relation *schema.Relation
 
 	slot int       // Its place among a relation's cached rows.
 	keys []keyKind // By column.
@@ -104,11 +103,6 @@ func AddTable(t Table) {
 	}
 }
 
-// AddView registers a view, whose text names only system relations, each with its schema.
-func AddView(schemaName, name string, id schema.ID, sql string) {
-	register(Table{Schema: schemaName, Name: name, ID: id}).relation.View = &schema.View{SQL: sql, Invoker: true}
-}
-
 func register(t Table) *builtIn {
 	home := slices.IndexFunc(systemSchemas, func(s *catalog.Schema) bool { return s.Name == t.Schema })
 	name := qualifiedName{t.Schema, t.Name}
@@ -151,12 +145,12 @@ var byID = sync.OnceValue(func() map[schema.ID]*builtIn {
 	return all
 })
 
-// BuiltIn returns the system table or view of that name, or nil.
+// BuiltIn returns the system table of that name, or nil.
 func BuiltIn(schemaName, name string) *schema.Relation {
 	return byName[qualifiedName{schemaName, name}].definition()
 }
 
-// BuiltInByID returns the system table or view with that id, or nil.
+// BuiltInByID returns the system table with that id, or nil.
 func BuiltInByID(id schema.ID) *schema.Relation {
 	if id >= firstUserID {
 		return nil
@@ -168,12 +162,6 @@ func (b *builtIn) definition() *schema.Relation {
 	if b == nil {
 		return nil
 	}
-	b.described.Do(func() {
-		if b.relation.View != nil {
-			// A view that does not bind has no columns, and tells why to whoever reads it.
-			b.relation.Columns, _ = viewColumns(b.relation.View.SQL)
-		}
-	})
 	return b.relation
 }
 
@@ -219,4 +207,22 @@ func Statistics(table *schema.Relation) *schema.Statistics {
 		s.Columns[c.ID] = schema.ColumnStatistics{Distinct: max(distinct, 1)}
 	}
 	return s
+}
+
+// SystemSchemaName returns the name of a schema that is built in, or "".
+func SystemSchemaName(id schema.ID) string {
+	for _, s := range systemSchemas {
+		if s.ID == id {
+			return s.Name
+		}
+	}
+	return ""
+}
+
+// Stream gives the rows of a table that is too large to hold. Each scan reads it anew.
+type Stream struct {
+	// Read hands on exactly the rows that the request wants, as [types.Dictionary] does.
+	Read func(d *Dictionary, request *types.SystemRead) error
+	// These are the planner's estimates: of the table's rows, and of the values in each of its Keys.
+	Rows, Distinct int64
 }

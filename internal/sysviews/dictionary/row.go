@@ -16,6 +16,14 @@ import (
 // a zero time are NULL. A string in a column that holds no strings is parsed. Emit copies a row.
 type Row []any
 
+// OrNull returns a cell that is NULL for a zero value.
+func OrNull[T comparable](v T) any {
+	if v == *new(T) {
+		return nil
+	}
+	return v
+}
+
 // Late is a cell of a table that is computed only when a query reads its column. It cannot be a key. Its
 // value is kept if it read nothing but single objects of the dictionary, and is otherwise computed each time.
 type Late func(d *Dictionary) (any, error)

@@ -83,13 +83,6 @@ func yesOrNo(yes bool) string {
 	return "NO"
 }
 
-func orNull[T comparable](v T) any {
-	if v == *new(T) {
-		return nil
-	}
-	return v
-}
-
 // listed reports whether r is what the standard calls a table: a base table or a view.
 func listed(r *schema.Relation) bool {
 	return r.System || r.View != nil || r.Foreign != nil || r.IsTable() && r.Materialized == nil

@@ -115,8 +115,8 @@ func parameterRows(d *dictionary.Dictionary, r *schema.Relation, emit emit) erro
 		if owns(d, r) {
 			value = pgcatalog.Printer(d, deparse.Full).Default(schema.Column{Type: p.Type, Default: p.Default})
 		}
-		emit(join(specificName(d, r), row{i + 1, mode, "NO", "NO", orNull(p.Name)},
-			unmodified(dataType(p.Type), udt(nameOf(d, r), p.Type), strconv.Itoa(i+1)), row{orNull(value)}))
+		emit(join(specificName(d, r), row{i + 1, mode, "NO", "NO", dictionary.OrNull(p.Name)},
+			unmodified(dataType(p.Type), udt(nameOf(d, r), p.Type), strconv.Itoa(i+1)), row{dictionary.OrNull(value)}))
 	}
 	return nil
 }

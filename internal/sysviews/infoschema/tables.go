@@ -70,7 +70,7 @@ func columns(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 	eachColumn(d, r, func(position int, c *schema.Column) {
 		t := c.Type
 		emit(join(table, row{
-			c.Name, position, orNull(printer.Default(*c)), yesOrNo(!c.NotNull), dataType(t),
+			c.Name, position, dictionary.OrNull(printer.Default(*c)), yesOrNo(!c.NotNull), dataType(t),
 			maxLength(t), octetLength(t), precision(t), radix(t), scale(t), secondDigits(t),
 		}, nulls(5), collation(table, t), nulls(3), udt(table, t), nulls(4), row{strconv.Itoa(position), "NO"}, identity(d, c), generation(d, r, c), row{yesOrNo(writable[position-1])}))
 	})

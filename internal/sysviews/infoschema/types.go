@@ -40,7 +40,7 @@ func maxLength(t types.Type) any {
 	if !t.Is(types.Char) && !t.Is(types.Varchar) {
 		return nil
 	}
-	return orNull(int(t.Length))
+	return dictionary.OrNull(int(t.Length))
 }
 
 func octetLength(t types.Type) any {

@@ -27,7 +27,7 @@ func views(d *dictionary.Dictionary, r *schema.Relation, emit emit) error {
 		if !owns(d, r) {
 			return nil, nil
 		}
-		return orNull(pgcatalog.Definition(d, r, deparse.Full)), nil
+		return dictionary.OrNull(pgcatalog.Definition(d, r, deparse.Full)), nil
 	}
 	updatable := yesOrNo(slices.Contains(pgcatalog.Assignable(d, r), true))
 	emit(join(nameOf(d, r), row{definition, strings.ToUpper(cmp.Or(r.View.CheckOption, "none")), updatable, updatable, "NO", "NO", "NO"}))

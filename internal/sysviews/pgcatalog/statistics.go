@@ -104,7 +104,7 @@ func statsRows(d *dict, t *schema.Relation, emit func(row)) error {
 	if !isMeasured(d, t) {
 		return nil
 	}
-	all, err := statisticsOf(d, t)
+	all, err := d.Statistics(t)
 	if err != nil {
 		return err
 	}
@@ -122,17 +122,4 @@ func statsRows(d *dict, t *schema.Relation, emit func(row)) error {
 			choose[any](s.NoNulls || c.NotNull, 0, nil), choose[any](c.Type.Size() > 0, c.Type.Size(), nil), distinct))
 	}
 	return nil
-}
-
-func statisticsOf(d *dict, t *schema.Relation) (*schema.Statistics, error) {
-	tables, trees := d.Stores()
-	if t.InBFS() {
-		return trees.Statistics(t), nil
-	}
-	snapshot, err := tables.Snapshot(d.Context(), d.Scope().Txn, t)
-	if err != nil {
-		return nil, err
-	}
-	defer snapshot.Close()
-	return snapshot.Statistics(), nil
 }

@@ -2,10 +2,14 @@
 package library
 
 import (
-	_ "github.com/tarn-db/tarn/internal/sql/operator/distance"   // It registers its functions.
-	_ "github.com/tarn-db/tarn/internal/sql/operator/evaluate"   // It registers its functions.
-	_ "github.com/tarn-db/tarn/internal/sql/operator/prepare"    // It registers its functions.
-	_ "github.com/tarn-db/tarn/internal/sql/operator/sessionize" // It registers its functions.
-	_ "github.com/tarn-db/tarn/internal/sql/operator/summary"    // It registers its functions.
-	_ "github.com/tarn-db/tarn/internal/sql/operator/text"       // It registers its functions.
+	// Each registers its functions.
+	_ "github.com/tarn-db/tarn/internal/sql/operator/apply"
+	_ "github.com/tarn-db/tarn/internal/sql/operator/distance"
+	_ "github.com/tarn-db/tarn/internal/sql/operator/evaluate"
+	_ "github.com/tarn-db/tarn/internal/sql/operator/models"
+	_ "github.com/tarn-db/tarn/internal/sql/operator/paths"
+	_ "github.com/tarn-db/tarn/internal/sql/operator/prepare"
+	_ "github.com/tarn-db/tarn/internal/sql/operator/sessionize"
+	_ "github.com/tarn-db/tarn/internal/sql/operator/summary"
+	_ "github.com/tarn-db/tarn/internal/sql/operator/text"
 )

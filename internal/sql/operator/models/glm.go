@@ -24,6 +24,8 @@ type GLM struct {
 	MaxIterations            int
 }
 
+const noDescent = "It tunes gradient descent. The model is found by Newton's method, which reaches the same optimum."
+
 var family = operator.Argument{Name: "Family", Default: "Gaussian", Choices: "Gaussian Binomial"}
 
 func init() {
@@ -38,16 +40,15 @@ func init() {
 			{Name: "ClassWeights"},
 			{Name: "MaxIterNum", Kind: operator.Integer, Default: "300", Range: operator.Between(1, 10_000_000)},
 			{Name: "Tolerance", Kind: operator.Number, Default: "0.001", Range: operator.AtLeast(0)},
-			// These say how gradient descent approaches the optimum. They do not move it, and so cannot change our result.
-			{Name: "BatchSize", Kind: operator.Integer, Range: operator.AtLeast(0)},
-			{Name: "IterNumNoChange", Kind: operator.Integer, Range: operator.AtLeast(0)},
-			{Name: "LearningRate", Choices: "Constant Optimal InvTime Adaptive"},
-			{Name: "InitialEta", Kind: operator.Number, Range: operator.Above(0)},
-			{Name: "DecayRate", Kind: operator.Number, Range: operator.Above(0)},
-			{Name: "DecaySteps", Kind: operator.Integer, Range: operator.AtLeast(1)},
-			{Name: "Momentum", Kind: operator.Number, Range: operator.Between(0, 1)},
-			{Name: "Nesterov", Kind: operator.Bool},
-			{Name: "LocalSGDIterations", Kind: operator.Integer, Range: operator.AtLeast(0)},
+			{Name: "BatchSize", Kind: operator.Integer, Range: operator.AtLeast(0), Inert: noDescent},
+			{Name: "IterNumNoChange", Kind: operator.Integer, Range: operator.AtLeast(0), Inert: noDescent},
+			{Name: "LearningRate", Choices: "Constant Optimal InvTime Adaptive", Inert: noDescent},
+			{Name: "InitialEta", Kind: operator.Number, Range: operator.Above(0), Inert: noDescent},
+			{Name: "DecayRate", Kind: operator.Number, Range: operator.Above(0), Inert: noDescent},
+			{Name: "DecaySteps", Kind: operator.Integer, Range: operator.AtLeast(1), Inert: noDescent},
+			{Name: "Momentum", Kind: operator.Number, Range: operator.Between(0, 1), Inert: noDescent},
+			{Name: "Nesterov", Kind: operator.Bool, Inert: noDescent},
+			{Name: "LocalSGDIterations", Kind: operator.Integer, Range: operator.AtLeast(0), Inert: noDescent},
 		},
 		Lacks:  "StepwiseDirection MaxStepsNum InitialStepwiseColumns PartitionColumn IterationMode AttributeTable ParameterTable MetaInformationTable",
 		Expand: glm,

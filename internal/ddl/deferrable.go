@@ -1,33 +1,32 @@
-package session
+package ddl
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/catalog"
-	"github.com/tarn-db/tarn/internal/exec/dml"
 	"github.com/tarn-db/tarn/internal/sql/ast"
 	"github.com/tarn-db/tarn/internal/sql/deparse"
+	"github.com/tarn-db/tarn/internal/sql/schema"
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
 
-func (r *run) setConstraints(st *ast.SetConstraints) (*Result, error) {
-	r.warnOutsideBlock("SET CONSTRAINTS")
-	timing := dml.Timing{All: st.Names == nil, Deferred: st.Deferred}
+// DeferrableKeys returns the foreign keys that SET CONSTRAINTS names. To defer any other constraint is an error.
+func DeferrableKeys(scope *catalog.Scope, st *ast.SetConstraints) (keys []schema.ID, _ error) {
 	for _, name := range st.Names {
-		named, err := constraintsNamed(r.scopeIn(r.tx), name.Parts)
+		named, err := constraintsNamed(scope, name.Parts)
 		if err != nil {
 			return nil, sqlerr.Placed(err, name.Position())
 		}
 		for _, c := range named {
 			if c.Foreign != nil && c.Foreign.Deferrable {
-				timing.Keys = append(timing.Keys, c.OID)
+				keys = append(keys, c.OID)
 			} else if st.Deferred {
 				return nil, sqlerr.New(sqlerr.WrongObjectType, "constraint %q is not deferrable", c.Name).At(name.Position())
 			}
 		}
 	}
-	return done("SET CONSTRAINTS"), dml.SetTiming(r.ctx, r.tx, timing)
+	return keys, nil
 }
 
 // constraintsNamed returns those of the first schema that has any, on tables that the role sees.

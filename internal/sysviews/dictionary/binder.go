@@ -16,29 +16,19 @@ func BuiltInBinder() *binder.Binder {
 	return &binder.Binder{Catalog: builtInNames{}, Env: &types.Env{Zone: time.UTC}, Describing: true}
 }
 
-// viewColumns binds the text of a system view, away from any session.
-func viewColumns(sql string) ([]schema.Column, error) {
-	columns, _, err := BuiltInBinder().View(sql)
-	for i := range columns {
-		columns[i].ID = schema.FieldID(i + 1)
-	}
-	return columns, err
-}
-
 // UsesUnknownNames reports whether a query of built-in relations names a column or a function that PostgreSQL's dialect lacks.
 func UsesUnknownNames(st ast.Statement) bool {
 	if _, isQuery := st.(*ast.Query); !isQuery {
 		return false
 	}
-	b := &binder.Binder{Catalog: builtInNames{}, Env: &types.Env{Zone: time.UTC}, Describing: true}
-	_, _, err := b.Statement(st)
+	_, _, err := BuiltInBinder().Statement(st)
 	return sqlerr.Is(err, sqlerr.UndefinedColumn) || sqlerr.Is(err, sqlerr.UndefinedFunction)
 }
 
 // builtInNames is a [binder.Catalog] that holds only what is built in.
 type builtInNames struct{}
 
-var errNotBuiltIn = sqlerr.New(sqlerr.InternalError, "a system view can only read system relations")
+var errNotBuiltIn = sqlerr.New(sqlerr.InternalError, "only system relations can be read away from a session")
 
 func (builtInNames) Relation(name []string) (*schema.Relation, error) {
 	if len(name) != 2 {
