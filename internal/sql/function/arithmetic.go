@@ -147,7 +147,11 @@ func widenFloats(call *Call) {
 func defineFloatArithmetic(signature string) {
 	binary := func(operator, doubtful string, op func(t types.Type, a, b float64) (types.Value, error)) {
 		result := "($1 " + operator + " $2)"
-		define("%s%s", operator, signature).sql(unless(strings.ReplaceAll(doubtful, "result", result), result)).
+		template := unless(strings.ReplaceAll(doubtful, "result", result), result)
+		if operator == "*" || operator == "/" { // One test clears nearly every row.
+			template = "CASE WHEN abs(" + result + ") BETWEEN 1e-300 AND 1e308 THEN " + result + strings.TrimPrefix(template, "CASE")
+		}
+		define("%s%s", operator, signature).sql(template).
 			derives(func(call *Call, _ []Arg) (types.Type, error) {
 				widenFloats(call)
 				return call.Args[0], nil

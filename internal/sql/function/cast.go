@@ -154,6 +154,8 @@ func converter(from, to types.Type, cuts bool) conversion {
 		return func(_ *types.Env, v types.Value) (types.Value, error) { return v, nil }
 	case from.Array && to.Array:
 		return eachElement(converter(from.Element(), to.Element(), cuts))
+	case (from.Is(types.Text) || from.Is(types.Varchar)) && !cuts:
+		return func(env *types.Env, v types.Value) (types.Value, error) { return types.ParseText(to, v.Str(), env) }
 	case from.IsString() && to.Array && cuts:
 		return converter(from, unmodified(to), false).then(converter(unmodified(to), to, true))
 	case from.IsString() || to.IsString() || to.Is(types.JSONB):
@@ -341,10 +343,11 @@ func emitCast(site *Site) string {
 	case to.IsString():
 		template = toStringTemplate(from, to, site.Call.Func.id == cutting)
 	case from.Is(types.InternalChar): // To integer, it gives its byte.
-	case from.IsString():
-		template = fromStringTemplate(to)
+	case from.IsString(): // To find the texts that the engine reads alike costs more than reading them.
 	case from.Is(types.Numeric) && (o.digits() > floatDigits[to.Kind] || int(from.Scale) > floatDigits[to.Kind]):
-		template = "CAST(CAST($1 AS VARCHAR) AS $T)" // The engine's direct cast would round twice.
+		if to.Is(types.Float4) { // The engine's direct cast would round twice.
+			template = "CAST(CAST($1 AS VARCHAR) AS $T)"
+		}
 	case from.Is(types.Float8) && to.Is(types.Float4):
 		template = "CASE WHEN $1 <> 0 AND abs($1) NOT BETWEEN 1e-37 AND 1e38 THEN $GO ELSE CAST($1 AS $T) END"
 	case from.IsFloat() && to.IsInteger():
@@ -363,6 +366,11 @@ func exactCastSQL(site *Site) string {
 	scale := int(to.Scale)
 	digits := o.shape().whole + scale + oneIf(o.Type.Scale > to.Scale) // Rounding may carry.
 	site.bound(digits)
+	if o.Type.Scale > to.Scale {
+		if o = Narrowed(o); !o.Narrow {
+			return site.shortenedInGo(site.Digits)
+		}
+	}
 	switch {
 	case to.IsInteger() || digits > int(to.Precision):
 		site.Narrow = to.Is(types.Numeric) && to.Precision <= narrowDigits

@@ -36,13 +36,17 @@ func Emit(site *Site) Operand {
 // Beyond it operands are bound, so nested expansions grow by a constant for each level.
 const longestRepeated = 200
 
-// Once lets build mention an operand often, yet evaluates a volatile one once and
+// callbackPrefix starts the name of each Go body in the engine.
+const callbackPrefix = "tarn_"
+
+// Once lets build mention an operand often, yet evaluates a volatile or a costly one once and
 // keeps a single copy of a long one. It may call build twice.
 func Once(operands []Operand, build func(sql []string) string) string {
 	sql := sqlOf(operands)
 	direct := build(sql)
 	if !slices.ContainsFunc(operands, func(o Operand) bool {
-		return (o.Volatile || o.Constant == nil && len(o.SQL) > longestRepeated) && strings.Count(direct, o.SQL) > 1
+		costly := len(o.SQL) > longestRepeated || strings.Contains(o.SQL, callbackPrefix) // The engine shares nothing within CASE.
+		return (o.Volatile || o.Constant == nil && costly) && strings.Count(direct, o.SQL) > 1
 	}) {
 		return direct
 	}
@@ -112,7 +116,7 @@ func (s *Site) callbackOn(args []string) string {
 	call := s.Call
 	c := Callback{Func: call.Func.signature(), Args: call.Args, Result: call.Result, Volatile: call.Func.Volatility == Volatile}
 	c.Remote = call.Func.ReadsCatalog
-	c.Name = "tarn_" + digest(fmt.Sprintf("%#v", c), 8)
+	c.Name = callbackPrefix + digest(fmt.Sprintf("%#v", c), 8)
 	if !slices.ContainsFunc(s.Callbacks.List, func(other Callback) bool { return other.Name == c.Name }) {
 		s.Callbacks.List = append(s.Callbacks.List, c)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // The engine's JSON functions rewrite numbers and white space and take the first of equal
-// keys, so nearly everything here runs in Go, on the text and without building a tree.
+// keys, so everything here runs in Go, on the text and without building a tree.
 func init() {
 	for _, kind := range []string{"json", "jsonb"} {
 		defineJSONReaders(kind, false)
@@ -60,12 +60,13 @@ func defineJSONReaders(kind string, asText bool) {
 	if asText {
 		result, arrow, suffix = "text", ">>", "_text"
 	}
-	field := define("-%s(%s, text) %s", arrow, kind, result).does(try2(func(doc, key string) (types.Value, error) {
-		return jsonResult(jsontext.Field(doc, key), asText)
-	}))
-	if kind == "jsonb" && asText {
-		field.emits(fieldTextSQL)
+	find := jsontext.Field
+	if kind == "jsonb" {
+		find = jsontext.UniqueField
 	}
+	field := define("-%s(%s, text) %s", arrow, kind, result).does(func(_ *types.Env, args []types.Value) (types.Value, error) {
+		return jsonResult(find(args[0].Str(), args[1].Str()), asText)
+	})
 	index := define("-%s(%s, int4) %s", arrow, kind, result).does(try2(func(doc string, index int) (types.Value, error) {
 		if kind == "jsonb" && jsontext.KindOf(doc) < jsontext.Array && (index == 0 || index == -1) {
 			return jsonResult(doc, asText) // PostgreSQL holds a lone scalar in an array of one.
@@ -99,19 +100,6 @@ func defineJSONReaders(kind string, asText bool) {
 		}))
 	define("%[1]s_each%[2]s(%[1]s) %[3]s", kind, suffix, result).columns(Column{"key", types.Of(types.Text)}, value).returnsRows().
 		does(try1(func(doc string) (types.Value, error) { return jsonMembers(doc, asText) }))
-}
-
-// fieldTextSQL lets the engine read a field, and asks Go again only for what the engine would rewrite.
-func fieldTextSQL(site *Site) string {
-	key := site.Args[1].Constant
-	if key == nil || key.Str() == "" || strings.ContainsAny(key.Str(), `"\*`) {
-		return site.callback()
-	}
-	path := textLiteral(`$."` + key.Str() + `"`)
-	return Once(site.Args, func(args []string) string {
-		return "(CASE WHEN json_type(" + args[0] + ", " + path + ") IN ('DOUBLE', 'ARRAY', 'OBJECT') THEN " + site.callbackOn(args) +
-			" ELSE json_extract_string(" + args[0] + ", " + path + ") END)"
-	})
 }
 
 // jsonResult makes a value of a part of a document, which is "" if there is no such part.

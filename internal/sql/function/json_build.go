@@ -78,6 +78,9 @@ func defineJSONAggregates(kind string) {
 // jsonArray aggregates the rows into an array, with a line for each if asked.
 func (s *Site) jsonArray(kind string, lines bool) string {
 	return "('[' || " + s.joinRows(", "+when(lines, "\n "), func(args []string) string {
+		if s.Call.Args[0].IsInteger() {
+			return "coalesce(" + castSQL(args[0], "VARCHAR") + ", 'null')"
+		}
 		return "coalesce(" + s.callbackTo("to_"+kind+"(anyelement)", args) + ", 'null')"
 	}) + " || ']')"
 }
@@ -159,7 +162,11 @@ func (w *jsonWriter) members(opening, closing string, pairs []types.Value, typeO
 		case t.Array || t.Is(types.JSON) || t.Is(types.JSONB):
 			w.err = sqlerr.New(sqlerr.InvalidParameterValue, "an object's key cannot be of type %s", t.Name())
 		default:
-			w.out = append(jsontext.AppendQuoted(w.out, string(w.scalarText(t, key))), " : "...)
+			text := key.Str()
+			if !t.Is(types.Text) {
+				text = string(w.scalarText(t, key))
+			}
+			w.out = append(jsontext.AppendQuoted(w.out, text), " : "...)
 			w.value(typeOf(2*i+1), pairs[2*i+1])
 		}
 	})

@@ -61,6 +61,11 @@ func defineRounding(names, engine string, mode decimal.Rounding, takesPlaces boo
 		if len(site.Args) > 1 && (site.Args[1].Constant == nil || site.Args[1].Constant.IsNull() || site.Args[1].Constant.Int() < 0) {
 			return site.callback()
 		}
+		if scale < int(o.Type.Scale) {
+			if o = Narrowed(o); !o.Narrow {
+				return site.shortenedInGo(digits)
+			}
+		}
 		rounded := o.SQL
 		switch {
 		case scale >= int(o.Type.Scale):

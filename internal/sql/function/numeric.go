@@ -290,6 +290,15 @@ func quotientSQL(site *Site) string {
 	})
 }
 
+// shortenedInGo emits a call that drops places from a 128-bit numeric, which is a division; see quotientSQL.
+func (s *Site) shortenedInGo(digits int) string {
+	scale := int(s.Call.Result.Scale)
+	if s.Narrow = s.Call.Result.Is(types.Numeric) && isNarrow(digits, scale); s.Narrow {
+		return decimalSQL(s.callback(), narrowDigits, scale)
+	}
+	return s.callback()
+}
+
 // reciprocal returns one over a constant, such as 100 or 2.5, for which that is exact.
 func reciprocal(o Operand) (Operand, bool) {
 	if o.Constant == nil || decimalOf(o.Type, *o.Constant).Sign() == 0 {

@@ -310,6 +310,10 @@ func (u units) position(s, wanted string) int {
 func (u units) reverse(s string) string {
 	out := make([]byte, len(s))
 	for s != "" {
+		if s[0] < utf8.RuneSelf {
+			out[len(s)-1], s = s[0], s[1:]
+			continue
+		}
 		size := u.offset(s, 1)
 		copy(out[len(s)-size:], s[:size])
 		s = s[size:]

@@ -57,7 +57,7 @@ func (m mode) unwrapped(q sequence) sequence {
 
 func (m mode) member(key string) step {
 	return func(_ scope, item string, emit sink) error {
-		if value := jsontext.Field(item, key); value != "" {
+		if value := jsontext.UniqueField(item, key); value != "" {
 			return emit(value)
 		}
 		return m.mismatch(sqlerr.JSONMemberNotFound, "the JSON %s has no member %q", jsontext.KindOf(item), key)

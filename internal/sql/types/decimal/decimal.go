@@ -7,10 +7,8 @@
 package decimal
 
 import (
-	"math"
 	"math/big"
 	"math/bits"
-	"strconv"
 )
 
 // MaxDigits is the most digits that a Decimal holds, and its greatest scale.
@@ -136,11 +134,44 @@ func result(m wide, negative bool, from, to int, mode Rounding) (Decimal, bool) 
 // Rescale returns d at another scale. Like every operation that can overflow,
 // it reports false if the result needs more than MaxDigits.
 func (d Decimal) Rescale(scale int) (Decimal, bool) {
+	if dropped := d.Scale - scale; dropped > 0 && dropped <= wordDigits {
+		return d.shorten(dropped, HalfAway), true
+	}
 	return result(d.magnitude(), d.High < 0, d.Scale, scale, HalfAway)
+}
+
+// shorten drops from 1 to wordDigits places, which is the usual rounding and takes two words throughout.
+func (d Decimal) shorten(dropped int, mode Rounding) Decimal {
+	m, divisor, negative := d.Abs(), powers[dropped][0], d.High < 0
+	var added uint64
+	switch {
+	case mode == HalfAway:
+		added = divisor / 2
+	case mode == Ceiling && !negative, mode == Floor && negative:
+		added = divisor - 1
+	}
+	low, carry := bits.Add64(m.Low, added, 0)
+	high, low := divideWords(uint64(m.High)+carry, low, divisor)
+	if m = (Decimal{High: int64(high), Low: low, Scale: d.Scale - dropped}); negative {
+		return m.Neg()
+	}
+	return m
+}
+
+// divideWords divides two words by one.
+func divideWords(high, low, divisor uint64) (quotientHigh, quotientLow uint64) {
+	if high >= divisor {
+		quotientHigh, high = high/divisor, high%divisor
+	}
+	quotientLow, _ = bits.Div64(high, low, divisor)
+	return quotientHigh, quotientLow
 }
 
 // Round rounds d to places, which may be negative, and returns that at scale.
 func (d Decimal) Round(places int, mode Rounding, scale int) (Decimal, bool) {
+	if dropped := d.Scale - places; places == scale && dropped > 0 && dropped <= wordDigits {
+		return d.shorten(dropped, mode), true
+	}
 	places = min(max(places, -MaxDigits-1), d.Scale)
 	m, _ := rescale(d.magnitude(), d.High < 0, d.Scale, places, mode)
 	return result(m, d.High < 0, places, scale, mode)
@@ -179,8 +210,7 @@ func (d Decimal) Quo(e Decimal, scale int) (Decimal, bool) {
 	// The usual case takes two words throughout.
 	high, low := bits.Mul64(x.Low, powers[shift][0])
 	low, carry := bits.Add64(low, y.Low/2, 0)
-	high, remainder := bits.Div64(0, high+carry, y.Low)
-	low, _ = bits.Div64(remainder, low, y.Low)
+	high, low = divideWords(high+carry, low, y.Low)
 	q := Decimal{High: int64(high), Low: low, Scale: scale}
 	fits := q.High >= 0 && q.Fits(MaxDigits)
 	if d.High^e.High < 0 {
@@ -251,30 +281,6 @@ func (d Decimal) MinScale() int {
 		}
 	}
 	return scale
-}
-
-// Float returns the nearest float of bitSize bits.
-func (d Decimal) Float(bitSize int) float64 {
-	const exactDigits, exactScale = 15, 22 // Both terms are exact doubles, so their quotient is rounded once.
-	if bitSize == 64 && d.Fits(exactDigits) && d.Scale <= exactScale {
-		return float64(int64(d.Low)) / math.Pow10(d.Scale)
-	}
-	f, _ := strconv.ParseFloat(d.Big().String()+"e-"+strconv.Itoa(d.Scale), bitSize)
-	return f
-}
-
-// FromFloat returns a finite f, first rounded to at most 18 significant digits, at scale.
-func FromFloat(f float64, significant, scale int) (Decimal, bool) {
-	var buffer [32]byte
-	text := strconv.AppendFloat(buffer[:0], math.Abs(f), 'e', significant-1, 64) // d.ddde±xx
-	var digits uint64
-	for _, c := range text[:significant+1] {
-		if c != '.' {
-			digits = digits*10 + uint64(c-'0')
-		}
-	}
-	exponent, _ := strconv.Atoi(string(text[significant+2:]))
-	return result(wide{digits}, f < 0, significant-1-exponent, scale, HalfAway)
 }
 
 // Big returns the unscaled value.

@@ -2,6 +2,7 @@ package jsontext
 
 import (
 	"iter"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -51,12 +52,7 @@ func Trim(text string) string { return strings.Trim(text, " \t\r\n") }
 // tokenEnd returns the end of the string, number, word or punctuation that starts at text[at].
 func tokenEnd(text string, at int) int {
 	if text[at] == '"' {
-		for at++; at < len(text) && text[at] != '"'; at++ {
-			if text[at] == '\\' {
-				at++
-			}
-		}
-		return min(at+1, len(text))
+		return stringEnd(text, at)
 	}
 	if isPunctuation(text[at]) {
 		return at + 1
@@ -65,6 +61,49 @@ func tokenEnd(text string, at int) int {
 		at++
 	}
 	return at
+}
+
+func stringEnd(text string, at int) int {
+	for at = skipPlain(text, at+1); at < len(text) && text[at] != '"'; at = skipPlain(text, at+1) {
+		if text[at] == '\\' {
+			at++
+		}
+	}
+	return min(at+1, len(text))
+}
+
+// skipPlain returns the place of the next quote, backslash or control character. It tests eight bytes at a time.
+func skipPlain(text string, at int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(text); at += 8 {
+		s := text[at : at+8]
+		word := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 | uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+		// A subtraction borrows first at the lowest byte that is zero, or below a blank.
+		if found := (((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones) | (word - ' '*ones)) &^ word & highs; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	for at < len(text) && text[at] >= ' ' && text[at] != '"' && text[at] != '\\' {
+		at++
+	}
+	return at
+}
+
+// containerEnd returns the end of the array or object that starts at text[start], or start if it has none.
+func containerEnd(text string, start int) int {
+	for at, depth := start, 0; at < len(text); at++ {
+		switch c := text[at]; {
+		case c == '"':
+			at = stringEnd(text, at) - 1
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			if depth--; depth == 0 {
+				return at + 1
+			}
+		}
+	}
+	return start
 }
 
 func isPunctuation(c byte) bool {
@@ -91,20 +130,17 @@ func (c *cursor) next() string {
 	for start < len(text) && (text[start] == ',' || text[start] == ':' || isSpace(text[start])) {
 		start++
 	}
-	for at, depth := start, 0; at < len(text) && depth >= 0; {
-		switch text[at] {
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		}
-		if at = tokenEnd(text, at); depth == 0 {
-			c.at = at
-			return text[start:at]
-		}
-		at = skipSpace(text, at)
+	switch {
+	case start >= len(text) || text[start] == '}' || text[start] == ']':
+		return ""
+	case text[start] == '"':
+		c.at = stringEnd(text, start)
+	case text[start] == '{' || text[start] == '[':
+		c.at = containerEnd(text, start)
+	default:
+		c.at = tokenEnd(text, start)
 	}
-	return ""
+	return text[start:c.at]
 }
 
 // Elements yields the elements of an array, and nothing for any other value.
@@ -143,18 +179,36 @@ func IsString(value, s string) bool {
 	if len(value) < len(s)+2 || value[0] != '"' {
 		return false
 	}
+	if s != "" && value[1] != s[0] && value[1] != '\\' {
+		return false
+	}
 	decoded, err := Unquote(value)
 	return err == nil && decoded == s
 }
 
 // Field returns an object's last value for key, or "" if there is none.
 func Field(text, key string) (value string) {
-	for quoted, v := range Members(text) {
-		if IsString(quoted, key) {
-			value = v
-		}
+	c := enter(text, Object)
+	for later := c.find(key); later != ""; later = c.find(key) {
+		value = later
 	}
 	return value
+}
+
+// UniqueField is [Field] for jsonb, which has each key once.
+func UniqueField(text, key string) string {
+	c := enter(text, Object)
+	return c.find(key)
+}
+
+// find returns the value of the next member that has a key, or "".
+func (c *cursor) find(key string) string {
+	for quoted := c.next(); quoted != ""; quoted = c.next() {
+		if value := c.next(); IsString(quoted, key) {
+			return value
+		}
+	}
+	return ""
 }
 
 // Index returns an array's element, or "" if there is none. A negative index counts from the end.

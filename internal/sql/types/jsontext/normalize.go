@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/tarn-db/tarn/internal/sql/sqlerr"
 )
@@ -19,11 +20,13 @@ const (
 // bytes, the last of equal keys kept, numbers without exponents, the fewest
 // escapes, and one blank after each comma and colon.
 func Normalize(text string) (string, error) {
-	s := scanner{text: text, keep: true, nodes: make([]node, 0, min(len(text)/4+1, 256))}
-	if err := s.document(); err != nil {
+	p := printers.Get().(*printer)
+	defer p.release()
+	s := scanner{text: text, keep: true, nodes: p.nodes}
+	err := s.document()
+	if p.nodes = s.nodes; err != nil {
 		return "", err
 	}
-	p := printer{nodes: s.nodes, out: make([]byte, 0, len(text)+len(text)/4)}
 	if err := p.value(0); err != nil {
 		return "", err
 	}
@@ -37,6 +40,18 @@ type printer struct {
 	nodes []node
 	keys  []int // The keys of the open objects, outermost first.
 	out   []byte
+}
+
+var printers = sync.Pool{New: func() any { return new(printer) }}
+
+// release keeps a printer's memory for the next document, unless it is large.
+func (p *printer) release() {
+	const mostKept = 1 << 16
+	if cap(p.nodes)+cap(p.out) <= mostKept {
+		clear(p.nodes)
+		p.nodes, p.keys, p.out = p.nodes[:0], p.keys[:0], p.out[:0]
+		printers.Put(p)
+	}
 }
 
 func (p *printer) value(at int) (err error) {
@@ -77,7 +92,10 @@ func (p *printer) object(at int) error {
 	keys := p.keys[base:]
 	slices.SortFunc(keys, func(a, b int) int {
 		x, y := p.nodes[a].text, p.nodes[b].text
-		return cmp.Or(len(x)-len(y), strings.Compare(x, y), b-a)
+		if len(x) != len(y) {
+			return len(x) - len(y)
+		}
+		return cmp.Or(strings.Compare(x, y), b-a)
 	})
 	p.out = append(p.out, '{')
 	for i, key := range keys {
@@ -99,6 +117,9 @@ func (p *printer) object(at int) error {
 
 // appendNumber writes a number without its exponent, keeping the places that it was given.
 func appendNumber(dst []byte, text string) ([]byte, error) {
+	if whole := (scanner{text: text}); whole.digits() && whole.at == len(text) && len(text) <= maxWholeDigits {
+		return append(dst, text...), nil
+	}
 	mantissa, negative := strings.CutPrefix(text, "-")
 	exponent := 0
 	if at := strings.IndexAny(mantissa, "eE"); at >= 0 {

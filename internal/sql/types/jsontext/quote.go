@@ -20,11 +20,8 @@ func AppendQuoted(dst []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	start := 0
-	for i := range len(s) {
+	for i := skipPlain(s, 0); i < len(s); i = skipPlain(s, i+1) {
 		c := s[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
 		dst = append(dst, s[start:i]...)
 		start = i + 1
 		if at := strings.IndexByte(escapedBytes, c); at >= 0 {

@@ -101,7 +101,7 @@ func (s *scanner) container(kind Kind, depth int) error {
 }
 
 func (s *scanner) key() error {
-	if s.at = skipSpace(s.text, s.at); KindOf(s.text[s.at:]) != String {
+	if s.at = skipSpace(s.text, s.at); s.at == len(s.text) || s.text[s.at] != '"' {
 		return s.expected("a key in double quotes")
 	}
 	if err := s.quoted(); err != nil {
@@ -115,7 +115,11 @@ func (s *scanner) key() error {
 
 func (s *scanner) quoted() error {
 	start := s.at
-	for s.at++; !s.take('"'); s.at++ {
+	if s.at = skipPlain(s.text, start+1); s.take('"') {
+		s.add(String, s.text[start+1:s.at-1])
+		return nil
+	}
+	for ; !s.take('"'); s.at++ {
 		if s.at == len(s.text) || s.text[s.at] < ' ' {
 			return s.expected("a closing quote or an escaped character")
 		}
@@ -195,7 +199,7 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
 
 func skipSpace(text string, at int) int {
-	for at < len(text) && isSpace(text[at]) {
+	for at < len(text) && text[at] <= ' ' && isSpace(text[at]) {
 		at++
 	}
 	return at
