@@ -41,13 +41,14 @@ type attempt struct {
 func (a *attempt) resolve(ctx context.Context, scans []step.Scan, useSegments bool) error {
 	var pending []*source
 	for i := range scans {
-		s := &source{scan: &scans[i], number: i, objects: scans[i].Objects}
+		s := &source{scan: &scans[i], number: i, objects: scans[i].Objects, deletes: scans[i].Deletes}
 		if s.scan.Outside != nil {
 			s.outside = a.planOutside(s.scan, i, useSegments)
 		} else if useSegments {
 			s.shares, s.objects = a.cover(s.scan)
+			s.usePurges()
 		}
-		if a.sources = append(a.sources, s); s.outside != nil || len(s.objects) > 0 || len(s.scan.Deletes) > 0 {
+		if a.sources = append(a.sources, s); s.outside != nil || len(s.objects) > 0 || len(s.deletes) > 0 {
 			pending = append(pending, s)
 		}
 	}
@@ -106,7 +107,7 @@ func (a *attempt) task(s *step.Step, query string) *pool.Task {
 	t := &pool.Task{
 		SQL: withScans(a.sources, query), Attach: map[string]string{}, Inputs: slices.Clone(s.Inputs),
 		Result: s.Result, Ordered: s.Ordered, Env: s.Env, Callbacks: a.callbacks(s.Callbacks), Background: a.background, Usage: s.Usage,
-		Urgent: s.Urgent, Reads: bytesRead(s), Operator: s.Operator,
+		Urgent: s.Urgent, Reads: bytesRead(s), Operator: s.Operator, Sets: a.sets(),
 	}
 	for id, file := range a.segments {
 		t.Attach[id] = a.node.engineName(file.Path)

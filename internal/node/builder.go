@@ -71,6 +71,7 @@ type table struct {
 	columns      []step.Column
 	lastField    schema.FieldID
 	arrangement  step.Arrangement // The latest that has been heard of.
+	purging      purging
 	changedAt    time.Time
 	pendingSince time.Time // Zero if its segments are up to date.
 	// scanned is the bytes that scans have needed of remote objects since the last build.
@@ -192,6 +193,8 @@ func (b *builder) warmNear(scan *step.Scan, near func(step.Object) bool) {
 	defer b.mu.Unlock()
 	b.list(scan.Table, scan.Objects)
 	t := b.table(tableKey{id: scan.Table})
+	t.purging = purging{resting: t.purging.resting}
+	t.purging.learn(scan)
 	b.replace(t, slices.DeleteFunc(slices.Clone(scan.Objects), func(o step.Object) bool {
 		_, known := t.objects[o]
 		return !known && !near(o)
@@ -230,6 +233,9 @@ func (b *builder) scanned(sources []*source) {
 		t := b.table(tableKey{s.scan.Table, s.scan.Share})
 		if t.arrange(s.scan.Arrangement); t.repays(s) {
 			t.learn(s.scan.Objects, s.scan.Stored, b.listings[t.id])
+			if len(s.deletes) > 0 {
+				t.purging.scanned(s.scan)
+			}
 			b.review(t)
 		}
 		b.mu.Unlock()
@@ -260,7 +266,7 @@ func (b *builder) review(t *table) {
 func (b *builder) plan(t *table) cache.Plan {
 	return cache.Decide(cache.Table{
 		Objects: slices.Collect(maps.Keys(t.objects)), Columns: t.columns, Segments: b.segments(t), Arranged: t.arrangement.Version,
-		Unchanged: time.Since(t.changedAt), Room: b.cache.Room(time.Now().Add(-hotPeriod)),
+		Purge: t.purging.due(), Unchanged: time.Since(t.changedAt), Room: b.cache.Room(time.Now().Add(-hotPeriod)),
 	})
 }
 
@@ -353,9 +359,10 @@ func (b *builder) next(ctx context.Context) (job func(), later <-chan time.Time)
 		return func() { b.cache.Drop(plan.Drop) }, nil
 	}
 	scan := step.Scan{Table: t.id, Share: t.share, Stored: slices.Clone(t.columns), Objects: plan.Build, Arrangement: t.arrangement.Within(t.columns)}
+	scan.Deletes = t.purging.of(plan.Build)
 	ctx, b.interrupt = context.WithCancel(ctx)
 	b.building = t
-	return func() { b.finish(ctx, t, b.build(ctx, scan)) }, nil
+	return func() { b.finish(ctx, t, plan, b.build(ctx, scan)) }, nil
 }
 
 // due is when a pending table has been quiet, or has waited, for long enough.
@@ -367,7 +374,7 @@ func (b *builder) due(t *table) time.Time {
 	return quiet
 }
 
-func (b *builder) finish(ctx context.Context, t *table, err error) {
+func (b *builder) finish(ctx context.Context, t *table, plan cache.Plan, err error) {
 	b.mu.Lock()
 	interrupted, forgotten := ctx.Err() != nil, b.tables[t.tableKey] != t
 	b.interrupt()
@@ -376,12 +383,16 @@ func (b *builder) finish(ctx context.Context, t *table, err error) {
 	case err == nil:
 		// It stays pending, for the next plan to drop what the new segment replaces.
 		t.failures, t.scanned, t.pendingSince = 0, 0, time.Now()
+		if plan.Purge {
+			t.purging.built(plan.Build)
+		}
 	case errors.Is(err, pool.ErrPreempted):
 		b.busyAt = time.Now()
 	case !interrupted:
 		b.log.Warn("cannot build a segment", "table", t.id, "error", err)
 		// An object may have expired. Later scans show which are live.
 		clear(t.objects)
+		t.purging = purging{}
 		delete(b.listings, t.id)
 		for _, s := range b.segments(t) {
 			for _, o := range s.Objects {

@@ -35,7 +35,7 @@ func (a *attempt) localize(ctx context.Context, s *source, whole bool) error {
 		wanted = append(wanted, remote.Object{Key: o.Key, Size: o.Size})
 	}
 	if len(s.scan.Objects) > 0 {
-		for _, d := range s.scan.Deletes {
+		for _, d := range s.deletes {
 			wanted = append(wanted, remote.Object{Key: d.Key, Size: d.Size})
 		}
 	}

@@ -38,9 +38,11 @@ type source struct {
 	shares      []cache.Share
 	objects     []step.Object // Those in no share.
 	objectFiles []string
-	layout      []storedColumn // Of all those objects, if that is known.
+	layout      []storedColumn    // Of all those objects, if that is known.
+	deletes     []step.DeleteFile // Those that no segment has applied.
 	deleteFiles []string
-	unread      int64 // Bytes of those objects that the scan did not need to fetch.
+	unpurged    []*cache.Segment // Those whose purged rows are read too.
+	unread      int64            // Bytes of those objects that the scan did not need to fetch.
 }
 
 // leadingWith matches a query whose own WITH the engine would lose if another were put in front.
@@ -62,7 +64,7 @@ func withScans(sources []*source, query string) string {
 // ideal reports whether no new segment could serve the scan better.
 func (s *source) ideal() bool {
 	return len(s.scan.Objects) == 0 ||
-		len(s.objects) == 0 && len(s.shares) == 1 && s.shares[0].Whole() && s.shares[0].Segment.Matches(s.scan.Columns) &&
+		len(s.objects) == 0 && len(s.deletes) == 0 && len(s.shares) == 1 && s.shares[0].Whole() && s.shares[0].Segment.Matches(s.scan.Columns) &&
 			s.shares[0].Segment.Arrangement.Version >= s.scan.Arrangement.Version
 }
 
@@ -147,25 +149,14 @@ func (s *source) codes() (held, lacking []step.Column) {
 func (s *source) storedSQL(wanted []step.Column) (sql string, hides bool) {
 	columns := wanted
 	var visible []string
-	// As an anti join, this would take part in the search for a join order, and lead it far astray.
-	hide := func(id step.Column, listed string) {
-		columns = including(columns, id)
-		visible = append(visible, fmt.Sprintf("(stored.%s IN (%s)) IS NOT TRUE", step.ColumnName(id.Field), listed))
-	}
-	if len(s.deleteFiles) > 0 {
-		var rows int64
-		for _, d := range s.scan.Deletes {
-			rows += d.Rows
-		}
-		hide(addressColumn, "SELECT deleted."+step.ColumnName(step.AddressField)+" FROM "+
-			readParquet(s.deleteFiles, rows, []step.Column{addressColumn})+" deleted")
-	}
-	if superseded, ok := s.superseded(); ok {
-		hide(rowIDColumn, "SELECT c0 FROM "+superseded.Name)
+	for _, h := range s.hidings() {
+		columns, visible = including(columns, h.by), append(visible, h.spares())
 	}
 	var parts []string
 	for _, share := range s.shares {
-		parts = append(parts, segmentSQL(share, columns))
+		for _, table := range s.tablesOf(share.Segment) {
+			parts = append(parts, segmentSQL(share, table, columns))
+		}
 		hides = hides || !share.Whole()
 	}
 	if described := describedObjectsSQL(s.objectFiles, s.layout, columns); described != "" {
@@ -181,10 +172,10 @@ func (s *source) storedSQL(wanted []step.Column) (sql string, hides bool) {
 	return names + " FROM (" + sql + ") stored WHERE " + strings.Join(visible, " AND "), true
 }
 
-// segmentTable is the one table in a segment's file.
+// segmentTable is the main table in a segment's file.
 func segmentTable(alias string) string { return alias + ".segment_rows" }
 
-func segmentSQL(share cache.Share, columns []step.Column) string {
+func segmentSQL(share cache.Share, table string, columns []step.Column) string {
 	sql := project(columns, func(_ int, c step.Column) string {
 		name := step.ColumnName(c.Field)
 		held, ok := share.Segment.Type(c.Field)
@@ -198,7 +189,7 @@ func segmentSQL(share cache.Share, columns []step.Column) string {
 		}
 		// The scan is of a time before the column was widened. Its own rows fit; the segment's others may not.
 		return "TRY_CAST(" + name + " AS " + c.Type.Engine() + ")"
-	}) + " FROM " + segmentTable(share.Segment.ID)
+	}) + " FROM " + table
 	if share.Whole() {
 		return sql
 	}
@@ -223,8 +214,14 @@ func describedObjectsSQL(files []string, layout []storedColumn, columns []step.C
 		joinSQL(files, ", ", workproto.QuoteText), len(files) > 1, joinSQL(layout, ", ", func(c storedColumn) string { return step.ColumnName(c.field) }))
 }
 
+// mostListedObjects bounds a list of addresses, which the engine copies for each batch of rows.
+const mostListedObjects = 1000
+
 // objectsSQL returns every row of some objects, in order.
 func objectsSQL(objects []step.Object, files []string, columns []step.Column) string {
+	if half := len(objects) / 2; len(objects) > mostListedObjects {
+		return "(" + objectsSQL(objects[:half], files[:half], columns) + ") UNION ALL (" + objectsSQL(objects[half:], files[half:], columns) + ")"
+	}
 	var rows int64
 	hasRowIDs := false
 	for _, o := range objects {

@@ -25,7 +25,7 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 		return err
 	}
 	files := a.sources[0].objectFiles
-	segment := &cache.Segment{Table: scan.Table, Part: scan.Share, Objects: scan.Objects, Arrangement: scan.Arrangement, Columns: including(including(scan.Stored, rowIDColumn), addressColumn)}
+	segment := &cache.Segment{Table: scan.Table, Part: scan.Share, Objects: scan.Objects, Arrangement: scan.Arrangement, Purged: scan.Deletes, Columns: including(including(scan.Stored, rowIDColumn), addressColumn)}
 	for i, o := range scan.Objects {
 		layout, err := n.layoutOf(o, files[i])
 		if err != nil {
@@ -38,12 +38,12 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 		}
 	}
 	query := objectsSQL(scan.Objects, files, segment.Columns)
-	var codeTypes []string
+	var setup []string
 	var codes strings.Builder
 	for _, c := range scan.Arrangement.Coded {
 		name, codeType := step.ColumnName(c.Field), building+"."+step.ColumnName(c.Field.Codes())
 		// An enumeration needs at least one value.
-		codeTypes = append(codeTypes, fmt.Sprintf("CREATE TYPE %s AS ENUM (SELECT DISTINCT coalesce(%s, min(%[2]s) OVER (), '') FROM (SELECT DISTINCT %[2]s FROM (%s)) ORDER BY 1)", codeType, name, query))
+		setup = append(setup, fmt.Sprintf("CREATE TYPE %s AS ENUM (SELECT DISTINCT coalesce(%s, min(%[2]s) OVER (), '') FROM (SELECT DISTINCT %[2]s FROM (%s)) ORDER BY 1)", codeType, name, query))
 		fmt.Fprintf(&codes, ", CAST(%s AS %s) AS %s", name, codeType, step.ColumnName(c.Field.Codes()))
 		segment.Columns = append(segment.Columns, c.Codes())
 	}
@@ -51,10 +51,16 @@ func (n *Node) buildSegment(ctx context.Context, scan step.Scan) error {
 	if err != nil {
 		return err
 	}
+	coded := "SELECT *" + codes.String() + " FROM ("
+	for _, deleted := range a.sources[0].hidings() {
+		query = "SELECT * FROM (" + query + ") stored WHERE "
+		setup = append(setup, "CREATE TABLE "+purgedTable(building)+" AS "+coded+query+"NOT "+deleted.spares()+")")
+		query += deleted.spares()
+	}
 	if order != nil {
 		query = "SELECT * FROM (" + query + ") ORDER BY " + strings.Join(order, ", ")
 	}
-	return a.fillSegment(ctx, segment, "SELECT *"+codes.String()+" FROM ("+query+")", nil, codeTypes...)
+	return a.fillSegment(ctx, segment, coded+query+")", nil, setup...)
 }
 
 // building is the alias of a segment that is being filled.
@@ -71,7 +77,7 @@ func (a *attempt) fillSegment(ctx context.Context, segment *cache.Segment, query
 			Setup:   slices.Insert(setup, 0, fmt.Sprintf("ATTACH %s AS %s (%s)", workproto.QuoteText(n.engineName(path)), building, options)),
 			SQL:     "CREATE TABLE " + segmentTable(building) + " AS " + query,
 			Cleanup: []string{"DETACH DATABASE IF EXISTS " + building},
-			Inputs:  inputs, Callbacks: a.callbacks(nil), Ordered: true, Background: true,
+			Inputs:  inputs, Sets: a.sets(), Callbacks: a.callbacks(nil), Ordered: true, Background: true,
 		}, nil)
 	})
 }

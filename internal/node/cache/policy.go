@@ -25,6 +25,7 @@ type Table struct {
 	Columns   []step.Column
 	Segments  []*Segment
 	Arranged  int64         // The version of its arrangement.
+	Purge     bool          // Its deleted rows call for a new segment.
 	Unchanged time.Duration // Since its objects last changed.
 	Room      int64         // The most bytes that a new segment may take.
 }
@@ -35,6 +36,7 @@ type Plan struct {
 	// Build is the objects of a new segment, in order of address. Once it is
 	// published, the next plan drops the segments that it replaces.
 	Build []step.Object
+	Purge bool // The table asked for one. It must not ask again once the segment is built.
 }
 
 // Empty reports whether there is nothing to do.
@@ -47,7 +49,7 @@ func Decide(t Table) Plan {
 	shares, uncovered := Cover(live, t.Segments)
 	for _, s := range t.Segments {
 		i := slices.IndexFunc(shares, func(share Share) bool { return share.Segment == s })
-		if i < 0 || 2*rows(shares[i].Objects) < rows(s.Objects) || !s.Matches(t.Columns) {
+		if i < 0 || 2*Rows(shares[i].Objects) < Rows(s.Objects) || !s.Matches(t.Columns) {
 			plan.Drop = append(plan.Drop, s)
 		}
 	}
@@ -56,10 +58,10 @@ func Decide(t Table) Plan {
 	}
 
 	slices.SortFunc(uncovered, byAddress)
-	plan.Build = slices.Clone(uncovered)
-	settled := t.Unchanged >= time.Duration(rows(live))*settlePerRow
-	copied := absorbed(shares, rows(uncovered), settled)
-	if slices.ContainsFunc(shares, func(s Share) bool { return s.Segment.Arrangement.Version < t.Arranged }) {
+	plan.Build, plan.Purge = slices.Clone(uncovered), t.Purge
+	settled := t.Unchanged >= SettlingTime(live)
+	copied := absorbed(shares, Rows(uncovered), settled)
+	if t.Purge || slices.ContainsFunc(shares, func(s Share) bool { return s.Segment.Arrangement.Version < t.Arranged }) {
 		copied = shares
 	}
 	for _, share := range copied {
@@ -72,12 +74,17 @@ func Decide(t Table) Plan {
 	return plan
 }
 
+// SettlingTime is about a hundred times what a segment of some objects takes to build.
+func SettlingTime(objects []step.Object) time.Duration {
+	return time.Duration(Rows(objects)) * settlePerRow
+}
+
 // absorbed returns the shares, given largest first, to copy into a segment with some new rows.
 func absorbed(shares []Share, newRows int64, settled bool) []Share {
 	first, smaller := len(shares), newRows
 	for i, share := range slices.Backward(shares) {
-		live := rows(share.Objects)
-		gain := smaller + rows(share.Segment.Objects) - live
+		live := Rows(share.Objects)
+		gain := smaller + Rows(share.Segment.Objects) - live
 		if gain > 0 && (settled || live <= tierRatio*gain || live+smaller <= smallRows) {
 			first = i
 		}

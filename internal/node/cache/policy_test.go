@@ -48,11 +48,11 @@ func (s *simulation) settle(t require.TestingT) (sizes []int64) {
 			require.True(t, slices.IsSortedFunc(plan.Build, byAddress))
 			require.LessOrEqual(t, segmentSize(plan.Build), s.Room)
 			s.Segments = append(s.Segments, &Segment{Objects: plan.Build, Columns: slices.Clone(s.Columns)})
-			s.copied += rows(plan.Build)
+			s.copied += Rows(plan.Build)
 		}
 	}
 	for _, segment := range s.Segments {
-		sizes = append(sizes, rows(segment.Objects))
+		sizes = append(sizes, Rows(segment.Objects))
 	}
 	slices.Sort(sizes)
 	slices.Reverse(sizes)
@@ -88,7 +88,7 @@ func TestManyAppendsCopyEachRowFewTimes(t *testing.T) {
 		s.add(200_000)
 		require.LessOrEqual(t, len(s.settle(t)), 4)
 	}
-	require.Less(t, s.copied, 12*rows(s.Objects))
+	require.Less(t, s.copied, 12*Rows(s.Objects))
 }
 
 func TestDeadRows(t *testing.T) {
@@ -129,7 +129,7 @@ func TestPlansEndWithEachLiveObjectCovered(t *testing.T) {
 		s.Room = math.MaxInt64
 		s.settle(r)
 		shares, rest := Cover(s.Objects, s.Segments)
-		require.Zero(r, rows(rest))
+		require.Zero(r, Rows(rest))
 		require.Len(r, shares, len(s.Segments))
 	})
 }

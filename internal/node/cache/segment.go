@@ -23,6 +23,8 @@ type Segment struct {
 	Omitted []schema.FieldID `json:"omitted,omitempty"`
 	// Arrangement is that of its rows. Columns has the codes.
 	Arrangement step.Arrangement `json:"arrangement,omitzero"`
+	// Purged name the rows that it keeps apart from the others, so that a scan with the same delete files need test none.
+	Purged []step.DeleteFile `json:"purged,omitempty"`
 	// Transient says that it holds a user's own data, which must not outlive the process.
 	Transient bool `json:"-"`
 }
@@ -59,6 +61,17 @@ type Share struct {
 // Whole reports whether the share is all of its segment.
 func (s Share) Whole() bool { return len(s.Objects) == len(s.Segment.Objects) }
 
+// Purged returns those of the segment's that concern the share.
+func (s Share) Purged() []step.DeleteFile {
+	if s.Whole() {
+		return s.Segment.Purged
+	}
+	return slices.DeleteFunc(slices.Clone(s.Segment.Purged), func(d step.DeleteFile) bool {
+		_, found := slices.BinarySearchFunc(s.Objects, step.Object{FirstAddress: d.Object}, byAddress)
+		return !found
+	})
+}
+
 // Range is the addresses from First to Last.
 type Range struct{ First, Last int64 }
 
@@ -92,7 +105,7 @@ func Cover(objects []step.Object, segments []*Segment) (shares []Share, rest []s
 		var best Share
 		for _, s := range segments {
 			offer := slices.DeleteFunc(slices.Clone(s.Objects), unwanted)
-			more := rows(offer) - rows(best.Objects)
+			more := Rows(offer) - Rows(best.Objects)
 			if more > 0 || more == 0 && best.Segment != nil && s.outranks(best.Segment) {
 				best = Share{Segment: s, Objects: offer}
 			}
@@ -107,12 +120,20 @@ func Cover(objects []step.Object, segments []*Segment) (shares []Share, rest []s
 	}
 }
 
-// outranks chooses between segments that offer the same rows: the better arranged, or else the smaller.
+// outranks chooses between segments that offer the same rows: the better arranged, the smaller, or else the better purged.
 func (s *Segment) outranks(other *Segment) bool {
-	return cmp.Or(cmp.Compare(s.Arrangement.Version, other.Arrangement.Version), len(other.Objects)-len(s.Objects)) > 0
+	return cmp.Or(cmp.Compare(s.Arrangement.Version, other.Arrangement.Version), len(other.Objects)-len(s.Objects), cmp.Compare(s.purgedRows(), other.purgedRows())) > 0
 }
 
-func rows(objects []step.Object) (n int64) {
+func (s *Segment) purgedRows() (n int64) {
+	for _, d := range s.Purged {
+		n += d.Rows
+	}
+	return n
+}
+
+// Rows counts those of some objects, deleted or not.
+func Rows(objects []step.Object) (n int64) {
 	for _, o := range objects {
 		n += o.Rows
 	}

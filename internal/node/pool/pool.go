@@ -66,6 +66,7 @@ type Task struct {
 	Ordered        bool
 	Env            types.Env
 	Callbacks      []function.Callback
+	Sets           []workproto.IDSet // Those that Setup and SQL test.
 	Operator       *step.Operator
 	// Background asks for a low priority and a small grant, and accepts [ErrPreempted].
 	Background bool
@@ -182,7 +183,7 @@ func (p *Pool) RunFrames(ctx context.Context, task *Task, out *Frames) error {
 func (t *Task) spec() (*workproto.Task, error) {
 	spec := &workproto.Task{
 		Attach: t.Attach, Setup: t.Setup, Cleanup: t.Cleanup, SQL: t.SQL, Result: t.Result, Ordered: t.Ordered,
-		Zone: cmp.Or(t.Env.Zone, time.UTC).String(), Now: t.Env.Now.UTC(), Callbacks: t.Callbacks, Operator: t.Operator,
+		Zone: cmp.Or(t.Env.Zone, time.UTC).String(), Now: t.Env.Now.UTC(), Callbacks: t.Callbacks, Sets: t.Sets, Operator: t.Operator,
 	}
 	for _, input := range t.Inputs {
 		export, err := input.Spool.Export()

@@ -109,9 +109,10 @@ type Object struct {
 // DeleteFile is an Iceberg position delete file. Beside Iceberg's two columns it
 // has [AddressField], which is all that a scan reads.
 type DeleteFile struct {
-	Key  string
-	Size int64
-	Rows int64
+	Key    string
+	Size   int64
+	Rows   int64
+	Object int64 // The FirstAddress of the one object whose rows it names.
 }
 
 // Write makes a step store its rows as Parquet files.

@@ -22,7 +22,7 @@ func (e *engine) registerCallbacks(t *task, callbacks []function.Callback) error
 		if e.callbacks[c.Name] {
 			continue
 		}
-		if err := e.register(c); err != nil {
+		if err := e.registerScalar(c.Name, c.Args, c.Result, c.Volatile); err != nil {
 			return err
 		}
 		e.callbacks[c.Name] = true
@@ -31,29 +31,32 @@ func (e *engine) registerCallbacks(t *task, callbacks []function.Callback) error
 	return nil
 }
 
-func (e *engine) register(c function.Callback) error {
+func (e *engine) registerScalar(name string, args []types.Type, result types.Type, volatile bool) error {
 	f := duckdb.CreateScalarFunction()
 	defer duckdb.DestroyScalarFunction(&f)
-	duckdb.ScalarFunctionSetName(f, c.Name)
-	for _, arg := range c.Args {
+	duckdb.ScalarFunctionSetName(f, name)
+	for _, arg := range args {
 		withLogicalType(arg, func(t duckdb.LogicalType) { duckdb.ScalarFunctionAddParameter(f, t) })
 	}
-	withLogicalType(c.Result, func(t duckdb.LogicalType) { duckdb.ScalarFunctionSetReturnType(f, t) })
+	withLogicalType(result, func(t duckdb.LogicalType) { duckdb.ScalarFunctionSetReturnType(f, t) })
 	duckdb.ScalarFunctionSetSpecialHandling(f) // The body decides what a NULL gives.
-	if c.Volatile {
+	if volatile {
 		duckdb.ScalarFunctionSetVolatile(f)
 	}
-	cell, release := lend(c.Name)
+	cell, release := lend(name)
 	duckdb.ScalarFunctionSetExtraInfo(f, cell, release)
 	duckdb.ScalarFunctionSetFunction(f, callbackEntry)
 	if duckdb.RegisterScalarFunction(e.conn, f) != duckdb.StateSuccess {
-		return errEngine.WithDetail("The engine refuses a callback for %s.", c.Func)
+		return errEngine.WithDetail("The engine refuses a callback for %s.", name)
 	}
 	return nil
 }
 
 // call computes a callback for a chunk of rows. Bodies keep state, so each thread takes one of its own.
 func (t *task) call(name string, args duckdb.DataChunk, result duckdb.Vector) error {
+	if name == workproto.LacksFunction {
+		return t.testSet(args, result)
+	}
 	evaluators := t.evaluators[name]
 	if evaluators == nil {
 		return errEngine.WithDetail("The step calls %s, which its plan does not list.", name)

@@ -22,7 +22,9 @@ type engine struct {
 	launcher  duckdb.PreparedStatement
 	settings  map[string]string // The SQL value that each changeable setting was last given.
 	attached  map[string]attachment
-	callbacks map[string]bool // Those registered, by name.
+	callbacks map[string]bool   // Those registered, by name.
+	sets      map[string]*idSet // By their queries.
+	setBytes  int
 	zone      zone
 	spill     string
 	tasks     int64
@@ -66,7 +68,7 @@ func openEngine(start *workproto.Start) (*engine, error) {
 	if duckdb.OpenExt(":memory:", &e.db, config, &message) != duckdb.StateSuccess || duckdb.Connect(e.db, &e.conn) != duckdb.StateSuccess {
 		return nil, fmt.Errorf("opening the engine: %s", message)
 	}
-	if err := e.registerInputs(); err != nil {
+	if err := errors.Join(e.registerInputs(), e.registerSets()); err != nil {
 		return nil, err
 	}
 	if err := e.prepareLauncher(); err != nil {

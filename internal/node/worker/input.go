@@ -70,8 +70,13 @@ func (e *engine) registerInputs() error {
 	return nil
 }
 
+// position returns that of an input, or -1.
+func (t *task) position(name string) int {
+	return slices.IndexFunc(t.inputs, func(in *input) bool { return in.name == name })
+}
+
 func findInput(info duckdb.ReplacementScanInfo, name string) {
-	position := slices.IndexFunc(current.Load().inputs, func(in *input) bool { return in.name == name })
+	position := current.Load().position(name)
 	if position < 0 {
 		return
 	}

@@ -21,6 +21,7 @@ type task struct {
 	env         types.Env
 	inputs      []*input
 	evaluators  map[string]*sync.Pool // Of *evaluator, by the callback's name.
+	sets        map[int64]*idSet      // By their numbers.
 	canceled    atomic.Bool
 	coordinator coordinator
 }
@@ -41,6 +42,9 @@ func (e *engine) run(ctx context.Context, t *task, spec *workproto.Task, send se
 		err = e.setUp(t, spec)
 		if err == nil {
 			err = e.interruptibly(ctx, t, func() error {
+				if err := e.openSets(t, spec.Sets); err != nil {
+					return err
+				}
 				if spec.Operator != nil {
 					return e.operate(ctx, t, spec, out)
 				}

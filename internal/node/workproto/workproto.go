@@ -68,6 +68,7 @@ type Task struct {
 	Zone           string // For [types.LoadZone].
 	Now            time.Time
 	Callbacks      []function.Callback
+	Sets           []IDSet
 	Operator       *step.Operator
 	Exchange       Exchange
 }

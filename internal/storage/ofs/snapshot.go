@@ -225,7 +225,7 @@ func withObjects(scan step.Scan, tree *meta.Tree, objects []*meta.File) step.Sca
 	for i, object := range objects {
 		scan.Objects[i] = object.Object
 		if deletes := tree.DeletesOf(object); deletes != nil {
-			scan.Deletes = append(scan.Deletes, step.DeleteFile{Key: deletes.Key, Size: deletes.Size, Rows: deletes.Rows})
+			scan.Deletes = append(scan.Deletes, step.DeleteFile{Key: deletes.Key, Size: deletes.Size, Rows: deletes.Rows, Object: object.FirstAddress})
 		}
 	}
 	return scan
