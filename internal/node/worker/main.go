@@ -11,6 +11,7 @@
 package worker
 
 import (
+	"runtime"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,9 @@ import (
 	"github.com/tarn-db/tarn/internal/node/workproto"
 	"github.com/tarn-db/tarn/internal/workload/governor"
 )
+
+// ballast is never touched, and spaces out collections. On a heap as small as a worker's, they would take a fifth of a callback's time.
+const ballast = 12 << 20
 
 type conn = workproto.Conn[workproto.Reply, workproto.Request]
 
@@ -40,6 +44,8 @@ func serve() error {
 	}
 	pool := workproto.NewConn[workproto.Reply, workproto.Request](os.NewFile(workproto.Socket, "pool"))
 	governor.CalmRuntime()
+	unused := make([]byte, ballast)
+	defer runtime.KeepAlive(unused)
 	first, err := pool.Receive()
 	if err != nil {
 		return err

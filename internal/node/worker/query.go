@@ -78,7 +78,7 @@ func (e *engine) executeWith(sql string, depth int, disabledOptimizers string, r
 	case !isQuery.MatchString(sql): // Such as COPY, whose result is small.
 		duckdb.Query(e.conn, sql, result)
 	case duckdb.BindVarchar(e.launcher, 1, sql) == duckdb.StateSuccess:
-		duckdb.ExecutePreparedStreaming(e.launcher, result)
+		return startStreaming(e.launcher, result)
 	default:
 		return errNotText
 	}

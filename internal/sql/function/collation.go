@@ -162,8 +162,8 @@ func blindLike(subject Operand, pattern string, callbacks *Callbacks) (string, s
 }
 
 // likeSQL omits ESCAPE if it can: the engine finds prefixes and substrings only in a pattern that has none.
-func likeSQL(subject, pattern string) string {
-	return "(" + subject + " LIKE " + textLiteral(pattern) + when(strings.Contains(pattern, `\`), ` ESCAPE '\'`) + ")"
+func likeSQL(subject, operator, pattern string) string {
+	return "(" + subject + " " + operator + " " + textLiteral(pattern) + when(strings.Contains(pattern, `\`), ` ESCAPE '\'`) + ")"
 }
 
 // foldsCase gives the entry's forms, which must be set, case-blind arguments in capitals. Their blanks still count.

@@ -50,13 +50,9 @@ func defineLike(symbol string, negated, ignoreCase bool) {
 		}
 		if site.Call.Args[0].Collation == types.CaseBlind && !ignoreCase {
 			subject, folded := blindLike(site.Args[0], pattern.Str(), site.Callbacks)
-			return likeSQL(subject+when(negated, " NOT"), folded)
+			return likeSQL(subject+when(negated, " NOT"), "LIKE", folded)
 		}
-		subject := site.Args[0].SQL
-		if ignoreCase {
-			subject = "lower(" + subject + ")"
-		}
-		return likeSQL(subject+when(negated, " NOT"), fold(pattern.Str()))
+		return likeSQL(site.Args[0].SQL+when(negated, " NOT"), when(ignoreCase, "I")+"LIKE", fold(pattern.Str()))
 	}
 	sound := func(args []Arg) bool { return isSoundLike(args[1].Constant) }
 	like := func(subject string) entry {

@@ -104,7 +104,7 @@ func defineRewrites() {
 	// The engine's own reverses whole graphemes.
 	define("reverse(text) text").does(fn1(characterUnits.reverse)).safe()
 	define("reverse(bytea) bytea").does(fn1(byteUnits.reverse)).safe()
-	define("translate(text, text, text) text").sql("translate($*)").does(fn3(translateCharacters)).safe()
+	define("translate(text, text, text) text").does(fn3(translateCharacters)).safe()
 
 	// The engine does not bound these results, and computes even a branch not taken if it is constant.
 	bounded := func(size, name, rest string) string {

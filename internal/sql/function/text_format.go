@@ -65,8 +65,20 @@ func defineConcatenation() {
 			return joinOutputs(env, args[1].Str(), args[0].Elements(), elementType, null)
 		}
 	}
-	define("array_to_string(anyarray, text) text").stable().prepares(joinElements)
+	define("array_to_string(anyarray, text) text").stable().emits(joinElementsSQL).prepares(joinElements)
 	define("array_to_string(anyarray, text, text) text").stable().seesNulls().prepares(joinElements)
+}
+
+// joinElementsSQL uses the engine for elements that it prints alike, unless separators could make the result much larger.
+func joinElementsSQL(site *Site) string {
+	const longestSeparator = 4
+	separator, known := constantText(site.Args[1].Constant)
+	if t := site.Call.Args[0].Element(); !known || len(separator) > longestSeparator || !t.IsInteger() && !t.Is(types.Text) {
+		return site.callback()
+	}
+	return Once(site.Args[:1], func(array []string) string {
+		return "CASE WHEN " + array[0] + " IS NOT NULL THEN coalesce(list_aggregate(" + castSQL(array[0], "VARCHAR[]") + ", 'string_agg', " + textLiteral(separator) + "), '') END"
+	})
 }
 
 // textCast returns the explicit cast to text, which every type has.

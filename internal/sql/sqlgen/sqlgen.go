@@ -60,6 +60,9 @@ func Generate(q *plan.Query, env *types.Env, fieldName func(schema.FieldID) stri
 	} else {
 		src = g.node(q.Input)
 	}
+	if strings.Contains(src.tail, " ORDER BY ") { // The engine would sort a key's cast beside the key.
+		src = g.derive(src, columns, g.columns(columns))
+	}
 	text := src.query(g.exactly(columns))
 	if src.with != "" {
 		text = "SELECT * FROM (" + text + ")"
