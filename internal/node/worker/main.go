@@ -11,12 +11,12 @@
 package worker
 
 import (
-	"runtime"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"syscall"
 
 	"github.com/tarn-db/tarn/internal/node/workproto"

@@ -157,7 +157,7 @@ func blindLike(subject Operand, pattern string, callbacks *Callbacks) (string, s
 	}
 	return Once([]Operand{subject}, func(sql []string) string {
 		subject.SQL, subject.Volatile = sql[0], false
-		return "(CASE WHEN " + likeSQL(sql[0], loose) + " THEN " + foldedSQL(subject, callbacks) + " WHEN " + sql[0] + " IS NOT NULL THEN '' END)"
+		return "(CASE WHEN " + likeSQL(sql[0], "LIKE", loose) + " THEN " + foldedSQL(subject, callbacks) + " WHEN " + sql[0] + " IS NOT NULL THEN '' END)"
 	}), pattern
 }
 
