@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"text/tabwriter"
 	"time"
@@ -25,8 +26,11 @@ type trinoTimes struct{ alone, asProfile time.Duration }
 // trinoAlone is an engine. Trino keeps fewer places of a quotient than the others, so only its rows are counted.
 type trinoAlone struct{ *process.Trino }
 
+// groupByAlias is in DuckDB's text of query 15. Trino does not group by the names of a select list.
+var groupByAlias = regexp.MustCompile(`(?i)GROUP\s+BY\s+supplier_no`)
+
 func (t trinoAlone) Query(ctx context.Context, sql string) (tpc.Rows, error) {
-	rows, err := t.Trino.Query(ctx, sql)
+	rows, err := t.Trino.Query(ctx, groupByAlias.ReplaceAllString(sql, "GROUP BY l_suppkey"))
 	return make(tpc.Rows, len(rows)), err
 }
 
