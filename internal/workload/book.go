@@ -123,11 +123,11 @@ func (b *book) enrol(replies []member.Reply[censusAnswer]) {
 	}
 }
 
-// breakCycles looks only for those who were queued before the waits were read: a later one may since have released its locks.
+// breakCycles looks only for those who were queued before the census: a later one may since have released its locks, or left its last request.
 func (b *book) breakCycles(waits map[uint32][]uint32, before map[uint64]*place) {
 	late := map[uint32]bool{}
 	for id, p := range b.places {
-		if before[id] != p {
+		if p.late = before[id] != p; p.late {
 			late[p.session] = true
 		}
 	}

@@ -30,6 +30,8 @@ type ticket struct {
 	turn     time.Time // Its arrival, or later for a lower priority.
 	// detached says that the session has gone on to other things, so what that waits for does not hold up the request.
 	detached bool
+	// late says that it is newer than what is known of its session's other tickets and locks, which may since have ended.
+	late     bool
 	borrower *ticket // Runs in its place.
 	lender   *ticket
 
@@ -137,7 +139,9 @@ func breakCycles(gates []*gate, blockers func(session uint32) []uint32) (admitte
 	queued := map[uint32]*ticket{}
 	for _, g := range gates {
 		for _, t := range g.waiting {
-			queued[t.session] = t
+			if !t.late {
+				queued[t.session] = t
+			}
 		}
 	}
 	awaited := func(session uint32) []uint32 {

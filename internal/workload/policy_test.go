@@ -144,3 +144,17 @@ func TestACycleOfTwoThrottlesIsBrokenOnce(t *testing.T) {
 	require.EqualValues(t, 2, admitted[0].session)
 	require.Empty(t, breakCycles([]*gate{a, b}, noLocks))
 }
+
+// A session leaves its request, whose work goes on, and queues for the next, all after it has answered a census.
+func TestASessionDoesNotBorrowFromARequestThatItHasLeft(t *testing.T) {
+	g := newGate(1, false)
+	left, next := &place{ticket: ticket{session: 1, size: 1}}, &place{ticket: ticket{session: 1, size: 1, admitted: make(chan struct{})}}
+	require.True(t, g.enter(&left.ticket))
+	require.False(t, g.enter(&next.ticket))
+	b := &book{gates: map[lane]*gate{{}: g}, places: map[uint64]*place{1: left, 2: next}}
+	b.breakCycles(nil, map[uint64]*place{1: left})
+	require.False(t, next.runs())
+
+	b.breakCycles(nil, b.places)
+	require.True(t, next.runs(), "a later census has found that the session is still in the first request")
+}
