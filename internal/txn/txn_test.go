@@ -76,8 +76,8 @@ func TestChangesAreNotedByFamily(t *testing.T) {
 	tx.RollbackTo(savepoint)
 	require.False(t, tx.Wrote(treeStem(2)) || tx.WroteSpace(bfs.CatalogSpace))
 	require.NoError(t, tx.Commit(t.Context()))
-	require.Equal(t, lastWrite(t, m, rowKey(1, 1)), Timestamp(m.changes.of(bfs.SpreadSpace, treeStem(1).ID()).Load()))
-	require.Equal(t, started, Timestamp(m.changes.of(bfs.SpreadSpace, treeStem(2).ID()).Load()))
+	require.Equal(t, lastWrite(t, m, rowKey(1, 1)), m.changes.of(bfs.SpreadSpace, treeStem(1).ID()).Load())
+	require.Equal(t, started, m.changes.of(bfs.SpreadSpace, treeStem(2).ID()).Load())
 	require.Equal(t, started, m.CatalogChanged())
 
 	require.NoError(t, set(m, "v", row))
