@@ -112,8 +112,10 @@ func (a *attempt) task(s *step.Step, query string) *pool.Task {
 	for id, file := range a.segments {
 		t.Attach[id] = a.node.engineName(file.Path)
 	}
+	t.OnlyAttached = len(t.Attach) > 0
 	for _, source := range a.sources {
 		t.Inputs = append(t.Inputs, source.inputs()...)
+		t.OnlyAttached = t.OnlyAttached && source.outside == nil && len(source.objects)+len(source.deleteFiles) == 0
 	}
 	return t
 }

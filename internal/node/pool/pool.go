@@ -58,6 +58,8 @@ type Config struct {
 type Task struct {
 	// Attach maps aliases to DuckDB files. They are attached read-only, and stay so while the worker is warm.
 	Attach map[string]string
+	// OnlyAttached says that SQL reads no other file, so that its plan may be kept.
+	OnlyAttached bool
 	// Setup runs before SQL and Cleanup after it, whatever happens short of the worker's death.
 	Setup, Cleanup []string
 	SQL            string
@@ -182,7 +184,7 @@ func (p *Pool) RunFrames(ctx context.Context, task *Task, out *Frames) error {
 
 func (t *Task) spec() (*workproto.Task, error) {
 	spec := &workproto.Task{
-		Attach: t.Attach, Setup: t.Setup, Cleanup: t.Cleanup, SQL: t.SQL, Result: t.Result, Ordered: t.Ordered,
+		Attach: t.Attach, OnlyAttached: t.OnlyAttached, Setup: t.Setup, Cleanup: t.Cleanup, SQL: t.SQL, Result: t.Result, Ordered: t.Ordered,
 		Zone: cmp.Or(t.Env.Zone, time.UTC).String(), Now: t.Env.Now.UTC(), Callbacks: t.Callbacks, Sets: t.Sets, Operator: t.Operator,
 	}
 	for _, input := range t.Inputs {

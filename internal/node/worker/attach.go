@@ -60,6 +60,7 @@ func (e *engine) detach(aliases ...string) error {
 		if _, ok := e.attached[alias]; !ok {
 			continue
 		}
+		e.plans.forget()
 		if err := e.exec("DETACH " + workproto.QuoteName(alias)); err != nil {
 			e.damaged = true
 			return err

@@ -20,6 +20,7 @@ type engine struct {
 	db        duckdb.Database
 	conn      duckdb.Connection
 	launcher  duckdb.PreparedStatement
+	plans     *plans
 	settings  map[string]string // The SQL value that each changeable setting was last given.
 	attached  map[string]attachment
 	callbacks map[string]bool   // Those registered, by name.
@@ -53,7 +54,7 @@ var changeableSettings = []string{
 const streamingBuffer = 512 << 10
 
 func openEngine(start *workproto.Start) (*engine, error) {
-	e := &engine{spill: start.Spill, settings: map[string]string{}, attached: map[string]attachment{}, callbacks: map[string]bool{}}
+	e := &engine{spill: start.Spill, plans: newPlans(), settings: map[string]string{}, attached: map[string]attachment{}, callbacks: map[string]bool{}}
 	var config duckdb.Config
 	if duckdb.CreateConfig(&config) != duckdb.StateSuccess {
 		return nil, errors.New("the engine has no configuration")

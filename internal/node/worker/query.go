@@ -43,7 +43,7 @@ func (e *engine) begin(spec *workproto.Task, ts []types.Type, result *duckdb.Res
 	if err := e.exec(spec.Setup...); err != nil {
 		return err
 	}
-	if err := e.execute(spec.SQL, result); err != nil {
+	if err := e.executeTask(spec, result); err != nil {
 		return err
 	}
 	return checkResultTypes(result, ts)
@@ -57,9 +57,10 @@ const (
 	maxDepth   = 3000
 )
 
+const usualOptimizers = "getvariable('disabled_optimizers')"
+
 // execute starts a statement. The caller destroys the result, even after a failure.
 func (e *engine) execute(sql string, result *duckdb.Result) error {
-	const usualOptimizers = "getvariable('disabled_optimizers')"
 	err := e.executeWith(sql, usualDepth, usualOptimizers, result)
 	if failure, ok := errors.AsType[*engineError](err); ok && tooDeep.MatchString(failure.message) {
 		duckdb.DestroyResult(result)
@@ -71,7 +72,7 @@ func (e *engine) execute(sql string, result *duckdb.Result) error {
 var isQuery = regexp.MustCompile(`^\s*(\(|(?i:SELECT|FROM|WITH|VALUES)\b)`)
 
 func (e *engine) executeWith(sql string, depth int, disabledOptimizers string, result *duckdb.Result) error {
-	if err := errors.Join(e.set("max_expression_depth", strconv.Itoa(depth)), e.set("disabled_optimizers", disabledOptimizers)); err != nil {
+	if err := e.limitPlanning(depth, disabledOptimizers); err != nil {
 		return err
 	}
 	switch {
@@ -83,6 +84,10 @@ func (e *engine) executeWith(sql string, depth int, disabledOptimizers string, r
 		return errNotText
 	}
 	return resultError(result)
+}
+
+func (e *engine) limitPlanning(depth int, disabledOptimizers string) error {
+	return errors.Join(e.set("max_expression_depth", strconv.Itoa(depth)), e.set("disabled_optimizers", disabledOptimizers))
 }
 
 // prepareLauncher prepares the statement that runs every query. Only a prepared statement

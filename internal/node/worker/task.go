@@ -36,6 +36,9 @@ func (e *engine) run(ctx context.Context, t *task, spec *workproto.Task, send se
 	defer current.Store(nil)
 	defer t.closeInputs()
 
+	if spec.SQL == "" && spec.MemoryLimit > 0 { // The pool wants memory back.
+		e.plans.forget()
+	}
 	out := newExchange(spec.Exchange, spec.Result, send)
 	err := errors.Join(e.detach(spec.Detach...), e.limitMemory(spec.MemoryLimit))
 	if err == nil && spec.SQL != "" {

@@ -60,6 +60,7 @@ type Task struct {
 	MemoryLimit    int64 // For the engine's buffers; 0 leaves it as it is.
 	Detach         []string
 	Attach         map[string]string
+	OnlyAttached   bool
 	Setup, Cleanup []string
 	SQL            string
 	Inputs         []Input

@@ -183,6 +183,12 @@ func (c Callback) Body() (Body, error) {
 	return (&Call{Func: f, Args: c.Args, Result: c.Result}).Body(), nil
 }
 
+// IsMutable reports whether the callback may give another value for the same arguments.
+func (c Callback) IsMutable() bool {
+	f := bySignature[c.Func]
+	return f == nil || f.Volatility != Immutable || f.ReadsCatalog
+}
+
 // Body returns a new Go body, with its handling of NULL, or nil if the function has none.
 func (c *Call) Body() Body {
 	if c.Func.Go == nil {
