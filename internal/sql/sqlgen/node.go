@@ -26,7 +26,7 @@ func (g *generator) node(n plan.Node) source {
 	case *plan.Values:
 		return g.values(n)
 	case *plan.Project:
-		return g.derive(g.open(n.Input), n.Columns, g.exprs(n.Exprs))
+		return g.project(n)
 	case *plan.Filter:
 		src := g.open(n.Input)
 		src.where = append(src.where, g.condition(n.Condition))
