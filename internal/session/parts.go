@@ -41,7 +41,7 @@ func (r *run) prepareWork(q *plan.Query, reader dispatch.Reader) (*work, error) 
 		}
 	}
 	for _, q := range append(queries, q) {
-		job, err := r.engine.dispatcher.PrepareFor(r.ctx, r.tx, q, r.env, reader, r.trino)
+		job, err := r.engine.dispatcher.PrepareFor(r.ctx, r.tx, q, r.env, reader, r.trino, r.settings.DisabledRules()...)
 		if err != nil {
 			w.close()
 			return nil, err

@@ -72,6 +72,7 @@ type Job struct {
 	dispatcher *Dispatcher
 	tx         *txn.Txn
 	env        *types.Env
+	disabled   []string // See [planner.Options].
 	root       *task
 	measured   bool
 	keeper     Keeper
@@ -97,10 +98,10 @@ func (d *Dispatcher) Prepare(ctx context.Context, tx *txn.Txn, q *plan.Query, en
 }
 
 // PrepareFor is [Dispatcher.Prepare] for a query that may have a reader, and so be answered by the result cache; or a Trino cluster.
-func (d *Dispatcher) PrepareFor(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env, reader Reader, find TrinoFinder) (*Job, error) {
+func (d *Dispatcher) PrepareFor(ctx context.Context, tx *txn.Txn, q *plan.Query, env *types.Env, reader Reader, find TrinoFinder, disabledRules ...string) (*Job, error) {
 	governor.KeepListening()
 	q = d.withJoinIndexes(tx, q)
-	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}, reader: reader, findTrino: find}
+	j := &Job{dispatcher: d, tx: tx, env: env, root: &task{query: q}, reader: reader, findTrino: find, disabled: disabledRules}
 	d.estimate(q)
 	if err := j.plan(ctx, j.root); err != nil {
 		j.Close()

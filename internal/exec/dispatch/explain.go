@@ -20,7 +20,7 @@ func (j *Job) Explain(ctx context.Context, w *explain.Writer) error {
 
 func (j *Job) explain(ctx context.Context, w *explain.Writer, t *task) error {
 	if t.attempt != nil {
-		w.ByRow(t.attempt.explained(j.measured))
+		t.attempt.explain(w, j.measured)
 	}
 	for i, stage := range t.stages {
 		if err := j.explain(ctx, w, stage); err != nil {
@@ -45,7 +45,15 @@ func (j *Job) explainOwn(ctx context.Context, w *explain.Writer, t *task) error 
 		if err := j.foresee(t); err != nil {
 			return err
 		}
+		if t.spread == nil {
+			j.stayOnPrimary(t)
+		}
 	}
+	if t.step == nil {
+		t.attempt.explain(w, false)
+		return nil
+	}
+	defer w.Rules(t.step.rules)
 	if t.spread == nil && plan.Operators(t.step.query.Input) != nil {
 		t.spread = j.planAlone(t.step.query)
 	}
@@ -59,13 +67,14 @@ func (j *Job) explainOwn(ctx context.Context, w *explain.Writer, t *task) error 
 	return err
 }
 
-func (a *attempt) explained(measured bool) explain.RowPlan {
+func (a *attempt) explain(w *explain.Writer, measured bool) {
 	p := explain.RowPlan{Query: a.query, Took: a.took, GaveWay: a.gaveWay}
 	if measured {
 		actuals := a.program.Actuals()
 		p.Actual = func(n plan.Node) (rows, loops int64) { return actuals[n].Rows, actuals[n].Loops }
 	}
-	return p
+	w.ByRow(p)
+	w.Rules(a.rules)
 }
 
 func (j *Job) explainedStep(ctx context.Context, s *workerStep) (p explain.WorkerPlan, err error) {

@@ -29,6 +29,9 @@ type workerStep struct {
 
 	offloading *offloading // Nil unless the request has a Trino cluster.
 
+	rules []string           // Those of the planner that changed query.
+	alone *planner.Optimized // What takes its place if no cluster takes the step; may be nil.
+
 	// These are set for a step of a cluster.
 	slots  int
 	shares map[*plan.Scan]*schema.PartitionKey // See [distribute.Step].
@@ -72,11 +75,12 @@ func (j *Job) planStep(ctx context.Context, q *plan.Query) (_ *workerStep, err e
 	if err != nil {
 		return nil, err
 	}
-	planner.Optimize(q)
+	s := j.optimize(q)
+	s.offloading = offloading
 	if uses := usesOf(q); uses != nil {
 		j.dispatcher.Tables.Observe(uses)
 	}
-	return &workerStep{query: q, offloading: offloading}, j.findForeign(ctx, q)
+	return s, j.findForeign(ctx, q)
 }
 
 // complete reads all that a step needs from BFS, and then writes the step with the exact statistics of those rows.

@@ -32,6 +32,7 @@ type attempt struct {
 	program *rowexec.Program
 	only    bool // No worker can take over.
 	gaveWay bool
+	rules   []string // Those of the planner that left nothing for a worker to do.
 	took    time.Duration
 }
 
@@ -137,6 +138,9 @@ func (j *Job) place(ctx context.Context, t *task) (out *spool.Spool, rest *worke
 		return out, nil, nil
 	}
 	if err == nil {
+		if j.stayOnPrimary(t); t.step == nil {
+			return j.begin(ctx, t)
+		}
 		err = j.complete(ctx, t.step)
 	}
 	return j.dispatcher.Spools.New(t.query.Types()), t.step, err

@@ -72,6 +72,7 @@ var definitions = map[string]definition{
 	computeGroup:            setting(catalog.DefaultGroup, groupName, "The compute group that runs queries: a name, none, or default for the profile's or the user's."),
 	"compute_split":         setting("auto", oneOf("auto", "always", "never"), "Whether a query is split among the nodes of its cluster. With auto, a small one is not."),
 	"dialect":               setting(dialect.Postgres.String(), dialectName, "The SQL in which later requests are written."),
+	disabledRules:           setting("", ruleNames, "The planner's rules that must not run, by name."),
 	"field_mode":            setting("off", boolean, "Whether a query in Teradata's dialect applies its columns' FORMAT and TITLE phrases."),
 	ResultCache:             setting("on", boolean, "Whether a query may be answered by the result of an earlier run over the same rows."),
 	"row_security":          setting("on", boolean, "Whether policies filter rows. When off, a statement that they would filter fails."),

@@ -68,17 +68,7 @@ func (p *global) estimate(root plan.Node) float64 { return planner.NewEstimator(
 
 // prepare returns a copy of q in the form that planning expects, and surveys it.
 func (p *global) prepare(q *plan.Query) *plan.Query {
-	plan.Walk(q.Input, func(n plan.Node) {
-		for _, c := range n.Output() {
-			p.lastID = max(p.lastID, c.ID)
-		}
-	})
-	plan.Uses(q.Input, func(e plan.Expr) bool {
-		if form, ok := e.(*plan.Form); ok && form.Var != nil {
-			p.lastID = max(p.lastID, form.Var.ID)
-		}
-		return false
-	})
+	p.lastID = planner.LastID(q.Input)
 	input := plan.Rewriter{After: p.expose}.Node(planner.Sink(inlined(q.Input)))
 	p.sizes = planner.NewEstimator(input)
 	p.survey(plan.Branch{Input: input, Columns: q.Columns}, 1)

@@ -109,7 +109,7 @@ func withOperandsIn(operands *plan.Project, condition plan.Expr, own []*plan.Col
 //
 //	before: Filter(1 / a > 0 and b = 2, Screen(Filter(policy, Scan where b = 2)))
 //	after:  Filter(1 / a > 0 and b = 2, Screen(Filter(policy and b = 2, Scan where b = 2)))
-func thinScreens(q *plan.Query) {
+func thinScreens(q *plan.Query) (fired bool) {
 	var screens []*plan.Sort
 	needed := false
 	plan.Walk(q.Input, func(n plan.Node) {
@@ -122,7 +122,7 @@ func thinScreens(q *plan.Query) {
 		}
 	})
 	if screens == nil {
-		return
+		return false
 	}
 	needed = needed || MayFailEarly(q.Input) || plan.Uses(q.Input, func(e plan.Expr) bool {
 		s, isSubquery := e.(*plan.Subquery) // The engine computes one for rows that it has yet to filter.
@@ -130,11 +130,13 @@ func thinScreens(q *plan.Query) {
 	})
 	for _, screen := range screens {
 		if !needed {
-			screen.Offset = nil
+			screen.Offset, fired = nil, true
 		} else if filter, ok := screen.Input.(*plan.Filter); ok {
 			if scan, ok := filter.Input.(*plan.Scan); ok {
 				screen.Input = &plan.Filter{Input: scan, Condition: plan.Logic(plan.And, append(slices.Clone(scan.Conditions), filter.Condition)...)}
+				fired = true
 			}
 		}
 	}
+	return fired
 }

@@ -40,10 +40,8 @@ func plannedRows(scan *plan.Scan) float64 { return float64(max(storedRows(scan),
 
 // distinctValues returns 0 if it is unknown, or the table is too small for it to last.
 func distinctValues(scan *plan.Scan, field schema.FieldID) float64 {
-	for _, index := range scan.Table.AllIndexes() {
-		if index.Unique && index.Where == nil && len(index.Keys) == 1 && field != 0 && index.Keys[0].Column == field {
-			return plannedRows(scan)
-		}
+	if isDeclaredKey(scan.Table, field) {
+		return plannedRows(scan)
 	}
 	if storedRows(scan) < leastRows {
 		return 0

@@ -13,7 +13,7 @@ import (
 //	after:  Filter(any(a, Values(1, 2, ...)) and any((b, c), Values((1, 2), (3, 4), ...)))
 //
 // The engine plans the first slowly, and the second in quadratic time.
-func joinLongLists(q *plan.Query) {
+func joinLongLists(q *plan.Query) (fired bool) {
 	plan.Walk(q.Input, func(n plan.Node) {
 		filter, ok := n.(*plan.Filter)
 		if !ok {
@@ -27,8 +27,10 @@ func joinLongLists(q *plan.Query) {
 		}
 		if changed {
 			filter.Condition = &plan.Form{Op: plan.And, Args: conditions, Of: filter.Condition.Type()}
+			fired = true
 		}
 	})
+	return fired
 }
 
 // asMembership returns nil unless e tests whether values are in a long list of constants.

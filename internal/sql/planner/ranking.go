@@ -14,7 +14,7 @@ import (
 //
 // The engine finds the first rows of each partition without sorting, but only for
 // one key with NULLs last. DISTINCT ON and "the latest row of each" both start otherwise.
-func simplifyRankings(q *plan.Query) {
+func simplifyRankings(q *plan.Query) (fired bool) {
 	plan.Walk(q.Input, func(n plan.Node) {
 		window, ok := n.(*plan.Window)
 		if !ok {
@@ -24,14 +24,17 @@ func simplifyRankings(q *plan.Query) {
 			if m.Call.Func.Name != "row_number" || m.Over.Frame != nil {
 				continue
 			}
+			before := slices.Clone(m.Over.OrderBy)
 			m.Over.OrderBy = slices.DeleteFunc(m.Over.OrderBy, func(key plan.SortKey) bool {
 				return slices.Contains(m.Over.PartitionBy, key.Expr)
 			})
 			for i, key := range m.Over.OrderBy {
 				m.Over.OrderBy[i].NullsFirst = key.NullsFirst && !neverNull(window.Input, key.Expr)
 			}
+			fired = fired || !slices.Equal(before, m.Over.OrderBy)
 		}
 	})
+	return fired
 }
 
 // neverNull reports whether e is a stored column without NULLs that reaches n's output unpadded.
