@@ -20,6 +20,7 @@ type trial struct {
 	layout int
 	stores string // The layout's name.
 	zone   string
+	off    string // A rule of the planner that does not run, if any.
 	protocol
 }
 
@@ -28,6 +29,9 @@ type protocol struct {
 	// describeOnly is for a query with a wrong type in it. If it is valid, nothing says that its answer is determined.
 	describeOnly bool
 }
+
+// phases are the rules that fire on small tables. A quarter of the queries run without one.
+var phases = []string{"prune_columns", "push_conditions", "thin_screens", "join_long_lists", "simplify_rankings"}
 
 // newTrial draws the query with a number. One in eight has the shape of the one before it, for the plan cache.
 func newTrial(seed, number uint64, layouts []layout) *trial {
@@ -40,6 +44,9 @@ func newTrial(seed, number uint64, layouts []layout) *trial {
 	g.joins, g.products = 4, 1
 	q := &trial{layout: g.IntN(len(layouts)), zone: g.word("UTC", "UTC", "America/New_York")}
 	q.stores = layouts[q.layout].name
+	if turn := shape / 8 % 20; turn < uint64(len(phases)) {
+		q.off = phases[turn]
+	}
 	if g.oneIn(2) || g.mistype {
 		q.protocol = protocol{true, g.oneIn(2), g.oneIn(2), g.oneIn(2), g.mistype}
 	}
@@ -54,6 +61,9 @@ func mix(n uint64) uint64 { return n * 0x9e3779b97f4a7c15 }
 func (q *trial) String() string {
 	r := q.renderer(false, nil)
 	text := fmt.Sprintf("%s;\n  -- %s, %s", r.render(q.root), q.stores, q.zone)
+	if q.off != "" {
+		text += ", without " + q.off
+	}
 	if q.extended {
 		text += fmt.Sprintf(", %+v", q.protocol)
 	}
@@ -85,10 +95,10 @@ func (o outcome) equal(other outcome) bool {
 	return o.code == other.code && slices.Equal(o.types, other.types) && slices.Equal(o.rows, other.rows)
 }
 
-// connection remembers its time zone.
+// connection remembers its settings.
 type connection struct {
 	*pgconn.PgConn
-	zone string
+	zone, off string
 }
 
 // pair is connections to PostgreSQL and to each of Tarn's layouts, for one goroutine.
@@ -109,6 +119,10 @@ func (p *pair) ask(q *trial, query *node, postgres bool, without []allowance) ou
 	if conn.zone != q.zone {
 		conn.zone = q.zone
 		p.note(conn.Exec(p.ctx, "SET TIME ZONE "+quoted(q.zone)).Close())
+	}
+	if conn.off != q.off && !postgres {
+		conn.off = q.off
+		p.note(conn.Exec(p.ctx, "SET disabled_rules = "+quoted(q.off)).Close())
 	}
 	result := p.send(conn, q.protocol, r.render(query), r)
 	if e, ok := errors.AsType[*pgconn.PgError](result.Err); ok {
