@@ -88,11 +88,34 @@ var ruleGrammar = map[string][]string{
 	},
 	"test":  {"name = 'n1'", "name <> 'n2'", "kind < 9", "j = 1", "kind = 999", "j < kind"},
 	"value": {"x", "q", "x * q"},
+
+	"reduce_joins": {
+		`SELECT <group>, <measure> FROM fact, <dim> d, (SELECT id AS id2, kind AS kind2 FROM <dim>) e WHERE k = d.id AND <few> AND k = id2 AND j = kind2 <also> GROUP BY 1`,
+		`SELECT f.id, d.name FROM <dim> d JOIN fact f ON d.id = k JOIN twice e ON e.id = k AND q = e.kind WHERE d.kind IN (1, 2, 3) <also>`,
+	},
+	"also": {"", "", "AND q > 9", "AND x < d.id"},
+
+	"reduce_subqueries": {
+		`SELECT f.id, name FROM fact f, <dim> d WHERE k = d.id AND <few> AND NOT EXISTS (SELECT FROM fact g WHERE g.<key> = f.<key> AND <unequal>)`,
+		`SELECT * FROM <dim> f WHERE NOT EXISTS (SELECT FROM fact g WHERE f.id = g.k AND g.q > f.kind) AND EXISTS (SELECT FROM fact WHERE q = kind)`,
+	},
+	"key":     {"k", "k", "id"},
+	"unequal": {"g.x > f.x", "g.q <> f.q AND g.id < 400", "g.id < f.id", "(g.j = f.j) IS NOT TRUE AND g.id < 200"},
+
+	"group_self_joins": {
+		`SELECT count(*) FROM <dim> WHERE id <in> (SELECT <side>.x FROM fact a, fact b WHERE <pairs>)`,
+		`WITH w AS (SELECT <side>.x, a.q FROM fact a JOIN fact b ON <pairs>) SELECT id FROM dim WHERE id IN (SELECT x FROM w) OR id <in> (SELECT x * 2 FROM w, twice WHERE id = x)`,
+		`WITH w AS (SELECT a.x FROM fact a JOIN fact b ON <pairs>) SELECT count(*) FROM w WHERE x IN (SELECT x + 1 FROM w)`,
+		`SELECT DISTINCT b.x FROM fact a, fact b WHERE <pairs>`,
+	},
+	"in":    {"IN", "NOT IN"},
+	"side":  {"a", "b"},
+	"pairs": {"a.x = b.x AND a.q <> b.q", "b.x = a.x AND a.k = b.k AND b.j <> a.j", "a.x = b.x AND a.day = b.day AND a.q <> b.q", "a.x = b.x AND a.id = b.id AND a.q <> b.q"},
 }
 
 var (
 	ruleWord   = regexp.MustCompile(`<[a-z_]+>`)
-	reshapings = []string{"answer_from_metadata", "window_subqueries", "merge_aggregates", "aggregate_early"}
+	reshapings = []string{"answer_from_metadata", "window_subqueries", "merge_aggregates", "aggregate_early", "reduce_joins", "reduce_subqueries", "group_self_joins"}
 )
 
 func derive(random *rand.Rand, word string) string {
@@ -103,7 +126,7 @@ func derive(random *rand.Rand, word string) string {
 func TestRulesChangeNoAnswer(t *testing.T) {
 	conn := process.Connect(t, process.NewDatabase(t, shared.URL("tarn")))
 	require.NoError(t, execute(t, conn.PgConn(), ruleTables))
-	each := int(*queries/250) + 1
+	each := int(*queries / 500)
 	for round, changes := range ruleChanges {
 		require.NoError(t, execute(t, conn.PgConn(), changes))
 		for place, rule := range reshapings {

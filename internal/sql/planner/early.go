@@ -46,7 +46,7 @@ func (r *reshaper) aggregateEarly() bool {
 		below, above := split(b.conditions, func(e plan.Expr) bool { return readsOnly(e, own) })
 		first := &plan.Aggregate{Input: Where(relations[at], below...), Keys: columnsRead(own, slices.Concat(steering, keys.Exprs, above)...)}
 		rows := r.sizes.Of(first.Input).Rows
-		if rows < manyRows || !r.areFewGroups(first.Keys, rows) || r.sizes.Of(joinOf(relations, b.conditions)).Rows < leastJoined*rows {
+		if r.sizes.Of(relations[at]).Rows < manyRows || !r.areFewGroups(first.Keys, rows) || r.sizes.Of(joinOf(relations, b.conditions)).Rows < leastJoined*rows {
 			return nil
 		}
 		second := &plan.Aggregate{Keys: n.Keys, Sets: n.Sets, Groupings: n.Groupings}

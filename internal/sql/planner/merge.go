@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/plan"
@@ -82,8 +81,7 @@ func (r *reshaper) merged(family []*total, readers map[plan.Node]plan.Node) *pla
 	common, _ := split(conditions[0], func(e plan.Expr) bool {
 		return !slices.ContainsFunc(conditions, func(own []plan.Expr) bool { return !hasCondition(own, e) })
 	})
-	all, materialized := &plan.Aggregate{}, true
-	table := &plan.CommonTable{ID: r.newID(), Name: "totals", Materialized: &materialized, Readers: len(family)}
+	all, table := &plan.Aggregate{}, r.newTable("totals", len(family))
 	var tests []plan.Expr
 	reads := make([]*plan.CommonScan, len(family))
 	for i, t := range family {
@@ -137,7 +135,7 @@ const leastMerged = 4
 
 // paysToMerge takes a measure with a filter to cost, for each row that it tests, as much as a pass does for each that it reads.
 func (r *reshaper) paysToMerge(scans []*plan.Scan, tests []plan.Expr, passes, measures int) bool {
-	largest := slices.MaxFunc(scans, func(a, b *plan.Scan) int { return cmp.Compare(storedRows(a), storedRows(b)) })
+	largest := largestOf(scans)
 	if storedRows(largest) < manyRows || len(tests) == 1 {
 		return storedRows(largest) >= manyRows
 	}

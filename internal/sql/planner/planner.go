@@ -26,6 +26,9 @@ var reshapings = []rule[*reshaper]{
 	{"window_subqueries", (*reshaper).windowSubqueries},
 	{"merge_aggregates", (*reshaper).mergeAggregates},
 	{"aggregate_early", (*reshaper).aggregateEarly},
+	{"reduce_joins", (*reshaper).reduceJoins},
+	{"reduce_subqueries", (*reshaper).reduceSubqueries},
+	{"group_self_joins", (*reshaper).groupSelfJoins},
 }
 
 // phases suit a plan wherever it runs. The first two change nearly every plan, and show in its scans.

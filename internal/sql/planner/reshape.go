@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tarn-db/tarn/internal/sql/function"
@@ -10,6 +11,9 @@ import (
 
 // manyRows is the size of the least table for which a plan is reshaped. Any plan reads a smaller one in a millisecond or two.
 const manyRows = 50_000
+
+// fewShare is the greatest share of a table's rows that cost less to keep or to sort than the table does to read.
+const fewShare = 0.02
 
 // reshaper holds a copy of a query for the rules that change its operators. They take apart only
 // joins, filters and projections, so a [plan.Screen] is to them a table whose inside they never reach.
@@ -65,10 +69,24 @@ func (r *reshaper) newColumn(name string, t types.Type) *plan.Column {
 	return &plan.Column{ID: r.newID(), Name: name, Of: t}
 }
 
+// newTable returns a common table, as yet without a body, that is computed once.
+func (r *reshaper) newTable(name string, readers int) *plan.CommonTable {
+	materialized := true
+	return &plan.CommonTable{ID: r.newID(), Name: name, Materialized: &materialized, Readers: readers}
+}
+
 // knownShare is the fraction of rows that meet some conditions, as far as statistics tell. It takes no guess for a fact.
 func (r *reshaper) knownShare(conditions []plan.Expr) float64 {
 	known, _ := split(conditions, func(e plan.Expr) bool { return r.sizes.Share(e).Confidence > NoConfidence })
 	return r.sizes.shareOfAll(known).Rows
+}
+
+// narrowing is the known share of a join's rows that are left by those of some conditions that read one relation.
+func (r *reshaper) narrowing(relations []plan.Node, conditions []plan.Expr) float64 {
+	own, _ := split(conditions, func(e plan.Expr) bool {
+		return slices.ContainsFunc(relations, func(n plan.Node) bool { return readsOnly(e, n.Output()) })
+	})
+	return r.knownShare(own)
 }
 
 // innerBlock takes n apart, unless it has an outer or a lateral join.
@@ -119,6 +137,10 @@ func joinOf[N plan.Node](relations []N, conditions []plan.Expr) plan.Node {
 		joined = &plan.Join{Left: joined, Right: n}
 	}
 	return Where(joined, conditions...)
+}
+
+func largestOf(scans []*plan.Scan) *plan.Scan {
+	return slices.MaxFunc(scans, func(a, b *plan.Scan) int { return cmp.Compare(storedRows(a), storedRows(b)) })
 }
 
 func sameRows(a, b *plan.Scan) bool { return a.Table.ID == b.Table.ID && a.AsOf == b.AsOf }

@@ -7,9 +7,6 @@ import (
 	"github.com/tarn-db/tarn/internal/sql/plan"
 )
 
-// mostWindowed is the greatest share of a table's rows for which sorting them beats reading the table again.
-const mostWindowed = 0.02
-
 // windowSubqueries computes a correlated aggregate from the rows that the enclosing query has read already.
 //
 //	before: Filter(k = id and kind = 1 and x < (select avg(x2) from t t2 where k2 = id), Join(Scan(t), Scan(d)))
@@ -138,10 +135,7 @@ func (r *reshaper) partitioning(inner, outer []plan.Expr, twins map[*plan.Column
 	if !sameConditions(shared, ofTwins) {
 		return nil, false
 	}
-	narrowing, _ := split(ofOthers, func(e plan.Expr) bool {
-		return slices.ContainsFunc(others, func(n plan.Node) bool { return readsOnly(e, n.Output()) })
-	})
-	if r.knownShare(narrowing) > mostWindowed {
+	if r.narrowing(others, ofOthers) > fewShare {
 		return nil, false
 	}
 	return keys, single
