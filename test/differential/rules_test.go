@@ -21,7 +21,7 @@ import (
 var ruleTables = []string{
 	`CREATE TABLE fact (id int8, k int4, j int4, q int4, x numeric(9,2), r float8, s text, day date) WITH (orientation = column)`,
 	`INSERT INTO fact SELECT i, nullif(i * 7 % 311, 5), i % 3, nullif(i * 13 % 41, 7), nullif(i * 31 % 1009, 9) * 0.25 - 40,
-		CASE WHEN i = 77 THEN 'NaN' ELSE i % 17 END::float8, repeat('z', 33) || i % 5, date '2026-01-01' + i % 90 FROM generate_series(1, 60000) i`,
+		CASE WHEN i = 77 THEN 'NaN'::float8 ELSE i % 17 END, repeat('z', 33) || i % 5, date '2026-01-01' + i % 90 FROM generate_series(1, 60000) i`,
 	`INSERT INTO fact SELECT i, i % 300, 1, i % 41, NULL, 1, 'a', date '2026-06-01' + i % 9 FROM generate_series(60001, 61000) i`,
 	`CREATE TABLE dim (id int4, kind int4, name text) WITH (orientation = column)`,
 	`INSERT INTO dim SELECT i, i % 100, nullif('n' || i % 7, 'n6') FROM generate_series(1, 300) i`,
