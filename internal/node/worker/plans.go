@@ -56,8 +56,7 @@ func (e *engine) executeTask(spec *workproto.Task, result *duckdb.Result) error 
 	if !ok {
 		return e.execute(spec.SQL, result)
 	}
-	duckdb.ExecutePreparedStreaming(plan, result)
-	return resultError(result)
+	return startStreaming(plan, result)
 }
 
 func (e *engine) planOf(spec *workproto.Task) (plan duckdb.PreparedStatement, ok bool) {
