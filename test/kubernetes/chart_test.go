@@ -59,6 +59,8 @@ gateway:` + podValues + `  service: {type: LoadBalancer, annotations: {internal:
 compute:` + podValues + `  scratch: {ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}
   analytic: {scratch: {}, resources: {limits: {memory: 64Gi}}}
 `
+	// A list whose entries are all commented out is null.
+	nullValues = "members: {args: null, env: null, volumeMounts: null, volumes: null, podLabels: null, podAnnotations: null, podSpec: null}"
 )
 
 func TestTheChartIsValid(t *testing.T) {
@@ -74,7 +76,7 @@ func TestTheChartIsValid(t *testing.T) {
 		p.must(t, http.MethodPost, in(namespace, "pods")+strictly, pod, nil)
 	}
 	render := []string{"template", "tarn", deployed(t, "helm/tarn"), "--namespace=" + namespace, "--kube-version=1.34.0"}
-	for _, values := range []string{"{}", mostValues, "{compute: {enabled: false}, objectStore: {url: '', existingClaim: lake}}"} {
+	for _, values := range []string{"{}", mostValues, nullValues, "{compute: {enabled: false}, objectStore: {url: '', existingClaim: lake}}"} {
 		_, err := p.helm(t, []string{"lint", "--strict", deployed(t, "helm/tarn")}, leastValues, values)
 		require.NoError(t, err)
 		rendered, err := p.helm(t, render, leastValues, values)

@@ -61,9 +61,9 @@ To that it adds what components share, and then what the values ask for.
 {{- $certificate := ternary "" $all.tls.existingSecret (eq .component "node") -}}
 metadata:
   labels:
-    {{- merge dict $selector .values.podLabels | toYaml | nindent 4 }}
+    {{- merge dict $selector (.values.podLabels | default dict) | toYaml | nindent 4 }}
   annotations:
-    {{- merge dict ($own.annotations | default dict) .values.podAnnotations | toYaml | nindent 4 }}
+    {{- merge dict ($own.annotations | default dict) (.values.podAnnotations | default dict) | toYaml | nindent 4 }}
 spec:
   {{- $spec := merge (dict "enableServiceLinks" false "securityContext" $all.podSecurityContext "imagePullSecrets" $all.imagePullSecrets) $own.spec }}
   {{- if ne .component "node" }}
@@ -103,7 +103,7 @@ spec:
         - name: TARN_CLUSTER_SECRET
           valueFrom:
             secretKeyRef: {name: {{ include "tarn.secretName" .root | quote }}, key: cluster-secret}
-        {{- with concat ($own.env | default list) .values.env }}
+        {{- with concat ($own.env | default list) (.values.env | default list) }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
       volumeMounts:
@@ -115,7 +115,7 @@ spec:
         {{- if $certificate }}
         - {name: tls, mountPath: /etc/tarn/tls, readOnly: true}
         {{- end }}
-        {{- with concat ($own.volumeMounts | default list) .values.volumeMounts }}
+        {{- with concat ($own.volumeMounts | default list) (.values.volumeMounts | default list) }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
   volumes:
@@ -128,7 +128,7 @@ spec:
     - name: tls
       secret: {secretName: {{ quote . }}, defaultMode: 0440}
     {{- end }}
-    {{- with concat $own.volumes .values.volumes }}
+    {{- with concat $own.volumes (.values.volumes | default list) }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
 {{- end }}
