@@ -21,9 +21,11 @@ const PinnedNamespace = "pg_snapshot"
 // PinnedName returns the name in [PinnedNamespace] of an edition of a table.
 func PinnedName(table schema.ID, edition string) string { return fmt.Sprintf("%d-%s", table, edition) }
 
-// PinnedColumn returns the name of a field in [PinnedNamespace]. It must be no column's name in an
-// object, since Trino skips row groups by the statistics of whichever column there has the name.
-func PinnedColumn(field schema.FieldID) string { return fmt.Sprint("tarn_field_", int(field)) }
+// PinnedColumn returns the name of a field in [PinnedNamespace]. Trino skips row groups by the statistics of whichever column of an
+// object has the name, and an object keeps the names that it was written with. So this one is longer than any column's can be.
+func PinnedColumn(field schema.FieldID) string {
+	return fmt.Sprintf("tarn_field_%d_by_a_name_that_is_too_long_to_be_that_of_any_column", field)
+}
 
 // Withheld says why the catalog would not hand a table to a user, and is empty if it would.
 func Withheld(c *catalog.Catalog, tx *txn.Txn, rights *schema.Rights, table schema.ID) (string, error) {

@@ -57,8 +57,8 @@ func (s *session) expect(want, lines string) {
 
 var (
 	pinnedName = regexp.MustCompile(`"\d+-\d+-[-0-9a-f]{36}"`)
-	// These lines of a plan depend on background work.
-	incidental = regexp.MustCompile(`(?m)^ *(We expect|stored:|after pruning:|read from: cached|engine SQL:).*\n`)
+	// These lines of a plan depend on background work. The padding of pinned columns' names goes too.
+	incidental = regexp.MustCompile(`_by_a_name\w+|(?m)^ *(We expect|stored:|after pruning:|read from: cached|engine SQL:).*\n`)
 )
 
 // TestFiles plays the files under testdata, which only define and explain. So nothing is ever asked of the endpoint.

@@ -224,7 +224,7 @@ func TestAPinnedNameKeepsItsMeaning(t *testing.T) {
 		return body
 	}
 	before := expect(http.StatusOK, "admin", shared.Password, name)
-	require.Contains(t, before, `"name":"tarn_field_1"`)
+	require.Contains(t, before, `"name":"tarn_field_1_by_a_name`)
 	s.expect("", "INSERT INTO t VALUES (4)\nVACUUM t\nALTER TABLE t RENAME a TO b\nALTER TABLE t RENAME TO u\nCREATE TABLE t (z text)\nCREATE USER $g PASSWORD 'p'")
 	require.Equal(t, before, expect(http.StatusOK, "admin", shared.Password, name))
 	expect(http.StatusNotFound, "admin", shared.Password, regexp.MustCompile(`.$`).ReplaceAllString(name, "x"))

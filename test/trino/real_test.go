@@ -81,6 +81,8 @@ INSERT INTO by_value SELECT id, y, b, tm, tz, n, k FROM t WHERE id < 8
 VACUUM by_value
 CREATE TABLE crossed AS SELECT id AS f2, -id AS f1 FROM t
 VACUUM crossed
+CREATE TABLE renamed AS SELECT i AS id, -i AS tarn_field_1 FROM generate_series(1, 200000) i
+ALTER TABLE renamed RENAME tarn_field_1 TO z
 CREATE TABLE keyed (id int PRIMARY KEY, name text)
 INSERT INTO keyed VALUES (4, 'four'), (5, 'five')
 VACUUM t
@@ -90,6 +92,7 @@ VACUUM parted`)
 SELECT * FROM parted WHERE c = 'a' OR c = '' OR s > 'a' OR n = 103.5 ORDER BY id
 SELECT * FROM by_value ORDER BY id
 SELECT count(*) FROM crossed WHERE f2 > 5 AND f1 < -9
+SELECT count(*), sum(z) FROM renamed WHERE id > 5
 SELECT id FROM parted WHERE ts < '1600-01-01' AND s >= 'a ' ORDER BY id
 SELECT id FROM t ORDER BY s DESC, c, y DESC LIMIT 20 OFFSET 3
 SELECT id FROM t WHERE s > 'ｚ' OR y > '\xb0' OR d < '0500-01-01' OR tm > '22:00' ORDER BY id

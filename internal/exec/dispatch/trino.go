@@ -69,7 +69,7 @@ func (j *Job) cutForTrino(q *plan.Query) (_ *offloading, err error) {
 		return nil, err
 	}
 	locate := func(scan *plan.Scan) (name, obstacle string) {
-		edition, obstacle := j.editionOf(scan, to)
+		edition, obstacle := j.editionOf(scan)
 		if why := withheld[scan.Table.ID]; why != "" {
 			obstacle = "is not handed out by the Iceberg catalog: " + why
 		}
@@ -82,7 +82,7 @@ func (j *Job) cutForTrino(q *plan.Query) (_ *offloading, err error) {
 }
 
 // editionOf is [ofs.Snapshot.Edition], for the columns that Trino reads as we do.
-func (j *Job) editionOf(scan *plan.Scan, to *Trino) (edition, obstacle string) {
+func (j *Job) editionOf(scan *plan.Scan) (edition, obstacle string) {
 	t, snapshot := scan.Table, j.snapshots[tableAt{scan.Table.ID, scan.AsOf}]
 	if t.IsPrivate() {
 		return "", "is on the primary's own disk"
@@ -98,9 +98,6 @@ func (j *Job) editionOf(scan *plan.Scan, to *Trino) (edition, obstacle string) {
 		// Trino finds a column of an object by its id, and then again by its name in lower case.
 		if slices.ContainsFunc(t.Columns, func(other schema.Column) bool { return other.ID != c.ID && strings.EqualFold(other.Name, c.Name) }) {
 			return "", "has two columns whose names differ only in case"
-		}
-		if slices.ContainsFunc(t.Columns, func(other schema.Column) bool { return strings.EqualFold(other.Name, to.FieldName(c.ID)) }) {
-			return "", "has a column named " + to.FieldName(c.ID) + ", as Trino would call another"
 		}
 		if _, isTime := function.TrinoLayouts[c.Type.Kind]; isTime && !snapshot.Within(c.ID, func(v types.Value) bool { return function.TrinoHolds(c.Type, v) }) {
 			return "", "may have a value in column " + c.Name + " that is outside the years 1 to 9999, or is 24:00"
