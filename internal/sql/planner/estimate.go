@@ -43,6 +43,9 @@ func distinctValues(scan *plan.Scan, field schema.FieldID) float64 {
 	if isDeclaredKey(scan.Table, field) {
 		return plannedRows(scan)
 	}
+	if scan.Statistics != nil && scan.Statistics.Columns[field].Unique {
+		return float64(storedRows(scan))
+	}
 	if storedRows(scan) < leastRows {
 		return 0
 	}
