@@ -41,6 +41,8 @@ func (s *session) Env() *types.Env { return &types.Env{} }
 
 func (s *session) ComputeGroupName() (string, error) { return "", nil }
 
+func (*session) CheckTrino(*catalog.TrinoCluster) error { return nil }
+
 func (s *session) SessionRole() schema.ID { return schema.FirstUser }
 
 func (s *session) StoredSetting(_ string, values []string) (string, error) { return values[0], nil }

@@ -14,7 +14,7 @@ import (
 )
 
 // protocolVersion changes with the messages below, with frames, and with what generated SQL expects of a worker.
-const protocolVersion = 2
+const protocolVersion = 3
 
 const (
 	// A node at work on a call says so at each heartbeat, and one that says nothing for silence is lost.
@@ -128,6 +128,8 @@ type scanSpec struct {
 	Name              string
 	Table             schema.ID
 	Columns, Stored   []step.Column
+	Coded             []step.Column
+	Arrangement       step.Arrangement
 	Objects           []step.Object
 	Outside           *step.Outside
 	Share             step.Share

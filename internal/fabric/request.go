@@ -254,6 +254,7 @@ func (s *sender) describe(ctx context.Context, t *Task, spec *taskSpec) (err err
 	for _, scan := range st.Scans {
 		spec.Scans = append(spec.Scans, scanSpec{
 			Name: scan.Name, Table: scan.Table, Columns: scan.Columns, Stored: scan.Stored, Objects: scan.Objects, Outside: scan.Outside, Share: scan.Share,
+			Coded: scan.Coded, Arrangement: scan.Arrangement,
 			Deletes: scan.Deletes, Superseded: input("", scan.Superseded), Delta: input("", scan.Delta), Filter: scan.Filter, Where: scan.Where, Barrier: scan.Barrier,
 		})
 	}

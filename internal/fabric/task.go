@@ -80,6 +80,7 @@ func (t *task) step(inputs map[*inputSpec]*spool.Spool) (*step.Step, error) {
 	for _, scan := range t.Scans {
 		st.Scans = append(st.Scans, step.Scan{
 			Name: scan.Name, Table: scan.Table, Columns: scan.Columns, Stored: scan.Stored, Objects: scan.Objects, Outside: scan.Outside, Share: scan.Share,
+			Coded: scan.Coded, Arrangement: scan.Arrangement,
 			Deletes: scan.Deletes, Superseded: inputs[scan.Superseded], Delta: inputs[scan.Delta], Filter: scan.Filter, Where: scan.Where, Barrier: scan.Barrier,
 		})
 	}

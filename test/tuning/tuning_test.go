@@ -91,6 +91,12 @@ func TestATableIsArrangedForItsQueries(t *testing.T) {
 	awaitOrder(t, conn, true)
 	requireTwinsAgree(t, conn)
 
+	grouped := process.Connect(t, server.URL("tarn"))
+	runAll(t, grouped, append(process.CreateGroup("team", 1), "SET SESSION COMPUTE GROUP team", "SET compute_split = always")...)
+	requireTwinsAgree(t, grouped)
+	awaitOrder(t, grouped, true)
+	requireTwinsAgree(t, grouped)
+
 	both := func(sql string) { runAll(t, conn, sql, twin(sql)) }
 	both("DELETE FROM sale WHERE id % 1000 = 3")
 	requireTwinsAgree(t, conn)
