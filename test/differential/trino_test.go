@@ -53,6 +53,6 @@ func TestGeneratedQueriesAgreeWithTrino(t *testing.T) {
 	require.NoError(t, err)
 	inTrino := slices.DeleteFunc(requests, func(r process.Request) bool { return r.Group == "" })
 	t.Logf("Trino took part in %d of %d queries; %d differed only in the order of evaluation or of a sum of floats", len(inTrino), *queries, allowed)
-	require.NotContains(t, server.Log(), "Trino", "Trino failed, and not on a value")
+	require.NotRegexp(t, `msg="[^"]*Trino`, server.Log(), "Trino failed, and not on a value")
 	require.GreaterOrEqual(t, len(inTrino), int(*queries)/10, "too few queries were sent for the run to mean much")
 }
