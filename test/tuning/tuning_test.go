@@ -4,7 +4,6 @@ package tuning
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -71,9 +70,7 @@ func inDateOrder(t *testing.T, conn *pgx.Conn) bool {
 
 func awaitOrder(t *testing.T, conn *pgx.Conn, byDate bool) {
 	t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); inDateOrder(t, conn) != byDate; time.Sleep(200 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "the segment was not rebuilt")
-	}
+	process.Await(t, "the segment to be rebuilt", func() bool { return inDateOrder(t, conn) == byDate })
 }
 
 func TestATableIsArrangedForItsQueries(t *testing.T) {

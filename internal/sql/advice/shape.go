@@ -199,7 +199,8 @@ func (s speller) equated(condition plan.Expr) (fields []term) {
 	case *plan.Form:
 		if e.Op == plan.AnyElement {
 			return s.equated(e.Args[1])
-		} else if e.Op == plan.In {
+		}
+		if e.Op == plan.In {
 			operands = e.Args[:1]
 		}
 	case *plan.Call:

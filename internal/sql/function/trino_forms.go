@@ -194,7 +194,7 @@ func trinoLike(site *Site, negated bool) string {
 	for rest := constant.Str(); rest != ""; rest = rest[1:] {
 		if rest[0] == '\\' {
 			rest = rest[1:]
-			pattern.WriteString(when(strings.Contains(`%_\`, rest[:1]), `\`))
+			pattern.WriteString(when(strings.ContainsAny(rest[:1], `%_\`), `\`))
 		}
 		pattern.WriteByte(rest[0])
 	}

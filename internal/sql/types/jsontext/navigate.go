@@ -92,12 +92,12 @@ func skipPlain(text string, at int) int {
 // containerEnd returns the end of the array or object that starts at text[start], or start if it has none.
 func containerEnd(text string, start int) int {
 	for at, depth := start, 0; at < len(text); at++ {
-		switch c := text[at]; {
-		case c == '"':
+		switch text[at] {
+		case '"':
 			at = stringEnd(text, at) - 1
-		case c == '{' || c == '[':
+		case '{', '[':
 			depth++
-		case c == '}' || c == ']':
+		case '}', ']':
 			if depth--; depth == 0 {
 				return at + 1
 			}
