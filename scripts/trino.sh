@@ -10,4 +10,4 @@ build_server
 run() { go test -tags "interop,trino,$lean" -count 1 -timeout 0 -v -run "$@"; }
 run '^TestWithTrino' ./test/trino
 run '^TestTrinoAgrees$' ./internal/sql/function
-run '^TestGeneratedQueriesAgreeWithTrino$' ./test/differential "$@"
+run '^TestGeneratedQueriesAgreeWithTrino$' ./test/differential -queries 400 "$@"
